@@ -1,0 +1,1 @@
+//! A small Kafka client and Kafka's command-line tools.

@@ -1,0 +1,1 @@
+//! One replica's directory, in Kafka's file formats.

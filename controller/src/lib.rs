@@ -1,0 +1,1 @@
+//! The metadata state machine and its Raft quorum.

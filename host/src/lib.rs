@@ -1,0 +1,1 @@
+//! Time, randomness, tasks, disk and network as a node sees them.

@@ -1,0 +1,1 @@
+//! The ids, epochs and offsets that nodes share.

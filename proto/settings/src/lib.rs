@@ -1,0 +1,1 @@
+//! Kafka's setting names, types, defaults and valid values.

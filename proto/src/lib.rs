@@ -1,0 +1,1 @@
+//! The gRPC contracts, metadata and events that nodes share.

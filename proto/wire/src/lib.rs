@@ -1,0 +1,1 @@
+//! Kafka's framing, and decoding that trusts no length.

@@ -1,0 +1,1 @@
+//! What drives a cluster, live or virtual.
