@@ -1,1 +1,157 @@
 //! Time, randomness, tasks, disk and network as a node sees them.
+//!
+//! Brokers, controllers and tools reach the world only through a [`Host`]. The [`live`] host is the
+//! operating system. The simulator builds another from a paused clock, a seed, a disk in memory and
+//! a network of its own, and the same code then repeats exactly. That holds only while node code
+//! keeps to four habits:
+//!
+//! - spawn with [`Host::spawn`], never with tokio, so that a kill ends every task;
+//! - write `biased;` in each `select!`, which otherwise polls in random order;
+//! - iterate ordered maps only;
+//! - wait with [`sync::Watch`], since tokio's own `watch` wakes its waiters in random order.
+
+pub mod disk;
+pub mod live;
+pub mod net;
+pub mod sync;
+mod tasks;
+
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rand::{Rng, RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+pub use tokio::task::JoinHandle;
+/// A point on the monotonic clock. Get one from [`Host::now`].
+pub use tokio::time::Instant;
+
+pub use disk::Disk;
+pub use net::{Address, Network};
+pub use tasks::Task;
+use tasks::TaskGroup;
+
+/// One process's view of the world. Clones share everything.
+#[derive(Clone)]
+pub struct Host(Arc<Inner>);
+
+struct Inner {
+    machine: Arc<dyn Machine>,
+    disk: Arc<dyn Disk>,
+    network: Arc<dyn Network>,
+    random: Mutex<ChaCha8Rng>,
+    tasks: TaskGroup,
+}
+
+/// What differs between hosts, besides disk and network.
+pub trait Machine: Send + Sync {
+    /// Milliseconds since 1970.
+    fn wall_ms(&self) -> i64;
+
+    /// Starts work that may block: on another thread if there are threads, else here and now.
+    fn run_blocking(&self, work: Box<dyn FnOnce() + Send>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("timed out")]
+pub struct TimedOut;
+
+tokio::task_local!(static CURRENT: Host);
+
+impl Host {
+    pub fn new(machine: Arc<dyn Machine>, disk: Arc<dyn Disk>, network: Arc<dyn Network>, seed: [u8; 32]) -> Self {
+        let random = Mutex::new(ChaCha8Rng::from_seed(seed));
+        Self(Arc::new(Inner { machine, disk, network, random, tasks: TaskGroup::default() }))
+    }
+
+    /// The host that spawned the running task, for libraries that cannot be handed one.
+    pub fn current() -> Option<Host> {
+        CURRENT.try_with(Host::clone).ok()
+    }
+
+    /// Runs `future` with this host as [`Host::current`].
+    pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        CURRENT.scope(self.clone(), future)
+    }
+
+    pub fn disk(&self) -> &Arc<dyn Disk> {
+        &self.0.disk
+    }
+
+    pub fn network(&self) -> &Arc<dyn Network> {
+        &self.0.network
+    }
+
+    pub fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    /// Milliseconds since 1970. For timestamps only: time intervals with [`Host::now`].
+    pub fn wall_ms(&self) -> i64 {
+        self.0.machine.wall_ms()
+    }
+
+    pub async fn sleep(&self, duration: Duration) {
+        tokio::time::sleep(duration).await;
+    }
+
+    pub async fn sleep_until(&self, deadline: Instant) {
+        tokio::time::sleep_until(deadline).await;
+    }
+
+    pub async fn timeout<F: Future>(&self, limit: Duration, future: F) -> Result<F::Output, TimedOut> {
+        tokio::time::timeout(limit, future).await.map_err(|_| TimedOut)
+    }
+
+    pub async fn timeout_at<F: Future>(&self, deadline: Instant, future: F) -> Result<F::Output, TimedOut> {
+        tokio::time::timeout_at(deadline, future).await.map_err(|_| TimedOut)
+    }
+
+    /// A number in `0..bound`, or 0 if `bound` is 0.
+    pub fn random_below(&self, bound: u64) -> u64 {
+        self.0.random.lock().random_range(0..bound.max(1))
+    }
+
+    pub fn random_bytes<const N: usize>(&self) -> [u8; N] {
+        let mut bytes = [0; N];
+        self.0.random.lock().fill_bytes(&mut bytes);
+        bytes
+    }
+
+    /// Starts a task that runs until it ends or the host is killed.
+    pub fn spawn<F>(&self, future: F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        self.0.tasks.spawn(self.scope(future))
+    }
+
+    /// Starts a task that also ends when the result is dropped.
+    pub fn spawn_owned<F>(&self, future: F) -> Task<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        Task::new(self.spawn(future))
+    }
+
+    /// Runs work that may hold a thread for long, such as syncing a file.
+    pub async fn unblock<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let (done, result) = tokio::sync::oneshot::channel();
+        self.0.machine.run_blocking(Box::new(move || drop(done.send(work()))));
+        match result.await {
+            Ok(value) => value,
+            // The work was dropped unrun, which happens only while the process ends.
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Ends every task of this host, as SIGKILL would: none is polled again, and none can start.
+    pub fn kill(&self) {
+        self.0.tasks.kill();
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.0.tasks.is_killed()
+    }
+}

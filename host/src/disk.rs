@@ -1,0 +1,114 @@
+//! Files and directories.
+//!
+//! Calls return when the page cache has the data, as Kafka's do. Only [`File::sync`] and
+//! [`Disk::sync_dir`] make anything outlast a power cut, and only they are slow enough to be worth
+//! [`Host::unblock`](crate::Host::unblock).
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+pub trait Disk: Send + Sync {
+    fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>>;
+
+    /// `None` if nothing is there.
+    fn stat(&self, path: &Path) -> io::Result<Option<Stat>>;
+
+    /// The names in a directory, sorted.
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
+
+    fn create_dir_all(&self, dir: &Path) -> io::Result<()>;
+
+    /// Moves a file or directory, replacing a file at `to`. Open files stay usable.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    /// Unlinks a file. If it is open, it stays usable.
+    fn remove_file(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes a directory, which must be empty.
+    fn remove_dir(&self, dir: &Path) -> io::Result<()>;
+
+    /// Makes the creations, renames and removals in `dir` outlast a power cut.
+    fn sync_dir(&self, dir: &Path) -> io::Result<()>;
+
+    /// Creates `path` if need be and holds it against other processes until the result is dropped.
+    /// Fails with [`io::ErrorKind::WouldBlock`] if another holds it.
+    fn lock(&self, path: &Path) -> io::Result<Lock>;
+
+    /// The whole of a small file. It may be a pipe, such as `/dev/stdin`.
+    /// Fails with [`io::ErrorKind::FileTooLarge`] beyond `limit` bytes.
+    fn read(&self, path: &Path, limit: u64) -> io::Result<Bytes> {
+        let file = self.open(path, Open::Read)?;
+        let size = file.size()?;
+        if size > limit {
+            return Err(too_large(limit));
+        }
+        file.read_at(0, size as usize)
+    }
+
+    /// Replaces a small file so that a power cut leaves either the old content or the new.
+    fn replace(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        let staged = with_suffix(path, ".tmp");
+        let file = self.open(&staged, Open::Truncate)?;
+        file.write_at(0, content)?;
+        file.sync()?;
+        self.rename(&staged, path)?;
+        path.parent().map_or(Ok(()), |dir| self.sync_dir(dir))
+    }
+
+    fn exists(&self, path: &Path) -> io::Result<bool> {
+        Ok(self.stat(path)?.is_some())
+    }
+}
+
+pub trait File: Send + Sync {
+    /// Up to `length` bytes from `position`; fewer only at the end of the file.
+    /// It may allocate `length` bytes, so check a length that came from outside first.
+    fn read_at(&self, position: u64, length: usize) -> io::Result<Bytes>;
+
+    /// Writes all of `data`. After an error, any part of it may have been written.
+    fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()>;
+
+    fn size(&self) -> io::Result<u64>;
+
+    /// Cuts the file, or grows it with a hole that reads as zeros and takes no space.
+    fn set_size(&self, size: u64) -> io::Result<()>;
+
+    fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()>;
+
+    /// Makes what has been written outlast a power cut.
+    fn sync(&self) -> io::Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Open {
+    /// For reading. The file must exist.
+    Read,
+    /// For reading and writing, created if missing.
+    Write,
+    /// As `Write`, and emptied.
+    Truncate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub is_dir: bool,
+    pub size: u64,
+    pub modified_ms: i64,
+}
+
+/// Held for as long as the lock is wanted.
+pub type Lock = Box<dyn Send + Sync>;
+
+/// `path` with `suffix` after its whole name: `a.log` and `.deleted` give `a.log.deleted`.
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+pub(crate) fn too_large(limit: u64) -> io::Error {
+    io::Error::new(io::ErrorKind::FileTooLarge, format!("the file is larger than the limit of {limit} bytes"))
+}

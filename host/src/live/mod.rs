@@ -1,0 +1,40 @@
+//! The host that is the operating system.
+
+mod disk;
+mod grpc;
+mod tcp;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use disk::LiveDisk;
+pub use tcp::{LiveNetwork, Ports};
+
+use crate::{Host, Machine};
+
+/// The runtime that a live host runs on. It has one thread: a cluster is seven processes on few
+/// cores, and handing work between threads would cost more than it gains.
+pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()
+}
+
+pub fn host(ports: Ports) -> Host {
+    Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(LiveNetwork::new(ports)), rand::random())
+}
+
+pub struct LiveMachine;
+
+impl Machine for LiveMachine {
+    fn wall_ms(&self) -> i64 {
+        epoch_ms(SystemTime::now())
+    }
+
+    fn run_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+        tokio::task::spawn_blocking(work);
+    }
+}
+
+fn epoch_ms(time: SystemTime) -> i64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
+}
