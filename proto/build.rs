@@ -1,1 +1,28 @@
-fn main(){}
+//! Compiles the contracts with protox, so that building needs no protoc.
+
+use std::error::Error;
+
+const CONTRACTS: [&str; 3] = ["tercet/v1/controller.proto", "tercet/v1/node.proto", "tercet/v1/replication.proto"];
+
+/// Ties each request type to its method and response type. The transport itself is the host's.
+struct Methods;
+
+impl prost_build::ServiceGenerator for Methods {
+    fn generate(&mut self, service: prost_build::Service, code: &mut String) {
+        for method in service.methods.iter().filter(|method| method.input_type != "Json") {
+            let (request, response) = (&method.input_type, &method.output_type);
+            let path = format!("/{}.{}/{}", service.package, service.proto_name, method.proto_name);
+            code.push_str(&format!("crate::rpc::protobuf_method!({path:?}, {request} => {response});\n"));
+            if service.proto_name == "Controller" {
+                code.push_str(&format!("crate::failure::can_fail!({response});\n"));
+            }
+        }
+    }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=tercet");
+    let contracts = protox::compile(CONTRACTS, ["."])?;
+    prost_build::Config::new().bytes(["."]).service_generator(Box::new(Methods)).compile_fds(contracts)?;
+    Ok(())
+}

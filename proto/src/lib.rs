@@ -1,1 +1,15 @@
 //! The gRPC contracts, metadata and events that nodes share.
+
+pub mod events;
+mod failure;
+pub mod launch;
+pub mod metadata;
+pub mod node;
+pub mod rpc;
+
+pub use failure::{CanFail, ErrorCode};
+
+/// The messages generated from `tercet/v1/*.proto`.
+pub mod pb {
+    include!(concat!(env!("OUT_DIR"), "/tercet.v1.rs"));
+}

@@ -1,0 +1,189 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, TopicPartition, Uuid};
+
+use crate::node::NodeId;
+
+/// What happened. The JSON form is public: add to it, and rename nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum EventKind {
+    // Seen by the supervisor.
+    NodeStarted {
+        target: NodeId,
+    },
+    NodeExited {
+        target: NodeId,
+    },
+    FaultInjected {
+        id: u64,
+        fault: String,
+    },
+    FaultHealed {
+        id: u64,
+        fault: String,
+    },
+    EventsMissed {
+        target: NodeId,
+        count: u64,
+    },
+
+    // Seen by the active controller.
+    ControllerElected {
+        controller: ControllerId,
+        term: u64,
+    },
+    BrokerRegistered {
+        broker: BrokerId,
+        epoch: BrokerEpoch,
+    },
+    BrokerUnfenced {
+        broker: BrokerId,
+    },
+    BrokerFenced {
+        broker: BrokerId,
+    },
+    BrokerShuttingDown {
+        broker: BrokerId,
+    },
+    TopicCreated {
+        topic: String,
+        id: Uuid,
+        partitions: usize,
+        replication_factor: usize,
+    },
+    TopicDeleted {
+        topic: String,
+        id: Uuid,
+    },
+    LeaderElected {
+        partition: TopicPartition,
+        leader: BrokerId,
+        leader_epoch: LeaderEpoch,
+        election: Election,
+    },
+    PartitionOffline {
+        partition: TopicPartition,
+        leader_epoch: LeaderEpoch,
+    },
+    IsrChanged {
+        partition: TopicPartition,
+        from: Vec<BrokerId>,
+        to: Vec<BrokerId>,
+    },
+
+    // Seen by a broker.
+    BrokerReady {
+        broker: BrokerId,
+    },
+    BecameLeader {
+        partition: TopicPartition,
+        leader_epoch: LeaderEpoch,
+        log_end: Offset,
+    },
+    SegmentRolled {
+        partition: TopicPartition,
+        base_offset: Offset,
+    },
+    SegmentDeleted {
+        partition: TopicPartition,
+        base_offset: Offset,
+        bytes: u64,
+    },
+    /// Offsets from `to` up to, but not including, `from` are gone.
+    LogTruncated {
+        partition: TopicPartition,
+        from: Offset,
+        to: Offset,
+    },
+    /// The log was emptied, and begins again at `at`.
+    LogRestarted {
+        partition: TopicPartition,
+        at: Offset,
+    },
+    LogRepaired {
+        partition: TopicPartition,
+    },
+    ReplicaDeleted {
+        partition: TopicPartition,
+    },
+    ReplicaFailed {
+        partition: TopicPartition,
+    },
+    /// A client sent what cannot be answered, and its connection was closed.
+    ClientRefused {
+        client: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Election {
+    /// From the ISR.
+    Clean,
+    /// From the eligible leader replicas, which loses nothing either.
+    Eligible,
+    /// From outside both, so committed records may be lost.
+    Unclean,
+}
+
+impl fmt::Display for EventKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NodeStarted { target } => write!(f, "{target} started"),
+            Self::NodeExited { target } => write!(f, "{target} exited"),
+            Self::FaultInjected { id, fault } => write!(f, "fault {id} began ({fault})"),
+            Self::FaultHealed { id, fault } => write!(f, "fault {id} ended ({fault})"),
+            Self::EventsMissed { target, count } => write!(f, "{count} events of {target} were missed"),
+            Self::ControllerElected { controller, term } => {
+                write!(f, "controller {controller} became active in term {term}")
+            }
+            Self::BrokerRegistered { broker, epoch } => write!(f, "broker {broker} registered with epoch {epoch}"),
+            Self::BrokerUnfenced { broker } => write!(f, "broker {broker} was unfenced"),
+            Self::BrokerFenced { broker } => write!(f, "broker {broker} was fenced"),
+            Self::BrokerShuttingDown { broker } => write!(f, "broker {broker} began a controlled shutdown"),
+            Self::TopicCreated { topic, partitions, replication_factor, .. } => {
+                write!(
+                    f,
+                    "topic {topic} was created (partitions: {partitions}, replicas of each: {replication_factor})"
+                )
+            }
+            Self::TopicDeleted { topic, .. } => write!(f, "topic {topic} was deleted"),
+            Self::LeaderElected { partition, leader, leader_epoch, election } => {
+                let how = match election {
+                    Election::Clean => "",
+                    Election::Eligible => ", from the eligible replicas",
+                    Election::Unclean => ", uncleanly",
+                };
+                write!(f, "{partition} elected broker {leader} in epoch {leader_epoch}{how}")
+            }
+            Self::PartitionOffline { partition, .. } => write!(f, "{partition} has no leader"),
+            Self::IsrChanged { partition, from, to } => {
+                write!(f, "{partition} ISR went from {} to {}", list(from), list(to))
+            }
+            Self::BrokerReady { broker } => write!(f, "broker {broker} accepts clients"),
+            Self::BecameLeader { partition, leader_epoch, log_end } => {
+                write!(f, "{partition} is led here in epoch {leader_epoch}, from offset {log_end}")
+            }
+            Self::SegmentRolled { partition, base_offset } => write!(f, "{partition} rolled segment {base_offset}"),
+            Self::SegmentDeleted { partition, base_offset, bytes } => {
+                write!(f, "{partition} deleted segment {base_offset} ({bytes} bytes)")
+            }
+            Self::LogTruncated { partition, from, to } => {
+                write!(f, "{partition} was truncated from offset {from} back to {to}")
+            }
+            Self::LogRestarted { partition, at } => write!(f, "{partition} was emptied and restarts at offset {at}"),
+            Self::LogRepaired { partition } => write!(f, "{partition} was repaired"),
+            Self::ReplicaDeleted { partition } => write!(f, "{partition} is no longer kept here"),
+            Self::ReplicaFailed { partition } => write!(f, "{partition} stopped on this broker"),
+            Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),
+        }
+    }
+}
+
+/// Broker ids as Kafka's tools print them, `1,2,3`; or `none`.
+pub fn list(brokers: &[BrokerId]) -> String {
+    let ids: Vec<String> = brokers.iter().map(BrokerId::to_string).collect();
+    if ids.is_empty() { "none".to_owned() } else { ids.join(",") }
+}

@@ -1,0 +1,55 @@
+//! What a node is told when it starts, and how it is asked to stop.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tercet_host::Address;
+use tercet_ids::{BrokerId, ControllerId, Uuid};
+use tercet_settings::StaticSettings;
+
+use crate::node::Faults;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BrokerConfig {
+    pub id: BrokerId,
+    /// If `None`, the log root's, or else the one that the controllers have.
+    pub cluster_id: Option<Uuid>,
+    pub log_root: PathBuf,
+    /// For Kafka clients.
+    pub client: Endpoint,
+    /// For other nodes and the supervisor.
+    pub rpc: Endpoint,
+    pub controllers: BTreeMap<ControllerId, Address>,
+    pub settings: StaticSettings,
+    /// In force from the first moment, so that a restart does not lift them.
+    pub faults: Faults,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub listen: Address,
+    /// What others are told to connect to.
+    pub advertise: Address,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ControllerConfig {
+    pub id: ControllerId,
+    /// If `None`, the directory's, or else one that the first active controller makes up.
+    pub cluster_id: Option<Uuid>,
+    pub dir: PathBuf,
+    pub listen: Address,
+    /// Every voter, this one included.
+    pub controllers: BTreeMap<ControllerId, Address>,
+    pub settings: StaticSettings,
+}
+
+/// A request to a running node. Either way its files are flushed and closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stop {
+    /// A broker first hands over its leaderships.
+    Controlled,
+    /// The whole cluster is going, so there is nobody to hand over to. Cuts `Controlled` short.
+    Now,
+}

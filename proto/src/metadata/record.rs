@@ -1,0 +1,101 @@
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tercet_ids::{BrokerId, ProducerId, Uuid};
+use tercet_settings::Overrides;
+
+use super::{Image, Partition, Registration, Topic};
+
+/// Records that were committed together, and take effect together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub offset: u64,
+    pub records: Vec<Record>,
+}
+
+/// One change. Each holds the whole new value, so applying it needs no rule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Cluster {
+        id: Uuid,
+    },
+    Broker(Registration),
+    Topic(Topic),
+    /// Replaces a partition, or adds the topic's next one.
+    Partition {
+        topic_id: Uuid,
+        number: i32,
+        state: Partition,
+    },
+    RemoveTopic {
+        id: Uuid,
+    },
+    /// Replaces all of a resource's dynamic settings.
+    Configs {
+        resource: ConfigResource,
+        configs: Overrides,
+    },
+    ProducerIds {
+        next: ProducerId,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ConfigResource {
+    Cluster,
+    Broker(BrokerId),
+    Topic(Uuid),
+}
+
+impl Image {
+    pub fn apply_commit(&mut self, commit: &Commit) {
+        commit.records.iter().for_each(|record| self.apply(record));
+        self.offset = commit.offset;
+    }
+
+    /// Applies one record and leaves the offset alone. A record for a topic that is gone changes nothing.
+    pub fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Cluster { id } => self.cluster_id = Some(*id),
+            Record::Broker(registration) => drop(self.brokers.insert(registration.id, registration.clone())),
+            Record::Topic(topic) => {
+                self.topic_names.insert(topic.id, topic.name.clone());
+                self.topics.insert(topic.name.clone(), Arc::new(topic.clone()));
+                self.topics_created += 1;
+            }
+            Record::Partition { topic_id, number, state } => {
+                let Some(topic) = self.topic_mut(*topic_id) else { return };
+                match usize::try_from(*number) {
+                    Ok(index) if index < topic.partitions.len() => topic.partitions[index] = state.clone(),
+                    Ok(index) if index == topic.partitions.len() => topic.partitions.push(state.clone()),
+                    _ => {}
+                }
+            }
+            Record::RemoveTopic { id } => {
+                if let Some(name) = self.topic_names.remove(id) {
+                    self.topics.remove(&name);
+                }
+            }
+            Record::Configs { resource, configs } => {
+                if let Some(stored) = self.configs_mut(*resource) {
+                    stored.clone_from(configs);
+                }
+            }
+            Record::ProducerIds { next } => self.next_producer_id = *next,
+        }
+    }
+
+    fn topic_mut(&mut self, id: Uuid) -> Option<&mut Topic> {
+        self.topics.get_mut(self.topic_names.get(&id)?).map(Arc::make_mut)
+    }
+
+    fn configs_mut(&mut self, resource: ConfigResource) -> Option<&mut Overrides> {
+        match resource {
+            ConfigResource::Cluster => Some(&mut self.cluster_configs),
+            ConfigResource::Broker(id) => Some(self.broker_configs.entry(id).or_default()),
+            ConfigResource::Topic(id) => self.topic_mut(id).map(|topic| &mut topic.configs),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Typed calls over the host's network.
+
+use std::collections::BTreeMap;
+use std::future::Future;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+pub use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use prost::Message;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use tercet_host::net::CallError;
+use tercet_host::net::Service;
+use tercet_host::{Address, Host};
+
+use crate::pb;
+
+/// A request type, which names its method and what comes back.
+pub trait Method: Sized + Send + Sync + 'static {
+    const PATH: &'static str;
+    type Response: Send + 'static;
+
+    fn encode_request(&self) -> Bytes;
+    fn decode_request(message: Bytes) -> Result<Self, CallError>;
+    fn encode_response(response: &Self::Response) -> Bytes;
+    fn decode_response(message: Bytes) -> Result<Self::Response, CallError>;
+}
+
+pub async fn call<M: Method>(
+    host: &Host,
+    to: &Address,
+    request: &M,
+    limit: Duration,
+) -> Result<M::Response, CallError> {
+    let answer = host.timeout(limit, host.network().call(to, M::PATH, request.encode_request())).await;
+    M::decode_response(answer.map_err(|_| CallError::TimedOut)??)
+}
+
+type Handler<S> = Box<dyn Fn(Arc<S>, Bytes) -> BoxFuture<'static, Result<Bytes, CallError>> + Send + Sync>;
+
+/// The methods that a node answers, each handed the node's state.
+pub struct Router<S> {
+    state: Arc<S>,
+    handlers: BTreeMap<&'static str, Handler<S>>,
+}
+
+impl<S: Send + Sync + 'static> Router<S> {
+    pub fn new(state: Arc<S>) -> Self {
+        Self { state, handlers: BTreeMap::new() }
+    }
+
+    #[must_use]
+    pub fn route<M: Method, F>(mut self, handler: impl Fn(Arc<S>, M) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = M::Response> + Send + 'static,
+    {
+        let handler: Handler<S> = Box::new(move |state, message| {
+            let answer = M::decode_request(message).map(|request| handler(state, request));
+            Box::pin(async move { Ok(M::encode_response(&answer?.await)) })
+        });
+        self.handlers.insert(M::PATH, handler);
+        self
+    }
+}
+
+#[async_trait]
+impl<S: Send + Sync + 'static> Service for Router<S> {
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Bytes, CallError> {
+        let handler = self.handlers.get(method).ok_or_else(|| CallError::Refused(format!("no method {method}")))?;
+        handler(self.state.clone(), request).await
+    }
+}
+
+#[doc(hidden)]
+pub fn to_protobuf(message: &impl Message) -> Bytes {
+    message.encode_to_vec().into()
+}
+
+#[doc(hidden)]
+pub fn from_protobuf<M: Message + Default>(message: Bytes) -> Result<M, CallError> {
+    M::decode(message).map_err(|error| CallError::Refused(error.to_string()))
+}
+
+#[doc(hidden)]
+pub fn to_json(value: &impl Serialize) -> Bytes {
+    let json = serde_json::to_vec(value).expect("our messages have only string and number keys");
+    to_protobuf(&pb::Json { json: json.into() })
+}
+
+#[doc(hidden)]
+pub fn from_json<T: DeserializeOwned>(message: Bytes) -> Result<T, CallError> {
+    let wrapper: pb::Json = from_protobuf(message)?;
+    serde_json::from_slice(&wrapper.json).map_err(|error| CallError::Refused(error.to_string()))
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! method {
+    ($path:literal, $request:ty => $response:ty, $encode:ident, $decode:ident) => {
+        impl $crate::rpc::Method for $request {
+            const PATH: &'static str = $path;
+            type Response = $response;
+
+            fn encode_request(&self) -> $crate::rpc::Bytes {
+                $crate::rpc::$encode(self)
+            }
+
+            fn decode_request(message: $crate::rpc::Bytes) -> Result<Self, $crate::rpc::CallError> {
+                $crate::rpc::$decode(message)
+            }
+
+            fn encode_response(response: &$response) -> $crate::rpc::Bytes {
+                $crate::rpc::$encode(response)
+            }
+
+            fn decode_response(message: $crate::rpc::Bytes) -> Result<$response, $crate::rpc::CallError> {
+                $crate::rpc::$decode(message)
+            }
+        }
+    };
+}
+
+/// Makes two serde types the request and response of a method in `node.proto`.
+#[macro_export]
+macro_rules! json_method {
+    ($path:literal, $request:ty => $response:ty) => {
+        $crate::method!($path, $request => $response, to_json, from_json);
+    };
+}
+
+macro_rules! protobuf_method {
+    ($path:literal, $request:ty => $response:ty) => {
+        $crate::method!($path, $request => $response, to_protobuf, from_protobuf);
+    };
+}
+pub(crate) use protobuf_method;
