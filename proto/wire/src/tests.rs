@@ -1,0 +1,1 @@
+//! Honest messages pass unchanged, and no others do harm.
