@@ -1,8 +1,33 @@
 //! Kafka's setting names, types, defaults and valid values.
+//!
+//! Settings are stored and sent as text, under Kafka's names. The tables in `table/` say what each
+//! name means; [`Layers`] finds the strongest source of each, and gives either typed values for
+//! the code that obeys them or a description for the client that asks. To add a setting, add a row
+//! to a table and a field to [`TopicSettings`] or [`BrokerSettings`].
+
+mod broker;
+mod definition;
+mod describe;
+mod error;
+mod layers;
+pub mod properties;
+mod table;
+mod topic;
+mod validate;
+mod value;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+
+pub use broker::BrokerSettings;
+pub use definition::Type;
+pub use describe::{Described, Outranked, Synonym};
+pub use error::SettingError;
+pub use layers::Source;
+pub use table::topic_name_for;
+pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
+pub use validate::{initial_cluster_configs, validate_topic};
 
 /// Settings by Kafka's names, as text.
 pub type Overrides = BTreeMap<String, String>;
@@ -26,10 +51,24 @@ pub struct StaticSettings {
     pub overrides: Overrides,
 }
 
+impl Default for StaticSettings {
+    fn default() -> Self {
+        Self { timing: Timing::Fast, brokers: 3, overrides: Overrides::new() }
+    }
+}
+
 /// The sources of a broker's settings, weakest first. A topic's own settings go on top.
 #[derive(Clone, Copy, Debug)]
 pub struct Layers<'a> {
     pub fixed: &'a StaticSettings,
     pub cluster: &'a Overrides,
     pub broker: &'a Overrides,
+}
+
+impl<'a> From<&'a StaticSettings> for Layers<'a> {
+    /// The settings of a node that has no metadata yet.
+    fn from(fixed: &'a StaticSettings) -> Self {
+        static NONE: Overrides = Overrides::new();
+        Self { fixed, cluster: &NONE, broker: &NONE }
+    }
 }

@@ -1,0 +1,90 @@
+//! A node's settings, typed.
+
+use std::time::Duration;
+
+use crate::Layers;
+
+/// The settings in force on a broker or controller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BrokerSettings {
+    pub auto_create_topics_enable: bool,
+    pub default_replication_factor: i32,
+    pub delete_topic_enable: bool,
+    pub num_partitions: i32,
+
+    pub log_flush_offset_checkpoint_interval: Duration,
+    pub log_segment_delete_delay: Duration,
+    pub producer_id_expiration: Duration,
+
+    pub replica_fetch_backoff: Duration,
+    pub replica_fetch_max_bytes: usize,
+    pub replica_fetch_min_bytes: usize,
+    pub replica_fetch_response_max_bytes: usize,
+    pub replica_fetch_wait_max: Duration,
+    pub replica_high_watermark_checkpoint_interval: Duration,
+    pub replica_lag_time_max: Duration,
+    pub replica_socket_timeout: Duration,
+
+    pub broker_heartbeat_interval: Duration,
+    pub broker_rack: Option<String>,
+    pub broker_session_timeout: Duration,
+    pub controlled_shutdown_enable: bool,
+    pub initial_broker_registration_timeout: Duration,
+
+    /// A fifth of `controller.quorum.fetch.timeout.ms`.
+    pub raft_heartbeat: Duration,
+    /// `controller.quorum.fetch.timeout.ms`.
+    pub raft_election_min: Duration,
+    /// That plus `controller.quorum.election.timeout.ms`.
+    pub raft_election_max: Duration,
+    pub unclean_leader_election_interval: Duration,
+
+    pub connections_max_idle: Duration,
+    pub fetch_max_bytes: usize,
+    pub max_connections: usize,
+    pub max_request_partition_size_limit: usize,
+    pub socket_request_max_bytes: usize,
+}
+
+impl Layers<'_> {
+    pub fn broker(&self) -> BrokerSettings {
+        let read = |name| self.broker_value(name);
+        let quorum_fetch_timeout = read("controller.quorum.fetch.timeout.ms").wait();
+        BrokerSettings {
+            auto_create_topics_enable: read("auto.create.topics.enable").flag(),
+            default_replication_factor: read("default.replication.factor").int(),
+            delete_topic_enable: read("delete.topic.enable").flag(),
+            num_partitions: read("num.partitions").int(),
+
+            log_flush_offset_checkpoint_interval: read("log.flush.offset.checkpoint.interval.ms").wait(),
+            log_segment_delete_delay: read("log.segment.delete.delay.ms").wait(),
+            producer_id_expiration: read("producer.id.expiration.ms").wait(),
+
+            replica_fetch_backoff: read("replica.fetch.backoff.ms").wait(),
+            replica_fetch_max_bytes: read("replica.fetch.max.bytes").size(),
+            replica_fetch_min_bytes: read("replica.fetch.min.bytes").size(),
+            replica_fetch_response_max_bytes: read("replica.fetch.response.max.bytes").size(),
+            replica_fetch_wait_max: read("replica.fetch.wait.max.ms").wait(),
+            replica_high_watermark_checkpoint_interval: read("replica.high.watermark.checkpoint.interval.ms").wait(),
+            replica_lag_time_max: read("replica.lag.time.max.ms").wait(),
+            replica_socket_timeout: read("replica.socket.timeout.ms").wait(),
+
+            broker_heartbeat_interval: read("broker.heartbeat.interval.ms").wait(),
+            broker_rack: read("broker.rack").text().filter(|rack| !rack.is_empty()),
+            broker_session_timeout: read("broker.session.timeout.ms").wait(),
+            controlled_shutdown_enable: read("controlled.shutdown.enable").flag(),
+            initial_broker_registration_timeout: read("initial.broker.registration.timeout.ms").wait(),
+
+            raft_heartbeat: quorum_fetch_timeout / 5,
+            raft_election_min: quorum_fetch_timeout,
+            raft_election_max: quorum_fetch_timeout + read("controller.quorum.election.timeout.ms").wait(),
+            unclean_leader_election_interval: read("unclean.leader.election.interval.ms").wait(),
+
+            connections_max_idle: read("connections.max.idle.ms").wait(),
+            fetch_max_bytes: read("fetch.max.bytes").size(),
+            max_connections: read("max.connections").size(),
+            max_request_partition_size_limit: read("max.request.partition.size.limit").size(),
+            socket_request_max_bytes: read("socket.request.max.bytes").size(),
+        }
+    }
+}
