@@ -96,6 +96,8 @@ pub enum Open {
 pub struct Stat {
     pub is_dir: bool,
     pub size: u64,
+    /// Less than `size` for a sparse file.
+    pub bytes_in_use: u64,
     pub modified_ms: i64,
 }
 

@@ -1,8 +1,8 @@
 //! Time, randomness, tasks, disk and network as a node sees them.
 //!
 //! Brokers, controllers and tools reach the world only through a [`Host`]. The [`live`] host is the
-//! operating system. The simulator builds another from a paused clock, a seed, a disk in memory and
-//! a network of its own, and the same code then repeats exactly. That holds only while node code
+//! operating system. The [`memory`] host is a paused clock, a seed, and a disk and
+//! network of its own, and the same code then repeats exactly. That holds only while node code
 //! keeps to four habits:
 //!
 //! - spawn with [`Host::spawn`], never with tokio, so that a kill ends every task;
@@ -12,6 +12,7 @@
 
 pub mod disk;
 pub mod live;
+pub mod memory;
 pub mod net;
 pub mod sync;
 mod tasks;

@@ -1,6 +1,6 @@
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -29,7 +29,8 @@ impl Disk for LiveDisk {
         match fs::metadata(path) {
             Ok(found) => {
                 let modified_ms = super::epoch_ms(found.modified()?);
-                Ok(Some(Stat { is_dir: found.is_dir(), size: found.len(), modified_ms }))
+                let (size, bytes_in_use) = (found.len(), found.len().min(found.blocks() * 512));
+                Ok(Some(Stat { is_dir: found.is_dir(), size, bytes_in_use, modified_ms }))
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
