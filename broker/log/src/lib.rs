@@ -1,1 +1,24 @@
 //! One replica's directory, in Kafka's file formats.
+//!
+//! A [`Log`] is a row of segments, each a `.log` of [`batch`]es with two sparse [`index`]es. It knows
+//! nothing of replicas or sockets: whoever holds it says where the high watermark stands and in which
+//! epoch a batch is written. Appends reach the page cache and no further. Syncing and unlinking are
+//! slow, so the log hands them out as [`Flush`] and [`Unlink`] values to be run elsewhere.
+
+pub mod batch;
+mod epochs;
+mod error;
+pub mod files;
+mod flush;
+pub mod index;
+mod log;
+pub mod producers;
+pub mod root;
+mod segment;
+mod text;
+
+pub use epochs::EpochEnd;
+pub use error::{AppendError, LogError, ReadError, ReplicateError};
+pub use flush::{Flush, Flushed, Unlink};
+pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts, Stamped};
+pub use segment::Scan;

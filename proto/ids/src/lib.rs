@@ -6,9 +6,11 @@
 mod numbers;
 mod partition;
 mod uuid;
+mod warps;
 
 pub use numbers::{
     BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, PartitionEpoch, ProducerEpoch, ProducerId,
 };
 pub use partition::{BadPartitionName, TopicPartition};
 pub use uuid::{BadUuid, Uuid};
+pub use warps::{Warp, Warps};

@@ -1,0 +1,130 @@
+//! The compression of a batch's records.
+//!
+//! Output grows only as it is really produced and stops at a limit, so neither a false size in a
+//! frame nor a small stream that expands without end can exhaust memory.
+
+mod lz4;
+mod snappy;
+
+use std::fmt;
+use std::io::{self, Read, Write};
+
+use bytes::Bytes;
+
+use super::Unreadable;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Codec {
+    #[default]
+    None = 0,
+    Gzip = 1,
+    Snappy = 2,
+    Lz4 = 3,
+    Zstd = 4,
+}
+
+/// A codec, and how hard it tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Compression {
+    pub codec: Codec,
+    /// As in Kafka's `compression.*.level` settings. Snappy has no levels.
+    pub level: i32,
+}
+
+/// Why decompression stopped.
+enum Failure {
+    Invalid,
+    OverLimit,
+}
+
+impl Codec {
+    pub const ALL: [Codec; 5] = [Self::None, Self::Gzip, Self::Snappy, Self::Lz4, Self::Zstd];
+
+    pub(super) fn from_id(id: i16) -> Option<Self> {
+        Self::ALL.into_iter().find(|codec| *codec as i16 == id)
+    }
+
+    /// As in a producer's `compression.type`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Gzip => "gzip",
+            Self::Snappy => "snappy",
+            Self::Lz4 => "lz4",
+            Self::Zstd => "zstd",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|codec| codec.name() == name)
+    }
+
+    pub(super) fn decompress(self, input: Bytes, limit: usize) -> Result<Bytes, Unreadable> {
+        let output = match self {
+            Self::None => return Ok(input),
+            Self::Gzip => drain(flate2::bufread::MultiGzDecoder::new(&input[..]), limit),
+            Self::Snappy => snappy::decompress(&input, limit),
+            Self::Lz4 => lz4::decompress(&input, limit),
+            Self::Zstd => zstd::Decoder::with_buffer(&input[..]).map_or(Err(Failure::Invalid), |it| drain(it, limit)),
+        };
+        output.map(Bytes::from).map_err(|failure| match failure {
+            Failure::Invalid => Unreadable::Stream(self),
+            Failure::OverLimit => Unreadable::TooLarge { limit },
+        })
+    }
+}
+
+impl fmt::Display for Codec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl From<Codec> for Compression {
+    /// At Kafka's default level.
+    fn from(codec: Codec) -> Self {
+        let level = match codec {
+            Codec::None | Codec::Snappy => 0,
+            Codec::Gzip => -1,
+            Codec::Lz4 => lz4::DEFAULT_LEVEL,
+            Codec::Zstd => 3,
+        };
+        Self { codec, level }
+    }
+}
+
+impl Compression {
+    /// Adds the compressed form of `input` to `out`.
+    pub(super) fn compress(self, input: &[u8], out: &mut Vec<u8>) {
+        let written = match self.codec {
+            Codec::None => out.write_all(input),
+            Codec::Gzip => gzip(input, self.level, out),
+            Codec::Snappy => snappy::compress(input, out),
+            Codec::Lz4 => lz4::compress(input, self.level, out),
+            Codec::Zstd => zstd::stream::copy_encode(input, out, self.level),
+        };
+        written.expect("any bytes can be compressed into memory");
+    }
+}
+
+fn gzip(input: &[u8], level: i32, out: &mut Vec<u8>) -> io::Result<()> {
+    let level =
+        u32::try_from(level).map_or_else(|_| Default::default(), |level| flate2::Compression::new(level.min(9)));
+    let mut encoder = flate2::write::GzEncoder::new(out, level);
+    encoder.write_all(input)?;
+    encoder.try_finish()
+}
+
+fn drain(decoder: impl Read, limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut output = Vec::new();
+    decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut output).map_err(|_| Failure::Invalid)?;
+    if output.len() > limit { Err(Failure::OverLimit) } else { Ok(output) }
+}
+
+fn take<'a>(input: &mut &'a [u8], length: usize) -> Result<&'a [u8], Failure> {
+    input.split_off(..length).ok_or(Failure::Invalid)
+}
+
+fn take_array<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], Failure> {
+    take(input, N)?.try_into().map_err(|_| Failure::Invalid)
+}

@@ -1,0 +1,187 @@
+//! Opening a directory, whatever state the last process or a power cut left it in.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use tercet_host::Host;
+use tercet_ids::{Offset, TopicPartition, Uuid};
+use tercet_settings::TopicSettings;
+
+use super::{Log, Notice};
+use crate::epochs::Epochs;
+use crate::error::{IoContext, LogError};
+use crate::files::{self, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
+use crate::producers::Producers;
+use crate::root;
+use crate::segment::Segment;
+
+/// What the log root's files say of one log. The default is right for a new one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checkpointed {
+    pub clean_shutdown: bool,
+    pub recovery_point: Offset,
+    pub high_watermark: Offset,
+    pub log_start: Offset,
+}
+
+impl Log {
+    /// Opens the partition's directory in `root`, creating it if need be.
+    pub fn open(
+        host: &Host,
+        root: &Path,
+        name: &TopicPartition,
+        topic_id: Uuid,
+        settings: Arc<TopicSettings>,
+        checkpointed: Checkpointed,
+    ) -> Result<Self, LogError> {
+        let dir = Dir { disk: host.disk().clone(), path: root.join(name.to_string()) };
+        dir.disk.create_dir_all(&dir.path).during("create", &dir.path)?;
+        root::claim(&dir, topic_id)?;
+        let mut log = Self {
+            host: host.clone(),
+            name: name.clone(),
+            dir,
+            settings,
+            warps: Arc::default(),
+            segments: Vec::new(),
+            log_start: Offset(0),
+            high_watermark: Offset(0),
+            recovery_point: Offset(0),
+            epochs: Epochs::default(),
+            producers: Producers::default(),
+            unwritten_snapshots: BTreeMap::new(),
+            flushing: Default::default(),
+            flushed_at_ms: None,
+            notices: Vec::new(),
+            doomed: Vec::new(),
+        };
+        let bases = log.sweep()?;
+        if bases.is_empty() {
+            log.dir.file(LEADER_EPOCHS).overwrite(&[])?;
+            log.remove_snapshots(|_| true)?;
+            log.open_segment(checkpointed.log_start)?;
+        } else {
+            log.load(&bases, checkpointed)?;
+        }
+        if checkpointed.log_start > log.log_end() {
+            log.restart_at(checkpointed.log_start)?;
+        }
+        let log_start = checkpointed.log_start.max(log.segments[0].base);
+        log.log_start = log_start;
+        log.change_epochs(|epochs| epochs.truncate_below(log_start))?;
+        log.recovery_point = log.recovery_point.max(log.segments[0].base);
+        log.set_high_watermark(checkpointed.high_watermark);
+        Ok(log)
+    }
+
+    /// Removes what an earlier process meant to, and returns the bases of the segments that are left.
+    fn sweep(&mut self) -> Result<Vec<Offset>, LogError> {
+        let names = self.dir.list()?;
+        let parsed = || names.iter().filter_map(|name| Some((name, files::parse_name(name)?)));
+        let bases: BTreeSet<Offset> =
+            parsed().filter(|(_, (_, suffix))| *suffix == LOG).map(|(_, (base, _))| base).collect();
+        for (name, (base, suffix)) in parsed() {
+            let orphan = [INDEX, TIME_INDEX].contains(&suffix) && !bases.contains(&base);
+            if orphan || (suffix.ends_with(DELETED) && files::is_ours(name)) {
+                self.dir.file(name).remove()?;
+            }
+        }
+        Ok(bases.into_iter().collect())
+    }
+
+    fn load(&mut self, bases: &[Offset], checkpointed: Checkpointed) -> Result<(), LogError> {
+        let stored_epochs = self.dir.file(LEADER_EPOCHS).read_whole()?.and_then(|content| Epochs::parse(&content).ok());
+        self.epochs = stored_epochs.unwrap_or_default();
+        let mut epochs = self.epochs.clone();
+        let trusted = self.trusted(bases, checkpointed)?;
+        for (index, &base) in bases.iter().enumerate() {
+            let mut segment = Segment::new(&self.dir, base, self.settings.index_interval_bytes, self.host.wall_ms());
+            let is_last = index + 1 == bases.len();
+            if index < trusted && self.load_trusted(&mut segment, is_last)? {
+                if self.epochs.latest().is_none() {
+                    relearn_epochs(&segment, &mut epochs)?;
+                }
+                self.recovery_point = segment.next_offset;
+                self.segments.push(segment);
+                continue;
+            }
+            let damage = segment.recover(|header| epochs.learn(header))?;
+            let lost_tail = match bases.get(index + 1) {
+                Some(&next) => segment.next_offset < next && self.was_left_unsynced(next)?,
+                None => false,
+            };
+            let (path, end) = (segment.file.path().display().to_string(), segment.next_offset);
+            self.segments.push(segment);
+            let cause = match damage {
+                Some(damage) => format!("{damage}; the log was cut there, and ends at offset {end}"),
+                None if lost_tail => format!("the end of {path} never reached the disk; the log ends at offset {end}"),
+                None => continue,
+            };
+            self.notices.push(Notice::Repaired { cause });
+            self.drop_after_damage(&bases[index + 1..])?;
+            break;
+        }
+        let log_end = self.log_end();
+        epochs.truncate_from(log_end);
+        self.change_epochs(|stored| *stored = epochs)?;
+        self.remove_snapshots(|offset| offset > log_end)?;
+        self.load_producers()?;
+        self.activate_last()
+    }
+
+    /// How many segments, from the first, are known to have been synced.
+    fn trusted(&self, bases: &[Offset], checkpointed: Checkpointed) -> Result<usize, LogError> {
+        if checkpointed.clean_shutdown {
+            return Ok(bases.len());
+        }
+        let mut trusted = 0;
+        // The checkpoint may be from before a truncation, so the snapshots have a say too.
+        while let Some(&next) = bases.get(trusted + 1).filter(|&&next| next <= checkpointed.recovery_point) {
+            if self.was_left_unsynced(next)? {
+                break;
+            }
+            trusted += 1;
+        }
+        Ok(trusted)
+    }
+
+    /// Whether the segment before `base` was rolled, but never known to be synced.
+    fn was_left_unsynced(&self, base: Offset) -> Result<bool, LogError> {
+        Ok(self.dir.file_at(base, SNAPSHOT).size()? == Some(0))
+    }
+
+    /// Returns `false` if the segment needs recovery after all. Only the last ever does: damage in an
+    /// older one is no torn write, and cutting there would throw away every later segment.
+    fn load_trusted(&mut self, segment: &mut Segment, is_last: bool) -> Result<bool, LogError> {
+        if segment.load()? {
+            return Ok(true);
+        }
+        let path = segment.file.path().display().to_string();
+        let cause = match segment.rebuild_indexes()? {
+            Some(_) if is_last => return Ok(false),
+            Some(damage) => format!("{damage}; the rest of that file cannot be read"),
+            None => format!("the indexes of {path} were missing or did not match it, and were rebuilt"),
+        };
+        self.notices.push(Notice::Repaired { cause });
+        Ok(true)
+    }
+
+    fn drop_after_damage(&mut self, bases: &[Offset]) -> Result<(), LogError> {
+        for &base in bases.iter().rev() {
+            let mut segment = Segment::new(&self.dir, base, 0, 0);
+            segment.size = segment.file.size()?.unwrap_or(0);
+            self.discard(&segment, "it came after the point where the log was cut".to_owned())?;
+        }
+        self.dir.sync()
+    }
+}
+
+/// For when the checkpoint is lost.
+fn relearn_epochs(segment: &Segment, epochs: &mut Epochs) -> Result<(), LogError> {
+    let mut scan = segment.scan(0)?;
+    while let Ok(Some(header)) = scan.next_header() {
+        epochs.learn(&header);
+    }
+    Ok(())
+}

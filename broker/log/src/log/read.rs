@@ -1,0 +1,75 @@
+//! Reading by offset and by timestamp.
+
+use bytes::Bytes;
+use tercet_ids::{LeaderEpoch, Offset};
+
+use super::{Log, Notice};
+use crate::error::{LogError, ReadError};
+use crate::segment::Segment;
+
+/// A record found by its timestamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamped {
+    pub offset: Offset,
+    pub timestamp: i64,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Log {
+    /// Whole batches of one segment, from the first that ends at or after `offset`, and all below `below`.
+    pub fn read(
+        &mut self,
+        offset: Offset,
+        below: Offset,
+        max_bytes: usize,
+        at_least_one: bool,
+    ) -> Result<Bytes, ReadError> {
+        let (log_start, log_end) = (self.log_start, self.log_end());
+        if offset < log_start || offset > log_end {
+            return Err(ReadError::OutOfRange { offset, log_start, log_end });
+        }
+        if offset >= below.min(log_end) || (max_bytes == 0 && !at_least_one) {
+            return Ok(Bytes::new());
+        }
+        for index in self.segment_of(offset)..self.segments.len() {
+            if let Some(bytes) = self.search(index, |segment| segment.read(offset, below, max_bytes, at_least_one))? {
+                return Ok(bytes);
+            }
+        }
+        Ok(Bytes::new())
+    }
+
+    /// The first record stamped `timestamp` or later. Like Kafka, looks only in the first segment that has one.
+    pub fn offset_for_timestamp(&mut self, timestamp: i64) -> Result<Option<Stamped>, LogError> {
+        let has_one = |segment: &Segment| segment.largest_timestamp().is_some_and(|it| it.timestamp >= timestamp);
+        let (Some(index), from) = (self.segments.iter().position(has_one), self.log_start) else { return Ok(None) };
+        self.search(index, |segment| segment.find_timestamp(timestamp, from))
+    }
+
+    /// The record with the largest timestamp; the earliest of them on a tie.
+    pub fn offset_of_max_timestamp(&mut self) -> Result<Option<Stamped>, LogError> {
+        let largest = |(index, segment): (usize, &Segment)| Some((index, segment.largest_timestamp()?.timestamp));
+        let latest = self.segments.iter().enumerate().filter_map(largest).rev().max_by_key(|&(_, timestamp)| timestamp);
+        let Some((index, timestamp)) = latest else { return Ok(None) };
+        self.search(index, |segment| segment.find_timestamp(timestamp, segment.base))
+    }
+
+    /// The file and byte at which the batch that holds `offset` starts.
+    pub fn place_of(&mut self, offset: Offset) -> Option<(String, u64)> {
+        let first = self.segment_of(offset);
+        let place = |segment: &mut Segment| {
+            Some((segment.file.path().display().to_string(), segment.position_of(offset).ok()??))
+        };
+        self.segments[first..].iter_mut().find_map(place)
+    }
+
+    fn search<T>(&mut self, index: usize, search: impl FnOnce(&mut Segment) -> T) -> T {
+        let segment = &mut self.segments[index];
+        let found = search(segment);
+        if std::mem::take(&mut segment.mended) {
+            let cause = format!("the indexes of {} did not match it, and were rebuilt", segment.file.path().display());
+            self.notices.push(Notice::Repaired { cause });
+        }
+        found
+    }
+}

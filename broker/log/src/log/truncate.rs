@@ -1,0 +1,139 @@
+//! Taking records off either end.
+
+use tercet_ids::Offset;
+
+use super::{Log, Notice};
+use crate::error::LogError;
+use crate::files::{self, DELETED, SNAPSHOT};
+use crate::producers::Producers;
+use crate::segment::Segment;
+
+impl Log {
+    /// Removes the batch that holds `offset` and all after it, and the epochs that begin there or later.
+    pub fn truncate_to(&mut self, offset: Offset) -> Result<(), LogError> {
+        if offset < self.segments[0].base {
+            return self.restart_at(offset);
+        }
+        if offset < self.log_end() {
+            // From the end, so that a crash leaves a prefix.
+            while self.active().base > offset {
+                let segment = self.segments.pop().expect("the first segment's base is not above the offset");
+                self.discard(&segment, format!("the log was truncated to offset {offset}"))?;
+            }
+            self.dir.sync()?;
+            self.active_mut().truncate_to(offset)?;
+            self.activate_last()?;
+            // Or a power cut could bring the old records back, in front of new segments.
+            self.active().file.sync()?;
+            self.settle_after_cut()?;
+        }
+        let cut = offset.min(self.log_end());
+        self.change_epochs(|epochs| epochs.truncate_from(cut))
+    }
+
+    /// Forgets everything, and begins again, empty, at `offset`.
+    pub fn restart_at(&mut self, offset: Offset) -> Result<(), LogError> {
+        self.change_epochs(|epochs| epochs.truncate_from(Offset(0)))?;
+        for index in (0..self.segments.len()).rev() {
+            let segment = Segment::new(&self.dir, self.segments[index].base, 0, 0);
+            let bytes = self.segments[index].size;
+            self.discard_files(&segment, bytes, format!("the log restarts at offset {offset}"))?;
+        }
+        self.remove_snapshots(|_| true)?;
+        let old = self.segments.len();
+        self.open_segment(offset)?;
+        self.segments.drain(..old);
+        self.dir.sync()?;
+        (self.log_start, self.high_watermark, self.recovery_point) = (offset, offset, offset);
+        self.settle_after_cut()
+    }
+
+    /// Makes the records below `offset` unreadable. Their files stay until retention looks.
+    pub fn raise_log_start(&mut self, offset: Offset) -> Result<(), LogError> {
+        if offset <= self.log_start {
+            return Ok(());
+        }
+        assert!(offset <= self.high_watermark, "{}: the log cannot start above its high watermark", self.name);
+        self.log_start = offset;
+        self.change_epochs(|epochs| epochs.truncate_below(offset))
+    }
+
+    /// Renames a segment's files `.deleted`, and says so.
+    pub(crate) fn discard(&mut self, segment: &Segment, cause: String) -> Result<(), LogError> {
+        self.discard_files(segment, segment.size, cause)
+    }
+
+    fn discard_files(&mut self, segment: &Segment, bytes: u64, cause: String) -> Result<(), LogError> {
+        self.doom(segment, true)?;
+        self.notices.push(Notice::Deleted { base_offset: segment.base, bytes, cause });
+        Ok(())
+    }
+
+    pub(crate) fn doom(&mut self, segment: &Segment, with_snapshot: bool) -> Result<(), LogError> {
+        let snapshot = self.dir.file_at(segment.base, SNAPSHOT);
+        if with_snapshot {
+            self.unwritten_snapshots.remove(&segment.base);
+        }
+        for file in segment.files().into_iter().chain(with_snapshot.then_some(&snapshot)) {
+            let renamed = file.with_suffix(DELETED);
+            file.rename(&renamed)?;
+            self.doomed.push(renamed);
+        }
+        Ok(())
+    }
+
+    fn settle_after_cut(&mut self) -> Result<(), LogError> {
+        let log_end = self.log_end();
+        self.log_start = self.log_start.min(log_end);
+        self.high_watermark = self.high_watermark.min(log_end);
+        self.recovery_point = self.recovery_point.min(log_end);
+        // A flush that is under way no longer vouches for what it synced.
+        self.flushing = Default::default();
+        self.remove_snapshots(|offset| offset > log_end)?;
+        self.dir.sync()?;
+        self.load_producers()
+    }
+
+    pub(super) fn remove_snapshots(&mut self, unwanted: impl Fn(Offset) -> bool) -> Result<(), LogError> {
+        self.unwritten_snapshots.retain(|&offset, _| !unwanted(offset));
+        let mut offsets = self.snapshots()?.into_iter().filter(|&offset| unwanted(offset));
+        offsets.try_for_each(|offset| self.dir.file_at(offset, SNAPSHOT).remove())
+    }
+
+    /// The offsets of the snapshot files, ascending.
+    fn snapshots(&self) -> Result<Vec<Offset>, LogError> {
+        let names = self.dir.list()?;
+        let parsed = names.iter().filter_map(|name| files::parse_name(name));
+        Ok(parsed.filter(|(_, suffix)| *suffix == SNAPSHOT).map(|(offset, _)| offset).collect())
+    }
+
+    /// The newest sound snapshot, and then the batches after it.
+    pub(super) fn load_producers(&mut self) -> Result<(), LogError> {
+        let (mut from, mut producers) = (Offset(0), Producers::default());
+        for offset in self.snapshots()?.into_iter().rev() {
+            let stored = self.dir.file_at(offset, SNAPSHOT).read_whole()?.unwrap_or_default();
+            let content = self.unwritten_snapshots.get(&offset).map_or(&stored[..], Vec::as_slice);
+            if let Some(found) = Producers::from_snapshot(content) {
+                (from, producers) = (offset, found);
+                break;
+            }
+        }
+        for index in self.segment_of(from)..self.segments.len() {
+            let segment = &mut self.segments[index];
+            if segment.base > from {
+                self.unwritten_snapshots.insert(segment.base, producers.to_snapshot());
+            }
+            let replayed = segment.position_of(from).and_then(|start| {
+                let mut scan = segment.scan(start.unwrap_or(segment.size))?;
+                while let Some(header) = scan.next_header()? {
+                    producers.record(&header);
+                }
+                Ok(())
+            });
+            // Damage in an old segment is reported by whoever reads it.
+            replayed.or_else(|error| if matches!(error, LogError::Damaged { .. }) { Ok(()) } else { Err(error) })?;
+        }
+        self.producers = producers;
+        Ok(())
+    }
+}

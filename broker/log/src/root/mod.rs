@@ -1,0 +1,31 @@
+//! The files of a log root, which holds a directory for each of a broker's replicas.
+//!
+//! Whatever writes a file here also syncs it, so call it where blocking is allowed.
+
+mod checkpoint;
+mod clean_shutdown;
+mod meta;
+mod replicas;
+
+use std::io;
+use std::path::Path;
+
+pub use checkpoint::{Checkpoint, Offsets};
+pub use clean_shutdown::CleanShutdown;
+pub use meta::MetaProperties;
+pub(crate) use replicas::claim;
+pub use replicas::{Listing, Retired, list, remove_replica, retire, topic_id};
+use tercet_host::Disk;
+use tercet_host::disk::Lock;
+
+use crate::error::{IoContext, LogError};
+
+/// Creates the root if need be, and keeps other brokers out of it until the result is dropped.
+pub fn lock(disk: &dyn Disk, root: &Path) -> Result<Lock, LogError> {
+    disk.create_dir_all(root).during("create", root)?;
+    let path = root.join(".lock");
+    match disk.lock(&path) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(LogError::Locked { path }),
+        other => other.during("lock", &path),
+    }
+}
