@@ -1,1 +1,24 @@
 //! A small Kafka client and Kafka's command-line tools.
+//!
+//! Everything here speaks only Kafka's protocol, so it works against Apache Kafka as well as Tercet.
+//! Time, randomness, tasks and the network come from a [`tercet_host::Host`], so the same code runs
+//! live and repeats exactly in a simulation.
+
+mod client;
+mod console;
+mod consumer;
+mod error;
+mod producer;
+mod routes;
+pub mod tools;
+
+pub use client::{
+    Broker, Client, ClientConfig, ConfigEntry, ConfigResource, Metadata, NewTopic, OffsetSpec, PartitionMetadata,
+    Reassignment, TopicMetadata,
+};
+pub use console::{Captured, Console, Input, Output, OutputError};
+pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Start};
+pub use error::Error;
+pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record, partition_for_key};
+pub use tercet_log::batch::Codec;
+pub use tools::{AddressMap, ToolContext};

@@ -1,0 +1,268 @@
+//! Finding brokers and sending them requests.
+//!
+//! A request borrows a connection and gives it back once answered. So a slow request holds up no
+//! other, a dropped future leaves nothing half read, and an idle client runs no task.
+
+mod configs;
+mod connection;
+mod metadata;
+mod offsets;
+mod partitions;
+mod topics;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{MetadataRequest, TopicName};
+use kafka_protocol::protocol::Request;
+use parking_lot::Mutex;
+use tercet_host::{Address, Host};
+use tercet_ids::BrokerId;
+
+pub use configs::{ConfigEntry, ConfigResource};
+pub(crate) use connection::Connection;
+pub use metadata::{Broker, Metadata, PartitionMetadata, TopicMetadata};
+pub use offsets::OffsetSpec;
+pub use partitions::Reassignment;
+pub use topics::NewTopic;
+
+use crate::Error;
+
+/// How long one broker may keep us waiting for metadata before the next is asked as well.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// How much longer than the time limit in a request we wait, so that the broker's own verdict arrives.
+pub(crate) const GRACE: Duration = Duration::from_millis(500);
+const IDLE_CONNECTIONS_MAX: usize = 4;
+
+/// A handle on a cluster. Clones share their connections.
+#[derive(Clone)]
+pub struct Client(Arc<Shared>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ClientConfig {
+    pub client_id: String,
+    /// For connecting and agreeing on versions.
+    pub connect_timeout: Duration,
+    pub request_timeout: Duration,
+    /// For a whole administrative call, retries included.
+    pub api_timeout: Duration,
+    pub retry_backoff: Duration,
+    /// How often producers and consumers look up leaders when no error prompts them to.
+    pub metadata_max_age: Duration,
+}
+
+impl Default for ClientConfig {
+    fn default() -> Self {
+        Self {
+            client_id: "tercet".to_owned(),
+            connect_timeout: Duration::from_secs(5),
+            request_timeout: Duration::from_secs(30),
+            api_timeout: Duration::from_secs(60),
+            retry_backoff: Duration::from_millis(50),
+            metadata_max_age: Duration::from_secs(10),
+        }
+    }
+}
+
+struct Shared {
+    host: Host,
+    config: ClientConfig,
+    directory: Mutex<Directory>,
+    idle: Mutex<BTreeMap<Address, Vec<Connection>>>,
+}
+
+#[derive(Clone)]
+struct Directory {
+    /// Where to ask for metadata, best first.
+    candidates: Vec<Address>,
+    /// Every broker ever listed, since one that has been fenced may still answer.
+    brokers: BTreeMap<BrokerId, Address>,
+}
+
+impl Client {
+    /// Connects to nothing until it is used.
+    pub fn new(host: &Host, bootstrap: Vec<Address>) -> Self {
+        Self::with_config(host, bootstrap, ClientConfig::default())
+    }
+
+    pub fn with_config(host: &Host, bootstrap: Vec<Address>, config: ClientConfig) -> Self {
+        Self::from_parts(host.clone(), config, Directory { candidates: bootstrap, brokers: BTreeMap::new() })
+    }
+
+    fn from_parts(host: Host, config: ClientConfig, directory: Directory) -> Self {
+        Self(Arc::new(Shared { host, config, directory: Mutex::new(directory), idle: Mutex::default() }))
+    }
+
+    /// A client of the same cluster that has its own connections.
+    pub(crate) fn detached(&self) -> Self {
+        Self::from_parts(self.host().clone(), self.config().clone(), self.0.directory.lock().clone())
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    pub fn config(&self) -> &ClientConfig {
+        &self.0.config
+    }
+
+    /// Sends a request to one broker, once, in the newest version that both sides know.
+    pub async fn send<R: Request>(&self, broker: BrokerId, request: &R) -> Result<R::Response, Error> {
+        self.send_at_most(broker, request, i16::MAX).await
+    }
+
+    /// Like [`Client::send`], for a request that versions after `version_max` lay out differently.
+    pub async fn send_at_most<R: Request>(
+        &self,
+        broker: BrokerId,
+        request: &R,
+        version_max: i16,
+    ) -> Result<R::Response, Error> {
+        self.send_to(&self.address_of(broker).await?, request, version_max).await
+    }
+
+    /// Sends a request, once, to a broker that has just shown itself to be answering.
+    pub async fn send_any<R: Request>(&self, request: &R) -> Result<R::Response, Error> {
+        self.send_to(&self.any_address().await?, request, i16::MAX).await
+    }
+
+    /// Sends a request, once, to an address that the cluster need not list.
+    pub async fn send_to<R: Request>(
+        &self,
+        address: &Address,
+        request: &R,
+        version_max: i16,
+    ) -> Result<R::Response, Error> {
+        let limit = self.config().request_timeout.saturating_add(GRACE);
+        let mut connection = self.borrow(address).await?;
+        let ticket = connection.write(request, version_max, limit).await?;
+        let response = connection.read::<R>(ticket, limit).await?;
+        self.give_back(connection);
+        Ok(response)
+    }
+
+    pub(crate) async fn borrow(&self, address: &Address) -> Result<Connection, Error> {
+        loop {
+            let idle = self.0.idle.lock().get_mut(address).and_then(Vec::pop);
+            let Some(mut connection) = idle else {
+                return Connection::open(self.host(), address, self.config()).await;
+            };
+            if !connection.is_closed() {
+                return Ok(connection);
+            }
+        }
+    }
+
+    pub(crate) fn give_back(&self, connection: Connection) {
+        let mut idle = self.0.idle.lock();
+        let idle = idle.entry(connection.address().clone()).or_default();
+        if idle.len() < IDLE_CONNECTIONS_MAX {
+            idle.push(connection);
+        }
+    }
+
+    pub(crate) async fn address_of(&self, broker: BrokerId) -> Result<Address, Error> {
+        let known = || self.0.directory.lock().brokers.get(&broker).cloned();
+        if known().is_none() {
+            self.any_address().await?;
+        }
+        let code = ResponseError::BrokerNotAvailable.code();
+        known().ok_or_else(|| Error::Kafka { code, message: format!("The cluster lists no broker {broker}.") })
+    }
+
+    async fn any_address(&self) -> Result<Address, Error> {
+        Ok(self.first_metadata(&metadata::request(Some(&[]), false)).await?.0)
+    }
+
+    /// Asks another broker for metadata next time, in case this one is cut off and out of date.
+    pub(crate) fn move_on(&self) {
+        let candidates = &mut self.0.directory.lock().candidates;
+        if !candidates.is_empty() {
+            candidates.rotate_left(1);
+        }
+    }
+
+    /// The first answer, and who gave it. A paused broker accepts connections, so none is waited out.
+    async fn first_metadata(&self, request: &MetadataRequest) -> Result<(Address, Metadata), Error> {
+        let mut candidates = self.0.directory.lock().candidates.clone().into_iter();
+        let mut asked = FuturesUnordered::new();
+        let mut attempts = Vec::new();
+        loop {
+            if let Some(address) = candidates.next() {
+                asked.push(async move { (self.send_to(&address, request, i16::MAX).await, address) });
+            }
+            let answer = match candidates.len() {
+                0 => Ok(asked.next().await),
+                _ => self.host().timeout(PATIENCE, asked.next()).await,
+            };
+            match answer {
+                Ok(Some((Ok(response), address))) => {
+                    let metadata = Metadata::from_response(response);
+                    self.0.directory.lock().learn(&address, &metadata.brokers);
+                    return Ok((address, metadata));
+                }
+                Ok(Some((Err(Error::Network { cause, .. }), address))) => attempts.push((address, cause)),
+                Ok(Some((Err(Error::Protocol { cause, .. }), address))) => {
+                    attempts.push((address, format!("not Kafka's plaintext protocol, as {cause}")));
+                }
+                Ok(Some((Err(error), address))) => attempts.push((address, error.to_string())),
+                Ok(None) => return Err(Error::Unreachable(attempts)),
+                Err(_still_waiting) => {}
+            }
+        }
+    }
+
+    /// Repeats `attempt` while it fails in a way that passes, up to the API timeout.
+    ///
+    /// A missing topic or a cluster that is down is reported at once: waiting seldom cures either.
+    async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let (host, config) = (self.host(), self.config());
+        let mut last = Error::from(ResponseError::RequestTimedOut);
+        let attempts = async {
+            loop {
+                match attempt().await {
+                    Err(error @ Error::Unreachable(_)) => return Err(error),
+                    Err(error) if error.is_retriable() && !error.is(ResponseError::UnknownTopicOrPartition) => {
+                        last = error;
+                    }
+                    done => return done,
+                }
+                self.move_on();
+                host.sleep(config.retry_backoff).await;
+            }
+        };
+        let outcome = host.timeout(config.api_timeout, attempts).await;
+        outcome.unwrap_or_else(|_| Err(last.timed_out(config.api_timeout)))
+    }
+
+    fn request_timeout_ms(&self) -> i32 {
+        millis(self.config().request_timeout)
+    }
+}
+
+impl Directory {
+    fn learn(&mut self, answered: &Address, brokers: &[Broker]) {
+        for broker in brokers {
+            self.brokers.insert(broker.id, broker.address.clone());
+            if !self.candidates.contains(&broker.address) {
+                self.candidates.push(broker.address.clone());
+            }
+        }
+        let place = self.candidates.iter().position(|address| address == answered);
+        self.candidates.rotate_left(place.unwrap_or(0));
+    }
+}
+
+pub(crate) fn topic_name(name: &str) -> TopicName {
+    TopicName(name.to_owned().into())
+}
+
+pub(crate) fn millis(duration: Duration) -> i32 {
+    duration.as_millis().try_into().unwrap_or(i32::MAX)
+}
