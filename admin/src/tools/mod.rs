@@ -1,19 +1,40 @@
 //! Kafka's command-line tools, with the same flags, standard output and exit codes.
+//!
+//! Standard error is our own: it has a hint where Kafka has a stack trace. To add a tool, describe it
+//! in a [`Tool`] and list it in [`TOOLS`]. Parsing, `--help`, `--version` and failures are handled here.
 
+mod connect;
 mod context;
+mod failure;
+mod java;
+mod options;
+mod topic_filter;
+mod topics;
 
 use futures_util::future::BoxFuture;
 
 pub use context::{AddressMap, ToolContext};
+use failure::Failure;
+use options::{Opt, Options};
+
+use crate::OutputError;
+
+/// The release whose tools these were compared with.
+const KAFKA_VERSION: &str = "4.3.2";
+const HELP: Opt = Opt::flag("help", "Print this text.");
+const VERSION: Opt = Opt::flag("version", "Print the version of Kafka whose tool this one follows.");
+
+pub static TOOLS: &[Tool] = &[topics::TOOL];
 
 pub struct Tool {
     /// Kafka's name for it, without `kafka-` and `.sh`.
     pub name: &'static str,
     pub summary: &'static str,
-    main: for<'a> fn(&'a [String], &'a ToolContext) -> BoxFuture<'a, u8>,
+    options: &'static [Opt],
+    /// What Kafka's tool prints on standard output before the reason for a failure.
+    failure_prefix: &'static str,
+    main: for<'a> fn(&'a Options, &'a ToolContext) -> BoxFuture<'a, Result<(), Failure>>,
 }
-
-pub static TOOLS: &[Tool] = &[];
 
 /// The tool called `topics`, `kafka-topics` or `kafka-topics.sh`, and so on.
 pub fn find(name: &str) -> Option<&'static Tool> {
@@ -23,5 +44,49 @@ pub fn find(name: &str) -> Option<&'static Tool> {
 
 /// Runs a tool on the arguments that follow its name, and returns its exit code.
 pub async fn run(tool: &Tool, args: &[String], context: &ToolContext) -> u8 {
-    (tool.main)(args, context).await
+    let console = &context.console;
+    match execute(tool, args, context).await {
+        Ok(code) => return code,
+        Err(Failure::Output(OutputError::Closed)) => return 0,
+        Err(Failure::Output(error)) => console.eprintln(error.to_string()).await,
+        Err(Failure::Usage(message)) => {
+            console.eprintln(format!("{message}\n`tercet {} --help` lists the options.", tool.name)).await;
+        }
+        Err(Failure::Failed { message, hint }) => {
+            if console.println(format!("{}{message}", tool.failure_prefix)).await.is_err() {
+                console.eprintln(message).await;
+            }
+            if let Some(hint) = hint {
+                console.eprintln(hint).await;
+            }
+        }
+    }
+    1
+}
+
+async fn execute(tool: &Tool, args: &[String], context: &ToolContext) -> Result<u8, Failure> {
+    let accepted = [tool.options, &[HELP, VERSION]].concat();
+    let options = Options::parse(&accepted, args)?;
+    if args.is_empty() || options.has(HELP) {
+        // Kafka's tools count even help that was asked for as a failure.
+        context.console.eprint(format!("{}\n\nOptions:\n{}", tool.summary, options::help(&accepted))).await;
+        return Ok(1);
+    }
+    if options.has(VERSION) {
+        context.console.println(KAFKA_VERSION).await?;
+    } else {
+        (tool.main)(&options, context).await?;
+    }
+    Ok(0)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_tool_answers_to_kafkas_names() {
+        for name in ["topics", "kafka-topics", "kafka-topics.sh"] {
+            assert_eq!(super::find(name).unwrap().name, "topics");
+        }
+        assert!(super::find("kafka-").is_none());
+    }
 }

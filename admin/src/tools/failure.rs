@@ -1,0 +1,36 @@
+//! Why a tool ends early.
+
+use crate::{Error, OutputError};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    /// The command line is wrong. Goes to standard error.
+    #[error("{0}")]
+    Usage(String),
+    /// The work failed. The message goes where Kafka's tool puts it, and the hint to standard error.
+    #[error("{message}")]
+    Failed { message: String, hint: Option<&'static str> },
+    #[error(transparent)]
+    Output(#[from] OutputError),
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::Failed { message: message.into(), hint: None }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let hint = match error {
+            Error::Unreachable(_) => {
+                Some("Start a cluster with `tercet up`, or name a running one with --bootstrap-server.")
+            }
+            Error::TimedOut { .. } => {
+                Some("Check that a majority of the controllers is running; `tercet status` shows them.")
+            }
+            _ => None,
+        };
+        Self::Failed { message: error.to_string(), hint }
+    }
+}

@@ -1,0 +1,165 @@
+//! Command lines as Kafka's tools read them, which is with JOpt Simple.
+//!
+//! An option is `--name value` or `--name=value`, with one dash or two. Its value is the next word
+//! whatever that looks like, and words that belong to no option are ignored. Kafka switches
+//! abbreviations off, so a prefix is refused here too, though with a suggestion.
+
+use std::str::FromStr;
+
+use super::failure::Failure;
+
+const HELP_WIDTH: usize = 100;
+const HELP_INDENT: &str = "      ";
+
+/// An option that a tool accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Opt {
+    pub name: &'static str,
+    /// What its value is called, if it takes one.
+    value: Option<&'static str>,
+    help: &'static str,
+}
+
+impl Opt {
+    pub const fn flag(name: &'static str, help: &'static str) -> Self {
+        Self { name, value: None, help }
+    }
+
+    pub const fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
+        Self { name, value: Some(value), help }
+    }
+}
+
+/// The options that were given, in order.
+#[derive(Debug)]
+pub struct Options(Vec<(&'static str, Option<String>)>);
+
+impl Options {
+    pub fn parse(accepted: &[Opt], args: &[String]) -> Result<Self, Failure> {
+        let mut given = Vec::new();
+        let mut args = args.iter();
+        while let Some(arg) = args.next().filter(|arg| *arg != "--") {
+            let word = arg.strip_prefix("--").or(arg.strip_prefix('-'));
+            let Some(word) = word.filter(|word| !word.is_empty()) else { continue };
+            let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+            let option = accepted.iter().find(|option| option.name == name).ok_or_else(|| unknown(accepted, name))?;
+            let mut value = None;
+            if option.value.is_some() {
+                let missing = || Failure::Usage(format!("Option {name} requires an argument"));
+                value = Some(attached.or_else(|| args.next().map(String::as_str)).ok_or_else(missing)?.to_owned());
+            }
+            given.push((option.name, value));
+        }
+        Ok(Self(given))
+    }
+
+    pub fn has(&self, option: Opt) -> bool {
+        self.0.iter().any(|(name, _)| *name == option.name)
+    }
+
+    pub fn values(&self, option: Opt) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(name, _)| *name == option.name).filter_map(|(_, value)| value.as_deref())
+    }
+
+    /// The value of an option that may be given only once.
+    pub fn value(&self, option: Opt) -> Result<Option<&str>, Failure> {
+        let mut values = self.values(option);
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ => Err(Failure::new(format!(
+                "Found multiple arguments for option {}, but you asked for only one",
+                option.name
+            ))),
+        }
+    }
+
+    pub fn parsed<T: FromStr>(&self, option: Opt) -> Result<Option<T>, Failure> {
+        let failed = |text| Failure::new(format!("Cannot parse argument '{text}' of option {}", option.name));
+        self.value(option)?.map(|text| text.parse().map_err(|_| failed(text))).transpose()
+    }
+
+    pub fn require(&self, option: Opt) -> Result<(), Failure> {
+        if self.has(option) {
+            return Ok(());
+        }
+        Err(Failure::Usage(format!("Missing required argument \"[{}]\"", option.name)))
+    }
+
+    /// Fails if `option` was given along with one of `others`.
+    pub fn forbid(&self, option: Opt, others: &[Opt]) -> Result<(), Failure> {
+        match others.iter().find(|other| self.has(option) && self.has(**other)) {
+            Some(other) => Err(Failure::Usage(format!(
+                "Option \"[{}]\" can't be used with option \"[{}]\"",
+                option.name, other.name
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn unknown(accepted: &[Opt], name: &str) -> Failure {
+    let distance = |option: &&Opt| strsim::damerau_levenshtein(option.name, name);
+    let is_near = |option: &&Opt| !name.is_empty() && (option.name.starts_with(name) || distance(option) <= 2);
+    let nearest = accepted.iter().filter(is_near).min_by_key(distance);
+    let suggestion = nearest.map(|option| format!("; did you mean --{}?", option.name)).unwrap_or_default();
+    Failure::Usage(format!("{name} is not a recognized option{suggestion}"))
+}
+
+/// Each option on a line, and what it does below.
+pub fn help(accepted: &[Opt]) -> String {
+    let mut text = String::new();
+    for option in accepted {
+        let value = option.value.map(|value| format!(" <{value}>")).unwrap_or_default();
+        text += &format!("  --{}{value}\n", option.name);
+        let mut line = HELP_INDENT.to_owned();
+        for word in option.help.split_whitespace() {
+            if line.len() + word.len() > HELP_WIDTH {
+                text += &format!("{}\n", std::mem::replace(&mut line, HELP_INDENT.to_owned()).trim_end());
+            }
+            line += &format!("{word} ");
+        }
+        text += &format!("{}\n", line.trim_end());
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LIST: Opt = Opt::flag("list", "");
+    const TOPIC: Opt = Opt::with_value("topic", "name", "");
+
+    fn check(line: &str) -> Result<(bool, Option<String>), String> {
+        let args: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        let read = |options: Options| Ok((options.has(LIST), options.value(TOPIC)?.map(str::to_owned)));
+        Options::parse(&[LIST, TOPIC], &args).and_then(read).map_err(|failure| failure.to_string())
+    }
+
+    #[test]
+    fn spellings_that_kafka_accepts() {
+        for (line, list, topic) in [
+            ("--list --topic a", true, Some("a")),
+            ("--topic=a=b", false, Some("a=b")),
+            ("-list -topic=a", true, Some("a")),
+            ("--topic --list", false, Some("--list")),
+            ("--topic= --list", true, Some("")),
+            ("--list=yes extra -", true, None),
+            ("-- --list", false, None),
+        ] {
+            assert_eq!(check(line), Ok((list, topic.map(str::to_owned))), "{line}");
+        }
+    }
+
+    #[test]
+    fn spellings_that_kafka_refuses() {
+        for (line, message) in [
+            ("--nope", "nope is not a recognized option"),
+            ("--l", "l is not a recognized option; did you mean --list?"),
+            ("--topic", "Option topic requires an argument"),
+            ("--topic a --topic b", "Found multiple arguments for option topic, but you asked for only one"),
+        ] {
+            assert_eq!(check(line), Err(message.to_owned()));
+        }
+    }
+}
