@@ -58,6 +58,15 @@ pub trait Disk: Send + Sync {
         path.parent().map_or(Ok(()), |dir| self.sync_dir(dir))
     }
 
+    /// As [`Disk::create_dir_all`], and what it creates outlasts a power cut.
+    fn create_dir_synced(&self, dir: &Path) -> io::Result<()> {
+        let named = |path: &&Path| !path.as_os_str().is_empty();
+        let missing = dir.ancestors().filter(named).take_while(|path| !self.exists(path).unwrap_or(true)).count();
+        self.create_dir_all(dir)?;
+        let mut parents = dir.ancestors().skip(1).take(missing);
+        parents.try_for_each(|parent| self.sync_dir(if named(&parent) { parent } else { Path::new(".") }))
+    }
+
     fn exists(&self, path: &Path) -> io::Result<bool> {
         Ok(self.stat(path)?.is_some())
     }

@@ -38,6 +38,8 @@ pub struct BrokerSettings {
     /// That plus `controller.quorum.election.timeout.ms`.
     pub raft_election_max: Duration,
     pub unclean_leader_election_interval: Duration,
+    /// `None` unless `auto.leader.rebalance.enable`.
+    pub leader_imbalance_check_interval: Option<Duration>,
 
     pub connections_max_idle: Duration,
     pub fetch_max_bytes: usize,
@@ -79,6 +81,9 @@ impl Layers<'_> {
             raft_election_min: quorum_fetch_timeout,
             raft_election_max: quorum_fetch_timeout + read("controller.quorum.election.timeout.ms").wait(),
             unclean_leader_election_interval: read("unclean.leader.election.interval.ms").wait(),
+            leader_imbalance_check_interval: read("auto.leader.rebalance.enable")
+                .flag()
+                .then(|| read("leader.imbalance.check.interval.seconds").wait() * 1000),
 
             connections_max_idle: read("connections.max.idle.ms").wait(),
             fetch_max_bytes: read("fetch.max.bytes").size(),

@@ -13,6 +13,7 @@ mod layers;
 pub mod properties;
 mod table;
 mod topic;
+mod topic_name;
 mod validate;
 mod value;
 
@@ -27,6 +28,7 @@ pub use error::SettingError;
 pub use layers::Source;
 pub use table::topic_name_for;
 pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
+pub use topic_name::check_topic_name;
 pub use validate::{initial_cluster_configs, validate_topic};
 
 /// Settings by Kafka's names, as text.

@@ -22,7 +22,7 @@ use crate::error::{IoContext, LogError};
 
 /// Creates the root if need be, and keeps other brokers out of it until the result is dropped.
 pub fn lock(disk: &dyn Disk, root: &Path) -> Result<Lock, LogError> {
-    disk.create_dir_all(root).during("create", root)?;
+    disk.create_dir_synced(root).during("create", root)?;
     let path = root.join(".lock");
     match disk.lock(&path) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(LogError::Locked { path }),

@@ -86,6 +86,11 @@ pub(super) static OWN: &[Row] = &[
         .default("2000")
         .fast("500")
         .at_least(50),
+    Row::new("auto.leader.rebalance.enable", Boolean, "Whether leadership returns to each partition's first replica.")
+        .default("true"),
+    Row::new("leader.imbalance.check.interval.seconds", Long, "How often leadership returns to the first replicas.")
+        .default("300")
+        .at_least(1),
     Row::new("unclean.leader.election.interval.ms", Long, "How often leaderless partitions try an unclean election.")
         .default("300000")
         .fast("1000")

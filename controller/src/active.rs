@@ -1,0 +1,128 @@
+//! The active controller's loop: take the waiting requests, decide on each, commit once, answer.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tercet_host::Instant;
+use tercet_ids::Uuid;
+use tercet_proto::events::EventKind;
+use tercet_proto::pb::Failure;
+use tercet_proto::{CanFail, ErrorCode};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::Controller;
+use crate::decide::sessions::Sessions;
+use crate::decide::{self, Decided, Draft, brokers, leaders};
+use crate::quorum::Proposal;
+
+/// How many requests may wait, and so how many one commit may hold.
+const WAITING_MAX: usize = 64;
+
+/// Decides, and returns the answer to send once the decision is committed.
+type Job = Box<dyn FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Answer + Send>;
+type Answer = Box<dyn FnOnce() + Send>;
+
+/// One spell as the active controller.
+pub struct Tenure {
+    jobs: mpsc::Sender<Job>,
+    pub sessions: Mutex<Sessions>,
+}
+
+impl Controller {
+    /// Answers with what `decide` returns, once its records are committed.
+    pub(crate) async fn decide<R: CanFail + Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Result<R, Failure> + Send + 'static,
+    ) -> R {
+        let (answer, answered) = oneshot::channel();
+        let job: Job = Box::new(move |draft, sessions, now| {
+            // A request that its sender gave up on is not carried out long after.
+            let result = (!answer.is_closed()).then(|| decide(draft, sessions, now));
+            Box::new(move || drop(result.map(|result| answer.send(result))))
+        });
+        let queued = match self.tenure.get() {
+            Some(tenure) => tenure.jobs.send(job).await.is_ok(),
+            None => false,
+        };
+        let result = if queued { answered.await.ok() } else { None };
+        result.unwrap_or_else(|| Err(self.not_controller())).unwrap_or_else(R::failed)
+    }
+
+    pub(crate) fn not_controller(&self) -> Failure {
+        let leader = self.quorum.term_and_leader().1.filter(|&leader| leader != self.config.id);
+        Failure { active_controller: leader.map(|leader| leader.0), ..ErrorCode::NOT_CONTROLLER.into() }
+    }
+
+    /// False if the tenure is over.
+    async fn commit(&self, basis: u64, Decided { records, news }: Decided) -> bool {
+        let committed = records.is_empty() || self.quorum.commit(Proposal { basis, records }).await;
+        news.into_iter().filter(|_| committed).for_each(|(kind, cause)| self.events.emit(kind, cause));
+        committed
+    }
+}
+
+pub async fn lead_when_elected(controller: &Controller) -> Infallible {
+    loop {
+        let term = controller.quorum.leadership().await;
+        let refused = tokio::select! {
+            biased;
+            () = controller.quorum.loss_of_leadership(term) => false,
+            () = lead(controller, term) => true,
+        };
+        controller.tenure.set(None);
+        if refused {
+            // Raft knows something that its metrics do not show yet.
+            controller.host.sleep(controller.settings.raft_heartbeat).await;
+        }
+    }
+}
+
+/// Returns when a commit fails.
+async fn lead(controller: &Controller, term: u64) {
+    let Controller { host, config, settings, quorum, .. } = controller;
+    // Once an entry of this term is applied, so is everything that earlier leaders committed.
+    let image = controller.image();
+    let mut draft = Draft::new(image.clone(), &config.settings);
+    decide::found_cluster(&mut draft, quorum.cluster_id().unwrap_or_else(|| Uuid::from_random(host.random_bytes())));
+    let founding = Proposal { basis: image.offset, records: draft.finish().records };
+    if !quorum.commit(founding).await && controller.image().offset == image.offset {
+        return;
+    }
+    let (jobs, mut waiting) = mpsc::channel(WAITING_MAX);
+    let sessions = Mutex::new(Sessions::new(&controller.image(), settings.broker_session_timeout, host.now()));
+    let tenure = Arc::new(Tenure { jobs, sessions });
+    controller.tenure.set(Some(tenure.clone()));
+    controller.events.emit(EventKind::ControllerElected { controller: config.id, term }, "");
+
+    let mut next_unclean = host.now() + settings.unclean_leader_election_interval;
+    let next_rebalance = |now: Instant| settings.leader_imbalance_check_interval.map(|interval| now + interval);
+    let mut rebalance = next_rebalance(host.now());
+    loop {
+        let expiry = tenure.sessions.lock().next_expiry();
+        let due = expiry.into_iter().chain(rebalance).fold(next_unclean, Instant::min);
+        let mut jobs: Vec<Job> = Vec::new();
+        let _ = host.timeout_at(due, waiting.recv_many(&mut jobs, WAITING_MAX)).await;
+
+        let (image, now) = (controller.image(), host.now());
+        let basis = image.offset;
+        let mut draft = Draft::new(image, &config.settings);
+        let answers: Vec<Answer> = {
+            let mut sessions = tenure.sessions.lock();
+            brokers::expire_sessions(&mut draft, &mut sessions, now);
+            jobs.into_iter().map(|job| job(&mut draft, &mut sessions, now)).collect()
+        };
+        if now >= next_unclean {
+            leaders::elect_for_leaderless(&mut draft, "it had no leader at the controller's periodic check");
+            next_unclean = now + settings.unclean_leader_election_interval;
+        }
+        if rebalance.is_some_and(|due| now >= due) {
+            leaders::rebalance(&mut draft);
+            rebalance = next_rebalance(now);
+        }
+        if !controller.commit(basis, draft.finish()).await {
+            return;
+        }
+        answers.into_iter().for_each(|answer| answer());
+    }
+}

@@ -1,0 +1,63 @@
+//! ISR changes that leaders propose.
+
+use std::collections::BTreeSet;
+
+use tercet_ids::{BrokerId, Uuid};
+use tercet_proto::ErrorCode;
+use tercet_proto::metadata::{Image, Partition};
+use tercet_proto::pb::{AlterPartitionRequest, AlterPartitionResponse, Failure, IsrProposal, IsrResult};
+
+use super::partition::Change;
+use super::{Draft, brokers};
+
+pub fn alter(draft: &mut Draft<'_>, request: &AlterPartitionRequest) -> Result<AlterPartitionResponse, Failure> {
+    let sender = brokers::check_epoch(&draft.image, request.broker_id, request.broker_epoch)?.id;
+    let answer = |proposal| match alter_one(draft, sender, proposal) {
+        Ok(state) => IsrResult {
+            error_code: 0,
+            leader_epoch: state.leader_epoch.0,
+            partition_epoch: state.partition_epoch.0,
+            isr: state.isr.iter().map(|member| member.0).collect(),
+            recovering: state.recovering,
+        },
+        Err(code) => IsrResult { error_code: code.into(), ..IsrResult::default() },
+    };
+    Ok(AlterPartitionResponse { failure: None, results: request.proposals.iter().map(answer).collect() })
+}
+
+fn alter_one(draft: &mut Draft<'_>, sender: BrokerId, proposal: &IsrProposal) -> Result<Partition, ErrorCode> {
+    let topic = draft.image.topic_by_id(Uuid::from_slice(&proposal.topic_id)).cloned();
+    let topic = topic.ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
+    let old = topic.partition(proposal.partition).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+    let isr = check(&draft.image, old, sender, proposal)?;
+    let change = Change { isr: Some(isr), recovering: Some(proposal.recovering), ..Change::default() };
+    let policy = draft.policy(&topic);
+    Ok(draft.change_partition(&topic, proposal.partition, old, &change, policy, &proposal.cause))
+}
+
+/// The proposed ISR, if it is allowed. The order of the checks is Kafka's.
+fn check(
+    image: &Image,
+    state: &Partition,
+    sender: BrokerId,
+    proposal: &IsrProposal,
+) -> Result<Vec<BrokerId>, ErrorCode> {
+    let refuse_if = |wrong: bool, code| if wrong { Err(code) } else { Ok(()) };
+    let ahead = proposal.leader_epoch > state.leader_epoch.0 || proposal.partition_epoch > state.partition_epoch.0;
+    refuse_if(ahead, ErrorCode::NOT_CONTROLLER)?;
+    refuse_if(proposal.leader_epoch < state.leader_epoch.0, ErrorCode::FENCED_LEADER_EPOCH)?;
+    refuse_if(state.leader != Some(sender), ErrorCode::INVALID_REQUEST)?;
+    refuse_if(proposal.partition_epoch < state.partition_epoch.0, ErrorCode::INVALID_UPDATE_VERSION)?;
+
+    let isr: Vec<BrokerId> = proposal.isr.iter().map(|member| BrokerId(member.broker_id)).collect();
+    let assigned: BTreeSet<&BrokerId> = isr.iter().filter(|member| state.replicas.contains(member)).collect();
+    refuse_if(assigned.len() < isr.len() || !isr.contains(&sender), ErrorCode::INVALID_REQUEST)?;
+    refuse_if(proposal.recovering && (isr.len() > 1 || !state.recovering), ErrorCode::INVALID_REQUEST)?;
+
+    for member in &proposal.isr {
+        let restarted =
+            member.broker_epoch >= 0 && brokers::check_epoch(image, member.broker_id, member.broker_epoch).is_err();
+        refuse_if(restarted || !image.is_active(BrokerId(member.broker_id)), ErrorCode::INELIGIBLE_REPLICA)?;
+    }
+    Ok(isr)
+}

@@ -1,0 +1,76 @@
+//! The controller's rules, as plain functions that add records to a [`Draft`].
+//!
+//! Nothing here waits, or reads a clock: time and randomness arrive as arguments.
+
+pub mod brokers;
+pub mod isr;
+pub mod leaders;
+mod partition;
+mod placement;
+pub mod sessions;
+#[cfg(test)]
+mod tests;
+pub mod topics;
+
+use std::sync::Arc;
+
+use tercet_ids::Uuid;
+use tercet_proto::events::EventKind;
+use tercet_proto::metadata::{ConfigResource, Image, Record};
+use tercet_settings::{Layers, StaticSettings, initial_cluster_configs};
+
+/// Decisions that are not yet committed. Each sees the image as the ones before it left it.
+pub struct Draft<'a> {
+    image: Arc<Image>,
+    fixed: &'a StaticSettings,
+    records: Vec<Record>,
+    news: Vec<(EventKind, String)>,
+}
+
+/// What to commit, and the events to emit once that is done.
+pub struct Decided {
+    pub records: Vec<Record>,
+    pub news: Vec<(EventKind, String)>,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(image: Arc<Image>, fixed: &'a StaticSettings) -> Self {
+        Self { image, fixed, records: Vec::new(), news: Vec::new() }
+    }
+
+    /// Its offset is still that of the last commit.
+    pub fn image(&self) -> &Arc<Image> {
+        &self.image
+    }
+
+    pub fn settings(&self) -> Layers<'_> {
+        self.image.settings(self.fixed, None)
+    }
+
+    pub fn finish(self) -> Decided {
+        Decided { records: self.records, news: self.news }
+    }
+
+    /// An offset that a node reaches exactly when it has applied this draft.
+    fn offset(&self) -> u64 {
+        self.image.offset + 1
+    }
+
+    fn record(&mut self, record: Record) {
+        Arc::make_mut(&mut self.image).apply(&record);
+        self.records.push(record);
+    }
+
+    fn tell(&mut self, kind: EventKind, cause: impl Into<String>) {
+        self.news.push((kind, cause.into()));
+    }
+}
+
+/// Gives a new cluster its id and first settings.
+pub fn found_cluster(draft: &mut Draft<'_>, id: Uuid) {
+    if draft.image.cluster_id.is_none() {
+        draft.record(Record::Cluster { id });
+        let configs = initial_cluster_configs(draft.fixed);
+        draft.record(Record::Configs { resource: ConfigResource::Cluster, configs });
+    }
+}

@@ -1,0 +1,40 @@
+use std::io;
+use std::path::PathBuf;
+
+use tercet_host::Address;
+use tercet_ids::ControllerId;
+
+/// Why a controller could not start, or had to stop.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("controller {0} is not among the controllers it was given; add it to the list")]
+    NotAVoter(ControllerId),
+
+    #[error("cannot listen on {address}: {source}; free the port or choose another")]
+    Listen { address: Address, source: io::Error },
+
+    #[error("another process is using {}; stop it, or give this controller a directory of its own", dir.display())]
+    InUse { dir: PathBuf },
+
+    #[error("{} belongs to {owner}; give this controller a directory of its own", dir.display())]
+    NotOurs { dir: PathBuf, owner: String },
+
+    #[error("{} holds a quorum of controllers {stored}; start with those, or in a new directory", dir.display())]
+    OtherVoters { dir: PathBuf, stored: String },
+
+    #[error("cannot use {}: {source}; check its permissions and the space on its disk", path.display())]
+    Disk { path: PathBuf, source: io::Error },
+
+    #[error(
+        "cannot read {}: {fault}; if the other controllers are whole, move this one's directory away and they \
+         will fill a new one",
+        path.display()
+    )]
+    Unreadable { path: PathBuf, fault: String },
+
+    #[error("the controller.quorum timeouts do not fit together ({0}); raise them")]
+    Timing(String),
+
+    #[error("this controller's part in the quorum failed: {0}")]
+    Quorum(String),
+}

@@ -1,0 +1,103 @@
+//! The calls that a controller answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_ids::{BrokerEpoch, BrokerId, Uuid};
+use tercet_proto::CanFail;
+use tercet_proto::metadata::Image;
+use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
+use tercet_proto::pb::{
+    AllocateProducerIdsRequest, AlterPartitionRequest, BrokerHeartbeatRequest, BrokerHeartbeatResponse,
+    CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse, ListReassignmentsRequest,
+    ListReassignmentsResponse, Reassignment, RegisterBrokerRequest,
+};
+use tercet_proto::rpc::Router;
+
+use crate::Controller;
+use crate::decide::{brokers, isr, topics};
+
+type Node = Arc<Controller>;
+
+pub(crate) fn router(controller: Node) -> Router<Controller> {
+    Router::new(controller)
+        .route(|node: Node, call| async move { node.quorum.answer_append(call).await })
+        .route(|node: Node, call| async move { node.quorum.answer_vote(call).await })
+        .route(|node: Node, call| async move { node.quorum.answer_snapshot(call).await })
+        .route(status)
+        .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
+        .route(fetch_metadata)
+        .route(heartbeat)
+        .route(|node: Node, request: RegisterBrokerRequest| async move {
+            node.decide(move |draft, sessions, now| brokers::register(draft, sessions, &request, now)).await
+        })
+        .route(|node: Node, request: AlterPartitionRequest| async move {
+            node.decide(move |draft, _, _| isr::alter(draft, &request)).await
+        })
+        .route(|node: Node, request: AllocateProducerIdsRequest| async move {
+            node.decide(move |draft, _, _| brokers::allocate_producer_ids(draft, &request)).await
+        })
+        .route(|node: Node, request: CreateTopicsRequest| async move {
+            let host = node.host.clone();
+            let new_id = move || Uuid::from_random(host.random_bytes());
+            node.decide(move |draft, _, _| topics::create(draft, &request, new_id)).await
+        })
+        .route(|node: Node, request: DeleteTopicsRequest| async move {
+            node.decide(move |draft, _, _| topics::delete(draft, &request)).await
+        })
+        .route(|node: Node, _: ListReassignmentsRequest| async move {
+            node.decide(|draft, _, _| Ok(reassignments(draft.image()))).await
+        })
+}
+
+async fn status(node: Node, request: StatusRequest) -> Status {
+    let ((term, leader), image) = (node.quorum.term_and_leader(), node.image());
+    Status {
+        node: NodeId::Controller(node.config.id),
+        incarnation: node.incarnation,
+        metadata_offset: image.offset,
+        image: request.with_image.then_some(image),
+        role: Role::Controller { active: node.tenure.read(Option::is_some), term, leader },
+    }
+}
+
+async fn heartbeat(node: Node, request: BrokerHeartbeatRequest) -> BrokerHeartbeatResponse {
+    if let Some(tenure) = node.tenure.get() {
+        tenure.sessions.lock().touch(BrokerId(request.broker_id), BrokerEpoch(request.broker_epoch), node.host.now());
+    }
+    node.decide(move |draft, sessions, now| brokers::heartbeat(draft, sessions, &request, now)).await
+}
+
+async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetadataResponse {
+    let after = request.after_offset;
+    let news = node.quorum.applied.wait_map(|applied| {
+        // A new broker gets the image, not a replay that would have it act on states long past.
+        let commits = || applied.commits_after(after).filter(|_| after > 0);
+        (applied.image.offset > after).then(|| commits().ok_or_else(|| applied.image.clone()))
+    });
+    let news = tokio::select! {
+        biased;
+        () = node.tenure.wait_for(Option::is_none) => return CanFail::failed(node.not_controller()),
+        news = node.host.timeout(Duration::from_millis(request.max_wait_ms.into()), news) => news,
+    };
+    match news.unwrap_or(Ok(Vec::new())) {
+        Ok(commits) => FetchMetadataResponse { commits, ..FetchMetadataResponse::default() },
+        Err(image) => {
+            let image = serde_json::to_vec(&image).expect("an image has only string and number keys");
+            FetchMetadataResponse { image: image.into(), ..FetchMetadataResponse::default() }
+        }
+    }
+}
+
+fn reassignments(image: &Image) -> ListReassignmentsResponse {
+    let ids = |brokers: &[BrokerId]| brokers.iter().map(|broker| broker.0).collect();
+    let moving = image.partitions().filter(|(_, _, state)| !state.adding.is_empty() || !state.removing.is_empty());
+    let reassignments = moving.map(|(topic, partition, state)| Reassignment {
+        topic: topic.name.clone(),
+        partition,
+        replicas: ids(&state.replicas),
+        adding: ids(&state.adding),
+        removing: ids(&state.removing),
+    });
+    ListReassignmentsResponse { failure: None, reassignments: reassignments.collect() }
+}
