@@ -1,1 +1,47 @@
-fn main() {}
+//! The `tercet` binary: arguments and wiring.
+
+mod arguments;
+mod tools;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use tercet_admin::Console;
+use tercet_host::Host;
+use tercet_host::live::{self as live_host, Ports};
+use tercet_sim::commands::{self, Context, Failure, Look};
+use tercet_sim::live::{self, ClusterDir};
+
+use arguments::{Arguments, Command};
+
+fn main() -> std::io::Result<()> {
+    let Arguments { dir, command } = Arguments::parse();
+    let runtime = live_host::runtime()?;
+    let code = runtime.block_on(async {
+        let (host, console) = (live_host::host(Ports::Exclusive), Console::standard());
+        let outcome = run(command, dir, &host, &console).await;
+        commands::exit_code(outcome, &console).await
+    });
+    // Dropping the runtime would wait for any read of standard input to return.
+    std::process::exit(code.into())
+}
+
+async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console: &Console) -> Result<(), Failure> {
+    let look = Look::from_environment(console);
+    let dir = || ClusterDir::choose(given_dir.clone());
+    match command {
+        Command::Demo(args) => live::demo::run(args, host, console, look).await,
+        Command::Up(args) => live::up::run(args, host, given_dir, console).await,
+        Command::Down(args) => live::down::run(args, host, &dir()?, console).await,
+        Command::OnCluster(command) => {
+            command.run(Context { host, cluster: &live::connect(host, &dir()?)?, console, look }).await
+        }
+        Command::Tool(call) => call.run(given_dir, host, console).await,
+        Command::Broker(args) => live::alone::broker(args, &dir()?, console).await,
+        Command::Controller(args) => live::alone::controller(args, &dir()?, console).await,
+        Command::Node { .. } => {
+            live::node::supervised().await;
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Which nodes a cluster has, and where they are.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use tercet_host::Address;
+use tercet_ids::{BrokerId, ControllerId, Uuid};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig};
+use tercet_proto::node::NodeId;
+
+/// What a cluster is made of, which stays the same for as long as its supervisor runs.
+#[derive(Clone, Debug)]
+pub struct Layout {
+    pub dir: PathBuf,
+    pub cluster_id: Uuid,
+    /// Each one's `faults` are filled in when it starts.
+    pub brokers: BTreeMap<BrokerId, BrokerConfig>,
+    pub controllers: BTreeMap<ControllerId, ControllerConfig>,
+    /// The control API's URL, where it has one.
+    pub control: Option<String>,
+    /// The supervisor's process id, where it has one.
+    pub pid: Option<u32>,
+}
+
+impl Layout {
+    /// Controllers first, since brokers need them.
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        let controllers = self.controllers.keys().copied().map(NodeId::Controller);
+        controllers.chain(self.brokers.keys().copied().map(NodeId::Broker))
+    }
+
+    pub fn has(&self, node: NodeId) -> bool {
+        self.nodes().any(|known| known == node)
+    }
+
+    /// The brokers' addresses, as a client's `bootstrap.servers`.
+    pub fn bootstrap(&self) -> String {
+        let addresses: Vec<String> = self.brokers.values().map(|broker| broker.client.advertise.to_string()).collect();
+        addresses.join(",")
+    }
+
+    /// Where a node of this layout answers calls.
+    pub(super) fn rpc_address(&self, node: NodeId) -> &Address {
+        match node {
+            NodeId::Broker(id) => &self.brokers[&id].rpc.advertise,
+            NodeId::Controller(id) => {
+                let config = &self.controllers[&id];
+                config.controllers.get(&id).unwrap_or(&config.listen)
+            }
+        }
+    }
+}

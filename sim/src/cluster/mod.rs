@@ -1,0 +1,150 @@
+//! The supervisor's core: it starts nodes, gathers their events, applies faults and answers questions.
+//!
+//! It is not on the data path, and knows of a node only what the node's gRPC port tells it and what
+//! its files show. Every call to a node has a time limit, so one that hangs delays a view but never
+//! blocks it.
+
+mod conditions;
+mod fault_table;
+mod faults;
+mod gather;
+mod journal;
+mod layout;
+mod lifecycle;
+mod processes;
+mod replicas;
+mod status;
+mod survey;
+mod target;
+mod wait;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_host::sync::Watch;
+use tercet_host::{Disk, Host};
+use tercet_ids::BrokerId;
+use tercet_proto::events::{Event, EventKind};
+use tercet_proto::metadata::Image;
+use tercet_proto::node::NodeId;
+
+pub use layout::Layout;
+pub use processes::{Exit, NodeConfig, Process, Processes};
+pub use target::{BadTarget, Target};
+
+use crate::control::Error;
+use fault_table::FaultTable;
+use journal::Journal;
+use lifecycle::Life;
+
+/// A supervised cluster. Clones share it.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    host: Host,
+    layout: Layout,
+    processes: Arc<dyn Processes>,
+    state: Watch<State>,
+    /// Held while a process starts or the faults change, so that each process has the faults now in force.
+    changing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A node is missing until it is first started.
+    nodes: BTreeMap<NodeId, Life>,
+    faults: FaultTable,
+    journal: Journal,
+    /// The newest metadata that any node has shown.
+    image: Option<Arc<Image>>,
+    shutdown_requested: bool,
+    /// Whether a throw-away cluster's files are to stay.
+    keep: bool,
+    /// Set once shutdown begins, after which no node starts.
+    closing: bool,
+}
+
+impl Cluster {
+    /// A cluster with no node running yet. `host` is the supervisor's own.
+    pub fn new(host: Host, layout: Layout, processes: Arc<dyn Processes>) -> Self {
+        Self(Arc::new(Shared { host, layout, processes, state: Watch::default(), changing: Default::default() }))
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    /// Starts every node, without waiting for any. After an error, call [`Cluster::shutdown`].
+    pub async fn start_all(&self) -> Result<(), Error> {
+        let changing = self.0.changing.lock().await;
+        for node in self.layout().nodes() {
+            self.launch(node, &changing).await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until every broker accepts clients, every partition that can have a leader has one, and
+    /// the brokers' metadata agree. Fails at once, with the node's own message, if a node exits.
+    pub async fn ready(&self) -> Result<(), Error> {
+        // Generous, since a broker may have much log to recover.
+        const LIMIT: Duration = Duration::from_secs(300);
+        let nodes: Vec<NodeId> = self.layout().nodes().collect();
+        tokio::select! {
+            biased;
+            error = self.first_exit(&nodes) => Err(error),
+            ready = self.wait_until("the cluster to be ready", LIMIT, |survey| Ok(conditions::ready(survey))) => {
+                ready.map(drop)
+            }
+        }
+    }
+
+    /// Stops all nodes together, and kills those that take too long. Returns when all are gone.
+    pub async fn shutdown(&self) {
+        let changing = self.0.changing.lock().await;
+        self.0.state.update(|state| state.closing = true);
+        drop(changing);
+        let runs = self.layout().nodes().filter_map(|node| self.run_of(node));
+        futures_util::future::join_all(runs.map(|run| async move { self.end_now(&run).await })).await;
+    }
+
+    /// Tells whoever awaits [`Cluster::shutdown_requested`] to end the cluster.
+    pub fn request_shutdown(&self) {
+        self.0.state.update(|state| state.shutdown_requested = true);
+    }
+
+    pub async fn shutdown_requested(&self) {
+        self.0.state.wait_for(|state| state.shutdown_requested).await;
+    }
+
+    /// Asks that the files stay when the cluster ends, even if it is a throw-away one.
+    pub fn keep(&self) {
+        self.0.state.update(|state| state.keep = true);
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.0.state.read(|state| state.keep)
+    }
+
+    /// The newest metadata that any node has shown so far.
+    pub fn image(&self) -> Option<Arc<Image>> {
+        self.0.state.read(|state| state.image.clone())
+    }
+
+    /// Where a broker's log root can be read, whether or not the broker is running.
+    pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
+        self.0.processes.disk(broker)
+    }
+
+    /// An event that the supervisor itself sees.
+    fn event(&self, kind: EventKind, cause: impl Into<String>) -> Event {
+        let event = Event { at_ms: self.host().wall_ms(), node: None, kind, cause: cause.into() };
+        tracing::info!("{event}");
+        event
+    }
+}

@@ -1,0 +1,86 @@
+//! How a supervisor starts and ends nodes: the one thing about it that differs between hosts.
+
+use std::fmt;
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tercet_host::sync::Watch;
+use tercet_host::{Disk, Host};
+use tercet_ids::BrokerId;
+use tercet_proto::events::Events;
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
+use tercet_proto::node::NodeId;
+
+#[async_trait]
+pub trait Processes: Send + Sync {
+    /// Starts a node, without waiting for it to be ready. Its previous process, if any, has exited.
+    async fn start(&self, config: NodeConfig) -> io::Result<Arc<dyn Process>>;
+
+    /// Where a broker's log root can be read, whether or not the broker is running.
+    fn disk(&self, broker: BrokerId) -> Arc<dyn Disk>;
+}
+
+/// One run of one node. Once it has exited, `kill` and `stop` do nothing.
+#[async_trait]
+pub trait Process: Send + Sync {
+    /// `None` where there is no operating system.
+    fn pid(&self) -> Option<u32>;
+
+    /// Ends it as SIGKILL does.
+    fn kill(&self);
+
+    /// Asks it to stop. [`Stop::Now`] may follow [`Stop::Controlled`].
+    fn stop(&self, how: Stop);
+
+    /// Waits until it is gone, and its ports and files are free for the next process.
+    /// The supervisor calls this once, right after the start, and polls it to its end.
+    async fn exited(&self) -> Exit;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeConfig {
+    Broker(BrokerConfig),
+    Controller(ControllerConfig),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It closed its files and ended, as asked.
+    Stopped,
+    Killed,
+    /// It gave up or crashed. This is the node's own message, if it left one.
+    Failed(String),
+}
+
+impl NodeConfig {
+    pub fn node(&self) -> NodeId {
+        match self {
+            Self::Broker(config) => NodeId::Broker(config.id),
+            Self::Controller(config) => NodeId::Controller(config.id),
+        }
+    }
+
+    /// Runs the node until it stops or fails. Call it in a task of `host`, and kill `host` afterwards.
+    pub async fn run(self, host: Host, stop: Arc<Watch<Option<Stop>>>) -> Result<(), String> {
+        let events = Events::new(&host, self.node());
+        match self {
+            Self::Broker(config) => tercet_broker::run(host, config, events, stop).await.map_err(|e| e.to_string()),
+            Self::Controller(config) => {
+                tercet_controller::run(host, config, events, stop).await.map_err(|e| e.to_string())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stopped => f.write_str("it was stopped"),
+            Self::Killed => f.write_str("it was killed"),
+            Self::Failed(message) => f.write_str(message),
+        }
+    }
+}

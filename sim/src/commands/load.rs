@@ -1,0 +1,193 @@
+//! `load`: generated traffic.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use serde::Serialize;
+use tercet_admin::{Acks, Delivery, Producer, ProducerConfig, Record};
+use tercet_ids::Offset;
+
+use super::text::counted;
+use super::{Context, Failure, Format, units};
+use crate::control::Error;
+
+const COUNT_DEFAULT: u64 = 10;
+const VALUE_BYTES_MAX: u64 = 64 << 20;
+/// How much is handed to the producer at once.
+const ROUND_RECORDS_MAX: u64 = 1000;
+const ROUND_BYTES_MAX: u64 = 8 << 20;
+/// Longer than an ISR takes to shrink at fast timing, which is a wait that needs no explaining.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    /// It is created if it is missing and the brokers allow that
+    topic: String,
+    /// How many records [default: 10, or with --rate no limit]
+    #[arg(long, value_name = "N")]
+    count: Option<u64>,
+    /// Records a second [default: as fast as they are taken]
+    #[arg(long, value_name = "N", value_parser = rate)]
+    rate: Option<f64>,
+    /// The size of each value
+    #[arg(long, default_value = "100B", value_parser = value_size)]
+    size: u64,
+    /// Take turns among this many keys [default: no keys]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    keys: Option<u64>,
+    /// Who must have a record before it counts as written
+    #[arg(long, value_name = "0|1|all", default_value = "all", value_parser = acks, allow_negative_numbers = true)]
+    acks: Acks,
+    /// Spread the timestamps evenly over this much of the past
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    backfill: Option<Duration>,
+    /// Give up when no record has been written for this long
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = patience)]
+    timeout: Duration,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    topic: String,
+    /// Acknowledged, or with acks=0 sent.
+    written: u64,
+    failed: u64,
+    elapsed_ms: u64,
+    #[serde(serialize_with = "values")]
+    partitions: BTreeMap<i32, Written>,
+    /// Kafka's name for what ended the load early, if it has one.
+    error: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Written {
+    partition: i32,
+    records: u64,
+    /// Unknown with acks=0.
+    first_offset: Option<Offset>,
+    last_offset: Option<Offset>,
+}
+
+pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
+    let Context { host, cluster, console, .. } = context;
+    let count = match (args.count, args.rate, args.backfill) {
+        (Some(count), ..) => count,
+        (None, None, _) => COUNT_DEFAULT,
+        (None, Some(_), None) => u64::MAX,
+        (None, Some(_), Some(_)) => {
+            return Err(Error::invalid("--backfill with --rate needs a --count to spread").into());
+        }
+    };
+    let config =
+        ProducerConfig { acks: args.acks, batch_records: 1, delivery_timeout: args.timeout, ..Default::default() };
+    let mut producer = Producer::new(&cluster.client(host), config);
+    let (began, began_ms) = (host.now(), host.wall_ms());
+    let mut report = Report { topic: args.topic.clone(), ..Report::default() };
+    let mut failure = None;
+
+    while report.written < count && failure.is_none() {
+        let next = report.written;
+        let mut end = count.min(next + (ROUND_BYTES_MAX / args.size.max(1)).clamp(1, ROUND_RECORDS_MAX));
+        if let Some(rate) = args.rate {
+            host.sleep(Duration::from_secs_f64(next as f64 / rate).saturating_sub(host.now() - began)).await;
+            let due = ((host.now() - began).as_secs_f64() * rate) as u64;
+            end = end.min(due.max(next).saturating_add(1));
+        }
+        let records: Vec<Record> = (next..end).map(|number| args.record(number, count, began_ms)).collect();
+        let mut sending = pin!(producer.send_all(&args.topic, &records));
+        let outcomes = match host.timeout(PATIENCE, &mut sending).await {
+            Ok(outcomes) => outcomes,
+            Err(_) => {
+                console.eprintln("hint: still waiting for the brokers; `tercet status` may show why").await;
+                sending.await
+            }
+        };
+        for outcome in outcomes {
+            match outcome {
+                Ok(delivery) => report.count(delivery),
+                Err(error) => {
+                    report.failed += 1;
+                    failure.get_or_insert(error);
+                }
+            }
+        }
+    }
+    report.elapsed_ms = (host.now() - began).as_millis() as u64;
+    report.error = failure.as_ref().and_then(tercet_admin::Error::name);
+    args.format.print(console, &report, || report.describe()).await?;
+    let Some(error) = failure else { return Ok(()) };
+    let name = error.name().map(|name| format!(" with {name}")).unwrap_or_default();
+    Err(Error::failed(format!("{} failed{name}: {error}", counted(report.failed, "record"))).into())
+}
+
+impl Args {
+    /// The value starts with the record's number, so that a reader can tell what is missing or repeated.
+    fn record(&self, number: u64, count: u64, began_ms: i64) -> Record {
+        let mut value = format!("record-{number} ").into_bytes();
+        value.resize(self.size as usize, b'.');
+        let age_ms = |span: Duration| span.as_millis().saturating_mul(u128::from(count - number)) / u128::from(count);
+        let timestamp = |span| i64::try_from(age_ms(span)).map_or(0, |age_ms| (began_ms - age_ms).max(0));
+        Record {
+            key: self.keys.map(|keys| format!("key-{}", number % keys).into()),
+            timestamp: self.backfill.map(timestamp),
+            ..Record::new(value)
+        }
+    }
+}
+
+impl Report {
+    fn count(&mut self, Delivery { partition, offset }: Delivery) {
+        let first = || Written { partition, records: 0, first_offset: offset, last_offset: offset };
+        let written = self.partitions.entry(partition).or_insert_with(first);
+        written.records += 1;
+        written.last_offset = offset;
+        self.written += 1;
+    }
+
+    fn describe(&self) -> String {
+        let topic = &self.topic;
+        let place = match Vec::from_iter(self.partitions.values())[..] {
+            [] if self.failed > 0 => return String::new(),
+            [] => topic.clone(),
+            [Written { partition, first_offset: Some(first), last_offset: Some(last), .. }] if first == last => {
+                format!("{topic}-{partition}, at offset {first}")
+            }
+            [Written { partition, first_offset: Some(first), last_offset: Some(last), .. }] => {
+                format!("{topic}-{partition}, at offsets {first} to {last}")
+            }
+            [Written { partition, .. }] => format!("{topic}-{partition}"),
+            ref all => format!("{} partitions of {topic}", all.len()),
+        };
+        format!("Wrote {} to {place} (took {}).\n", counted(self.written, "record"), units::elapsed(self.elapsed_ms))
+    }
+}
+
+fn values<S: serde::Serializer>(partitions: &BTreeMap<i32, Written>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(partitions.values())
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|rate| (0.001..=1e9).contains(rate)).ok_or("write a number from 0.001 to 1000000000")
+}
+
+fn value_size(text: &str) -> Result<u64, String> {
+    Some(units::parse_size(text)?)
+        .filter(|&bytes| bytes <= VALUE_BYTES_MAX)
+        .ok_or_else(|| "the most is 64MiB".to_owned())
+}
+
+fn patience(text: &str) -> Result<Duration, String> {
+    Ok(units::parse_duration(text)?.min(crate::control::WAIT_MAX))
+}
+
+fn acks(text: &str) -> Result<Acks, &'static str> {
+    match text {
+        "0" => Ok(Acks::None),
+        "1" => Ok(Acks::Leader),
+        "all" | "-1" => Ok(Acks::All),
+        _ => Err("choose 0, 1 or all"),
+    }
+}

@@ -1,0 +1,107 @@
+//! The commands that act on a running cluster. They take their host, cluster and streams as
+//! parameters, and so run alike on a live cluster and a virtual one.
+
+mod events;
+mod faults;
+mod line;
+mod load;
+pub(crate) mod new_topic;
+mod output;
+mod picture;
+mod status;
+pub(crate) mod story;
+mod text;
+mod units;
+mod wait;
+
+use std::collections::BTreeMap;
+
+use tercet_admin::{Client, Console, ToolContext};
+use tercet_host::{Address, Host};
+use tercet_ids::BrokerId;
+
+pub use line::run_line;
+pub use output::{Failure, Format, exit_code};
+pub use text::Look;
+
+use crate::cluster::Cluster;
+use crate::control::Control;
+
+#[derive(Clone, Debug, clap::Subcommand)]
+pub enum Command {
+    /// Show the nodes, the partitions and the faults in force
+    Status(Format),
+    /// Show a topic's replicas side by side, segment by segment
+    Replicas(picture::Args),
+    /// Print what has happened in the cluster, and why
+    Events(events::Args),
+    /// Write generated records to a topic, one to a batch
+    Load(load::Args),
+    /// Make a broker stop fetching as a follower, while it heartbeats and serves what it leads
+    Stall(faults::StallArgs),
+    /// End a node with SIGKILL
+    Kill(faults::TargetArgs),
+    /// End a node by controlled shutdown
+    #[command(alias = "kafka-server-stop", alias = "kafka-server-stop.sh")]
+    Stop(faults::TargetArgs),
+    /// Start a node again, on its own files and ports
+    Start(faults::TargetArgs),
+    /// Lift one fault, or lift all and start every node that is down
+    Heal(faults::HealArgs),
+    /// Wait until the cluster is in some state
+    Wait(wait::Args),
+}
+
+/// A running cluster, as a command reaches it.
+#[derive(Clone)]
+pub struct Attached {
+    pub control: Control,
+    /// Where Kafka clients connect.
+    pub brokers: BTreeMap<BrokerId, Address>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub host: &'a Host,
+    pub cluster: &'a Attached,
+    pub console: &'a Console,
+    pub look: Look,
+}
+
+impl Command {
+    pub async fn run(self, context: Context<'_>) -> Result<(), Failure> {
+        match self {
+            Self::Status(format) => status::run(format, context).await,
+            Self::Replicas(args) => picture::run(args, context).await,
+            Self::Events(args) => events::run(args, context).await,
+            Self::Load(args) => load::run(args, context).await,
+            Self::Stall(args) => faults::stall(args, context).await,
+            Self::Kill(args) => faults::kill(args, context).await,
+            Self::Stop(args) => faults::stop(args, context).await,
+            Self::Start(args) => faults::start(args, context).await,
+            Self::Heal(args) => faults::heal(args, context).await,
+            Self::Wait(args) => wait::run(args, context).await,
+        }
+    }
+}
+
+impl Attached {
+    pub fn in_process(cluster: &Cluster) -> Self {
+        let brokers = cluster.layout().brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone()));
+        Self { control: Control::in_process(cluster), brokers: brokers.collect() }
+    }
+
+    pub fn client(&self, host: &Host) -> Client {
+        Client::new(host, self.brokers.values().cloned().collect())
+    }
+
+    /// What makes Kafka's tools use this cluster unless they are told another.
+    pub fn tool_context(&self, host: &Host, console: &Console) -> ToolContext {
+        ToolContext {
+            host: host.clone(),
+            console: console.clone(),
+            bootstrap: self.brokers.values().cloned().collect(),
+            address_map: self.brokers.clone().into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Topics that are to exist from the start.
+
+use std::str::FromStr;
+
+use tercet_admin::NewTopic;
+use tercet_host::Host;
+
+use super::Attached;
+use crate::control::Error;
+
+const NAME_BYTES_MAX: usize = 249;
+
+/// `NAME[:PARTITIONS]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TopicSpec {
+    pub name: String,
+    pub partitions: Option<i32>,
+}
+
+/// The controller would refuse a bad name too, but only after the cluster had been started for it.
+impl FromStr for TopicSpec {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, partitions) = text.split_once(':').map_or((text, None), |(name, count)| (name, Some(count)));
+        let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        if !legal || name.len() > NAME_BYTES_MAX || matches!(name, "" | "." | "..") {
+            return Err("a topic's name is up to 249 ASCII letters, digits, dots, underscores and dashes");
+        }
+        let count = |text: &str| {
+            text.parse().ok().filter(|&count| count > 0).ok_or("write 1 or more partitions, as in orders:3")
+        };
+        Ok(Self { name: name.to_owned(), partitions: partitions.map(count).transpose()? })
+    }
+}
+
+impl From<&TopicSpec> for NewTopic {
+    fn from(spec: &TopicSpec) -> Self {
+        Self { partitions: spec.partitions, ..Self::new(&spec.name) }
+    }
+}
+
+/// Creates a topic, unless one of that name exists.
+pub(crate) async fn create(host: &Host, cluster: &Attached, topic: &NewTopic) -> Result<(), Error> {
+    match cluster.client(host).create_topic(topic).await {
+        Err(error) if error.name() != Some("TOPIC_ALREADY_EXISTS") => {
+            Err(Error::failed(format!("cannot create the topic {}: {error}", topic.name)))
+        }
+        _ => Ok(()),
+    }
+}

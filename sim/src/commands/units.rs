@@ -1,0 +1,58 @@
+//! Sizes and durations, as people write them.
+
+use std::time::Duration;
+
+const BINARY_UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
+const DECIMAL_UNITS: [&str; 5] = ["", "kB", "MB", "GB", "TB"];
+
+pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|_| "write a number and a unit, as in 500ms, 30s or 7d".to_owned())
+}
+
+/// In bytes.
+pub(super) fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let scale = |units: [&str; 5], base: f64| {
+        (0..).zip(units).find(|(_, known)| known.eq_ignore_ascii_case(unit.trim())).map(|(power, _)| base.powi(power))
+    };
+    match (number.parse::<f64>(), scale(BINARY_UNITS, 1024.0).or(scale(DECIMAL_UNITS, 1000.0))) {
+        (Ok(number), Some(scale)) => Ok((number * scale).round() as u64),
+        _ => Err("write a number of bytes, or a size such as 10kB or 1MiB".to_owned()),
+    }
+}
+
+/// In at most seven characters.
+pub(super) fn size(bytes: u64) -> String {
+    let (mut number, mut unit) = (bytes as f64, 0);
+    while number >= 999.5 && unit + 1 < BINARY_UNITS.len() {
+        (number, unit) = (number / 1024.0, unit + 1);
+    }
+    let decimals = usize::from(unit > 0 && number < 9.95);
+    format!("{number:.decimals$} {}", BINARY_UNITS[unit])
+}
+
+/// A time that was measured.
+pub(super) fn elapsed(ms: u64) -> String {
+    if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1000.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_in_either_kind_of_unit() {
+        for (text, bytes) in [("0", 0), ("100B", 100), ("1MiB", 1 << 20), ("1.5 kib", 1536), ("40GB", 40_000_000_000)] {
+            assert_eq!(parse_size(text), Ok(bytes));
+        }
+        for bad in ["", "MiB", "-1", "1.2.3", "1x", "1é"] {
+            assert!(parse_size(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn sizes_print_short() {
+        let printed = [0, 999, 1000, 10_200, 1_000_288, 1 << 20, 1 << 30].map(size);
+        assert_eq!(printed, ["0 B", "999 B", "1.0 KiB", "10 KiB", "977 KiB", "1.0 MiB", "1.0 GiB"]);
+    }
+}

@@ -1,0 +1,83 @@
+//! `wait`.
+
+use std::time::Duration;
+
+use tercet_ids::{BrokerId, TopicPartition};
+use tercet_proto::events::list;
+use tercet_proto::node::NodeId;
+
+use super::{Context, Failure, Format, units};
+use crate::control::{PartitionStatus, WaitHealthy, WaitIsr, WaitLeader, Waited};
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    condition: Condition,
+    /// When to give up, and print the last state and recent events
+    #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = units::parse_duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Debug, clap::Subcommand)]
+enum Condition {
+    /// Until every node serves, and every partition has a leader and a full ISR
+    Healthy,
+    /// Until a partition's ISR is as described
+    #[command(
+        group = clap::ArgGroup::new("wanted").required(true),
+        override_usage = "tercet wait isr <PARTITION> <BROKERS|--size <N>|--without <BROKER>> [OPTIONS]"
+    )]
+    Isr {
+        /// As in orders-0
+        partition: TopicPartition,
+        /// The whole ISR, as in 1,2
+        #[arg(group = "wanted", value_name = "BROKERS", value_delimiter = ',', value_parser = broker)]
+        members: Option<Vec<BrokerId>>,
+        /// It has this many members
+        #[arg(long, group = "wanted", value_name = "N")]
+        size: Option<usize>,
+        /// This broker is not in it
+        #[arg(long, group = "wanted", value_name = "BROKER", value_parser = broker)]
+        without: Option<BrokerId>,
+    },
+    /// Until a running broker leads a partition
+    Leader {
+        /// As in orders-0
+        partition: TopicPartition,
+        /// A broker that does not count
+        #[arg(long, value_name = "BROKER", value_parser = broker)]
+        not: Option<BrokerId>,
+    },
+}
+
+pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
+    let control = &context.cluster.control;
+    let timeout_ms = Some(u64::try_from(args.timeout.as_millis()).unwrap_or(u64::MAX));
+    let waited = match args.condition {
+        Condition::Healthy => control.wait_healthy(&WaitHealthy { timeout_ms }).await?,
+        Condition::Isr { partition, members, size, without } => {
+            control.wait_isr(&WaitIsr { partition, members, size, without, timeout_ms }).await?
+        }
+        Condition::Leader { partition, not } => control.wait_leader(&WaitLeader { partition, not, timeout_ms }).await?,
+    };
+    args.format.print(context.console, &waited, || describe(&waited)).await
+}
+
+fn describe(waited: &Waited) -> String {
+    let state = match &waited.partition {
+        None => "The cluster is healthy".to_owned(),
+        Some(PartitionStatus { topic, partition, leader, isr, .. }) => {
+            format!("{topic}-{partition} has leader {} and ISR {}", list(leader.as_slice()), list(isr))
+        }
+    };
+    format!("{state} (waited {}).\n", units::elapsed(waited.waited_ms))
+}
+
+fn broker(text: &str) -> Result<BrokerId, &'static str> {
+    match text.parse().or_else(|_| format!("broker-{}", text.trim()).parse()) {
+        Ok(NodeId::Broker(id)) => Ok(id),
+        _ => Err("write a broker's id, as in 3 or broker-3"),
+    }
+}

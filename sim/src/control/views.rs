@@ -1,0 +1,237 @@
+//! What the control API answers.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tercet_host::Address;
+use tercet_ids::{BrokerId, ControllerId, LeaderEpoch, Offset, Uuid};
+use tercet_proto::events::Event;
+use tercet_proto::node::NodeId;
+
+/// Where a cluster is and what it is made of, as `up --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    pub dir: String,
+    pub cluster_id: Uuid,
+    /// A client's `bootstrap.servers`.
+    pub bootstrap: String,
+    /// The control API's URL. A virtual cluster has none, and no process ids.
+    pub control: Option<String>,
+    pub pid: Option<u32>,
+    pub brokers: Vec<BrokerStatus>,
+    pub controllers: Vec<ControllerStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// Whether `wait healthy` would return now.
+    pub healthy: bool,
+    /// Why not, in plain words.
+    pub problems: Vec<String>,
+    pub partitions: Vec<PartitionStatus>,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BrokerStatus {
+    pub id: BrokerId,
+    pub address: Address,
+    /// `None` while it is down.
+    pub pid: Option<u32>,
+    pub log_dir: String,
+    pub state: NodeState,
+    /// Whether the controllers keep it from leading and from every ISR.
+    pub fenced: bool,
+    /// Why it is down, if it is.
+    pub exit_reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ControllerStatus {
+    pub id: ControllerId,
+    pub pid: Option<u32>,
+    pub active: bool,
+    pub state: NodeState,
+    pub exit_reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    Starting,
+    Running,
+    Stopping,
+    /// Its process is there, but did not answer in time.
+    Unresponsive,
+    Down,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: i32,
+    pub leader: Option<BrokerId>,
+    pub leader_epoch: LeaderEpoch,
+    pub replicas: Vec<BrokerId>,
+    pub isr: Vec<BrokerId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicReplicas {
+    pub topic: String,
+    pub partitions: Vec<PartitionReplicas>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionReplicas {
+    pub partition: i32,
+    pub leader: Option<BrokerId>,
+    pub leader_epoch: LeaderEpoch,
+    pub isr: Vec<BrokerId>,
+    /// An acks=all write is refused while the ISR is smaller than this.
+    pub min_isr: usize,
+    /// In the order of the partition's replica list.
+    pub replicas: Vec<Replica>,
+}
+
+/// One broker's copy of a partition. If the broker cannot tell, the segments are read from its
+/// files, and what they do not show is `None`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replica {
+    pub broker: BrokerId,
+    pub broker_state: NodeState,
+    pub stalled: bool,
+    pub log_start: Option<Offset>,
+    pub high_watermark: Option<Offset>,
+    /// Exclusive.
+    pub log_end: Option<Offset>,
+    /// How many offsets its log end is behind the leader's.
+    pub lag: Option<i64>,
+    pub segments: Vec<Segment>,
+    /// Why it no longer serves or fetches, or why its files could not be read.
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Segment {
+    pub base_offset: Offset,
+    /// The size of the `.log` file.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EventPage {
+    pub events: Vec<NumberedEvent>,
+    /// The `after` of the next request.
+    pub last: u64,
+    /// The number of the newest event there is. While it is above `last`, there are more pages.
+    pub newest: u64,
+    /// How many of the events asked for are no longer held.
+    pub missed: u64,
+    /// Whether the cluster is shutting down, so that there is no point in waiting for more.
+    pub closing: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NumberedEvent {
+    /// Counts from 1, in the order in which the supervisor learned of events.
+    pub number: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fault {
+    pub id: u64,
+    #[serde(flatten)]
+    pub kind: FaultKind,
+    /// The node that the target named when the fault began.
+    pub node: NodeId,
+    /// That node's id, if it is a broker.
+    pub broker: Option<BrokerId>,
+    /// When it began, in milliseconds since 1970.
+    pub since_ms: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum FaultKind {
+    Stall { topic: Option<String>, partition: Option<i32> },
+    Kill,
+    Stop,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Injected {
+    /// One for each node that the target named. Repeating a fault gives the one already in force.
+    pub faults: Vec<Fault>,
+    /// What a person might otherwise be surprised by.
+    pub hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Healed {
+    pub healed: Vec<Fault>,
+    pub started: Vec<NodeId>,
+    /// What a person might otherwise be surprised by.
+    pub hints: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Waited {
+    pub waited_ms: u64,
+    /// The partition as it then stood, if the wait was about one.
+    #[serde(flatten)]
+    pub partition: Option<PartitionStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kept {
+    /// It stays when the cluster ends.
+    pub dir: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShuttingDown {
+    /// The supervisor, which exits once its nodes have.
+    pub pid: Option<u32>,
+}
+
+impl fmt::Display for NodeState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Starting => "starting",
+            Self::Running => "running",
+            Self::Stopping => "stopping",
+            Self::Unresponsive => "not answering",
+            Self::Down => "down",
+        })
+    }
+}
+
+/// One line: the time of day in UTC, who saw it, and what happened.
+impl fmt::Display for NumberedEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ms = self.event.at_ms.rem_euclid(86_400_000);
+        let seen_by = self.event.node.map_or_else(|| "supervisor".to_owned(), |node| node.to_string());
+        let (hour, minute, second) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+        write!(f, "{hour:02}:{minute:02}:{second:02}.{:03}Z  {seen_by:<12}  {}", ms % 1000, self.event)
+    }
+}
+
+/// As the command that would cause it.
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.kind {
+            FaultKind::Stall { topic, partition } => {
+                write!(f, "stall {}", self.node)?;
+                topic.iter().try_for_each(|topic| write!(f, " --topic {topic}"))?;
+                partition.iter().try_for_each(|partition| write!(f, " --partition {partition}"))
+            }
+            FaultKind::Kill => write!(f, "kill {}", self.node),
+            FaultKind::Stop => write!(f, "stop {}", self.node),
+        }
+    }
+}

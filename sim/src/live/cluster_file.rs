@@ -1,0 +1,138 @@
+//! `cluster.json`: what a cluster keeps from one `up` to the next.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tercet_host::live::LiveDisk;
+use tercet_host::{Address, Disk};
+use tercet_ids::{BrokerId, ControllerId, Uuid};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
+use tercet_proto::node::{Faults, NodeId};
+use tercet_settings::{Overrides, StaticSettings, Timing};
+
+use super::dir::is_absent;
+use super::{ClusterDir, cannot};
+use crate::cluster::Layout;
+use crate::control::Error;
+
+/// Raise this when an older Tercet could no longer use the directory.
+pub(super) const VERSION: u32 = 1;
+const BYTES_MAX: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct ClusterFile {
+    pub version: u32,
+    pub cluster_id: Uuid,
+    pub control_port: u16,
+    pub brokers: BTreeMap<BrokerId, BrokerPorts>,
+    pub controllers: BTreeMap<ControllerId, ControllerPorts>,
+    pub timing: Timing,
+    pub settings: Overrides,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct BrokerPorts {
+    pub client_port: u16,
+    pub rpc_port: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ControllerPorts {
+    pub rpc_port: u16,
+}
+
+impl ClusterFile {
+    /// `None` if the directory holds no cluster.
+    pub(super) fn read(dir: &ClusterDir) -> Result<Option<Self>, Error> {
+        let path = dir.cluster_file();
+        match LiveDisk.read(&path, BYTES_MAX) {
+            Ok(json) => {
+                Self::parse(&json).map(Some).map_err(|problem| dir.unusable(&format!("its cluster.json {problem}")))
+            }
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) => Err(cannot("read", &path)(error)),
+        }
+    }
+
+    fn parse(json: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error| format!("is damaged, or is not Tercet's ({error})");
+        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+            VERSION => {}
+            other => return Err(format!("has version {other}, and this Tercet reads only version {VERSION}")),
+        }
+        let file: Self = serde_json::from_slice(json).map_err(damaged)?;
+        if file.brokers.is_empty() || file.controllers.is_empty() {
+            return Err("lacks brokers or controllers".to_owned());
+        }
+        Ok(file)
+    }
+
+    pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
+        let json = serde_json::to_string_pretty(self).map_err(|error| dir.unusable(&error))?;
+        LiveDisk.replace(&dir.cluster_file(), (json + "\n").as_bytes()).map_err(|error| dir.unusable(&error))
+    }
+
+    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        let controllers = self.controllers.keys().copied().map(NodeId::Controller);
+        controllers.chain(self.brokers.keys().copied().map(NodeId::Broker))
+    }
+
+    pub(super) fn control_address(&self) -> Address {
+        loopback(self.control_port)
+    }
+
+    /// Where clients find each broker.
+    pub(super) fn client_addresses(&self) -> BTreeMap<BrokerId, Address> {
+        self.brokers.iter().map(|(&id, ports)| (id, loopback(ports.client_port))).collect()
+    }
+
+    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
+        let brokers = u16::try_from(self.brokers.len()).unwrap_or(u16::MAX);
+        let settings = StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone() };
+        let voters: BTreeMap<_, _> =
+            self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect();
+        let broker = |id, ports: &BrokerPorts| BrokerConfig {
+            id,
+            cluster_id: Some(self.cluster_id),
+            log_root: dir.data_of(NodeId::Broker(id)),
+            client: client_endpoint(ports.client_port),
+            rpc: rpc_endpoint(ports.rpc_port),
+            controllers: voters.clone(),
+            settings: settings.clone(),
+            faults: Faults::default(),
+        };
+        let controller = |id, listen: &Address| ControllerConfig {
+            id,
+            cluster_id: Some(self.cluster_id),
+            dir: dir.data_of(NodeId::Controller(id)),
+            listen: listen.clone(),
+            controllers: voters.clone(),
+            settings: settings.clone(),
+        };
+        Layout {
+            dir: dir.path().to_owned(),
+            cluster_id: self.cluster_id,
+            brokers: self.brokers.iter().map(|(&id, ports)| (id, broker(id, ports))).collect(),
+            controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
+            control: Some(format!("http://{}", self.control_address())),
+            pid: Some(std::process::id()),
+        }
+    }
+}
+
+/// On both loopback addresses, since a client's `localhost` may be either.
+pub(super) fn client_endpoint(port: u16) -> Endpoint {
+    Endpoint { listen: Address::new("localhost", port), advertise: loopback(port) }
+}
+
+pub(super) fn rpc_endpoint(port: u16) -> Endpoint {
+    Endpoint { listen: loopback(port), advertise: loopback(port) }
+}
+
+fn loopback(port: u16) -> Address {
+    Address::new("127.0.0.1", port)
+}

@@ -1,0 +1,76 @@
+//! The control API over a real socket.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HOST, HeaderValue};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::rt::TokioIo;
+use tercet_host::{Address, Host, Task};
+use tokio::sync::oneshot;
+
+use super::ClusterDir;
+use super::cluster_file::ClusterFile;
+use crate::cluster::Cluster;
+use crate::commands::Attached;
+use crate::control::{self, Control, Error, Transport};
+
+const ANSWER_BYTES_MAX: usize = 256 << 20;
+/// How long answers that are under way have to get out, once the nodes are gone.
+const DRAIN_LIMIT: Duration = Duration::from_millis(250);
+
+/// Finds the cluster that is running in a directory.
+pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
+    let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
+    // Once the supervisor is gone, its ports may be anyone's.
+    if !dir.is_running()? {
+        return Err(dir.not_running());
+    }
+    let transport = Http { host: host.clone(), address: file.control_address() };
+    Ok(Attached { control: Control::new(host.clone(), Arc::new(transport)), brokers: file.client_addresses() })
+}
+
+struct Http {
+    host: Host,
+    address: Address,
+}
+
+#[async_trait]
+impl Transport for Http {
+    async fn send(&self, mut request: http::Request<Bytes>) -> io::Result<http::Response<Bytes>> {
+        let headers = request.headers_mut();
+        headers.insert(HOST, self.address.to_string().parse().map_err(io::Error::other)?);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+
+        let stream = TokioIo::new(self.host.network().connect(&self.address).await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(io::Error::other)?;
+        let _connection = self.host.spawn_owned(connection);
+        let (head, body) = sender.send_request(request.map(Full::new)).await.map_err(io::Error::other)?.into_parts();
+        let body = Limited::new(body, ANSWER_BYTES_MAX).collect().await.map_err(io::Error::other)?;
+        Ok(http::Response::from_parts(head, body.to_bytes()))
+    }
+}
+
+pub(super) struct Server {
+    closing: oneshot::Sender<()>,
+    task: Task<io::Result<()>>,
+}
+
+impl Server {
+    pub(super) fn start(cluster: &Cluster, listener: std::net::TcpListener) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        let (closing, closed) = oneshot::channel();
+        let serving = axum::serve(listener, control::loopback_only(control::router(cluster.clone())));
+        let serving = serving.with_graceful_shutdown(async { closed.await.unwrap_or(()) });
+        Ok(Self { closing, task: cluster.host().spawn_owned(serving.into_future()) })
+    }
+
+    pub(super) async fn close(self) {
+        drop(self.closing);
+        let _ = tokio::time::timeout(DRAIN_LIMIT, self.task).await;
+    }
+}

@@ -1,0 +1,41 @@
+//! A cluster of real processes, and the commands that only such a cluster has.
+//!
+//! ```text
+//! DIR/cluster.json        ids, ports and settings, kept from one `up` to the next
+//! DIR/supervisor.lock     locked for as long as the supervisor runs
+//! DIR/nodes.lock          locked for as long as any of its nodes runs
+//! DIR/broker-N/           a log root, as Kafka's
+//! DIR/controller-N/       a Raft log and snapshot
+//! DIR/logs/NAME.log       what each process has logged
+//! ```
+
+pub mod alone;
+mod children;
+mod cluster_file;
+pub mod demo;
+mod detach;
+mod dir;
+pub mod down;
+mod http;
+mod logging;
+pub mod node;
+mod options;
+mod plan;
+mod ports;
+mod signals;
+mod supervisor;
+pub mod up;
+mod wipe;
+
+use std::io;
+use std::path::Path;
+
+pub use dir::ClusterDir;
+pub use http::connect;
+
+use crate::control::Error;
+
+/// Says what could not be done to which path.
+fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |error| Error::failed(format!("cannot {action} {}: {error}", path.display()))
+}

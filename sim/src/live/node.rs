@@ -1,0 +1,86 @@
+//! A process that is one node.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tercet_host::live::{self, Ports};
+use tercet_host::sync::Watch;
+use tercet_proto::launch::Stop;
+
+use super::logging;
+use super::signals::StopSignals;
+use crate::cluster::NodeConfig;
+
+/// How long a node has to close its files once its supervisor is gone.
+const ORPHAN_LIMIT: Duration = Duration::from_secs(10);
+
+/// The one line of JSON that a supervisor gives its node.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Orders {
+    pub config: NodeConfig,
+    pub log: PathBuf,
+}
+
+/// Runs as a supervisor's child.
+pub async fn supervised() {
+    if let Err(message) = follow_orders().await {
+        die(&message);
+    }
+}
+
+async fn follow_orders() -> Result<(), String> {
+    let signals = StopSignals::catch().map_err(|error| error.to_string())?;
+    let mut line = String::new();
+    io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its orders: {error}"))?;
+    let Orders { config, log } = serde_json::from_str(&line).map_err(|error| {
+        format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
+    })?;
+    logging::to_file(&log).map_err(|error| format!("cannot write {}: {error}", log.display()))?;
+
+    let stop = Arc::new(Watch::default());
+    let orphaned = stop.clone();
+    // On a thread, so that this ends a node whose runtime is stuck too.
+    let outlive_nobody = move || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        orphaned.set(Some(Stop::Now));
+        std::thread::sleep(ORPHAN_LIMIT);
+        die("it did not stop in time")
+    };
+    std::thread::Builder::new().spawn(outlive_nobody).map_err(|error| format!("cannot start a thread: {error}"))?;
+    run(config, stop, signals).await
+}
+
+/// Runs a node on reserved ports. The first signal is a controlled shutdown, and the second cuts it short.
+pub(super) async fn run(
+    config: NodeConfig,
+    stop: Arc<Watch<Option<Stop>>>,
+    mut signals: StopSignals,
+) -> Result<(), String> {
+    // Unwinding would end one task, and leave a node that looks alive but no longer does its job.
+    std::panic::set_hook(Box::new(|panic| die(&format!("a bug in Tercet stopped it: {panic}"))));
+
+    let host = live::host(Ports::Reserved);
+    let asked = stop.clone();
+    host.spawn(async move {
+        for how in [Stop::Controlled, Stop::Now] {
+            signals.next().await;
+            asked.update(|stop| *stop = (*stop).max(Some(how)));
+        }
+    });
+    tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "{} is starting", config.node());
+    let ended = host.spawn(config.run(host.clone(), stop)).await;
+    host.kill();
+    ended.map_err(|error| error.to_string())??;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn die(why: &str) -> ! {
+    // There may be nobody left to read this.
+    let _ = writeln!(io::stderr(), "{why}");
+    tracing::error!("{why}");
+    std::process::exit(1)
+}

@@ -1,0 +1,168 @@
+//! `up`: start a cluster, say where it is, and supervise it until told to stop.
+
+use std::io;
+use std::path::PathBuf;
+
+use rustix::fs::FileType;
+use tercet_admin::Console;
+use tercet_host::Host;
+use tokio::sync::oneshot;
+
+use super::plan::Wishes;
+use super::signals::StopSignals;
+use super::supervisor::{Home, Supervisor};
+use super::{ClusterDir, detach};
+use crate::commands::new_topic::{self, TopicSpec};
+use crate::commands::{Attached, Failure, Format};
+use crate::control::{Error, Summary};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Return once the cluster is ready, leaving it running
+    #[arg(long)]
+    detach: bool,
+    /// What `--detach` becomes in the background process.
+    #[arg(long, hide = true)]
+    detached: bool,
+    /// For tests: use a temporary directory and free ports, and remove all when the pipe on standard input closes
+    #[arg(long, conflicts_with = "detach")]
+    ephemeral: bool,
+    /// Create this topic unless it exists; may be repeated
+    #[arg(long, value_name = "NAME[:PARTITIONS]")]
+    topic: Vec<TopicSpec>,
+    #[command(flatten)]
+    wishes: Wishes,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// `dir` is the one given on the command line, if any.
+pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Console) -> Result<(), Failure> {
+    if args.detach {
+        return detach::spawn()?.map_err(Failure::Reported);
+    }
+    if args.detached {
+        detach::leave_session();
+    }
+    let home = match (args.ephemeral, dir) {
+        (true, Some(_)) => {
+            return Err(Error::invalid("--ephemeral makes a directory of its own; leave --dir out").into());
+        }
+        (true, None) => {
+            args.wishes.port.get_or_insert(0);
+            Home::Temporary
+        }
+        (false, dir) => Home::Lasting(ClusterDir::choose(dir)?),
+    };
+    let mut signals = StopSignals::catch()?;
+    let mut lifeline = Lifeline::new(args.ephemeral || args.detached)?;
+
+    let supervisor = Supervisor::open(host, home, &args.wishes).await?;
+    let interrupted = || Err(Error::failed("the cluster was stopped before it was ready").into());
+    let started = tokio::select! {
+        biased;
+        () = signals.next() => interrupted(),
+        () = supervisor.cluster.shutdown_requested() => interrupted(),
+        () = lifeline.cut(), if args.detached => interrupted(),
+        started = bring_up(&supervisor, &args, console) => started,
+    };
+    if let Err(failure) = started {
+        supervisor.abandon().await;
+        return Err(failure);
+    }
+    tokio::select! {
+        biased;
+        () = signals.next() => {}
+        () = supervisor.cluster.shutdown_requested() => {}
+        () = lifeline.cut(), if args.ephemeral => {}
+    }
+    if let Some(dir) = supervisor.close().await? {
+        console.eprintln(format!("Stopped. The data stays in {dir}.")).await;
+    }
+    Ok(())
+}
+
+async fn bring_up(supervisor: &Supervisor, args: &Args, console: &Console) -> Result<(), Failure> {
+    let cluster = &supervisor.cluster;
+    supervisor.start().await?;
+    if !args.topic.is_empty() {
+        let attached = Attached::in_process(cluster);
+        for spec in &args.topic {
+            new_topic::create(cluster.host(), &attached, &spec.into()).await?;
+        }
+        cluster.ready().await?;
+    }
+    for warning in warnings(supervisor, args) {
+        console.eprintln(warning).await;
+    }
+    let summary = cluster.status().await.summary;
+    args.format.print(console, &summary, || banner(&summary, args.detached)).await?;
+    if args.detached {
+        detach::release_parent()?;
+    }
+    Ok(())
+}
+
+/// Where the cluster is not what the arguments alone would suggest.
+fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
+    let image = supervisor.cluster.image().unwrap_or_default();
+    let mut warnings = Vec::new();
+    for (&id, broker) in &supervisor.cluster.layout().brokers {
+        for outranked in image.settings(&broker.settings, Some(id)).outranked() {
+            let warning = format!("warning: {outranked}");
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    for (key, value) in &supervisor.file.settings {
+        if !args.wishes.settings.set.iter().any(|(given, _)| given == key) {
+            warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
+        }
+    }
+    for TopicSpec { name, partitions } in &args.topic {
+        let has = image.topics.get(name).map_or(0, |topic| topic.partitions.len());
+        if partitions.is_some_and(|wanted| usize::try_from(wanted) != Ok(has)) {
+            warnings.push(format!("warning: topic {name} exists already, and keeps its partition count of {has}"));
+        }
+    }
+    warnings
+}
+
+fn banner(summary: &Summary, detached: bool) -> String {
+    let Summary { dir, bootstrap, control, .. } = summary;
+    let control = control.as_deref().unwrap_or_default();
+    let end = if detached { "`tercet down`" } else { "Ctrl-C" };
+    format!(
+        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}\n  directory  {dir}\n\n\
+         {end} stops it, and `tercet status` shows how it is doing.\n"
+    )
+}
+
+/// Standard input, as the sign that whoever started this process is still there.
+struct Lifeline(Option<oneshot::Receiver<()>>);
+
+impl Lifeline {
+    /// Only a pipe or a socket counts: `/dev/null` would seem closed from the start.
+    fn new(wanted: bool) -> Result<Self, Error> {
+        let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+        if !wanted || !matches!(kind, Ok(FileType::Fifo | FileType::Socket)) {
+            return Ok(Self(None));
+        }
+        let (held, cut) = oneshot::channel();
+        let watching = std::thread::Builder::new().spawn(move || {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            held.send(())
+        });
+        watching.map_err(|error| Error::failed(format!("cannot start a thread: {error}")))?;
+        Ok(Self(Some(cut)))
+    }
+
+    /// Must not be called again once it has returned.
+    async fn cut(&mut self) {
+        match &mut self.0 {
+            Some(cut) => cut.await.unwrap_or(()),
+            None => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Removing a cluster's files by name, so that whatever else is among them stays.
+
+use std::fs;
+use std::io;
+use std::path::Path;
+
+use tercet_host::disk::with_suffix;
+use tercet_host::live::LiveDisk;
+use tercet_log::files::PARTITION_METADATA;
+use tercet_log::root::{self, Checkpoint};
+use tercet_proto::node::NodeId;
+
+use super::cluster_file::ClusterFile;
+use super::dir::is_absent;
+use super::{ClusterDir, cannot};
+use crate::control::Error;
+
+const META: &str = "meta.properties";
+const BROKER_FILES: [&str; 3] = [".kafka_cleanshutdown", META, ".lock"];
+const CONTROLLER_FILES: [&str; 5] = ["vote", "log", "snapshot", META, ".lock"];
+
+/// Removes all but the directory itself. The cluster file goes late, so that a failed wipe can be repeated.
+pub(super) fn cluster(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error> {
+    for node in file.nodes() {
+        let data = dir.data_of(node);
+        if let NodeId::Broker(_) = node {
+            replicas(&data).map_err(|error| Error::failed(error.to_string()))?;
+        }
+        own_files(node).into_iter().try_for_each(|name| remove_with(&data.join(name), ".tmp"))?;
+        remove_if_empty(&data);
+        remove_with(&dir.log_of(node), ".1")?;
+    }
+    remove_with(&dir.log_of("supervisor"), ".1")?;
+    remove_if_empty(&dir.logs());
+    remove_with(&dir.cluster_file(), ".tmp")?;
+    locks(dir)
+}
+
+pub(super) fn locks(dir: &ClusterDir) -> Result<(), Error> {
+    remove(&dir.nodes_lock())?;
+    remove(&dir.supervisor_lock())
+}
+
+/// Whether a node's directory has anything that a wipe would take.
+pub(super) fn holds_data(dir: &ClusterDir, node: NodeId) -> bool {
+    let data = dir.data_of(node);
+    let replicas = root::list(&LiveDisk, &data).map(|listing| listing.replicas).unwrap_or_default();
+    own_files(node).iter().any(|name| data.join(name).exists())
+        || replicas.iter().any(|replica| data.join(replica.to_string()).join(PARTITION_METADATA).exists())
+}
+
+/// Returns whether the directory is gone.
+pub(super) fn remove_if_empty(dir: &Path) -> bool {
+    fs::remove_dir(dir).is_ok() || !dir.exists()
+}
+
+fn own_files(node: NodeId) -> Vec<&'static str> {
+    match node {
+        NodeId::Broker(_) => Checkpoint::ALL.map(Checkpoint::file_name).into_iter().chain(BROKER_FILES).collect(),
+        NodeId::Controller(_) => CONTROLLER_FILES.to_vec(),
+    }
+}
+
+fn replicas(log_root: &Path) -> Result<(), tercet_log::LogError> {
+    if !log_root.is_dir() {
+        return Ok(());
+    }
+    let listing = root::list(&LiveDisk, log_root)?;
+    let replicas = listing.replicas.iter().map(|replica| log_root.join(replica.to_string()));
+    // A link may lead to files that are somebody's copy.
+    let mut dirs = replicas.chain(listing.deleted).chain(listing.stray).filter(|dir| !dir.is_symlink());
+    dirs.try_for_each(|dir| root::remove_replica(&LiveDisk, &dir))
+}
+
+/// Removes a file, and its companion that has `suffix`.
+fn remove_with(path: &Path, suffix: &str) -> Result<(), Error> {
+    remove(&with_suffix(path, suffix))?;
+    remove(path)
+}
+
+fn remove(path: &Path) -> Result<(), Error> {
+    let absent_is_fine = |error: io::Error| if is_absent(&error) { Ok(()) } else { Err(error) };
+    fs::remove_file(path).or_else(absent_is_fine).map_err(cannot("remove", path))
+}

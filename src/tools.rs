@@ -1,0 +1,83 @@
+//! Kafka's tools as subcommands. Each reads its own arguments, in Kafka's way, except for `--dir`.
+
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgMatches, FromArgMatches, Subcommand};
+use tercet_admin::tools::{self, TOOLS, Tool};
+use tercet_admin::{Console, ToolContext};
+use tercet_host::Host;
+use tercet_sim::commands::Failure;
+use tercet_sim::live::{self, ClusterDir};
+
+const WORDS: &str = "ARGUMENTS";
+
+pub struct ToolCall {
+    tool: &'static Tool,
+    args: Vec<String>,
+    dir: Option<PathBuf>,
+}
+
+impl ToolCall {
+    pub async fn run(self, given_dir: Option<PathBuf>, host: &Host, console: &Console) -> Result<(), Failure> {
+        let context = match live::connect(host, &ClusterDir::choose(self.dir.clone().or(given_dir))?) {
+            Ok(cluster) => cluster.tool_context(host, console),
+            Err(error) if self.needs_our_cluster() => return Err(error.into()),
+            Err(_) => {
+                let (host, console) = (host.clone(), console.clone());
+                ToolContext { host, console, bootstrap: Vec::new(), address_map: Default::default() }
+            }
+        };
+        match tools::run(self.tool, &self.args, &context).await {
+            0 => Ok(()),
+            code => Err(Failure::Reported(code)),
+        }
+    }
+
+    fn needs_our_cluster(&self) -> bool {
+        let excuses = |arg: &String| arg.starts_with("--bootstrap") || ["--help", "-h", "--version"].contains(&&**arg);
+        !self.args.is_empty() && !self.args.iter().any(excuses)
+    }
+}
+
+impl Subcommand for ToolCall {
+    fn augment_subcommands(command: clap::Command) -> clap::Command {
+        command.subcommands(TOOLS.iter().map(|tool| {
+            let words = Arg::new(WORDS).num_args(0..).trailing_var_arg(true).allow_hyphen_values(true);
+            let aliases = [format!("kafka-{}", tool.name), format!("kafka-{}.sh", tool.name)];
+            clap::Command::new(tool.name).about(tool.summary).aliases(aliases).disable_help_flag(true).arg(words)
+        }))
+    }
+
+    fn augment_subcommands_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_subcommands(command)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        tools::find(name).is_some()
+    }
+}
+
+impl FromArgMatches for ToolCall {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let called = matches.subcommand().and_then(|(name, matches)| Some((tools::find(name)?, matches)));
+        let (tool, matches) = called.ok_or_else(|| clap::Error::new(ErrorKind::InvalidSubcommand))?;
+        let mut call = Self { tool, args: Vec::new(), dir: None };
+        let mut words = matches.get_many::<String>(WORDS).into_iter().flatten();
+        while let Some(word) = words.next() {
+            if word == "--dir" {
+                let missing = || clap::Error::raw(ErrorKind::InvalidValue, "--dir needs a directory after it");
+                call.dir = Some(words.next().ok_or_else(missing)?.into());
+            } else if let Some(dir) = word.strip_prefix("--dir=") {
+                call.dir = Some(dir.into());
+            } else {
+                call.args.push(word.clone());
+            }
+        }
+        Ok(call)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|call| *self = call)
+    }
+}
