@@ -1,1 +1,48 @@
-//! The broker.
+//! A broker: it keeps replicas, copies them from their leaders, and serves Kafka's clients.
+
+mod api;
+mod broker;
+mod controller_client;
+mod error;
+mod lifecycle;
+mod log_root;
+mod partition;
+mod producer_ids;
+mod reconcile;
+mod replication;
+mod service;
+mod upkeep;
+
+use std::sync::Arc;
+
+pub use error::Error;
+use tercet_host::Host;
+use tercet_host::sync::Watch;
+use tercet_proto::events::Events;
+use tercet_proto::launch::{BrokerConfig, Stop};
+
+use crate::broker::Broker;
+use crate::log_root::LogRoot;
+
+/// Runs a broker until it is asked to stop. Call it in one of `host`'s tasks.
+pub async fn run(
+    host: Host,
+    config: BrokerConfig,
+    events: Events,
+    stop: Arc<Watch<Option<Stop>>>,
+) -> Result<(), Error> {
+    let address = config.rpc.listen.clone();
+    let broker = Broker::new(host, config, events);
+    let serving = broker.host.network().serve(&address, Arc::new(service::router(broker.clone()))).await;
+    let _serving = serving.map_err(|source| Error::Listen { address, source })?;
+    let root = Arc::new(LogRoot::open(&broker)?);
+    let outcome = tokio::select! {
+        biased;
+        failure = broker.disk_failure.wait_map(Clone::clone) => return Err(Error::DiskFailed(failure)),
+        () = stop.wait_for(|stop| *stop == Some(Stop::Now)) => Ok(()),
+        outcome = lifecycle::live(&broker, &root, &stop) => outcome,
+    };
+    broker.fetchers.stop();
+    let closed = root.close(&broker).await;
+    outcome.and(closed)
+}

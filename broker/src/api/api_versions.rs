@@ -1,0 +1,60 @@
+//! ApiVersions (key 18): the requests and features that a client may use.
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::api_versions_response::{ApiVersion, FinalizedFeatureKey, SupportedFeatureKey};
+use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
+use kafka_protocol::protocol::Request;
+use tercet_wire::encode_response;
+
+use super::{APIS, Call, Handler, Reply};
+
+/// Tools read the Kafka release from `metadata.version`, where 30 means 4.3. The versions of
+/// transactions, groups and shares are left out, since clients take them as leave to use those.
+const FEATURES: [(&str, i16); 2] = [("eligible.leader.replicas.version", 1), ("metadata.version", 30)];
+
+impl Handler for ApiVersionsRequest {
+    const SERVED: RangeInclusive<i16> = 0..=4;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<ApiVersionsResponse> {
+        let response = ApiVersionsResponse::default();
+        if call.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
+            return Reply::Send(response.with_error_code(ResponseError::InvalidRequest.code()));
+        }
+        let supported = FEATURES.map(|(name, level)| {
+            SupportedFeatureKey::default().with_name(name.into()).with_min_version(level).with_max_version(level)
+        });
+        let finalized = FEATURES.map(|(name, level)| {
+            let feature = FinalizedFeatureKey::default().with_name(name.into());
+            feature.with_min_version_level(level).with_max_version_level(level)
+        });
+        Reply::Send(
+            response
+                .with_api_keys(APIS.iter().map(|api| entry(api.key, &api.advertised)).collect())
+                .with_supported_features(supported.into())
+                .with_finalized_features(finalized.into())
+                .with_finalized_features_epoch(call.broker.image().offset.cast_signed()),
+        )
+    }
+}
+
+/// Answers a version that we do not know in the layout of version 0, which every client can read,
+/// and names the versions to try instead (KIP-511).
+pub(super) fn refuse_version(correlation_id: i32) -> Reply<Bytes> {
+    let response = ApiVersionsResponse::default()
+        .with_error_code(ResponseError::UnsupportedVersion.code())
+        .with_api_keys(vec![entry(ApiVersionsRequest::KEY, &ApiVersionsRequest::SERVED)]);
+    Reply::Send(encode_response(&response, 0, correlation_id).expect("version 0 has both fields"))
+}
+
+fn entry(key: i16, versions: &RangeInclusive<i16>) -> ApiVersion {
+    ApiVersion::default().with_api_key(key).with_min_version(*versions.start()).with_max_version(*versions.end())
+}
+
+/// Letters and digits, with dots and dashes between them.
+fn is_label(text: &str) -> bool {
+    let plain = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|c| plain(c) || c == '.' || c == '-')
+}

@@ -1,0 +1,55 @@
+//! Kafka's error for each way in which a partition says no.
+
+use kafka_protocol::ResponseError;
+use tercet_ids::{LeaderEpoch, TopicPartition};
+use tercet_log::AppendError;
+use tercet_log::batch::Rejection;
+use tercet_proto::metadata::{Image, Registration};
+
+use crate::partition::PartitionError;
+
+impl From<&PartitionError> for ResponseError {
+    fn from(error: &PartitionError) -> Self {
+        match error {
+            PartitionError::UnknownPartition => Self::UnknownTopicOrPartition,
+            PartitionError::NotLeader => Self::NotLeaderOrFollower,
+            PartitionError::FencedEpoch => Self::FencedLeaderEpoch,
+            PartitionError::UnknownEpoch => Self::UnknownLeaderEpoch,
+            PartitionError::OffsetOutOfRange => Self::OffsetOutOfRange,
+            PartitionError::OffsetNotAvailable => Self::OffsetNotAvailable,
+            PartitionError::NotEnoughReplicas { .. } => Self::NotEnoughReplicas,
+            PartitionError::NotEnoughReplicasAfterAppend => Self::NotEnoughReplicasAfterAppend,
+            PartitionError::TimedOut => Self::RequestTimedOut,
+            PartitionError::Storage | PartitionError::Rejected(AppendError::Storage(_)) => Self::KafkaStorageError,
+            PartitionError::Rejected(AppendError::LargerThanSegment { .. }) => Self::RecordListTooLarge,
+            PartitionError::Rejected(AppendError::StaleProducerEpoch { .. }) => Self::InvalidProducerEpoch,
+            PartitionError::Rejected(AppendError::OutOfOrderSequence { .. }) => Self::OutOfOrderSequenceNumber,
+            PartitionError::Rejected(AppendError::Invalid(rejection)) => rejected(rejection),
+        }
+    }
+}
+
+impl From<PartitionError> for ResponseError {
+    fn from(error: PartitionError) -> Self {
+        Self::from(&error)
+    }
+}
+
+pub(super) fn rejected(rejection: &Rejection) -> ResponseError {
+    match rejection {
+        Rejection::Invalid(_) | Rejection::MissingKeys(_) => ResponseError::InvalidRecord,
+        Rejection::Corrupt(_) => ResponseError::CorruptMessage,
+        Rejection::TooLarge { .. } => ResponseError::MessageTooLarge,
+        Rejection::ZstdTooEarly => ResponseError::UnsupportedCompressionType,
+        Rejection::Undecodable(_) => ResponseError::UnknownServerError,
+        Rejection::InvalidTimestamps(_) => ResponseError::InvalidTimestamp,
+    }
+}
+
+/// Whom a client that asked the wrong broker should ask (KIP-951).
+pub(super) fn current_leader<'a>(image: &'a Image, name: &TopicPartition) -> (i32, i32, Option<&'a Registration>) {
+    let state = image.partition(name);
+    let leader = state.and_then(|state| state.leader);
+    let endpoint = leader.and_then(|leader| image.brokers.get(&leader)).filter(|broker| !broker.fenced);
+    (leader.map_or(-1, |leader| leader.0), LeaderEpoch::to_wire(state.map(|state| state.leader_epoch)), endpoint)
+}

@@ -1,0 +1,149 @@
+//! One client's connection.
+//!
+//! As in Kafka, the next request is not taken until the last is answered. Responses are therefore in
+//! order, and a parked fetch or `acks=all` write holds back everything behind it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::messages::ApiKey;
+use kafka_protocol::protocol::StrBytes;
+use tercet_host::net::Stream;
+use tercet_host::{Address, TimedOut};
+use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
+
+use super::listener::Shared;
+use super::refusal::Refusal;
+use super::{APIS, Api, Call, Reply, api_versions};
+
+/// Enough of a frame to hold its head, unless the client's id is unusually long.
+const HEAD_BYTES: usize = 256;
+
+pub(super) struct Connection {
+    shared: Arc<Shared>,
+    stream: Framed<Box<dyn Stream>>,
+    peer: Address,
+    /// From the latest request.
+    client_id: String,
+}
+
+enum End {
+    /// The client left, or was silent for too long.
+    Gone,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for End {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<TimedOut> for End {
+    fn from(_: TimedOut) -> Self {
+        Self::Gone
+    }
+}
+
+impl Connection {
+    pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, peer: Address) -> Self {
+        Self { shared, stream: Framed::new(stream), peer, client_id: String::new() }
+    }
+
+    pub async fn run(mut self) {
+        let shared = self.shared.clone();
+        loop {
+            match self.serve_one(&shared).await {
+                Ok(()) => {}
+                Err(End::Gone) => return,
+                Err(End::Refused(refusal)) => return shared.refusals.report(self.client(), &refusal),
+            }
+        }
+    }
+
+    async fn serve_one(&mut self, shared: &Shared) -> Result<(), End> {
+        let (host, settings) = (&shared.broker.host, shared.broker.settings());
+        let idle = settings.connections_max_idle;
+        let (api, frame) = host.timeout(idle, self.read(settings.socket_request_max_bytes)).await??;
+        let (head, rest) = RequestHead::split(frame).map_err(Refusal::MalformedHead)?;
+        self.note_client_id(&head.client_id);
+        let (response, end) = match self.answer(shared, api, &head, rest).await? {
+            Reply::Send(response) => (response, Ok(())),
+            Reply::SendAndClose(response, refusal) => (response, Err(refusal.into())),
+            Reply::Nothing => return Ok(()),
+            Reply::Close(refusal) => return Err(refusal.into()),
+        };
+        host.timeout(idle, self.stream.write_frame(&response)).await?.map_err(|_| End::Gone)?;
+        end
+    }
+
+    /// Reads the key first, so that a request that is unknown or too large for its kind is never buffered.
+    async fn read(&mut self, limit: usize) -> Result<(&'static Api, Bytes), End> {
+        let key = match self.stream.peek_frame(size_of::<i16>(), limit).await {
+            Ok(&[high, low]) => i16::from_be_bytes([high, low]),
+            Ok(_) => return Err(Refusal::MalformedHead(DecodeError::Truncated).into()),
+            Err(error) => return Err(self.unreadable(None, error)),
+        };
+        let Some(api) = APIS.iter().find(|api| api.key == key) else {
+            self.note_client_id_of_unread_frame();
+            return Err(Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::UnknownApi { key }).into());
+        };
+        match self.stream.read_frame(limit.min(api.frame_bytes_max)).await {
+            Ok(frame) => Ok((api, frame)),
+            Err(error) => Err(self.unreadable(Some(key), error)),
+        }
+    }
+
+    fn unreadable(&mut self, key: Option<i16>, error: FrameError) -> End {
+        if matches!(error, FrameError::Closed | FrameError::Io(_)) {
+            return End::Gone;
+        }
+        if key.is_some() {
+            self.note_client_id_of_unread_frame();
+        }
+        Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
+    }
+
+    async fn answer(
+        &mut self,
+        shared: &Shared,
+        api: &Api,
+        head: &RequestHead,
+        rest: Bytes,
+    ) -> Result<Reply<Bytes>, End> {
+        let &RequestHead { api_key: key, version, correlation_id, .. } = head;
+        if !api.served.contains(&version) {
+            return match key == ApiKey::ApiVersions as i16 {
+                true => Ok(api_versions::refuse_version(correlation_id)),
+                false => Err(Refusal::UnsupportedVersion { key, version, served: api.served.clone() }.into()),
+            };
+        }
+        let call = Call { broker: &shared.broker, auto_creation: &shared.auto_creation, version, correlation_id };
+        tokio::select! {
+            biased;
+            reply = (api.answer)(&call, rest) => Ok(reply),
+            () = self.stream.closed(), if api.parks => Err(End::Gone),
+        }
+    }
+
+    /// Copies the id, which would otherwise keep its whole frame in memory.
+    fn note_client_id(&mut self, id: &StrBytes) {
+        self.client_id.clear();
+        self.client_id.push_str(&id[..id.floor_char_boundary(HEAD_BYTES)]);
+    }
+
+    fn note_client_id_of_unread_frame(&mut self) {
+        let start = self.stream.buffered().iter().skip(size_of::<i32>()).take(HEAD_BYTES);
+        if let Ok((head, _)) = RequestHead::split(start.copied().collect()) {
+            self.note_client_id(&head.client_id);
+        }
+    }
+
+    /// Escaped, since events are printed on terminals.
+    fn client(&self) -> String {
+        match self.client_id.as_str() {
+            "" => self.peer.to_string(),
+            id => format!("{} at {}", id.escape_debug(), self.peer),
+        }
+    }
+}

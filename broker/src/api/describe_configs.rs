@@ -1,0 +1,89 @@
+//! DescribeConfigs (key 32), for topics and brokers, from this broker's own metadata.
+
+use std::ops::RangeInclusive;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::{
+    DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
+};
+use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
+use tercet_settings::{Described, Source, check_topic_name};
+
+use super::cluster_view::text;
+use super::{Call, Handler, Reply};
+use crate::broker::Broker;
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+/// Each answer is a few kilobytes, for a few bytes asked.
+const RESOURCES_MAX: usize = 20_000;
+
+impl Handler for DescribeConfigsRequest {
+    const SERVED: RangeInclusive<i16> = 1..=4;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<DescribeConfigsResponse> {
+        let results = self.resources.iter().map(|resource| {
+            let result = DescribeConfigsResult::default()
+                .with_resource_type(resource.resource_type)
+                .with_resource_name(resource.resource_name.clone());
+            let described = if self.resources.len() > RESOURCES_MAX {
+                Err((ResponseError::InvalidRequest, format!("Describe at most {RESOURCES_MAX} resources at a time.")))
+            } else {
+                describe(call.broker, resource)
+            };
+            match described {
+                Ok(mut settings) => {
+                    if let Some(keys) = resource.configuration_keys.as_ref().filter(|keys| !keys.is_empty()) {
+                        settings.retain(|setting| keys.iter().any(|key| key.as_str() == setting.name));
+                    }
+                    result.with_configs(settings.into_iter().map(|setting| entry(setting, &self)).collect())
+                }
+                Err((error, message)) => result.with_error_code(error.code()).with_error_message(Some(message.into())),
+            }
+        });
+        Reply::Send(DescribeConfigsResponse::default().with_results(results.collect()))
+    }
+}
+
+fn describe(broker: &Broker, resource: &DescribeConfigsResource) -> Result<Vec<Described>, (ResponseError, String)> {
+    let (image, name) = (broker.image(), resource.resource_name.as_str());
+    let layers = |id| image.settings(&broker.config.settings, id);
+    let invalid = |message| Err((ResponseError::InvalidRequest, message));
+    match (resource.resource_type, name.parse::<i32>()) {
+        (TOPIC, _) => {
+            check_topic_name(name).map_err(|message| (ResponseError::InvalidTopicException, message))?;
+            let topic = image.topics.get(name).ok_or((ResponseError::UnknownTopicOrPartition, String::new()))?;
+            Ok(layers(Some(broker.id)).describe_topic(&topic.configs))
+        }
+        (BROKER, _) if name.is_empty() => {
+            let mut defaults = layers(None).describe_broker();
+            defaults.retain(|setting| setting.source == Source::DynamicDefaultBroker);
+            Ok(defaults)
+        }
+        (BROKER, Ok(id)) if id == broker.id.0 => Ok(layers(Some(broker.id)).describe_broker()),
+        (BROKER, Ok(_)) => {
+            invalid(format!("Unexpected broker id, expected {} or empty string, but received {name}", broker.id))
+        }
+        (BROKER, Err(_)) => invalid(format!("Broker id must be an integer, but it is: {name}")),
+        (other, _) => invalid(format!("Unsupported resource type: {other}")),
+    }
+}
+
+fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfigsResourceResult {
+    let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms).map(|synonym| {
+        DescribeConfigsSynonym::default()
+            .with_name(text(synonym.name))
+            .with_value(Some(synonym.value.into()))
+            .with_source(synonym.source.code())
+    });
+    DescribeConfigsResourceResult::default()
+        .with_name(text(setting.name))
+        .with_value(setting.value.map(Into::into))
+        .with_read_only(setting.read_only)
+        .with_config_source(setting.source.code())
+        .with_is_sensitive(setting.sensitive)
+        .with_synonyms(synonyms.collect())
+        .with_config_type(setting.kind.code())
+        .with_documentation(request.include_documentation.then(|| text(setting.documentation)))
+}

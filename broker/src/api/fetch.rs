@@ -1,0 +1,147 @@
+//! Fetch (key 1), for consumers. Followers fetch over gRPC.
+//!
+//! Fetch sessions are declined, as the protocol allows, so every request lists all its partitions.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::fetch_request::FetchPartition;
+use kafka_protocol::messages::fetch_response::{
+    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+};
+use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
+use tercet_log::batch::Batches;
+
+use super::cluster_view::{topic_named, with_endpoint};
+use super::{Call, Handler, Reply, codes};
+use crate::partition::{Bell, Fetched, Partition, Position, ReadLimit};
+
+const FIRST_FROM_FOLLOWERS: i16 = 11;
+const FIRST_WITH_TOPIC_IDS: i16 = 13;
+const FIRST_WITH_LEADER_HINTS: i16 = 16;
+const READ_COMMITTED: i8 = 1;
+
+struct Wanted<'a> {
+    asked: &'a FetchPartition,
+    name: Option<TopicPartition>,
+    partition: Result<Arc<Partition>, ResponseError>,
+}
+
+type Read = Result<Fetched, ResponseError>;
+
+impl Handler for FetchRequest {
+    const SERVED: RangeInclusive<i16> = 4..=18;
+    const FRAME_BYTES_MAX: usize = 4 << 20;
+    const PARKS: bool = true;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<FetchResponse> {
+        if !matches!(self.session_epoch, -1 | 0) {
+            return Reply::Send(FetchResponse::default().with_error_code(ResponseError::FetchSessionIdNotFound.code()));
+        }
+        let (wanted, deadline, bell) = (look_up(call, &self), call.deadline(self.max_wait_ms), Bell::new());
+        let mut reads = read_all(call, &self, &wanted);
+        if !is_enough(&reads, self.min_bytes) && !wanted.is_empty() && self.max_wait_ms > 0 {
+            wanted.iter().flat_map(|wanted| &wanted.partition).for_each(|partition| partition.watch(&bell));
+            while !is_enough(&reads, self.min_bytes) && call.broker.host.timeout_at(deadline, bell.rung()).await.is_ok()
+            {
+                reads = read_all(call, &self, &wanted);
+            }
+        }
+        Reply::Send(respond(call, &self, &wanted, reads))
+    }
+}
+
+fn look_up<'a>(call: &Call<'_>, request: &'a FetchRequest) -> Vec<Wanted<'a>> {
+    let image = call.broker.image();
+    let mut wanted = Vec::new();
+    for topic in &request.topics {
+        let name = topic_named(&image, &topic.topic, topic.topic_id, call.version >= FIRST_WITH_TOPIC_IDS);
+        for asked in &topic.partitions {
+            let name = name.map(|name| TopicPartition::new(name, asked.partition));
+            let partition = name.as_ref().map_err(|error| *error).and_then(|name| Ok(call.broker.partition(name)?));
+            wanted.push(Wanted { asked, name: name.ok(), partition });
+        }
+    }
+    wanted
+}
+
+fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> Vec<Read> {
+    let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
+    let (limit, mut taken) = (size(request.max_bytes).min(call.broker.settings().fetch_max_bytes), 0);
+    let read = |Wanted { asked, partition, .. }: &Wanted<'_>| {
+        let position = Position {
+            offset: Offset(asked.fetch_offset),
+            current_leader_epoch: LeaderEpoch::from_wire(asked.current_leader_epoch),
+            last_fetched_epoch: LeaderEpoch::from_wire(asked.last_fetched_epoch),
+        };
+        let max_bytes = size(asked.partition_max_bytes).min(limit.saturating_sub(taken));
+        let limit = ReadLimit { max_bytes, at_least_one: taken == 0 };
+        let partition = partition.as_ref().map_err(|error| *error)?;
+        let fetched = partition.read_for_consumer(position, limit, call.version < FIRST_FROM_FOLLOWERS)?;
+        taken += fetched.records.len();
+        Ok(fetched)
+    };
+    wanted.iter().map(read).collect()
+}
+
+fn is_enough(reads: &[Read], min_bytes: i32) -> bool {
+    let bytes: usize = reads.iter().flatten().map(|fetched| fetched.records.len()).sum();
+    // A read that ended with its segment or its limit would be no longer after a wait.
+    let cut_short = |fetched: &Fetched| {
+        let last = Batches::new(fetched.records.clone()).last();
+        last.is_some_and(|batch| batch.header().last_offset() + 1 < fetched.high_watermark)
+    };
+    bytes as i64 >= min_bytes.into()
+        || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.diverging.is_some() || cut_short(it)))
+}
+
+fn respond(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>], reads: Vec<Read>) -> FetchResponse {
+    let image = call.broker.image();
+    let mut leaders = BTreeMap::new();
+    let mut results = wanted.iter().zip(reads).map(|(wanted, read)| {
+        let moved = matches!(read, Err(ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch));
+        let mut data = partition_data(call.version, request, read).with_partition_index(wanted.asked.partition);
+        if let Some(name) = wanted.name.as_ref().filter(|_| moved && call.version >= FIRST_WITH_LEADER_HINTS) {
+            let (id, epoch, endpoint) = codes::current_leader(&image, name);
+            data.current_leader = LeaderIdAndEpoch::default().with_leader_id(id.into()).with_leader_epoch(epoch);
+            leaders
+                .extend(endpoint.map(|it| (id, with_endpoint!(NodeEndpoint::default().with_node_id(id.into()), it))));
+        }
+        data
+    });
+    let topics = request.topics.iter().filter(|topic| !topic.partitions.is_empty()).map(|topic| {
+        FetchableTopicResponse::default()
+            .with_topic(topic.topic.clone())
+            .with_topic_id(topic.topic_id)
+            .with_partitions(results.by_ref().take(topic.partitions.len()).collect())
+    });
+    FetchResponse::default().with_responses(topics.collect()).with_node_endpoints(leaders.into_values().collect())
+}
+
+fn partition_data(version: i16, request: &FetchRequest, read: Read) -> PartitionData {
+    // librdkafka fails on null records.
+    let empty = PartitionData::default().with_records(Some(Bytes::new()));
+    let fetched = match read {
+        Ok(fetched) => fetched,
+        Err(error) => {
+            let too_new = error == ResponseError::KafkaStorageError && version < 6;
+            let error = if too_new { ResponseError::NotLeaderOrFollower } else { error };
+            return empty.with_error_code(error.code()).with_high_watermark(-1).with_aborted_transactions(None);
+        }
+    };
+    let diverging = fetched.diverging.map_or_else(EpochEndOffset::default, |end| {
+        EpochEndOffset::default().with_epoch(end.epoch.0).with_end_offset(end.end_offset.0)
+    });
+    empty
+        .with_high_watermark(fetched.high_watermark.0)
+        // With no transactions, all that is committed is stable.
+        .with_last_stable_offset(fetched.high_watermark.0)
+        .with_aborted_transactions((request.isolation_level == READ_COMMITTED).then(Vec::new))
+        .with_log_start_offset(fetched.log_start.0)
+        .with_diverging_epoch(diverging)
+        .with_records(Some(fetched.records))
+}

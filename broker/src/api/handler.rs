@@ -1,0 +1,99 @@
+//! What a request's file provides, and the table entry that is made from it.
+
+use std::future::Future;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use kafka_protocol::protocol::Request;
+use tercet_host::Instant;
+use tercet_wire::{decode_request, encode_response};
+
+use super::metadata::AutoCreation;
+use super::refusal::Refusal;
+use crate::broker::Broker;
+
+/// Kafka waits this long for the controller, whatever timeout the request names.
+const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
+
+pub(super) trait Handler: Request<Response: Send> + Send + 'static {
+    const SERVED: RangeInclusive<i16>;
+    const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
+    /// Small, because a decoded request can be a hundred times the size of its frame.
+    const FRAME_BYTES_MAX: usize = 1 << 20;
+    /// Whether the client chooses how long the answer waits. If so, the answer is dropped at any
+    /// `await` once the client has gone; other requests are carried out regardless.
+    const PARKS: bool = false;
+
+    fn answer(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send;
+}
+
+/// One request's surroundings.
+pub(super) struct Call<'a> {
+    pub broker: &'a Arc<Broker>,
+    pub auto_creation: &'a Arc<AutoCreation>,
+    pub version: i16,
+    pub correlation_id: i32,
+}
+
+pub(super) enum Reply<R> {
+    Send(R),
+    /// The client expects no response.
+    Nothing,
+    Close(Refusal),
+    SendAndClose(R, Refusal),
+}
+
+/// A [`Handler`] without its types.
+pub(super) struct Api {
+    pub key: i16,
+    pub served: RangeInclusive<i16>,
+    pub advertised: RangeInclusive<i16>,
+    pub frame_bytes_max: usize,
+    pub parks: bool,
+    /// From what follows the request's head to the response's frame.
+    pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Reply<Bytes>>,
+}
+
+impl Api {
+    pub const fn of<H: Handler>() -> Self {
+        assert!(H::VERSIONS.min <= *H::SERVED.start() && *H::SERVED.end() <= H::VERSIONS.max);
+        Self {
+            key: H::KEY,
+            served: H::SERVED,
+            advertised: H::ADVERTISED,
+            frame_bytes_max: H::FRAME_BYTES_MAX,
+            parks: H::PARKS,
+            answer: |call, rest| Box::pin(answer::<H>(call, rest)),
+        }
+    }
+}
+
+async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Reply<Bytes> {
+    let (key, version) = (H::KEY, call.version);
+    let request = match decode_request::<H>(rest, version) {
+        Ok(request) => request,
+        Err(error) => return Reply::Close(Refusal::Malformed { key, version, error }),
+    };
+    let encode = |response| encode_response(&response, version, call.correlation_id);
+    let encoded = match request.answer(call).await {
+        Reply::Send(response) => encode(response).map(Reply::Send),
+        Reply::SendAndClose(response, refusal) => encode(response).map(|frame| Reply::SendAndClose(frame, refusal)),
+        Reply::Nothing => Ok(Reply::Nothing),
+        Reply::Close(refusal) => Ok(Reply::Close(refusal)),
+    };
+    encoded.unwrap_or_else(|error| Reply::Close(Refusal::Unencodable { key, version, error }))
+}
+
+impl Call<'_> {
+    /// The end of a wait that the client asked for. A negative one is no wait.
+    pub fn deadline(&self, wait_ms: i32) -> Instant {
+        self.broker.host.now() + Duration::from_millis(wait_ms.try_into().unwrap_or(0))
+    }
+
+    pub fn controller_deadline(&self) -> Instant {
+        self.broker.host.now() + CONTROLLER_WAIT
+    }
+}

@@ -1,0 +1,52 @@
+//! Accepts clients, and owns their connections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tercet_host::net::Listener;
+
+use super::connection::Connection;
+use super::metadata::AutoCreation;
+use super::refusal::{Refusal, Refusals};
+use crate::broker::Broker;
+
+/// Whatever `max.connections` says, which is unlimited by default.
+const CONNECTIONS_MAX: usize = 10_000;
+/// Accepting fails when file descriptors run out, and would fail again at once.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+/// What all connections use.
+pub(super) struct Shared {
+    pub broker: Arc<Broker>,
+    pub auto_creation: Arc<AutoCreation>,
+    pub refusals: Refusals,
+}
+
+/// Serves clients until dropped, which closes every connection.
+pub(crate) async fn serve(broker: Arc<Broker>, mut listener: Box<dyn Listener>) {
+    let refusals = Refusals::new(&broker.host, &broker.events);
+    let shared = Arc::new(Shared { broker: broker.clone(), auto_creation: Arc::default(), refusals });
+    let mut connections = FuturesUnordered::new();
+    loop {
+        let accepted = tokio::select! {
+            biased;
+            Some(_) = connections.next() => continue,
+            accepted = listener.accept() => accepted,
+        };
+        let limit = broker.settings().max_connections.min(CONNECTIONS_MAX);
+        match accepted {
+            Ok((_, peer)) if connections.len() >= limit => {
+                shared.refusals.report(peer.to_string(), &Refusal::TooManyConnections { limit });
+            }
+            Ok((stream, peer)) => {
+                connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, peer).run()));
+            }
+            Err(error) => {
+                tracing::warn!(%error, open = connections.len(), "cannot accept a client");
+                broker.host.sleep(ACCEPT_BACKOFF).await;
+            }
+        }
+    }
+}

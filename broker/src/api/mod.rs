@@ -1,0 +1,48 @@
+//! The Kafka protocol, as clients speak it.
+//!
+//! Each request has one file, which translates it, calls the broker and translates back; Kafka's wire
+//! types go no further. To add a request, implement [`Handler`] for it in a new file and list it in
+//! [`APIS`], which feeds both dispatch and ApiVersions.
+
+mod cluster_view;
+mod codes;
+mod connection;
+mod handler;
+mod listener;
+mod refusal;
+
+mod api_versions;
+mod create_topics;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+mod describe_topic_partitions;
+mod fetch;
+mod init_producer_id;
+mod list_offsets;
+mod list_partition_reassignments;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+
+use kafka_protocol::messages;
+
+use handler::{Api, Call, Handler, Reply};
+pub(crate) use listener::serve;
+
+/// Every request that is answered, in order of key.
+static APIS: &[Api] = &[
+    Api::of::<messages::ProduceRequest>(),
+    Api::of::<messages::FetchRequest>(),
+    Api::of::<messages::ListOffsetsRequest>(),
+    Api::of::<messages::MetadataRequest>(),
+    Api::of::<messages::ApiVersionsRequest>(),
+    Api::of::<messages::CreateTopicsRequest>(),
+    Api::of::<messages::DeleteTopicsRequest>(),
+    Api::of::<messages::InitProducerIdRequest>(),
+    Api::of::<messages::OffsetForLeaderEpochRequest>(),
+    Api::of::<messages::DescribeConfigsRequest>(),
+    Api::of::<messages::ListPartitionReassignmentsRequest>(),
+    Api::of::<messages::DescribeClusterRequest>(),
+    Api::of::<messages::DescribeTopicPartitionsRequest>(),
+];

@@ -1,0 +1,31 @@
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tercet_host::Address;
+use tercet_log::LogError;
+
+/// Why a broker could not start, or had to stop.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot listen on {address}: {source}; free the port or choose another")]
+    Listen { address: Address, source: io::Error },
+
+    #[error(transparent)]
+    Log(#[from] LogError),
+
+    #[error("{} belongs to {owner}; give this broker a directory of its own", root.display())]
+    NotOurs { root: PathBuf, owner: String },
+
+    #[error("the controllers belong to another cluster ({0}); name the right ones, or use a new directory")]
+    OtherCluster(String),
+
+    #[error("could not register within {waited:?}: {reason}")]
+    NotRegistered { waited: Duration, reason: String },
+
+    #[error("the controllers sent metadata that this broker cannot read ({0}); run the same Tercet on every node")]
+    Metadata(#[from] serde_json::Error),
+
+    #[error("the log root failed, so the broker stops, as Kafka's would: {0}")]
+    DiskFailed(String),
+}

@@ -1,0 +1,153 @@
+//! A broker's life as the controller sees it: register, catch up, serve, hand over.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_host::sync::Watch;
+use tercet_ids::{BrokerEpoch, Uuid};
+use tercet_proto::ErrorCode;
+use tercet_proto::events::EventKind;
+use tercet_proto::launch::Stop;
+use tercet_proto::metadata::Image;
+use tercet_proto::node::BrokerState;
+use tercet_proto::pb::{BrokerHeartbeatRequest, RegisterBrokerRequest};
+use tercet_settings::Timing;
+
+use crate::broker::Broker;
+use crate::log_root::LogRoot;
+use crate::{Error, api, reconcile, replication, upkeep};
+
+/// Returns when the broker has been asked to stop, and has handed over what it led.
+pub(crate) async fn live(broker: &Arc<Broker>, root: &LogRoot, stop: &Watch<Option<Stop>>) -> Result<(), Error> {
+    let latest = Watch::default();
+    let beat = Watch::new(Beat { want_fence: true, want_shut_down: false, released: false });
+    let work = async {
+        let epoch = register(broker, root, &latest).await?;
+        tokio::select! {
+            biased;
+            failed = reconcile::reconcile_from(broker, root, &latest, epoch.0 as u64) => failed,
+            never = send_heartbeats(broker, epoch, &beat) => Ok(never),
+            failed = serve(broker, root, &beat) => failed,
+        }
+    };
+    tokio::select! {
+        biased;
+        Err(error) = reconcile::follow_metadata(broker, &latest) => Err(error),
+        Err(error) = work => Err(error),
+        () = hand_over_when_asked(broker, stop, &beat) => Ok(()),
+    }
+}
+
+/// What heartbeats ask for, and whether the controller has let the broker go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Beat {
+    want_fence: bool,
+    want_shut_down: bool,
+    released: bool,
+}
+
+async fn register(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>) -> Result<BrokerEpoch, Error> {
+    let (host, settings) = (&broker.host, broker.settings());
+    let mut reason =
+        "no active controller answered; start most of the controllers, and check their addresses".to_owned();
+    let attempts = async {
+        let cluster_id = match root.cluster_id {
+            Some(known) => known,
+            None => latest.wait_map(|image| image.cluster_id).await,
+        };
+        root.format(broker, cluster_id).await?;
+        let request = registration(broker, root, cluster_id);
+        loop {
+            match broker.controller.insist(&request, settings.broker_session_timeout).await {
+                Ok(response) => return Ok(BrokerEpoch(response.broker_epoch)),
+                Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
+                    return Err(Error::OtherCluster(failure.to_string()));
+                }
+                // After a crash, this lasts until the old process's session has run out.
+                Err(failure) => reason = format!("{failure} Stop the other broker, or give this one another id"),
+            }
+            host.sleep(settings.broker_heartbeat_interval / 5).await;
+        }
+    };
+    let waited = settings.initial_broker_registration_timeout;
+    let epoch = host.timeout(waited, attempts).await.unwrap_or(Err(Error::NotRegistered { waited, reason }))?;
+    broker.epoch.set(Some(epoch));
+    Ok(epoch)
+}
+
+fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBrokerRequest {
+    RegisterBrokerRequest {
+        broker_id: broker.id.0,
+        cluster_id: cluster_id.to_bytes(),
+        incarnation_id: broker.incarnation.to_bytes(),
+        client_address: broker.config.client.advertise.to_string(),
+        rpc_address: broker.config.rpc.advertise.to_string(),
+        rack: broker.settings().broker_rack.clone(),
+        previous_broker_epoch: BrokerEpoch::to_wire(root.previous_epoch()),
+    }
+}
+
+/// The port opens before the broker is advertised, and is served once the broker's own metadata lists it.
+async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Result<Infallible, Error> {
+    broker.metadata.wait_for(|metadata| metadata.image.offset > 0).await;
+    let address = &broker.config.client.listen;
+    let listener = broker.host.network().listen(address).await;
+    let listener = listener.map_err(|source| Error::Listen { address: address.clone(), source })?;
+    beat.update(|beat| beat.want_fence = false);
+    broker.metadata.wait_for(|metadata| metadata.image.is_unfenced(broker.id)).await;
+
+    let _clients = broker.host.spawn_owned(api::serve(broker.clone(), listener));
+    let _proposals = broker.host.spawn_owned(replication::send_proposals(broker.clone()));
+    broker.state.set(BrokerState::Running);
+    broker.events.emit(EventKind::BrokerReady { broker: broker.id }, "");
+    upkeep::run(broker, root).await
+}
+
+/// A broker never fences itself: with no controller, it serves on from the metadata that it has.
+async fn send_heartbeats(broker: &Broker, epoch: BrokerEpoch, beat: &Watch<Beat>) -> Infallible {
+    loop {
+        let (sent, offset, settings) = (beat.get(), broker.image().offset, broker.settings());
+        let request = BrokerHeartbeatRequest {
+            broker_id: broker.id.0,
+            broker_epoch: epoch.0,
+            metadata_offset: offset,
+            want_fence: sent.want_fence,
+            want_shut_down: sent.want_shut_down,
+        };
+        match broker.controller.insist(&request, settings.broker_session_timeout / 2).await {
+            Ok(response) if response.should_shut_down => beat.update(|beat| beat.released = true),
+            Ok(_) => {}
+            Err(failure) => tracing::warn!("a heartbeat was refused: {failure}"),
+        }
+        // A broker that is shutting down waits to hear that the others have applied its handover.
+        let awaited = |image: &Image| image.brokers.values().any(|it| it.in_controlled_shutdown && !it.fenced);
+        let interval = settings.broker_heartbeat_interval / if sent.want_shut_down { 10 } else { 1 };
+        tokio::select! {
+            biased;
+            () = beat.wait_for(|now| (now.want_fence, now.want_shut_down) != (sent.want_fence, sent.want_shut_down)) => {}
+            () = broker.metadata.wait_for(|now| now.image.offset > offset && awaited(&now.image)) => {}
+            () = broker.host.sleep(interval) => {}
+        }
+    }
+}
+
+async fn hand_over_when_asked(broker: &Broker, stop: &Watch<Option<Stop>>, beat: &Watch<Beat>) {
+    stop.wait_for(Option::is_some).await;
+    let settings = broker.settings();
+    let was = broker.state.update(|state| std::mem::replace(state, BrokerState::ShuttingDown));
+    if was != BrokerState::Running || !settings.controlled_shutdown_enable {
+        return;
+    }
+    beat.update(|beat| beat.want_shut_down = true);
+    let limit = match broker.config.settings.timing {
+        Timing::Fast => settings.broker_session_timeout * 3,
+        Timing::Kafka => Duration::from_secs(300),
+    };
+    if broker.host.timeout(limit, beat.wait_for(|beat| beat.released)).await.is_err() {
+        return tracing::warn!("no controller took over this broker's partitions within {limit:?}; stopping anyway");
+    }
+    // So that waiting writes are told of the new leader, and not merely cut off.
+    let applied = broker.metadata.wait_for(|metadata| !metadata.image.is_unfenced(broker.id));
+    let _ = broker.host.timeout(settings.broker_heartbeat_interval, applied).await;
+}

@@ -1,0 +1,213 @@
+//! The broker's directory: who owns it, its checkpoints, and whether it was closed cleanly.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tercet_host::Host;
+use tercet_host::disk::Lock;
+use tercet_ids::{BrokerEpoch, Offset, TopicPartition, Uuid};
+use tercet_log::root::{self, Checkpoint, CleanShutdown, MetaProperties, Offsets, Retired};
+use tercet_log::{Checkpointed, Log, LogError};
+use tercet_proto::events::EventKind;
+use tercet_settings::TopicSettings;
+use tokio::sync::Mutex;
+
+use crate::Error;
+use crate::broker::Broker;
+
+pub(crate) struct LogRoot {
+    host: Host,
+    path: PathBuf,
+    /// `None` if neither the directory nor the command line names one.
+    pub cluster_id: Option<Uuid>,
+    /// What the last process left, if it stopped cleanly.
+    marker: Option<CleanShutdown>,
+    /// Held by work on another thread, which goes on even if its caller is dropped.
+    files: Arc<Mutex<Files>>,
+    _lock: Lock,
+}
+
+struct Files {
+    formatted: bool,
+    phase: Phase,
+    /// What each checkpoint file now holds.
+    checkpoints: [(Checkpoint, Offsets); 3],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    /// The logs are as the last process left them.
+    Untouched,
+    /// Some logs are open that the broker does not hold yet, and so could not close.
+    Opening,
+    Open,
+}
+
+/// A replica that the metadata places on this broker.
+pub(crate) struct Wanted {
+    pub name: TopicPartition,
+    pub topic_id: Uuid,
+    pub settings: Arc<TopicSettings>,
+}
+
+impl LogRoot {
+    pub fn open(broker: &Broker) -> Result<Self, Error> {
+        let (disk, path) = (&**broker.host.disk(), broker.config.log_root.clone());
+        let lock = root::lock(disk, &path)?;
+        let meta = MetaProperties::read(disk, &path)?;
+        if let Some(MetaProperties { node_id, cluster_id, .. }) = meta {
+            let other_cluster = broker.config.cluster_id.is_some_and(|given| given != cluster_id);
+            if other_cluster || node_id != broker.id {
+                return Err(Error::NotOurs { root: path, owner: format!("broker {node_id} of cluster {cluster_id}") });
+            }
+        }
+        let read = |checkpoint: Checkpoint| {
+            // Kafka does the same: without a checkpoint, more is scanned and nothing is lost.
+            let offsets = checkpoint.read(disk, &path).inspect_err(|error| tracing::warn!("{error}"));
+            (checkpoint, offsets.unwrap_or_default())
+        };
+        let checkpoints = [Checkpoint::HighWatermark, Checkpoint::RecoveryPoint, Checkpoint::LogStart].map(read);
+        Ok(Self {
+            host: broker.host.clone(),
+            cluster_id: meta.map(|meta| meta.cluster_id).or(broker.config.cluster_id),
+            marker: CleanShutdown::take(disk, &path)?,
+            files: Arc::new(Mutex::new(Files { formatted: meta.is_some(), phase: Phase::Untouched, checkpoints })),
+            path,
+            _lock: lock,
+        })
+    }
+
+    /// The epoch under which the last process stopped cleanly.
+    pub fn previous_epoch(&self) -> Option<BrokerEpoch> {
+        self.marker.as_ref().and_then(|marker| marker.broker_epoch)
+    }
+
+    async fn work<T: Send + 'static>(&self, work: impl FnOnce(&Host, &Path, &mut Files) -> T + Send + 'static) -> T {
+        let (host, path, mut files) = (self.host.clone(), self.path.clone(), self.files.clone().lock_owned().await);
+        self.host.unblock(move || work(&host, &path, &mut files)).await
+    }
+
+    /// Claims a new directory for this broker and cluster.
+    pub async fn format(&self, broker: &Broker, cluster_id: Uuid) -> Result<(), LogError> {
+        let directory_id = Uuid::from_random(self.host.random_bytes());
+        let meta = MetaProperties { node_id: broker.id, directory_id, cluster_id };
+        self.work(move |host, path, files| {
+            Checkpoint::create_all(&**host.disk(), path)?;
+            if files.formatted { Ok(()) } else { meta.write(&**host.disk(), path) }
+        })
+        .await
+    }
+
+    /// Opens or creates logs, and hands them to `adopt`. The first call must list every replica that
+    /// belongs here: it sets the others aside.
+    pub async fn open_logs(
+        &self,
+        broker: &Broker,
+        wanted: Vec<Wanted>,
+        mut adopt: impl FnMut(Wanted, Log),
+    ) -> Result<(), LogError> {
+        let (clean_shutdown, events) = (self.marker.is_some(), broker.events.clone());
+        let opened = self.work(move |host, path, files| {
+            let at_start = std::mem::replace(&mut files.phase, Phase::Opening) == Phase::Untouched;
+            if at_start {
+                for (partition, now_at) in set_strays_aside(host, path, &wanted)? {
+                    let cause = format!("the metadata does not place it here; its files are in {}", now_at.display());
+                    events.emit(EventKind::ReplicaDeleted { partition }, cause);
+                }
+            }
+            let open = |wanted: Wanted| {
+                let existed = at_start && host.disk().exists(&path.join(wanted.name.to_string())).unwrap_or(false);
+                let [high_watermark, recovery_point, log_start] = files
+                    .checkpoints
+                    .each_ref()
+                    .map(|(_, offsets)| offsets.get(&wanted.name).copied().filter(|_| existed).unwrap_or(Offset(0)));
+                let from = Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start };
+                let log = Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?;
+                Ok((wanted, log))
+            };
+            wanted.into_iter().map(open).collect::<Result<Vec<_>, LogError>>()
+        });
+        let opened = opened.await?;
+        let mut files = self.files.lock().await;
+        opened.into_iter().for_each(|(wanted, log)| adopt(wanted, log));
+        files.phase = Phase::Open;
+        Ok(())
+    }
+
+    /// Renames a replica's directory now, and removes it after `log.segment.delete.delay.ms`.
+    pub fn delete(&self, broker: &Broker, name: &TopicPartition) -> Result<(), LogError> {
+        let dir = root::retire(&self.host, &self.path, name, Retired::Deleted)?;
+        let (host, delay) = (self.host.clone(), broker.settings().log_segment_delete_delay);
+        self.host.spawn(async move {
+            host.sleep(delay).await;
+            let disk = host.disk().clone();
+            if let Err(error) = host.unblock(move || root::remove_replica(&*disk, &dir)).await {
+                tracing::warn!("{error}");
+            }
+        });
+        Ok(())
+    }
+
+    /// Rewrites those of the checkpoints in `which` that are out of date.
+    pub async fn checkpoint(&self, broker: &Broker, which: &'static [Checkpoint]) -> Result<(), LogError> {
+        let mut now: [Offsets; 3] = Default::default();
+        for partition in broker.partitions() {
+            let offsets = partition.read_log(|log| {
+                // Like Kafka, list a log start only where the first segment's name does not give it.
+                let first = log.segments().next().map(|segment| segment.base_offset);
+                let start = Some(log.log_start()).filter(|&start| Some(start) > first);
+                [Some(log.high_watermark()), Some(log.recovery_point()), start]
+            });
+            for (listed, offset) in now.iter_mut().zip(offsets) {
+                listed.extend(offset.map(|offset| (partition.name.clone(), offset)));
+            }
+        }
+        self.work(move |host, path, files| {
+            for ((checkpoint, stored), now) in files.checkpoints.iter_mut().zip(now) {
+                if which.contains(checkpoint) && *stored != now && files.phase == Phase::Open {
+                    checkpoint.write(&**host.disk(), path, &now)?;
+                    *stored = now;
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Syncs and closes every log, and leaves the marker if the next start can trust them all.
+    pub async fn close(&self, broker: &Broker) -> Result<(), Error> {
+        for partition in broker.partitions() {
+            partition.retire(Log::close)?;
+        }
+        self.checkpoint(broker, &Checkpoint::ALL).await?;
+        let whole = match self.files.lock().await.phase {
+            Phase::Untouched => self.marker.is_some(),
+            Phase::Opening => false,
+            Phase::Open => true,
+        };
+        if whole {
+            let broker_epoch = broker.epoch.get().or(self.previous_epoch());
+            CleanShutdown { broker_epoch }.write(&**self.host.disk(), &self.path)?;
+        }
+        Ok(())
+    }
+}
+
+/// Finishes deletions that a stop cut short, and renames the replicas whose topic was deleted or
+/// moved while this broker was away. Like Kafka, keeps their files: the metadata may be what is wrong.
+fn set_strays_aside(host: &Host, path: &Path, wanted: &[Wanted]) -> Result<Vec<(TopicPartition, PathBuf)>, LogError> {
+    let disk = &**host.disk();
+    let listing = root::list(disk, path)?;
+    listing.deleted.iter().try_for_each(|dir| root::remove_replica(disk, dir))?;
+    let wanted: BTreeMap<_, _> = wanted.iter().map(|it| (&it.name, it.topic_id)).collect();
+    let mut strays = Vec::new();
+    for name in listing.replicas {
+        let stored = root::topic_id(disk, &path.join(name.to_string()))?;
+        if wanted.get(&name).is_none_or(|&id| stored.is_some_and(|stored| stored != id)) {
+            let now_at = root::retire(host, path, &name, Retired::Stray)?;
+            strays.push((name, now_at));
+        }
+    }
+    Ok(strays)
+}

@@ -1,0 +1,163 @@
+//! Following a leader: what to ask for, and what to do with each kind of reply.
+
+use tercet_ids::{BrokerId, LeaderEpoch, Offset};
+use tercet_log::{EpochEnd, LogError, ReplicateError};
+use tercet_proto::events::EventKind;
+
+use super::{Fetched, Partition, Position, Role, State};
+
+pub(crate) enum LeaderReply {
+    Fetched(Fetched),
+    /// The position lies outside the leader's log, which has these bounds.
+    OutOfRange {
+        log_start: Offset,
+        log_end: Offset,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum FollowOutcome {
+    FetchAgain,
+    /// Nothing changed, so the same fetch would get the same reply.
+    BackOff,
+}
+
+impl Partition {
+    /// The leader to fetch from, unless this replica leads, has no leader or has failed.
+    pub fn followed(&self) -> Option<(BrokerId, LeaderEpoch)> {
+        self.state.lock().followed()
+    }
+
+    /// What to fetch next from `leader`, and this replica's log start.
+    pub fn position(&self, leader: BrokerId) -> Option<(Position, Offset)> {
+        let state = self.state.lock();
+        state.position(leader).map(|position| (position, state.log.log_start()))
+    }
+
+    pub fn handle_reply(&self, leader: BrokerId, asked: Position, reply: LeaderReply) -> FollowOutcome {
+        let state = &mut *self.state.lock();
+        // The leader or the log changed while the reply was on its way.
+        if state.position(leader) != Some(asked) {
+            return FollowOutcome::FetchAgain;
+        }
+        let outcome = match reply {
+            LeaderReply::Fetched(Fetched { diverging: Some(end), .. }) => self.cut_at_divergence(state, leader, end),
+            LeaderReply::Fetched(fetched) => self.store(state, leader, fetched),
+            LeaderReply::OutOfRange { log_start, log_end } => self.rejoin(state, leader, log_start, log_end),
+        };
+        self.report(state);
+        outcome.unwrap_or_else(|error| {
+            self.disk_failed(&error);
+            FollowOutcome::BackOff
+        })
+    }
+
+    fn store(&self, state: &mut State, leader: BrokerId, fetched: Fetched) -> Result<FollowOutcome, LogError> {
+        if !fetched.records.is_empty() {
+            match state.log.append_as_follower(fetched.records, state.leader_epoch) {
+                Ok(()) => {}
+                Err(ReplicateError::Storage(error)) => return Err(error),
+                Err(refusal) => {
+                    let cause = format!("what broker {leader} sent cannot be stored: {refusal}");
+                    self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, &cause);
+                    state.role = Role::Follower { leader: Some(leader), failure: Some(cause) };
+                    return Ok(FollowOutcome::BackOff);
+                }
+            }
+        }
+        let before = (state.log.log_start(), state.log.high_watermark());
+        state.log.set_high_watermark(fetched.high_watermark);
+        state.log.raise_log_start(fetched.log_start.min(state.log.high_watermark()))?;
+        if before != (state.log.log_start(), state.log.high_watermark()) {
+            state.on_commit.ring();
+        }
+        Ok(FollowOutcome::FetchAgain)
+    }
+
+    fn cut_at_divergence(&self, state: &mut State, leader: BrokerId, end: EpochEnd) -> Result<FollowOutcome, LogError> {
+        let cut = truncation_point(end, state.log.end_of_epoch(end.epoch), state.log.log_end());
+        let EpochEnd { epoch, end_offset } = end;
+        self.truncate(state, cut, format!("on the leader, broker {leader}, epoch {epoch} ends at offset {end_offset}"))
+    }
+
+    fn rejoin(
+        &self,
+        state: &mut State,
+        leader: BrokerId,
+        start: Offset,
+        end: Offset,
+    ) -> Result<FollowOutcome, LogError> {
+        let own_end = state.log.log_end();
+        if end < own_end {
+            return self.truncate(state, end, format!("the log of the leader, broker {leader}, ends at offset {end}"));
+        }
+        if start <= own_end {
+            return Ok(FollowOutcome::BackOff);
+        }
+        state.log.restart_at(start)?;
+        let cause = format!("it needed offset {own_end} next, which the leader, broker {leader}, no longer holds");
+        self.context.events.emit(EventKind::LogRestarted { partition: self.name.clone(), at: start }, cause);
+        self.context.checkpoints_stale.notify_one();
+        Ok(FollowOutcome::FetchAgain)
+    }
+
+    fn truncate(&self, state: &mut State, cut: Offset, cause: String) -> Result<FollowOutcome, LogError> {
+        let (from, last_epoch) = (state.log.log_end(), state.log.latest_epoch());
+        state.log.truncate_to(cut)?;
+        let to = state.log.log_end();
+        if to < from {
+            self.context.events.emit(EventKind::LogTruncated { partition: self.name.clone(), from, to }, cause);
+            self.context.checkpoints_stale.notify_one();
+        }
+        let moved = to < from || state.log.latest_epoch() != last_epoch;
+        Ok(if moved { FollowOutcome::FetchAgain } else { FollowOutcome::BackOff })
+    }
+}
+
+impl State {
+    fn followed(&self) -> Option<(BrokerId, LeaderEpoch)> {
+        match self.role {
+            Role::Follower { leader: Some(leader), failure: None } => Some((leader, self.leader_epoch)),
+            _ => None,
+        }
+    }
+
+    fn position(&self, leader: BrokerId) -> Option<Position> {
+        let (_, epoch) = self.followed().filter(|(followed, _)| *followed == leader)?;
+        let (offset, last_fetched_epoch) = (self.log.log_end(), self.log.latest_epoch());
+        Some(Position { offset, current_leader_epoch: Some(epoch), last_fetched_epoch })
+    }
+}
+
+/// Where to cut a log whose history parts from the leader's.
+///
+/// A follower's high watermark trails the leader's, so cutting there could drop acknowledged
+/// records. Cut where the two epoch histories part instead (KIP-101, KIP-279).
+fn truncation_point(leaders: EpochEnd, own: Option<EpochEnd>, log_end: Offset) -> Offset {
+    let cut = match own {
+        // We never saw the leader's epoch. Drop what came after our last before it, and ask again.
+        Some(own) if own.epoch != leaders.epoch => own.end_offset,
+        Some(own) => own.end_offset.min(leaders.end_offset),
+        None => leaders.end_offset,
+    };
+    cut.min(log_end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(leaders: (i32, i64), own: Option<(i32, i64)>, log_end: i64, expected: i64) {
+        let end = |(epoch, offset)| EpochEnd { epoch: LeaderEpoch(epoch), end_offset: Offset(offset) };
+        assert_eq!(truncation_point(end(leaders), own.map(end), Offset(log_end)), Offset(expected));
+    }
+
+    #[test]
+    fn a_log_is_cut_where_the_histories_part() {
+        check((1, 6), Some((1, 9)), 9, 6); // An old leader's unreplicated tail.
+        check((1, 21), Some((1, 11)), 16, 11); // Our epoch 2 never reached the leader.
+        check((3, 30), Some((1, 11)), 16, 11); // Neither knows the other's last epoch.
+        check((3, 5), None, 16, 5);
+        check((3, 30), None, 16, 16);
+    }
+}

@@ -1,0 +1,253 @@
+//! One replica of one partition: its log, and its role as leader or follower.
+//!
+//! The rules of leadership are plain functions in [`leader`]. This shell holds the lock, applies
+//! their answers to the log, and wakes whoever waits.
+
+mod bell;
+mod follow;
+mod lead;
+mod leader;
+#[cfg(test)]
+mod leader_tests;
+mod produce;
+mod read;
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tercet_ids::{BrokerId, LeaderEpoch, TopicPartition, Uuid};
+use tercet_log::{AppendError, Flush, Log, LogError, Notice, Unlink};
+use tercet_proto::events::EventKind;
+use tercet_proto::metadata;
+use tercet_proto::node::{ReplicaView, SegmentView};
+use tercet_settings::TopicSettings;
+
+pub(crate) use bell::Bell;
+use bell::Bells;
+pub(crate) use follow::{FollowOutcome, LeaderReply};
+use leader::Leader;
+pub(crate) use leader::{IsrAnswer, Proposal};
+pub(crate) use produce::Receipt;
+pub(crate) use read::{Fetched, FollowerId, ListedOffset, OffsetSpec, Position, ReadLimit};
+
+use crate::broker::Context;
+
+pub(crate) struct Partition {
+    pub name: TopicPartition,
+    pub topic_id: Uuid,
+    context: Arc<Context>,
+    this: Weak<Partition>,
+    state: Mutex<State>,
+}
+
+struct State {
+    log: Log,
+    settings: Arc<TopicSettings>,
+    leader_epoch: LeaderEpoch,
+    role: Role,
+    /// Rung when the log grows.
+    on_append: Bells,
+    /// Rung when the high watermark or the log start moves, or the role changes.
+    on_commit: Bells,
+}
+
+enum Role {
+    Leader(Leader),
+    Follower {
+        leader: Option<BrokerId>,
+        /// Why it has stopped fetching. The next leader epoch tries again.
+        failure: Option<String>,
+    },
+    /// Deleted, or closed for a stop.
+    Gone,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PartitionError {
+    #[error("no such partition")]
+    UnknownPartition,
+    #[error("this broker does not lead the partition")]
+    NotLeader,
+    #[error("the caller's leader epoch is old")]
+    FencedEpoch,
+    #[error("the caller's leader epoch is not known here yet")]
+    UnknownEpoch,
+    #[error("the offset is outside the log")]
+    OffsetOutOfRange,
+    /// A new leader's high watermark may be behind what its predecessor told clients (KIP-207).
+    #[error("the high watermark has not reached the start of the leader epoch")]
+    OffsetNotAvailable,
+    #[error("the ISR has {isr} members, and needs {needed}")]
+    NotEnoughReplicas { isr: usize, needed: usize },
+    #[error("the ISR became too small after the batch was written")]
+    NotEnoughReplicasAfterAppend,
+    #[error("the batch was not committed in time")]
+    TimedOut,
+    #[error("the disk failed")]
+    Storage,
+    /// Never a disk error, which is `Storage`.
+    #[error(transparent)]
+    Rejected(AppendError),
+}
+
+impl Partition {
+    pub fn new(
+        context: Arc<Context>,
+        name: TopicPartition,
+        topic_id: Uuid,
+        log: Log,
+        settings: Arc<TopicSettings>,
+    ) -> Arc<Self> {
+        let state = Mutex::new(State {
+            log,
+            settings,
+            leader_epoch: LeaderEpoch(-1),
+            role: Role::Follower { leader: None, failure: None },
+            on_append: Bells::default(),
+            on_commit: Bells::default(),
+        });
+        Arc::new_cyclic(|this| Self { name, topic_id, context, this: this.clone(), state })
+    }
+
+    /// Takes the role that the metadata gives this replica.
+    pub fn apply_metadata(&self, partition: &metadata::Partition, settings: &Arc<TopicSettings>) {
+        let state = &mut *self.state.lock();
+        if matches!(state.role, Role::Gone) {
+            return;
+        }
+        if state.settings != *settings {
+            state.settings = settings.clone();
+            state.log.set_settings(settings.clone());
+        }
+        let new_epoch = partition.leader_epoch != state.leader_epoch;
+        state.leader_epoch = partition.leader_epoch;
+        if partition.leader == Some(self.context.id) {
+            self.lead(state, partition, new_epoch);
+        } else if new_epoch {
+            state.role = Role::Follower { leader: partition.leader, failure: None };
+        }
+        if new_epoch {
+            state.on_commit.ring();
+        }
+        self.report(state);
+    }
+
+    /// Ends this replica's service, failing whatever waits on it, and lends out its log a last time.
+    pub fn retire<R>(&self, finish: impl FnOnce(&mut Log) -> R) -> R {
+        let state = &mut *self.state.lock();
+        state.role = Role::Gone;
+        state.on_commit.ring();
+        finish(&mut state.log)
+    }
+
+    pub fn read_log<R>(&self, look: impl FnOnce(&Log) -> R) -> R {
+        look(&self.state.lock().log)
+    }
+
+    /// Does the log's own chores: syncing by the flush settings, and forgetting idle producers.
+    pub fn tend_log(&self, producers_idle_since_ms: i64) {
+        let state = &mut *self.state.lock();
+        if !matches!(state.role, Role::Gone) {
+            state.log.expire_producers(producers_idle_since_ms);
+            self.report(state);
+        }
+    }
+
+    /// Rings `bell` whenever there may be more for a consumer to read, until the bell is dropped.
+    pub fn watch(&self, bell: &Arc<Bell>) {
+        self.state.lock().on_commit.add(bell);
+    }
+
+    /// As [`Partition::watch`], for a follower, which also reads what is not committed.
+    pub fn watch_appends(&self, bell: &Arc<Bell>) {
+        let state = &mut *self.state.lock();
+        state.on_commit.add(bell);
+        state.on_append.add(bell);
+    }
+
+    pub fn view(&self, with_segments: bool) -> ReplicaView {
+        let state = self.state.lock();
+        let segments = state.log.segments().map(|it| SegmentView { base_offset: it.base_offset, bytes: it.bytes });
+        ReplicaView {
+            partition: self.name.clone(),
+            is_leader: matches!(state.role, Role::Leader(_)),
+            leader_epoch: state.leader_epoch,
+            log_start: state.log.log_start(),
+            high_watermark: state.log.high_watermark(),
+            log_end: state.log.log_end(),
+            segments: if with_segments { segments.collect() } else { Vec::new() },
+            failure: match &state.role {
+                Role::Follower { failure, .. } => failure.clone(),
+                Role::Leader(_) | Role::Gone => None,
+            },
+        }
+    }
+
+    /// Turns what the log has just done into events, and starts the slow work that it handed out.
+    fn report(&self, state: &mut State) {
+        for notice in state.log.take_notices() {
+            let partition = self.name.clone();
+            let (kind, cause) = match notice {
+                Notice::Rolled { base_offset, cause } => (EventKind::SegmentRolled { partition, base_offset }, cause),
+                Notice::Deleted { base_offset, bytes, cause } => {
+                    (EventKind::SegmentDeleted { partition, base_offset, bytes }, cause)
+                }
+                Notice::Repaired { cause } => (EventKind::LogRepaired { partition }, cause),
+            };
+            self.context.events.emit(kind, cause);
+        }
+        let Some(this) = self.this.upgrade() else { return };
+        if let Some(flush) = state.log.take_flush() {
+            self.context.host.spawn(this.clone().flush(flush));
+        }
+        if let Some(unlink) = state.log.take_unlink() {
+            self.context.host.spawn(this.unlink(unlink));
+        }
+    }
+
+    async fn flush(self: Arc<Self>, flush: Flush) {
+        let flushed = self.context.host.unblock(|| flush.run()).await;
+        let state = &mut *self.state.lock();
+        if matches!(state.role, Role::Gone) {
+            return;
+        }
+        match flushed.map(|flushed| state.log.flushed(flushed)) {
+            Ok(Ok(())) => self.report(state),
+            Ok(Err(error)) => self.context.fail_disk(&error),
+            Err(error) => self.context.fail_disk(&format!("cannot sync {}: {error}", self.name)),
+        }
+    }
+
+    async fn unlink(self: Arc<Self>, unlink: Unlink) {
+        self.context.host.sleep(unlink.delay).await;
+        if let Err(error) = self.context.host.unblock(|| unlink.run()).await {
+            tracing::warn!("cannot remove the deleted files of {} until the next start: {error}", self.name);
+        }
+    }
+
+    /// Damage to one file fails only the requests that meet it.
+    fn disk_failed(&self, error: &LogError) -> PartitionError {
+        match error {
+            LogError::Damaged { .. } => tracing::error!("{error}"),
+            _ => self.context.fail_disk(error),
+        }
+        PartitionError::Storage
+    }
+}
+
+impl State {
+    fn check_epoch(&self, callers: Option<LeaderEpoch>) -> Result<(), PartitionError> {
+        match callers {
+            Some(epoch) if epoch < self.leader_epoch => Err(PartitionError::FencedEpoch),
+            Some(epoch) if epoch > self.leader_epoch => Err(PartitionError::UnknownEpoch),
+            _ => Ok(()),
+        }
+    }
+
+    fn leader(&self) -> Result<&Leader, PartitionError> {
+        match &self.role {
+            Role::Leader(leader) => Ok(leader),
+            Role::Follower { .. } | Role::Gone => Err(PartitionError::NotLeader),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Writing to a partition, and waiting for the write to be committed.
+
+use bytes::Bytes;
+use tercet_host::Instant;
+use tercet_ids::{LeaderEpoch, Offset};
+use tercet_log::AppendError;
+
+use super::{Bell, Partition, PartitionError};
+
+/// Where a batch was written. It is not yet committed.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Receipt {
+    pub base_offset: Offset,
+    pub last_offset: Offset,
+    pub log_append_time: Option<i64>,
+    pub log_start: Offset,
+    leader_since: LeaderEpoch,
+}
+
+impl Partition {
+    /// Appends one batch from a producer. A retried batch gets the receipt of its first copy.
+    pub fn append(&self, records: Bytes, acks_all: bool) -> Result<Receipt, PartitionError> {
+        let state = &mut *self.state.lock();
+        let leader = state.leader()?;
+        let (isr, needed) = (leader.isr_size(), leader.min_isr(state.settings.min_insync_replicas));
+        if acks_all && isr < needed {
+            return Err(PartitionError::NotEnoughReplicas { isr, needed });
+        }
+        let leader_since = leader.since;
+        let appended = state.log.append_as_leader(records, state.leader_epoch);
+        self.report(state);
+        let appended = appended.map_err(|error| match error {
+            AppendError::Storage(error) => self.disk_failed(&error),
+            refusal => PartitionError::Rejected(refusal),
+        })?;
+        self.step_leader(state, |_, _| None);
+        state.on_append.ring();
+        Ok(Receipt {
+            base_offset: appended.base_offset,
+            last_offset: appended.last_offset,
+            log_append_time: appended.log_append_time,
+            log_start: state.log.log_start(),
+            leader_since,
+        })
+    }
+
+    /// Waits until every member of the ISR holds the batch. An error does not undo the append: the
+    /// batch may still be committed later.
+    pub async fn committed(&self, receipt: &Receipt, deadline: Instant) -> Result<(), PartitionError> {
+        let bell = Bell::new();
+        self.watch(&bell);
+        while !self.is_committed(receipt)? {
+            self.context.host.timeout_at(deadline, bell.rung()).await.map_err(|_| PartitionError::TimedOut)?;
+        }
+        Ok(())
+    }
+
+    fn is_committed(&self, receipt: &Receipt) -> Result<bool, PartitionError> {
+        let state = self.state.lock();
+        let leader = state.leader()?;
+        // A replica that followed in between may hold another batch at that offset by now.
+        if leader.since != receipt.leader_since {
+            return Err(PartitionError::NotLeader);
+        }
+        if state.log.high_watermark() <= receipt.last_offset {
+            return Ok(false);
+        }
+        if leader.maximal_isr_size() < leader.min_isr(state.settings.min_insync_replicas) {
+            return Err(PartitionError::NotEnoughReplicasAfterAppend);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,181 @@
+//! Reading a partition: fetches by consumers and followers, and questions about offsets.
+
+use bytes::Bytes;
+use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, Offset};
+use tercet_log::{EpochEnd, Log, ReadError};
+
+use super::{Partition, PartitionError, Role, State};
+
+/// Where a fetcher stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Position {
+    pub offset: Offset,
+    pub current_leader_epoch: Option<LeaderEpoch>,
+    /// The epoch of the last batch it holds, by which a divergence is found (KIP-595).
+    pub last_fetched_epoch: Option<LeaderEpoch>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ReadLimit {
+    pub max_bytes: usize,
+    /// Return the first batch even if it is larger, so that the fetcher can get past it.
+    pub at_least_one: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct FollowerId {
+    pub broker: BrokerId,
+    pub broker_epoch: BrokerEpoch,
+}
+
+#[derive(Debug)]
+pub(crate) struct Fetched {
+    /// Whole batches. The first may begin before the offset asked for.
+    pub records: Bytes,
+    pub log_start: Offset,
+    pub high_watermark: Offset,
+    /// Where the fetcher's log parts from this one. There are then no records.
+    pub diverging: Option<EpochEnd>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OffsetSpec {
+    Earliest,
+    Latest,
+    MaxTimestamp,
+    /// The first record at or after a timestamp.
+    At(i64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ListedOffset {
+    pub offset: Offset,
+    pub timestamp: Option<i64>,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Partition {
+    /// Reads what is committed. Unless `leader_only`, a follower serves it too (KIP-392).
+    pub fn read_for_consumer(
+        &self,
+        position: Position,
+        limit: ReadLimit,
+        leader_only: bool,
+    ) -> Result<Fetched, PartitionError> {
+        let state = &mut *self.state.lock();
+        state.check_epoch(position.current_leader_epoch)?;
+        match state.role {
+            Role::Leader(_) => {}
+            Role::Follower { .. } if !leader_only => {}
+            Role::Follower { .. } | Role::Gone => return Err(PartitionError::NotLeader),
+        }
+        let below = state.log.high_watermark();
+        self.read(state, position, below, limit)
+    }
+
+    /// Takes a follower's fetch as proof of what it holds. Call it once, when the fetch arrives: by
+    /// the time a parked fetch is answered, the follower may be gone.
+    pub fn record_fetch(&self, follower: FollowerId, position: Position) {
+        let state = &mut *self.state.lock();
+        let within_log = (state.log.log_start()..=state.log.log_end()).contains(&position.offset);
+        if self.admit(state, follower, position).is_ok()
+            && within_log
+            && matches!(divergence(&state.log, position), Ok(None))
+        {
+            self.step_leader(state, |leader, facts| {
+                leader.record_fetch(follower.broker, follower.broker_epoch, position.offset, facts);
+                leader.propose_expansion(follower.broker, facts)
+            });
+        }
+    }
+
+    pub fn read_for_follower(
+        &self,
+        follower: FollowerId,
+        position: Position,
+        limit: ReadLimit,
+    ) -> Result<Fetched, PartitionError> {
+        let state = &mut *self.state.lock();
+        self.admit(state, follower, position)?;
+        let below = state.log.log_end();
+        self.read(state, position, below, limit)
+    }
+
+    /// `None` if no committed record matches.
+    pub fn list_offset(
+        &self,
+        spec: OffsetSpec,
+        current_leader_epoch: Option<LeaderEpoch>,
+    ) -> Result<Option<ListedOffset>, PartitionError> {
+        let state = &mut *self.state.lock();
+        state.check_epoch(current_leader_epoch)?;
+        let high_watermark = state.log.high_watermark();
+        let may_be_behind = high_watermark < state.leader()?.epoch_start;
+        let boundary = |offset, leader_epoch| Ok(Some(ListedOffset { offset, timestamp: None, leader_epoch }));
+        let found = match spec {
+            OffsetSpec::Earliest => return boundary(state.log.log_start(), state.log.epoch_at(state.log.log_start())),
+            OffsetSpec::Latest if may_be_behind => return Err(PartitionError::OffsetNotAvailable),
+            OffsetSpec::Latest => return boundary(high_watermark, Some(state.leader_epoch)),
+            OffsetSpec::MaxTimestamp => state.log.offset_of_max_timestamp(),
+            OffsetSpec::At(timestamp) => state.log.offset_for_timestamp(timestamp),
+        };
+        match found.map_err(|error| self.disk_failed(&error))?.filter(|found| found.offset < high_watermark) {
+            None if may_be_behind => Err(PartitionError::OffsetNotAvailable),
+            found => Ok(found.map(|found| ListedOffset {
+                offset: found.offset,
+                timestamp: Some(found.timestamp),
+                leader_epoch: found.leader_epoch,
+            })),
+        }
+    }
+
+    /// Where `epoch`, or the last epoch before it, ends in the leader's log.
+    pub fn end_of_epoch(
+        &self,
+        epoch: LeaderEpoch,
+        current_leader_epoch: Option<LeaderEpoch>,
+    ) -> Result<Option<EpochEnd>, PartitionError> {
+        let state = self.state.lock();
+        state.check_epoch(current_leader_epoch)?;
+        state.leader()?;
+        Ok(state.log.end_of_epoch(epoch))
+    }
+
+    fn admit(&self, state: &State, follower: FollowerId, position: Position) -> Result<(), PartitionError> {
+        state.check_epoch(position.current_leader_epoch)?;
+        let leader = state.leader()?;
+        if !leader.has_follower(follower.broker) {
+            return Err(PartitionError::UnknownEpoch);
+        }
+        let stale = self.context.metadata.read(|it| leader.is_stale(follower.broker, follower.broker_epoch, &it.image));
+        if stale { Err(PartitionError::NotLeader) } else { Ok(()) }
+    }
+
+    fn read(
+        &self,
+        state: &mut State,
+        position: Position,
+        below: Offset,
+        limit: ReadLimit,
+    ) -> Result<Fetched, PartitionError> {
+        let diverging = divergence(&state.log, position)?;
+        let records = match diverging {
+            Some(_) => Ok(Bytes::new()),
+            None => state.log.read(position.offset, below, limit.max_bytes, limit.at_least_one),
+        };
+        self.report(state);
+        let records = records.map_err(|error| match error {
+            ReadError::OutOfRange { .. } => PartitionError::OffsetOutOfRange,
+            ReadError::Storage(error) => self.disk_failed(&error),
+        })?;
+        Ok(Fetched { records, log_start: state.log.log_start(), high_watermark: state.log.high_watermark(), diverging })
+    }
+}
+
+/// Where the fetcher's history parts from this log's, if it does.
+fn divergence(log: &Log, position: Position) -> Result<Option<EpochEnd>, PartitionError> {
+    let Some(epoch) = position.last_fetched_epoch else { return Ok(None) };
+    let end = log.end_of_epoch(epoch).filter(|_| position.offset >= log.log_start());
+    let end = end.ok_or(PartitionError::OffsetOutOfRange)?;
+    Ok((end.epoch < epoch || end.end_offset < position.offset).then_some(end))
+}

@@ -1,0 +1,112 @@
+//! Follows the controller's metadata, and brings the replicas in line with it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_host::sync::Watch;
+use tercet_ids::TopicPartition;
+use tercet_proto::events::EventKind;
+use tercet_proto::metadata::{Commit, Image, Topic};
+use tercet_proto::pb::FetchMetadataRequest;
+
+use crate::Error;
+use crate::broker::{Broker, Metadata};
+use crate::log_root::{LogRoot, Wanted};
+use crate::partition::Partition;
+
+/// A fetch from a controller that has been replaced ends sooner, when heartbeats find the new one.
+const FETCH_WAIT: Duration = Duration::from_secs(10);
+
+/// Keeps `latest` at the newest committed image.
+pub(crate) async fn follow_metadata(broker: &Broker, latest: &Watch<Arc<Image>>) -> Result<Infallible, Error> {
+    loop {
+        let mut image = latest.get();
+        let request = FetchMetadataRequest { after_offset: image.offset, max_wait_ms: FETCH_WAIT.as_millis() as u32 };
+        let Ok(response) = broker.controller.insist(&request, FETCH_WAIT * 2).await else {
+            broker.host.sleep(broker.settings().broker_heartbeat_interval).await;
+            continue;
+        };
+        if !response.image.is_empty() {
+            image = serde_json::from_slice(&response.image)?;
+        }
+        for commit in &response.commits {
+            Arc::make_mut(&mut image).apply_commit(&serde_json::from_slice::<Commit>(commit)?);
+        }
+        latest.set(image);
+    }
+}
+
+/// Acts on each image from `offset` on. Images that come while logs are being opened are skipped.
+pub(crate) async fn reconcile_from(
+    broker: &Broker,
+    root: &LogRoot,
+    latest: &Watch<Arc<Image>>,
+    mut offset: u64,
+) -> Result<Infallible, Error> {
+    loop {
+        let image = latest.wait_map(|image| (image.offset >= offset).then(|| image.clone())).await;
+        offset = image.offset + 1;
+        reconcile(broker, root, image).await?;
+    }
+}
+
+async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result<(), Error> {
+    let before = broker.image();
+    delete_unwanted(broker, root, &image)?;
+
+    let same_defaults =
+        before.cluster_configs == image.cluster_configs && before.broker_configs == image.broker_configs;
+    let unchanged = |topic: &Arc<Topic>| same_defaults && before.topics.get(&topic.name) == Some(topic);
+    let layers = image.settings(&broker.config.settings, Some(broker.id));
+    let mut changed = Vec::new();
+    for topic in image.topics.values().filter(|topic| !unchanged(topic)) {
+        let settings = Arc::new(layers.topic(&topic.configs));
+        let here = topic.numbered().filter(|(_, state)| state.replicas.contains(&broker.id));
+        changed.extend(
+            here.map(|(number, state)| (TopicPartition::new(&topic.name, number), topic.id, state, settings.clone())),
+        );
+    }
+
+    let missing = changed.iter().filter(|(name, ..)| !broker.replicas.lock().contains_key(name));
+    let missing: Vec<Wanted> = missing
+        .map(|(name, topic_id, _, settings)| Wanted {
+            name: name.clone(),
+            topic_id: *topic_id,
+            settings: settings.clone(),
+        })
+        .collect();
+    if !missing.is_empty() || before.offset == 0 {
+        root.open_logs(broker, missing, |Wanted { name, topic_id, settings }, log| {
+            let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
+            broker.replicas.lock().insert(name, partition);
+        })
+        .await?;
+    }
+
+    // No waiting from here on, so that no request sees the new image with the old roles.
+    broker.metadata.set(Metadata::new(image.clone(), &broker.config));
+    for (name, _, state, settings) in &changed {
+        if let Ok(partition) = broker.partition(name) {
+            partition.apply_metadata(state, settings);
+        }
+    }
+    broker.fetchers.assign(broker);
+    Ok(())
+}
+
+fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {
+    for partition in broker.partitions() {
+        let topic = image.topic_by_id(partition.topic_id);
+        let cause = match topic.and_then(|topic| topic.partition(partition.name.partition)) {
+            Some(state) if state.replicas.contains(&broker.id) => continue,
+            Some(_) => "it was assigned to other brokers",
+            None => "its topic was deleted",
+        };
+        broker.replicas.lock().remove(&partition.name);
+        partition.retire(|_| root.delete(broker, &partition.name))?;
+        broker.events.emit(EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause);
+        broker.checkpoints_stale.notify_one();
+    }
+    Ok(())
+}

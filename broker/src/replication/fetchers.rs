@@ -1,0 +1,70 @@
+//! Keeps one fetcher running for each leader that this broker follows.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tercet_host::{Address, Task};
+use tercet_ids::{BrokerId, LeaderEpoch};
+
+use super::Key;
+use super::fetcher::Fetcher;
+use crate::broker::Broker;
+use crate::partition::Partition;
+
+#[derive(Default)]
+pub(crate) struct Fetchers(Mutex<Running>);
+
+#[derive(Default)]
+struct Running {
+    stopped: bool,
+    by_leader: BTreeMap<BrokerId, (Job, Task)>,
+}
+
+/// What a fetcher was started for. When any of it changes, the fetcher is replaced, which drops
+/// the reply on its way and spares a new partition the wait for a parked fetch.
+#[derive(PartialEq)]
+struct Job {
+    address: Address,
+    epochs: BTreeMap<Key, LeaderEpoch>,
+    /// Only an active broker's fetch gets it into the ISR.
+    active: bool,
+}
+
+impl Fetchers {
+    /// Brings the fetchers in line with the replicas' roles and the stalls in force.
+    pub fn assign(&self, broker: &Broker) {
+        let image = broker.image();
+        let stalls = broker.faults.lock().stalls.clone();
+        let mut wanted: BTreeMap<BrokerId, BTreeMap<Key, (LeaderEpoch, Arc<Partition>)>> = BTreeMap::new();
+        for partition in broker.partitions() {
+            if let Some((leader, epoch)) = partition.followed()
+                && !stalls.iter().any(|stall| stall.covers(&partition.name))
+            {
+                let key = (partition.topic_id, partition.name.partition);
+                wanted.entry(leader).or_default().insert(key, (epoch, partition));
+            }
+        }
+
+        let running = &mut *self.0.lock();
+        running.by_leader.retain(|leader, _| wanted.contains_key(leader));
+        for (leader, partitions) in wanted {
+            let Some(registration) = image.brokers.get(&leader).filter(|_| !running.stopped) else { continue };
+            let job = Job {
+                address: registration.rpc_address.clone(),
+                epochs: partitions.iter().map(|(&key, (epoch, _))| (key, *epoch)).collect(),
+                active: image.is_active(broker.id),
+            };
+            if running.by_leader.get(&leader).is_none_or(|(current, _)| *current != job) {
+                let partitions = partitions.into_iter().map(|(key, (_, partition))| (key, partition));
+                let fetcher = Fetcher::new(broker.context.clone(), leader, job.address.clone(), partitions);
+                running.by_leader.insert(leader, (job, broker.host.spawn_owned(fetcher.run())));
+            }
+        }
+    }
+
+    /// Ends all fetching for good.
+    pub fn stop(&self) {
+        *self.0.lock() = Running { stopped: true, by_leader: BTreeMap::new() };
+    }
+}
