@@ -1,0 +1,1 @@
+"""Benchmarks. Each measures Tercet and Apache Kafka in the same run."""

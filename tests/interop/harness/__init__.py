@@ -1,0 +1,1 @@
+"""Starts Tercet and Apache Kafka for tests and benchmarks, and talks to both."""

@@ -1,0 +1,101 @@
+"""Apache Kafka: its tools, and a cluster of three nodes that are both broker and controller."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from .common import INTEROP, TOOLS, Broker, run, until
+from .wire import Connection
+
+JAVA = ["java", f"-Dlog4j2.configurationFile={INTEROP}/java/log4j2.properties", "-cp", f"{TOOLS}/jars/*"]
+# Tests care for how soon a JVM starts, and not for how fast it then runs.
+QUICK = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512M"]
+# What kafka-server-start.sh gives a broker.
+AS_SHIPPED = ["-Xmx1G", "-Xms1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"]
+# Tercet's defaults are those of a production cluster.
+LIKE_TERCET = {"default.replication.factor": "3", "min.insync.replicas": "2"}
+
+MAIN_CLASSES = {
+    "console-producer": "org.apache.kafka.tools.ConsoleProducer",
+    "dump-log": "org.apache.kafka.tools.DumpLogSegments",
+    "storage": "kafka.tools.StorageTool",
+    "topics": "org.apache.kafka.tools.TopicCommand",
+}
+
+
+def tool_command(name: str, *args: object, flags: list[str] = QUICK) -> list[str]:
+    return [*JAVA, *flags, MAIN_CLASSES[name], *map(str, args)]
+
+
+def tool(name: str, *args: object, stdin: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+    """Runs what kafka-NAME.sh runs."""
+    return run(*tool_command(name, *args), stdin=stdin, check=check)
+
+
+class Kafka:
+    def __init__(self, settings: dict[str, str] | None = None, flags: list[str] = QUICK) -> None:
+        self.dir = Path(tempfile.mkdtemp(prefix="kafka-"))
+        self.processes: list[subprocess.Popen[bytes]] = []
+        with contextlib.ExitStack() as held:
+            ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)]
+        self.brokers = [Broker(id, f"127.0.0.1:{ports[id - 1]}", self.dir / f"broker-{id}") for id in (1, 2, 3)]
+        self.bootstrap = ",".join(broker.address for broker in self.brokers)
+        voters = {id: f"127.0.0.1:{ports[id + 2]}" for id in (1, 2, 3)}
+        try:
+            files = [self._configure(broker, voters, LIKE_TERCET | (settings or {})) for broker in self.brokers]
+            self._start(files, flags)
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def _configure(self, broker: Broker, voters: dict[int, str], settings: dict[str, str]) -> Path:
+        settings = settings | {
+            "node.id": str(broker.id),
+            "process.roles": "broker,controller",
+            "listeners": f"PLAINTEXT://{broker.address},CONTROLLER://{voters[broker.id]}",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": ",".join(f"{id}@{address}" for id, address in voters.items()),
+            "log.dirs": str(broker.log_dir),
+        }
+        file = broker.log_dir.with_suffix(".properties")
+        file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        return file
+
+    def _start(self, files: list[Path], flags: list[str]) -> None:
+        with (self.dir / "output").open("wb") as output:
+            for file in files:
+                command = tool_command("storage", "format", "-t", "dGVyY2V0LWludGVyb3AtMA", "-c", file)
+                self.processes.append(subprocess.Popen(command, stdout=output, stderr=output))
+            for formatting in self.processes:
+                formatting.wait()
+            command = [*JAVA, *flags, "kafka.Kafka"]
+            self.processes = [subprocess.Popen([*command, file], stdout=output, stderr=output) for file in files]
+        until(self._is_ready, "Apache Kafka to start", seconds=240, every=0.05)
+
+    def _is_ready(self) -> bool:
+        if any(process.poll() is not None for process in self.processes):
+            raise RuntimeError(f"Apache Kafka stopped:\n{(self.dir / 'output').read_text()}")
+        try:
+            for broker in self.brokers:
+                with Connection(broker.address, seconds=1) as connection:
+                    if len(connection.ask("Metadata", 1, Topics=[])["Brokers"]) < len(self.brokers):
+                        return False
+        except OSError:
+            return False
+        return True
+
+    def pids(self) -> list[int]:
+        return [process.pid for process in self.processes]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        shutil.rmtree(self.dir)

@@ -1,0 +1,36 @@
+"""A throw-away Tercet cluster."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any, Self
+
+from .common import TERCET, Broker, run
+
+
+class Tercet:
+    def __init__(self, *options: str) -> None:
+        command = [str(TERCET), "up", "--ephemeral", "--port", "0", "--json", *options]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.process.stdout
+        ready = json.loads(self.process.stdout.readline())
+        self.dir = Path(ready["dir"])
+        self.bootstrap: str = ready["bootstrap"]
+        self.brokers = [Broker(it["id"], it["address"], Path(it["log_dir"])) for it in ready["brokers"]]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # Closing its standard input is what ends an ephemeral cluster.
+        self.process.communicate(timeout=60)
+
+    def run(self, *args: object, stdin: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
+        return run(TERCET, "--dir", self.dir, *args, stdin=stdin, check=check)
+
+    def json(self, *args: object) -> Any:
+        return json.loads(self.run(*args, "--json").stdout)
+
+    def pids(self) -> list[int]:
+        status = self.json("status")
+        return [status["pid"], *(node["pid"] for node in status["brokers"] + status["controllers"])]

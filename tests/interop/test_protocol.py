@@ -1,0 +1,284 @@
+"""The same requests, at every version, go to Apache Kafka and to Tercet, and get the same answers."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from harness.batch import GZIP, TIMESTAMP, batch
+from harness.common import until
+from harness.tercet import Tercet
+from harness.wire import Connection
+
+NUMBERS = itertools.count()
+NO_SUCH_ID = bytes(range(1, 17))
+# What two clusters cannot have in common.
+PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId"}
+
+
+class Side:
+    """One of the two clusters."""
+
+    def __init__(self, cluster, stack):
+        self.to = {broker.id: stack.enter_context(Connection(broker.address)) for broker in cluster.brokers}
+        self.ask = self.to[1].ask
+
+    def create(self, name, configs=None):
+        """A topic of two partitions, which brokers 1 and 2 lead. Returns the fields that name it."""
+        replicas = [{"PartitionIndex": 0, "BrokerIds": [1, 2, 3]}, {"PartitionIndex": 1, "BrokerIds": [2, 3, 1]}]
+        created = self.ask("CreateTopics", 7, Topics=[new_topic(name, configs, Assignments=replicas)], timeoutMs=9000)
+        assert created["Topics"][0]["ErrorCode"] == 0
+        latest = [{"Name": name, "Partitions": [{"PartitionIndex": 0, "Timestamp": -1}]}]
+        for connection in self.to.values():
+            until(lambda c=connection: not errors(c.ask("Metadata", 1, Topics=[{"Name": name}])), "metadata")
+        until(lambda: not errors(self.ask("ListOffsets", 1, ReplicaId=-1, Topics=latest)), "a leader")
+        return {"Name": name, "Topic": name, "TopicId": created["Topics"][0]["TopicId"]}
+
+    def produce(self, topic, records, version=13, partition=0, acks=-1):
+        data = [topic | {"PartitionData": [{"Index": partition, "Records": records}]}]
+        return self.ask("Produce", version, TransactionalId=None, Acks=acks, TimeoutMs=9000, TopicData=data)
+
+    def fetch(self, topic, version, request=None, **partition):
+        topics = [topic | {"Partitions": [{"PartitionMaxBytes": 1 << 20} | partition]}]
+        return self.ask("Fetch", version, Topics=topics, **({"ReplicaId": -1} | (request or {})))
+
+    def fill(self, name):
+        topic = self.create(name)
+        for number in range(3):
+            assert not errors(self.produce(topic, batch([(b"k", b"a"), (None, b"b")], TIMESTAMP + 10 * number)))
+        return topic
+
+
+def new_topic(name, configs=None, **fields):
+    configs = [{"Name": key, "Value": value} for key, value in (configs or {}).items()]
+    return {"Name": name, "NumPartitions": -1, "ReplicationFactor": -1, "Configs": configs} | fields
+
+
+def errors(value):
+    if isinstance(value, dict):
+        return value.get("ErrorCode") or errors(list(value.values()))
+    return isinstance(value, list) and any(map(errors, value))
+
+
+def comparable(value):
+    """Without what is private to a cluster, and with lists of structures in one order."""
+    if isinstance(value, dict):
+        return {key: comparable(item) for key, item in value.items() if key not in PRIVATE}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return sorted(map(comparable, value), key=repr)
+    return value
+
+
+@pytest.fixture(scope="module")
+def sides(kafka):
+    with Tercet("--timing", "kafka") as tercet, contextlib.ExitStack() as stack:
+        yield Side(kafka, stack), Side(tercet, stack)
+
+
+@pytest.fixture
+def same(sides):
+    """Checks that `script(side, name, version)` yields the same on both, at each version that Tercet serves."""
+
+    def check(key, script, lowest=0):
+        served = next(it for it in sides[1].ask("ApiVersions", 0)["ApiKeys"] if it["ApiKey"] == key)
+        for version in range(max(lowest, served["MinVersion"]), served["MaxVersion"] + 1):
+            name = f"protocol-{next(NUMBERS)}"
+            theirs, ours = (list(script(side, name, version)) for side in sides)
+            assert theirs
+            for step, (expected, actual) in enumerate(zip(theirs, ours, strict=True)):
+                assert comparable(actual) == comparable(expected), f"v{version}, step {step}"
+
+    return check
+
+
+def test_no_version_is_advertised_that_kafka_lacks(sides):
+    theirs, ours = ({it["ApiKey"]: it for it in side.ask("ApiVersions", 0)["ApiKeys"]} for side in sides)
+    for key, served in ours.items():
+        assert served["MinVersion"] == theirs[key]["MinVersion"]
+        assert served["MaxVersion"] <= theirs[key]["MaxVersion"]
+
+
+def test_produce(same):
+    def script(side, name, version):
+        topic = side.create(name, {"max.message.bytes": "1000"})
+        good = batch([(b"k", b"v")])
+        for records in [
+            good,
+            batch([(b"k", b"v"), (None, None)], attributes=GZIP),
+            good[:-1] + b"?",
+            good + good,
+            batch([(b"k", bytes(2000))]),
+            batch([(b"k", b"v")], timestamp=2**50),
+            batch([(b"k", b"v")], attributes=0x20),
+            b"",
+            None,
+        ]:
+            yield side.produce(topic, records, version)
+        yield side.produce(topic, good, version, acks=1)
+        yield side.produce(topic, good, version, acks=2)
+        yield side.produce(topic, good, version, partition=1)
+        yield side.produce(topic, good, version, partition=7)
+        yield side.produce({"Name": "absent", "TopicId": NO_SUCH_ID}, good, version)
+
+    same(0, script, lowest=3)
+
+
+def test_idempotent_produce(same):
+    def script(side, name, version):
+        topic = side.create(name)
+        for epoch, sequence in [(0, 0), (0, 1), (0, 1), (0, 0), (0, 5), (1, 2), (1, 0), (0, 2), (1, 1)]:
+            yield side.produce(topic, batch([(b"k", b"v")], producer=(4000, epoch, sequence)), version)
+        yield side.produce(topic, batch([(b"k", b"v")], producer=(4001, 0, 9)), version)
+
+    same(0, script, lowest=11)
+
+
+def test_fetch(same):
+    def script(side, name, version):
+        topic = side.fill(name)
+        for offset in [0, 3, 6, 7, -1]:
+            yield side.fetch(topic, version, FetchOffset=offset)
+        yield side.fetch(topic, version, PartitionMaxBytes=1)
+        yield side.fetch(topic, version, {"IsolationLevel": 1})
+        yield side.fetch(topic, version, {"SessionId": 9, "SessionEpoch": 3})
+        yield side.fetch(topic, version, CurrentLeaderEpoch=1)
+        yield side.fetch(topic, version, FetchOffset=9, LastFetchedEpoch=0)
+        yield side.fetch(topic, version, Partition=1)
+        yield side.fetch(topic, version, Partition=7)
+        yield side.fetch({"Topic": "absent", "TopicId": NO_SUCH_ID}, version)
+
+    same(1, script)
+
+
+def test_list_offsets(same):
+    def script(side, name, version):
+        def ask(*partitions):
+            return side.ask("ListOffsets", version, ReplicaId=-1, Topics=[{"Name": name, "Partitions": partitions}])
+
+        side.fill(name)
+        for timestamp in [-1, -2, -3, -4, -5, -9, 0, TIMESTAMP + 11, TIMESTAMP + 99]:
+            yield ask({"Timestamp": timestamp})
+        yield ask({"Timestamp": -1, "CurrentLeaderEpoch": 4}, {"PartitionIndex": 1}, {"PartitionIndex": 7})
+
+    same(2, script)
+
+
+def test_metadata(same):
+    def script(side, name, version):
+        topic = side.create(name)
+        flags = {"AllowAutoTopicCreation": False, "IncludeTopicAuthorizedOperations": True}
+        yield side.ask("Metadata", version, Topics=[{"Name": name}, {"Name": "a b"}], **flags)
+        yield side.ask("Metadata", version, Topics=[{"Name": name + "-auto"}], IncludeClusterAuthorizedOperations=True)
+        if version >= 12:
+            yield side.ask("Metadata", version, Topics=[topic | {"Name": None}, {"Name": None, "TopicId": NO_SUCH_ID}])
+
+    same(3, script)
+
+
+def test_create_topics(same):
+    def script(side, name, version):
+        def assigned(*lists):
+            replicas = [{"PartitionIndex": number, "BrokerIds": ids} for number, ids in lists]
+            return new_topic(name + "-x", Assignments=replicas)
+
+        for topics in [
+            [new_topic(name + ".a", {"retention.ms": "5"}, NumPartitions=2)],
+            [new_topic(name + ".a"), new_topic(name + "_a"), new_topic(name + "-b"), new_topic(name + "-b")],
+            [new_topic(bad) for bad in ["", ".", "a b", "x" * 250, "__cluster_metadata"]],
+            [new_topic(name + "-x", NumPartitions=0)],
+            [new_topic(name + "-x", NumPartitions=10_001)],
+            [new_topic(name + "-x", ReplicationFactor=0)],
+            [new_topic(name + "-x", ReplicationFactor=4)],
+            *([new_topic(name + "-x", bad)] for bad in [{"k": "v"}, {"retention.ms": "soon"}, {"retention.ms": None}]),
+            [assigned((0, [1])) | {"NumPartitions": 1}],
+            [assigned((0, [1])) | {"ReplicationFactor": 1}],
+            *([assigned((0, ids))] for ids in [[], [1, 1], [7]]),
+            [assigned((0, [1]), (1, [1, 2]))],
+            [assigned((1, [1]))],
+        ]:
+            yield side.ask("CreateTopics", version, Topics=topics, timeoutMs=9000)
+        for _ in range(2):
+            yield side.ask("CreateTopics", version, Topics=[new_topic(name)], timeoutMs=9000, validateOnly=True)
+
+    same(19, script)
+
+
+def test_delete_topics(same):
+    def script(side, name, version):
+        def ask(*topics):
+            names = [topic.get("Name") for topic in topics]
+            return side.ask("DeleteTopics", version, TopicNames=names, Topics=topics, TimeoutMs=9000)
+
+        topic = side.create(name)
+        by_name, by_id = {"Name": name}, {"TopicId": topic["TopicId"]}
+        yield ask(by_name, by_name, {"Name": "absent"})
+        if version >= 6:
+            yield ask(topic, {}, {"TopicId": NO_SUCH_ID}, by_id, by_id)
+            yield ask(by_name, by_id)
+        yield ask(by_id if version >= 6 else by_name)
+
+    same(20, script)
+
+
+def test_init_producer_id(same):
+    def script(side, _, version):
+        def ask(**fields):
+            return side.ask("InitProducerId", version, **({"TransactionalId": None} | fields))
+
+        granted = until(lambda: (it := ask())["ErrorCode"] == 0 and it, "a block of producer ids")
+        yield granted | {"ProducerId": ask()["ProducerId"] > granted["ProducerId"]}
+        yield ask(TransactionalId="")
+
+    same(22, script)
+
+
+def test_offset_for_leader_epoch(same):
+    def script(side, name, version):
+        side.fill(name)
+        for asked in [{}, {"LeaderEpoch": 1}, {"LeaderEpoch": -1}, {"CurrentLeaderEpoch": 1}, {"Partition": 1}]:
+            yield side.ask("OffsetForLeaderEpoch", version, Topics=[{"Topic": name, "Partitions": [asked]}])
+
+    same(23, script)
+
+
+def test_describe_configs(same):
+    def script(side, name, version):
+        side.create(name, {"retention.ms": "5000", "cleanup.policy": "compact,delete"})
+        for kind, resource, keys in [
+            (2, name, None),
+            (2, name, ["retention.ms", "nothing"]),
+            (2, "absent", None),
+            (2, "a b", None),
+            (4, "1", ["num.partitions", "log.retention.hours", "min.insync.replicas"]),
+            (4, "", None),
+            (4, "2", None),
+            (4, "x", None),
+        ]:
+            resources = [{"ResourceType": kind, "ResourceName": resource, "ConfigurationKeys": keys}]
+            yield side.ask("DescribeConfigs", version, Resources=resources, IncludeSynonyms=True)
+
+    same(32, script)
+
+
+def test_list_partition_reassignments(same):
+    same(46, lambda side, _, version: [side.ask("ListPartitionReassignments", version, TimeoutMs=9000)])
+
+
+def test_describe_cluster(same):
+    def script(side, _, version):
+        for kind in [1, 2, 9]:
+            yield side.ask("DescribeCluster", version, EndpointType=kind, IncludeClusterAuthorizedOperations=True)
+
+    same(60, script)
+
+
+def test_describe_topic_partitions(same):
+    def script(side, name, version):
+        side.create(name)
+        topics = [{"Name": name}, {"Name": "absent"}]
+        yield side.ask("DescribeTopicPartitions", version, Topics=topics)
+        yield side.ask("DescribeTopicPartitions", version, Topics=topics[:1], ResponsePartitionLimit=1)
+        for cursor in [{"TopicName": name, "PartitionIndex": 1}, {"TopicName": "other"}]:
+            yield side.ask("DescribeTopicPartitions", version, Topics=topics[:1], Cursor=cursor)
+
+    same(75, script)
