@@ -58,17 +58,18 @@ pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Co
     let mut lifeline = Lifeline::new(args.ephemeral || args.detached)?;
 
     let supervisor = Supervisor::open(host, home, &args.wishes).await?;
-    let interrupted = || Err(Error::failed("the cluster was stopped before it was ready").into());
+    let interrupted = || Err(Error::failed("the cluster was stopped before it was ready"));
     let started = tokio::select! {
         biased;
         () = signals.next() => interrupted(),
         () = supervisor.cluster.shutdown_requested() => interrupted(),
         () = lifeline.cut(), if args.detached => interrupted(),
-        started = bring_up(&supervisor, &args, console) => started,
+        started = bring_up(&supervisor, &args) => started,
     };
-    if let Err(failure) = started {
+    // Outside the `select!`: once anyone may have read that it is ready, a signal must not remove the cluster.
+    if let Err(error) = async { announce(&supervisor, &started?, &args, console).await }.await {
         supervisor.abandon().await;
-        return Err(failure);
+        return Err(error.into());
     }
     tokio::select! {
         biased;
@@ -82,7 +83,7 @@ pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Co
     Ok(())
 }
 
-async fn bring_up(supervisor: &Supervisor, args: &Args, console: &Console) -> Result<(), Failure> {
+async fn bring_up(supervisor: &Supervisor, args: &Args) -> Result<Summary, Error> {
     let cluster = &supervisor.cluster;
     supervisor.start().await?;
     if !args.topic.is_empty() {
@@ -92,15 +93,16 @@ async fn bring_up(supervisor: &Supervisor, args: &Args, console: &Console) -> Re
         }
         cluster.ready().await?;
     }
+    Ok(cluster.status().await.summary)
+}
+
+async fn announce(supervisor: &Supervisor, summary: &Summary, args: &Args, console: &Console) -> Result<(), Error> {
     for warning in warnings(supervisor, args) {
         console.eprintln(warning).await;
     }
-    let summary = cluster.status().await.summary;
-    args.format.print(console, &summary, || banner(&summary, args.detached)).await?;
-    if args.detached {
-        detach::release_parent()?;
-    }
-    Ok(())
+    let printed = args.format.print(console, summary, || banner(summary, args.detached)).await;
+    printed.map_err(|failure| Error::failed(format!("the cluster was stopped again, because {failure}")))?;
+    if args.detached { detach::release_parent() } else { Ok(()) }
 }
 
 /// Where the cluster is not what the arguments alone would suggest.

@@ -1,0 +1,40 @@
+//! `tercet demo`, on real processes.
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Sandbox};
+
+#[test]
+fn the_demo_shows_a_stalled_follower_with_fewer_segments_and_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    let told = sandbox.run("demo").ok();
+    let mut rest = told.as_str();
+    for part in [
+        "ISR 1,2 of 1,2,3   high watermark 9",
+        "00000000000000000000.log  1000288 B  1000288 B  1000288 B\n\
+         00000000000000000004.log  1000288 B  1000288 B   500144 B\n\
+         00000000000000000008.log   250072 B   250072 B    no file\n",
+        "ISR 1,2,3 of 1,2,3   high watermark 9",
+        "00000000000000000008.log   250072 B   250072 B   250072 B\n",
+        "equal",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or misplaced in:\n{told}")).1;
+    }
+    assert!(told.is_ascii() && !told.contains('\x1b'));
+    assert!(sandbox.is_untouched());
+}
+
+#[test]
+fn the_demo_as_json_gives_the_replicas_before_and_after_healing() {
+    let outcome = Sandbox::new().run("demo --json").json();
+    let bases = |when: &str| {
+        let replicas = outcome[when]["partitions"][0]["replicas"].as_array().unwrap().iter();
+        let bases = |replica: &Value| {
+            replica["segments"].as_array().unwrap().iter().map(|s| s["base_offset"].clone()).collect()
+        };
+        replicas.map(bases).collect::<Vec<Value>>()
+    };
+    assert_eq!(json!(bases("stalled")), json!([[0, 4, 8], [0, 4, 8], [0, 4]]));
+    assert_eq!(json!(bases("healed")), json!([[0, 4, 8], [0, 4, 8], [0, 4, 8]]));
+    assert_eq!(outcome["equal"], true);
+}

@@ -1,0 +1,13 @@
+//! Whole-cluster tests, as one binary so that they are linked once.
+
+#![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
+
+mod bad_frames;
+mod bad_input;
+mod control_api;
+mod demo;
+mod determinism;
+mod faults;
+mod standalone;
+mod supervisor;
+mod support;

@@ -1,0 +1,68 @@
+//! What the tests share.
+//!
+//! Prefer [`simulate`], which takes no real time and repeats exactly. Use a [`LiveCluster`] for what
+//! needs real processes or sockets, and a bare [`Sandbox`] to run `up` and `down` by hand.
+
+mod http;
+mod live;
+mod records;
+mod sandbox;
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
+
+pub use http::Http;
+pub use live::{LiveCluster, is_alive, pids, signal, with_client};
+pub use records::{read_all, write_once};
+pub use sandbox::{Process, Sandbox, files_under};
+
+/// Generous, since tests share few cores.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Plays `story` on a virtual cluster of three brokers and three controllers.
+pub fn simulate<T>(seed: u64, story: impl AsyncFnOnce(&VirtualCluster) -> T) -> T {
+    Setup::new(seed).play(story).unwrap_or_else(|error| panic!("seed {seed} did not start: {error:#?}"))
+}
+
+/// Waits for something outside any cluster, where there is no event to wait on.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Assertions on a command that has run, live or virtually.
+pub trait Outcome {
+    /// It succeeded. Returns its standard output.
+    fn ok(self) -> String;
+    fn json(self) -> Value;
+    /// It exited with `code`, and its standard error has each of `parts`.
+    fn fails(self, code: u8, parts: &[&str]);
+}
+
+impl Outcome for Ran {
+    #[track_caller]
+    fn ok(self) -> String {
+        assert_eq!(self.code, 0, "\n{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    fn json(self) -> Value {
+        let stdout = self.ok();
+        serde_json::from_str(&stdout).unwrap_or_else(|error| panic!("{error} in {stdout:?}"))
+    }
+
+    #[track_caller]
+    fn fails(self, code: u8, parts: &[&str]) {
+        assert_eq!(self.code, code, "\n{}{}", self.stdout, self.stderr);
+        for part in parts {
+            assert!(self.stderr.contains(part), "{part:?} is not in:\n{}", self.stderr);
+        }
+    }
+}
