@@ -10,6 +10,8 @@ mod consumer;
 mod error;
 mod producer;
 mod routes;
+#[cfg(test)]
+mod tests;
 pub mod tools;
 
 pub use client::{

@@ -12,6 +12,14 @@ pub fn sort_as_hash_map<T>(items: &mut [T], initial_capacity: usize, key: impl F
     });
 }
 
+/// The order of an admin call's results by name, whose map has been copied from a copy.
+///
+/// Java 17 gives a copy twice the buckets if the original is exactly full, and that decides ties.
+pub fn sort_as_admin_result<T>(items: &mut [T], key: impl Fn(&T) -> &str) {
+    sort_as_hash_map(items, items.len() * 4 / 3 + 1, &key);
+    sort_as_hash_map(items, 0, &key);
+}
+
 fn hash_code(text: &str) -> u32 {
     text.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
 }
@@ -29,9 +37,12 @@ mod tests {
 
     #[test]
     fn topics_come_in_the_order_that_kafka_printed() {
-        let mut names = ["a.b", "orders", "payments", "zebra"];
-        sort_as_hash_map(&mut names, 4, |name| name);
-        assert_eq!(names, ["zebra", "orders", "a.b", "payments"]);
+        for printed in [&["zebra", "orders", "a.b", "payments"][..], &["t158380x", "t150461x", "t15838x"]] {
+            let mut names = printed.to_vec();
+            names.sort_unstable();
+            sort_as_admin_result(&mut names, |name| name);
+            assert_eq!(names, printed);
+        }
     }
 
     #[test]

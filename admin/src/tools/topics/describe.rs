@@ -32,7 +32,7 @@ pub async fn run(options: &Options, client: &Client, console: &Console) -> Resul
     if topics.is_empty() {
         return Ok(());
     }
-    java::sort_as_hash_map(&mut topics, 0, |topic| &topic.name);
+    java::sort_as_admin_result(&mut topics, |topic| &topic.name);
 
     let resources: Vec<_> = topics.iter().map(|topic| ConfigResource::Topic(topic.name.clone())).collect();
     let configs = client.describe_configs(&resources).await?;

@@ -98,3 +98,78 @@ impl Report<'_> {
 fn ids(brokers: &[BrokerId]) -> String {
     brokers.iter().map(BrokerId::to_string).collect::<Vec<_>>().join(",")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::flags::parse;
+    use super::*;
+
+    /// Describes a topic with min ISR 2 whose partitions have 3, 2, 1 and 0 replicas in sync.
+    fn describe(flags: &str, reassignments: BTreeMap<TopicPartition, Reassignment>) -> String {
+        let brokers = [1, 2, 3].map(BrokerId);
+        let partition = |partition: i32| {
+            let isr = brokers[..3 - partition as usize].to_vec();
+            let elr = Some(brokers[isr.len().min(2)..2].to_vec());
+            let (leader, replicas) = (isr.first().copied(), brokers.to_vec());
+            PartitionMetadata {
+                partition,
+                leader,
+                leader_epoch: None,
+                replicas,
+                isr,
+                elr,
+                last_known_elr: Some(vec![]),
+            }
+        };
+        let (name, id) = ("t".to_owned(), "v2s95BCfSbydguSq0PwXKg".parse().unwrap());
+        let topic = TopicMetadata { name, id, is_internal: false, partitions: (0..4).map(partition).collect() };
+        let entry = |(name, value, source): (&str, &str, i8)| ConfigEntry {
+            name: name.to_owned(),
+            value: Some(value.to_owned()),
+            source,
+            read_only: false,
+            is_sensitive: false,
+        };
+        let configs = [("min.insync.replicas", "2", 1), ("retention.ms", "604800000", 5)].map(entry);
+        Report { options: &parse(flags), live_brokers: brokers.into(), reassignments }.topic(&topic, configs.into())
+    }
+
+    #[test]
+    fn lines_are_laid_out_as_kafkas() {
+        let topic = "Topic: t\tTopicId: v2s95BCfSbydguSq0PwXKg\tPartitionCount: 4\tReplicationFactor: 3\t\
+            Configs: min.insync.replicas=2\n";
+        let partitions = "\tTopic: t\tPartition: 0\tLeader: 1\tReplicas: 1,2,3\tIsr: 1,2,3\tElr: \tLastKnownElr: \n\
+            \tTopic: t\tPartition: 1\tLeader: 1\tReplicas: 1,2,3\tIsr: 1,2\tElr: \tLastKnownElr: \n\
+            \tTopic: t\tPartition: 2\tLeader: 1\tReplicas: 1,2,3\tIsr: 1\tElr: 2\tLastKnownElr: \n\
+            \tTopic: t\tPartition: 3\tLeader: none\tReplicas: 1,2,3\tIsr: \tElr: 1,2\tLastKnownElr: \n";
+        assert_eq!(describe("--describe", BTreeMap::new()), format!("{topic}{partitions}"));
+        assert_eq!(describe("--topics-with-overrides", BTreeMap::new()), topic);
+    }
+
+    #[test]
+    fn a_partition_shows_if_it_passes_any_filter() {
+        for (flags, expected) in [
+            ("--under-replicated-partitions", "123"),
+            ("--at-min-isr-partitions", "1"),
+            ("--under-min-isr-partitions", "23"),
+            ("--unavailable-partitions", "3"),
+            ("--unavailable-partitions --at-min-isr-partitions", "13"),
+        ] {
+            let shown: String =
+                describe(flags, BTreeMap::new()).split("Partition: ").skip(1).map(|rest| &rest[..1]).collect();
+            assert_eq!(shown, expected, "{flags}");
+        }
+    }
+
+    #[test]
+    fn a_replica_that_is_being_added_is_not_missing() {
+        let moving =
+            Reassignment { replicas: [1, 2, 3].map(BrokerId).into(), adding: vec![BrokerId(3)], removing: vec![] };
+        let reassignments = BTreeMap::from([(TopicPartition::new("t", 1), moving)]);
+        assert!(
+            describe("--describe", reassignments.clone())
+                .contains("Isr: 1,2\tAdding Replicas: 3\tRemoving Replicas: \tElr")
+        );
+        assert!(!describe("--under-replicated-partitions", reassignments).contains("Partition: 1"));
+    }
+}
