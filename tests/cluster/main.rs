@@ -7,6 +7,7 @@ mod bad_input;
 mod control_api;
 mod demo;
 mod determinism;
+mod failover;
 mod faults;
 mod standalone;
 mod supervisor;

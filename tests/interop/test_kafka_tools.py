@@ -1,5 +1,7 @@
 """Kafka's own tools, run against Tercet."""
 
+import re
+
 from harness import apache
 from harness.common import run
 
@@ -30,7 +32,8 @@ def test_dump_log_finds_logs_and_indexes_valid(tercet):
     assert len(logs) >= 9
 
     dumped = apache.tool("dump-log", "--deep-iteration", "--files", ",".join(map(str, files)))
-    assert dumped.stderr == b""
+    # Kafka's tool says this of every segment but the first, its own too.
+    assert not re.sub(rb"Non-consecutive offsets in .*\n  -1 is followed by \d+\n", b"", dumped.stderr)
     assert b"isvalid: false" not in dumped.stdout and b"invalid bytes" not in dumped.stdout
     assert dumped.stdout.count(b"\n| offset: ") == 3 * 1000
 

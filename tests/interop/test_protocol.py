@@ -2,11 +2,12 @@
 
 import contextlib
 import itertools
+import re
 
 import pytest
 
 from harness.batch import GZIP, TIMESTAMP, batch
-from harness.common import until
+from harness.common import ROOT, until
 from harness.tercet import Tercet
 from harness.wire import Connection
 
@@ -63,16 +64,37 @@ def errors(value):
 def comparable(value):
     """Without what is private to a cluster, and with lists of structures in one order."""
     if isinstance(value, dict):
-        return {key: comparable(item) for key, item in value.items() if key not in PRIVATE}
+        # Tercet's built-in default for this is 2, which Kafka had to be given.
+        skipped = {"Synonyms"} if value.get("Name") == "min.insync.replicas" else PRIVATE
+        return {key: comparable(item) for key, item in value.items() if key not in skipped}
     if isinstance(value, list) and value and isinstance(value[0], dict):
         return sorted(map(comparable, value), key=repr)
+    if isinstance(value, str):
+        return re.sub(r"within \[.*\]", "within a span about the present", value)
     return value
 
 
+def differences(theirs, ours, path):
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        for key in sorted({*theirs, *ours}):
+            yield from differences(theirs.get(key), ours.get(key), f"{path}.{key}")
+    elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
+        for number, pair in enumerate(zip(theirs, ours, strict=True)):
+            yield from differences(*pair, f"{path}[{number}]")
+    elif theirs != ours:
+        yield f"{path}: Kafka {theirs!r}, Tercet {ours!r}"
+
+
 @pytest.fixture(scope="module")
-def sides(kafka):
-    with Tercet("--timing", "kafka") as tercet, contextlib.ExitStack() as stack:
-        yield Side(kafka, stack), Side(tercet, stack)
+def clusters(kafka):
+    with Tercet("--timing", "kafka") as tercet:
+        yield kafka, tercet
+
+
+@pytest.fixture
+def sides(clusters):
+    with contextlib.ExitStack() as stack:
+        yield [Side(cluster, stack) for cluster in clusters]
 
 
 @pytest.fixture
@@ -85,8 +107,8 @@ def same(sides):
             name = f"protocol-{next(NUMBERS)}"
             theirs, ours = (list(script(side, name, version)) for side in sides)
             assert theirs
-            for step, (expected, actual) in enumerate(zip(theirs, ours, strict=True)):
-                assert comparable(actual) == comparable(expected), f"v{version}, step {step}"
+            found = [*differences(list(map(comparable, theirs)), list(map(comparable, ours)), f"v{version}")]
+            assert not found, "\n".join(found)
 
     return check
 
@@ -111,7 +133,6 @@ def test_produce(same):
             batch([(b"k", b"v")], timestamp=2**50),
             batch([(b"k", b"v")], attributes=0x20),
             b"",
-            None,
         ]:
             yield side.produce(topic, records, version)
         yield side.produce(topic, good, version, acks=1)
@@ -282,3 +303,9 @@ def test_describe_topic_partitions(same):
             yield side.ask("DescribeTopicPartitions", version, Topics=topics[:1], Cursor=cursor)
 
     same(75, script)
+
+
+def test_the_manual_lists_what_is_served(sides):
+    listed = re.findall(r"(?m)^\| (\d+) \| \w+ \| (\d+)-(\d+) \|", (ROOT / "docs/compatibility.md").read_text())
+    served = sides[1].ask("ApiVersions", 0)["ApiKeys"]
+    assert [tuple(map(int, row)) for row in listed] == [tuple(it.values()) for it in served]

@@ -6,6 +6,7 @@ use kafka_protocol::messages::delete_topics_response::DeletableTopicResult;
 use kafka_protocol::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicName};
 use tercet_ids::Uuid;
 use tercet_proto::{ErrorCode, pb};
+use tercet_wire::error_message;
 
 use super::{Call, Handler, Reply};
 
@@ -42,9 +43,10 @@ fn result(topic: pb::DeletedTopic, version: i16) -> DeletableTopicResult {
         ErrorCode::TOPIC_DELETION_DISABLED if version < 3 => ErrorCode::INVALID_REQUEST,
         code => code,
     };
+    let message = failure.message.or_else(|| (code != ErrorCode::NONE).then(|| error_message(code.0).to_owned()));
     DeletableTopicResult::default()
         .with_name(topic.name.map(|name| TopicName(name.into())))
         .with_topic_id(Uuid::from_slice(&topic.topic_id).into())
         .with_error_code(code.0)
-        .with_error_message(failure.message.map(Into::into))
+        .with_error_message(message.map(Into::into))
 }

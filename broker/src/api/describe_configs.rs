@@ -59,6 +59,7 @@ fn describe(broker: &Broker, resource: &DescribeConfigsResource) -> Result<Vec<D
         (BROKER, _) if name.is_empty() => {
             let mut defaults = layers(None).describe_broker();
             defaults.retain(|setting| setting.source == Source::DynamicDefaultBroker);
+            defaults.iter_mut().for_each(|setting| setting.synonyms.truncate(1));
             Ok(defaults)
         }
         (BROKER, Ok(id)) if id == broker.id.0 => Ok(layers(Some(broker.id)).describe_broker()),

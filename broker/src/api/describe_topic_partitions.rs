@@ -31,7 +31,11 @@ fn page(image: &Image, request: &DescribeTopicPartitionsRequest, page_max: usize
             (at.topic_name.as_str(), at.partition_index as usize)
         }
         Some(_) => {
-            let refused = |name| named(name).with_error_code(ResponseError::InvalidRequest.code());
+            let refused = |name| {
+                named(name)
+                    .with_error_code(ResponseError::InvalidRequest.code())
+                    .with_topic_authorized_operations(i32::MIN)
+            };
             return response.with_topics(asked.into_iter().map(refused).collect());
         }
     };

@@ -130,7 +130,9 @@ fn partition_data(version: i16, request: &FetchRequest, read: Read) -> Partition
         Err(error) => {
             let too_new = error == ResponseError::KafkaStorageError && version < 6;
             let error = if too_new { ResponseError::NotLeaderOrFollower } else { error };
-            return empty.with_error_code(error.code()).with_high_watermark(-1).with_aborted_transactions(None);
+            let unknown = matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId);
+            let failed = empty.with_error_code(error.code()).with_high_watermark(-1);
+            return failed.with_aborted_transactions(unknown.then(Vec::new));
         }
     };
     let diverging = fetched.diverging.map_or_else(EpochEndOffset::default, |end| {

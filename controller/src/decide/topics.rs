@@ -185,7 +185,15 @@ pub fn delete(draft: &mut Draft<'_>, request: &DeleteTopicsRequest) -> Result<De
     }
     let before = draft.image.clone();
     let mut topics = Vec::new();
+    // A topic that is named both ways is refused once, under its name.
+    let named_too = |asked: &TopicRef| {
+        let name = before.topic_names.get(&Uuid::from_slice(&asked.topic_id)).filter(|_| asked.name.is_none());
+        name.is_some() && request.topics.iter().any(|other| other.name.as_ref() == name && !has_id(other))
+    };
     for (asked, repeated) in distinct(&request.topics, |topic| (&topic.name, &topic.topic_id)) {
+        if !repeated && named_too(asked) {
+            continue;
+        }
         topics.push(match find(&before, request, asked, repeated) {
             Ok(Topic { id, name, .. }) => {
                 draft.record(Record::RemoveTopic { id: *id });
@@ -206,7 +214,7 @@ fn find<'a>(
     asked: &TopicRef,
     repeated: bool,
 ) -> Result<&'a Topic, Failure> {
-    let id = Some(Uuid::from_slice(&asked.topic_id)).filter(|&id| id != Uuid::ZERO);
+    let id = has_id(asked).then(|| Uuid::from_slice(&asked.topic_id));
     let topic = match (&asked.name, id) {
         (None, None) => Err(invalid("Neither topic name nor id were specified.")),
         (Some(_), Some(_)) => Err(invalid("You may not specify both topic name and topic id.")),
@@ -220,6 +228,10 @@ fn find<'a>(
         return Err(invalid("The provided topic name maps to an ID that was already supplied."));
     }
     Ok(topic)
+}
+
+fn has_id(topic: &TopicRef) -> bool {
+    Uuid::from_slice(&topic.topic_id) != Uuid::ZERO
 }
 
 /// The first item with each key, and whether there were more.

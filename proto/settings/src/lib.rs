@@ -10,6 +10,8 @@ mod definition;
 mod describe;
 mod error;
 mod layers;
+#[cfg(test)]
+mod manual_tests;
 pub mod properties;
 mod table;
 mod topic;

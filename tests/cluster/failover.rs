@@ -1,0 +1,111 @@
+//! What survives the death of leaders and controllers, and what does not.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use serde_json::Value;
+use tercet_admin::{Acks, Producer, ProducerConfig, Record};
+
+use crate::support::{Outcome, VirtualCluster, read_all, simulate, write_once};
+
+async fn values(cluster: &VirtualCluster) -> Vec<String> {
+    let records = read_all(&cluster.client(), "orders-0").await;
+    records.into_iter().map(|record| String::from_utf8(record.value.unwrap().to_vec()).unwrap()).collect()
+}
+
+async fn assert_replicas_equal(cluster: &VirtualCluster, log_end: usize) {
+    let view = cluster.run("replicas orders --json").await.json();
+    let replicas: &[Value] = view["partitions"][0]["replicas"].as_array().unwrap();
+    assert_eq!(replicas.len(), 3);
+    for replica in replicas {
+        assert_eq!((&replica["log_end"], &replica["segments"]), (&log_end.into(), &replicas[0]["segments"]));
+    }
+}
+
+#[test]
+fn twenty_failovers_lose_and_repeat_no_acknowledged_record() {
+    for seed in 1..=3 {
+        simulate(seed, async |cluster| {
+            cluster.run("topics --create --topic orders").await.ok();
+            let (host, written, done) = (cluster.host(), Cell::new(0), Cell::new(false));
+            let write_steadily = async {
+                let config = ProducerConfig { acks: Acks::All, idempotent: true, ..ProducerConfig::default() };
+                let mut producer = Producer::new(&cluster.client(), config);
+                while !done.get() {
+                    producer.send("orders", Record::new(written.get().to_string())).await.unwrap();
+                    written.set(written.get() + 1);
+                    host.sleep(Duration::from_millis(host.random_below(10))).await;
+                }
+            };
+            let kill_in_turn = async {
+                for victim in ["leader:orders-0", "controller"].into_iter().cycle().take(20) {
+                    cluster.run(&format!("kill {victim}")).await.ok();
+                    // Sometimes back before it is missed, and sometimes long after.
+                    host.sleep(Duration::from_millis(host.random_below(4000))).await;
+                    cluster.run("heal").await.ok();
+                    cluster.run("wait healthy").await.ok();
+                }
+                done.set(true);
+            };
+            tokio::join!(biased; write_steadily, kill_in_turn);
+
+            assert!(written.get() > 1000, "seed {seed} wrote only {}", written.get());
+            assert_eq!(values(cluster).await, Vec::from_iter((0..written.get()).map(|n| n.to_string())));
+            assert_replicas_equal(cluster, written.get()).await;
+        });
+    }
+}
+
+#[test]
+fn a_record_that_only_the_killed_leader_held_is_truncated_when_it_returns() {
+    simulate(1, async |cluster| {
+        let client = cluster.client();
+        cluster.run("topics --create --topic orders").await.ok();
+        write_once(&client, "orders-0", Acks::All, "kept").await.unwrap();
+        cluster.run("stall followers:orders-0").await.ok();
+        let lost = write_once(&client, "orders-0", Acks::Leader, "lost").await.unwrap();
+        cluster.run("kill 1").await.ok();
+        cluster.run("wait leader orders-0 --not 1").await.ok();
+        cluster.run("heal").await.ok();
+        cluster.run("wait healthy").await.ok();
+
+        let reused = write_once(&cluster.client(), "orders-0", Acks::All, "instead").await.unwrap();
+        assert_eq!(reused.offset, lost.offset);
+        assert_eq!(values(cluster).await, ["kept", "instead"]);
+        assert_replicas_equal(cluster, 2).await;
+        assert!(cluster.run("events").await.ok().contains("orders-0 was truncated from offset 2 back to 1"));
+    });
+}
+
+#[test]
+fn without_a_quorum_writes_go_on_until_a_follower_stalls() {
+    simulate(1, async |cluster| {
+        let client = cluster.client();
+        cluster.run("topics --create --topic orders").await.ok();
+        cluster.run("kill controller-2").await.ok();
+        cluster.run("kill controller-3").await.ok();
+        cluster.host().sleep(Duration::from_secs(10)).await;
+        write_once(&client, "orders-0", Acks::All, "a").await.unwrap();
+
+        cluster.run("stall 3").await.ok();
+        let stuck = write_once(&client, "orders-0", Acks::All, "b").await.unwrap_err();
+        assert_eq!(stuck.name(), Some("REQUEST_TIMED_OUT"));
+        cluster.run("start controller-2").await.ok();
+        cluster.run("wait isr orders-0 1,2").await.ok();
+    });
+}
+
+#[test]
+fn a_topic_made_again_while_a_broker_was_down_starts_empty_there() {
+    simulate(1, async |cluster| {
+        cluster.run("topics --create --topic orders").await.ok();
+        cluster.run("load orders --count 7").await.ok();
+        cluster.run("stop 3").await.ok();
+        cluster.run("topics --delete --topic orders").await.ok();
+        cluster.run("topics --create --topic orders").await.ok();
+        cluster.run("load orders --count 2").await.ok();
+        cluster.run("heal").await.ok();
+        cluster.run("wait healthy").await.ok();
+        assert_replicas_equal(cluster, 2).await;
+    });
+}
