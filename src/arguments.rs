@@ -1,8 +1,10 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
+use tercet_admin::tools;
 use tercet_sim::{commands, live};
 
 use crate::tools::ToolCall;
@@ -25,6 +27,8 @@ pub enum Command {
     Up(live::up::Args),
     /// Stop the cluster, keeping its data
     Down(live::down::Args),
+    /// Print shell lines that put Kafka's tools on PATH; use as eval "$(tercet env)"
+    Env(commands::Format),
     #[command(flatten)]
     OnCluster(commands::Command),
     #[command(flatten)]
@@ -39,6 +43,18 @@ pub enum Command {
         /// Only for `ps` to show
         name: String,
     },
+}
+
+impl Arguments {
+    /// Called as `kafka-topics`, through a link that `env` made, this program is `tercet kafka-topics`.
+    pub fn of_this_process() -> Self {
+        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let called = words.first().and_then(|program| Path::new(program).file_name()?.to_str());
+        if let Some(tool) = called.filter(|name| name.starts_with("kafka-")).and_then(tools::find) {
+            words.splice(..1, ["tercet".into(), tool.name.into()]);
+        }
+        Self::parse_from(words)
+    }
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ mod tools;
 
 use std::path::PathBuf;
 
-use clap::Parser;
 use tercet_admin::Console;
 use tercet_host::Host;
 use tercet_host::live::{self as live_host, Ports};
@@ -15,7 +14,7 @@ use tercet_sim::live::{self, ClusterDir};
 use arguments::{Arguments, Command};
 
 fn main() -> std::io::Result<()> {
-    let Arguments { dir, command } = Arguments::parse();
+    let Arguments { dir, command } = Arguments::of_this_process();
     let runtime = live_host::runtime()?;
     let code = runtime.block_on(async {
         let (host, console) = (live_host::host(Ports::Exclusive), Console::standard());
@@ -33,6 +32,8 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Demo(args) => live::demo::run(args, host, console, look).await,
         Command::Up(args) => live::up::run(args, host, given_dir, console).await,
         Command::Down(args) => live::down::run(args, host, &dir()?, console).await,
+        Command::Env(format) => live::env::run(format, &dir()?, console).await,
+        Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {
             command.run(Context { host, cluster: &live::connect(host, &dir()?)?, console, look }).await
         }

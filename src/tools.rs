@@ -36,7 +36,7 @@ impl ToolCall {
 
     fn needs_our_cluster(&self) -> bool {
         let excuses = |arg: &String| arg.starts_with("--bootstrap") || ["--help", "-h", "--version"].contains(&&**arg);
-        !self.args.is_empty() && !self.args.iter().any(excuses)
+        self.tool.name != "dump-log" && !self.args.is_empty() && !self.args.iter().any(excuses)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tercet_ids::BrokerId;
+use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::node::{Faults, NodeId, Stall};
 
 use crate::control::{Fault, FaultKind};
@@ -51,17 +51,26 @@ impl FaultTable {
         self.all().find(|fault| fault.node == node && fault.kind.ends_the_process())
     }
 
+    /// The first fault that keeps a broker from fetching a partition.
+    pub(super) fn stalling(&self, broker: BrokerId, name: &TopicPartition) -> Option<&Fault> {
+        self.all().find(|fault| fault.broker == Some(broker) && fault.kind.stall().is_some_and(|s| s.covers(name)))
+    }
+
     /// What a broker has to apply to itself.
     pub(super) fn for_broker(&self, broker: BrokerId) -> Faults {
-        let stalls = self.all().filter(|fault| fault.broker == Some(broker)).filter_map(|fault| match &fault.kind {
-            FaultKind::Stall { topic, partition } => Some(Stall { topic: topic.clone(), partition: *partition }),
-            FaultKind::Kill | FaultKind::Stop => None,
-        });
+        let stalls = self.all().filter(|fault| fault.broker == Some(broker)).filter_map(|fault| fault.kind.stall());
         Faults { stalls: stalls.collect() }
     }
 }
 
 impl FaultKind {
+    fn stall(&self) -> Option<Stall> {
+        match self {
+            Self::Stall { topic, partition } => Some(Stall { topic: topic.clone(), partition: *partition }),
+            Self::Kill | Self::Stop => None,
+        }
+    }
+
     pub(super) fn ends_the_process(&self) -> bool {
         matches!(self, Self::Kill | Self::Stop)
     }

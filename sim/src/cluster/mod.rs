@@ -4,6 +4,7 @@
 //! its files show. Every call to a node has a time limit, so one that hangs delays a view but never
 //! blocks it.
 
+mod catch_up;
 mod conditions;
 mod fault_table;
 mod faults;
@@ -11,12 +12,15 @@ mod gather;
 mod journal;
 mod layout;
 mod lifecycle;
+mod metrics;
 mod processes;
 mod replicas;
 mod status;
 mod survey;
 mod target;
+mod tidy;
 mod wait;
+mod why;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -59,6 +63,8 @@ struct State {
     journal: Journal,
     /// The newest metadata that any node has shown.
     image: Option<Arc<Image>>,
+    /// The instant of the latest warp that this supervisor asked for.
+    last_warp_ms: i64,
     shutdown_requested: bool,
     /// Whether a throw-away cluster's files are to stay.
     keep: bool,

@@ -6,28 +6,30 @@ use std::io;
 use futures_util::future::join_all;
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_log::files;
-use tercet_proto::node::{NodeId, ReplicaView, ReplicasRequest};
+use tercet_proto::metadata::{Partition, Topic};
+use tercet_proto::node::{NodeId, ReplicaView, ReplicasRequest, SegmentView};
+use tercet_settings::TopicSettings;
 
 use super::Cluster;
 use super::survey::{Seen, Survey};
 use crate::control::{Error, PartitionReplicas, Replica, Segment, TopicReplicas};
 
-type Views = BTreeMap<(BrokerId, i32), ReplicaView>;
+pub(super) type Views = BTreeMap<(BrokerId, TopicPartition), ReplicaView>;
 
 impl Cluster {
     pub async fn replicas(&self, name: &str) -> Result<TopicReplicas, Error> {
         let survey = self.survey().await;
         let topic = survey.topic(name)?;
-        let mut views = self.replica_views(&survey, name).await;
-        let settings = self.layout().brokers.values().next().map(|broker| &broker.settings);
-        let min_isr =
-            settings.map(|fixed| survey.image.settings(fixed, None).topic(&topic.configs).min_insync_replicas);
+        let answers = |id: &BrokerId| survey.nodes.get(&NodeId::Broker(*id)).and_then(Seen::status).is_some();
+        let brokers: Vec<BrokerId> = self.layout().brokers.keys().copied().filter(answers).collect();
+        let mut views = self.replica_views(&brokers, Some(name)).await;
 
         let partitions = topic.numbered().map(|(number, state)| {
             let partition = TopicPartition::new(name, number);
-            let leader_end = state.leader.and_then(|leader| views.get(&(leader, number))).map(|view| view.log_end);
+            let leader_end =
+                state.leader.and_then(|leader| views.get(&(leader, partition.clone()))).map(|view| view.log_end);
             let replicas = state.replicas.iter().map(|&broker| {
-                let mut replica = self.replica(&survey, broker, &partition, views.remove(&(broker, number)));
+                let mut replica = self.replica(&survey, broker, &partition, views.remove(&(broker, partition.clone())));
                 // Brokers are asked at slightly different moments, so a follower can seem to be ahead.
                 replica.lag = leader_end.zip(replica.log_end).map(|(leader, own)| (leader - own).max(0));
                 replica
@@ -37,39 +39,49 @@ impl Cluster {
                 leader: state.leader,
                 leader_epoch: state.leader_epoch,
                 isr: state.isr.clone(),
-                min_isr: min_isr.map_or(1, |min| min.min(state.replicas.len())),
+                min_isr: self.min_isr(&survey, topic, state),
                 replicas: replicas.collect(),
             }
         });
         Ok(TopicReplicas { topic: name.to_owned(), partitions: partitions.collect() })
     }
 
-    async fn replica_views(&self, survey: &Survey, topic: &str) -> Views {
-        let request = &ReplicasRequest { topic: Some(topic.to_owned()), with_segments: true };
-        let answers = |id: &BrokerId| survey.nodes.get(&NodeId::Broker(*id)).and_then(Seen::status).is_some();
-        let asked = self.layout().brokers.keys().copied().filter(answers).map(|broker| async move {
+    /// Of all topics, if none is given. A broker that does not answer is left out.
+    pub(super) async fn replica_views(&self, brokers: &[BrokerId], topic: Option<&str>) -> Views {
+        let request = &ReplicasRequest { topic: topic.map(str::to_owned), with_segments: true };
+        let asked = brokers.iter().map(|&broker| async move {
             let views = self.ask(NodeId::Broker(broker), request).await.unwrap_or_default();
-            views.into_iter().map(move |view| ((broker, view.partition.partition), view))
+            views.into_iter().map(move |view| ((broker, view.partition.clone()), view))
         });
         join_all(asked).await.into_iter().flatten().collect()
     }
 
+    /// As on a broker that has no dynamic settings of its own.
+    pub(super) fn topic_settings(&self, survey: &Survey, topic: &Topic) -> Option<TopicSettings> {
+        let fixed = &self.layout().brokers.values().next()?.settings;
+        Some(survey.image.settings(fixed, None).topic(&topic.configs))
+    }
+
+    pub(super) fn min_isr(&self, survey: &Survey, topic: &Topic, partition: &Partition) -> usize {
+        self.topic_settings(survey, topic).map_or(1, |topic| topic.min_insync_replicas.min(partition.replicas.len()))
+    }
+
+    pub(super) fn is_stalled(&self, broker: BrokerId, name: &TopicPartition) -> bool {
+        self.0.state.read(|state| state.faults.stalling(broker, name).is_some())
+    }
+
     fn replica(&self, survey: &Survey, broker: BrokerId, name: &TopicPartition, view: Option<ReplicaView>) -> Replica {
         let (segments, failure) = match &view {
-            Some(view) => {
-                let segments = view.segments.iter().map(|s| Segment { base_offset: s.base_offset, bytes: s.bytes });
-                (segments.collect(), view.failure.clone())
-            }
+            Some(view) => (segments(&view.segments), view.failure.clone()),
             None => match self.segments_on_disk(broker, name) {
                 Ok(segments) => (segments, None),
                 Err(error) => (Vec::new(), Some(format!("its files cannot be read: {error}"))),
             },
         };
-        let stalls = self.0.state.read(|state| state.faults.for_broker(broker).stalls);
         Replica {
             broker,
             broker_state: survey.state(NodeId::Broker(broker)),
-            stalled: stalls.iter().any(|stall| stall.covers(name)),
+            stalled: self.is_stalled(broker, name),
             log_start: view.as_ref().map(|view| view.log_start),
             high_watermark: view.as_ref().map(|view| view.high_watermark),
             log_end: view.as_ref().map(|view| view.log_end),
@@ -95,4 +107,8 @@ impl Cluster {
         }
         Ok(segments)
     }
+}
+
+pub(super) fn segments(views: &[SegmentView]) -> Vec<Segment> {
+    views.iter().map(|view| Segment { base_offset: view.base_offset, bytes: view.bytes }).collect()
 }

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use tercet_ids::{BrokerId, TopicPartition};
+use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::metadata::Partition;
-use tercet_proto::node::NodeId;
+use tercet_proto::node::{NodeId, ReplicaView};
 
 use super::Cluster;
 use super::conditions::{self, IsrWanted, Problems};
 use super::status::partition_status;
 use super::survey::Survey;
 use crate::backoff::Backoff;
-use crate::control::{Error, ErrorKind, WAIT_DEFAULT, WAIT_MAX, WaitHealthy, WaitIsr, WaitLeader, Waited};
+use crate::control::{
+    Error, ErrorKind, Reached, WAIT_DEFAULT, WAIT_MAX, WaitHealthy, WaitIsr, WaitLeader, WaitOffset, Waited,
+};
 
 /// How much of the past a timeout shows.
 const EVENTS_SHOWN: usize = 12;
@@ -47,6 +49,47 @@ impl Cluster {
         self.wait_on_partition(name, &what, request.timeout_ms, problems).await
     }
 
+    pub async fn wait_high_watermark(&self, request: WaitOffset) -> Result<Reached, Error> {
+        self.wait_offset(request, "high watermark", |view| view.high_watermark).await
+    }
+
+    pub async fn wait_log_start(&self, request: WaitOffset) -> Result<Reached, Error> {
+        self.wait_offset(request, "log start offset", |view| view.log_start).await
+    }
+
+    /// The leader's offset is the one that counts, since it is what clients see.
+    async fn wait_offset(
+        &self,
+        request: WaitOffset,
+        noun: &str,
+        of: fn(&ReplicaView) -> Offset,
+    ) -> Result<Reached, Error> {
+        let (name, wanted) = (&request.partition, request.offset);
+        if wanted < Offset(0) {
+            return Err(Error::invalid("an offset is never negative; give 0 or more"));
+        }
+        let (began, limit) = (self.host().now(), limit(request.timeout_ms)?);
+        let look = || async move {
+            let survey = self.survey().await;
+            let partition = survey.partition(name)?;
+            let problems = conditions::leader(&survey, name, partition, None);
+            let Some(leader) = partition.leader.filter(|_| problems.is_empty()) else { return Ok(Err(problems)) };
+            Ok(match self.replica_views(&[leader], Some(&name.topic)).await.remove(&(leader, name.clone())) {
+                Some(view) if of(&view) >= wanted => Ok(Reached {
+                    waited_ms: (self.host().now() - began).as_millis() as u64,
+                    partition: partition_status(&name.topic, name.partition, partition),
+                    log_start: view.log_start,
+                    high_watermark: view.high_watermark,
+                }),
+                Some(view) => {
+                    Err(vec![format!("{name} has {noun} {}, and log end offset {}", of(&view), view.log_end)])
+                }
+                None => Err(vec![format!("broker-{leader} did not answer for {name}")]),
+            })
+        };
+        self.keep_looking(&format!("the {noun} of {name} to reach {wanted}"), limit, look).await
+    }
+
     fn know_brokers<'a>(&self, mut brokers: impl Iterator<Item = &'a BrokerId>) -> Result<(), Error> {
         match brokers.find(|&&broker| !self.layout().has(NodeId::Broker(broker))) {
             Some(broker) => Err(Error::unknown(format!("there is no broker {broker}"), self.layout().brokers.keys())),
@@ -68,15 +111,26 @@ impl Cluster {
     }
 
     /// Returns the first survey that has no problems, taking one even if `limit` is zero.
-    ///
-    /// Each event prompts a new survey. A broker's learning of new metadata is no event, but closely
-    /// follows one, so surveys are also repeated, ever more slowly, until the next.
     pub(super) async fn wait_until(
         &self,
         what: &str,
         limit: Duration,
         problems: impl Fn(&Survey) -> Result<Problems, Error>,
     ) -> Result<Survey, Error> {
+        let look = || async {
+            let survey = self.survey().await;
+            let problems = problems(&survey)?;
+            Ok(if problems.is_empty() { Ok(survey) } else { Err(problems) })
+        };
+        self.keep_looking(what, limit, look).await
+    }
+
+    /// Each event prompts a new look. A broker's learning of new metadata is no event, but closely
+    /// follows one, so looks are also repeated, ever more slowly, until the next.
+    async fn keep_looking<T, F>(&self, what: &str, limit: Duration, look: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<Result<T, Problems>, Error>>,
+    {
         let deadline = self.host().now() + limit;
         let mut backoff = Backoff::new();
         loop {
@@ -84,11 +138,10 @@ impl Cluster {
             if closing {
                 return Err(Error::unavailable(format!("the cluster was shut down during the wait for {what}")));
             }
-            let survey = self.survey().await;
-            let last_state = problems(&survey)?;
-            if last_state.is_empty() {
-                return Ok(survey);
-            }
+            let last_state = match look().await? {
+                Ok(found) => return Ok(found),
+                Err(problems) => problems,
+            };
             let now = self.host().now();
             if now >= deadline {
                 let message = format!("timed out after {} waiting for {what}", humantime::format_duration(limit));

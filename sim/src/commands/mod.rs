@@ -8,11 +8,14 @@ mod load;
 pub(crate) mod new_topic;
 mod output;
 mod picture;
+mod size;
 mod status;
 pub(crate) mod story;
 mod text;
-mod units;
+mod tidy;
+pub(crate) mod units;
 mod wait;
+mod why;
 
 use std::collections::BTreeMap;
 
@@ -48,6 +51,18 @@ pub enum Command {
     Start(faults::TargetArgs),
     /// Lift one fault, or lift all and start every node that is down
     Heal(faults::HealArgs),
+    /// Seal the active segment of each of a topic's replicas now
+    Roll(tidy::Args),
+    /// Run the cleaner over a topic's replicas now
+    Compact(tidy::Args),
+    /// Apply retention to a topic's replicas now
+    Retain(tidy::Args),
+    /// Age all that is stored, and let retention and the cleaner catch up
+    Warp(tidy::WarpArgs),
+    /// Say why each segment is still there, and when it will go
+    Why(why::Args),
+    /// Work out how much disk a topic needs; this needs no cluster
+    Size(size::Args),
     /// Wait until the cluster is in some state
     Wait(wait::Args),
 }
@@ -80,6 +95,12 @@ impl Command {
             Self::Stop(args) => faults::stop(args, context).await,
             Self::Start(args) => faults::start(args, context).await,
             Self::Heal(args) => faults::heal(args, context).await,
+            Self::Roll(args) => tidy::roll(args, context).await,
+            Self::Compact(args) => tidy::compact(args, context).await,
+            Self::Retain(args) => tidy::retain(args, context).await,
+            Self::Warp(args) => tidy::warp(args, context).await,
+            Self::Why(args) => why::run(args, context).await,
+            Self::Size(args) => args.run(context.console).await,
             Self::Wait(args) => wait::run(args, context).await,
         }
     }

@@ -2,6 +2,8 @@
 
 use anstyle::{AnsiColor, Style};
 use tercet_admin::Console;
+use tercet_ids::BrokerId;
+use tercet_proto::events::list;
 
 pub(super) const PLAIN: Style = Style::new();
 pub(super) const STRONG: Style = Style::new().bold();
@@ -84,6 +86,40 @@ pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Line>>
         row.into_iter().zip(&widths).fold(Line::default(), |line, (cell, width)| line.join(cell.padded_to(width + 2)))
     };
     rows.into_iter().map(line).collect()
+}
+
+/// `text` after `lead`, wrapped so that later lines begin under its first word.
+pub(super) fn hanging(lead: Line, style: Style, text: &str, columns: usize) -> Vec<Line> {
+    const ROOM_MIN: usize = 24;
+    let (indent, mut lead) = (lead.width(), Some(lead));
+    let room = columns.saturating_sub(indent).max(ROOM_MIN);
+    let mut rows: Vec<String> = Vec::new();
+    for word in text.split(' ').filter(|word| !word.is_empty()).map(printable) {
+        match rows.last_mut() {
+            Some(row) if row.chars().count() + 1 + word.chars().count() <= room => *row += &format!(" {word}"),
+            _ => rows.push(word),
+        }
+    }
+    rows.into_iter().map(|row| lead.take().unwrap_or_default().padded_to(indent).then(style, row)).collect()
+}
+
+/// The values under each key, with the keys in the order in which they first came.
+pub(super) fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        match groups.iter_mut().rfind(|(known, _)| *known == key) {
+            Some((_, values)) => values.push(value),
+            None => groups.push((key, vec![value])),
+        }
+    }
+    groups
+}
+
+/// `broker 3`, `brokers 1,2`.
+pub(super) fn brokers(ids: &[BrokerId]) -> String {
+    let mut ids = ids.to_vec();
+    ids.sort();
+    format!("broker{} {}", if ids.len() == 1 { "" } else { "s" }, list(&ids))
 }
 
 /// Escapes control characters, since clients choose some of what we print and a terminal would obey them.

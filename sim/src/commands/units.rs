@@ -1,4 +1,4 @@
-//! Sizes and durations, as people write them.
+//! Sizes, durations and settings, as people write them.
 
 use std::time::Duration;
 
@@ -21,6 +21,11 @@ pub(super) fn parse_size(text: &str) -> Result<u64, String> {
     }
 }
 
+pub(crate) fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in min.insync.replicas=1")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
+}
+
 /// In at most seven characters.
 pub(super) fn size(bytes: u64) -> String {
     let (mut number, mut unit) = (bytes as f64, 0);
@@ -29,6 +34,21 @@ pub(super) fn size(bytes: u64) -> String {
     }
     let decimals = usize::from(unit > 0 && number < 9.95);
     format!("{number:.decimals$} {}", BINARY_UNITS[unit])
+}
+
+/// In the units that disks are sold by, to two decimals at most.
+pub(super) fn decimal_size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog10() / 3).min(6);
+    let number = (bytes as f64 / 1000_f64.powi(power as i32) * 100.0).round() / 100.0;
+    format!("{number} {}", ["B", "kB", "MB", "GB", "TB", "PB", "EB"][power as usize])
+}
+
+/// A time that was asked for, in the largest unit that divides it.
+pub(super) fn span(duration: Duration) -> String {
+    let ms = duration.as_millis();
+    let units = [(31_557_600_000, "y"), (86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+    let (scale, unit) = units.into_iter().find(|&(scale, _)| ms > 0 && ms.is_multiple_of(scale)).unwrap_or((1, "ms"));
+    format!("{}{unit}", ms / scale)
 }
 
 /// A time that was measured.

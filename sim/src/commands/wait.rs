@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use tercet_ids::{BrokerId, TopicPartition};
+use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::events::list;
 use tercet_proto::node::NodeId;
 
 use super::{Context, Failure, Format, units};
-use crate::control::{PartitionStatus, WaitHealthy, WaitIsr, WaitLeader, Waited};
+use crate::control::{PartitionStatus, Reached, WaitHealthy, WaitIsr, WaitLeader, WaitOffset, Waited};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -50,6 +50,18 @@ enum Condition {
         #[arg(long, value_name = "BROKER", value_parser = broker)]
         not: Option<BrokerId>,
     },
+    /// Until the leader's high watermark is at least this
+    HighWatermark(Mark),
+    /// Until the leader's log start offset is at least this
+    LogStart(Mark),
+}
+
+#[derive(Clone, Debug, clap::Args)]
+struct Mark {
+    /// As in orders-0
+    partition: TopicPartition,
+    #[arg(allow_negative_numbers = true)]
+    offset: Offset,
 }
 
 pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
@@ -61,6 +73,14 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             control.wait_isr(&WaitIsr { partition, members, size, without, timeout_ms }).await?
         }
         Condition::Leader { partition, not } => control.wait_leader(&WaitLeader { partition, not, timeout_ms }).await?,
+        Condition::HighWatermark(Mark { partition, offset }) => {
+            let reached = control.wait_high_watermark(&WaitOffset { partition, offset, timeout_ms }).await?;
+            return args.format.print(context.console, &reached, || describe_offsets(&reached)).await;
+        }
+        Condition::LogStart(Mark { partition, offset }) => {
+            let reached = control.wait_log_start(&WaitOffset { partition, offset, timeout_ms }).await?;
+            return args.format.print(context.console, &reached, || describe_offsets(&reached)).await;
+        }
     };
     args.format.print(context.console, &waited, || describe(&waited)).await
 }
@@ -73,6 +93,11 @@ fn describe(waited: &Waited) -> String {
         }
     };
     format!("{state} (waited {}).\n", units::elapsed(waited.waited_ms))
+}
+
+fn describe_offsets(Reached { waited_ms, partition, log_start, high_watermark }: &Reached) -> String {
+    let (PartitionStatus { topic, partition, .. }, waited) = (partition, units::elapsed(*waited_ms));
+    format!("{topic}-{partition} has log start {log_start} and high watermark {high_watermark} (waited {waited}).\n")
 }
 
 fn broker(text: &str) -> Result<BrokerId, &'static str> {

@@ -73,6 +73,26 @@ impl Control {
         self.post("/v1/heal", request, CHANGE_LIMIT).await
     }
 
+    pub async fn roll(&self, request: &TopicRequest) -> Result<Changes, Error> {
+        self.post("/v1/roll", request, TIDY_LIMIT + CHANGE_LIMIT).await
+    }
+
+    pub async fn compact(&self, request: &TopicRequest) -> Result<Changes, Error> {
+        self.post("/v1/compact", request, TIDY_LIMIT + CHANGE_LIMIT).await
+    }
+
+    pub async fn retain(&self, request: &TopicRequest) -> Result<Changes, Error> {
+        self.post("/v1/retain", request, TIDY_LIMIT + CHANGE_LIMIT).await
+    }
+
+    pub async fn warp(&self, request: &WarpBy) -> Result<Changes, Error> {
+        self.post("/v1/warp", request, TIDY_LIMIT + CHANGE_LIMIT).await
+    }
+
+    pub async fn why(&self, question: &Question) -> Result<Explanation, Error> {
+        self.post("/v1/why", question, ANSWER_LIMIT).await
+    }
+
     pub async fn wait_healthy(&self, request: &WaitHealthy) -> Result<Waited, Error> {
         self.post("/v1/wait/healthy", request, wait_limit(request.timeout_ms)).await
     }
@@ -83,6 +103,14 @@ impl Control {
 
     pub async fn wait_leader(&self, request: &WaitLeader) -> Result<Waited, Error> {
         self.post("/v1/wait/leader", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn wait_high_watermark(&self, request: &WaitOffset) -> Result<Reached, Error> {
+        self.post("/v1/wait/high-watermark", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn wait_log_start(&self, request: &WaitOffset) -> Result<Reached, Error> {
+        self.post("/v1/wait/log-start", request, wait_limit(request.timeout_ms)).await
     }
 
     pub async fn shutdown(&self) -> Result<ShuttingDown, Error> {

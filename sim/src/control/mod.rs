@@ -9,11 +9,16 @@
 //! | `POST /v1/kill`, `/v1/stop` | [`TargetRequest`] | [`Injected`] |
 //! | `POST /v1/start` | [`TargetRequest`] | [`Healed`] |
 //! | `POST /v1/heal` | [`HealRequest`] | [`Healed`] |
+//! | `POST /v1/roll`, `/v1/compact`, `/v1/retain` | [`TopicRequest`] | [`Changes`] |
+//! | `POST /v1/warp` | [`WarpBy`] | [`Changes`] |
+//! | `POST /v1/why` | [`Question`] | [`Explanation`] |
 //! | `POST /v1/wait/healthy` | [`WaitHealthy`] | [`Waited`] |
 //! | `POST /v1/wait/isr` | [`WaitIsr`] | [`Waited`] |
 //! | `POST /v1/wait/leader` | [`WaitLeader`] | [`Waited`] |
+//! | `POST /v1/wait/high-watermark`, `/v1/wait/log-start` | [`WaitOffset`] | [`Reached`] |
 //! | `POST /v1/keep` | | [`Kept`] |
 //! | `POST /v1/shutdown` | | [`ShuttingDown`] |
+//! | `GET /metrics` | | Prometheus's text format |
 //!
 //! A `GET` takes its parameters from the query, and a `POST` from a JSON body of at most
 //! [`BODY_BYTES_MAX`], where an empty body means `{}`. Unknown fields are errors. A failure is
@@ -23,6 +28,7 @@ mod client;
 mod error;
 mod extract;
 mod guard;
+mod logs;
 mod requests;
 mod router;
 mod views;
@@ -36,6 +42,7 @@ pub use client::Control;
 pub use error::{Error, ErrorKind};
 pub use extract::BODY_BYTES_MAX;
 pub use guard::loopback_only;
+pub use logs::*;
 pub use requests::*;
 pub use router::router;
 pub use views::*;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tercet_ids::{BrokerId, TopicPartition};
+use tercet_ids::{BrokerId, Offset, TopicPartition};
 
 /// How long a wait lasts when it names no `timeout_ms`.
 pub const WAIT_DEFAULT: Duration = Duration::from_secs(30);
@@ -72,6 +72,15 @@ pub struct WaitLeader {
     pub partition: TopicPartition,
     /// A broker that does not count.
     pub not: Option<BrokerId>,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitOffset {
+    pub partition: TopicPartition,
+    /// The wait ends when the leader has reached this or passed it.
+    pub offset: Offset,
     pub timeout_ms: Option<u64>,
 }
 

@@ -3,9 +3,12 @@
 use std::future::Future;
 
 use axum::extract::State;
+use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use http::header::CONTENT_TYPE;
 use http::{Method, Uri};
+use tercet_proto::logs::Chore;
 
 use super::extract::Params;
 use super::requests::Nothing;
@@ -25,11 +28,19 @@ pub fn router(cluster: Cluster) -> Router {
         .route("/v1/stop", post(stop))
         .route("/v1/start", post(start))
         .route("/v1/heal", post(heal))
+        .route("/v1/roll", post(roll))
+        .route("/v1/compact", post(compact))
+        .route("/v1/retain", post(retain))
+        .route("/v1/warp", post(warp))
+        .route("/v1/why", post(why))
         .route("/v1/wait/healthy", post(wait_healthy))
         .route("/v1/wait/isr", post(wait_isr))
         .route("/v1/wait/leader", post(wait_leader))
+        .route("/v1/wait/high-watermark", post(wait_high_watermark))
+        .route("/v1/wait/log-start", post(wait_log_start))
         .route("/v1/keep", post(keep))
         .route("/v1/shutdown", post(shutdown))
+        .route("/metrics", get(metrics))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .with_state(cluster)
@@ -67,6 +78,26 @@ async fn heal(State(cluster): State<Cluster>, Params(request): Params<HealReques
     to_the_end(cluster, |cluster| async move { cluster.heal(request).await }).await
 }
 
+async fn roll(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
+    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Roll).await }).await
+}
+
+async fn compact(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
+    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Compact).await }).await
+}
+
+async fn retain(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
+    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Retain).await }).await
+}
+
+async fn warp(State(cluster): State<Cluster>, Params(request): Params<WarpBy>) -> Answer<Changes> {
+    to_the_end(cluster, |cluster| async move { cluster.warp(request).await }).await
+}
+
+async fn why(State(cluster): State<Cluster>, Params(question): Params<Question>) -> Answer<Explanation> {
+    cluster.why(question).await.map(Json)
+}
+
 async fn wait_healthy(State(cluster): State<Cluster>, Params(request): Params<WaitHealthy>) -> Answer<Waited> {
     cluster.wait_healthy(request).await.map(Json)
 }
@@ -79,6 +110,14 @@ async fn wait_leader(State(cluster): State<Cluster>, Params(request): Params<Wai
     cluster.wait_leader(request).await.map(Json)
 }
 
+async fn wait_high_watermark(State(cluster): State<Cluster>, Params(request): Params<WaitOffset>) -> Answer<Reached> {
+    cluster.wait_high_watermark(request).await.map(Json)
+}
+
+async fn wait_log_start(State(cluster): State<Cluster>, Params(request): Params<WaitOffset>) -> Answer<Reached> {
+    cluster.wait_log_start(request).await.map(Json)
+}
+
 async fn keep(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<Kept> {
     cluster.keep();
     Json(Kept { dir: cluster.layout().dir.display().to_string() })
@@ -87,6 +126,10 @@ async fn keep(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<Kept> 
 async fn shutdown(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<ShuttingDown> {
     cluster.request_shutdown();
     Json(ShuttingDown { pid: cluster.layout().pid })
+}
+
+async fn metrics(State(cluster): State<Cluster>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], cluster.metrics().await)
 }
 
 async fn not_found(uri: Uri) -> Error {

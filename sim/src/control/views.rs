@@ -187,6 +187,16 @@ pub struct Waited {
     pub partition: Option<PartitionStatus>,
 }
 
+/// The end of a wait for an offset, with the leader's offsets as they then stood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reached {
+    pub waited_ms: u64,
+    #[serde(flatten)]
+    pub partition: PartitionStatus,
+    pub log_start: Offset,
+    pub high_watermark: Offset,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kept {
     /// It stays when the cluster ends.

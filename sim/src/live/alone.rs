@@ -111,7 +111,7 @@ async fn run(
 
 impl NodeArgs {
     fn static_settings(&self) -> Result<StaticSettings, Error> {
-        self.settings.over(Default::default(), Default::default(), self.brokers)
+        self.settings.over(StaticSettings { brokers: self.brokers, ..StaticSettings::default() })
     }
 }
 

@@ -28,6 +28,8 @@ pub(super) struct ClusterFile {
     pub controllers: BTreeMap<ControllerId, ControllerPorts>,
     pub timing: Timing,
     pub settings: Overrides,
+    #[serde(default)]
+    pub lenient: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -90,9 +92,13 @@ impl ClusterFile {
         self.brokers.iter().map(|(&id, ports)| (id, loopback(ports.client_port))).collect()
     }
 
-    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
+    pub(super) fn static_settings(&self) -> StaticSettings {
         let brokers = u16::try_from(self.brokers.len()).unwrap_or(u16::MAX);
-        let settings = StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone() };
+        StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone(), lenient: self.lenient }
+    }
+
+    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
+        let settings = self.static_settings();
         let voters: BTreeMap<_, _> =
             self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect();
         let broker = |id, ports: &BrokerPorts| BrokerConfig {

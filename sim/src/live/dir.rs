@@ -58,6 +58,10 @@ impl ClusterDir {
         self.0.join(node.to_string())
     }
 
+    pub(super) fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
     pub(super) fn logs(&self) -> PathBuf {
         self.0.join("logs")
     }

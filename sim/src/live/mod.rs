@@ -6,6 +6,7 @@
 //! DIR/nodes.lock          locked for as long as any of its nodes runs
 //! DIR/broker-N/           a log root, as Kafka's
 //! DIR/controller-N/       a Raft log and snapshot
+//! DIR/bin/                Kafka's names for the tools, made by `env`
 //! DIR/logs/NAME.log       what each process has logged
 //! ```
 
@@ -16,6 +17,7 @@ pub mod demo;
 mod detach;
 mod dir;
 pub mod down;
+pub mod env;
 mod http;
 mod logging;
 pub mod node;

@@ -1,30 +1,35 @@
 //! Arguments that every way of starting nodes shares.
 
-use tercet_settings::{Overrides, StaticSettings, Timing};
+use tercet_settings::{StaticSettings, Timing};
 
+use crate::commands::units;
 use crate::control::Error;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(super) struct SettingArgs {
     /// A broker setting, by Kafka's name; may be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = units::parse_setting)]
     pub set: Vec<(String, String)>,
     /// Short waits, or Kafka's own for testing a client's timeouts [default: fast]
     #[arg(long, env = "TERCET_TIMING", value_name = "fast|kafka", value_parser = timing)]
     pub timing: Option<Timing>,
+    /// Allow what tutorials show and Kafka refuses: keyless records on a compacted topic, a broker's name for a
+    /// topic setting, and segments under 1 MiB
+    #[arg(long)]
+    pub lenient: bool,
 }
 
 impl SettingArgs {
     /// These settings on top of earlier ones, checked.
-    pub(super) fn over(&self, timing: Timing, mut earlier: Overrides, brokers: u16) -> Result<StaticSettings, Error> {
-        earlier.extend(self.set.iter().cloned());
-        StaticSettings::new(self.timing.unwrap_or(timing), brokers, earlier).map_err(|e| Error::invalid(e.to_string()))
+    pub(super) fn over(&self, mut settings: StaticSettings) -> Result<StaticSettings, Error> {
+        settings.overrides.extend(self.set.iter().cloned());
+        settings.timing = self.timing.unwrap_or(settings.timing);
+        settings.lenient |= self.lenient;
+        let StaticSettings { timing, brokers, overrides, lenient } = settings;
+        StaticSettings::new(timing, brokers, overrides)
+            .map(|s| StaticSettings { lenient, ..s })
+            .map_err(|error| Error::invalid(error.to_string()))
     }
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in min.insync.replicas=1")?;
-    Ok((key.trim().to_owned(), value.to_owned()))
 }
 
 fn timing(text: &str) -> Result<Timing, &'static str> {

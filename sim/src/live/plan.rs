@@ -5,6 +5,7 @@ use std::net::TcpListener;
 
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::node::NodeId;
+use tercet_settings::StaticSettings;
 
 use super::cluster_file::{BrokerPorts, ClusterFile, ControllerPorts, VERSION};
 use super::options::SettingArgs;
@@ -31,6 +32,9 @@ pub(super) struct Wishes {
     /// Forget a setting that an earlier --set gave this cluster; may be repeated
     #[arg(long, value_name = "KEY")]
     pub unset: Vec<String>,
+    /// Forget an earlier --lenient
+    #[arg(long, conflicts_with = "lenient")]
+    pub strict: bool,
 }
 
 pub(super) struct Plan {
@@ -67,9 +71,9 @@ impl Plan {
             ));
         }
         file.settings.retain(|key, _| !wishes.unset.contains(key));
-        let brokers = u16::try_from(file.brokers.len()).unwrap_or(u16::MAX);
-        let settings = wishes.settings.over(file.timing, file.settings, brokers)?;
-        (file.timing, file.settings) = (settings.timing, settings.overrides);
+        file.lenient &= !wishes.strict;
+        let StaticSettings { timing, brokers, overrides, lenient } = wishes.settings.over(file.static_settings())?;
+        (file.timing, file.settings, file.lenient) = (timing, overrides, lenient);
 
         if let Some(first) = wishes.port.or(stored.is_none().then_some(FIRST_PORT_DEFAULT)).filter(|&port| port != 0) {
             for (step, ports) in (0..).zip(file.brokers.values_mut()) {
@@ -116,6 +120,7 @@ fn blank(wishes: &Wishes, cluster_id: Uuid) -> ClusterFile {
         controllers: ids(wishes.controllers).map(|id| (ControllerId(id), ControllerPorts::default())).collect(),
         timing: Default::default(),
         settings: Default::default(),
+        lenient: false,
     }
 }
 
@@ -155,7 +160,7 @@ mod tests {
     }
 
     fn setting(key: &str, value: &str) -> SettingArgs {
-        SettingArgs { set: vec![(key.into(), value.into())], timing: None }
+        SettingArgs { set: vec![(key.into(), value.into())], ..SettingArgs::default() }
     }
 
     #[test]

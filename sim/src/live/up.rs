@@ -122,6 +122,9 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
             warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
         }
     }
+    if supervisor.file.lenient && !args.wishes.settings.lenient {
+        warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
+    }
     for TopicSpec { name, partitions } in &args.topic {
         let has = image.topics.get(name).map_or(0, |topic| topic.partitions.len());
         if partitions.is_some_and(|wanted| usize::try_from(wanted) != Ok(has)) {

@@ -12,7 +12,7 @@ use tercet_proto::node::NodeId;
 
 use super::cluster_file::ClusterFile;
 use super::dir::is_absent;
-use super::{ClusterDir, cannot};
+use super::{ClusterDir, cannot, env};
 use crate::control::Error;
 
 const META: &str = "meta.properties";
@@ -32,6 +32,7 @@ pub(super) fn cluster(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error>
     }
     remove_with(&dir.log_of("supervisor"), ".1")?;
     remove_if_empty(&dir.logs());
+    env::uninstall(&dir.bin())?;
     remove_with(&dir.cluster_file(), ".tmp")?;
     locks(dir)
 }
