@@ -122,7 +122,13 @@ impl LogRoot {
                     .checkpoints
                     .each_ref()
                     .map(|(_, offsets)| offsets.get(&wanted.name).copied().filter(|_| existed).unwrap_or(Offset(0)));
-                let from = Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start };
+                let from = Checkpointed {
+                    clean_shutdown,
+                    recovery_point,
+                    high_watermark,
+                    log_start,
+                    ..Checkpointed::default()
+                };
                 let log = Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?;
                 Ok((wanted, log))
             };

@@ -55,8 +55,8 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     let before = broker.image();
     delete_unwanted(broker, root, &image)?;
 
-    let same_defaults =
-        before.cluster_configs == image.cluster_configs && before.broker_configs == image.broker_configs;
+    let same_defaults = (&before.cluster_configs, &before.broker_configs, &before.warps)
+        == (&image.cluster_configs, &image.broker_configs, &image.warps);
     let unchanged = |topic: &Arc<Topic>| same_defaults && before.topics.get(&topic.name) == Some(topic);
     let layers = image.settings(&broker.config.settings, Some(broker.id));
     let mut changed = Vec::new();

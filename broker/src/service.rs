@@ -6,11 +6,12 @@ use tercet_proto::node::{EventsRequest, Faults, NodeId, ReplicaView, ReplicasReq
 use tercet_proto::rpc::Router;
 
 use crate::broker::Broker;
-use crate::replication::serve_fetch;
+use crate::replication::{locate, serve_fetch};
 
 pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
     Router::new(broker)
         .route(serve_fetch)
+        .route(locate)
         .route(status)
         .route(replicas)
         .route(set_faults)

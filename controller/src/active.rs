@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tercet_host::Instant;
 use tercet_ids::Uuid;
-use tercet_proto::events::EventKind;
+use tercet_proto::events::{Election, EventKind};
 use tercet_proto::pb::Failure;
 use tercet_proto::{CanFail, ErrorCode};
 use tokio::sync::{mpsc, oneshot};
@@ -35,18 +35,22 @@ impl Controller {
         &self,
         decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Result<R, Failure> + Send + 'static,
     ) -> R {
+        self.try_decide(decide).await.unwrap_or_else(|| Err(self.not_controller())).unwrap_or_else(R::failed)
+    }
+
+    /// `None` if this is not the active controller, or ceased to be.
+    pub(crate) async fn try_decide<R: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> R + Send + 'static,
+    ) -> Option<R> {
         let (answer, answered) = oneshot::channel();
         let job: Job = Box::new(move |draft, sessions, now| {
             // A request that its sender gave up on is not carried out long after.
             let result = (!answer.is_closed()).then(|| decide(draft, sessions, now));
             Box::new(move || drop(result.map(|result| answer.send(result))))
         });
-        let queued = match self.tenure.get() {
-            Some(tenure) => tenure.jobs.send(job).await.is_ok(),
-            None => false,
-        };
-        let result = if queued { answered.await.ok() } else { None };
-        result.unwrap_or_else(|| Err(self.not_controller())).unwrap_or_else(R::failed)
+        self.tenure.get()?.jobs.send(job).await.ok()?;
+        answered.await.ok()
     }
 
     pub(crate) fn not_controller(&self) -> Failure {
@@ -57,7 +61,12 @@ impl Controller {
     /// False if the tenure is over.
     async fn commit(&self, basis: u64, Decided { records, news }: Decided) -> bool {
         let committed = records.is_empty() || self.quorum.commit(Proposal { basis, records }).await;
-        news.into_iter().filter(|_| committed).for_each(|(kind, cause)| self.events.emit(kind, cause));
+        for (kind, cause) in news.into_iter().filter(|_| committed) {
+            if matches!(kind, EventKind::LeaderElected { election: Election::Unclean, .. }) {
+                *self.unclean_elections.lock() += 1;
+            }
+            self.events.emit(kind, cause);
+        }
         committed
     }
 }

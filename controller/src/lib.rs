@@ -6,6 +6,7 @@
 mod active;
 mod decide;
 mod error;
+mod metrics;
 mod quorum;
 mod service;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use error::Error;
+use parking_lot::Mutex;
 use tercet_host::Host;
 use tercet_host::sync::Watch;
 use tercet_ids::Uuid;
@@ -35,6 +37,7 @@ struct Controller {
     quorum: Quorum,
     /// Set while this is the active controller.
     tenure: Watch<Option<Arc<Tenure>>>,
+    unclean_elections: Mutex<u64>,
 }
 
 /// Runs a controller until it is asked to stop. Call it in one of `host`'s tasks.
@@ -50,8 +53,9 @@ pub async fn run(
     let settings = Layers::from(&config.settings).broker();
     let quorum = Quorum::open(&host, &config, &settings).await?;
     let incarnation = Uuid::from_random(host.random_bytes());
-    let tenure = Watch::new(None);
-    let controller = Arc::new(Controller { host, config, settings, events, incarnation, quorum, tenure });
+    let (tenure, unclean_elections) = (Watch::new(None), Mutex::new(0));
+    let controller =
+        Arc::new(Controller { host, config, settings, events, incarnation, quorum, tenure, unclean_elections });
     let outcome = serve(&controller, &stop).await;
     controller.quorum.shut_down().await;
     outcome

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tercet_ids::{BrokerEpoch, BrokerId, Uuid};
+use tercet_ids::{BrokerEpoch, BrokerId, Uuid, Warp};
 use tercet_proto::CanFail;
+use tercet_proto::logs::WarpRequest;
 use tercet_proto::metadata::Image;
+use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
 use tercet_proto::pb::{
-    AllocateProducerIdsRequest, AlterPartitionRequest, BrokerHeartbeatRequest, BrokerHeartbeatResponse,
-    CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse, ListReassignmentsRequest,
-    ListReassignmentsResponse, Reassignment, RegisterBrokerRequest,
+    AllocateProducerIdsRequest, AlterConfigsRequest, AlterPartitionRequest, BrokerHeartbeatRequest,
+    BrokerHeartbeatResponse, CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse,
+    ListReassignmentsRequest, ListReassignmentsResponse, Reassignment, RegisterBrokerRequest,
 };
 use tercet_proto::rpc::Router;
 
-use crate::Controller;
-use crate::decide::{brokers, isr, topics};
+use crate::decide::{self, brokers, configs, isr, topics};
+use crate::{Controller, metrics};
 
 type Node = Arc<Controller>;
 
@@ -26,6 +28,13 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, call| async move { node.quorum.answer_snapshot(call).await })
         .route(status)
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
+        .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
+        .route(|node: Node, WarpRequest { at_ms, by_ms }| async move {
+            node.try_decide(move |draft, _, _| decide::warp(draft, Warp { at_ms, by_ms })).await
+        })
+        .route(|node: Node, request: AlterConfigsRequest| async move {
+            node.decide(move |draft, _, _| Ok(configs::alter(draft, &request))).await
+        })
         .route(fetch_metadata)
         .route(heartbeat)
         .route(|node: Node, request: RegisterBrokerRequest| async move {

@@ -67,6 +67,11 @@ pub trait Disk: Send + Sync {
         parents.try_for_each(|parent| self.sync_dir(if named(&parent) { parent } else { Path::new(".") }))
     }
 
+    /// The size of the volume that holds `path` and the room left on it, if it has a size.
+    fn space(&self, _path: &Path) -> io::Result<Option<Space>> {
+        Ok(None)
+    }
+
     fn exists(&self, path: &Path) -> io::Result<bool> {
         Ok(self.stat(path)?.is_some())
     }
@@ -108,6 +113,12 @@ pub struct Stat {
     /// Less than `size` for a sparse file.
     pub bytes_in_use: u64,
     pub modified_ms: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    pub total_bytes: u64,
+    pub usable_bytes: u64,
 }
 
 /// Held for as long as the lock is wanted.

@@ -3,7 +3,9 @@
 pub mod events;
 mod failure;
 pub mod launch;
+pub mod logs;
 pub mod metadata;
+pub mod metrics;
 pub mod node;
 pub mod rpc;
 

@@ -14,7 +14,7 @@ from harness.wire import Connection
 NUMBERS = itertools.count()
 NO_SUCH_ID = bytes(range(1, 17))
 # What two clusters cannot have in common.
-PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId"}
+PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId", "LogDir", "TotalBytes", "UsableBytes"}
 
 
 class Side:
@@ -309,3 +309,63 @@ def test_the_manual_lists_what_is_served(sides):
     listed = re.findall(r"(?m)^\| (\d+) \| \w+ \| (\d+)-(\d+) \|", (ROOT / "docs/compatibility.md").read_text())
     served = sides[1].ask("ApiVersions", 0)["ApiKeys"]
     assert [tuple(map(int, row)) for row in listed] == [tuple(it.values()) for it in served]
+
+
+def test_delete_records(same):
+    def script(side, name, version):
+        def ask(offset, topic=name, partition=0):
+            topics = [{"Name": topic, "Partitions": [{"PartitionIndex": partition, "Offset": offset}]}]
+            return side.ask("DeleteRecords", version, Topics=topics, TimeoutMs=9000)
+
+        topic = side.fill(name)
+        side.create(name + "-compact", {"cleanup.policy": "compact"})
+        yield from (ask(offset) for offset in [3, 1, 7, -2])
+        yield from (side.fetch(topic, 12, FetchOffset=offset) for offset in [2, 3])
+        yield from [ask(-1), ask(0, partition=1), ask(0, partition=7), ask(0, name + "-compact")]
+
+    same(21, script)
+
+
+@pytest.mark.parametrize(("key", "api"), [(33, "AlterConfigs"), (44, "IncrementalAlterConfigs")])
+def test_alter_configs(same, key, api):
+    def script(side, name, version):
+        def resource(*changes, kind=2, name=name):
+            configs = [{"Name": key, "ConfigOperation": operation, "Value": value} for key, operation, value in changes]
+            return {"ResourceType": kind, "ResourceName": name, "Configs": configs}
+
+        def own_settings():
+            described = side.ask("DescribeConfigs", 4, Resources=[resource() | {"ConfigurationKeys": None}])
+            return {it["Name"]: it["Value"] for it in described["Results"][0]["Configs"] if it["ConfigSource"] == 1}
+
+        side.create(name, {"segment.ms": "9000"})
+        for resources in [
+            [resource(("nothing", 0, "1"))],
+            [resource(("retention.ms", 0, "-5"))],
+            [resource(("retention.ms", 0, None))],
+            [resource(("retention.ms", 2, "5"))],
+            [resource(("retention.ms", 0, "5"), ("retention.ms", 0, "6"))],
+            [resource(("min.compaction.lag.ms", 0, "10"), ("max.compaction.lag.ms", 0, "5"))],
+            [resource(), resource()],
+            [resource(name="absent"), resource(name="")],
+            [resource(kind=4, name="2"), resource(kind=4, name="x"), resource(kind=99)],
+            [resource(("log.retention.hours", 0, "5"), kind=4, name="1")],
+            [resource(("log.retention.ms", 0, "soon"), kind=4, name="1")],
+            [resource(("min.insync.replicas", 0, "1"), kind=4, name="1")],
+            [resource(kind=4, name="") if key == 33 else resource(("min.insync.replicas", 1, None), kind=4, name="")],
+        ]:
+            yield side.ask(api, version, Resources=resources)
+        yield side.ask(api, version, Resources=[resource(("flush.ms", 0, "5"))], ValidateOnly=True)
+        changes = [("cleanup.policy", 2, "compact"), ("min.cleanable.dirty.ratio", 0, " 0.010")]
+        yield side.ask(api, version, Resources=[resource(*changes)])
+        yield until(lambda: "cleanup.policy" in (found := own_settings()) and found, "the change")
+
+    same(key, script)
+
+
+def test_describe_log_dirs(same):
+    def script(side, name, version):
+        side.fill(name)
+        topics = [{"Topic": name, "Partitions": [0, 7]}, {"Topic": "absent", "Partitions": [0]}]
+        yield side.ask("DescribeLogDirs", version, Topics=topics)
+
+    same(35, script)

@@ -19,6 +19,7 @@ impl From<&PartitionError> for ResponseError {
             PartitionError::OffsetNotAvailable => Self::OffsetNotAvailable,
             PartitionError::NotEnoughReplicas { .. } => Self::NotEnoughReplicas,
             PartitionError::NotEnoughReplicasAfterAppend => Self::NotEnoughReplicasAfterAppend,
+            PartitionError::CompactOnly => Self::PolicyViolation,
             PartitionError::TimedOut => Self::RequestTimedOut,
             PartitionError::Storage | PartitionError::Rejected(AppendError::Storage(_)) => Self::KafkaStorageError,
             PartitionError::Rejected(AppendError::LargerThanSegment { .. }) => Self::RecordListTooLarge,

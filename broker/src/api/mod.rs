@@ -11,11 +11,14 @@ mod handler;
 mod listener;
 mod refusal;
 
+mod alter_configs;
 mod api_versions;
 mod create_topics;
+mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
+mod describe_log_dirs;
 mod describe_topic_partitions;
 mod fetch;
 mod init_producer_id;
@@ -39,9 +42,13 @@ static APIS: &[Api] = &[
     Api::of::<messages::ApiVersionsRequest>(),
     Api::of::<messages::CreateTopicsRequest>(),
     Api::of::<messages::DeleteTopicsRequest>(),
+    Api::of::<messages::DeleteRecordsRequest>(),
     Api::of::<messages::InitProducerIdRequest>(),
     Api::of::<messages::OffsetForLeaderEpochRequest>(),
     Api::of::<messages::DescribeConfigsRequest>(),
+    Api::of::<messages::AlterConfigsRequest>(),
+    Api::of::<messages::DescribeLogDirsRequest>(),
+    Api::of::<messages::IncrementalAlterConfigsRequest>(),
     Api::of::<messages::ListPartitionReassignmentsRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),

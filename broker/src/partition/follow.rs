@@ -1,10 +1,16 @@
 //! Following a leader: what to ask for, and what to do with each kind of reply.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use tercet_ids::{BrokerId, LeaderEpoch, Offset};
 use tercet_log::{EpochEnd, LogError, ReplicateError};
 use tercet_proto::events::EventKind;
+use tercet_proto::{pb, rpc};
 
 use super::{Fetched, Partition, Position, Role, State};
+
+const LOCATE_LIMIT: Duration = Duration::from_secs(1);
 
 pub(crate) enum LeaderReply {
     Fetched(Fetched),
@@ -59,7 +65,11 @@ impl Partition {
                 Err(ReplicateError::Storage(error)) => return Err(error),
                 Err(refusal) => {
                     let cause = format!("what broker {leader} sent cannot be stored: {refusal}");
-                    self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, &cause);
+                    let damaged =
+                        if let ReplicateError::Corrupt { offset, .. } = refusal { Some(offset) } else { None };
+                    if let Some(this) = self.this.upgrade() {
+                        self.context.host.spawn(this.tell_of_failure(leader, damaged, cause.clone()));
+                    }
                     state.role = Role::Follower { leader: Some(leader), failure: Some(cause) };
                     return Ok(FollowOutcome::BackOff);
                 }
@@ -72,6 +82,21 @@ impl Partition {
             state.on_commit.ring();
         }
         Ok(FollowOutcome::FetchAgain)
+    }
+
+    /// Only the leader knows in which of its files a damaged batch lies.
+    async fn tell_of_failure(self: Arc<Self>, leader: BrokerId, damaged: Option<Offset>, mut cause: String) {
+        let address = self.context.image().brokers.get(&leader).map(|leader| leader.rpc_address.clone());
+        if let Some((offset, address)) = damaged.zip(address) {
+            let partition =
+                Some(pb::PartitionKey { topic_id: self.topic_id.to_bytes(), partition: self.name.partition });
+            let request = pb::LocateRequest { partition, offset: offset.0 };
+            let place = rpc::call(&self.context.host, &address, &request, LOCATE_LIMIT).await;
+            if let Some(pb::LocateResponse { file, position }) = place.ok().filter(|place| !place.file.is_empty()) {
+                cause = format!("{cause}; on broker {leader} it is in {file}, at byte {position}");
+            }
+        }
+        self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, cause);
     }
 
     fn cut_at_divergence(&self, state: &mut State, leader: BrokerId, end: EpochEnd) -> Result<FollowOutcome, LogError> {

@@ -34,6 +34,7 @@ pub(super) struct Leader {
 /// What the leader knows of one follower, all from its fetches.
 #[derive(Default)]
 struct Progress {
+    log_start: Option<Offset>,
     log_end: Option<Offset>,
     broker_epoch: Option<BrokerEpoch>,
     caught_up_at: Option<Instant>,
@@ -133,11 +134,23 @@ impl Leader {
             _ => None,
         };
         *progress = Progress {
+            log_start: progress.log_start,
             log_end: Some(offset),
             broker_epoch: Some(broker_epoch),
             caught_up_at: progress.caught_up_at.max(caught_up_at),
             last_fetch: Some((facts.now, facts.log_end)),
         };
+    }
+
+    /// True if that is news.
+    pub fn record_log_start(&mut self, id: BrokerId, log_start: Offset) -> bool {
+        self.followers.get_mut(&id).is_some_and(|progress| progress.log_start.replace(log_start) != Some(log_start))
+    }
+
+    /// The lowest log start of any unfenced replica, in the ISR or not; `None` while one has not said.
+    pub fn low_watermark(&self, own: Offset, image: &Image) -> Option<Offset> {
+        let mut alive = self.followers.iter().filter(|(id, _)| image.is_unfenced(**id));
+        alive.try_fold(own, |lowest, (_, progress)| Some(lowest.min(progress.log_start?)))
     }
 
     /// Where the high watermark should now stand. It never falls.

@@ -4,6 +4,7 @@
 //! their answers to the log, and wakes whoever waits.
 
 mod bell;
+mod delete;
 mod follow;
 mod lead;
 mod leader;
@@ -81,6 +82,8 @@ pub(crate) enum PartitionError {
     NotEnoughReplicas { isr: usize, needed: usize },
     #[error("the ISR became too small after the batch was written")]
     NotEnoughReplicasAfterAppend,
+    #[error("the topic is compacted, and nothing is deleted from it")]
+    CompactOnly,
     #[error("the batch was not committed in time")]
     TimedOut,
     #[error("the disk failed")]
@@ -119,6 +122,7 @@ impl Partition {
             state.settings = settings.clone();
             state.log.set_settings(settings.clone());
         }
+        state.log.set_warps(self.context.image().warps.clone());
         let new_epoch = partition.leader_epoch != state.leader_epoch;
         state.leader_epoch = partition.leader_epoch;
         if partition.leader == Some(self.context.id) {

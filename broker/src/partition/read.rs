@@ -75,13 +75,18 @@ impl Partition {
 
     /// Takes a follower's fetch as proof of what it holds. Call it once, when the fetch arrives: by
     /// the time a parked fetch is answered, the follower may be gone.
-    pub fn record_fetch(&self, follower: FollowerId, position: Position) {
+    pub fn record_fetch(&self, follower: FollowerId, position: Position, log_start: Offset) {
         let state = &mut *self.state.lock();
         let within_log = (state.log.log_start()..=state.log.log_end()).contains(&position.offset);
         if self.admit(state, follower, position).is_ok()
             && within_log
             && matches!(divergence(&state.log, position), Ok(None))
         {
+            if let Role::Leader(leader) = &mut state.role
+                && leader.record_log_start(follower.broker, log_start)
+            {
+                state.on_commit.ring();
+            }
             self.step_leader(state, |leader, facts| {
                 leader.record_fetch(follower.broker, follower.broker_epoch, position.offset, facts);
                 leader.propose_expansion(follower.broker, facts)
@@ -139,6 +144,11 @@ impl Partition {
         state.check_epoch(current_leader_epoch)?;
         state.leader()?;
         Ok(state.log.end_of_epoch(epoch))
+    }
+
+    /// The file and byte at which the batch that holds `offset` starts.
+    pub fn place_of(&self, offset: Offset) -> Option<(String, u64)> {
+        self.state.lock().log.place_of(offset)
     }
 
     fn admit(&self, state: &State, follower: FollowerId, position: Position) -> Result<(), PartitionError> {

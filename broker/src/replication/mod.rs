@@ -9,7 +9,7 @@ mod serve;
 
 pub(crate) use fetchers::Fetchers;
 pub(crate) use proposals::{Proposals, send_proposals};
-pub(crate) use serve::{Sessions, serve_fetch};
+pub(crate) use serve::{Sessions, locate, serve_fetch};
 
 use tercet_ids::Uuid;
 

@@ -44,6 +44,7 @@ struct Session {
 struct Entry {
     partition: Option<Arc<Partition>>,
     position: Position,
+    log_start: Offset,
     /// The log start and high watermark that the follower was last sent.
     told: Option<(Offset, Offset)>,
 }
@@ -70,7 +71,7 @@ pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) 
     session.update(&broker, &request);
     for entry in session.entries.values() {
         if let Some(partition) = &entry.partition {
-            partition.record_fetch(follower, entry.position);
+            partition.record_fetch(follower, entry.position, entry.log_start);
         }
     }
 
@@ -90,6 +91,13 @@ pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) 
     let partitions = session.tell(news);
     broker.sessions.put_back(&request, session);
     pb::FetchResponse { session_lost: false, partitions }
+}
+
+pub(crate) async fn locate(broker: Arc<Broker>, request: pb::LocateRequest) -> pb::LocateResponse {
+    let partition = request.partition.and_then(|key| hosted(&broker, messages::key(&key.topic_id, key.partition)));
+    let (file, position) =
+        partition.and_then(|partition| partition.place_of(Offset(request.offset))).unwrap_or_default();
+    pb::LocateResponse { file, position }
 }
 
 impl Sessions {
@@ -129,9 +137,9 @@ impl Session {
                 (messages::key(&listed.topic_id, listed.partition), messages::decode_position(listed));
             let entry = self.entries.entry(key).or_insert_with(|| {
                 let partition = hosted(broker, key).inspect(|partition| partition.watch_appends(&self.bell));
-                Entry { partition, position, told: None }
+                Entry { partition, position, log_start: Offset(0), told: None }
             });
-            entry.position = position;
+            (entry.position, entry.log_start) = (position, Offset(listed.log_start_offset));
         }
     }
 

@@ -3,6 +3,7 @@
 //! Nothing here waits, or reads a clock: time and randomness arrive as arguments.
 
 pub mod brokers;
+pub mod configs;
 pub mod isr;
 pub mod leaders;
 mod partition;
@@ -14,7 +15,7 @@ pub mod topics;
 
 use std::sync::Arc;
 
-use tercet_ids::Uuid;
+use tercet_ids::{Uuid, Warp};
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{ConfigResource, Image, Record};
 use tercet_settings::{Layers, StaticSettings, initial_cluster_configs};
@@ -73,4 +74,14 @@ pub fn found_cluster(draft: &mut Draft<'_>, id: Uuid) {
         let configs = initial_cluster_configs(draft.fixed);
         draft.record(Record::Configs { resource: ConfigResource::Cluster, configs });
     }
+}
+
+/// Ages what is stored, unless this very warp is committed already. Returns an offset that includes it.
+pub fn warp(draft: &mut Draft<'_>, warp: Warp) -> u64 {
+    if warp.by_ms <= 0 || draft.image.warps.0.contains(&warp) {
+        return draft.image.offset + u64::from(!draft.records.is_empty());
+    }
+    draft.record(Record::Warp(warp));
+    draft.tell(EventKind::Warped { by_ms: warp.by_ms }, "");
+    draft.offset()
 }

@@ -10,7 +10,7 @@ use tercet_proto::pb::{
     ConfigEntry, CreateTopicsRequest, CreateTopicsResponse, CreatedTopic, DeleteTopicsRequest, DeleteTopicsResponse,
     DeletedTopic, Failure, NewTopic, TopicRef,
 };
-use tercet_settings::{Overrides, check_topic_name, validate_topic};
+use tercet_settings::{Overrides, check_topic_name};
 
 use super::Draft;
 use super::placement::Placer;
@@ -66,7 +66,7 @@ fn accept(draft: &mut Draft<'_>, topic: Topic, validate_only: bool) -> CreatedTo
 
 fn plan(draft: &Draft<'_>, asked: &NewTopic, id: Uuid) -> Result<Topic, Failure> {
     check_new_name(&draft.image, &asked.name)?;
-    let configs = own_settings(&asked.configs)?;
+    let configs = own_settings(draft, &asked.configs)?;
     let assignments = if asked.assignments.is_empty() { place(draft, asked)? } else { assigned(&draft.image, asked)? };
     let partitions = assignments.into_iter().map(|replicas| new_partition(&draft.image, replicas)).collect();
     Ok(Topic { id, name: asked.name.clone(), partitions, configs })
@@ -96,14 +96,17 @@ fn check_new_name(image: &Image, name: &str) -> Result<(), Failure> {
     }
 }
 
-fn own_settings(entries: &[ConfigEntry]) -> Result<Overrides, Failure> {
+fn own_settings(draft: &Draft<'_>, entries: &[ConfigEntry]) -> Result<Overrides, Failure> {
     let null: Vec<&str> = entries.iter().filter(|entry| entry.value.is_none()).map(|entry| &*entry.name).collect();
     if !null.is_empty() {
         let message = format!("Null value not supported for topic configs: {}", null.join(","));
         return Err(Failure::new(ErrorCode::INVALID_CONFIG, message));
     }
     let given = entries.iter().filter_map(|entry| Some((entry.name.clone(), entry.value.clone()?))).collect();
-    validate_topic(&given).map_err(|error| Failure::new(ErrorCode::INVALID_CONFIG, error.to_string()))
+    draft
+        .fixed
+        .validate_topic(&given, &Overrides::new())
+        .map_err(|error| Failure::new(ErrorCode::INVALID_CONFIG, error.to_string()))
 }
 
 fn place(draft: &Draft<'_>, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failure> {

@@ -63,6 +63,12 @@ impl Disk for LiveDisk {
         fs::remove_dir(dir)
     }
 
+    fn space(&self, path: &Path) -> io::Result<Option<crate::disk::Space>> {
+        let volume = rustix::fs::statvfs(path)?;
+        let bytes = |blocks: u64| blocks.saturating_mul(volume.f_frsize);
+        Ok(Some(crate::disk::Space { total_bytes: bytes(volume.f_blocks), usable_bytes: bytes(volume.f_bavail) }))
+    }
+
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
         fs::File::open(if dir.as_os_str().is_empty() { Path::new(".") } else { dir })?.sync_all()
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::Layers;
 
 /// The settings in force on a broker or controller.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct BrokerSettings {
     pub auto_create_topics_enable: bool,
     pub default_replication_factor: i32,
@@ -15,6 +15,13 @@ pub struct BrokerSettings {
     pub log_flush_offset_checkpoint_interval: Duration,
     pub log_segment_delete_delay: Duration,
     pub producer_id_expiration: Duration,
+
+    pub log_cleaner_backoff: Duration,
+    pub log_cleaner_dedupe_buffer_size: usize,
+    pub log_cleaner_enable: bool,
+    pub log_cleaner_io_max_bytes_per_second: f64,
+    pub log_initial_task_delay: Duration,
+    pub log_retention_check_interval: Duration,
 
     pub replica_fetch_backoff: Duration,
     pub replica_fetch_max_bytes: usize,
@@ -61,6 +68,13 @@ impl Layers<'_> {
             log_flush_offset_checkpoint_interval: read("log.flush.offset.checkpoint.interval.ms").wait(),
             log_segment_delete_delay: read("log.segment.delete.delay.ms").wait(),
             producer_id_expiration: read("producer.id.expiration.ms").wait(),
+
+            log_cleaner_backoff: read("log.cleaner.backoff.ms").wait(),
+            log_cleaner_dedupe_buffer_size: read("log.cleaner.dedupe.buffer.size").size(),
+            log_cleaner_enable: read("log.cleaner.enable").flag(),
+            log_cleaner_io_max_bytes_per_second: read("log.cleaner.io.max.bytes.per.second").double(),
+            log_initial_task_delay: read("log.initial.task.delay.ms").wait(),
+            log_retention_check_interval: read("log.retention.check.interval.ms").wait(),
 
             replica_fetch_backoff: read("replica.fetch.backoff.ms").wait(),
             replica_fetch_max_bytes: read("replica.fetch.max.bytes").size(),

@@ -18,6 +18,9 @@ pub enum SettingError {
     )]
     NoTieredStorage,
 
+    #[error("Cannot update these configs dynamically: [{names}]")]
+    NotDynamic { names: String },
+
     #[error("unknown broker setting {name:?}; {}", suggest(*.nearest))]
     UnknownBrokerSetting { name: String, nearest: Option<&'static str> },
 

@@ -28,10 +28,10 @@ pub use definition::Type;
 pub use describe::{Described, Outranked, Synonym};
 pub use error::SettingError;
 pub use layers::Source;
-pub use table::topic_name_for;
+pub use table::{has_no_effect, topic_name_for};
 pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
 pub use topic_name::check_topic_name;
-pub use validate::{initial_cluster_configs, validate_topic};
+pub use validate::{initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic, validate_topic};
 
 /// Settings by Kafka's names, as text.
 pub type Overrides = BTreeMap<String, String>;
@@ -53,11 +53,15 @@ pub struct StaticSettings {
     pub brokers: u16,
     /// Broker settings.
     pub overrides: Overrides,
+    /// Whether to allow three things that tutorials show and Kafka refuses: keyless records on a
+    /// compacted topic, a broker's name for a topic setting, and segments under 1 MiB.
+    #[serde(default)]
+    pub lenient: bool,
 }
 
 impl Default for StaticSettings {
     fn default() -> Self {
-        Self { timing: Timing::Fast, brokers: 3, overrides: Overrides::new() }
+        Self { timing: Timing::Fast, brokers: 3, overrides: Overrides::new(), lenient: false }
     }
 }
 

@@ -16,6 +16,8 @@ pub struct TopicSettings {
     pub flush_messages: i64,
     pub flush_ms: i64,
     pub index_interval_bytes: u64,
+    /// Keyless records are accepted on a compacted topic, and the cleaner keeps them.
+    pub lenient: bool,
     pub max_compaction_lag_ms: i64,
     pub max_decompressed_message_bytes: usize,
     pub max_message_bytes: usize,
@@ -88,6 +90,7 @@ impl Layers<'_> {
             flush_messages: read("flush.messages").long(),
             flush_ms: read("flush.ms").long(),
             index_interval_bytes: read("index.interval.bytes").unsigned(),
+            lenient: self.fixed.lenient,
             max_compaction_lag_ms: read("max.compaction.lag.ms").long(),
             max_decompressed_message_bytes: read("max.decompressed.message.bytes").size(),
             max_message_bytes: read("max.message.bytes").size(),
@@ -115,7 +118,7 @@ impl Layers<'_> {
 impl Default for TopicSettings {
     fn default() -> Self {
         // On a single broker, the two production defaults come down to Kafka's.
-        let kafka = StaticSettings { timing: Timing::Kafka, brokers: 1, overrides: Overrides::new() };
+        let kafka = StaticSettings { timing: Timing::Kafka, brokers: 1, ..StaticSettings::default() };
         Layers::from(&kafka).topic(&Overrides::new())
     }
 }

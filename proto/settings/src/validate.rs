@@ -1,7 +1,7 @@
 //! Checks settings on their way in, so that all that is stored is valid and in parsed form.
 
 use crate::table::{self, BROKER, RESERVED, TOPIC};
-use crate::{Layers, Overrides, SettingError, StaticSettings, Timing};
+use crate::{Layers, Overrides, SettingError, StaticSettings, Timing, Type, topic_name_for};
 
 /// Pairs of waits of which the first must be the shorter, or healthy nodes would look dead.
 const ORDERED_WAITS: &[(&str, &str)] = &[
@@ -13,6 +13,10 @@ const ORDERED_WAITS: &[(&str, &str)] = &[
 /// How alike two names must be, from 0 to 1, for one to be offered in place of the other.
 const NEAR_ENOUGH: f64 = 0.75;
 
+const SEGMENT_BYTES: &str = "segment.bytes";
+/// Kafka's floor before 4.0, which the tutorials were written for.
+const TINY_SEGMENT_MIN: i32 = 14;
+
 impl StaticSettings {
     /// Checks the broker settings that a user gave.
     pub fn new(timing: Timing, brokers: u16, overrides: Overrides) -> Result<Self, SettingError> {
@@ -22,7 +26,7 @@ impl StaticSettings {
             Ok((name.to_owned(), definition.check(&text)?.to_string()))
         };
         let overrides = overrides.into_iter().map(check).collect::<Result<_, SettingError>>()?;
-        let settings = Self { timing, brokers, overrides };
+        let settings = Self { timing, brokers, overrides, lenient: false };
 
         let layers = Layers::from(&settings);
         for &(shorter, longer) in ORDERED_WAITS {
@@ -54,6 +58,68 @@ pub fn validate_topic(own: &Overrides) -> Result<Overrides, SettingError> {
     Ok(parsed)
 }
 
+impl StaticSettings {
+    /// The topic setting that `name` means on this cluster.
+    pub fn topic_setting_name<'a>(&self, name: &'a str) -> &'a str {
+        let other_units = table::unit_family(name).is_some_and(|family| family[0].0 != name);
+        topic_name_for(name).filter(|_| self.lenient && !other_units).unwrap_or(name)
+    }
+
+    /// As [`validate_topic`], allowing what a lenient cluster allows. A value in `stored` stays
+    /// allowed, so that a topic made on a lenient cluster can still be altered on a strict one.
+    pub fn validate_topic(&self, own: &Overrides, stored: &Overrides) -> Result<Overrides, SettingError> {
+        let mut own: Overrides = own.iter().map(|(name, text)| self.as_topic_setting(name, text)).collect();
+        let tiny = own.get(SEGMENT_BYTES).filter(|&text| self.lenient || stored.get(SEGMENT_BYTES) == Some(text));
+        let tiny = tiny.and_then(|text| text.trim().parse::<i32>().ok()).filter(|&bytes| bytes >= TINY_SEGMENT_MIN);
+        if tiny.is_some() {
+            own.remove(SEGMENT_BYTES);
+        }
+        let mut parsed = validate_topic(&own)?;
+        parsed.extend(tiny.map(|bytes| (SEGMENT_BYTES.to_owned(), bytes.to_string())));
+        Ok(parsed)
+    }
+
+    fn as_topic_setting(&self, name: &str, text: &str) -> (String, String) {
+        let unit = table::unit_family(name).and_then(|family| family.iter().find(|(member, _)| *member == name));
+        match (topic_name_for(name).filter(|_| self.lenient), unit.zip(text.trim().parse::<i64>().ok())) {
+            (Some(name), Some(((_, unit_ms), count @ 0..))) => {
+                (name.into(), count.saturating_mul(*unit_ms).to_string())
+            }
+            (Some(name), _) => (name.into(), text.into()),
+            (None, _) => (name.into(), text.into()),
+        }
+    }
+}
+
+/// Checks settings for one broker or all that are to change while they run, and returns them in parsed form.
+pub fn validate_dynamic(given: &Overrides) -> Result<Overrides, SettingError> {
+    let fixed = |name: &&String| {
+        BROKER.get(name.as_str()).is_some_and(|row| !row.dynamic)
+            || RESERVED.iter().any(|(names, _)| names.contains(&name.as_str()))
+    };
+    let names: Vec<&str> = given.keys().filter(fixed).map(String::as_str).collect();
+    if !names.is_empty() {
+        return Err(SettingError::NotDynamic { names: names.join(", ") });
+    }
+    let check = |(name, text): (&String, &String)| {
+        let definition = BROKER.get(name.as_str()).ok_or_else(|| not_a_broker_setting(name))?;
+        Ok((name.clone(), definition.check(text)?.to_string()))
+    };
+    given.iter().map(check).collect()
+}
+
+/// The built-in default of a topic or broker setting, if it is a list.
+pub fn list_default(name: &str) -> Option<&'static str> {
+    let definition = table::topic(name).or_else(|| BROKER.get(name)).filter(|row| row.kind == Type::List)?;
+    Some(definition.default.unwrap_or(""))
+}
+
+/// The topic setting that a wrong name was probably meant to be.
+pub fn nearest_topic_setting(name: &str) -> Option<&'static str> {
+    let plain = plain(name);
+    topic_name_for(&plain).or_else(|| nearest(&plain, TOPIC.iter().map(|topic| (topic.name, topic.name))))
+}
+
 /// What a new cluster stores as dynamic defaults. Eligible leader replicas are safe only if the
 /// controller and all brokers agree on the min ISR, so Kafka moves it into the metadata (KIP-966).
 pub fn initial_cluster_configs(fixed: &StaticSettings) -> Overrides {
@@ -74,13 +140,52 @@ fn not_a_broker_setting(name: &str) -> SettingError {
     if let Some(topic) = table::topic(name) {
         return SettingError::TopicSettingOnBroker { name: topic.name, broker_name: topic.broker_name };
     }
-    // Container images spell log.roll.ms as KAFKA_LOG_ROLL_MS.
-    let plain = name.to_lowercase().replace(['_', '-'], ".");
-    let plain = plain.trim_start_matches("kafka.");
     let by_topic_name = TOPIC.iter().filter_map(|topic| Some((topic.name, topic.broker_name?)));
-    let nearest = (BROKER.keys().map(|&known| (known, known)).chain(by_topic_name))
-        .map(|(spelling, known)| (strsim::normalized_damerau_levenshtein(plain, spelling), known))
+    let nearest = nearest(&plain(name), BROKER.keys().map(|&known| (known, known)).chain(by_topic_name));
+    SettingError::UnknownBrokerSetting { name: name.to_owned(), nearest }
+}
+
+/// Container images spell log.roll.ms as KAFKA_LOG_ROLL_MS.
+fn plain(name: &str) -> String {
+    name.trim().to_lowercase().replace(['_', '-'], ".").trim_start_matches("kafka.").to_owned()
+}
+
+/// The name that goes with the spelling most like `given`.
+fn nearest(given: &str, spellings: impl Iterator<Item = (&'static str, &'static str)>) -> Option<&'static str> {
+    // Comparing costs the product of the lengths, and a client chooses one of them.
+    let likenesses = spellings.filter(|(spelling, _)| given.len() <= 2 * spelling.len());
+    likenesses
+        .map(|(spelling, name)| (strsim::normalized_damerau_levenshtein(given, spelling), name))
         .filter(|(likeness, _)| *likeness >= NEAR_ENOUGH)
-        .max_by(|left, right| left.0.total_cmp(&right.0));
-    SettingError::UnknownBrokerSetting { name: name.to_owned(), nearest: nearest.map(|(_, known)| known) }
+        .max_by(|left, right| left.0.total_cmp(&right.0))
+        .map(|(_, name)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn overrides(pairs: &[(&str, &str)]) -> Overrides {
+        pairs.iter().map(|&(name, value)| (name.into(), value.into())).collect()
+    }
+
+    #[test]
+    fn only_a_lenient_cluster_takes_broker_names_and_tiny_segments() {
+        let (strict, none) = (StaticSettings::default(), Overrides::new());
+        let lenient = StaticSettings { lenient: true, ..strict.clone() };
+        let given = overrides(&[("log.segment.bytes", " 400"), ("log.retention.hours", "2")]);
+        let stored = lenient.validate_topic(&given, &none).unwrap();
+        assert_eq!(stored, overrides(&[("segment.bytes", "400"), ("retention.ms", "7200000")]));
+        assert!(strict.validate_topic(&given, &none).is_err());
+        assert!(strict.validate_topic(&stored, &none).is_err());
+        assert_eq!(strict.validate_topic(&stored, &stored), Ok(stored));
+        assert!(lenient.validate_topic(&overrides(&[("segment.bytes", "0")]), &none).is_err());
+    }
+
+    #[test]
+    fn a_near_name_is_offered_and_a_far_one_is_not() {
+        assert_eq!(nearest_topic_setting("retention.m"), Some("retention.ms"));
+        assert_eq!(nearest_topic_setting("KAFKA_LOG_ROLL_HOURS"), Some("segment.ms"));
+        assert_eq!(nearest_topic_setting("colour"), None);
+    }
 }

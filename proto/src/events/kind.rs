@@ -1,4 +1,5 @@
 use std::fmt;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, TopicPartition, Uuid};
@@ -57,6 +58,13 @@ pub enum EventKind {
         topic: String,
         id: Uuid,
     },
+    /// `resource` reads `topic orders`, `broker 1` or `all brokers`.
+    SettingsChanged {
+        resource: String,
+    },
+    Warped {
+        by_ms: i64,
+    },
     LeaderElected {
         partition: TopicPartition,
         leader: BrokerId,
@@ -90,6 +98,19 @@ pub enum EventKind {
         partition: TopicPartition,
         base_offset: Offset,
         bytes: u64,
+    },
+    LogStartRaised {
+        partition: TopicPartition,
+        log_start: Offset,
+    },
+    LogCompacted {
+        partition: TopicPartition,
+        segments: u64,
+        records_removed: u64,
+    },
+    /// The cleaner leaves this replica alone until the broker restarts.
+    CleaningFailed {
+        partition: TopicPartition,
     },
     /// Offsets from `to` up to, but not including, `from` are gone.
     LogTruncated {
@@ -150,6 +171,11 @@ impl fmt::Display for EventKind {
                 )
             }
             Self::TopicDeleted { topic, .. } => write!(f, "topic {topic} was deleted"),
+            Self::SettingsChanged { resource } => write!(f, "the settings of {resource} changed"),
+            Self::Warped { by_ms } => {
+                let by = humantime::format_duration(Duration::from_millis(by_ms.unsigned_abs()));
+                write!(f, "all that is stored was aged by {by}")
+            }
             Self::LeaderElected { partition, leader, leader_epoch, election } => {
                 let how = match election {
                     Election::Clean => "",
@@ -170,6 +196,11 @@ impl fmt::Display for EventKind {
             Self::SegmentDeleted { partition, base_offset, bytes } => {
                 write!(f, "{partition} deleted segment {base_offset} ({bytes} bytes)")
             }
+            Self::LogStartRaised { partition, log_start } => write!(f, "{partition} now starts at offset {log_start}"),
+            Self::LogCompacted { partition, segments, records_removed } => {
+                write!(f, "{partition} was compacted (segments: {segments}, records removed: {records_removed})")
+            }
+            Self::CleaningFailed { partition } => write!(f, "{partition} can no longer be compacted here"),
             Self::LogTruncated { partition, from, to } => {
                 write!(f, "{partition} was truncated from offset {from} back to {to}")
             }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
-use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch, ProducerId, TopicPartition, Uuid};
+use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch, ProducerId, TopicPartition, Uuid, Warps};
 use tercet_settings::{Layers, Overrides, StaticSettings};
 
 pub use record::{Commit, ConfigResource, Record};
@@ -33,6 +33,8 @@ pub struct Image {
     pub next_producer_id: ProducerId,
     /// How many topics were ever created, which moves each one's first replica along.
     pub topics_created: u64,
+    #[serde(default)]
+    pub warps: Arc<Warps>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tercet_ids::{BrokerId, ProducerId, Uuid};
+use tercet_ids::{BrokerId, ProducerId, Uuid, Warp};
 use tercet_settings::Overrides;
 
 use super::{Image, Partition, Registration, Topic};
@@ -39,6 +39,7 @@ pub enum Record {
     ProducerIds {
         next: ProducerId,
     },
+    Warp(Warp),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +85,7 @@ impl Image {
                 }
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
+            Record::Warp(warp) => Arc::make_mut(&mut self.warps).0.push(*warp),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The broker settings that Tercet obeys, besides those that are defaults for topic settings.
 
-use crate::Type::{Boolean, Int, Long, String};
+use crate::Type::{Boolean, Double, Int, Long, String};
 use crate::definition::Definition as Row;
 
 const MINUTE_MS: i64 = 60_000;
@@ -35,6 +35,29 @@ pub(super) static OWN: &[Row] = &[
         .default("86400000")
         .at_least(1)
         .dynamic(),
+    // Retention and the cleaner.
+    Row::new("log.cleaner.backoff.ms", Long, "How long the cleaner rests when no log is dirty enough.")
+        .default("15000")
+        .fast("1000")
+        .at_least(0)
+        .dynamic(),
+    Row::new("log.cleaner.dedupe.buffer.size", Long, "The most memory for the keys of one pass, at 24 bytes each.")
+        .default("134217728")
+        .at_least(1024)
+        .dynamic(),
+    Row::new("log.cleaner.enable", Boolean, "Whether the cleaner runs by itself.").default("true"),
+    Row::new("log.cleaner.io.max.bytes.per.second", Double, "The most that the cleaner reads and writes in a second.")
+        .default("1.7976931348623157E308")
+        .at_least(1)
+        .dynamic(),
+    Row::new("log.initial.task.delay.ms", Long, "How long after start-up retention first runs.")
+        .default("30000")
+        .fast("0")
+        .at_least(0),
+    Row::new("log.retention.check.interval.ms", Long, "How often retention looks at logs that are not compacted.")
+        .default("300000")
+        .fast("1000")
+        .at_least(1),
     // Replication.
     Row::new("replica.fetch.backoff.ms", Int, "How long a follower waits after a failed fetch.")
         .default("1000")

@@ -36,3 +36,10 @@ pub fn topic_name_for(broker_name: &str) -> Option<&'static str> {
     let strongest = unit_family(broker_name).map_or(broker_name, |family| family[0].0);
     TOPIC.iter().find(|definition| definition.broker_name == Some(strongest)).map(|definition| definition.name)
 }
+
+/// Whether a topic or broker setting is accepted, as Kafka accepts it, and yet changes nothing.
+pub fn has_no_effect(name: &str) -> bool {
+    let name = topic_name_for(name).unwrap_or(name);
+    ["local.retention.", "remote.log."].iter().any(|family| name.starts_with(family))
+        || name.ends_with(".throttled.replicas")
+}

@@ -1,0 +1,53 @@
+//! Raising the log start at a client's request, on every replica.
+
+use tercet_host::Instant;
+use tercet_ids::Offset;
+use tercet_proto::events::EventKind;
+
+use super::{Bell, Partition, PartitionError};
+
+impl Partition {
+    /// Deletes what lies below `offset`, or all that is committed. Returns the offset.
+    pub fn delete_records(&self, offset: Option<Offset>) -> Result<Offset, PartitionError> {
+        let state = &mut *self.state.lock();
+        state.leader()?;
+        if state.settings.cleanup_policy.compact && !state.settings.cleanup_policy.delete {
+            return Err(PartitionError::CompactOnly);
+        }
+        let log_start = offset.unwrap_or(state.log.high_watermark());
+        if !(Offset(0)..=state.log.high_watermark()).contains(&log_start) {
+            return Err(PartitionError::OffsetOutOfRange);
+        }
+        if log_start > state.log.log_start() {
+            state.log.raise_log_start(log_start).map_err(|error| self.disk_failed(&error))?;
+            state.on_commit.ring();
+            let raised = EventKind::LogStartRaised { partition: self.name.clone(), log_start };
+            self.context.events.emit(raised, "a client asked for the records before it to be deleted");
+            // Kafka leaves this for a minute, in which a crash of every replica brings the records back.
+            self.context.checkpoints_stale.notify_one();
+        }
+        Ok(log_start)
+    }
+
+    /// Waits until every unfenced replica starts at `offset` or later. Returns the lowest start.
+    pub async fn deleted_everywhere(&self, offset: Offset, deadline: Instant) -> Result<Offset, PartitionError> {
+        let (host, bell) = (&self.context.host, Bell::new());
+        self.watch(&bell);
+        loop {
+            let image = self.context.image();
+            let lowest = {
+                let state = self.state.lock();
+                state.leader()?.low_watermark(state.log.log_start(), &image)
+            };
+            if let Some(lowest) = lowest.filter(|&lowest| lowest >= offset) {
+                return Ok(lowest);
+            }
+            tokio::select! {
+                biased;
+                () = bell.rung() => {}
+                () = self.context.metadata.wait_for(|now| now.image.offset > image.offset) => {}
+                () = host.sleep_until(deadline) => return Err(PartitionError::TimedOut),
+            }
+        }
+    }
+}

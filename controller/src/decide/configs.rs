@@ -1,0 +1,131 @@
+//! Changing the settings of a topic, a broker or all brokers. The messages are Kafka's.
+
+use tercet_ids::BrokerId;
+use tercet_proto::ErrorCode;
+use tercet_proto::events::EventKind;
+use tercet_proto::metadata::{ConfigResource, Image, Partition, Record};
+use tercet_proto::pb::{AlterConfigsRequest, AlterConfigsResponse, ConfigChange, Failure, ResourceChange};
+use tercet_settings::{Overrides, list_default, validate_dynamic};
+
+use super::Draft;
+
+const TOPIC: i32 = 2;
+const BROKER: i32 = 4;
+const MIN_ISR: &str = "min.insync.replicas";
+
+pub fn alter(draft: &mut Draft<'_>, request: &AlterConfigsRequest) -> AlterConfigsResponse {
+    let answer = |asked| alter_one(draft, request, asked).err().unwrap_or_default();
+    AlterConfigsResponse { failure: None, results: request.resources.iter().map(answer).collect() }
+}
+
+fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
+    let (resource, stored) = look_up(&draft.image, asked)?;
+    let is_topic = matches!(resource, ConfigResource::Topic(_));
+    let mut given = if request.replace { Overrides::new() } else { stored.clone() };
+    for change in &asked.changes {
+        let name = if is_topic { draft.fixed.topic_setting_name(&change.name) } else { &change.name };
+        apply(&mut given, name, change)?;
+    }
+    let configs = if is_topic {
+        draft.fixed.validate_topic(&given, &stored).map_err(|error| invalid_config(error.to_string()))?
+    } else {
+        validate_dynamic(&given).map_err(|error| Failure::new(ErrorCode::INVALID_REQUEST, error.to_string()))?
+    };
+    // Eligible replicas are safe only while the controller and every broker agree on the min ISR.
+    match (resource, configs.contains_key(MIN_ISR)) {
+        (ConfigResource::Broker(_), true) => {
+            return Err(invalid_config("Broker-level min.insync.replicas cannot be altered while ELR is enabled."));
+        }
+        (ConfigResource::Cluster, false) => {
+            return Err(invalid_config("Cluster-level min.insync.replicas cannot be removed while ELR is enabled."));
+        }
+        _ => {}
+    }
+    if request.validate_only || configs == stored {
+        return Ok(());
+    }
+    let name = match resource {
+        ConfigResource::Cluster => "all brokers".to_owned(),
+        ConfigResource::Broker(id) => format!("broker {id}"),
+        ConfigResource::Topic(_) => format!("topic {}", asked.name),
+    };
+    draft.tell(EventKind::SettingsChanged { resource: name }, differences(&stored, &configs));
+    if configs.get(MIN_ISR) != stored.get(MIN_ISR) {
+        clear_eligible_replicas(draft, resource);
+    }
+    draft.record(Record::Configs { resource, configs });
+    Ok(())
+}
+
+fn look_up(image: &Image, asked: &ResourceChange) -> Result<(ConfigResource, Overrides), Failure> {
+    let name = &asked.name;
+    match (asked.resource_type, name.parse::<BrokerId>()) {
+        (TOPIC, _) if name.is_empty() => {
+            Err(Failure::new(ErrorCode::INVALID_REQUEST, "Default topic resources are not allowed."))
+        }
+        (TOPIC, _) => match image.topics.get(name) {
+            Some(topic) => Ok((ConfigResource::Topic(topic.id), topic.configs.clone())),
+            None => {
+                Err(Failure::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, format!("The topic '{name}' does not exist.")))
+            }
+        },
+        (BROKER, _) if name.is_empty() => Ok((ConfigResource::Cluster, image.cluster_configs.clone())),
+        (BROKER, Ok(id)) if image.brokers.contains_key(&id) => {
+            Ok((ConfigResource::Broker(id), image.broker_configs.get(&id).cloned().unwrap_or_default()))
+        }
+        (BROKER, _) => Err(Failure::new(ErrorCode::BROKER_ID_NOT_REGISTERED, format!("No node with id {name} found."))),
+        (other, _) => Err(Failure::new(ErrorCode::INVALID_REQUEST, format!("Unknown resource type {other}"))),
+    }
+}
+
+fn apply(settings: &mut Overrides, name: &str, change: &ConfigChange) -> Result<(), Failure> {
+    let value = change.value.as_deref().unwrap_or_default();
+    let verb = match change.operation {
+        0 => {
+            settings.insert(name.to_owned(), value.to_owned());
+            return Ok(());
+        }
+        1 => {
+            settings.remove(name);
+            return Ok(());
+        }
+        2 => "APPEND",
+        3 => "SUBTRACT",
+        other => return Err(Failure::new(ErrorCode::INVALID_REQUEST, format!("Unknown operations type {other}"))),
+    };
+    let default = list_default(name)
+        .ok_or_else(|| invalid_config(format!("Can't {verb} to key {name} because its type is not LIST.")))?;
+    let old = settings.get(name).map_or(default, String::as_str);
+    let mut items: Vec<&str> = old.split(',').filter(|item| !item.is_empty()).collect();
+    for item in value.split(',').map(str::trim) {
+        match (verb, items.iter().position(|present| *present == item)) {
+            ("APPEND", None) => items.push(item),
+            ("SUBTRACT", Some(position)) => _ = items.remove(position),
+            _ => {}
+        }
+    }
+    let new = items.join(",");
+    settings.insert(name.to_owned(), new);
+    Ok(())
+}
+
+/// They left the ISR under another minimum, so they may not hold what is committed under this one.
+fn clear_eligible_replicas(draft: &mut Draft<'_>, resource: ConfigResource) {
+    let before = draft.image.clone();
+    for (topic, number, state) in before.partitions().filter(|(_, _, state)| !state.elr.is_empty()) {
+        if resource == ConfigResource::Cluster || resource == ConfigResource::Topic(topic.id) {
+            let state = Partition { elr: Vec::new(), partition_epoch: state.partition_epoch.next(), ..state.clone() };
+            draft.record(Record::Partition { topic_id: topic.id, number, state });
+        }
+    }
+}
+
+fn differences(old: &Overrides, new: &Overrides) -> String {
+    let set = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
+    let unset = old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("{name} was unset"));
+    set.map(|(name, value)| format!("{name}={value} was set")).chain(unset).collect::<Vec<_>>().join(", ")
+}
+
+fn invalid_config(message: impl Into<String>) -> Failure {
+    Failure::new(ErrorCode::INVALID_CONFIG, message)
+}
