@@ -25,6 +25,9 @@ const STORY: &[&str] = &[
     "wait healthy",
     "topics --describe",
     "replicas orders --json",
+    "why orders",
+    "roll orders",
+    "warp 8d",
     "status",
 ];
 

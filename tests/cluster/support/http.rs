@@ -14,7 +14,12 @@ pub struct Http {
 
 impl Http {
     pub fn to(cluster: &LiveCluster) -> Self {
-        Self { address: cluster.summary["control"].as_str().unwrap().strip_prefix("http://").unwrap().to_owned() }
+        Self::of(&cluster.summary)
+    }
+
+    /// `summary` is what `up --json` printed.
+    pub fn of(summary: &Value) -> Self {
+        Self { address: summary["control"].as_str().unwrap().strip_prefix("http://").unwrap().to_owned() }
     }
 
     /// `request` is a method and a path. Returns the status and the body.
@@ -23,6 +28,17 @@ impl Http {
     }
 
     pub fn send_with(&self, headers: &str, request: &str, body: &str) -> (u16, Value) {
+        let (head, body) = self.exchange(headers, request, body);
+        (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(&body).unwrap())
+    }
+
+    pub fn scrape(&self) -> String {
+        let (head, body) = self.exchange(&format!("Host: {}", self.address), "GET /metrics", "");
+        assert!(head.starts_with("HTTP/1.1 200") && head.contains("text/plain; version=0.0.4"), "{head}");
+        body
+    }
+
+    fn exchange(&self, headers: &str, request: &str, body: &str) -> (String, String) {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let length = body.len();
@@ -34,6 +50,15 @@ impl Http {
         let _ = stream.read_to_end(&mut answer);
         let answer = String::from_utf8(answer).unwrap();
         let (head, body) = answer.split_once("\r\n\r\n").unwrap();
-        (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
+        (head.to_owned(), body.to_owned())
     }
+}
+
+/// The sum of one node's samples of a metric, of which there must be some.
+#[track_caller]
+pub fn metric(scraped: &str, name: &str, node: &str) -> f64 {
+    let start = format!("{name}{{node=\"{node}\"");
+    let samples = scraped.lines().filter(|line| line.starts_with(&start));
+    let values = samples.map(|line| line.rsplit_once(' ').unwrap().1.parse::<f64>().unwrap());
+    values.reduce(|a, b| a + b).unwrap_or_else(|| panic!("{start} is not in:\n{scraped}"))
 }

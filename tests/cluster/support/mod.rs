@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
 
-pub use http::Http;
+pub use http::{Http, metric};
 pub use live::{LiveCluster, is_alive, pids, signal, with_client};
-pub use records::{read_all, write_once};
+pub use records::{read_all, texts, write_once};
 pub use sandbox::{Process, Sandbox, files_under};
 
 /// Generous, since tests share few cores.

@@ -28,3 +28,9 @@ pub async fn read_all(client: &Client, partition: &str) -> Vec<ConsumedRecord> {
     }
     records
 }
+
+/// Each record as `OFFSET KEY=VALUE`.
+pub fn texts(records: Vec<ConsumedRecord>) -> Vec<String> {
+    let text = |bytes: Option<bytes::Bytes>| bytes.map_or("null".to_owned(), |bytes| bytes.escape_ascii().to_string());
+    records.into_iter().map(|record| format!("{} {}={}", record.offset, text(record.key), text(record.value))).collect()
+}

@@ -42,18 +42,31 @@ impl Sandbox {
     }
 
     pub fn run(&self, line: &str) -> Ran {
-        let output = self.command(line).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        let code = output.status.code().unwrap_or_else(|| panic!("`{line}` ended with {}", output.status));
-        Ran { code: code as u8, stdout: text(output.stdout), stderr: text(output.stderr) }
+        finish(&mut self.command(line))
+    }
+
+    /// Runs a script with `tercet` on its `PATH`, and with no `TERCET_DIR`.
+    pub fn bash(&self, script: &str) -> Ran {
+        let ours = Path::new(env!("CARGO_BIN_EXE_tercet")).parent().unwrap().to_owned();
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([ours].into_iter().chain(std::env::split_paths(&path))).unwrap();
+        let mut bash = Command::new("bash");
+        bash.args(["-c", script]).current_dir(self.root()).env("PATH", path).env("TMPDIR", self.root().join("tmp"));
+        finish(bash.env_remove("TERCET_DIR").env_remove("TERCET_TIMING"))
     }
 
     /// Starts a command that goes on running, and returns the first line of its `--json`.
     pub fn spawn(&self, line: &str) -> (Process, Value) {
         let mut command = self.command(line);
-        let mut process = Process(command.arg("--json").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
+        command.arg("--json").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut process = Process(command.spawn().unwrap());
+        // The test harness holds back what `eprintln!` writes, and shows it only if the test fails.
+        let log = BufReader::new(process.0.stderr.take().unwrap());
+        let relay = std::thread::spawn(|| log.lines().map_while(Result::ok).for_each(|line| eprintln!("{line}")));
         let mut first = String::new();
-        BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
+        if BufReader::new(process.0.stdout.as_mut().unwrap()).read_line(&mut first).unwrap() == 0 {
+            relay.join().unwrap();
+        }
         (process, serde_json::from_str(&first).unwrap_or_else(|_| panic!("`{line}` printed {first:?}")))
     }
 
@@ -61,6 +74,13 @@ impl Sandbox {
     pub fn is_untouched(&self) -> bool {
         fs::read_dir(self.root()).unwrap().count() == 1 && fs::read_dir(self.root().join("tmp")).unwrap().count() == 0
     }
+}
+
+fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let code = output.status.code().unwrap_or_else(|| panic!("{command:?} ended with {}", output.status));
+    Ran { code: code as u8, stdout: text(output.stdout), stderr: text(output.stderr) }
 }
 
 impl Drop for Sandbox {
