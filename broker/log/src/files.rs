@@ -100,6 +100,15 @@ impl LazyFile {
         Ok(self.disk.stat(&self.path).during("inspect", &self.path)?.map(|stat| stat.size))
     }
 
+    /// `None` if the file is missing.
+    pub fn modified_ms(&self) -> Result<Option<i64>, LogError> {
+        Ok(self.disk.stat(&self.path).during("inspect", &self.path)?.map(|stat| stat.modified_ms))
+    }
+
+    pub fn set_modified_ms(&self, wall_ms: i64) -> Result<(), LogError> {
+        self.open(Open::Write)?.set_modified_ms(wall_ms).during("date", &self.path)
+    }
+
     pub fn read_at(&self, position: u64, length: usize) -> Result<Bytes, LogError> {
         self.open(Open::Read)?.read_at(position, length).during("read", &self.path)
     }

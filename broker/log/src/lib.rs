@@ -3,9 +3,11 @@
 //! A [`Log`] is a row of segments, each a `.log` of [`batch`]es with two sparse [`index`]es. It knows
 //! nothing of replicas or sockets: whoever holds it says where the high watermark stands and in which
 //! epoch a batch is written. Appends reach the page cache and no further. Syncing and unlinking are
-//! slow, so the log hands them out as [`Flush`] and [`Unlink`] values to be run elsewhere.
+//! slow, so the log hands them out as [`Flush`] and [`Unlink`] values to be run elsewhere, and compaction
+//! as a [`Pass`].
 
 pub mod batch;
+mod cleaner;
 mod epochs;
 mod error;
 pub mod files;
@@ -13,10 +15,14 @@ mod flush;
 pub mod index;
 mod log;
 pub mod producers;
+mod retention;
 pub mod root;
 mod segment;
+mod survey;
 mod text;
+mod units;
 
+pub use cleaner::{Cleaned, Dirtiness, Pass, Step, Summary};
 pub use epochs::EpochEnd;
 pub use error::{AppendError, LogError, ReadError, ReplicateError};
 pub use flush::{Flush, Flushed, Unlink};

@@ -61,6 +61,27 @@ impl Builder {
         builder
     }
 
+    /// For what compaction leaves of a batch: it keeps its offsets, producer, flags and codec.
+    pub(crate) fn for_survivors_of(original: &Header, delete_horizon: Option<i64>) -> Self {
+        let attributes = original.attributes.with(Attributes::CODEC, false);
+        let header = Header {
+            attributes: attributes.with(Attributes::DELETE_HORIZON, delete_horizon.is_some()),
+            base_timestamp: delete_horizon.unwrap_or(NO_TIMESTAMP),
+            max_timestamp: NO_TIMESTAMP,
+            record_count: 0,
+            ..*original
+        };
+        let compression = original.attributes.codec().unwrap_or_default().into();
+        Self { header, compression, log_append_time: original.log_append_time(), ..Self::new() }
+    }
+
+    /// A batch that has lost all its records, and is only a header.
+    pub(crate) fn bare(original: &Header) -> Batch {
+        let mut builder = Self::for_survivors_of(original, None).compression(Codec::None);
+        builder.header.max_timestamp = original.max_timestamp;
+        builder.finish()
+    }
+
     #[must_use]
     pub fn at(mut self, base_offset: Offset, leader_epoch: LeaderEpoch) -> Self {
         self.header.base_offset = base_offset;
@@ -91,12 +112,31 @@ impl Builder {
 
     /// Adds a record at the next offset.
     pub fn push(&mut self, record: NewRecord<'_>) -> &mut Self {
-        self.write(record.timestamp, record.key, record.value, record.headers.iter().copied())
+        self.header.last_offset_delta += 1;
+        self.write(
+            self.header.last_offset_delta.into(),
+            record.timestamp,
+            record.key,
+            record.value,
+            record.headers.iter().copied(),
+        )
     }
 
     /// Adds another batch's record, at the next offset.
     pub fn copy(&mut self, record: &Record<'_>) -> &mut Self {
-        self.write(record.timestamp, record.key, record.value, record.headers())
+        self.header.last_offset_delta += 1;
+        self.write(self.header.last_offset_delta.into(), record.timestamp, record.key, record.value, record.headers())
+    }
+
+    /// Adds a survivor, at the offset that it had.
+    pub(crate) fn keep(&mut self, record: &Record<'_>) -> &mut Self {
+        self.write(
+            record.offset - self.header.base_offset,
+            record.timestamp,
+            record.key,
+            record.value,
+            record.headers(),
+        )
     }
 
     pub fn record_count(&self) -> usize {
@@ -126,21 +166,20 @@ impl Builder {
 
     fn write<'a>(
         &mut self,
+        offset_delta: i64,
         timestamp: i64,
         key: Option<&[u8]>,
         value: Option<&[u8]>,
         headers: impl ExactSizeIterator<Item = RecordHeader<'a>> + Clone,
     ) -> &mut Self {
         let batch = &mut self.header;
-        if batch.record_count == 0 {
+        if batch.record_count == 0 && !batch.attributes.has_delete_horizon() {
             batch.base_timestamp = timestamp;
         }
         batch.record_count += 1;
-        batch.last_offset_delta += 1;
         batch.max_timestamp = batch.max_timestamp.max(timestamp);
 
         let timestamp_delta = timestamp.wrapping_sub(batch.base_timestamp);
-        let offset_delta = i64::from(batch.last_offset_delta);
         let header_count = headers.len() as i64;
         let numbers = [timestamp_delta, offset_delta, header_count].map(varint::size);
         let strings = [key, value].into_iter().chain(headers.clone().flat_map(|h| [Some(h.key), h.value]));

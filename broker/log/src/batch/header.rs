@@ -169,11 +169,11 @@ pub(super) fn size_and_magic(bytes: &[u8]) -> Result<(usize, i8), Damage> {
 pub struct Attributes(pub i16);
 
 impl Attributes {
-    const CODEC: i16 = 0x07;
+    pub(super) const CODEC: i16 = 0x07;
     pub(super) const LOG_APPEND_TIME: i16 = 0x08;
     pub(super) const TRANSACTIONAL: i16 = 0x10;
     const CONTROL: i16 = 0x20;
-    const DELETE_HORIZON: i16 = 0x40;
+    pub(super) const DELETE_HORIZON: i16 = 0x40;
 
     /// `None` for the three ids that name no codec.
     pub fn codec(self) -> Option<Codec> {

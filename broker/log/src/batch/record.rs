@@ -55,6 +55,11 @@ impl Records {
         Self { header, bytes }
     }
 
+    /// In bytes, decompressed.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The records in order. An error is the last item.
     pub fn iter(&self) -> impl Iterator<Item = Result<Record<'_>, Unreadable>> {
         let claimed = self.header.record_count;

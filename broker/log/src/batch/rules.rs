@@ -12,7 +12,7 @@ pub struct Rules {
     pub max_decompressed_message_bytes: usize,
     /// `None` keeps the producer's.
     pub compression: Option<Compression>,
-    /// The topic is compacted.
+    /// The topic is compacted, and not lenient.
     pub keys_required: bool,
     pub log_append_time: bool,
     pub timestamp_before_max_ms: i64,
@@ -40,7 +40,7 @@ impl From<&TopicSettings> for Rules {
                 settings::Compression::Lz4 => at_level(Codec::Lz4, topic.compression_lz4_level),
                 settings::Compression::Zstd => at_level(Codec::Zstd, topic.compression_zstd_level),
             },
-            keys_required: topic.cleanup_policy.compact,
+            keys_required: topic.cleanup_policy.compact && !topic.lenient,
             log_append_time: topic.message_timestamp_type == TimestampType::LogAppendTime,
             timestamp_before_max_ms: topic.message_timestamp_before_max_ms,
             timestamp_after_max_ms: topic.message_timestamp_after_max_ms,

@@ -64,6 +64,10 @@ impl Log {
     fn flush_up_to(&mut self, up_to: Offset) -> Flush {
         let ticket = Arc::new(());
         self.flushing = Arc::downgrade(&ticket);
+        self.flush_of(up_to, ticket)
+    }
+
+    pub(super) fn flush_of(&self, up_to: Offset, ticket: Arc<()>) -> Flush {
         let unsynced = &self.segments[self.segment_of(self.recovery_point)..];
         Flush {
             dir: self.dir.clone(),

@@ -5,9 +5,11 @@
 //! ```
 
 mod append;
+mod clean;
 mod durability;
 mod open;
 mod read;
+mod retain;
 mod roll;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -24,6 +26,7 @@ pub use append::Appended;
 pub use open::Checkpointed;
 pub use read::Stamped;
 
+use self::clean::Cleaning;
 use crate::epochs::{EpochEnd, Epochs};
 use crate::error::LogError;
 use crate::files::{Dir, LEADER_EPOCHS, LazyFile};
@@ -50,6 +53,7 @@ pub struct Log {
     flushing: Weak<()>,
     /// `None` until the first flush.
     flushed_at_ms: Option<i64>,
+    pub(crate) cleaning: Cleaning,
     pub(crate) notices: Vec<Notice>,
     /// Renamed `.deleted`, and not yet handed out for unlinking.
     pub(crate) doomed: Vec<LazyFile>,

@@ -9,6 +9,7 @@ use tercet_ids::{Offset, TopicPartition, Uuid};
 use tercet_settings::TopicSettings;
 
 use super::{Log, Notice};
+use crate::cleaner::swap;
 use crate::epochs::Epochs;
 use crate::error::{IoContext, LogError};
 use crate::files::{self, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
@@ -23,6 +24,7 @@ pub struct Checkpointed {
     pub recovery_point: Offset,
     pub high_watermark: Offset,
     pub log_start: Offset,
+    pub first_dirty: Option<Offset>,
 }
 
 impl Log {
@@ -53,9 +55,14 @@ impl Log {
             unwritten_snapshots: BTreeMap::new(),
             flushing: Default::default(),
             flushed_at_ms: None,
+            cleaning: Default::default(),
             notices: Vec::new(),
             doomed: Vec::new(),
         };
+        for base in swap::recover(&log.dir)? {
+            let cause = format!("the cleaner was stopped while it swapped in segment {base}, and that was finished");
+            log.notices.push(Notice::Repaired { cause });
+        }
         let bases = log.sweep()?;
         if bases.is_empty() {
             log.dir.file(LEADER_EPOCHS).overwrite(&[])?;
@@ -72,6 +79,9 @@ impl Log {
         log.change_epochs(|epochs| epochs.truncate_below(log_start))?;
         log.recovery_point = log.recovery_point.max(log.segments[0].base);
         log.set_high_watermark(checkpointed.high_watermark);
+        // A checkpoint beyond the log's end is from before a cut, and says nothing of what is there now.
+        let first_dirty = checkpointed.first_dirty.filter(|&offset| offset <= log.log_end());
+        log.cleaning.first_dirty = first_dirty.map(|offset| offset.min(log.active().base));
         Ok(log)
     }
 
@@ -125,7 +135,11 @@ impl Log {
         let log_end = self.log_end();
         epochs.truncate_from(log_end);
         self.change_epochs(|stored| *stored = epochs)?;
-        self.remove_snapshots(|offset| offset > log_end)?;
+        // Each clean stop leaves a snapshot inside a segment, which nothing else would remove.
+        let active_base = self.active().base;
+        self.remove_snapshots(|offset| {
+            offset > log_end || (offset < active_base && bases.binary_search(&offset).is_err())
+        })?;
         self.load_producers()?;
         self.activate_last()
     }

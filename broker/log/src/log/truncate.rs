@@ -4,7 +4,7 @@ use tercet_ids::Offset;
 
 use super::{Log, Notice};
 use crate::error::LogError;
-use crate::files::{self, DELETED, SNAPSHOT};
+use crate::files::{self, DELETED, LazyFile, SNAPSHOT};
 use crate::producers::Producers;
 use crate::segment::Segment;
 
@@ -15,6 +15,7 @@ impl Log {
             return self.restart_at(offset);
         }
         if offset < self.log_end() {
+            self.cleaning.revoke();
             // From the end, so that a crash leaves a prefix.
             while self.active().base > offset {
                 let segment = self.segments.pop().expect("the first segment's base is not above the offset");
@@ -33,6 +34,7 @@ impl Log {
 
     /// Forgets everything, and begins again, empty, at `offset`.
     pub fn restart_at(&mut self, offset: Offset) -> Result<(), LogError> {
+        self.cleaning.revoke();
         self.change_epochs(|epochs| epochs.truncate_from(Offset(0)))?;
         for index in (0..self.segments.len()).rev() {
             let segment = Segment::new(&self.dir, self.segments[index].base, 0, 0);
@@ -64,21 +66,25 @@ impl Log {
     }
 
     fn discard_files(&mut self, segment: &Segment, bytes: u64, cause: String) -> Result<(), LogError> {
-        self.doom(segment, true)?;
+        self.doom(segment)?;
+        self.doom_snapshot(segment.base)?;
         self.notices.push(Notice::Deleted { base_offset: segment.base, bytes, cause });
         Ok(())
     }
 
-    pub(crate) fn doom(&mut self, segment: &Segment, with_snapshot: bool) -> Result<(), LogError> {
-        let snapshot = self.dir.file_at(segment.base, SNAPSHOT);
-        if with_snapshot {
-            self.unwritten_snapshots.remove(&segment.base);
-        }
-        for file in segment.files().into_iter().chain(with_snapshot.then_some(&snapshot)) {
-            let renamed = file.with_suffix(DELETED);
-            file.rename(&renamed)?;
-            self.doomed.push(renamed);
-        }
+    pub(super) fn doom(&mut self, segment: &Segment) -> Result<(), LogError> {
+        segment.files().into_iter().try_for_each(|file| self.doom_file(file))
+    }
+
+    pub(super) fn doom_snapshot(&mut self, offset: Offset) -> Result<(), LogError> {
+        self.unwritten_snapshots.remove(&offset);
+        self.doom_file(&self.dir.file_at(offset, SNAPSHOT))
+    }
+
+    fn doom_file(&mut self, file: &LazyFile) -> Result<(), LogError> {
+        let renamed = file.with_suffix(DELETED);
+        file.rename(&renamed)?;
+        self.doomed.push(renamed);
         Ok(())
     }
 
@@ -87,6 +93,7 @@ impl Log {
         self.log_start = self.log_start.min(log_end);
         self.high_watermark = self.high_watermark.min(log_end);
         self.recovery_point = self.recovery_point.min(log_end);
+        self.cleaning.first_dirty = self.cleaning.first_dirty.map(|offset| offset.min(self.active().base));
         // A flush that is under way no longer vouches for what it synced.
         self.flushing = Default::default();
         self.remove_snapshots(|offset| offset > log_end)?;
@@ -119,8 +126,10 @@ impl Log {
             }
         }
         for index in self.segment_of(from)..self.segments.len() {
+            // A snapshot is empty for a moment while it is written, which after a gap reads as a lost tail.
+            let follows_gap = index > 0 && self.segments[index - 1].next_offset < self.segments[index].base;
             let segment = &mut self.segments[index];
-            if segment.base > from {
+            if segment.base > from && !follows_gap {
                 self.unwritten_snapshots.insert(segment.base, producers.to_snapshot());
             }
             let replayed = segment.position_of(from).and_then(|start| {

@@ -64,6 +64,13 @@ impl Segment {
         }
     }
 
+    /// The same sealed segment, for when its files have been renamed.
+    pub fn without_suffix(mut self, dir: &Dir) -> Self {
+        [self.file, self.offsets.file, self.times.file] =
+            [LOG, INDEX, TIME_INDEX].map(|kind| dir.file_at(self.base, kind));
+        self
+    }
+
     /// Makes its files exist, and be empty.
     pub fn create(&mut self) -> Result<(), LogError> {
         self.file.overwrite(&[])?;

@@ -42,7 +42,16 @@ pub(super) fn compress(input: &[u8], level: i32, out: &mut Vec<u8>) -> io::Resul
     Ok(())
 }
 
-pub(super) fn decompress(mut input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+pub(super) fn decompress(input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+    read_frame(input, limit, |_| {})
+}
+
+/// Holds one block at a time.
+pub(super) fn check_size(input: &[u8], limit: usize) -> Result<(), Failure> {
+    read_frame(input, limit, Vec::clear).map(drop)
+}
+
+fn read_frame(mut input: &[u8], mut limit: usize, after_block: fn(&mut Vec<u8>)) -> Result<Vec<u8>, Failure> {
     let (flags, block_bytes_max) = take_preamble(&mut input)?;
     let mut out = Vec::new();
     loop {
@@ -55,17 +64,17 @@ pub(super) fn decompress(mut input: &[u8], limit: usize) -> Result<Vec<u8>, Fail
         if flags & BLOCK_CHECKSUMS != 0 {
             ensure(u32::from_le_bytes(take_array(&mut input)?) == xxh32(block))?;
         }
+        let start = out.len();
         if word & STORED != 0 {
             out.extend_from_slice(block);
         } else {
-            let (start, room) = (out.len(), block_bytes_max.min(block.len() * EXPANSION_MAX));
+            let room = block_bytes_max.min(block.len() * EXPANSION_MAX);
             out.resize(start + room, 0);
             let size = block::decompress_to_buffer(block, Some(room as i32), &mut out[start..]);
             out.truncate(start + size.map_err(|_| Failure::Invalid)?);
         }
-        if out.len() > limit {
-            return Err(Failure::OverLimit);
-        }
+        limit = limit.checked_sub(out.len() - start).ok_or(Failure::OverLimit)?;
+        after_block(&mut out);
     }
     if flags & CONTENT_CHECKSUM != 0 {
         // Kafka does not compare it: the batch's CRC covers the same ground.

@@ -1,7 +1,8 @@
 //! The compression of a batch's records.
 //!
-//! Output grows only as it is really produced and stops at a limit, so neither a false size in a
-//! frame nor a small stream that expands without end can exhaust memory.
+//! Output grows only as it is really produced, so a false size in a frame earns no memory. A stream
+//! that outgrows a few MiB is first measured, keeping nothing, so one that passes the limit is refused
+//! without being held.
 
 mod lz4;
 mod snappy;
@@ -10,8 +11,12 @@ use std::fmt;
 use std::io::{self, Read, Write};
 
 use bytes::Bytes;
+use flate2::bufread::MultiGzDecoder;
 
 use super::Unreadable;
+
+/// Far more than clients put in a batch, so few are decompressed twice.
+const UNMEASURED_BYTES_MAX: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Codec {
@@ -60,17 +65,39 @@ impl Codec {
     }
 
     pub(super) fn decompress(self, input: Bytes, limit: usize) -> Result<Bytes, Unreadable> {
-        let output = match self {
-            Self::None => return Ok(input),
-            Self::Gzip => drain(flate2::bufread::MultiGzDecoder::new(&input[..]), limit),
-            Self::Snappy => snappy::decompress(&input, limit),
-            Self::Lz4 => lz4::decompress(&input, limit),
-            Self::Zstd => zstd::Decoder::with_buffer(&input[..]).map_or(Err(Failure::Invalid), |it| drain(it, limit)),
+        if self == Self::None {
+            return Ok(input);
+        }
+        let output = match self.expand(&input, limit.min(UNMEASURED_BYTES_MAX)) {
+            Err(Failure::OverLimit) if limit > UNMEASURED_BYTES_MAX => {
+                self.check_size(&input, limit).and_then(|()| self.expand(&input, limit))
+            }
+            output => output,
         };
         output.map(Bytes::from).map_err(|failure| match failure {
             Failure::Invalid => Unreadable::Stream(self),
             Failure::OverLimit => Unreadable::TooLarge { limit },
         })
+    }
+
+    fn expand(self, input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+        match self {
+            Self::None => drain(input, limit),
+            Self::Gzip => drain(MultiGzDecoder::new(input), limit),
+            Self::Snappy => snappy::decompress(input, limit),
+            Self::Lz4 => lz4::decompress(input, limit),
+            Self::Zstd => drain(zstd_decoder(input)?, limit),
+        }
+    }
+
+    fn check_size(self, input: &[u8], limit: usize) -> Result<(), Failure> {
+        match self {
+            Self::None => discard(input, limit),
+            Self::Gzip => discard(MultiGzDecoder::new(input), limit),
+            Self::Snappy => snappy::check_size(input, limit),
+            Self::Lz4 => lz4::check_size(input, limit),
+            Self::Zstd => discard(zstd_decoder(input)?, limit),
+        }
     }
 }
 
@@ -119,6 +146,15 @@ fn drain(decoder: impl Read, limit: usize) -> Result<Vec<u8>, Failure> {
     let mut output = Vec::new();
     decoder.take((limit as u64).saturating_add(1)).read_to_end(&mut output).map_err(|_| Failure::Invalid)?;
     if output.len() > limit { Err(Failure::OverLimit) } else { Ok(output) }
+}
+
+fn discard(decoder: impl Read, limit: usize) -> Result<(), Failure> {
+    let size = io::copy(&mut decoder.take((limit as u64).saturating_add(1)), &mut io::sink());
+    if size.map_err(|_| Failure::Invalid)? > limit as u64 { Err(Failure::OverLimit) } else { Ok(()) }
+}
+
+fn zstd_decoder(input: &[u8]) -> Result<impl Read, Failure> {
+    zstd::Decoder::with_buffer(input).map_err(|_| Failure::Invalid)
 }
 
 fn take<'a>(input: &mut &'a [u8], length: usize) -> Result<&'a [u8], Failure> {

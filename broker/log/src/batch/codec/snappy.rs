@@ -24,11 +24,37 @@ pub(super) fn compress(input: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     Ok(())
 }
 
-pub(super) fn decompress(mut input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+pub(super) fn decompress(input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
     let mut out = Vec::new();
+    for_each_block(input, limit, |block, size| {
+        let start = out.len();
+        out.resize(start + size, 0);
+        snap::raw::Decoder::new().decompress(block, &mut out[start..]).map(drop).map_err(|_| Failure::Invalid)
+    })?;
+    Ok(out)
+}
+
+/// Each block states its size, so nothing is decompressed.
+pub(super) fn check_size(input: &[u8], limit: usize) -> Result<(), Failure> {
+    for_each_block(input, limit, |_, _| Ok(()))
+}
+
+/// Visits each block with the size that it claims, as long as those are possible and sum to at most `limit`.
+fn for_each_block(
+    mut input: &[u8],
+    mut limit: usize,
+    mut visit: impl FnMut(&[u8], usize) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let mut checked_visit = |block: &[u8]| {
+        let claimed = snap::raw::decompress_len(block).map_err(|_| Failure::Invalid)?;
+        if claimed > block.len().saturating_mul(EXPANSION_MAX) {
+            return Err(Failure::Invalid);
+        }
+        limit = limit.checked_sub(claimed).ok_or(Failure::OverLimit)?;
+        visit(block, claimed)
+    };
     if !input.starts_with(STREAM_MAGIC) {
-        decompress_block(input, limit, &mut out)?;
-        return Ok(out);
+        return checked_visit(input);
     }
     while !input.is_empty() {
         // Java reads streams laid end to end as one, so the preamble may come again.
@@ -36,21 +62,8 @@ pub(super) fn decompress(mut input: &[u8], limit: usize) -> Result<Vec<u8>, Fail
             take(&mut input, STREAM_MAGIC.len() + STREAM_VERSIONS.len())?;
         } else {
             let length = u32::from_be_bytes(take_array(&mut input)?);
-            decompress_block(take(&mut input, length as usize)?, limit, &mut out)?;
+            checked_visit(take(&mut input, length as usize)?)?;
         }
     }
-    Ok(out)
-}
-
-fn decompress_block(block: &[u8], limit: usize, out: &mut Vec<u8>) -> Result<(), Failure> {
-    let claimed = snap::raw::decompress_len(block).map_err(|_| Failure::Invalid)?;
-    if claimed > block.len().saturating_mul(EXPANSION_MAX) {
-        return Err(Failure::Invalid);
-    }
-    let start = out.len();
-    if claimed > limit - start {
-        return Err(Failure::OverLimit);
-    }
-    out.resize(start + claimed, 0);
-    snap::raw::Decoder::new().decompress(block, &mut out[start..]).map(drop).map_err(|_| Failure::Invalid)
+    Ok(())
 }

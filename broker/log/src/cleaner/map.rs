@@ -1,0 +1,128 @@
+//! The last offset of each key, in bounded memory.
+//!
+//! As in Kafka, a key is known only by a 128-bit digest, so each takes 24 bytes however long it is.
+//! The digest is salted anew for each pass, so no producer can make two keys collide.
+
+use std::hash::{DefaultHasher, Hasher};
+
+use tercet_ids::Offset;
+
+/// Shards grow one at a time, so that growing never holds two copies of the whole map.
+const SHARDS_MAX: usize = 256;
+const SHARD_SLOTS_MIN: usize = 16 << 10;
+const FIRST_SLOTS: usize = 16;
+
+pub(crate) struct OffsetMap {
+    salt: [u8; 16],
+    shards: Vec<Shard>,
+    shard_slots_max: usize,
+}
+
+/// A table with linear probing, which always has a free slot once it has any.
+#[derive(Clone, Default)]
+struct Shard {
+    slots: Vec<Slot>,
+    keys: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    digest: [u64; 2],
+    offset: Offset,
+}
+
+const FREE: Slot = Slot { digest: [0; 2], offset: Offset(-1) };
+
+impl OffsetMap {
+    /// It takes one key however small `bytes_max` is, so every pass gets further.
+    pub fn new(bytes_max: usize, salt: [u8; 16]) -> Self {
+        let slots = (bytes_max / size_of::<Slot>()).max(2);
+        let shards = (slots / SHARD_SLOTS_MIN).clamp(1, SHARDS_MAX);
+        Self { salt, shards: vec![Shard::default(); shards], shard_slots_max: slots / shards }
+    }
+
+    /// Returns `false` if the key is new and there is no room for it.
+    pub fn put(&mut self, key: &[u8], offset: Offset) -> bool {
+        let (shard, digest) = self.locate(key);
+        let (shard, slots_max) = (&mut self.shards[shard], self.shard_slots_max);
+        if shard.keys >= shard.slots.len() * 3 / 4 && shard.slots.len() < slots_max {
+            shard.grow((shard.slots.len() * 2).max(FIRST_SLOTS).min(slots_max));
+        }
+        let place = shard.place_of(digest);
+        if shard.slots[place].offset == FREE.offset {
+            if shard.keys >= keys_in(slots_max) {
+                return false;
+            }
+            shard.keys += 1;
+        }
+        shard.slots[place] = Slot { digest, offset };
+        true
+    }
+
+    pub fn get(&self, key: &[u8]) -> Option<Offset> {
+        let (shard, digest) = self.locate(key);
+        let shard = Some(&self.shards[shard]).filter(|shard| shard.keys > 0)?;
+        Offset::from_wire(shard.slots[shard.place_of(digest)].offset.0)
+    }
+
+    /// The share of its bound that is in use. It is full at 0.9.
+    pub fn utilization(&self) -> f64 {
+        let keys: usize = self.shards.iter().map(|shard| shard.keys).sum();
+        keys as f64 / (self.shard_slots_max * self.shards.len()) as f64
+    }
+
+    fn locate(&self, key: &[u8]) -> (usize, [u64; 2]) {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(&self.salt);
+        hasher.write_usize(key.len());
+        hasher.write(key);
+        let first = hasher.finish();
+        hasher.write_u8(1);
+        ((first % self.shards.len() as u64) as usize, [first, hasher.finish()])
+    }
+}
+
+/// Beyond nine tenths, probes grow long.
+fn keys_in(slots: usize) -> usize {
+    slots * 9 / 10
+}
+
+impl Shard {
+    /// The slot that has `digest`, or else the free one where it belongs.
+    fn place_of(&self, digest: [u64; 2]) -> usize {
+        let mut place = (digest[1] % self.slots.len() as u64) as usize;
+        while self.slots[place].offset != FREE.offset && self.slots[place].digest != digest {
+            place = if place + 1 == self.slots.len() { 0 } else { place + 1 };
+        }
+        place
+    }
+
+    fn grow(&mut self, slots: usize) {
+        let old = std::mem::replace(&mut self.slots, vec![FREE; slots]);
+        for slot in old.into_iter().filter(|slot| slot.offset != FREE.offset) {
+            let place = self.place_of(slot.digest);
+            self.slots[place] = slot;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bytes_held(map: &OffsetMap) -> usize {
+        map.shards.iter().map(|shard| shard.slots.capacity() * size_of::<Slot>()).sum()
+    }
+
+    #[test]
+    fn it_grows_as_needed_and_stops_at_its_bound() {
+        for (bound, least) in [(48, 1), (2400, 90), (2 << 20, 76_000)] {
+            let mut map = OffsetMap::new(bound, [7; 16]);
+            assert_eq!((bytes_held(&map), map.get(b"")), (0, None));
+            let keys = (0_i64..).take_while(|&key| map.put(&key.to_be_bytes(), Offset(key))).count() as i64;
+            assert!(keys >= least && bytes_held(&map) <= bound && map.utilization() <= 0.9, "{bound}: {keys}");
+            assert!((0..keys).all(|key| map.get(&key.to_be_bytes()) == Some(Offset(key))));
+            assert!(map.put(&[0; 8], Offset(keys)), "a known key needs no room");
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What a pass keeps of each batch.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use tercet_ids::{Offset, ProducerId};
+
+use super::OffsetMap;
+use super::horizon::{Expiry, Tombstones};
+use crate::batch::{Batch, Builder, Header, Record, Records, Unreadable};
+
+pub(crate) struct Sieve {
+    pub map: OffsetMap,
+    /// The offsets that the map covers. Later records are all kept.
+    pub mapped: Range<Offset>,
+    pub log_start: Offset,
+    pub first_uncleanable: Offset,
+    /// Where each known producer's last batch ends.
+    pub last_batches: BTreeMap<ProducerId, Offset>,
+    pub keeps_keyless: bool,
+    pub expiry: Expiry,
+}
+
+#[derive(Default)]
+pub(super) struct Sifted {
+    pub batch: Option<Batch>,
+    pub records_removed: u64,
+    pub tombstones: Option<Tombstones>,
+    /// A tombstone in the clean part that no pass has seen, as after a checkpoint from before a
+    /// truncation. Were it to expire, the value that it deletes would come back.
+    pub overlooked: Option<Offset>,
+}
+
+impl Sieve {
+    /// Adds a batch's keys to the map. Returns `false`, and ends the mapped range, when one does not fit.
+    pub(super) fn note(&mut self, header: &Header, records: &Records) -> Result<bool, Unreadable> {
+        if header.attributes.is_control() {
+            return Ok(true);
+        }
+        for record in records.iter() {
+            let record = record?;
+            let offset = offset_of(&record, header);
+            if offset >= self.mapped.start && record.key.is_some_and(|key| !self.map.put(key, offset)) {
+                self.mapped.end = offset;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub(super) fn sift(&self, batch: Batch, records: &Records) -> Result<Sifted, Unreadable> {
+        let header = *batch.header();
+        if header.attributes.is_control() {
+            return Ok(Sifted { batch: Some(batch), ..Sifted::default() });
+        }
+        let old_horizon = self.expiry.horizon_of(&header);
+        let expired = old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0);
+        let (mut kept, mut tombstones, mut sifted) = (Vec::new(), 0, Sifted::default());
+        for record in records.iter() {
+            let record = record?;
+            let offset = offset_of(&record, &header);
+            let keeps = self.keeps(&record, offset, expired);
+            if keeps && record.key.is_some() && record.value.is_none() && offset < self.mapped.end {
+                tombstones += 1;
+                if old_horizon.is_none() && (self.log_start..self.mapped.start).contains(&offset) {
+                    sifted.overlooked.get_or_insert(offset);
+                }
+            }
+            sifted.records_removed += u64::from(!keeps);
+            kept.push(keeps);
+        }
+        let earns_horizon = tombstones > 0 && sifted.overlooked.is_none();
+        let horizon = old_horizon.or(earns_horizon.then(|| self.expiry.new_horizon()));
+        sifted.tombstones =
+            horizon.filter(|_| tombstones > 0).map(|first_to_go| Tombstones { count: tombstones, first_to_go });
+        sifted.batch = if !kept.contains(&true) {
+            self.needs_header(&header).then(|| Builder::bare(&header))
+        } else if sifted.records_removed == 0 && horizon == old_horizon {
+            Some(batch)
+        } else {
+            let mut builder = Builder::for_survivors_of(&header, horizon.map(|horizon| horizon.at_ms));
+            for (record, _) in records.iter().zip(kept).filter(|&(_, keeps)| keeps) {
+                builder.keep(&record?);
+            }
+            Some(builder.finish())
+        };
+        Ok(sifted)
+    }
+
+    fn keeps(&self, record: &Record<'_>, offset: Offset, tombstones_expired: bool) -> bool {
+        match record.key {
+            _ if offset >= self.mapped.end => true,
+            None => self.keeps_keyless,
+            Some(_) if record.value.is_none() && tombstones_expired => false,
+            Some(key) => self.map.get(key).is_none_or(|last| offset >= last),
+        }
+    }
+
+    /// A producer's last batch carries its sequence, and the pass's last tells a reader where it ended.
+    fn needs_header(&self, header: &Header) -> bool {
+        let last_batch = header.producer_id.and_then(|id| self.last_batches.get(&id));
+        last_batch == Some(&header.last_offset()) || header.next_offset() == self.first_uncleanable
+    }
+}
+
+/// A producer may put any offset on an uncompressed record, which must not reach beyond its batch.
+fn offset_of(record: &Record<'_>, header: &Header) -> Offset {
+    record.offset.min(header.last_offset()).max(header.base_offset)
+}

@@ -1,0 +1,67 @@
+//! Deleting the segments that retention picks.
+
+use tercet_settings::TopicSettings;
+
+use super::Log;
+use crate::error::LogError;
+use crate::retention;
+use crate::survey::{Survey, Surveyed};
+
+impl Log {
+    /// Deletes the oldest segments by log start, size and age. Does nothing while the cleaner is at work.
+    pub fn retain(&mut self) -> Result<(), LogError> {
+        if self.is_cleaning() {
+            return Ok(());
+        }
+        let survey = self.survey(&self.settings);
+        let plan = retention::plan(&survey).into_iter().zip(&survey.segments);
+        let causes: Vec<String> = plan.map(|(rule, segment)| retention::cause(&survey, rule, segment)).collect();
+        if causes.is_empty() {
+            return Ok(());
+        }
+        if causes.len() == self.segments.len() {
+            self.roll("retention deletes every segment, and a log needs one")?;
+        }
+        // Only a damaged active segment can fail to roll.
+        let count = causes.len().min(self.segments.len() - 1);
+        let expired: Vec<_> = self.segments.drain(..count).collect();
+        let first_base = self.segments[0].base;
+        self.recovery_point = self.recovery_point.max(first_base);
+        self.raise_log_start(first_base)?;
+        // Oldest first, so that a crash leaves no hole.
+        for (segment, cause) in expired.iter().zip(causes) {
+            self.discard(segment, cause)?;
+        }
+        // The log start is checkpointed only while it lies above the first base, so these must stay gone.
+        self.dir.sync()
+    }
+
+    pub(crate) fn survey<'a>(&self, settings: &'a TopicSettings) -> Survey<'a> {
+        let now_ms = self.host.wall_ms();
+        let mut bytes_after: u64 = self.segments.iter().map(|segment| segment.size).sum();
+        let segments = self.segments().zip(&self.segments).map(|(facts, segment)| {
+            bytes_after -= facts.bytes;
+            // A file that cannot be inspected counts as new, which deletes nothing.
+            let modified_ms = || segment.file.modified_ms().ok().flatten().unwrap_or(now_ms);
+            Surveyed {
+                base: facts.base_offset,
+                end: facts.end_offset,
+                bytes: facts.bytes,
+                bytes_after,
+                first_timestamp: facts.first_timestamp,
+                timestamp: facts.largest_timestamp.unwrap_or_else(modified_ms),
+                has_timestamp: facts.largest_timestamp.is_some(),
+            }
+        });
+        Survey {
+            settings,
+            warps: self.warps.clone(),
+            now_ms,
+            segments: segments.collect(),
+            log_start: self.log_start,
+            high_watermark: self.high_watermark,
+            first_dirty: self.cleaning.first_dirty.map_or(self.log_start, |offset| offset.max(self.log_start)),
+            pass_unfinished: self.cleaning.unfinished,
+        }
+    }
+}
