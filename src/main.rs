@@ -35,7 +35,10 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Env(format) => live::env::run(format, &dir()?, console).await,
         Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {
-            command.run(Context { host, cluster: &live::connect(host, &dir()?)?, console, look }).await
+            let only_prints = matches!(command, commands::Command::Events(_));
+            let cluster = &live::connect(host, &dir()?)?;
+            let running = command.run(Context { host, cluster, console, look });
+            if only_prints { live::while_read(running).await } else { running.await }
         }
         Command::Tool(call) => call.run(given_dir, host, console).await,
         Command::Broker(args) => live::alone::broker(args, &dir()?, console).await,

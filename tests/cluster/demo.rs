@@ -37,4 +37,5 @@ fn the_demo_as_json_gives_the_replicas_before_and_after_healing() {
     assert_eq!(json!(bases("stalled")), json!([[0, 4, 8], [0, 4, 8], [0, 4]]));
     assert_eq!(json!(bases("healed")), json!([[0, 4, 8], [0, 4, 8], [0, 4, 8]]));
     assert_eq!(outcome["equal"], true);
+    assert_eq!(outcome["stalled"]["partitions"][0]["replicas"][1]["high_watermark"], 9);
 }

@@ -91,7 +91,9 @@ fn a_broker_started_without_a_quorum_says_what_it_waits_for() {
             cluster.run(line).await.ok();
         }
         cluster.run("kill controller").await.fails(1, &["no controller is active"]);
-        cluster.run("start 1").await.fails(0, &["broker-1 will accept clients once most controllers are running"]);
+        let hints =
+            ["broker-1 will accept clients once most controllers are running", "after 1m without them it exits"];
+        cluster.run("start 1").await.fails(0, &hints);
         cluster.run("heal").await.ok();
         cluster.run("wait healthy").await.ok();
     });
@@ -148,4 +150,34 @@ fn an_unknown_target_exits_2_with_the_choices_and_changes_nothing() {
         let status = cluster.run("status --json").await.json();
         assert_eq!([&status["healthy"], &status["faults"]], [&json!(true), &json!([])]);
     });
+}
+
+#[test]
+fn load_says_at_once_that_the_isr_is_too_small() {
+    with_orders(async |cluster| {
+        cluster.run("stall followers:orders-0").await.ok();
+        let ran = cluster.run("load orders --count 1 --timeout 4500ms").await;
+        assert_eq!(ran.stderr.matches("has ISR 1, below min.insync.replicas=2").count(), 2, "{ran:?}");
+        ran.fails(1, &["hint: orders-0 has ISR 1", "NOT_ENOUGH_REPLICAS)"]);
+    });
+}
+
+#[test]
+fn load_says_that_it_made_a_topic_and_does_not_bring_a_deleted_one_back() {
+    with_orders(async |cluster| {
+        for (topic, said) in [("orders", "was deleted"), ("ordres", "there was no topic ordres, so it was created")] {
+            let delete = async {
+                cluster.host().sleep(std::time::Duration::from_secs(2)).await;
+                cluster.run(&format!("topics --delete --topic {topic}")).await.ok();
+            };
+            let line = format!("load {topic} --rate 20");
+            tokio::join!(biased; cluster.run(&line), delete).0.fails(1, &[said, "was deleted during the load"]);
+        }
+        assert_eq!(cluster.run("topics --list").await.ok().trim(), "");
+    });
+}
+
+#[test]
+fn starting_a_node_that_runs_names_it() {
+    with_orders(async |cluster| assert_eq!(cluster.run("start 1").await.ok(), "broker-1 is running already.\n"));
 }

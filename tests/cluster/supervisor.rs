@@ -111,3 +111,33 @@ fn wipe_removes_all_of_ours_and_nothing_else() {
     sandbox.run("down --wipe").ok();
     assert!(sandbox.is_untouched());
 }
+
+#[test]
+fn down_names_a_broker_that_did_not_stop_cleanly() {
+    let sandbox = Sandbox::new();
+    sandbox.run("up --detach --port 0 --brokers 2 --controllers 1").ok();
+    sandbox.run("kill 2").ok();
+    let down = sandbox.run("down --json");
+    assert!(down.stderr.starts_with("warning: broker-2 did not stop cleanly"), "{down:?}");
+    assert_eq!(down.json()["unclean"], serde_json::json!(["broker-2"]));
+}
+
+#[test]
+fn a_start_that_fails_does_not_keep_its_settings() {
+    let (sandbox, up) = (Sandbox::new(), "up --detach --port 0 --brokers 1 --controllers 1");
+    let remembered = || fs::read_to_string(sandbox.dir.join("cluster.json")).unwrap();
+    sandbox.run(up).ok();
+    sandbox.run("down").ok();
+    let before = remembered();
+    sandbox.run(&format!("{up} --lenient --set default.replication.factor=7 --topic orders")).fails(1, &["orders"]);
+    assert_eq!(remembered(), before);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn following_events_ends_when_nobody_reads_them() {
+    let cluster = LiveCluster::start("--brokers 1 --controllers 1");
+    let (mut following, _) = cluster.sandbox.spawn("events --follow");
+    drop(following.0.stdout.take());
+    assert_eq!(following.exit_code(), Some(0));
+}

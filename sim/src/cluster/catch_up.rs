@@ -15,6 +15,8 @@ use super::survey::Survey;
 use crate::backoff::Backoff;
 use crate::control::{NodeState, Skipped};
 
+pub(super) const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
+
 /// The brokers that can be asked about some replicas, and those that cannot.
 pub(super) struct Crew {
     pub brokers: Vec<BrokerId>,
@@ -41,6 +43,13 @@ impl Crew {
 }
 
 impl Cluster {
+    /// So that a picture of the replicas shows no difference that is about to pass.
+    pub(crate) async fn let_followers_learn(&self, topic: &str) {
+        let survey = self.survey().await;
+        let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
+        self.catch_up(&survey, &crew, Some(topic), CATCH_UP_LIMIT).await;
+    }
+
     /// Waits, for `limit` at most, until each of the crew's fetching replicas has all that is
     /// committed or about to be. The goals are fixed at the start, so that steady writes cannot prolong this.
     pub(super) async fn catch_up(

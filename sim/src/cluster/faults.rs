@@ -133,7 +133,16 @@ impl Cluster {
             survey = self.wait_until("the started nodes to serve", RETURN_LIMIT, problems) => survey?,
         };
         let waiting = nodes.iter().filter(|&&node| survey.state(node) != NodeState::Running);
-        Ok(waiting.map(|node| format!("{node} will accept clients once most controllers are running")).collect())
+        let hint = |node: &NodeId| {
+            let mut hint = format!("{node} will accept clients once most controllers are running");
+            if let NodeId::Broker(id) = *node {
+                let settings = survey.image.settings(&self.layout().brokers[&id].settings, Some(id)).broker();
+                let limit = humantime::format_duration(settings.initial_broker_registration_timeout);
+                hint += &format!("; after {limit} without them it exits, and needs `tercet start {id}` again");
+            }
+            hint
+        };
+        Ok(waiting.map(hint).collect())
     }
 
     fn fault_table(&self) -> FaultTable {

@@ -9,13 +9,12 @@ use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc::{self, CallError};
 
 use super::Cluster;
-use super::catch_up::{CaughtUp, Crew};
+use super::catch_up::{CATCH_UP_LIMIT, CaughtUp, Crew};
 use super::replicas::segments;
 use super::survey::Survey;
 use crate::backoff::Backoff;
 use crate::control::{Changes, Error, ReplicaChange, Skipped, TIDY_LIMIT, WARP_MAX, WarpBy};
 
-const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 /// Enough for an election among the controllers.
 const COMMIT_LIMIT: Duration = Duration::from_secs(10);
 /// How long a broker at work may take to show that it is alive.

@@ -2,6 +2,7 @@
 
 use super::output::print_hints;
 use super::{Context, Failure, Format};
+use crate::cluster::Target;
 use crate::control::{Fault, FaultKind, HealRequest, Healed, Injected, StallRequest, TargetRequest};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -46,8 +47,12 @@ pub(super) async fn stop(TargetArgs { target, format }: TargetArgs, context: Con
 }
 
 pub(super) async fn start(TargetArgs { target, format }: TargetArgs, context: Context<'_>) -> Result<(), Failure> {
+    let named = match target.parse() {
+        Ok(Target::Node(node)) => node.to_string(),
+        _ => target.clone(),
+    };
     let healed = context.cluster.control.start(&TargetRequest { target }).await?;
-    print_healed(healed, "It is running already.", format, context).await
+    print_healed(healed, &format!("{named} is running already."), format, context).await
 }
 
 pub(super) async fn heal(HealArgs { id, format }: HealArgs, context: Context<'_>) -> Result<(), Failure> {

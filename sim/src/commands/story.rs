@@ -59,6 +59,7 @@ impl Teller<'_> {
         self.enter("stall 3").await?;
         self.enter(&format!("load {TOPIC} --count 3 --size {RECORD_SIZE}")).await?;
         self.enter(&format!("wait isr {TOPIC}-0 1,2")).await?;
+        self.cluster.let_followers_learn(TOPIC).await;
         self.enter(&format!("replicas {TOPIC}")).await?;
         let stalled = self.cluster.replicas(TOPIC).await?;
 
@@ -70,6 +71,7 @@ impl Teller<'_> {
         self.step("4. Heal it. Broker 3 fetches what it missed, and rejoins the ISR.").await?;
         self.enter("heal").await?;
         self.enter("wait healthy").await?;
+        self.cluster.let_followers_learn(TOPIC).await;
         self.enter(&format!("replicas {TOPIC}")).await?;
         let healed = self.cluster.replicas(TOPIC).await?;
 

@@ -44,7 +44,8 @@ impl Children {
 impl Processes for Children {
     async fn start(&self, config: NodeConfig) -> io::Result<Arc<dyn Process>> {
         let (node, log) = (config.node(), self.dir.log_of(config.node()));
-        let orders = serde_json::to_string(&Orders { config, log: log.clone() })? + "\n";
+        let orders =
+            serde_json::to_string(&Orders { config, log: log.clone(), supervisor: std::process::id() })? + "\n";
         let mut child = Command::new(&self.program)
             .args(["node", &node.to_string()])
             .stdin(Stdio::piped())

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tercet_admin::Console;
 use tercet_host::Host;
+use tercet_proto::node::NodeId;
 
 use super::cluster_file::ClusterFile;
 use super::{ClusterDir, connect, wipe};
@@ -28,10 +29,12 @@ struct Report {
     dir: String,
     was_running: bool,
     wiped: bool,
+    /// The brokers that did not close their logs, now or when they last ran.
+    unclean: Vec<NodeId>,
 }
 
 pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
-    ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
+    let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
     let was_running = dir.is_running()?;
     if let Ok(attached) = connect(host, dir) {
         // It may exit before it has answered. Only its lock tells whether it has gone.
@@ -52,11 +55,21 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
         }
     }
     let wiped = !dir.cluster_file().exists();
+    let brokers = file.brokers.keys().copied().map(NodeId::Broker).filter(|_| !wiped);
+    let unclean = Vec::from_iter(brokers.filter(|&broker| !dir.data_of(broker).join(wipe::CLEAN_SHUTDOWN).exists()));
+    for broker in &unclean {
+        let log = dir.log_of(broker);
+        let warning = format!(
+            "warning: {broker} did not stop cleanly, so it recovers its logs at the next start; see {}",
+            log.display()
+        );
+        console.eprintln(warning).await;
+    }
     let text = || match (was_running, wiped) {
         (true, true) => format!("Stopped the cluster in {dir}, and removed its data.\n"),
         (true, false) => format!("Stopped the cluster in {dir}. Its data stays for the next `tercet up`.\n"),
         (false, true) => format!("Removed the data of the cluster in {dir}.\n"),
         (false, false) => format!("The cluster in {dir} was not running.\n"),
     };
-    args.format.print(console, &Report { dir: dir.to_string(), was_running, wiped }, text).await
+    args.format.print(console, &Report { dir: dir.to_string(), was_running, wiped, unclean }, text).await
 }

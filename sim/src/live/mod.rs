@@ -18,6 +18,7 @@ mod detach;
 mod dir;
 pub mod down;
 pub mod env;
+mod hangup;
 mod http;
 mod logging;
 pub mod node;
@@ -33,6 +34,7 @@ use std::io;
 use std::path::Path;
 
 pub use dir::ClusterDir;
+pub use hangup::while_read;
 pub use http::connect;
 
 use crate::control::Error;

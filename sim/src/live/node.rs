@@ -1,6 +1,7 @@
 //! A process that is one node.
 
 use std::io::{self, Write};
+use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +23,8 @@ const ORPHAN_LIMIT: Duration = Duration::from_secs(10);
 pub(super) struct Orders {
     pub config: NodeConfig,
     pub log: PathBuf,
+    /// Its process id.
+    pub supervisor: u32,
 }
 
 /// Runs as a supervisor's child.
@@ -35,7 +38,7 @@ async fn follow_orders() -> Result<(), String> {
     let signals = StopSignals::catch().map_err(|error| error.to_string())?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its orders: {error}"))?;
-    let Orders { config, log } = serde_json::from_str(&line).map_err(|error| {
+    let Orders { config, log, supervisor } = serde_json::from_str(&line).map_err(|error| {
         format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
     })?;
     logging::to_file(&log).map_err(|error| format!("cannot write {}: {error}", log.display()))?;
@@ -47,6 +50,10 @@ async fn follow_orders() -> Result<(), String> {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
         orphaned.set(Some(Stop::Now));
         std::thread::sleep(ORPHAN_LIMIT);
+        // A supervisor that still lives has asked for this, and sets a limit of its own.
+        while parent_id() == supervisor {
+            std::thread::sleep(ORPHAN_LIMIT / 10);
+        }
         die("it did not stop in time")
     };
     std::thread::Builder::new().spawn(outlive_nobody).map_err(|error| format!("cannot start a thread: {error}"))?;

@@ -39,8 +39,8 @@ struct Tenancy {
     temporary: Option<tempfile::TempDir>,
     /// The directories that this start made.
     created: Vec<PathBuf>,
-    /// Whether there was no cluster here before this start.
-    fresh: bool,
+    /// The cluster that was here before this start, if any.
+    stored: Option<ClusterFile>,
 }
 
 impl Supervisor {
@@ -62,8 +62,8 @@ impl Supervisor {
         let created = dir.create()?;
         let claim = dir.claim().await?;
         let stored = ClusterFile::read(&dir)?;
-        let tenancy = Tenancy { dir, claim, temporary, created, fresh: stored.is_none() };
-        let (file, reserved) = match prepare(&tenancy.dir, wishes, stored.as_ref(), new_id) {
+        let tenancy = Tenancy { dir, claim, temporary, created, stored };
+        let (file, reserved) = match prepare(&tenancy.dir, wishes, tenancy.stored.as_ref(), new_id) {
             Ok(prepared) => prepared,
             Err(error) => {
                 tenancy.undo(None);
@@ -85,7 +85,7 @@ impl Supervisor {
         self.cluster.ready().await
     }
 
-    /// Ends a cluster that did not come up. One that this start made is removed again.
+    /// Ends a cluster that did not come up. One that this start made is removed again, and any other keeps its old settings.
     pub(super) async fn abandon(self) {
         self.cluster.shutdown().await;
         self.server.close().await;
@@ -147,7 +147,12 @@ fn assemble(
 impl Tenancy {
     /// Removes what a failed start has made. The failure is what gets reported, so this reports none.
     fn undo(self, written: Option<&ClusterFile>) {
-        if self.fresh {
+        if let Some(stored) = &self.stored {
+            // Otherwise the settings that made this start fail would be remembered for the next.
+            if written.is_some_and(|written| written != stored) {
+                let _ = stored.write(&self.dir);
+            }
+        } else {
             let _ = match written {
                 Some(file) => wipe::cluster(&self.dir, file),
                 None => wipe::locks(&self.dir),

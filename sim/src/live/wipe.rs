@@ -16,7 +16,8 @@ use super::{ClusterDir, cannot, env};
 use crate::control::Error;
 
 const META: &str = "meta.properties";
-const BROKER_FILES: [&str; 3] = [".kafka_cleanshutdown", META, ".lock"];
+pub(super) const CLEAN_SHUTDOWN: &str = ".kafka_cleanshutdown";
+const BROKER_FILES: [&str; 3] = [CLEAN_SHUTDOWN, META, ".lock"];
 const CONTROLLER_FILES: [&str; 5] = ["vote", "log", "snapshot", META, ".lock"];
 
 /// Removes all but the directory itself. The cluster file goes late, so that a failed wipe can be repeated.

@@ -65,8 +65,7 @@ pub(super) fn sections(copies: &[Copy], page: Page) -> Vec<Line> {
 /// Whether two texts give one reason, whatever their numbers.
 pub(super) fn alike(a: &str, b: &str) -> bool {
     fn wording(text: &str) -> impl Iterator<Item = &str> {
-        const UNITS: [&str; 14] =
-            ["m", "s", "", "min", "h", "d", "second", "minute", "hour", "day", "B", "KiB", "MiB", "GiB"];
+        const UNITS: [&str; 11] = ["byte", "KiB", "MiB", "GiB", "TiB", "m", "second", "minute", "hour", "day", "year"];
         let words = text.split_whitespace().filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         let stems = words.map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()).trim_end_matches('s'));
         stems.filter(|stem| !UNITS.contains(stem))

@@ -1,7 +1,8 @@
 //! `load`: generated traffic.
 
+mod watch;
+
 use std::collections::BTreeMap;
-use std::pin::pin;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -11,14 +12,15 @@ use tercet_ids::Offset;
 use super::text::counted;
 use super::{Context, Failure, Format, units};
 use crate::control::Error;
+use watch::Watcher;
 
 const COUNT_DEFAULT: u64 = 10;
 const VALUE_BYTES_MAX: u64 = 64 << 20;
 /// How much is handed to the producer at once.
 const ROUND_RECORDS_MAX: u64 = 1000;
 const ROUND_BYTES_MAX: u64 = 8 << 20;
-/// Longer than an ISR takes to shrink at fast timing, which is a wait that needs no explaining.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// For the look at whether the topic exists. Brokers that are away are then waited for by the producer.
+const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -81,12 +83,17 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             return Err(Error::invalid("--backfill with --rate needs a --count to spread").into());
         }
     };
-    let config =
-        ProducerConfig { acks: args.acks, batch_records: 1, delivery_timeout: args.timeout, ..Default::default() };
-    let mut producer = Producer::new(&cluster.client(host), config);
+    let client = cluster.client(host);
+    let lookup = host.timeout(LOOKUP_LIMIT, client.metadata(Some(&[&args.topic]))).await;
+    let exists = lookup.ok().and_then(Result::ok).map(|metadata| metadata.topics.contains_key(&args.topic));
+    let mut watcher =
+        Watcher { context, topic: &args.topic, acks: args.acks, existed: exists == Some(true), obstacle: None };
+    // Only a topic that was never there may be created, or a deleted one would come back.
+    let mut may_create = !watcher.existed;
+    let mut producer = Producer::new(&client, args.producer_config(may_create));
     let (began, began_ms) = (host.now(), host.wall_ms());
     let mut report = Report { topic: args.topic.clone(), ..Report::default() };
-    let mut failure = None;
+    let (mut failure, mut abandoned) = (None, None);
 
     while report.written < count && failure.is_none() {
         let next = report.written;
@@ -97,12 +104,13 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             end = end.min(due.max(next).saturating_add(1));
         }
         let records: Vec<Record> = (next..end).map(|number| args.record(number, count, began_ms)).collect();
-        let mut sending = pin!(producer.send_all(&args.topic, &records));
-        let outcomes = match host.timeout(PATIENCE, &mut sending).await {
-            Ok(outcomes) => outcomes,
-            Err(_) => {
-                console.eprintln("hint: still waiting for the brokers; `tercet status` may show why").await;
-                sending.await
+        let outcomes = tokio::select! {
+            biased;
+            outcomes = producer.send_all(&args.topic, &records) => outcomes,
+            error = watcher.watch() => {
+                report.failed += records.len() as u64;
+                abandoned = Some(error);
+                break;
             }
         };
         for outcome in outcomes {
@@ -114,16 +122,29 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
                 }
             }
         }
+        if may_create && report.written > 0 {
+            (may_create, watcher.existed) = (false, true);
+            producer = Producer::new(&client, args.producer_config(may_create));
+            if exists == Some(false) {
+                console.eprintln(format!("hint: there was no topic {}, so it was created", args.topic)).await;
+            }
+        }
     }
     report.elapsed_ms = (host.now() - began).as_millis() as u64;
     report.error = failure.as_ref().and_then(tercet_admin::Error::name);
     args.format.print(console, &report, || report.describe()).await?;
-    let Some(error) = failure else { return Ok(()) };
+    let Some(error) = failure else { return abandoned.map_or(Ok(()), |error| Err(error.into())) };
+    let obstacle = watcher.obstacle.map(|obstacle| format!(" ({obstacle})")).unwrap_or_default();
     let name = error.name().map(|name| format!(" with {name}")).unwrap_or_default();
-    Err(Error::failed(format!("{} failed{name}: {error}", counted(report.failed, "record"))).into())
+    Err(Error::failed(format!("{} failed{name}: {error}{obstacle}", counted(report.failed, "record"))).into())
 }
 
 impl Args {
+    fn producer_config(&self, auto_create_topics: bool) -> ProducerConfig {
+        let (acks, delivery_timeout) = (self.acks, self.timeout);
+        ProducerConfig { acks, batch_records: 1, delivery_timeout, auto_create_topics, ..Default::default() }
+    }
+
     /// The value starts with the record's number, so that a reader can tell what is missing or repeated.
     fn record(&self, number: u64, count: u64, began_ms: i64) -> Record {
         let mut value = format!("record-{number} ").into_bytes();
