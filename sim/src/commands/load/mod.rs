@@ -83,7 +83,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             return Err(Error::invalid("--backfill with --rate needs a --count to spread").into());
         }
     };
-    let client = cluster.client(host);
+    let (client, began_ms) = (cluster.client(host), host.wall_ms());
     let lookup = host.timeout(LOOKUP_LIMIT, client.metadata(Some(&[&args.topic]))).await;
     let exists = lookup.ok().and_then(Result::ok).map(|metadata| metadata.topics.contains_key(&args.topic));
     let mut watcher =
@@ -91,7 +91,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
     // Only a topic that was never there may be created, or a deleted one would come back.
     let mut may_create = !watcher.existed;
     let mut producer = Producer::new(&client, args.producer_config(may_create));
-    let (began, began_ms) = (host.now(), host.wall_ms());
+    let began = host.now();
     let mut report = Report { topic: args.topic.clone(), ..Report::default() };
     let (mut failure, mut abandoned) = (None, None);
 
