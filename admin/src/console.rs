@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
+use futures_util::future::{self, BoxFuture, FutureExt};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Mutex;
 
 /// The longest line of input: that of the largest request a broker takes.
@@ -36,7 +38,7 @@ impl Console {
     /// The streams of this process.
     pub fn standard() -> Self {
         Self {
-            stdin: Input::new(tokio::io::stdin()).terminal(io::stdin().is_terminal()),
+            stdin: Input::new(tokio::io::stdin()).terminal(io::stdin().is_terminal()).interrupts(catch_signals),
             stdout: Output::new(tokio::io::stdout()).terminal(terminal_width(io::stdout())),
             stderr: Output::new(tokio::io::stderr()).terminal(terminal_width(io::stderr())),
         }
@@ -78,10 +80,31 @@ fn terminal_width(stream: impl AsFd + IsTerminal) -> Option<u16> {
     stream.is_terminal().then(|| columns().unwrap_or(80))
 }
 
+/// A request to stop. Its value is the exit code by which a shell reports it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interrupt {
+    CtrlC = 130,
+    Terminate = 143,
+}
+
+fn catch_signals() -> BoxFuture<'static, Interrupt> {
+    let (Ok(mut ctrl_c), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) else {
+        return future::pending().boxed();
+    };
+    Box::pin(async move {
+        tokio::select! {
+            biased;
+            _ = ctrl_c.recv() => Interrupt::CtrlC,
+            _ = terminate.recv() => Interrupt::Terminate,
+        }
+    })
+}
+
 #[derive(Clone)]
 pub struct Input {
     reader: Arc<Mutex<Reader>>,
     is_terminal: bool,
+    catch: Arc<dyn Fn() -> BoxFuture<'static, Interrupt> + Send + Sync>,
 }
 
 struct Reader {
@@ -97,6 +120,7 @@ impl Input {
         Self {
             reader: Arc::new(Mutex::new(Reader { stream, partial: Vec::new(), started: false })),
             is_terminal: false,
+            catch: Arc::new(|| future::pending().boxed()),
         }
     }
 
@@ -111,6 +135,17 @@ impl Input {
 
     pub fn is_terminal(&self) -> bool {
         self.is_terminal
+    }
+
+    /// Says where interrupts come from. Without this there are none.
+    #[must_use]
+    pub fn interrupts(self, catch: impl Fn() -> BoxFuture<'static, Interrupt> + Send + Sync + 'static) -> Self {
+        Self { catch: Arc::new(catch), ..self }
+    }
+
+    /// The next interrupt. From this call on, one no longer kills the process, so the caller must end it.
+    pub fn catch_interrupt(&self) -> BoxFuture<'static, Interrupt> {
+        (self.catch)()
     }
 
     /// The next bytes, as they are, or `None` at the end. Dropping the future loses nothing.
@@ -241,8 +276,6 @@ mod tests {
 
     #[tokio::test]
     async fn a_dropped_read_loses_nothing() {
-        use futures_util::FutureExt;
-
         let (mut writer, reader) = tokio::io::duplex(64);
         let input = Input::new(reader);
         writer.write_all(b"ha").await.unwrap();

@@ -22,7 +22,7 @@ pub enum Error {
     #[error("cannot send {api} to {address}: {cause}")]
     Unsupported { address: Address, api: String, cause: String },
     /// Retries ran out. A write may or may not have been carried out.
-    #[error("gave up after {after:?}: {last}")]
+    #[error("gave up after {after:.1?}: {last}")]
     TimedOut { after: Duration, last: Box<Error> },
     /// An idempotent producer cannot go on past a gap. The batch may or may not have been stored.
     #[error("an earlier batch for the partition failed: {0}")]

@@ -15,11 +15,11 @@ mod tests;
 pub mod tools;
 
 pub use client::{
-    Broker, Client, ClientConfig, ConfigEntry, ConfigResource, Metadata, NewTopic, OffsetSpec, PartitionMetadata,
-    Reassignment, TopicMetadata,
+    Broker, Client, ClientConfig, ConfigChange, ConfigEntry, ConfigResource, LogDir, Metadata, NewTopic, OffsetSpec,
+    PartitionMetadata, Reassignment, ReplicaSize, Synonym, TopicMetadata,
 };
-pub use console::{Captured, Console, Input, Output, OutputError};
-pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Start};
+pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
+pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
 pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record, partition_for_key};
 pub use tercet_log::batch::Codec;

@@ -1,10 +1,12 @@
-//! Reading the settings of topics and brokers.
+//! Reading and changing the settings of topics and brokers.
 
 use std::collections::BTreeMap;
 
-use kafka_protocol::messages::DescribeConfigsRequest;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
+use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use kafka_protocol::protocol::Request;
 use tercet_ids::BrokerId;
 
 use super::Client;
@@ -12,7 +14,12 @@ use crate::Error;
 
 const RESOURCE_TOPIC: i8 = 2;
 const RESOURCE_BROKER: i8 = 4;
+const SOURCE_TOPIC: i8 = 1;
+const SOURCE_BROKER: i8 = 2;
+const SOURCE_CLUSTER: i8 = 3;
 const SOURCE_DEFAULT: i8 = 5;
+const OPERATION_SET: i8 = 0;
+const OPERATION_DELETE: i8 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConfigResource {
@@ -31,6 +38,50 @@ pub struct ConfigEntry {
     pub source: i8,
     pub read_only: bool,
     pub is_sensitive: bool,
+    /// Every source that gives the setting a value, strongest first.
+    pub synonyms: Vec<Synonym>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Synonym {
+    pub name: String,
+    pub value: Option<String>,
+    pub source: i8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigChange {
+    pub name: String,
+    /// `None` deletes the setting.
+    pub value: Option<String>,
+}
+
+impl ConfigChange {
+    fn to_wire(&self) -> AlterableConfig {
+        AlterableConfig::default()
+            .with_name(self.name.clone().into())
+            .with_config_operation(if self.value.is_some() { OPERATION_SET } else { OPERATION_DELETE })
+            .with_value(Some(self.value.clone().unwrap_or_default().into()))
+    }
+
+    /// Whether a broker that describes `resource` with these entries has heard of the change.
+    fn shows_in(&self, resource: &ConfigResource, entries: &[ConfigEntry]) -> bool {
+        // A lenient cluster stores a topic's log.segment.bytes as segment.bytes.
+        let renamed = tercet_settings::topic_name_for(&self.name).filter(|_| resource.source() == SOURCE_TOPIC);
+        let name = renamed.unwrap_or(&self.name);
+        let entry = entries.iter().find(|entry| entry.name == name && entry.source == resource.source());
+        match (&self.value, entry) {
+            (Some(wanted), Some(entry)) => entry.value.as_ref().is_none_or(|shown| same_value(wanted, shown)),
+            (wanted, entry) => wanted.is_none() && entry.is_none(),
+        }
+    }
+}
+
+/// Brokers show a value in parsed form: `.5` as `0.5`, `TRUE` as `true`.
+fn same_value(left: &str, right: &str) -> bool {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    left.replace(' ', "").eq_ignore_ascii_case(&right.replace(' ', ""))
+        || number(left).is_some_and(|left| number(right) == Some(left))
 }
 
 impl ConfigEntry {
@@ -40,6 +91,23 @@ impl ConfigEntry {
 }
 
 impl ConfigResource {
+    /// The [`ConfigEntry::source`] of what has been set on the resource itself.
+    pub fn source(&self) -> i8 {
+        match self {
+            Self::Topic(_) => SOURCE_TOPIC,
+            Self::Broker(_) => SOURCE_BROKER,
+            Self::Cluster => SOURCE_CLUSTER,
+        }
+    }
+
+    fn wanted(&self) -> DescribeConfigsResource {
+        let (kind, name) = self.to_wire();
+        DescribeConfigsResource::default()
+            .with_resource_type(kind)
+            .with_resource_name(name.into())
+            .with_configuration_keys(None)
+    }
+
     fn to_wire(&self) -> (i8, String) {
         match self {
             Self::Topic(name) => (RESOURCE_TOPIC, name.clone()),
@@ -62,19 +130,13 @@ impl Client {
     ) -> Result<Vec<Result<Vec<ConfigEntry>, Error>>, Error> {
         let mut requests: BTreeMap<Option<BrokerId>, DescribeConfigsRequest> = BTreeMap::new();
         for resource in resources {
-            let (kind, name) = resource.to_wire();
-            let wanted = DescribeConfigsResource::default().with_resource_type(kind).with_resource_name(name.into());
-            requests.entry(resource.owner()).or_default().resources.push(wanted.with_configuration_keys(None));
+            let request = requests.entry(resource.owner()).or_default();
+            request.include_synonyms = true;
+            request.resources.push(resource.wanted());
         }
         let mut results = BTreeMap::new();
         for (owner, request) in &requests {
-            let attempt = || async {
-                match owner {
-                    Some(broker) => self.send(*broker, request).await,
-                    None => self.send_any(request).await,
-                }
-            };
-            for result in self.retry(attempt).await?.results {
+            for result in self.retry(|| self.send_to_owner(*owner, request)).await?.results {
                 results.insert((result.resource_type, result.resource_name.to_string()), result);
             }
         }
@@ -83,6 +145,41 @@ impl Client {
             entries(results.get(&key).ok_or_else(|| Error::left_out(&key.1))?)
         };
         Ok(resources.iter().map(outcome).collect())
+    }
+
+    /// Makes all of the changes or none, and returns once the brokers serve them.
+    pub async fn alter_configs(&self, resource: &ConfigResource, changes: &[ConfigChange]) -> Result<(), Error> {
+        let (kind, name) = resource.to_wire();
+        let altered = AlterConfigsResource::default()
+            .with_resource_type(kind)
+            .with_resource_name(name.into())
+            .with_configs(changes.iter().map(ConfigChange::to_wire).collect());
+        let request = IncrementalAlterConfigsRequest::default().with_resources(vec![altered]);
+        self.retry(|| async {
+            let response = self.send_to_owner(resource.owner(), &request).await?;
+            let result = response.responses.first().ok_or_else(|| Error::left_out("the change"))?;
+            Error::check(result.error_code, result.error_message.as_deref())
+        })
+        .await?;
+
+        let describe = &DescribeConfigsRequest::default().with_resources(vec![resource.wanted()]);
+        self.await_brokers(|broker| async move {
+            if resource.owner().is_some_and(|owner| owner != broker) {
+                return false;
+            }
+            let Ok(response) = self.send(broker, describe).await else { return false };
+            let seen = response.results.first().and_then(|result| entries(result).ok());
+            !seen.is_some_and(|seen| changes.iter().all(|change| change.shows_in(resource, &seen)))
+        })
+        .await;
+        Ok(())
+    }
+
+    async fn send_to_owner<R: Request>(&self, owner: Option<BrokerId>, request: &R) -> Result<R::Response, Error> {
+        match owner {
+            Some(broker) => self.send(broker, request).await,
+            None => self.send_any(request).await,
+        }
     }
 }
 
@@ -94,6 +191,11 @@ fn entries(result: &DescribeConfigsResult) -> Result<Vec<ConfigEntry>, Error> {
         source: config.config_source,
         read_only: config.read_only,
         is_sensitive: config.is_sensitive,
+        synonyms: Vec::from_iter(config.synonyms.iter().map(|synonym| Synonym {
+            name: synonym.name.to_string(),
+            value: synonym.value.as_ref().map(ToString::to_string),
+            source: synonym.source,
+        })),
     });
     Ok(entries.collect())
 }

@@ -76,9 +76,17 @@ impl Client {
     /// A change is acknowledged once it is committed, which is before brokers have heard of it.
     pub async fn await_propagation(&self, topics: &[&str], served: impl Fn(&Metadata) -> bool) {
         let served = &served;
+        let lags =
+            |broker| async move { self.metadata_from(broker, Some(topics)).await.is_ok_and(|seen| !served(&seen)) };
+        self.await_brokers(lags).await;
+    }
+
+    /// Asks after each unfenced broker until it no longer `lags`, for a second at most.
+    pub(super) async fn await_brokers<F: Future<Output = bool>>(&self, lags: impl Fn(BrokerId) -> F) {
+        let lags = &lags;
         let await_broker = |broker: Broker| async move {
             let mut pause = PROPAGATION_POLL_MIN;
-            while self.metadata_from(broker.id, Some(topics)).await.is_ok_and(|metadata| !served(&metadata)) {
+            while lags(broker.id).await {
                 self.host().sleep(pause).await;
                 pause = (pause * 2).min(PROPAGATION_POLL_MAX);
             }
@@ -88,6 +96,12 @@ impl Client {
             join_all(brokers.into_iter().map(await_broker)).await;
         };
         let _ = self.host().timeout(PROPAGATION_WAIT, await_all).await;
+    }
+
+    /// The name of every topic, in the order that the broker gave.
+    pub async fn list_topics(&self) -> Result<Vec<String>, Error> {
+        let topics = self.send_any(&request(None, false)).await?.topics;
+        Ok(topics.into_iter().filter_map(|topic| Some(topic.name?.to_string())).collect())
     }
 }
 

@@ -5,9 +5,12 @@
 
 mod configs;
 mod connection;
+mod leaders;
+mod log_dirs;
 mod metadata;
 mod offsets;
 mod partitions;
+mod records;
 mod topics;
 
 use std::collections::BTreeMap;
@@ -22,8 +25,10 @@ use parking_lot::Mutex;
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
 
-pub use configs::{ConfigEntry, ConfigResource};
+pub use configs::{ConfigChange, ConfigEntry, ConfigResource, Synonym};
 pub(crate) use connection::Connection;
+pub(crate) use leaders::{Outcomes, by_topic};
+pub use log_dirs::{LogDir, ReplicaSize};
 pub use metadata::{Broker, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::OffsetSpec;
 pub use partitions::Reassignment;

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::try_join_all;
 use kafka_protocol::messages::ListOffsetsRequest;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 
-use super::{Client, topic_name};
+use super::{Client, Outcomes, by_topic};
 use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +19,8 @@ pub enum OffsetSpec {
     MaxTimestamp,
     /// The first record at or after this time, in milliseconds since 1970.
     Timestamp(i64),
+    /// Another of the protocol's negative times, such as those of tiered storage.
+    Special(i64),
 }
 
 impl OffsetSpec {
@@ -29,6 +30,7 @@ impl OffsetSpec {
             Self::Earliest => -2,
             Self::MaxTimestamp => -3,
             Self::Timestamp(wall_ms) => wall_ms.max(0),
+            Self::Special(code) => code,
         }
     }
 }
@@ -40,24 +42,21 @@ impl Client {
         partitions: &[TopicPartition],
         spec: OffsetSpec,
     ) -> Result<BTreeMap<TopicPartition, Offset>, Error> {
-        let mut topics: Vec<&str> = partitions.iter().map(|partition| partition.topic.as_str()).collect();
-        topics.sort_unstable();
-        topics.dedup();
-        self.retry(|| async {
-            let metadata = self.metadata(Some(&topics)).await?;
-            let mut by_leader: BTreeMap<BrokerId, BTreeMap<TopicPartition, OffsetSpec>> = BTreeMap::new();
-            for partition in partitions {
-                let leader = metadata.topic(&partition.topic)?.leader(partition.partition)?;
-                by_leader.entry(leader).or_default().insert(partition.clone(), spec);
-            }
-            let asked: Vec<_> = by_leader.iter().map(|(leader, wanted)| self.offsets_from(*leader, wanted)).collect();
-            let mut offsets = BTreeMap::new();
-            for (partition, outcome) in try_join_all(asked).await?.into_iter().flatten() {
-                offsets.extend(outcome?.map(|offset| (partition, offset)));
-            }
-            Ok(offsets)
-        })
-        .await
+        let mut offsets = BTreeMap::new();
+        for (partition, outcome) in self.offset_outcomes(partitions, spec).await? {
+            offsets.extend(outcome?.map(|offset| (partition, offset)));
+        }
+        Ok(offsets)
+    }
+
+    /// Like [`Client::list_offsets`], but one partition's failure does not hide the answers for the rest.
+    pub async fn offset_outcomes(
+        &self,
+        partitions: &[TopicPartition],
+        spec: OffsetSpec,
+    ) -> Result<Outcomes<Option<Offset>>, Error> {
+        let wanted = partitions.iter().map(|partition| (partition.clone(), spec)).collect();
+        self.ask_leaders(wanted, |leader, wanted| async move { self.offsets_from(leader, &wanted, false).await }).await
     }
 
     /// Asks one broker, once.
@@ -65,22 +64,17 @@ impl Client {
         &self,
         broker: BrokerId,
         wanted: &BTreeMap<TopicPartition, OffsetSpec>,
-    ) -> Result<BTreeMap<TopicPartition, Result<Option<Offset>, Error>>, Error> {
-        let mut topics: BTreeMap<&str, Vec<ListOffsetsPartition>> = BTreeMap::new();
-        for (partition, spec) in wanted {
-            let entry = ListOffsetsPartition::default().with_partition_index(partition.partition);
-            topics.entry(&partition.topic).or_default().push(entry.with_timestamp(spec.to_wire()));
-        }
-        let topics = topics
-            .into_iter()
-            .map(|(name, partitions)| {
-                ListOffsetsTopic::default().with_name(topic_name(name)).with_partitions(partitions)
-            })
-            .collect();
+        read_committed: bool,
+    ) -> Result<Outcomes<Option<Offset>>, Error> {
+        let entry = |partition, spec: &OffsetSpec| {
+            ListOffsetsPartition::default().with_partition_index(partition).with_timestamp(spec.to_wire())
+        };
+        let topic = |name, partitions| ListOffsetsTopic::default().with_name(name).with_partitions(partitions);
         let request = ListOffsetsRequest::default()
             .with_replica_id((-1).into())
+            .with_isolation_level(read_committed.into())
             .with_timeout_ms(self.request_timeout_ms())
-            .with_topics(topics);
+            .with_topics(by_topic(wanted, entry, topic));
 
         let response = self.send(broker, &request).await?;
         let mut outcomes: BTreeMap<_, _> = wanted.keys().map(|key| (key.clone(), Err(Error::left_out(key)))).collect();

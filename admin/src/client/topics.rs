@@ -55,6 +55,22 @@ impl Client {
         outcomes.pop().unwrap_or_else(|| Err(Error::left_out(&topic.name)))
     }
 
+    /// Whether the cluster would give a new topic these settings. Creates nothing.
+    pub async fn validate_topic_configs(&self, configs: &Overrides) -> Result<(), Error> {
+        let name = format!("validation-{}", self.host().random_below(u64::MAX));
+        let topic = NewTopic { replication_factor: Some(1), configs: configs.clone(), ..NewTopic::new(name) };
+        let request = CreateTopicsRequest::default()
+            .with_topics(vec![topic.to_wire()])
+            .with_timeout_ms(self.request_timeout_ms())
+            .with_validate_only(true);
+        self.retry(|| async {
+            let response = self.send_any(&request).await?;
+            let result = response.topics.first().ok_or_else(|| Error::left_out("the topic"))?;
+            Error::check(result.error_code, result.error_message.as_deref())
+        })
+        .await
+    }
+
     /// Returns an outcome for each topic, in order.
     pub async fn create_topics(&self, topics: &[NewTopic]) -> Result<Vec<Result<Uuid, Error>>, Error> {
         let request = CreateTopicsRequest::default()

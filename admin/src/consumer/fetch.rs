@@ -1,15 +1,16 @@
 //! Fetch requests, and the records in their responses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage};
+use kafka_protocol::messages::fetch_response::AbortedTransaction;
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicPartition};
+use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage, Header};
 
 use super::{ConsumedRecord, ConsumerConfig};
-use crate::client::{millis, topic_name};
+use crate::client::{Outcomes, by_topic, millis};
 use crate::{Client, Error};
 
 /// The last version that names topics. Later ones take ids.
@@ -19,12 +20,46 @@ const RESPONSE_BYTES_MAX: i32 = 50 << 20;
 pub(super) struct Wanted {
     pub offset: Offset,
     pub leader_epoch: Option<LeaderEpoch>,
+    /// Of the batch before `offset`, if it was read.
+    pub last_epoch: Option<LeaderEpoch>,
 }
 
 pub(super) struct Fetched {
     pub records: Vec<ConsumedRecord>,
     pub next_offset: Offset,
+    /// Of the batch before `next_offset`, if that is news.
+    pub last_epoch: Option<LeaderEpoch>,
     pub high_watermark: Option<Offset>,
+}
+
+impl Fetched {
+    pub fn nothing(next_offset: Offset) -> Self {
+        Self { records: Vec::new(), next_offset, last_epoch: None, high_watermark: None }
+    }
+}
+
+/// Tells which batches belong to the aborted transactions that a response lists.
+#[derive(Default)]
+struct Aborted {
+    /// By first offset.
+    ahead: BTreeSet<(Offset, ProducerId)>,
+    open: BTreeSet<ProducerId>,
+}
+
+impl Aborted {
+    fn new(listed: &[AbortedTransaction]) -> Self {
+        let ahead = listed.iter().map(|aborted| (Offset(aborted.first_offset), ProducerId(aborted.producer_id.0)));
+        Self { ahead: ahead.collect(), open: BTreeSet::new() }
+    }
+
+    /// Must be shown every batch, in order.
+    fn includes(&mut self, header: &Header) -> bool {
+        while self.ahead.first().is_some_and(|(first_offset, _)| *first_offset <= header.last_offset()) {
+            self.open.extend(self.ahead.pop_first().map(|(_, producer)| producer));
+        }
+        let Some(producer) = header.producer_id.filter(|_| header.attributes.is_transactional()) else { return false };
+        if header.attributes.is_control() { self.open.remove(&producer) } else { self.open.contains(&producer) }
+    }
 }
 
 pub(super) async fn fetch(
@@ -32,46 +67,44 @@ pub(super) async fn fetch(
     broker: BrokerId,
     wanted: &BTreeMap<TopicPartition, Wanted>,
     config: &ConsumerConfig,
-) -> Result<Vec<(TopicPartition, Result<Fetched, Error>)>, Error> {
-    let mut topics: BTreeMap<&str, Vec<FetchPartition>> = BTreeMap::new();
-    for (partition, wanted) in wanted {
-        let entry = FetchPartition::default()
-            .with_partition(partition.partition)
+) -> Result<Outcomes<Fetched>, Error> {
+    let entry = |partition, wanted: &Wanted| {
+        FetchPartition::default()
+            .with_partition(partition)
             .with_current_leader_epoch(LeaderEpoch::to_wire(wanted.leader_epoch))
             .with_fetch_offset(wanted.offset.0)
-            .with_partition_max_bytes(config.partition_bytes_max);
-        topics.entry(&partition.topic).or_default().push(entry);
-    }
-    let topics = topics
-        .into_iter()
-        .map(|(name, partitions)| FetchTopic::default().with_topic(topic_name(name)).with_partitions(partitions))
-        .collect();
+            .with_partition_max_bytes(config.partition_bytes_max)
+    };
+    let topics =
+        by_topic(wanted, entry, |name, partitions| FetchTopic::default().with_topic(name).with_partitions(partitions));
     let request = FetchRequest::default()
         .with_max_wait_ms(millis(config.fetch_wait.min(client.config().request_timeout)).max(1))
         .with_min_bytes(1)
+        .with_isolation_level(config.read_committed.into())
         .with_max_bytes(RESPONSE_BYTES_MAX)
         .with_topics(topics);
 
     let response = client.send_at_most(broker, &request, VERSION_MAX).await?;
     Error::check(response.error_code, None)?;
-    let mut outcomes = Vec::new();
+    let mut outcomes = Outcomes::new();
     for topic in response.responses {
         for data in topic.partitions {
             let partition = TopicPartition::new(topic.topic.as_str(), data.partition_index);
             let Some(wanted) = wanted.get(&partition) else { continue };
             let outcome = Error::check(data.error_code, None).and_then(|()| {
-                let (records, next_offset) = decode(&partition, data.records.unwrap_or_default(), wanted.offset)?;
-                Ok(Fetched { records, next_offset, high_watermark: Offset::from_wire(data.high_watermark) })
+                let aborted = Aborted::new(data.aborted_transactions.as_deref().unwrap_or_default());
+                let fetched = decode(&partition, data.records.unwrap_or_default(), wanted.offset, aborted)?;
+                Ok(Fetched { high_watermark: Offset::from_wire(data.high_watermark), ..fetched })
             });
-            outcomes.push((partition, outcome));
+            outcomes.insert(partition, outcome);
         }
     }
     Ok(outcomes)
 }
 
 /// The records from `from` on, and where to fetch next. Damage is reported once it is all that is left.
-fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset) -> Result<(Vec<ConsumedRecord>, Offset), Error> {
-    let (mut records, mut next_offset) = (Vec::new(), from);
+fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset, mut aborted: Aborted) -> Result<Fetched, Error> {
+    let (mut records, mut next_offset, mut last_epoch) = (Vec::new(), from, None);
     let mut batches = Batches::new(bytes);
     let cause = loop {
         let Some(batch) = batches.next() else {
@@ -80,17 +113,19 @@ fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset) -> Result<(Vec
             break damage.map(|damage| damage.to_string());
         };
         match records_of(partition, &batch, next_offset) {
+            Ok(_) if aborted.includes(batch.header()) => {}
             Ok(decoded) => records.extend(decoded),
             Err(cause) => break Some(cause),
         }
         // Past the batch and not just its last record, which compaction may have removed.
         next_offset = next_offset.max(batch.header().next_offset());
+        last_epoch = batch.header().leader_epoch;
     };
     match cause {
         Some(cause) if next_offset == from => {
             Err(Error::Unreadable { partition: partition.clone(), offset: from, cause })
         }
-        _ => Ok((records, next_offset)),
+        _ => Ok(Fetched { records, next_offset, last_epoch, high_watermark: None }),
     }
 }
 
@@ -129,7 +164,8 @@ mod tests {
     use super::*;
 
     fn check(bytes: &[u8], from: i64) -> Result<(Vec<i64>, i64), Error> {
-        let (records, next) = decode(&TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes), Offset(from))?;
+        let Fetched { records, next_offset: next, .. } =
+            decode(&TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes), Offset(from), Aborted::default())?;
         Ok((records.iter().map(|record| record.offset.0).collect(), next.0))
     }
 

@@ -3,7 +3,11 @@
 //! Each leader has at most one request outstanding. Requests run as tasks that outlive a poll, so a
 //! quiet broker holds up no other, and a poll may be short or dropped. A response counts only if the
 //! partition still stands where it did when the request was made.
+//!
+//! An unclean election can replace records that were already read. So a new leader is first asked
+//! where the epoch of the last batch read ends in its log, and the position moves back to there (KIP-320).
 
+mod epochs;
 mod fetch;
 
 use std::collections::BTreeMap;
@@ -19,6 +23,7 @@ use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
 
 use fetch::{Fetched, Wanted};
 
+use crate::client::Outcomes;
 use crate::routes::Routes;
 use crate::{Client, Error, Metadata, OffsetSpec};
 
@@ -32,6 +37,7 @@ pub struct Consumer {
     /// Failures that retrying cannot cure, kept for a poll that has no records to return.
     fatal: Option<Error>,
     last_error: Option<Error>,
+    jumps: BTreeMap<TopicPartition, Jump>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,13 +45,20 @@ pub struct ConsumerConfig {
     /// How long a broker may hold a fetch while it has nothing new.
     pub fetch_wait: Duration,
     pub partition_bytes_max: i32,
-    /// Where to go when the position is outside the log. With `None`, the poll fails.
+    /// Where to go when the position is outside the log. With `None` the poll fails, as it does on truncation.
     pub reset: Option<Start>,
+    /// Leaves out the records of aborted transactions, and waits for open ones.
+    pub read_committed: bool,
 }
 
 impl Default for ConsumerConfig {
     fn default() -> Self {
-        Self { fetch_wait: Duration::from_millis(500), partition_bytes_max: 1 << 20, reset: None }
+        Self {
+            fetch_wait: Duration::from_millis(500),
+            partition_bytes_max: 1 << 20,
+            reset: None,
+            read_committed: false,
+        }
     }
 }
 
@@ -69,11 +82,39 @@ pub struct ConsumedRecord {
     pub headers: Vec<(Bytes, Option<Bytes>)>,
 }
 
+/// A change of position that the caller did not ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Jump {
+    /// The records in `to..from` were read, and the new leader does not have them.
+    Truncated {
+        from: Offset,
+        to: Offset,
+    },
+    OutOfRange {
+        from: Offset,
+    },
+}
+
+#[derive(Clone, Copy)]
 struct Assigned {
     position: Start,
+    /// The epoch of the last batch that was read.
+    last_epoch: Option<LeaderEpoch>,
+    /// The epoch of the last leader to agree with what was read.
+    agreed_in: Option<LeaderEpoch>,
     /// `None` until the next lookup, once a request has failed.
     leader: Option<(BrokerId, Option<LeaderEpoch>)>,
     high_watermark: Option<Offset>,
+}
+
+impl Assigned {
+    fn new(position: Start) -> Self {
+        Self { position, last_epoch: None, agreed_in: None, leader: None, high_watermark: None }
+    }
+
+    fn leader_epoch(&self) -> Option<LeaderEpoch> {
+        self.leader?.1
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,8 +125,8 @@ enum Job {
 
 enum Answer {
     Leaders(Result<Metadata, Error>),
-    /// For each partition, the position that the request was made from and what came of it.
-    Partitions(Vec<(TopicPartition, Start, Result<Fetched, Error>)>),
+    /// For each partition, how it stood when the request was made and what came of it.
+    Partitions(Vec<(TopicPartition, Assigned, Result<Fetched, Error>)>),
 }
 
 impl Consumer {
@@ -99,12 +140,13 @@ impl Consumer {
             jobs: BTreeMap::new(),
             fatal: None,
             last_error: None,
+            jumps: BTreeMap::new(),
         }
     }
 
     /// Starts reading a partition, or moves to another place in one that is being read.
     pub fn assign(&mut self, partition: TopicPartition, start: Start) {
-        self.assigned.insert(partition, Assigned { position: start, leader: None, high_watermark: None });
+        self.assigned.insert(partition, Assigned::new(start));
     }
 
     pub fn unassign(&mut self, partition: &TopicPartition) {
@@ -129,6 +171,11 @@ impl Consumer {
         self.last_error.as_ref()
     }
 
+    /// Each partition's latest jump since the last call.
+    pub fn take_jumps(&mut self) -> BTreeMap<TopicPartition, Jump> {
+        std::mem::take(&mut self.jumps)
+    }
+
     /// The next records, or none if `timeout` passes first. Dropping the future loses no record.
     pub async fn poll(&mut self, timeout: Duration) -> Result<Vec<ConsumedRecord>, Error> {
         let host = self.client.host().clone();
@@ -147,8 +194,8 @@ impl Consumer {
                 Ok(Answer::Leaders(metadata)) => self.take_leaders(metadata),
                 Ok(Answer::Partitions(outcomes)) => {
                     let mut records = Vec::new();
-                    for (partition, from, outcome) in outcomes {
-                        records.extend(self.take_outcome(&partition, from, outcome));
+                    for (partition, asked, outcome) in outcomes {
+                        records.extend(self.take_outcome(&partition, asked, outcome));
                     }
                     if !records.is_empty() {
                         return Ok(records);
@@ -187,8 +234,8 @@ impl Consumer {
     fn start_requests(&mut self) {
         let mut by_leader: BTreeMap<BrokerId, Vec<_>> = BTreeMap::new();
         for (partition, assigned) in &self.assigned {
-            if let Some((leader, epoch)) = assigned.leader.filter(|(id, _)| !self.jobs.contains_key(&Job::Ask(*id))) {
-                by_leader.entry(leader).or_default().push((partition.clone(), assigned.position, epoch));
+            if let Some((leader, _)) = assigned.leader.filter(|(id, _)| !self.jobs.contains_key(&Job::Ask(*id))) {
+                by_leader.entry(leader).or_default().push((partition.clone(), *assigned));
             }
         }
         for (leader, partitions) in by_leader {
@@ -217,14 +264,29 @@ impl Consumer {
     fn take_outcome(
         &mut self,
         partition: &TopicPartition,
-        from: Start,
+        asked: Assigned,
         outcome: Result<Fetched, Error>,
     ) -> Vec<ConsumedRecord> {
-        let Some(assigned) = self.assigned.get_mut(partition).filter(|assigned| assigned.position == from) else {
+        let Some(assigned) = self.assigned.get_mut(partition).filter(|assigned| assigned.position == asked.position)
+        else {
             return Vec::new();
         };
         match outcome {
             Ok(fetched) => {
+                let to = fetched.next_offset;
+                if let Start::At(from) = asked.position
+                    && to < from
+                {
+                    if self.config.reset.is_none() {
+                        let message =
+                            format!("{partition} was truncated to offset {to}, after it had been read to {from}.");
+                        self.fatal = Some(Error::Kafka { code: ResponseError::OffsetOutOfRange.code(), message });
+                        return Vec::new();
+                    }
+                    self.jumps.insert(partition.clone(), Jump::Truncated { from, to });
+                }
+                assigned.last_epoch = fetched.last_epoch.or(assigned.last_epoch);
+                assigned.agreed_in = asked.leader_epoch();
                 assigned.position = Start::At(fetched.next_offset);
                 assigned.high_watermark = fetched.high_watermark;
                 self.last_error = None;
@@ -233,7 +295,12 @@ impl Consumer {
             Err(error) => {
                 assigned.leader = None;
                 match self.config.reset.filter(|_| error.is(ResponseError::OffsetOutOfRange)) {
-                    Some(start) => assigned.position = start,
+                    Some(start) => {
+                        if let Start::At(from) = asked.position {
+                            self.jumps.insert(partition.clone(), Jump::OutOfRange { from });
+                        }
+                        *assigned = Assigned::new(start);
+                    }
                     None => self.note(error),
                 }
             }
@@ -261,34 +328,47 @@ async fn next_answer(jobs: &mut BTreeMap<Job, Task<Answer>>) -> Answer {
     .await
 }
 
-/// Asks a leader for the offsets that are not yet known or, if all are, for records.
+/// Asks a leader for the offsets that are not yet known, or else whether it agrees with what was
+/// read, or else for records.
 async fn ask(
     client: Client,
     leader: BrokerId,
-    partitions: Vec<(TopicPartition, Start, Option<LeaderEpoch>)>,
+    partitions: Vec<(TopicPartition, Assigned)>,
     config: ConsumerConfig,
 ) -> Answer {
-    let (mut unplaced, mut placed, mut starts) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-    for (partition, start, leader_epoch) in partitions {
-        starts.insert(partition.clone(), start);
-        match start {
+    let (mut unplaced, mut doubted, mut placed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+    for (partition, assigned) in partitions.iter().cloned() {
+        let (leader_epoch, last_epoch) = (assigned.leader_epoch(), assigned.last_epoch);
+        match assigned.position {
             Start::Earliest => drop(unplaced.insert(partition, OffsetSpec::Earliest)),
             Start::Latest => drop(unplaced.insert(partition, OffsetSpec::Latest)),
-            Start::At(offset) => drop(placed.insert(partition, Wanted { offset, leader_epoch })),
+            Start::At(offset) => {
+                let is_doubted = last_epoch.is_some() && leader_epoch != assigned.agreed_in;
+                if is_doubted { &mut doubted } else { &mut placed }
+                    .insert(partition, Wanted { offset, leader_epoch, last_epoch });
+            }
         }
     }
-    let outcomes = if unplaced.is_empty() {
-        fetch::fetch(&client, leader, &placed, &config).await
+    let outcomes = if !unplaced.is_empty() {
+        place(&client, leader, &unplaced, config.read_committed).await
+    } else if !doubted.is_empty() {
+        epochs::validate(&client, leader, &doubted).await
     } else {
-        let place = |offset: Option<Offset>| {
-            let next_offset = offset.ok_or(ResponseError::OffsetNotAvailable)?;
-            Ok(Fetched { records: Vec::new(), next_offset, high_watermark: None })
-        };
-        let offsets = client.offsets_from(leader, &unplaced).await;
-        offsets.map(|offsets| offsets.into_iter().map(|(key, outcome)| (key, outcome.and_then(place))).collect())
+        fetch::fetch(&client, leader, &placed, &config).await
     };
-    let outcomes =
-        outcomes.unwrap_or_else(|error| starts.keys().map(|key| (key.clone(), Err(error.clone()))).collect());
-    let with_start = |(key, outcome)| starts.get(&key).map(|&start| (key, start, outcome));
-    Answer::Partitions(outcomes.into_iter().filter_map(with_start).collect())
+    let mut outcomes =
+        outcomes.unwrap_or_else(|error| partitions.iter().map(|(key, _)| (key.clone(), Err(error.clone()))).collect());
+    let with_outcome = |(key, asked)| outcomes.remove(&key).map(|outcome| (key, asked, outcome));
+    Answer::Partitions(partitions.into_iter().filter_map(with_outcome).collect())
+}
+
+async fn place(
+    client: &Client,
+    leader: BrokerId,
+    unplaced: &BTreeMap<TopicPartition, OffsetSpec>,
+    read_committed: bool,
+) -> Result<Outcomes<Fetched>, Error> {
+    let placed = |offset: Option<Offset>| Ok(Fetched::nothing(offset.ok_or(ResponseError::OffsetNotAvailable)?));
+    let offsets = client.offsets_from(leader, unplaced, read_committed).await?;
+    Ok(offsets.into_iter().map(|(key, outcome)| (key, outcome.and_then(placed))).collect())
 }

@@ -1,6 +1,9 @@
 //! Deciding which batches are done with, and which go again.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError::{LeaderNotAvailable, NotLeaderOrFollower, UnknownTopicOrPartition};
 
 use super::pipeline::{Outcomes, Sealed};
 use super::{Delivery, ProducerConfig};
@@ -13,9 +16,16 @@ pub(super) struct Ledger {
     pub settled: BTreeMap<usize, Result<Delivery, Error>>,
 }
 
+/// Whether the leader was found, and said no.
+pub(super) fn is_refusal(error: &Error) -> bool {
+    let is_routing =
+        [LeaderNotAvailable, NotLeaderOrFollower, UnknownTopicOrPartition].into_iter().any(|code| error.is(code));
+    error.code().is_some() && !is_routing
+}
+
 impl Ledger {
     /// Takes in a round's outcomes. Batches that are to go again stay open.
-    pub fn settle(&mut self, outcomes: Outcomes, config: &ProducerConfig, is_late: bool) {
+    pub fn settle(&mut self, outcomes: Outcomes, config: &ProducerConfig, gives_up: bool, waited: Duration) {
         // Each partition's first failure in the round.
         let mut failures: BTreeMap<i32, Error> = BTreeMap::new();
         // Partitions whose remaining batches are given up, and with what error.
@@ -38,9 +48,9 @@ impl Ledger {
             self.open.remove(&index);
             self.settled.insert(index, outcome);
         }
-        if is_late {
+        if gives_up {
             for (partition, error) in failures {
-                ended.entry(partition).or_insert_with(|| error.timed_out(config.delivery_timeout));
+                ended.entry(partition).or_insert_with(|| error.timed_out(waited));
             }
         }
         self.open.retain(|&index, batch| {

@@ -60,6 +60,10 @@ pub struct ProducerConfig {
     pub idempotent: bool,
     /// Without retries, the caller sees the first error.
     pub retries: bool,
+    /// How many refusals in a row are retried. Waiting for a leader does not count, as in Java.
+    pub refusals_max: u32,
+    /// How long a call waits for the topic to appear. `None` means the delivery timeout.
+    pub block_timeout: Option<Duration>,
     /// How long a call goes on while none of its batches is delivered.
     pub delivery_timeout: Duration,
     /// Whether looking up a missing topic asks the broker to create it.
@@ -78,6 +82,8 @@ impl Default for ProducerConfig {
             acks: Acks::All,
             idempotent: true,
             retries: true,
+            refusals_max: u32::MAX,
+            block_timeout: None,
             delivery_timeout: Duration::from_secs(30),
             auto_create_topics: true,
             compression: Codec::None,
@@ -105,7 +111,7 @@ impl Record {
         Self { value: Some(value.into()), ..Self::default() }
     }
 
-    fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         let size = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);
         let headers: usize = self.headers.iter().map(|(key, value)| key.len() + size(value) + 2).sum();
         RECORD_OVERHEAD_BYTES + size(&self.key) + size(&self.value) + headers
@@ -178,7 +184,8 @@ impl Producer {
 
     /// Gets what must be known before batches can be made: the partitions, and a producer id.
     async fn prepare(&mut self, topic: &str) -> Result<TopicMetadata, Error> {
-        let (host, limit) = (self.client.host().clone(), self.config.delivery_timeout);
+        let (host, limit) =
+            (self.client.host().clone(), self.config.block_timeout.unwrap_or(self.config.delivery_timeout));
         let mut last = Error::from(ResponseError::RequestTimedOut);
         let attempts = async {
             loop {
@@ -238,16 +245,24 @@ impl Producer {
                 Err(error) => drop(ledger.settled.insert(index, Err(error))),
             }
         }
+        let mut refusals = 0_u32;
         while !ledger.open.is_empty() {
             let left = self.config.delivery_timeout.saturating_sub(host.now() - progressed);
             let outcomes = self.round(topic, &ledger.open, left).await;
             let any_failed = outcomes.iter().any(|(_, outcome)| outcome.is_err());
             if outcomes.iter().any(|(_, outcome)| outcome.is_ok()) {
-                progressed = host.now();
+                (progressed, refusals) = (host.now(), 0);
+            } else if outcomes.iter().any(|(_, outcome)| outcome.as_ref().is_err_and(ledger::is_refusal)) {
+                refusals = refusals.saturating_add(1);
             }
             let backoff = self.client.config().retry_backoff;
             let is_late = (host.now() - progressed).saturating_add(backoff) >= self.config.delivery_timeout;
-            ledger.settle(outcomes, &self.config, is_late);
+            ledger.settle(
+                outcomes,
+                &self.config,
+                is_late || refusals > self.config.refusals_max,
+                host.now() - progressed,
+            );
             if any_failed {
                 self.looked_up.remove(topic);
                 if self.config.retries && !ledger.open.is_empty() {

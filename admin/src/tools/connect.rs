@@ -1,17 +1,27 @@
 //! The options by which tools find a cluster.
 
-use std::path::Path;
+use std::str::FromStr;
 use std::time::Duration;
 
 use tercet_host::Address;
-use tercet_settings::{Overrides, properties};
+use tercet_settings::Overrides;
 
 use super::failure::Failure;
 use super::options::{Opt, Options};
-use super::{AddressMap, ToolContext};
+use super::{AddressMap, ToolContext, files};
 use crate::{Client, ClientConfig};
 
-const FILE_BYTES_MAX: usize = 16 << 20;
+/// The settings that every tool's client obeys.
+pub const SETTINGS: &[&str] = &[
+    "bootstrap.servers",
+    "client.id",
+    "default.api.timeout.ms",
+    "metadata.max.age.ms",
+    "request.timeout.ms",
+    "retry.backoff.ms",
+    "security.protocol",
+    "socket.connection.setup.timeout.ms",
+];
 
 pub const BOOTSTRAP_SERVER: Opt = Opt::with_value(
     "bootstrap-server",
@@ -26,13 +36,21 @@ pub const COMMAND_CONFIG: Opt = Opt::with_value(
 );
 
 pub async fn client(options: &Options, context: &ToolContext) -> Result<Client, Failure> {
-    // Kafka's tools report these on standard error, as they do mistakes in the command line.
-    let usage = |failure: Failure| Failure::Usage(failure.to_string());
-    let mut settings = Overrides::new();
-    if let Some(path) = options.value(COMMAND_CONFIG).map_err(usage)? {
-        let contents = read_file(path, context).await?;
-        settings = properties::parse(contents).map_err(|error| Failure::Usage(format!("{path}: {error}")))?;
-    }
+    let settings = files::properties(options, COMMAND_CONFIG, context).await.map_err(usage)?;
+    client_with(options, context, &settings, "adminclient-1")
+}
+
+/// Kafka's tools report these on standard error, as they do mistakes in the command line.
+fn usage(failure: Failure) -> Failure {
+    Failure::Usage(failure.to_string())
+}
+
+pub fn client_with(
+    options: &Options,
+    context: &ToolContext,
+    settings: &Overrides,
+    default_id: &str,
+) -> Result<Client, Failure> {
     let named =
         options.value(BOOTSTRAP_SERVER).map_err(usage)?.or(settings.get("bootstrap.servers").map(String::as_str));
     let bootstrap = match named {
@@ -43,23 +61,24 @@ pub async fn client(options: &Options, context: &ToolContext) -> Result<Client, 
         let message = "--bootstrap-server must be specified, or a cluster started with `tercet up`";
         return Err(Failure::Usage(message.to_owned()));
     }
-    Ok(Client::with_config(&context.host, bootstrap, client_config(&settings)?))
+    Ok(Client::with_config(&context.host, bootstrap, client_config(settings, default_id)?))
 }
 
-/// `/dev/stdin` means the console's input, which in the built-in terminal is not the process's.
-async fn read_file(path: &str, context: &ToolContext) -> Result<Vec<u8>, Failure> {
-    let failed = |error: std::io::Error| Failure::Usage(format!("cannot read {path}: {error}"));
-    if path != "/dev/stdin" {
-        return context.host.disk().read(Path::new(path), FILE_BYTES_MAX as u64).map(Vec::from).map_err(failed);
-    }
-    let mut contents = Vec::new();
-    while let Some(chunk) = context.console.stdin.read().await.map_err(failed)? {
-        contents.extend_from_slice(&chunk);
-        if contents.len() > FILE_BYTES_MAX {
-            return Err(failed(std::io::ErrorKind::FileTooLarge.into()));
-        }
-    }
-    Ok(contents)
+/// A client setting's value, if it is set.
+pub fn setting<T: FromStr>(settings: &Overrides, name: &str, expected: &str) -> Result<Option<T>, Failure> {
+    let parse = |text: &String| text.trim().parse().map_err(|_| invalid(name, text, expected));
+    settings.get(name).map(parse).transpose()
+}
+
+pub fn duration(settings: &Overrides, name: &str) -> Result<Option<Duration>, Failure> {
+    // Some decades, which stands for Java's Long.MAX_VALUE and can still be added to a time.
+    const MS_MAX: u64 = 1 << 40;
+    let ms: Option<u64> = setting(settings, name, "a number of milliseconds")?;
+    Ok(ms.map(|ms| Duration::from_millis(ms.min(MS_MAX))))
+}
+
+pub fn invalid(name: &str, text: &str, expected: &str) -> Failure {
+    Failure::Usage(format!("Invalid value {text} for configuration {name}: Not {expected}"))
 }
 
 fn addresses(list: &str, map: &AddressMap) -> Result<Vec<Address>, Failure> {
@@ -71,26 +90,21 @@ fn addresses(list: &str, map: &AddressMap) -> Result<Vec<Address>, Failure> {
 }
 
 /// Like Kafka's clients, ignores settings that it does not know.
-fn client_config(settings: &Overrides) -> Result<ClientConfig, Failure> {
+fn client_config(settings: &Overrides, default_id: &str) -> Result<ClientConfig, Failure> {
     let get = |name: &str| settings.get(name).map(|value| value.trim());
     if let Some(protocol) = get("security.protocol").filter(|protocol| !protocol.eq_ignore_ascii_case("PLAINTEXT")) {
         return Err(Failure::Usage(format!("security.protocol is {protocol}, but Tercet speaks only PLAINTEXT")));
     }
-    let duration = |name: &str, default: Duration| {
-        let Some(text) = get(name) else { return Ok(default) };
-        let invalid =
-            |_| Failure::Usage(format!("Invalid value {text} for configuration {name}: Not a number of milliseconds"));
-        text.parse::<u32>().map(|ms| Duration::from_millis(ms.into())).map_err(invalid)
-    };
+    let duration = |name, default| duration(settings, name).map(|set| set.unwrap_or(default));
     let defaults = ClientConfig::default();
     let request_timeout = duration("request.timeout.ms", defaults.request_timeout)?;
     Ok(ClientConfig {
-        client_id: get("client.id").unwrap_or("adminclient-1").to_owned(),
+        client_id: get("client.id").unwrap_or(default_id).to_owned(),
         connect_timeout: duration("socket.connection.setup.timeout.ms", defaults.connect_timeout)?,
         request_timeout,
         api_timeout: duration("default.api.timeout.ms", defaults.api_timeout.max(request_timeout))?,
         retry_backoff: duration("retry.backoff.ms", defaults.retry_backoff)?.max(Duration::from_millis(1)),
-        ..defaults
+        metadata_max_age: duration("metadata.max.age.ms", defaults.metadata_max_age)?.max(defaults.retry_backoff),
     })
 }
 
@@ -107,7 +121,7 @@ mod tests {
 
     #[test]
     fn settings_are_read_or_refused() {
-        let read = |text| client_config(&properties::parse(text).unwrap());
+        let read = |text| client_config(&tercet_settings::properties::parse(text).unwrap(), "tool");
         let config = read("client.id=me\nrequest.timeout.ms=90000\nunknown=1").unwrap();
         assert_eq!((config.client_id.as_str(), config.api_timeout), ("me", Duration::from_secs(90)));
         assert!(read("security.protocol=SSL").is_err());

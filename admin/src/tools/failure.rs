@@ -9,7 +9,10 @@ pub enum Failure {
     Usage(String),
     /// The work failed. The message goes where Kafka's tool puts it, and the hint to standard error.
     #[error("{message}")]
-    Failed { message: String, hint: Option<&'static str> },
+    Failed { message: String, hint: Option<String> },
+    /// The tool has said all that there is to say, and ends with this code.
+    #[error("exit code {0}")]
+    Exit(u8),
     #[error(transparent)]
     Output(#[from] OutputError),
 }
@@ -17,6 +20,14 @@ pub enum Failure {
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
         Self::Failed { message: message.into(), hint: None }
+    }
+
+    /// Gives the failure a hint, if there is one to give.
+    pub fn or_hint(self, better: Option<String>) -> Self {
+        match self {
+            Self::Failed { message, hint } => Self::Failed { message, hint: better.or(hint) },
+            other => other,
+        }
     }
 }
 
@@ -31,6 +42,6 @@ impl From<Error> for Failure {
             }
             _ => None,
         };
-        Self::Failed { message: error.to_string(), hint }
+        Self::Failed { message: error.to_string(), hint: hint.map(str::to_owned) }
     }
 }

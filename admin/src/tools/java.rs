@@ -1,13 +1,29 @@
 //! Habits of Java that show in the output of Kafka's tools.
 
+use tercet_ids::TopicPartition;
+
+pub const DEFAULT_CAPACITY: usize = 16;
+
 /// Puts items in the order in which a `HashMap` with their keys would give them back.
 ///
 /// That is by bucket, and within a bucket in the order they were put in. Java departs from this once
 /// a bucket holds nine keys, which takes names chosen for the purpose.
 pub fn sort_as_hash_map<T>(items: &mut [T], initial_capacity: usize, key: impl Fn(&T) -> &str) {
+    sort_by_bucket(items, initial_capacity, |item| hash_code(key(item)));
+}
+
+/// As [`sort_as_hash_map`], where the keys are Kafka's `TopicPartition`s.
+pub fn sort_as_partition_map<T>(items: &mut [T], key: impl Fn(&T) -> &TopicPartition) {
+    sort_by_bucket(items, DEFAULT_CAPACITY, |item| {
+        let TopicPartition { topic, partition } = key(item);
+        partition.cast_unsigned().wrapping_add(31).wrapping_mul(31).wrapping_add(hash_code(topic))
+    });
+}
+
+fn sort_by_bucket<T>(items: &mut [T], initial_capacity: usize, hash_code: impl Fn(&T) -> u32) {
     let buckets = initial_capacity.max((items.len() * 4).div_ceil(3)).next_power_of_two();
     items.sort_by_cached_key(|item| {
-        let hash = hash_code(key(item));
+        let hash = hash_code(item);
         (hash ^ (hash >> 16)) as usize % buckets
     });
 }
@@ -31,6 +47,22 @@ pub fn split(text: &str, separator: char) -> Vec<&str> {
     pieces
 }
 
+/// How Kafka's tools read a property as a boolean: anything but `true` is false.
+pub fn is_true(text: &str) -> bool {
+    text.trim().eq_ignore_ascii_case("true")
+}
+
+/// `Double.toString` and `Float.toString`.
+pub fn decimal<T: Into<f64> + Copy + std::fmt::Display + std::fmt::LowerExp>(number: T) -> String {
+    let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
+    let size = number.into().abs();
+    match format!("{number:e}").split_once('e') {
+        None => number.to_string().replace("inf", "Infinity"),
+        Some(_) if size == 0.0 || (1e-3..1e7).contains(&size) => with_point(&number.to_string()),
+        Some((digits, exponent)) => format!("{}E{exponent}", with_point(digits)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -43,6 +75,12 @@ mod tests {
             sort_as_admin_result(&mut names, |name| name);
             assert_eq!(names, printed);
         }
+    }
+
+    #[test]
+    fn decimals_switch_to_an_exponent_where_javas_do() {
+        let printed = [0.0, -2.0, 0.001, 0.0001, 1.25e7, f64::NEG_INFINITY, f64::NAN].map(decimal);
+        assert_eq!(printed, ["0.0", "-2.0", "0.001", "1.0E-4", "1.25E7", "-Infinity", "NaN"]);
     }
 
     #[test]

@@ -3,10 +3,19 @@
 //! Standard error is our own: it has a hint where Kafka has a stack trace. To add a tool, describe it
 //! in a [`Tool`] and list it in [`TOOLS`]. Parsing, `--help`, `--version` and failures are handled here.
 
+mod advice;
+mod configs;
 mod connect;
+mod console_consumer;
+mod console_producer;
 mod context;
+mod delete_records;
+mod dump_log;
 mod failure;
+mod files;
+mod get_offsets;
 mod java;
+mod log_dirs;
 mod options;
 mod topic_filter;
 mod topics;
@@ -24,15 +33,26 @@ const KAFKA_VERSION: &str = "4.3.2";
 const HELP: Opt = Opt::flag("help", "Print this text.");
 const VERSION: Opt = Opt::flag("version", "Print the version of Kafka whose tool this one follows.");
 
-pub static TOOLS: &[Tool] = &[topics::TOOL];
+pub static TOOLS: &[Tool] = &[
+    topics::TOOL,
+    configs::TOOL,
+    console_producer::TOOL,
+    console_consumer::TOOL,
+    get_offsets::TOOL,
+    dump_log::TOOL,
+    delete_records::TOOL,
+    log_dirs::TOOL,
+];
 
 pub struct Tool {
     /// Kafka's name for it, without `kafka-` and `.sh`.
     pub name: &'static str,
     pub summary: &'static str,
     options: &'static [Opt],
-    /// What Kafka's tool prints on standard output before the reason for a failure.
-    failure_prefix: &'static str,
+    /// Options of Kafka's tool that this one refuses. Their help says why.
+    lacks: &'static [Opt],
+    /// What Kafka's tool prints before the reason for a failure, if it prints that on standard output.
+    failure_prefix: Option<&'static str>,
     main: for<'a> fn(&'a Options, &'a ToolContext) -> BoxFuture<'a, Result<(), Failure>>,
 }
 
@@ -46,14 +66,18 @@ pub fn find(name: &str) -> Option<&'static Tool> {
 pub async fn run(tool: &Tool, args: &[String], context: &ToolContext) -> u8 {
     let console = &context.console;
     match execute(tool, args, context).await {
-        Ok(code) => return code,
+        Ok(code) | Err(Failure::Exit(code)) => return code,
         Err(Failure::Output(OutputError::Closed)) => return 0,
         Err(Failure::Output(error)) => console.eprintln(error.to_string()).await,
         Err(Failure::Usage(message)) => {
             console.eprintln(format!("{message}\n`tercet {} --help` lists the options.", tool.name)).await;
         }
         Err(Failure::Failed { message, hint }) => {
-            if console.println(format!("{}{message}", tool.failure_prefix)).await.is_err() {
+            let is_printed = match tool.failure_prefix {
+                Some(prefix) => console.println(format!("{prefix}{message}")).await.is_ok(),
+                None => false,
+            };
+            if !is_printed {
                 console.eprintln(message).await;
             }
             if let Some(hint) = hint {
@@ -66,7 +90,10 @@ pub async fn run(tool: &Tool, args: &[String], context: &ToolContext) -> u8 {
 
 async fn execute(tool: &Tool, args: &[String], context: &ToolContext) -> Result<u8, Failure> {
     let accepted = [tool.options, &[HELP, VERSION]].concat();
-    let options = Options::parse(&accepted, args)?;
+    let options = Options::parse(&[&accepted, tool.lacks].concat(), args)?;
+    if let Some(lacked) = tool.lacks.iter().find(|option| options.has(**option)) {
+        return Err(Failure::Usage(format!("--{} is not supported: {}", lacked.name, lacked.help)));
+    }
     if args.is_empty() || options.has(HELP) {
         // Kafka's tools count even help that was asked for as a failure.
         context.console.eprint(format!("{}\n\nOptions:\n{}", tool.summary, options::help(&accepted))).await;

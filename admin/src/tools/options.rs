@@ -17,16 +17,22 @@ pub struct Opt {
     pub name: &'static str,
     /// What its value is called, if it takes one.
     value: Option<&'static str>,
-    help: &'static str,
+    value_is_optional: bool,
+    pub help: &'static str,
 }
 
 impl Opt {
     pub const fn flag(name: &'static str, help: &'static str) -> Self {
-        Self { name, value: None, help }
+        Self { name, value: None, value_is_optional: false, help }
     }
 
     pub const fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
-        Self { name, value: Some(value), help }
+        Self { name, value: Some(value), value_is_optional: false, help }
+    }
+
+    /// The next word is its value unless it is another option. Left out, the value is empty.
+    pub const fn with_optional_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
+        Self { name, value: Some(value), value_is_optional: true, help }
     }
 }
 
@@ -37,14 +43,17 @@ pub struct Options(Vec<(&'static str, Option<String>)>);
 impl Options {
     pub fn parse(accepted: &[Opt], args: &[String]) -> Result<Self, Failure> {
         let mut given = Vec::new();
-        let mut args = args.iter();
+        let mut args = args.iter().peekable();
         while let Some(arg) = args.next().filter(|arg| *arg != "--") {
             let word = arg.strip_prefix("--").or(arg.strip_prefix('-'));
             let Some(word) = word.filter(|word| !word.is_empty()) else { continue };
             let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
             let option = accepted.iter().find(|option| option.name == name).ok_or_else(|| unknown(accepted, name))?;
             let mut value = None;
-            if option.value.is_some() {
+            if option.value_is_optional {
+                let next = || args.next_if(|next| !next.starts_with('-')).map(String::as_str);
+                value = Some(attached.or_else(next).unwrap_or_default().to_owned());
+            } else if option.value.is_some() {
                 let missing = || Failure::Usage(format!("Option {name} requires an argument"));
                 value = Some(attached.or_else(|| args.next().map(String::as_str)).ok_or_else(missing)?.to_owned());
             }
@@ -76,6 +85,18 @@ impl Options {
     pub fn parsed<T: FromStr>(&self, option: Opt) -> Result<Option<T>, Failure> {
         let failed = |text| Failure::new(format!("Cannot parse argument '{text}' of option {}", option.name));
         self.value(option)?.map(|text| text.parse().map_err(|_| failed(text))).transpose()
+    }
+
+    /// Of an option and its deprecated spelling, the one that was given, or else the current one.
+    pub fn either(&self, current: Opt, deprecated: Opt) -> Result<Opt, Failure> {
+        self.forbid(current, &[deprecated])?;
+        Ok(if self.has(deprecated) { deprecated } else { current })
+    }
+
+    /// The `name=value` pairs of an option that may be repeated. Without `=`, the value is empty.
+    pub fn pairs(&self, option: Opt) -> impl Iterator<Item = (String, String)> {
+        let pairs = self.values(option).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+        pairs.map(|(name, value)| (name.to_owned(), value.to_owned()))
     }
 
     pub fn require(&self, option: Opt) -> Result<(), Failure> {

@@ -11,12 +11,16 @@ impl TopicFilter {
     /// Commas separate alternatives. Spaces, and quotes around the whole, are dropped.
     pub fn new(text: &str) -> Result<Self, Failure> {
         let pattern = text.trim().replace(',', "|").replace(' ', "");
-        let pattern = pattern.trim_matches(['"', '\'']);
+        Self::exact(pattern.trim_matches(['"', '\'']))
+    }
+
+    /// The pattern as it stands.
+    pub fn exact(pattern: &str) -> Result<Self, Failure> {
         // Compiled bare as well, or `a)(b` would pass by closing the group around it.
         Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$"))).map(Self).map_err(|_| {
             Failure::Failed {
                 message: format!("{pattern} is an invalid regex."),
-                hint: Some("Write .* for any text. Look-around and back-references are not supported."),
+                hint: Some("Write .* for any text. Look-around and back-references are not supported.".to_owned()),
             }
         })
     }

@@ -6,8 +6,8 @@ use tercet_settings::{Overrides, SettingError};
 
 use super::flags::{CONFIG, IF_NOT_EXISTS, PARTITIONS, REPLICA_ASSIGNMENT, REPLICATION_FACTOR, TOPIC};
 use crate::tools::failure::Failure;
-use crate::tools::java;
 use crate::tools::options::Options;
+use crate::tools::{advice, java};
 use crate::{Client, Console, NewTopic};
 
 const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, topics with a period ('.') or \
@@ -15,14 +15,29 @@ const COLLISION_WARNING: &str = "WARNING: Due to limitations in metric names, to
 
 pub async fn run(options: &Options, client: &Client, console: &Console) -> Result<(), Failure> {
     let request = Request::read(options)?;
+    check_configs(&request.configs, client).await.map_err(|failure| advice::explain(failure, &request.configs))?;
     if request.name.contains(['.', '_']) {
         console.println(COLLISION_WARNING).await?;
     }
     let topic = request.check()?;
     match client.create_topic(&topic).await {
-        Ok(_) => Ok(console.println(format!("Created topic {}.", topic.name)).await?),
+        Ok(_) => {
+            console.println(format!("Created topic {}.", topic.name)).await?;
+            console.eprint(advice::topic_warnings(&topic.configs)).await;
+            Ok(())
+        }
         Err(error) if error.is(ResponseError::TopicAlreadyExists) && options.has(IF_NOT_EXISTS) => Ok(()),
         Err(error) => Err(error.into()),
+    }
+}
+
+/// Kafka's tool checks settings before all else. What only a lenient cluster takes is put to the cluster.
+async fn check_configs(configs: &Overrides, client: &Client) -> Result<(), Failure> {
+    match tercet_settings::validate_topic(configs) {
+        // Whether there is tiered storage is for the cluster to say.
+        Ok(_) | Err(SettingError::NoTieredStorage) => Ok(()),
+        Err(error) if advice::lenient_may_allow(&error) => Ok(client.validate_topic_configs(configs).await?),
+        Err(error) => Err(Failure::new(error.to_string())),
     }
 }
 
@@ -99,11 +114,7 @@ fn configs(options: &Options) -> Result<Overrides, Failure> {
         };
         configs.insert(name.trim().to_owned(), value.trim().to_owned());
     }
-    match tercet_settings::validate_topic(&configs) {
-        // Whether there is tiered storage is for the cluster to say.
-        Ok(_) | Err(SettingError::NoTieredStorage) => Ok(configs),
-        Err(error) => Err(Failure::new(error.to_string())),
-    }
+    Ok(configs)
 }
 
 #[cfg(test)]
@@ -128,11 +139,6 @@ mod tests {
             ("--partitions 0", "The partitions must be greater than 0"),
             ("--partitions abc", "Cannot parse argument 'abc' of option partitions"),
             ("--replication-factor 40000", "The replication factor must be between 1 and 32767 inclusive"),
-            ("--config nope=1", "Unknown topic config name: nope"),
-            (
-                "--config retention.ms=abc",
-                "Invalid value abc for configuration retention.ms: Not a number of type LONG",
-            ),
             ("--config retention.ms=", not_a_pair),
             ("--config cleanup.policy=a=b", not_a_pair),
             ("--replica-assignment 1:1", "Partition replica lists may not contain duplicate entries: 1"),

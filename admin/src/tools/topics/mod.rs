@@ -8,7 +8,7 @@ mod report;
 use flags::{Action, DELETE_CONFIG, EXCLUDE_INTERNAL, IF_EXISTS, TOPIC};
 
 use super::failure::Failure;
-use super::options::Options;
+use super::options::{Opt, Options};
 use super::topic_filter::TopicFilter;
 use super::{Tool, ToolContext, connect};
 use crate::Metadata;
@@ -17,7 +17,8 @@ pub const TOOL: Tool = Tool {
     name: "topics",
     summary: "Create, delete, list or describe topics",
     options: flags::ALL,
-    failure_prefix: "Error while executing topic command : ",
+    lacks: &[Opt::flag("alter", "partitions cannot be added. To change a setting, use `tercet configs --alter`.")],
+    failure_prefix: Some("Error while executing topic command : "),
     main: |options, context| Box::pin(main(options, context)),
 };
 

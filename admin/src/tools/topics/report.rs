@@ -124,6 +124,7 @@ mod tests {
         let (name, id) = ("t".to_owned(), "v2s95BCfSbydguSq0PwXKg".parse().unwrap());
         let topic = TopicMetadata { name, id, is_internal: false, partitions: (0..4).map(partition).collect() };
         let entry = |(name, value, source): (&str, &str, i8)| ConfigEntry {
+            synonyms: Vec::new(),
             name: name.to_owned(),
             value: Some(value.to_owned()),
             source,

@@ -1,0 +1,125 @@
+//! Hints and warnings about settings, for standard error. Kafka's tools give none.
+
+use tercet_settings::{
+    Overrides, SettingError, StaticSettings, Timing, has_no_effect, nearest_topic_setting, topic_name_for,
+};
+
+use super::failure::Failure;
+use crate::Error;
+
+const UNKNOWN_NAME: &str = "Unknown topic config name: ";
+const SEGMENT_TOO_SMALL: &str = "for configuration segment.bytes: Value must be at least";
+
+/// Whether a cluster started with `--lenient` might take what this error refuses.
+pub fn lenient_may_allow(error: &SettingError) -> bool {
+    match error {
+        SettingError::UnknownTopicSetting { name } => topic_name_for(name).is_some(),
+        other => other.to_string().contains(SEGMENT_TOO_SMALL),
+    }
+}
+
+/// Adds a hint to the refusal of a topic's settings. It goes by Kafka's words, since the code is always the same.
+pub fn explain(failure: Failure, settings: &Overrides) -> Failure {
+    let hint = topic_hint(&failure.to_string(), settings);
+    failure.or_hint(hint)
+}
+
+fn topic_hint(message: &str, settings: &Overrides) -> Option<String> {
+    if message.contains(SEGMENT_TOO_SMALL) {
+        return Some(
+            "For small segments, set internal.segment.bytes or segment.ms, or close a segment with `tercet roll`. \
+             A cluster started with `tercet up --lenient` allows segment.bytes under 1 MiB, as Kafka did before 4.0."
+                .to_owned(),
+        );
+    }
+    let name = message.strip_prefix(UNKNOWN_NAME).filter(|name| settings.contains_key(*name))?;
+    Some(match (topic_name_for(name), nearest_topic_setting(name)) {
+        (Some(right), _) => {
+            let unit = if name.ends_with(".hours") || name.ends_with(".minutes") { ", in milliseconds" } else { "" };
+            format!(
+                "{name} is a broker's setting; on a topic it is called {right}{unit}. \
+                 A cluster started with `tercet up --lenient` accepts either name."
+            )
+        }
+        (None, Some(near)) => format!("Did you mean {near}?"),
+        (None, None) => "`tercet configs --describe --all --topic TOPIC` lists the settings of a topic.".to_owned(),
+    })
+}
+
+pub fn produce_hint(error: &Error) -> Option<&'static str> {
+    error.to_string().contains("Compacted topic cannot accept message without key").then_some(
+        "Compaction keeps the last record of each key, so every record needs one: add \
+         `--reader-property parse.key=true --reader-property key.separator=:` and write key:value. \
+         A cluster started with `tercet up --lenient` accepts records without keys.",
+    )
+}
+
+/// A line for each setting that was accepted and changes nothing.
+pub fn topic_warnings(settings: &Overrides) -> String {
+    settings.keys().filter(|name| has_no_effect(name)).map(|name| no_effect(name)).collect()
+}
+
+/// As [`topic_warnings`]. A broker accepts any name, so here a misspelt one is a warning too.
+pub fn broker_warnings(settings: &Overrides) -> String {
+    let warning = |(name, value): (&String, &String)| match StaticSettings::new(
+        Timing::Kafka,
+        3,
+        Overrides::from([(name.clone(), value.clone())]),
+    ) {
+        _ if has_no_effect(name) => Some(no_effect(name)),
+        Err(error @ (SettingError::UnknownBrokerSetting { .. } | SettingError::TopicSettingOnBroker { .. })) => {
+            Some(format!("Warning: this has no effect in Tercet: {error}\n"))
+        }
+        _ => None,
+    };
+    settings.iter().filter_map(warning).collect()
+}
+
+fn no_effect(name: &str) -> String {
+    format!("Warning: {name} is accepted, but has no effect in Tercet.\n")
+}
+
+/// A line for each property that a tool does not read. Kafka's tools pass over these in silence.
+pub fn unread(properties: &Overrides, known: &[&[&str]]) -> String {
+    let known = known.concat();
+    let warning = |name: &String| {
+        let distances = known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known));
+        let near = distances.min().filter(|(distance, _)| *distance <= 2);
+        let suggestion = near.map(|(_, near)| format!(" Did you mean {near}?")).unwrap_or_default();
+        format!("Warning: the property {name} is ignored.{suggestion}\n")
+    };
+    properties.keys().filter(|name| !known.contains(&name.as_str())).map(warning).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn one(name: &str, value: &str) -> Overrides {
+        Overrides::from([(name.to_owned(), value.to_owned())])
+    }
+
+    #[test]
+    fn a_hint_names_the_right_way_and_lenient_only_where_that_helps() {
+        for (name, value, right_way, lenient) in [
+            ("log.segment.bytes", "1048576", "called segment.bytes.", true),
+            ("log.retention.hours", "1", "retention.ms, in milliseconds", true),
+            ("segment.bytes", "1000", "internal.segment.bytes", true),
+            ("retention.sm", "1", "Did you mean retention.ms?", false),
+            ("colour", "red", "--describe --all", false),
+        ] {
+            let error = tercet_settings::validate_topic(&one(name, value)).unwrap_err();
+            let hint = topic_hint(&error.to_string(), &one(name, value)).unwrap();
+            assert!(hint.contains(right_way), "{hint}");
+            assert_eq!((hint.contains("--lenient"), lenient_may_allow(&error)), (lenient, lenient), "{name}");
+        }
+    }
+
+    #[test]
+    fn settings_that_change_nothing_are_pointed_out() {
+        assert!(topic_warnings(&one("local.retention.ms", "1")).contains("no effect"));
+        assert!(broker_warnings(&one("retention.ms", "1")).contains("set log.retention.ms"));
+        assert_eq!(broker_warnings(&one("log.retention.ms", "1")), "");
+        assert!(unread(&one("print.keys", "true"), &[&["print.key"]]).contains("Did you mean print.key?"));
+    }
+}

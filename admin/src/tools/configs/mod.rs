@@ -1,0 +1,135 @@
+//! `kafka-configs.sh`, for topics and brokers.
+
+mod flags;
+
+use flags::{ADD_CONFIG, ADD_CONFIG_FILE, DELETE_CONFIG, EVERY_SETTING, Task};
+
+use super::failure::Failure;
+use super::options::Options;
+use super::{Tool, ToolContext, advice, connect, files, java};
+use crate::{Client, ConfigChange, ConfigEntry, ConfigResource, Console, Synonym};
+
+pub const TOOL: Tool = Tool {
+    name: "configs",
+    summary: "Show or change the settings of topics and brokers",
+    options: flags::ALL,
+    lacks: flags::LACKS,
+    failure_prefix: None,
+    main: |options, context| Box::pin(main(options, context)),
+};
+
+/// Kafka's `ConfigSource`, by number.
+const SOURCES: [&str; 6] = [
+    "UNKNOWN",
+    "DYNAMIC_TOPIC_CONFIG",
+    "DYNAMIC_BROKER_CONFIG",
+    "DYNAMIC_DEFAULT_BROKER_CONFIG",
+    "STATIC_BROKER_CONFIG",
+    "DEFAULT_CONFIG",
+];
+
+async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
+    let task = flags::check(options)?;
+    let client = connect::client(options, context).await?;
+    let shows_all = options.has(EVERY_SETTING);
+    let resources = match task {
+        Task::Alter(resource) => return alter(&resource, options, &client, context).await,
+        Task::Describe(resource) if shows_all || exists(&resource, &client).await? => vec![resource],
+        Task::Describe(resource) => {
+            let (kind, name) = kind_and_name(&resource).unwrap_or_default();
+            let verdict = format!("The {kind} '{name}' doesn't exist and doesn't have dynamic config.");
+            return Ok(context.console.println(verdict).await?);
+        }
+        Task::DescribeTopics => {
+            let mut names = client.list_topics().await?;
+            java::sort_as_hash_map(&mut names, java::DEFAULT_CAPACITY, |name| name);
+            names.into_iter().map(ConfigResource::Topic).collect()
+        }
+        Task::DescribeBrokers => {
+            let brokers = client.metadata(Some(&[])).await?.brokers.into_iter();
+            brokers.map(|broker| ConfigResource::Broker(broker.id)).chain([ConfigResource::Cluster]).collect()
+        }
+    };
+    describe(&resources, shows_all, &client, &context.console).await
+}
+
+async fn exists(resource: &ConfigResource, client: &Client) -> Result<bool, Failure> {
+    Ok(match resource {
+        ConfigResource::Topic(name) => client.metadata(Some(&[name])).await?.topics.contains_key(name),
+        ConfigResource::Broker(id) => client.metadata(Some(&[])).await?.brokers.iter().any(|broker| broker.id == *id),
+        ConfigResource::Cluster => true,
+    })
+}
+
+async fn describe(
+    resources: &[ConfigResource],
+    shows_all: bool,
+    client: &Client,
+    console: &Console,
+) -> Result<(), Failure> {
+    // Kafka's tool prints a heading before it asks, so even a failure comes after one.
+    let outcomes = client.describe_configs(resources).await.unwrap_or_else(|error| vec![Err(error)]);
+    for (resource, outcome) in resources.iter().zip(outcomes) {
+        let which = if shows_all { "All" } else { "Dynamic" };
+        let heading = match kind_and_name(resource) {
+            Some((kind, name)) => format!("{which} configs for {kind} {name} are:"),
+            None => "Default configs for brokers in the cluster are:".to_owned(),
+        };
+        console.println(heading).await?;
+        let mut entries = outcome?;
+        entries.retain(|entry| shows_all || entry.source == resource.source());
+        entries.sort_by(|left, right| left.name.cmp(&right.name));
+        console.print(entries.iter().map(line).collect::<String>()).await?;
+    }
+    Ok(())
+}
+
+fn line(entry: &ConfigEntry) -> String {
+    let synonym = |Synonym { name, value, source }: &Synonym| {
+        let source = usize::try_from(*source).ok().and_then(|source| SOURCES.get(source)).unwrap_or(&SOURCES[0]);
+        format!("{source}:{name}={}", value.as_deref().unwrap_or("null"))
+    };
+    let synonyms = entry.synonyms.iter().map(synonym).collect::<Vec<_>>().join(", ");
+    let value = entry.value.as_deref().unwrap_or("null");
+    format!("  {}={value} sensitive={} synonyms={{{synonyms}}}\n", entry.name, entry.is_sensitive)
+}
+
+async fn alter(
+    resource: &ConfigResource,
+    options: &Options,
+    client: &Client,
+    context: &ToolContext,
+) -> Result<(), Failure> {
+    let added = match options.value(ADD_CONFIG)? {
+        Some(list) => flags::pairs(list)?,
+        None => files::properties(options, ADD_CONFIG_FILE, context).await?,
+    };
+    let is_legal = |letter: char| letter.is_ascii_alphanumeric() || "$._-".contains(letter);
+    if let Some(name) = added.keys().find(|name| !name.chars().all(is_legal)) {
+        return Err(Failure::new(format!("Invalid character found for config key: {name}")));
+    }
+    let deleted = options.values(DELETE_CONFIG).flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
+    let mut changes = Vec::from_iter(deleted.map(|name| ConfigChange { name: name.trim().to_owned(), value: None }));
+    changes.extend(added.clone().into_iter().map(|(name, value)| ConfigChange { name, value: Some(value) }));
+    client.alter_configs(resource, &changes).await.map_err(|error| advice::explain(error.into(), &added))?;
+
+    let report = match kind_and_name(resource) {
+        Some((kind, name)) => format!("Completed updating config for {kind} {name}."),
+        None => "Completed updating default config for brokers in the cluster.".to_owned(),
+    };
+    context.console.println(report).await?;
+    let warnings = match resource {
+        ConfigResource::Topic(_) => advice::topic_warnings(&added),
+        ConfigResource::Broker(_) | ConfigResource::Cluster => advice::broker_warnings(&added),
+    };
+    context.console.eprint(warnings).await;
+    Ok(())
+}
+
+fn kind_and_name(resource: &ConfigResource) -> Option<(&'static str, String)> {
+    match resource {
+        ConfigResource::Topic(name) => Some(("topic", name.clone())),
+        ConfigResource::Broker(id) => Some(("broker", id.to_string())),
+        ConfigResource::Cluster => None,
+    }
+}

@@ -1,0 +1,203 @@
+//! The options of `console-consumer`, and what they ask for.
+
+use std::time::Duration;
+
+use tercet_ids::{Offset, TopicPartition};
+use tercet_settings::Overrides;
+
+use crate::tools::connect::{self, BOOTSTRAP_SERVER};
+use crate::tools::failure::Failure;
+use crate::tools::java;
+use crate::tools::options::{Opt, Options};
+use crate::tools::topic_filter::TopicFilter;
+use crate::{ConsumerConfig, Start};
+
+const TOPIC: Opt = Opt::with_value("topic", "topic", "The topic to read.");
+const INCLUDE: Opt = Opt::with_value("include", "regex", "In place of --topic, read every topic that matches.");
+const PARTITION: Opt = Opt::with_value("partition", "number", "Read only this partition. By default, all.");
+const OFFSET: Opt = Opt::with_value(
+    "offset",
+    "offset",
+    "With --partition, where to start: a number, earliest, or the default, latest.",
+);
+const FROM_BEGINNING: Opt =
+    Opt::flag("from-beginning", "Start with the oldest record, and not with the next to be written.");
+const MAX_MESSAGES: Opt = Opt::with_value("max-messages", "count", "End after this many records.");
+const TIMEOUT_MS: Opt = Opt::with_value("timeout-ms", "ms", "End once no record has come for this long.");
+const ISOLATION_LEVEL: Opt =
+    Opt::with_value("isolation-level", "level", "read_committed, or the default, read_uncommitted.");
+pub const FORMATTER_PROPERTY: Opt = Opt::with_value(
+    "formatter-property",
+    "name=value",
+    "How to print a record: print.timestamp, print.partition, print.offset, print.delivery, print.epoch, print.headers, \
+     print.key, print.value, key.separator, line.separator, headers.separator, null.literal, key.deserializer, \
+     value.deserializer, headers.deserializer. May be repeated.",
+);
+pub const FORMATTER_CONFIG: Opt = Opt::with_value("formatter-config", "file", "A properties file of the same.");
+pub const FORMATTER: Opt = Opt::with_value(
+    "formatter",
+    "class",
+    "org.apache.kafka.tools.consumer.DefaultMessageFormatter, or NoOpMessageFormatter in that package.",
+);
+pub const KEY_DESERIALIZER: Opt = Opt::with_value(
+    "key-deserializer",
+    "class",
+    "org.apache.kafka.common.serialization.StringDeserializer, or its like for Short, Integer, Long, Float, Double, Boolean or Bytes.",
+);
+pub const VALUE_DESERIALIZER: Opt = Opt::with_value("value-deserializer", "class", "The same, for values.");
+pub const SKIP_ON_ERROR: Opt = Opt::flag("skip-message-on-error", "Go on past a record that cannot be deserialized.");
+pub const SYSTEST_EVENTS: Opt = Opt::flag("enable-systest-events", "Print shutdown_complete at the end.");
+pub const COMMAND_PROPERTY: Opt = Opt::with_value(
+    "command-property",
+    "name=value",
+    "A setting of the consumer, such as auto.offset.reset=earliest. May be repeated.",
+);
+pub const COMMAND_CONFIG: Opt = Opt::with_value("command-config", "file", "A properties file of the same.");
+pub const PROPERTY: Opt = Opt::with_value("property", "name=value", "Deprecated name of --formatter-property.");
+pub const CONSUMER_PROPERTY: Opt =
+    Opt::with_value("consumer-property", "name=value", "Deprecated name of --command-property.");
+pub const CONSUMER_CONFIG: Opt = Opt::with_value("consumer.config", "file", "Deprecated name of --command-config.");
+
+pub const ALL: &[Opt] = &[
+    TOPIC,
+    INCLUDE,
+    PARTITION,
+    OFFSET,
+    FROM_BEGINNING,
+    MAX_MESSAGES,
+    TIMEOUT_MS,
+    ISOLATION_LEVEL,
+    FORMATTER_PROPERTY,
+    FORMATTER_CONFIG,
+    FORMATTER,
+    KEY_DESERIALIZER,
+    VALUE_DESERIALIZER,
+    SKIP_ON_ERROR,
+    SYSTEST_EVENTS,
+    COMMAND_PROPERTY,
+    COMMAND_CONFIG,
+    PROPERTY,
+    CONSUMER_PROPERTY,
+    CONSUMER_CONFIG,
+    BOOTSTRAP_SERVER,
+];
+
+const NO_GROUPS: &str = "there are no consumer groups. Leave it out to read every partition.";
+pub const LACKS: &[Opt] =
+    &[Opt::flag("group", NO_GROUPS), Opt::flag("whitelist", "Kafka 4.0 removed it. Use --include.")];
+
+/// The consumer's own settings, beside those of every client.
+pub const SETTINGS: &[&str] = &[
+    "allow.auto.create.topics",
+    "auto.offset.reset",
+    "exclude.internal.topics",
+    "fetch.max.wait.ms",
+    "isolation.level",
+    "max.partition.fetch.bytes",
+];
+
+/// Which partitions to read.
+pub enum Selection {
+    Partition(TopicPartition),
+    Topic(String),
+    Matching(TopicFilter),
+}
+
+impl Selection {
+    pub fn read(options: &Options) -> Result<Self, Failure> {
+        let usage = |message: &str| Err(Failure::Usage(message.to_owned()));
+        options.forbid(FROM_BEGINNING, &[OFFSET])?;
+        match (options.value(TOPIC)?, options.value(INCLUDE)?, options.parsed(PARTITION)?) {
+            (Some(_), Some(_), _) | (None, None, _) => usage("Exactly one of --include/--topic is required."),
+            (None, _, Some(_)) => usage("The topic is required when partition is specified."),
+            (_, _, None) if options.has(OFFSET) => usage("The partition is required when offset is specified."),
+            (Some(topic), _, Some(partition)) => Ok(Self::Partition(TopicPartition::new(topic, partition))),
+            (Some(topic), _, None) => Ok(Self::Topic(topic.to_owned())),
+            (_, Some(pattern), None) => Ok(Self::Matching(TopicFilter::exact(pattern)?)),
+        }
+    }
+}
+
+pub struct Reading {
+    pub consumer: ConsumerConfig,
+    pub start: Start,
+    pub creates_topic: bool,
+    pub reads_internal: bool,
+    pub records_max: Option<u64>,
+    pub patience: Option<Duration>,
+}
+
+impl Reading {
+    pub fn read(options: &Options, settings: &Overrides) -> Result<Self, Failure> {
+        let text = |name: &str| settings.get(name).map(|value| value.trim());
+        if text("group.id").is_some() {
+            return Err(Failure::Usage(format!("group.id is not supported: {NO_GROUPS}")));
+        }
+        let from_beginning = options.has(FROM_BEGINNING);
+        let reset = match text("auto.offset.reset").unwrap_or(if from_beginning { "earliest" } else { "latest" }) {
+            "earliest" => Some(Start::Earliest),
+            other if from_beginning => {
+                return Err(Failure::Usage(format!(
+                    "Can't simultaneously specify --from-beginning and 'auto.offset.reset={other}', please remove one option"
+                )));
+            }
+            "latest" => Some(Start::Latest),
+            "none" => None,
+            other => return Err(connect::invalid("auto.offset.reset", other, "one of earliest, latest, none")),
+        };
+        let start = match options.value(OFFSET)? {
+            Some(offset) => start_at(offset)?,
+            // With --partition, Kafka's tool goes to the end whatever auto.offset.reset says.
+            None if options.has(PARTITION) && !from_beginning => Start::Latest,
+            None => reset.ok_or_else(|| Failure::Usage("auto.offset.reset=none needs --partition".to_owned()))?,
+        };
+        let read_committed = match options.value(ISOLATION_LEVEL)?.or(text("isolation.level")) {
+            Some("read_committed") => true,
+            Some("read_uncommitted") | None => false,
+            Some(other) => {
+                return Err(connect::invalid("isolation.level", other, "read_committed or read_uncommitted"));
+            }
+        };
+        let defaults = ConsumerConfig::default();
+        let partition_bytes_max = connect::setting(settings, "max.partition.fetch.bytes", "a number of bytes")?;
+        let consumer = ConsumerConfig {
+            fetch_wait: connect::duration(settings, "fetch.max.wait.ms")?.unwrap_or(defaults.fetch_wait),
+            partition_bytes_max: partition_bytes_max.unwrap_or(defaults.partition_bytes_max).max(1),
+            reset,
+            read_committed,
+        };
+        Ok(Self {
+            consumer,
+            start,
+            creates_topic: text("allow.auto.create.topics").is_none_or(java::is_true),
+            reads_internal: !text("exclude.internal.topics").is_none_or(java::is_true),
+            records_max: options
+                .parsed::<i32>(MAX_MESSAGES)?
+                .filter(|&count| count != -1)
+                .map(|count| count.try_into().unwrap_or(0)),
+            patience: options.parsed::<i64>(TIMEOUT_MS)?.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
+        })
+    }
+}
+
+fn start_at(text: &str) -> Result<Start, Failure> {
+    match (text.to_lowercase().as_str(), text.parse()) {
+        ("earliest", _) => Ok(Start::Earliest),
+        ("latest", _) => Ok(Start::Latest),
+        (_, Ok(offset @ 0..)) => Ok(Start::At(Offset(offset))),
+        _ => Err(Failure::Usage(format!(
+            "The provided offset value '{text}' is incorrect. Valid values are 'earliest', 'latest', or a non-negative long."
+        ))),
+    }
+}
+
+/// What Kafka's tool prints, on standard output, if the old spelling was used.
+pub fn deprecation(options: &Options, current: Opt, old: Opt) -> String {
+    if !options.has(old) {
+        return String::new();
+    }
+    format!(
+        "Option --{} is deprecated and will be removed in a future version. Use --{} instead.\n",
+        old.name, current.name
+    )
+}

@@ -1,0 +1,47 @@
+//! The small files that options name.
+
+use std::io;
+use std::path::Path;
+
+use tercet_settings::Overrides;
+
+use super::ToolContext;
+use super::failure::Failure;
+use super::options::{Opt, Options};
+
+const FILE_BYTES_MAX: usize = 16 << 20;
+
+/// The properties in the file that `option` names, or none if it was not given.
+pub async fn properties(options: &Options, option: Opt, context: &ToolContext) -> Result<Overrides, Failure> {
+    let Some(path) = options.value(option)? else { return Ok(Overrides::new()) };
+    tercet_settings::properties::parse(read(path, context).await?)
+        .map_err(|error| Failure::new(format!("{path}: {error}")))
+}
+
+/// A file in UTF-8, or in the UTF-16 that PowerShell writes, without its byte order mark.
+pub async fn text(path: &str, context: &ToolContext) -> Result<String, Failure> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
+    };
+    Ok(match &read(path, context).await?[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    })
+}
+
+/// `/dev/stdin` means the console's input, which in the built-in terminal is not the process's.
+async fn read(path: &str, context: &ToolContext) -> Result<Vec<u8>, Failure> {
+    let failed = |error: io::Error| Failure::new(format!("cannot read {path}: {error}"));
+    if path != "/dev/stdin" {
+        return context.host.disk().read(Path::new(path), FILE_BYTES_MAX as u64).map(Vec::from).map_err(failed);
+    }
+    let mut contents = Vec::new();
+    while let Some(chunk) = context.console.stdin.read().await.map_err(failed)? {
+        contents.extend_from_slice(&chunk);
+        if contents.len() > FILE_BYTES_MAX {
+            return Err(failed(io::ErrorKind::FileTooLarge.into()));
+        }
+    }
+    Ok(contents)
+}
