@@ -48,6 +48,13 @@ impl Survey<'_> {
         self.warps.age(timestamp, self.now_ms)
     }
 
+    /// A timestamp of the segment's that would be about right if it were seconds.
+    pub fn stamp_in_seconds(&self, segment: &Surveyed) -> Option<i64> {
+        let now_in_seconds = self.now_ms / 1000;
+        let mut stamps = segment.first_timestamp.into_iter().chain([segment.timestamp]);
+        stamps.find(|stamp| (now_in_seconds / 2..now_in_seconds * 2).contains(stamp))
+    }
+
     /// Whether every in-sync replica has all of it.
     pub fn is_committed(&self, segment: &Surveyed) -> bool {
         self.high_watermark >= segment.end

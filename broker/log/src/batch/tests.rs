@@ -78,6 +78,18 @@ fn decompression_stops_at_its_limit() {
 }
 
 #[test]
+fn a_large_batch_is_measured_and_then_read() {
+    for codec in &Codec::ALL[1..] {
+        let mut builder = Builder::new().compression(*codec);
+        builder.push(NewRecord { value: Some(&vec![0; 9 << 20]), ..NewRecord::default() });
+        let size = builder.size() - Header::SIZE;
+        let batch = builder.finish();
+        assert_eq!(batch.records(size).unwrap().size(), size);
+        assert_eq!(batch.records(size - 1).unwrap_err(), Unreadable::TooLarge { limit: size - 1 });
+    }
+}
+
+#[test]
 fn no_single_wrong_byte_causes_a_panic() {
     for codec in Codec::ALL {
         let good = built(codec, &[(NOW, Some("key")), (NOW, None)]);

@@ -103,10 +103,12 @@ impl Log {
         let originals = self.segment_of(base)..self.segment_of(end);
         // Recovery takes an empty snapshot after a gap for a lost tail, and compaction leaves gaps.
         // So none may be empty that could come to follow the cleaned segment.
+        let snapshot = self.dir.file_at(end, SNAPSHOT);
         if cleaned.has_snapshot {
-            let snapshot = self.dir.file_at(end, SNAPSHOT);
             snapshot.with_suffix(CLEANED).rename(&snapshot)?;
             self.unwritten_snapshots.remove(&end);
+        } else if snapshot.size()? == Some(0) {
+            self.doom_snapshot(end)?;
         }
         for index in originals.clone().skip(1) {
             self.doom_snapshot(self.segments[index].base)?;

@@ -7,6 +7,8 @@
 mod append;
 mod clean;
 mod durability;
+#[cfg(test)]
+mod model;
 mod open;
 mod read;
 mod retain;
@@ -54,6 +56,8 @@ pub struct Log {
     /// `None` until the first flush.
     flushed_at_ms: Option<i64>,
     pub(crate) cleaning: Cleaning,
+    /// The latest segment that retention took for a timestamp sent in seconds, and that timestamp.
+    pub(crate) deleted_for_seconds: Option<(Offset, i64)>,
     pub(crate) notices: Vec<Notice>,
     /// Renamed `.deleted`, and not yet handed out for unlinking.
     pub(crate) doomed: Vec<LazyFile>,

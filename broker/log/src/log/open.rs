@@ -56,6 +56,7 @@ impl Log {
             flushing: Default::default(),
             flushed_at_ms: None,
             cleaning: Default::default(),
+            deleted_for_seconds: None,
             notices: Vec::new(),
             doomed: Vec::new(),
         };

@@ -4,7 +4,7 @@ use tercet_settings::TopicSettings;
 
 use super::Log;
 use crate::error::LogError;
-use crate::retention;
+use crate::retention::{self, Rule};
 use crate::survey::{Survey, Surveyed};
 
 impl Log {
@@ -15,10 +15,13 @@ impl Log {
         }
         let survey = self.survey(&self.settings);
         let plan = retention::plan(&survey).into_iter().zip(&survey.segments);
+        let mut by_time = plan.clone().filter(|&(rule, _)| rule == Rule::Time);
+        let in_seconds = by_time.find_map(|(_, segment)| Some((segment.base, survey.stamp_in_seconds(segment)?)));
         let causes: Vec<String> = plan.map(|(rule, segment)| retention::cause(&survey, rule, segment)).collect();
         if causes.is_empty() {
             return Ok(());
         }
+        self.deleted_for_seconds = in_seconds;
         if causes.len() == self.segments.len() {
             self.roll("retention deletes every segment, and a log needs one")?;
         }
@@ -27,13 +30,16 @@ impl Log {
         let expired: Vec<_> = self.segments.drain(..count).collect();
         let first_base = self.segments[0].base;
         self.recovery_point = self.recovery_point.max(first_base);
-        self.raise_log_start(first_base)?;
+        self.log_start = self.log_start.max(first_base);
         // Oldest first, so that a crash leaves no hole.
         for (segment, cause) in expired.iter().zip(causes) {
             self.discard(segment, cause)?;
         }
         // The log start is checkpointed only while it lies above the first base, so these must stay gone.
-        self.dir.sync()
+        self.dir.sync()?;
+        // Last, or a crash could leave records without their epochs.
+        let log_start = self.log_start;
+        self.change_epochs(|epochs| epochs.truncate_below(log_start))
     }
 
     pub(crate) fn survey<'a>(&self, settings: &'a TopicSettings) -> Survey<'a> {

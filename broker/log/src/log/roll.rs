@@ -1,6 +1,7 @@
 //! Closing the active segment and opening the next. No timer does this: only an append, retention or a user.
 
 use tercet_ids::Offset;
+use tercet_settings::TopicSettings;
 
 use super::{Log, Notice};
 use crate::batch::Header;
@@ -19,8 +20,7 @@ impl Log {
     }
 
     /// The span of timestamps that the active segment may cover, and the setting that says so.
-    pub(crate) fn roll_limit(&self) -> (i64, &'static str) {
-        let settings = &self.settings;
+    pub(crate) fn roll_limit(&self, settings: &TopicSettings) -> (i64, &'static str) {
         let (limit, setting) =
             match settings.cleanup_policy.compact && settings.max_compaction_lag_ms < settings.segment_ms {
                 true => (settings.max_compaction_lag_ms, "max.compaction.lag.ms"),
@@ -49,7 +49,7 @@ impl Log {
             Some(first) => self.warps.span(first, incoming.iter().map(|header| header.max_timestamp).max()?),
             None => self.warps.age(active.opened_ms, self.host.wall_ms()),
         };
-        let (limit, setting) = self.roll_limit();
+        let (limit, setting) = self.roll_limit(&self.settings);
         if active.size > 0 && span > limit {
             return Some(format!(
                 "the new batch is {span} ms later than the segment's first, and {setting} allows {limit}"

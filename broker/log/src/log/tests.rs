@@ -33,6 +33,7 @@ impl Bench {
         change(&mut settings);
         let world = World::new(1);
         let disk = world.disk();
+        disk.create_dir_synced(Path::new("/data")).unwrap();
         let log = open(&world.host("broker", disk.clone()), settings.into(), Checkpointed::default()).unwrap();
         Self { disk, log }
     }
@@ -207,4 +208,27 @@ fn a_follower_that_catches_up_late_gets_the_leaders_segments() {
     for name in ["00000000000000000004.log", "00000000000000000004.timeindex", "leader-epoch-checkpoint"] {
         assert_eq!(follower.content(name), leader.content(name));
     }
+}
+
+#[test]
+fn retention_bytes_is_the_least_that_stays() {
+    for (limit, first_base) in [(501, 0), (500, 4), (101, 4), (100, 8), (0, 9)] {
+        let mut bench = Bench::new(|settings| settings.retention_bytes = limit);
+        bench.append(9, 0);
+        bench.log.set_high_watermark(Offset(9));
+        bench.log.retain().unwrap();
+        assert_eq!([bench.sizes()[0].0, bench.log.log_start().0, bench.log.log_end().0], [first_base, first_base, 9]);
+    }
+}
+
+#[test]
+fn the_log_start_never_takes_the_active_segment() {
+    let mut bench = Bench::new(|_| {});
+    bench.append(6, 0);
+    bench.log.set_high_watermark(Offset(6));
+    bench.log.raise_log_start(Offset(6)).unwrap();
+    bench.log.retain().unwrap();
+    let cause = "all its offsets are below the log start, 6".to_owned();
+    assert_eq!(bench.log.take_notices().pop(), Some(Notice::Deleted { base_offset: Offset(0), bytes: 400, cause }));
+    assert_eq!(bench.sizes(), [(4, 200)]);
 }

@@ -1,0 +1,271 @@
+//! The usual reasons why a setting seems to do nothing, each named only when it applies.
+
+use tercet_settings::TopicSettings;
+
+use super::segments::{countdown, is_held_by_high_watermark};
+use super::{Case, ratio};
+use crate::cleaner::{self, Barrier};
+use crate::retention;
+use crate::survey::Surveyed;
+use crate::units::{bytes, count, duration, size_setting, time_setting};
+
+/// Clocks differ by a little, and that is not worth a note.
+const SKEW_MS: i64 = 60_000;
+
+pub(super) fn all(case: &Case<'_>) -> Vec<String> {
+    let notes = [
+        stamped_in_seconds,
+        high_watermark,
+        stamped_in_the_future,
+        deletion_due,
+        retention_ignored,
+        pass_due,
+        dirty_ratio,
+        compaction_lag,
+        active_not_compacted,
+        old_records_in_a_young_segment,
+        size_is_a_floor,
+        tombstones,
+        log_start_inside_a_segment,
+        keyless,
+        warped,
+    ];
+    notes.iter().filter_map(|note| note(case)).collect()
+}
+
+fn kept<'a>(case: &'a Case<'_>) -> &'a [Surveyed] {
+    &case.survey.segments[case.plan.len()..]
+}
+
+fn stamped_in_seconds(case: &Case<'_>) -> Option<String> {
+    let survey = &case.survey;
+    let present = survey.segments.iter().find_map(|it| Some((it.base, survey.stamp_in_seconds(it)?)));
+    let (base, stamp) = present.or(case.log.deleted_for_seconds)?;
+    let subject = match present {
+        Some(_) => format!("Segment {base} has a record"),
+        None => format!("Retention deleted segment {base}, which had a record"),
+    };
+    Some(format!(
+        "{subject} stamped {stamp}. That looks like seconds, but timestamps are milliseconds, so it counts as {} old. \
+         A segment of such records is past retention.ms at once, and takes 1000 times as long to reach segment.ms. \
+         Have the producer send milliseconds, or set message.timestamp.type=LogAppendTime.",
+        duration(survey.now_ms - stamp)
+    ))
+}
+
+fn high_watermark(case: &Case<'_>) -> Option<String> {
+    let survey = &case.survey;
+    let deletion = (case.plan.len()..survey.segments.len()).any(|index| is_held_by_high_watermark(case, index));
+    let compaction = survey.settings.cleanup_policy.compact
+        && cleaner::barrier(survey, case.first_uncleanable) == Some(Barrier::Uncommitted);
+    let held = match (deletion, compaction) {
+        (true, true) => "retention and compaction",
+        (true, false) => "retention",
+        (false, true) => "compaction",
+        (false, false) => return None,
+    };
+    Some(format!(
+        "The high watermark holds back {held}. It stands at {}, {} short of the log's end, and a segment is left \
+         alone until every in-sync replica has all of it. \
+         Look for a stalled follower, or an ISR below min.insync.replicas.",
+        survey.high_watermark,
+        count((survey.log_end() - survey.high_watermark).unsigned_abs(), "offset")
+    ))
+}
+
+fn stamped_in_the_future(case: &Case<'_>) -> Option<String> {
+    let survey = &case.survey;
+    let (place, segment) = kept(case).iter().enumerate().rev().max_by_key(|(_, segment)| segment.timestamp)?;
+    let ahead = Some(survey.age(segment.timestamp).saturating_neg()).filter(|&ms| ms > SKEW_MS)?;
+    let (setting, wait) =
+        match (retention::ms_to_go(survey, segment), cleaner::barrier(survey, case.plan.len() + place)) {
+            (Some(wait), _) => ("retention.ms", countdown(wait)),
+            (None, Some(Barrier::Young { ms_to_go })) if survey.settings.cleanup_policy.compact => {
+                ("min.compaction.lag.ms", duration(ms_to_go))
+            }
+            _ => return None,
+        };
+    let later = match kept(case).len() - place - 1 {
+        0 => "every later one".to_owned(),
+        later => format!("the {} after it", count(later as u64, "segment")),
+    };
+    Some(format!(
+        "Segment {} has a record stamped {} in the future. One such record shields its segment and {later} from \
+         {setting}, here for {wait}. Check the producer's clock; message.timestamp.after.max.ms refuses such records.",
+        segment.base,
+        duration(ahead)
+    ))
+}
+
+fn deletion_due(case: &Case<'_>) -> Option<String> {
+    let going = Some(&case.survey.segments[..case.plan.len()]).filter(|going| !going.is_empty())?;
+    let when = if case.log.is_cleaning() { "its first check after the cleaner's pass" } else { "its next check" };
+    Some(format!(
+        "Retention deletes {} ({}) at {when}, and the log then starts at offset {}.",
+        count(going.len() as u64, "segment"),
+        bytes(going.iter().map(|segment| segment.bytes).sum()),
+        going.last()?.end.max(case.survey.log_start)
+    ))
+}
+
+fn retention_ignored(case: &Case<'_>) -> Option<String> {
+    let (survey, settings) = (&case.survey, case.survey.settings);
+    let outlived = kept(case).iter().any(|it| it.bytes > 0 && survey.age(it.timestamp) > settings.retention_ms);
+    let time =
+        settings.retention_ms >= 0 && (outlived || settings.retention_ms != TopicSettings::default().retention_ms);
+    let time = time.then(|| time_setting("retention.ms", settings.retention_ms));
+    let size = u64::try_from(settings.retention_bytes).ok().map(|limit| size_setting("retention.bytes", limit));
+    let ignored: Vec<String> = time.into_iter().chain(size).collect();
+    let wanted = if settings.cleanup_policy.compact { "compact,delete" } else { "delete" };
+    (!settings.cleanup_policy.delete && !ignored.is_empty()).then(|| {
+        format!(
+            "cleanup.policy lacks delete, so {} {} no effect. Set cleanup.policy={wanted} to delete old segments.",
+            ignored.join(" and "),
+            if ignored.len() == 1 { "has" } else { "have" }
+        )
+    })
+}
+
+fn pass_due(case: &Case<'_>) -> Option<String> {
+    let (dirtiness, settings) = (Some(case.dirtiness).filter(|it| it.due)?, case.survey.settings);
+    let limit = settings.min_cleanable_dirty_ratio;
+    let reason = if dirtiness.ratio() > limit {
+        format!("the dirty ratio is {}, above min.cleanable.dirty.ratio={limit}", ratio(dirtiness.ratio(), limit))
+    } else if dirtiness.overdue_ms > 0 {
+        format!(
+            "a dirty segment is older than {}",
+            time_setting("max.compaction.lag.ms", settings.max_compaction_lag_ms)
+        )
+    } else {
+        "the last one did not get through all the keys".to_owned()
+    };
+    Some(format!("A pass of the cleaner is due: {reason}."))
+}
+
+fn dirty_ratio(case: &Case<'_>) -> Option<String> {
+    let dirtiness = Some(case.dirtiness).filter(|it| it.dirty_bytes > 0 && !it.due)?;
+    let limit = case.survey.settings.min_cleanable_dirty_ratio;
+    let outlook = if limit < 1.0 {
+        let needed = (dirtiness.clean_bytes as f64 * limit / (1.0 - limit)) as u64 + 1;
+        format!("That takes another {} in sealed segments", bytes(needed.saturating_sub(dirtiness.dirty_bytes).max(1)))
+    } else {
+        "It never can be".to_owned()
+    };
+    let deadline = cleaner::ms_to_deadline(&case.survey)
+        .map(|ms| format!("; max.compaction.lag.ms forces a pass in {}", duration(ms)))
+        .unwrap_or_default();
+    Some(format!(
+        "The dirty ratio is {} ({} never cleaned, {} cleaned; duplicates do not count), and the cleaner waits until it \
+         is above min.cleanable.dirty.ratio={limit}. {outlook}{deadline}. Lower the setting to clean sooner, or run {}.",
+        ratio(dirtiness.ratio(), limit),
+        bytes(dirtiness.dirty_bytes),
+        bytes(dirtiness.clean_bytes),
+        case.command("compact")
+    ))
+}
+
+fn compaction_lag(case: &Case<'_>) -> Option<String> {
+    let survey = Some(&case.survey).filter(|survey| survey.settings.cleanup_policy.compact)?;
+    let Barrier::Young { ms_to_go } = cleaner::barrier(survey, case.first_uncleanable)? else { return None };
+    Some(format!(
+        "{} keeps the cleaner out of segment {} and all later ones for another {}. Until then their records neither \
+         go nor replace older ones.",
+        time_setting("min.compaction.lag.ms", survey.settings.min_compaction_lag_ms),
+        survey.segments[case.first_uncleanable].base,
+        duration(ms_to_go)
+    ))
+}
+
+fn active_not_compacted(case: &Case<'_>) -> Option<String> {
+    let active = kept(case).last().filter(|it| it.bytes > 0 && case.survey.settings.cleanup_policy.compact)?;
+    let subject = match kept(case).len() {
+        1 => "Every record is".to_owned(),
+        _ => format!("The records from offset {} on are", active.base),
+    };
+    Some(format!(
+        "{subject} in the active segment, which the cleaner never reads: they neither go nor replace older ones. Only \
+         a write seals it, so on an idle topic they stay for good, whatever segment.ms says. {} seals it now.",
+        case.command("roll")
+    ))
+}
+
+fn old_records_in_a_young_segment(case: &Case<'_>) -> Option<String> {
+    let (survey, limit) = (&case.survey, retention::time_limit(&case.survey)?);
+    let oldest = kept(case).first().filter(|it| retention::ms_to_go(survey, it) > Some(0))?;
+    let age = Some(survey.age(oldest.first_timestamp?)).filter(|&age| age > limit)?;
+    if survey.age(oldest.timestamp) < -SKEW_MS {
+        return None;
+    }
+    let (roll_ms, roll_setting) = case.log.roll_limit(survey.settings);
+    let subject =
+        if kept(case).len() == 1 { "The active segment".to_owned() } else { format!("Segment {}", oldest.base) };
+    let advice = match roll_ms > limit {
+        true => format!(
+            " One segment can span {} ({roll_setting}); lower that to delete closer to the limit.",
+            duration(roll_ms)
+        ),
+        false => String::new(),
+    };
+    Some(format!(
+        "{subject} begins with a record that is {} old, past {}. But retention deletes whole segments and goes by \
+         their newest record.{advice}",
+        duration(age),
+        time_setting("retention.ms", limit)
+    ))
+}
+
+fn size_is_a_floor(case: &Case<'_>) -> Option<String> {
+    let (survey, limit) = (&case.survey, retention::size_limit(&case.survey)?);
+    let oldest = kept(case).first().filter(|it| retention::bytes_to_go(survey, it) > Some(0))?;
+    let total = Some(oldest.bytes + oldest.bytes_after).filter(|&total| total > limit)?;
+    Some(format!(
+        "{} is a floor, not a ceiling. The log keeps {}, because without segment {} only {} would be left. Expect \
+         each partition to exceed it by up to one segment ({}).",
+        size_setting("retention.bytes", limit),
+        bytes(total),
+        oldest.base,
+        bytes(oldest.bytes_after),
+        bytes(survey.settings.segment_bytes)
+    ))
+}
+
+fn tombstones(case: &Case<'_>) -> Option<String> {
+    let survey = &case.survey;
+    let has_clean_part = kept(case).first().is_some_and(|it| it.base < survey.first_dirty);
+    let kept = case.log.cleaning.tombstones.filter(|_| survey.settings.cleanup_policy.compact && has_clean_part)?;
+    let subject = if kept.count == 1 { "It" } else { "The first" };
+    let outlook = match kept.first_to_go.ms_to_go(survey.now_ms, &survey.warps) {
+        0 => format!("{subject} has expired"),
+        wait => format!("{subject} expires in {}", duration(wait)),
+    };
+    Some(format!(
+        "The last pass kept {}, as delete.retention.ms asks. {outlook}, but only a later pass removes an expired \
+         tombstone, and expiry starts none. New dirty segments do, and so does {}.",
+        count(kept.count, "tombstone"),
+        case.command("compact")
+    ))
+}
+
+fn log_start_inside_a_segment(case: &Case<'_>) -> Option<String> {
+    let log_start = case.survey.log_start;
+    let first = kept(case).first().filter(|it| it.base < log_start && it.bytes > 0)?;
+    Some(format!(
+        "The log starts at offset {log_start}, so the records before that in segment {} cannot be read. They stay on \
+         disk until the whole segment goes.",
+        first.base
+    ))
+}
+
+fn keyless(case: &Case<'_>) -> Option<String> {
+    let settings = case.survey.settings;
+    (settings.lenient && settings.cleanup_policy.compact).then(|| {
+        let fate = if settings.cleanup_policy.delete { "go only by retention" } else { "stay for good" };
+        format!("With --lenient, records without a key are never compacted, and {fate}.")
+    })
+}
+
+fn warped(case: &Case<'_>) -> Option<String> {
+    let oldest = case.survey.segments.iter().filter(|it| it.bytes > 0).map(|it| it.timestamp).min()?;
+    let by_ms = Some(case.survey.warps.since(oldest)).filter(|&ms| ms > 0)?;
+    Some(format!("Ages here include up to {} of `tercet warp`. The stored timestamps are unchanged.", duration(by_ms)))
+}

@@ -1,0 +1,338 @@
+//! Seeded scripts of everything that can be done to a log, checked against a [`Model`].
+//!
+//! Each script is run once for every change that it makes to the disk, with the power cut there, and
+//! now and then cut again during recovery. `LOG_SEEDS=FROM..TO` picks other scripts.
+
+mod oracle;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_host::memory::{MemoryDisk, World, runtime};
+use tercet_host::{Disk, Host};
+use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Warp, Warps};
+use tercet_settings::{CleanupPolicy, TopicSettings};
+
+use self::oracle::{Entry, Model, RETENTION_WARPS, WARP_MS, entries_of};
+use super::tests::open;
+use crate::batch::{Batch, Builder, Codec, NewRecord};
+use crate::cleaner::tests::compact;
+use crate::{AppendError, Checkpointed, Flush, Log, LogError, Pass, Step};
+
+const SCRIPT_LENGTH: usize = 70;
+/// How much of the script is run after a cut, to show that the log still works.
+const STEPS_AFTER_CUT: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+enum Action {
+    Append,
+    Roll,
+    Commit,
+    Truncate,
+    DeleteRecords,
+    Retain,
+    Warp,
+    /// Some steps of a pass, so that the other actions fall in the middle of one.
+    Clean,
+    Flush,
+    Unlink,
+    Checkpoint,
+    Restart,
+    Crash,
+}
+
+const WEIGHTS: [(Action, usize); 13] = [
+    (Action::Append, 36),
+    (Action::Roll, 3),
+    (Action::Commit, 12),
+    (Action::Truncate, 3),
+    (Action::DeleteRecords, 1),
+    (Action::Retain, 5),
+    (Action::Warp, 4),
+    (Action::Clean, 20),
+    (Action::Flush, 5),
+    (Action::Unlink, 2),
+    (Action::Checkpoint, 4),
+    (Action::Restart, 1),
+    (Action::Crash, 2),
+];
+
+struct Run {
+    dice: World,
+    host: Host,
+    disk: Arc<MemoryDisk>,
+    log: Log,
+    warps: Warps,
+    /// Stale on purpose, as a broker's files are, except for the log start.
+    checkpointed: Checkpointed,
+    pass: Option<Pass>,
+    flush: Option<Flush>,
+    epoch: LeaderEpoch,
+    model: Model,
+    /// What a failure prints.
+    trace: Vec<String>,
+}
+
+#[test]
+fn nothing_is_lost_or_resurrected_wherever_the_power_goes() {
+    let seeds = std::env::var("LOG_SEEDS").unwrap_or("0..20".into());
+    let (from, to) = seeds.split_once("..").expect("LOG_SEEDS is FROM..TO");
+    for seed in from.parse().unwrap()..to.parse().unwrap() {
+        runtime().unwrap().block_on(check_script(seed));
+    }
+}
+
+async fn check_script(seed: u64) {
+    let dice = World::new(!seed);
+    let actions: Vec<Action> = WEIGHTS.iter().flat_map(|&(action, weight)| vec![action; weight]).collect();
+    let script: Vec<Action> =
+        (0..SCRIPT_LENGTH).map(|_| actions[dice.random_below(actions.len() as u64) as usize]).collect();
+    let mut run = Run::new(seed);
+    run.play(&script, true).await;
+    run.settle();
+    for (index, &action) in script.iter().enumerate() {
+        for changes in 0.. {
+            let mut run = Run::new(seed);
+            run.play(&script[..index], false).await;
+            run.disk.fail_after(changes);
+            if run.act(action).is_ok() {
+                break;
+            }
+            run.trace.push(format!("the disk fails after {changes} changes"));
+            run.dice = World::new(dice.random_below(u64::MAX));
+            run.crash_until_recovered();
+            run.play(&script[index + 1..SCRIPT_LENGTH.min(index + STEPS_AFTER_CUT)], false).await;
+            run.settle();
+        }
+    }
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let (dice, world) = (World::new(seed), World::new(seed));
+        let settings = TopicSettings {
+            cleanup_policy: CleanupPolicy { compact: seed % 6 != 5, delete: seed % 2 == 1 },
+            segment_bytes: 250 + dice.random_below(300),
+            segment_index_bytes: 1200,
+            index_interval_bytes: dice.random_below(200),
+            preallocate: dice.random_below(4) == 0,
+            retention_ms: RETENTION_WARPS as i64 * WARP_MS,
+            retention_bytes: if dice.random_below(2) == 0 { 700 } else { -1 },
+            delete_retention_ms: WARP_MS,
+            ..TopicSettings::default()
+        };
+        let disk = world.disk();
+        disk.create_dir_synced(Path::new("/data")).unwrap();
+        let host = world.host("broker", disk.clone());
+        Self {
+            log: open(&host, settings.into(), Checkpointed::default()).unwrap(),
+            trace: vec![format!("replay with LOG_SEEDS={seed}..{}", seed + 1)],
+            dice,
+            host,
+            disk,
+            warps: Warps::default(),
+            checkpointed: Checkpointed::default(),
+            pass: None,
+            flush: None,
+            epoch: LeaderEpoch(0),
+            model: Model::default(),
+        }
+    }
+
+    async fn play(&mut self, script: &[Action], check_each: bool) {
+        for &action in script {
+            self.act(action).unwrap();
+            if check_each {
+                self.model.check(&mut self.log);
+            }
+            tokio::time::advance(Duration::from_millis(2)).await;
+        }
+    }
+
+    fn act(&mut self, action: Action) -> Result<(), LogError> {
+        let segments: Vec<_> = self.log.segments().map(|it| (it.base_offset.0, it.bytes)).collect();
+        self.trace.push(format!("{action:?} on {segments:?} to {}", self.log.log_end()));
+        match action {
+            Action::Append => self.append()?,
+            Action::Roll => drop(self.log.roll("the script says so")?),
+            Action::Commit => self.log.set_high_watermark(self.log.log_end() - self.dice.random_below(3) as i64),
+            Action::Truncate => self.truncate()?,
+            Action::DeleteRecords => {
+                let offset = self.between(self.log.log_start(), self.log.high_watermark());
+                self.model.allow_start(offset);
+                self.log.raise_log_start(offset)?;
+            }
+            Action::Retain => {
+                self.model.before_retention(&mut self.log);
+                self.log.retain()?;
+            }
+            Action::Warp => {
+                self.warps.0.push(Warp { at_ms: self.host.wall_ms(), by_ms: WARP_MS });
+                self.log.set_warps(self.warps.clone().into());
+                self.model.warps += 1;
+            }
+            Action::Clean => self.clean()?,
+            Action::Flush => {
+                let flush = std::mem::replace(&mut self.flush, self.log.take_flush());
+                if let Some(flush) = flush {
+                    flush.sync()?;
+                    self.log.flushed(flush.result)?;
+                }
+            }
+            Action::Unlink => {
+                self.log.take_unlink().iter().flat_map(|it| &it.files).try_for_each(|file| file.remove())?;
+            }
+            Action::Checkpoint => self.checkpoint(),
+            Action::Restart => {
+                self.pass = None;
+                self.log.close()?;
+                self.model.note_promises(&self.log);
+                self.checkpoint();
+                self.reopen(true)?;
+            }
+            Action::Crash => self.crash()?,
+        }
+        self.model.note_promises(&self.log);
+        self.checkpointed.log_start = self.log.log_start();
+        Ok(())
+    }
+
+    fn between(&self, low: Offset, high: Offset) -> Offset {
+        low + self.dice.random_below((high - low) as u64 + 1) as i64
+    }
+
+    fn append(&mut self) -> Result<(), LogError> {
+        let below = |bound| self.dice.random_below(bound);
+        // The others are slow to set up, and the cleaner's own tests cover them.
+        let mut builder = Builder::new().compression(if below(4) == 0 { Codec::Snappy } else { Codec::None });
+        if below(3) == 0 {
+            let next = self.log.producers().latest().next().map_or(0, |(_, _, last)| last.last_sequence + 1);
+            builder = builder.producer(ProducerId(1), ProducerEpoch(0), next);
+        }
+        for _ in 0..=below(3) {
+            let (key, value) = ([below(6) as u8], below(u64::MAX).to_be_bytes());
+            let value = (below(4) > 0).then_some(&value[..]);
+            builder.push(NewRecord { timestamp: self.host.wall_ms(), key: Some(&key), value, headers: &[] });
+        }
+        let batch: Batch = builder.finish();
+        self.model.append(&batch.clone().stamped(self.log.log_end(), self.epoch));
+        match self.log.append_as_leader(batch.into_bytes(), self.epoch) {
+            Ok(_) => Ok(()),
+            Err(AppendError::Storage(error)) => Err(error),
+            Err(refusal) => panic!("{refusal}"),
+        }
+    }
+
+    /// Mostly as a follower does, and sometimes below the high watermark, as after an unclean election.
+    fn truncate(&mut self) -> Result<(), LogError> {
+        let low = if self.dice.random_below(3) == 0 { Offset(0) } else { self.log.high_watermark() };
+        let offset = self.between(low, self.log.log_end());
+        self.trace.push(format!("  to {offset}"));
+        self.epoch = self.epoch.next();
+        let must_reach = self.model.before_truncation(&mut self.log, offset);
+        self.log.truncate_to(offset)?;
+        assert!((must_reach..=offset).contains(&self.log.log_end()));
+        self.model.cut(self.log.log_end());
+        Ok(())
+    }
+
+    fn clean(&mut self) -> Result<(), LogError> {
+        if self.pass.is_none() {
+            self.model.before_cleaning(&self.log);
+            self.pass = self.log.begin_cleaning([72, 1 << 20][self.dice.random_below(2) as usize])?;
+        }
+        for _ in 0..=self.dice.random_below(24) {
+            let Some(pass) = &mut self.pass else { break };
+            match pass.step()? {
+                Step::Worked { .. } => {}
+                Step::Swap(cleaned) => assert!(self.log.swap_in(cleaned)?),
+                Step::Done(summary) => {
+                    self.log.finish_cleaning(&summary);
+                    self.pass = None;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn checkpoint(&mut self) {
+        self.checkpointed.recovery_point = self.log.recovery_point();
+        self.checkpointed.high_watermark = self.log.high_watermark();
+        self.checkpointed.first_dirty = self.log.first_dirty_offset();
+    }
+
+    /// A kill, or a power cut that spares nothing or some of what was not synced.
+    fn lose_power(&mut self) {
+        // A dead process tidies nothing up.
+        self.disk.fail_after(0);
+        (self.pass, self.flush) = (None, None);
+        let kind = self.dice.random_below(4);
+        self.trace.push(format!("  {}", ["a kill", "a clean cut", "a torn cut", "a torn cut"][kind as usize]));
+        match kind {
+            0 => self.disk.restore_power(),
+            1 => self.disk.power_cut(|_| 0),
+            _ => self.disk.power_cut(|unsynced| self.dice.random_below(unsynced + 2)),
+        }
+    }
+
+    fn crash(&mut self) -> Result<(), LogError> {
+        self.lose_power();
+        self.reopen(false)
+    }
+
+    fn crash_until_recovered(&mut self) {
+        loop {
+            self.lose_power();
+            if self.dice.random_below(3) == 0 {
+                self.disk.fail_after(self.dice.random_below(30));
+            }
+            match self.open(false) {
+                Ok(()) => break,
+                Err(error) => assert!(error.to_string().contains("lost power"), "{error}"),
+            }
+        }
+        self.disk.restore_power();
+        self.model.after_recovery(&mut self.log);
+        self.checkpointed.log_start = self.log.log_start();
+    }
+
+    fn reopen(&mut self, clean_shutdown: bool) -> Result<(), LogError> {
+        self.open(clean_shutdown)?;
+        self.model.after_recovery(&mut self.log);
+        Ok(())
+    }
+
+    fn open(&mut self, clean_shutdown: bool) -> Result<(), LogError> {
+        self.flush = None;
+        self.log = open(&self.host, self.log.settings.clone(), Checkpointed { clean_shutdown, ..self.checkpointed })?;
+        self.log.set_warps(self.warps.clone().into());
+        self.trace.push(format!("  opened from {:?}: {:?}", self.checkpointed, self.log.take_notices()));
+        let names = self.log.dir.list()?;
+        assert!(!names.iter().any(|name| name.ends_with(".cleaned") || name.ends_with(".swap")), "{names:?}");
+        Ok(())
+    }
+
+    /// Left alone, the cleaner must end with one record a key.
+    fn settle(&mut self) {
+        self.model.check(&mut self.log);
+        self.checkpointed.first_dirty = None;
+        self.crash().unwrap();
+        self.log.roll("the script is over").unwrap();
+        self.log.set_high_watermark(self.log.log_end());
+        self.model.before_cleaning(&self.log);
+        if compact(&mut self.log, 1 << 20).unwrap().is_some() {
+            let left: Vec<Entry> = entries_of(&mut self.log).into_values().collect();
+            assert!(left.iter().all(|one| left.iter().filter(|other| other.key == one.key).count() == 1), "{left:?}");
+        }
+        self.model.check(&mut self.log);
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.trace.join("\n"));
+        }
+    }
+}
