@@ -1,5 +1,6 @@
 """Apache Kafka: its tools, and a cluster of three nodes that are both broker and controller."""
 
+import base64
 import contextlib
 import shutil
 import socket
@@ -20,8 +21,13 @@ AS_SHIPPED = ["-Xmx1G", "-Xms1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-X
 LIKE_TERCET = {"default.replication.factor": "3", "min.insync.replicas": "2"}
 
 MAIN_CLASSES = {
+    "configs": "kafka.admin.ConfigCommand",
+    "console-consumer": "org.apache.kafka.tools.consumer.ConsoleConsumer",
     "console-producer": "org.apache.kafka.tools.ConsoleProducer",
+    "delete-records": "org.apache.kafka.tools.DeleteRecordsCommand",
     "dump-log": "org.apache.kafka.tools.DumpLogSegments",
+    "get-offsets": "org.apache.kafka.tools.GetOffsetShell",
+    "log-dirs": "org.apache.kafka.tools.LogDirsCommand",
     "storage": "kafka.tools.StorageTool",
     "topics": "org.apache.kafka.tools.TopicCommand",
 }
@@ -34,6 +40,88 @@ def tool_command(name: str, *args: object, flags: list[str] = QUICK) -> list[str
 def tool(name: str, *args: object, stdin: bytes = b"", check: bool = True) -> subprocess.CompletedProcess[bytes]:
     """Runs what kafka-NAME.sh runs."""
     return run(*tool_command(name, *args), stdin=stdin, check=check)
+
+
+# Reads a line of base64 words (class, input, arguments), and answers with one (exit code, output, errors).
+TOOL_SERVER = """
+import java.io.*;
+import java.util.*;
+import java.util.concurrent.*;
+import org.apache.kafka.common.utils.Exit;
+
+public class ToolServer {
+    public static void main(String[] unused) throws Exception {
+        var requests = new Scanner(System.in);
+        var replies = System.out;
+        var out = new ByteArrayOutputStream();
+        var err = new ByteArrayOutputStream();
+        System.setOut(new PrintStream(out, true, "UTF-8"));
+        System.setErr(new PrintStream(err, true, "UTF-8"));
+        while (requests.hasNextLine()) {
+            var words = Arrays.stream(requests.nextLine().split(" ", -1)).map(Base64.getDecoder()::decode).toList();
+            System.setIn(new ByteArrayInputStream(words.get(1)));
+            int code = run(new String(words.get(0)), words.stream().skip(2).map(String::new).toArray(String[]::new));
+            var base64 = Base64.getEncoder();
+            replies.println(code + " " + base64.encodeToString(out.toByteArray())
+                + " " + base64.encodeToString(err.toByteArray()));
+            out.reset();
+            err.reset();
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    static int run(String tool, String[] args) throws Exception {
+        var code = new CompletableFuture<Integer>();
+        var hooks = new CopyOnWriteArrayList<Runnable>();
+        Exit.setShutdownHookAdder((name, hook) -> hooks.add(hook));
+        // Never returns. An exception would be caught by the tool, which would then print more.
+        Exit.setExitProcedure((status, message) -> {
+            code.complete(status);
+            new Semaphore(0).acquireUninterruptibly();
+        });
+        new Thread(() -> {
+            try {
+                Class.forName(tool).getMethod("main", String[].class).invoke(null, (Object) args);
+                code.complete(0);
+            } catch (Throwable uncaught) {
+                uncaught.printStackTrace();
+                code.complete(1);
+            }
+        }).start();
+        int status = code.completeOnTimeout(124, 120, TimeUnit.SECONDS).get();
+        hooks.forEach(Runnable::run);
+        return status;
+    }
+}
+"""
+
+
+class Tools:
+    """Kafka's tools in one JVM, where a run takes tens of milliseconds and not seconds."""
+
+    def __init__(self) -> None:
+        self.dir = Path(tempfile.mkdtemp(prefix="kafka-tools-"))
+        source = self.dir / "ToolServer.java"
+        source.write_text(TOOL_SERVER)
+        command = [*JAVA, *QUICK, "-Dfile.encoding=UTF-8", str(source)]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def run(self, name: str, *args: object, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """As `tool`, but it does not check the exit code, and `stdin` is not behind /dev/stdin."""
+        assert self.process.stdin and self.process.stdout
+        words = [MAIN_CLASSES[name].encode(), stdin, *(str(arg).encode() for arg in args)]
+        self.process.stdin.write(b" ".join(map(base64.b64encode, words)) + b"\n")
+        self.process.stdin.flush()
+        code, out, err = self.process.stdout.readline().split(b" ")
+        return subprocess.CompletedProcess(name, int(code), base64.b64decode(out), base64.b64decode(err))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.communicate()
+        shutil.rmtree(self.dir)
 
 
 class Kafka:
