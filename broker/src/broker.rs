@@ -15,7 +15,9 @@ use tercet_proto::node::{BrokerState, Faults};
 use tercet_settings::BrokerSettings;
 use tokio::sync::Notify;
 
+use crate::cleaning::Cleaner;
 use crate::controller_client::ControllerClient;
+use crate::metrics::Counters;
 use crate::partition::{Partition, PartitionError};
 use crate::producer_ids::ProducerIds;
 use crate::replication::{Fetchers, Proposals, Sessions};
@@ -30,6 +32,7 @@ pub(crate) struct Broker {
     pub replicas: Mutex<BTreeMap<TopicPartition, Arc<Partition>>>,
     pub fetchers: Fetchers,
     pub sessions: Sessions,
+    pub cleaner: Cleaner,
 }
 
 /// The part of a broker that its partitions need too.
@@ -44,6 +47,7 @@ pub(crate) struct Context {
     /// The metadata that the replicas have been brought in line with. Empty until they first have.
     pub metadata: Watch<Metadata>,
     pub proposals: Proposals,
+    pub counters: Mutex<Counters>,
     /// Asks for the checkpoints to be rewritten now.
     pub checkpoints_stale: Notify,
     /// Set when the disk fails, which stops the broker.
@@ -70,6 +74,7 @@ impl Broker {
             epoch: Watch::new(None),
             metadata: Watch::new(Metadata::new(Arc::default(), &config)),
             proposals: Proposals::default(),
+            counters: Mutex::default(),
             checkpoints_stale: Notify::new(),
             disk_failure: Watch::new(None),
             host,
@@ -85,6 +90,7 @@ impl Broker {
             replicas: Mutex::default(),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),
+            cleaner: Cleaner::default(),
             context,
         })
     }

@@ -2,10 +2,12 @@
 
 mod api;
 mod broker;
+mod cleaning;
 mod controller_client;
 mod error;
 mod lifecycle;
 mod log_root;
+mod metrics;
 mod partition;
 mod producer_ids;
 mod reconcile;

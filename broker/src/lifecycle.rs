@@ -11,7 +11,7 @@ use tercet_proto::events::EventKind;
 use tercet_proto::launch::Stop;
 use tercet_proto::metadata::Image;
 use tercet_proto::node::BrokerState;
-use tercet_proto::pb::{BrokerHeartbeatRequest, RegisterBrokerRequest};
+use tercet_proto::pb::{BrokerHeartbeatRequest, Failure, RegisterBrokerRequest};
 use tercet_settings::Timing;
 
 use crate::broker::Broker;
@@ -23,10 +23,10 @@ pub(crate) async fn live(broker: &Arc<Broker>, root: &LogRoot, stop: &Watch<Opti
     let latest = Watch::default();
     let beat = Watch::new(Beat { want_fence: true, want_shut_down: false, released: false });
     let work = async {
-        let epoch = register(broker, root, &latest).await?;
+        let (epoch, request) = register(broker, root, &latest).await?;
         tokio::select! {
             biased;
-            failed = reconcile::reconcile_from(broker, root, &latest, epoch.0 as u64) => failed,
+            failed = take_roles(broker, root, &latest, epoch, request) => failed,
             never = send_heartbeats(broker, epoch, &beat) => Ok(never),
             failed = serve(broker, root, &beat) => failed,
         }
@@ -47,7 +47,11 @@ struct Beat {
     released: bool,
 }
 
-async fn register(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>) -> Result<BrokerEpoch, Error> {
+async fn register(
+    broker: &Broker,
+    root: &LogRoot,
+    latest: &Watch<Arc<Image>>,
+) -> Result<(BrokerEpoch, RegisterBrokerRequest), Error> {
     let (host, settings) = (&broker.host, broker.settings());
     let mut reason =
         "no active controller answered; start most of the controllers, and check their addresses".to_owned();
@@ -60,7 +64,7 @@ async fn register(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>) -
         let request = registration(broker, root, cluster_id);
         loop {
             match broker.controller.insist(&request, settings.broker_session_timeout).await {
-                Ok(response) => return Ok(BrokerEpoch(response.broker_epoch)),
+                Ok(response) => return Ok((BrokerEpoch(response.broker_epoch), request)),
                 Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
                     return Err(Error::OtherCluster(failure.to_string()));
                 }
@@ -71,9 +75,31 @@ async fn register(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>) -
         }
     };
     let waited = settings.initial_broker_registration_timeout;
-    let epoch = host.timeout(waited, attempts).await.unwrap_or(Err(Error::NotRegistered { waited, reason }))?;
+    let (epoch, request) =
+        host.timeout(waited, attempts).await.unwrap_or(Err(Error::NotRegistered { waited, reason }))?;
     broker.epoch.set(Some(epoch));
-    Ok(epoch)
+    Ok((epoch, request))
+}
+
+/// A clean stop lets a broker keep its leaderships. If its files were cut meanwhile, its followers
+/// would cut theirs to match, so it owns up before it takes any role.
+async fn take_roles(
+    broker: &Broker,
+    root: &LogRoot,
+    latest: &Watch<Arc<Image>>,
+    epoch: BrokerEpoch,
+    registration: RegisterBrokerRequest,
+) -> Result<Infallible, Error> {
+    let mut offset = epoch.0 as u64;
+    let image = latest.wait_map(|image| (image.offset >= offset).then(|| image.clone())).await;
+    reconcile::open_replicas(broker, root, &image).await?;
+    if root.has_lost_records().await {
+        let request = RegisterBrokerRequest { lost_records: true, ..registration };
+        let answer = broker.controller.insist(&request, broker.settings().broker_session_timeout).await;
+        let refused = |failure: Failure| Error::NotRegistered { waited: Duration::ZERO, reason: failure.to_string() };
+        offset = answer.map_err(refused)?.metadata_offset;
+    }
+    reconcile::reconcile_from(broker, root, latest, offset).await
 }
 
 fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBrokerRequest {
@@ -85,6 +111,7 @@ fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBr
         rpc_address: broker.config.rpc.advertise.to_string(),
         rack: broker.settings().broker_rack.clone(),
         previous_broker_epoch: BrokerEpoch::to_wire(root.previous_epoch()),
+        lost_records: false,
     }
 }
 

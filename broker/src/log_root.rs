@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use tercet_host::Host;
 use tercet_host::disk::Lock;
 use tercet_ids::{BrokerEpoch, Offset, TopicPartition, Uuid};
@@ -31,8 +32,10 @@ pub(crate) struct LogRoot {
 struct Files {
     formatted: bool,
     phase: Phase,
+    /// A log was found to end before what had been synced.
+    lost_records: bool,
     /// What each checkpoint file now holds.
-    checkpoints: [(Checkpoint, Offsets); 3],
+    checkpoints: [(Checkpoint, Offsets); 4],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +48,7 @@ enum Phase {
 }
 
 /// A replica that the metadata places on this broker.
+#[derive(Clone)]
 pub(crate) struct Wanted {
     pub name: TopicPartition,
     pub topic_id: Uuid,
@@ -67,12 +71,17 @@ impl LogRoot {
             let offsets = checkpoint.read(disk, &path).inspect_err(|error| tracing::warn!("{error}"));
             (checkpoint, offsets.unwrap_or_default())
         };
-        let checkpoints = [Checkpoint::HighWatermark, Checkpoint::RecoveryPoint, Checkpoint::LogStart].map(read);
+        let checkpoints = Checkpoint::ALL.map(read);
         Ok(Self {
             host: broker.host.clone(),
             cluster_id: meta.map(|meta| meta.cluster_id).or(broker.config.cluster_id),
             marker: CleanShutdown::take(disk, &path)?,
-            files: Arc::new(Mutex::new(Files { formatted: meta.is_some(), phase: Phase::Untouched, checkpoints })),
+            files: Arc::new(Mutex::new(Files {
+                formatted: meta.is_some(),
+                phase: Phase::Untouched,
+                lost_records: false,
+                checkpoints,
+            })),
             path,
             _lock: lock,
         })
@@ -81,6 +90,10 @@ impl LogRoot {
     /// The epoch under which the last process stopped cleanly.
     pub fn previous_epoch(&self) -> Option<BrokerEpoch> {
         self.marker.as_ref().and_then(|marker| marker.broker_epoch)
+    }
+
+    pub async fn has_lost_records(&self) -> bool {
+        self.files.lock().await.lost_records
     }
 
     async fn work<T: Send + 'static>(&self, work: impl FnOnce(&Host, &Path, &mut Files) -> T + Send + 'static) -> T {
@@ -112,24 +125,25 @@ impl LogRoot {
             let at_start = std::mem::replace(&mut files.phase, Phase::Opening) == Phase::Untouched;
             if at_start {
                 for (partition, now_at) in set_strays_aside(host, path, &wanted)? {
+                    files.checkpoints.iter_mut().for_each(|(_, offsets)| _ = offsets.remove(&partition));
                     let cause = format!("the metadata does not place it here; its files are in {}", now_at.display());
                     events.emit(EventKind::ReplicaDeleted { partition }, cause);
                 }
             }
             let open = |wanted: Wanted| {
                 let existed = at_start && host.disk().exists(&path.join(wanted.name.to_string())).unwrap_or(false);
-                let [high_watermark, recovery_point, log_start] = files
-                    .checkpoints
-                    .each_ref()
-                    .map(|(_, offsets)| offsets.get(&wanted.name).copied().filter(|_| existed).unwrap_or(Offset(0)));
-                let from = Checkpointed {
-                    clean_shutdown,
-                    recovery_point,
-                    high_watermark,
-                    log_start,
-                    ..Checkpointed::default()
-                };
+                let listed = |(_, offsets): &(_, Offsets)| offsets.get(&wanted.name).copied().filter(|_| existed);
+                let [offsets @ .., first_dirty] = files.checkpoints.each_ref().map(listed);
+                let [high_watermark, recovery_point, log_start] = offsets.map(|offset| offset.unwrap_or(Offset(0)));
+                let from = Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start, first_dirty };
                 let log = Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?;
+                let synced = files.checkpoints[1].1.get(&wanted.name).filter(|_| at_start && clean_shutdown);
+                if let Some(synced) = synced.filter(|&&synced| log.log_end() < synced) {
+                    let cause =
+                        format!("it ended at offset {synced} when the broker stopped, and now at {}", log.log_end());
+                    events.emit(EventKind::LogRepaired { partition: wanted.name.clone() }, cause);
+                    files.lost_records = true;
+                }
                 Ok((wanted, log))
             };
             wanted.into_iter().map(open).collect::<Result<Vec<_>, LogError>>()
@@ -157,13 +171,13 @@ impl LogRoot {
 
     /// Rewrites those of the checkpoints in `which` that are out of date.
     pub async fn checkpoint(&self, broker: &Broker, which: &'static [Checkpoint]) -> Result<(), LogError> {
-        let mut now: [Offsets; 3] = Default::default();
+        let mut now: [Offsets; 4] = Default::default();
         for partition in broker.partitions() {
             let offsets = partition.read_log(|log| {
                 // Like Kafka, list a log start only where the first segment's name does not give it.
                 let first = log.segments().next().map(|segment| segment.base_offset);
                 let start = Some(log.log_start()).filter(|&start| Some(start) > first);
-                [Some(log.high_watermark()), Some(log.recovery_point()), start]
+                [Some(log.high_watermark()), Some(log.recovery_point()), start, log.first_dirty_offset()]
             });
             for (listed, offset) in now.iter_mut().zip(offsets) {
                 listed.extend(offset.map(|offset| (partition.name.clone(), offset)));
@@ -183,14 +197,18 @@ impl LogRoot {
 
     /// Syncs and closes every log, and leaves the marker if the next start can trust them all.
     pub async fn close(&self, broker: &Broker) -> Result<(), Error> {
-        for partition in broker.partitions() {
-            partition.retire(Log::close)?;
-        }
+        let partitions = broker.partitions();
+        // All stop serving at once, and then sync side by side.
+        partitions.iter().for_each(|partition| partition.retire(|_| ()));
+        let closing = partitions.into_iter().map(|partition| self.host.unblock(move || partition.retire(Log::close)));
+        join_all(closing).await.into_iter().collect::<Result<(), LogError>>()?;
         self.checkpoint(broker, &Checkpoint::ALL).await?;
-        let whole = match self.files.lock().await.phase {
+        let files = self.files.lock().await;
+        let whole = match files.phase {
             Phase::Untouched => self.marker.is_some(),
             Phase::Opening => false,
-            Phase::Open => true,
+            // Until it has acted on metadata, the controller may not have heard of the loss.
+            Phase::Open => !files.lost_records || broker.image().offset > 0,
         };
         if whole {
             let broker_epoch = broker.epoch.get().or(self.previous_epoch());

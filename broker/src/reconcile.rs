@@ -7,7 +7,7 @@ use std::time::Duration;
 use tercet_host::sync::Watch;
 use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
-use tercet_proto::metadata::{Commit, Image, Topic};
+use tercet_proto::metadata::{self, Commit, Image, Topic};
 use tercet_proto::pb::FetchMetadataRequest;
 
 use crate::Error;
@@ -52,9 +52,26 @@ pub(crate) async fn reconcile_from(
 }
 
 async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result<(), Error> {
-    let before = broker.image();
     delete_unwanted(broker, root, &image)?;
+    let changed = open_replicas(broker, root, &image).await?;
+    // No waiting from here on, so that no request sees the new image with the old roles.
+    broker.metadata.set(Metadata::new(image.clone(), &broker.config));
+    for (Wanted { name, settings, .. }, state) in changed {
+        if let Ok(partition) = broker.partition(&name) {
+            partition.apply_metadata(state, &settings);
+        }
+    }
+    broker.fetchers.assign(broker);
+    Ok(())
+}
 
+/// Opens the logs that `image` adds to this broker. Returns all its replicas that `image` may change.
+pub(crate) async fn open_replicas<'a>(
+    broker: &Broker,
+    root: &LogRoot,
+    image: &'a Image,
+) -> Result<Vec<(Wanted, &'a metadata::Partition)>, Error> {
+    let before = broker.image();
     let same_defaults = (&before.cluster_configs, &before.broker_configs, &before.warps)
         == (&image.cluster_configs, &image.broker_configs, &image.warps);
     let unchanged = |topic: &Arc<Topic>| same_defaults && before.topics.get(&topic.name) == Some(topic);
@@ -62,37 +79,21 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     let mut changed = Vec::new();
     for topic in image.topics.values().filter(|topic| !unchanged(topic)) {
         let settings = Arc::new(layers.topic(&topic.configs));
-        let here = topic.numbered().filter(|(_, state)| state.replicas.contains(&broker.id));
-        changed.extend(
-            here.map(|(number, state)| (TopicPartition::new(&topic.name, number), topic.id, state, settings.clone())),
-        );
-    }
-
-    let missing = changed.iter().filter(|(name, ..)| !broker.replicas.lock().contains_key(name));
-    let missing: Vec<Wanted> = missing
-        .map(|(name, topic_id, _, settings)| Wanted {
-            name: name.clone(),
-            topic_id: *topic_id,
-            settings: settings.clone(),
-        })
-        .collect();
-    if !missing.is_empty() || before.offset == 0 {
-        root.open_logs(broker, missing, |Wanted { name, topic_id, settings }, log| {
-            let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
-            broker.replicas.lock().insert(name, partition);
-        })
-        .await?;
-    }
-
-    // No waiting from here on, so that no request sees the new image with the old roles.
-    broker.metadata.set(Metadata::new(image.clone(), &broker.config));
-    for (name, _, state, settings) in &changed {
-        if let Ok(partition) = broker.partition(name) {
-            partition.apply_metadata(state, settings);
+        for (number, state) in topic.numbered().filter(|(_, state)| state.replicas.contains(&broker.id)) {
+            let name = TopicPartition::new(&topic.name, number);
+            changed.push((Wanted { name, topic_id: topic.id, settings: settings.clone() }, state));
         }
     }
-    broker.fetchers.assign(broker);
-    Ok(())
+    let wanted = changed.iter().map(|(wanted, _)| wanted);
+    let missing = Vec::from_iter(wanted.filter(|it| !broker.replicas.lock().contains_key(&it.name)).cloned());
+    if !missing.is_empty() || before.offset == 0 {
+        let adopt = |Wanted { name, topic_id, settings }, log| {
+            let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
+            broker.replicas.lock().insert(name, partition);
+        };
+        root.open_logs(broker, missing, adopt).await?;
+    }
+    Ok(changed)
 }
 
 fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use tercet_proto::logs::{Reasons, WhyRequest};
+use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
 use tercet_proto::rpc::Router;
+use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
 use crate::replication::{locate, serve_fetch};
+use crate::{cleaning, metrics};
 
 pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
     Router::new(broker)
@@ -15,6 +19,9 @@ pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
         .route(status)
         .route(replicas)
         .route(set_faults)
+        .route(cleaning::tidy)
+        .route(why)
+        .route(|broker: Arc<Broker>, _: MetricsRequest| async move { metrics::gather(&broker) })
         .route(|broker: Arc<Broker>, request: EventsRequest| async move { broker.events.page(request).await })
 }
 
@@ -38,4 +45,22 @@ async fn replicas(broker: Arc<Broker>, request: ReplicasRequest) -> Vec<ReplicaV
 async fn set_faults(broker: Arc<Broker>, faults: Faults) {
     *broker.faults.lock() = faults;
     broker.fetchers.assign(&broker);
+}
+
+async fn why(broker: Arc<Broker>, request: WhyRequest) -> Result<Vec<Reasons>, String> {
+    let (image, fixed) = (broker.image(), &broker.config.settings);
+    let Some(topic) = image.topics.get(&request.topic) else { return Ok(Vec::new()) };
+    let mut own = topic.configs.clone();
+    own.extend(request.with.iter().map(|(name, value)| (fixed.topic_setting_name(name).to_owned(), value.clone())));
+    let own = fixed.validate_topic(&own, &topic.configs).map_err(|error| match &error {
+        SettingError::UnknownTopicSetting { name } if let Some(near) = nearest_topic_setting(name) => {
+            format!("{error}; did you mean {near}?")
+        }
+        _ => error.to_string(),
+    })?;
+    let supposed = (!request.with.is_empty()).then(|| Arc::new(image.settings(fixed, Some(broker.id)).topic(&own)));
+    let mut partitions = broker.partitions();
+    partitions
+        .retain(|it| it.topic_id == topic.id && request.partition.is_none_or(|number| number == it.name.partition));
+    Ok(partitions.iter().map(|partition| partition.reasons(supposed.as_ref())).collect())
 }

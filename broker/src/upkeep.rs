@@ -5,18 +5,24 @@ use std::time::Duration;
 
 use tercet_log::root::Checkpoint;
 
-use crate::Error;
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
+use crate::{Error, cleaning};
 
-/// How often `flush.ms` and `producer.id.expiration.ms` are looked at.
-const TEND_INTERVAL: Duration = Duration::from_secs(1);
+/// How often `flush.ms` is looked at.
+const FLUSH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Kafka's. A producer is as old as its last record's timestamp, so one that replays old records
+/// would be forgotten between a write and its retry if this were short.
+const PRODUCER_CHECK_INTERVAL: Duration = Duration::from_secs(600);
 
 pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, Error> {
     tokio::select! {
         biased;
         never = shrink_isrs(broker) => Ok(never),
-        never = tend_logs(broker) => Ok(never),
+        never = start_due_flushes(broker) => Ok(never),
+        never = expire_producers(broker) => Ok(never),
+        never = cleaning::run_retention(broker) => Ok(never),
+        never = cleaning::run_cleaner(broker) => Ok(never),
         failed = write_checkpoints(broker, root) => failed,
     }
 }
@@ -28,11 +34,22 @@ async fn shrink_isrs(broker: &Broker) -> Infallible {
     }
 }
 
-async fn tend_logs(broker: &Broker) -> Infallible {
+async fn start_due_flushes(broker: &Broker) -> Infallible {
     loop {
-        broker.host.sleep(TEND_INTERVAL).await;
-        let idle_since = broker.host.wall_ms() - broker.settings().producer_id_expiration.as_millis() as i64;
-        broker.partitions().iter().for_each(|partition| partition.tend_log(idle_since));
+        broker.host.sleep(FLUSH_CHECK_INTERVAL).await;
+        broker.partitions().iter().for_each(|partition| _ = partition.change_log(|_| ()));
+    }
+}
+
+async fn expire_producers(broker: &Broker) -> Infallible {
+    loop {
+        let expiration = broker.settings().producer_id_expiration;
+        broker.host.sleep(expiration.clamp(FLUSH_CHECK_INTERVAL, PRODUCER_CHECK_INTERVAL)).await;
+        let idle_since = broker.host.wall_ms() - expiration.as_millis() as i64;
+        broker
+            .partitions()
+            .iter()
+            .for_each(|partition| _ = partition.change_log(|log| log.expire_producers(idle_since)));
     }
 }
 

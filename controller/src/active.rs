@@ -59,8 +59,8 @@ impl Controller {
     }
 
     /// False if the tenure is over.
-    async fn commit(&self, basis: u64, Decided { records, news }: Decided) -> bool {
-        let committed = records.is_empty() || self.quorum.commit(Proposal { basis, records }).await;
+    async fn commit(&self, basis: u64, Decided { records, news, needs_quorum }: Decided) -> bool {
+        let committed = !needs_quorum || self.quorum.commit(Proposal { basis, records }).await;
         for (kind, cause) in news.into_iter().filter(|_| committed) {
             if matches!(kind, EventKind::LeaderElected { election: Election::Unclean, .. }) {
                 *self.unclean_elections.lock() += 1;

@@ -1,12 +1,14 @@
 //! What survives the death of leaders and controllers, and what does not.
 
 use std::cell::Cell;
+use std::fs::File;
+use std::path::Path;
 use std::time::Duration;
 
 use serde_json::Value;
 use tercet_admin::{Acks, Producer, ProducerConfig, Record};
 
-use crate::support::{Outcome, VirtualCluster, read_all, simulate, write_once};
+use crate::support::{Outcome, Sandbox, VirtualCluster, read_all, simulate, write_once};
 
 async fn values(cluster: &VirtualCluster) -> Vec<String> {
     let records = read_all(&cluster.client(), "orders-0").await;
@@ -108,4 +110,44 @@ fn a_topic_made_again_while_a_broker_was_down_starts_empty_there() {
         cluster.run("wait healthy").await.ok();
         assert_replicas_equal(cluster, 2).await;
     });
+}
+
+#[test]
+fn a_retry_of_a_record_with_an_old_timestamp_is_not_stored_twice() {
+    simulate(1, async |cluster| {
+        cluster.run("topics --create --topic orders").await.ok();
+        let config = ProducerConfig { acks: Acks::All, idempotent: true, ..ProducerConfig::default() };
+        let mut producer = Producer::new(&cluster.client(), config);
+        let old = |value| Record { timestamp: Some(cluster.host().wall_ms() - 2 * 86_400_000), ..Record::new(value) };
+        producer.send("orders", old("a")).await.unwrap();
+        cluster.run("stall 3").await.ok();
+        let fail_over = async {
+            cluster.host().sleep(Duration::from_millis(400)).await;
+            cluster.run("kill 1").await.ok();
+            cluster.run("heal").await.ok();
+        };
+        tokio::join!(biased; producer.send("orders", old("b")), fail_over).0.unwrap();
+        assert_eq!(values(cluster).await, ["a", "b"]);
+    });
+}
+
+#[test]
+fn a_leader_whose_files_were_cut_while_the_cluster_was_down_does_not_cut_its_followers() {
+    let cut: fn(&Path) = |dir| {
+        let log = File::options().write(true).open(dir.join("00000000000000000000.log")).unwrap();
+        log.set_len(log.metadata().unwrap().len() - 20).unwrap();
+    };
+    for damage in [cut, |dir| std::fs::remove_dir_all(dir).unwrap()] {
+        let sandbox = Sandbox::new();
+        let up = sandbox.run("up --detach --port 0 --topic orders --json").json();
+        sandbox.run("load orders --count 10").ok();
+        sandbox.run("down").ok();
+        damage(&Path::new(up["brokers"][0]["log_dir"].as_str().unwrap()).join("orders-0"));
+        sandbox.run("up --detach").ok();
+        sandbox.run("wait healthy").ok();
+        let view = sandbox.run("replicas orders --json").json();
+        let replicas = view["partitions"][0]["replicas"].as_array().unwrap();
+        assert_eq!(Vec::from_iter(replicas.iter().map(|replica| &replica["log_end"])), [10, 10, 10]);
+        sandbox.run("down").ok();
+    }
 }

@@ -75,6 +75,7 @@ impl Partition {
                 }
             }
         }
+        state.lag = (fetched.high_watermark - state.log.log_end()).max(0);
         let before = (state.log.log_start(), state.log.high_watermark());
         state.log.set_high_watermark(fetched.high_watermark);
         state.log.raise_log_start(fetched.log_start.min(state.log.high_watermark()))?;

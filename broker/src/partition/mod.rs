@@ -8,10 +8,10 @@ mod delete;
 mod follow;
 mod lead;
 mod leader;
-#[cfg(test)]
-mod leader_tests;
 mod produce;
 mod read;
+mod tidy;
+mod why;
 
 use std::sync::{Arc, Weak};
 
@@ -46,10 +46,25 @@ struct State {
     settings: Arc<TopicSettings>,
     leader_epoch: LeaderEpoch,
     role: Role,
+    /// As a follower, how far behind the leader's high watermark the last reply left it.
+    lag: i64,
+    cleaning_failure: Option<String>,
     /// Rung when the log grows.
     on_append: Bells,
     /// Rung when the high watermark or the log start moves, or the role changes.
     on_commit: Bells,
+}
+
+/// What metrics are made from.
+pub(crate) struct Vitals {
+    pub view: ReplicaView,
+    /// On the leader, the size of the ISR and the size that acks=all needs.
+    pub led: Option<(usize, usize)>,
+    pub bytes: u64,
+    pub segments: usize,
+    pub retention_bytes: i64,
+    pub lag: i64,
+    pub uncleanable: bool,
 }
 
 enum Role {
@@ -106,6 +121,8 @@ impl Partition {
             settings,
             leader_epoch: LeaderEpoch(-1),
             role: Role::Follower { leader: None, failure: None },
+            lag: 0,
+            cleaning_failure: None,
             on_append: Bells::default(),
             on_commit: Bells::default(),
         });
@@ -148,15 +165,6 @@ impl Partition {
         look(&self.state.lock().log)
     }
 
-    /// Does the log's own chores: syncing by the flush settings, and forgetting idle producers.
-    pub fn tend_log(&self, producers_idle_since_ms: i64) {
-        let state = &mut *self.state.lock();
-        if !matches!(state.role, Role::Gone) {
-            state.log.expire_producers(producers_idle_since_ms);
-            self.report(state);
-        }
-    }
-
     /// Rings `bell` whenever there may be more for a consumer to read, until the bell is dropped.
     pub fn watch(&self, bell: &Arc<Bell>) {
         self.state.lock().on_commit.add(bell);
@@ -184,6 +192,20 @@ impl Partition {
                 Role::Follower { failure, .. } => failure.clone(),
                 Role::Leader(_) | Role::Gone => None,
             },
+        }
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let (view, state) = (self.view(false), self.state.lock());
+        let led = state.leader().ok().map(|it| (it.isr_size(), it.min_isr(state.settings.min_insync_replicas)));
+        Vitals {
+            view,
+            bytes: state.log.segments().map(|segment| segment.bytes).sum(),
+            segments: state.log.segments().count(),
+            retention_bytes: state.settings.retention_bytes,
+            lag: if led.is_some() { 0 } else { state.lag },
+            uncleanable: state.cleaning_failure.is_some(),
+            led,
         }
     }
 

@@ -12,6 +12,8 @@ use crate::broker::Broker;
 use crate::partition::{IsrAnswer, Partition, Proposal};
 
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(5);
+/// Keeps one commit from holding up the controller for long.
+const PER_REQUEST_MAX: usize = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 /// Proposals not yet sent. A partition makes no other until its last is settled.
@@ -31,7 +33,14 @@ impl Proposals {
     async fn take(&self) -> Vec<(Arc<Partition>, Proposal)> {
         loop {
             self.submitted.notified().await;
-            let unsent = std::mem::take(&mut *self.unsent.lock());
+            let unsent = {
+                let mut unsent = self.unsent.lock();
+                let count = unsent.len().min(PER_REQUEST_MAX);
+                if count < unsent.len() {
+                    self.submitted.notify_one();
+                }
+                Vec::from_iter(unsent.drain(..count))
+            };
             let live = unsent.into_iter().filter_map(|(partition, proposal)| Some((partition.upgrade()?, proposal)));
             let awaited: Vec<_> = live.filter(|(partition, proposal)| partition.awaits(proposal)).collect();
             if !awaited.is_empty() {
@@ -54,7 +63,13 @@ pub(crate) async fn send_proposals(broker: Arc<Broker>) {
         let mut all_committed = true;
         for (partition, proposal) in batch {
             let reaction = results.next().map_or(Reaction::Resend, react);
-            all_committed &= matches!(reaction, Reaction::Settle(IsrAnswer::Committed { .. }));
+            let committed = matches!(reaction, Reaction::Settle(IsrAnswer::Committed { .. }));
+            all_committed &= committed;
+            match (committed, proposal.grows) {
+                (true, true) => broker.counters.lock().isr_expands += 1,
+                (true, false) => broker.counters.lock().isr_shrinks += 1,
+                (false, _) => broker.counters.lock().failed_isr_updates += 1,
+            }
             match reaction {
                 Reaction::Settle(answer) => partition.settle(&proposal, answer),
                 Reaction::AwaitMetadata => {}

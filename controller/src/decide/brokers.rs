@@ -31,7 +31,11 @@ pub fn register(
     let cause = match draft.image.brokers.get(&id).cloned() {
         None => "it is new to the cluster",
         Some(old) if old.incarnation == new.incarnation => {
-            return Ok(RegisterBrokerResponse { failure: None, broker_epoch: old.epoch.0 });
+            if request.lost_records {
+                leaders::distrust(draft, id, &format!("broker {id} has lost records since it stopped"));
+            }
+            let metadata_offset = draft.offset_so_far();
+            return Ok(RegisterBrokerResponse { failure: None, broker_epoch: old.epoch.0, metadata_offset });
         }
         // The marker of a clean stop proves that the old process is gone, so nothing need be waited out.
         Some(old) if old.epoch.0 == request.previous_broker_epoch => "it stopped cleanly",
@@ -49,7 +53,7 @@ pub fn register(
     sessions.open(id, epoch, now);
     draft.record(Record::Broker(new));
     draft.tell(EventKind::BrokerRegistered { broker: id, epoch }, cause);
-    Ok(RegisterBrokerResponse { failure: None, broker_epoch: epoch.0 })
+    Ok(RegisterBrokerResponse { failure: None, broker_epoch: epoch.0, metadata_offset: draft.offset() })
 }
 
 fn registration(request: &RegisterBrokerRequest, epoch: BrokerEpoch) -> Result<Registration, Failure> {

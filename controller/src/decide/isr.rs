@@ -1,18 +1,21 @@
 //! ISR changes that leaders propose.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tercet_ids::{BrokerId, Uuid};
 use tercet_proto::ErrorCode;
 use tercet_proto::metadata::{Image, Partition};
 use tercet_proto::pb::{AlterPartitionRequest, AlterPartitionResponse, Failure, IsrProposal, IsrResult};
 
-use super::partition::Change;
+use super::partition::{Change, Policy};
 use super::{Draft, brokers};
 
 pub fn alter(draft: &mut Draft<'_>, request: &AlterPartitionRequest) -> Result<AlterPartitionResponse, Failure> {
     let sender = brokers::check_epoch(&draft.image, request.broker_id, request.broker_epoch)?.id;
-    let answer = |proposal| match alter_one(draft, sender, proposal) {
+    // A leader takes a refusal as proof that nothing was committed, which only the active controller can know.
+    draft.needs_quorum = true;
+    let mut policies = BTreeMap::new();
+    let answer = |proposal| match alter_one(draft, &mut policies, sender, proposal) {
         Ok(state) => IsrResult {
             error_code: 0,
             leader_epoch: state.leader_epoch.0,
@@ -25,14 +28,20 @@ pub fn alter(draft: &mut Draft<'_>, request: &AlterPartitionRequest) -> Result<A
     Ok(AlterPartitionResponse { failure: None, results: request.proposals.iter().map(answer).collect() })
 }
 
-fn alter_one(draft: &mut Draft<'_>, sender: BrokerId, proposal: &IsrProposal) -> Result<Partition, ErrorCode> {
-    let topic = draft.image.topic_by_id(Uuid::from_slice(&proposal.topic_id)).cloned();
-    let topic = topic.ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
-    let old = topic.partition(proposal.partition).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
-    let isr = check(&draft.image, old, sender, proposal)?;
+/// Holds no part of the image while it records, or each proposal would copy its whole topic.
+fn alter_one(
+    draft: &mut Draft<'_>,
+    policies: &mut BTreeMap<Uuid, Policy>,
+    sender: BrokerId,
+    proposal: &IsrProposal,
+) -> Result<Partition, ErrorCode> {
+    let topic = draft.image.topic_by_id(Uuid::from_slice(&proposal.topic_id)).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
+    let old = topic.partition(proposal.partition).cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+    let isr = check(&draft.image, &old, sender, proposal)?;
     let change = Change { isr: Some(isr), recovering: Some(proposal.recovering), ..Change::default() };
-    let policy = draft.policy(&topic);
-    Ok(draft.change_partition(&topic, proposal.partition, old, &change, policy, &proposal.cause))
+    let (id, name) = (topic.id, topic.name.clone());
+    let policy = *policies.entry(id).or_insert_with(|| draft.policy(topic));
+    Ok(draft.change_partition((id, &name), proposal.partition, &old, &change, policy, &proposal.cause))
 }
 
 /// The proposed ISR, if it is allowed. The order of the checks is Kafka's.

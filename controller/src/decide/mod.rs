@@ -26,17 +26,20 @@ pub struct Draft<'a> {
     fixed: &'a StaticSettings,
     records: Vec<Record>,
     news: Vec<(EventKind, String)>,
+    needs_quorum: bool,
 }
 
 /// What to commit, and the events to emit once that is done.
 pub struct Decided {
     pub records: Vec<Record>,
     pub news: Vec<(EventKind, String)>,
+    /// Even with no records, the answers must wait until a majority confirms this controller.
+    pub needs_quorum: bool,
 }
 
 impl<'a> Draft<'a> {
     pub fn new(image: Arc<Image>, fixed: &'a StaticSettings) -> Self {
-        Self { image, fixed, records: Vec::new(), news: Vec::new() }
+        Self { image, fixed, records: Vec::new(), news: Vec::new(), needs_quorum: false }
     }
 
     /// Its offset is still that of the last commit.
@@ -49,12 +52,17 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self) -> Decided {
-        Decided { records: self.records, news: self.news }
+        Decided { needs_quorum: self.needs_quorum || !self.records.is_empty(), records: self.records, news: self.news }
     }
 
     /// An offset that a node reaches exactly when it has applied this draft.
     fn offset(&self) -> u64 {
         self.image.offset + 1
+    }
+
+    /// As [`Draft::offset`], for a draft that may stay empty.
+    fn offset_so_far(&self) -> u64 {
+        self.image.offset + u64::from(!self.records.is_empty())
     }
 
     fn record(&mut self, record: Record) {
@@ -79,7 +87,7 @@ pub fn found_cluster(draft: &mut Draft<'_>, id: Uuid) {
 /// Ages what is stored, unless this very warp is committed already. Returns an offset that includes it.
 pub fn warp(draft: &mut Draft<'_>, warp: Warp) -> u64 {
     if warp.by_ms <= 0 || draft.image.warps.0.contains(&warp) {
-        return draft.image.offset + u64::from(!draft.records.is_empty());
+        return draft.offset_so_far();
     }
     draft.record(Record::Warp(warp));
     draft.tell(EventKind::Warped { by_ms: warp.by_ms }, "");

@@ -1,6 +1,6 @@
 //! The next state of one partition: its ISR, its eligible replicas and its leader.
 
-use tercet_ids::{BrokerId, TopicPartition};
+use tercet_ids::{BrokerId, TopicPartition, Uuid};
 use tercet_proto::events::{Election, EventKind};
 use tercet_proto::metadata::{Partition, Record, Topic};
 
@@ -121,14 +121,14 @@ impl Draft<'_> {
         for topic in before.topics.values().filter(|topic| topic.partitions.iter().any(&concerns)) {
             let policy = self.policy(topic);
             for (number, old) in topic.numbered().filter(|(_, state)| concerns(state)) {
-                self.change_partition(topic, number, old, &change(old, policy), policy, cause);
+                self.change_partition((topic.id, &topic.name), number, old, &change(old, policy), policy, cause);
             }
         }
     }
 
     pub(super) fn change_partition(
         &mut self,
-        topic: &Topic,
+        (topic_id, topic): (Uuid, &str),
         number: i32,
         old: &Partition,
         change: &Change,
@@ -139,7 +139,7 @@ impl Draft<'_> {
         if new == *old {
             return new;
         }
-        let (partition, leader_epoch) = (TopicPartition::new(&topic.name, number), new.leader_epoch);
+        let (partition, leader_epoch) = (TopicPartition::new(topic, number), new.leader_epoch);
         if new.isr != old.isr {
             let (partition, from, to) = (partition.clone(), old.isr.clone(), new.isr.clone());
             self.tell(EventKind::IsrChanged { partition, from, to }, cause);
@@ -149,7 +149,7 @@ impl Draft<'_> {
         } else if new.leader != old.leader {
             self.tell(EventKind::PartitionOffline { partition, leader_epoch }, cause);
         }
-        self.record(Record::Partition { topic_id: topic.id, number, state: new.clone() });
+        self.record(Record::Partition { topic_id, number, state: new.clone() });
         new
     }
 }

@@ -59,6 +59,7 @@ impl Bench {
             client_address: "here:1".into(),
             rpc_address: "here:2".into(),
             rack: None,
+            lost_records: false,
             previous_broker_epoch: if clean { self.epoch(broker) } else { -1 },
         };
         let answer = self.step(|draft, sessions, now| brokers::register(draft, sessions, &request, now));

@@ -65,6 +65,9 @@ pub enum TimestampType {
     LogAppendTime,
 }
 
+/// Whatever `max.message.bytes` says: a larger batch would not fit in a reply to a follower.
+const BATCH_BYTES_MAX: usize = 120 << 20;
+
 impl Layers<'_> {
     /// The settings of a topic that has `own` set on it.
     pub fn topic(&self, own: &Overrides) -> TopicSettings {
@@ -93,7 +96,7 @@ impl Layers<'_> {
             lenient: self.fixed.lenient,
             max_compaction_lag_ms: read("max.compaction.lag.ms").long(),
             max_decompressed_message_bytes: read("max.decompressed.message.bytes").size(),
-            max_message_bytes: read("max.message.bytes").size(),
+            max_message_bytes: read("max.message.bytes").size().min(BATCH_BYTES_MAX),
             message_timestamp_after_max_ms: read("message.timestamp.after.max.ms").long(),
             message_timestamp_before_max_ms: read("message.timestamp.before.max.ms").long(),
             message_timestamp_type: match read("message.timestamp.type").text().as_deref() {

@@ -4,7 +4,7 @@ use tercet_host::{Address, Instant};
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, Offset, PartitionEpoch, Uuid};
 use tercet_proto::metadata::{Image, Partition, Registration};
 
-use super::leader::{Facts, IsrAnswer, Leader, Proposal};
+use super::{Facts, IsrAnswer, Leader, Proposal};
 
 const LAG_MAX: Duration = Duration::from_secs(30);
 const EPOCH: BrokerEpoch = BrokerEpoch(5);

@@ -9,6 +9,10 @@
 //! ISR 1,2,3  proposes 1,2   the controller may still count 3 as electable, so wait for 3
 //! ```
 
+mod explain;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -60,6 +64,7 @@ pub(crate) struct Proposal {
     pub partition_epoch: PartitionEpoch,
     /// With the broker epoch under which each was seen to be in sync (KIP-903).
     pub isr: Vec<(BrokerId, Option<BrokerEpoch>)>,
+    pub grows: bool,
     pub cause: String,
 }
 
@@ -159,12 +164,15 @@ impl Leader {
         if self.isr.len() < self.min_isr(facts.min_insync_replicas) {
             return facts.high_watermark;
         }
-        // A follower that is about to join is waited for, or it might never reach the high watermark.
-        let awaited = |(id, progress): &(&BrokerId, &Progress)| {
-            self.in_maximal_isr(**id) || (progress.is_caught_up(facts) && progress.may_join(**id, facts.image))
-        };
-        let ends = self.followers.iter().filter(awaited).map(|(_, it)| it.log_end.unwrap_or(facts.high_watermark));
+        let ends = self.awaited(facts).map(|(_, it)| it.log_end.unwrap_or(facts.high_watermark));
         ends.fold(facts.log_end, Offset::min).max(facts.high_watermark)
+    }
+
+    /// A follower that is about to join is waited for too, or it might never reach the high watermark.
+    fn awaited(&self, facts: Facts) -> impl Iterator<Item = (&BrokerId, &Progress)> {
+        self.followers.iter().filter(move |(id, progress)| {
+            self.in_maximal_isr(**id) || (progress.is_caught_up(facts) && progress.may_join(**id, facts.image))
+        })
     }
 
     /// Proposes to add a follower that has just fetched, if it holds all that may be committed.
@@ -222,8 +230,9 @@ impl Leader {
             None => image.brokers.get(&id).map(|broker| broker.epoch),
         };
         let members = isr.iter().map(|&id| (id, epoch_of(id))).collect();
+        let grows = isr.len() > self.isr.len();
         self.pending = Some(isr);
-        Proposal { leader_epoch: self.leader_epoch, partition_epoch: self.partition_epoch, isr: members, cause }
+        Proposal { leader_epoch: self.leader_epoch, partition_epoch: self.partition_epoch, isr: members, grows, cause }
     }
 
     fn in_maximal_isr(&self, id: BrokerId) -> bool {

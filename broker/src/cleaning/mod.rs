@@ -1,0 +1,52 @@
+//! Retention and compaction of this broker's own replicas, on timers and on request.
+
+mod cleaner;
+mod tidy;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+pub(crate) use cleaner::Cleaner;
+pub(crate) use tidy::tidy;
+
+use crate::broker::Broker;
+use crate::partition::Partition;
+
+/// Keeps a back-off of 0 from spinning.
+const REST_MIN: Duration = Duration::from_millis(1);
+
+/// Checks the logs that are not compacted.
+pub(crate) async fn run_retention(broker: &Broker) -> Infallible {
+    broker.host.sleep(broker.settings().log_initial_task_delay).await;
+    loop {
+        retain(broker, |partition| !partition.is_compacted());
+        broker.host.sleep(broker.settings().log_retention_check_interval).await;
+    }
+}
+
+/// Cleans the dirtiest log, again and again. Like Kafka's, it also sees to the retention of compacted logs.
+pub(crate) async fn run_cleaner(broker: &Broker) -> Infallible {
+    if !broker.settings().log_cleaner_enable {
+        return std::future::pending().await;
+    }
+    loop {
+        let cleaned = match broker.cleaner.dirtiest(broker) {
+            Some(partition) => broker.cleaner.clean(broker, &partition, true).await.is_ok_and(|done| done.is_some()),
+            None => false,
+        };
+        retain(broker, Partition::is_compacted);
+        if !cleaned {
+            // A shorter back-off that is set meanwhile must not wait for the longer one to end.
+            let backoff = broker.settings().log_cleaner_backoff;
+            let changed = broker.metadata.wait_for(|now| now.settings.log_cleaner_backoff != backoff);
+            let _ = broker.host.timeout(backoff.max(REST_MIN), changed).await;
+        }
+    }
+}
+
+fn retain(broker: &Broker, concerns: impl Fn(&Partition) -> bool) {
+    for partition in broker.partitions().iter().filter(|partition| concerns(partition)) {
+        // An error has been reported, and the next check tries again.
+        let _ = partition.retain();
+    }
+}

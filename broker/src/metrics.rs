@@ -1,0 +1,157 @@
+//! The broker's metrics. Those that begin `kafka_` have the names that the JMX exporter gives Kafka's.
+
+use tercet_proto::metadata::Partition;
+use tercet_proto::metrics::{Family, Sample};
+
+use crate::broker::Broker;
+use crate::partition::Vitals;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counters {
+    pub isr_shrinks: u64,
+    pub isr_expands: u64,
+    pub failed_isr_updates: u64,
+    pub bytes_compacted: u64,
+    pub bytes_deleted: u64,
+    pub segments_cleaned: u64,
+    pub cleaner_io_bytes: u64,
+}
+
+struct Replica {
+    vitals: Vitals,
+    state: Partition,
+}
+
+impl Replica {
+    fn isr_is(&self, test: impl FnOnce(usize, usize) -> bool) -> f64 {
+        self.vitals.led.is_some_and(|(size, min)| test(size, min)).into()
+    }
+
+    fn under_replicated(&self) -> f64 {
+        self.isr_is(|size, _| size + self.state.adding.len() < self.state.replicas.len())
+    }
+
+    fn if_led(&self, count: usize) -> f64 {
+        self.vitals.led.map_or(0.0, |_| count as f64)
+    }
+}
+
+type Gauge = (&'static str, &'static str, fn(&Replica) -> f64);
+
+/// Summed over the replicas.
+#[rustfmt::skip]
+const TOTALS: &[Gauge] = &[
+    ("kafka_server_replicamanager_partitioncount", "Replicas kept here.", |_| 1.0),
+    ("kafka_server_replicamanager_leadercount", "Partitions led here.", |it| it.if_led(1)),
+    ("kafka_server_replicamanager_underreplicatedpartitions", "Led partitions that lack a replica in their ISR.", Replica::under_replicated),
+    ("kafka_server_replicamanager_underminisrpartitioncount", "Led partitions below the min ISR.", |it| it.isr_is(|size, min| size < min)),
+    ("kafka_server_replicamanager_atminisrpartitioncount", "Led partitions at the min ISR.", |it| it.isr_is(|size, min| size == min)),
+    ("kafka_server_replicamanager_reassigningpartitions", "Led partitions that are being reassigned.", |it| it.if_led(usize::min(1, it.state.adding.len() + it.state.removing.len()))),
+    // A broker whose only log directory fails stops, and there are no transactions.
+    ("kafka_server_replicamanager_offlinereplicacount", "Replicas on a failed log directory.", |_| 0.0),
+    ("kafka_server_replicamanager_partitionswithlatetransactionscount", "Led partitions with a hanging transaction.", |_| 0.0),
+];
+
+#[rustfmt::skip]
+const PER_REPLICA: &[Gauge] = &[
+    ("kafka_cluster_partition_underreplicated", "1 if the ISR lacks a replica; 0 on followers.", Replica::under_replicated),
+    ("kafka_cluster_partition_underminisr", "1 below the min ISR; 0 on followers.", |it| it.isr_is(|size, min| size < min)),
+    ("kafka_cluster_partition_atminisr", "1 at the min ISR; 0 on followers.", |it| it.isr_is(|size, min| size == min)),
+    ("kafka_cluster_partition_insyncreplicascount", "The size of the ISR; 0 on followers.", |it| it.vitals.led.map_or(0, |(size, _)| size) as f64),
+    ("kafka_cluster_partition_replicascount", "Assigned replicas; 0 on followers.", |it| it.if_led(it.state.replicas.len())),
+    ("kafka_cluster_partition_laststableoffsetlag", "Committed offsets that open transactions hide.", |_| 0.0),
+    ("kafka_log_log_size", "Bytes in the replica's .log files.", |it| it.vitals.bytes as f64),
+    ("kafka_log_log_numlogsegments", "The replica's segments.", |it| it.vitals.segments as f64),
+    ("kafka_log_log_logstartoffset", "The replica's first offset.", |it| it.vitals.view.log_start.0 as f64),
+    ("kafka_log_log_logendoffset", "The offset that the replica stores next.", |it| it.vitals.view.log_end.0 as f64),
+    ("kafka_log_log_retentionsizeinpercent", "The size against retention.bytes; 0 with no limit.", |it| (it.vitals.bytes as i64 * 100).checked_div(it.vitals.retention_bytes.max(0)).unwrap_or(0) as f64),
+    ("tercet_log_high_watermark", "The replica's high watermark.", |it| it.vitals.view.high_watermark.0 as f64),
+];
+
+pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
+    let image = broker.image();
+    let replicas = Vec::from_iter(broker.partitions().iter().map(|partition| Replica {
+        vitals: partition.vitals(),
+        state: image.partition(&partition.name).cloned().unwrap_or_default(),
+    }));
+    let total =
+        |&(name, help, value): &Gauge| Family::gauge(name, help, replicas.iter().map(value).fold(0.0, |a, b| a + b));
+    let per_replica = |&(name, help, value): &Gauge| {
+        let samples = replicas.iter().map(|replica| {
+            let name = &replica.vitals.view.partition;
+            sample(&[("topic", &name.topic), ("partition", &name.partition.to_string())], value(replica))
+        });
+        Family::labelled(name, help, samples.collect())
+    };
+    let mut families: Vec<Family> = TOTALS.iter().map(total).chain(PER_REPLICA.iter().map(per_replica)).collect();
+    families.extend(fetchers(&replicas));
+    families.extend(cleaner(broker, &replicas));
+    families.extend(counters(*broker.counters.lock()));
+    families
+}
+
+fn fetchers(replicas: &[Replica]) -> [Family; 2] {
+    let lag = replicas.iter().map(|it| it.vitals.lag).max().unwrap_or(0);
+    let failed = replicas.iter().filter(|it| it.vitals.view.failure.is_some()).count();
+    [
+        ("maxlag", "The most that a follower was behind the high watermark at its last reply.", lag as f64),
+        ("failedpartitionscount", "Partitions that are no longer fetched.", failed as f64),
+    ]
+    .map(|(name, help, value)| {
+        let name = format!("kafka_server_replicafetchermanager_{name}");
+        Family::labelled(&name, help, vec![sample(&[("clientId", "Replica")], value)])
+    })
+}
+
+fn cleaner(broker: &Broker, replicas: &[Replica]) -> Vec<Family> {
+    let last = *broker.cleaner.last.lock();
+    let since = last.looked_at.map_or(0, |at| (broker.host.now() - at).as_millis());
+    let percent = |ratio: f64| (ratio * 100.0).floor();
+    let plain = [
+        (
+            "logcleaner_cleaner_recopy_percent",
+            "What the last pass wrote of what it read.",
+            percent(last.recopied_ratio),
+        ),
+        (
+            "logcleaner_max_buffer_utilization_percent",
+            "How full the last pass's map was.",
+            percent(last.map_utilization),
+        ),
+        ("logcleaner_max_clean_time_secs", "How long the last pass took.", last.took.as_secs() as f64),
+        // The cleaner is a task of the broker's, which ends with it.
+        ("logcleaner_deadthreadcount", "Cleaners that have died.", 0.0),
+        ("logcleanermanager_max_dirty_percent", "The dirty ratio of the dirtiest log.", percent(last.dirtiest_ratio)),
+        ("logcleanermanager_time_since_last_run_ms", "Since the cleaner last looked for work.", since as f64),
+    ];
+    let given_up = || replicas.iter().filter(|it| it.vitals.uncleanable);
+    let of_directory = [
+        ("uncleanable_partitions_count", "Logs that the cleaner has given up.", given_up().count() as f64),
+        ("uncleanable_bytes", "Bytes in those logs.", given_up().map(|it| it.vitals.bytes).sum::<u64>() as f64),
+    ];
+    let root = broker.config.log_root.to_string_lossy();
+    let plain = plain.map(|(name, help, value)| Family::gauge(&format!("kafka_log_{name}"), help, value));
+    let of_directory = of_directory.map(|(name, help, value)| {
+        let samples = vec![sample(&[("logDirectory", &root)], value)];
+        Family::labelled(&format!("kafka_log_logcleanermanager_{name}"), help, samples)
+    });
+    plain.into_iter().chain(of_directory).collect()
+}
+
+#[rustfmt::skip]
+fn counters(counted: Counters) -> [Family; 7] {
+    [
+        ("kafka_server_replicamanager_isrshrinks_total", "ISR shrinks that this leader asked for and got.", counted.isr_shrinks),
+        ("kafka_server_replicamanager_isrexpands_total", "ISR expansions that this leader asked for and got.", counted.isr_expands),
+        ("kafka_server_replicamanager_failedisrupdates_total", "ISR changes that the controller refused.", counted.failed_isr_updates),
+        ("kafka_utils_throttler_cleaner_io_total", "Bytes that the cleaner read and wrote.", counted.cleaner_io_bytes),
+        ("tercet_log_compacted_bytes_total", "Bytes that compaction removed.", counted.bytes_compacted),
+        ("tercet_log_deleted_bytes_total", "Bytes that retention deleted.", counted.bytes_deleted),
+        ("tercet_log_cleaned_segments_total", "Segments that the cleaner rewrote.", counted.segments_cleaned),
+    ]
+    .map(|(name, help, value)| Family::counter(name, help, value))
+}
+
+fn sample(labels: &[(&str, &str)], value: f64) -> Sample {
+    Sample { labels: labels.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(), value }
+}
