@@ -25,7 +25,8 @@ const PARTITIONS: Opt = Opt::with_value("partitions", "0,1,...", "The partitions
 const TOPIC_PARTITIONS: Opt = Opt::with_value(
     "topic-partitions",
     "a:1,b:0-3,c,d:5-,e:-3",
-    "In place of --topic and --partitions: regular expressions, each with a partition or a range that leaves out its end.",
+    "In place of --topic and --partitions: regular expressions, each with a partition or a range that leaves \
+     out its end.",
 );
 const TIME: Opt = Opt::with_value(
     "time",

@@ -29,7 +29,8 @@ const ISOLATION_LEVEL: Opt =
 pub const FORMATTER_PROPERTY: Opt = Opt::with_value(
     "formatter-property",
     "name=value",
-    "How to print a record: print.timestamp, print.partition, print.offset, print.delivery, print.epoch, print.headers, \
+    "How to print a record: print.timestamp, print.partition, print.offset, print.delivery, print.epoch, \
+     print.headers, \
      print.key, print.value, key.separator, line.separator, headers.separator, null.literal, key.deserializer, \
      value.deserializer, headers.deserializer. May be repeated.",
 );
@@ -42,7 +43,8 @@ pub const FORMATTER: Opt = Opt::with_value(
 pub const KEY_DESERIALIZER: Opt = Opt::with_value(
     "key-deserializer",
     "class",
-    "org.apache.kafka.common.serialization.StringDeserializer, or its like for Short, Integer, Long, Float, Double, Boolean or Bytes.",
+    "org.apache.kafka.common.serialization.StringDeserializer, or its like for Short, Integer, Long, Float, \
+     Double, Boolean or Bytes.",
 );
 pub const VALUE_DESERIALIZER: Opt = Opt::with_value("value-deserializer", "class", "The same, for values.");
 pub const SKIP_ON_ERROR: Opt = Opt::flag("skip-message-on-error", "Go on past a record that cannot be deserialized.");
@@ -138,7 +140,8 @@ impl Reading {
             "earliest" => Some(Start::Earliest),
             other if from_beginning => {
                 return Err(Failure::Usage(format!(
-                    "Can't simultaneously specify --from-beginning and 'auto.offset.reset={other}', please remove one option"
+                    "Can't simultaneously specify --from-beginning and 'auto.offset.reset={other}', please \
+                     remove one option"
                 )));
             }
             "latest" => Some(Start::Latest),
@@ -186,7 +189,8 @@ fn start_at(text: &str) -> Result<Start, Failure> {
         ("latest", _) => Ok(Start::Latest),
         (_, Ok(offset @ 0..)) => Ok(Start::At(Offset(offset))),
         _ => Err(Failure::Usage(format!(
-            "The provided offset value '{text}' is incorrect. Valid values are 'earliest', 'latest', or a non-negative long."
+            "The provided offset value '{text}' is incorrect. Valid values are 'earliest', 'latest', or a \
+             non-negative long."
         ))),
     }
 }

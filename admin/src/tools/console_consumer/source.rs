@@ -104,7 +104,8 @@ impl<'a> Source<'a> {
         let end = if self.reading.consumer.reset == Some(Start::Earliest) { "start" } else { "end" };
         let line = |(partition, jump)| match jump {
             Jump::Truncated { from, to } => format!(
-                "Warning: {partition} was truncated: its new leader lacks offsets {to} to {}, which were already printed. \
+                "Warning: {partition} was truncated: its new leader lacks offsets {to} to {}, which were \
+                 already printed. \
                  Reading on from {to}.\n",
                 from - 1
             ),

@@ -87,7 +87,8 @@ impl LineReader {
         let bytes = |text: &str| Bytes::copy_from_slice(text.as_bytes());
         let header = |pair: &str| match pair.split_once(&self.within_header) {
             Some((key, _)) if self.null_marker.as_deref() == Some(key) => Err(Failure::new(format!(
-                "Header keys should not be equal to the null marker '{key}' as they can't be null, on line number {number}"
+                "Header keys should not be equal to the null marker '{key}' as they can't be null, on line \
+                 number {number}"
             ))),
             Some((key, value)) => Ok((bytes(key), self.unless_null(bytes(value)))),
             None if self.ignores_errors => Ok((bytes(pair), None)),
