@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 
 use crate::cleaning::Cleaner;
 use crate::controller_client::ControllerClient;
+use crate::groups::Groups;
 use crate::metrics::Counters;
 use crate::partition::{Partition, PartitionError};
 use crate::producer_ids::ProducerIds;
@@ -33,6 +34,7 @@ pub(crate) struct Broker {
     pub fetchers: Fetchers,
     pub sessions: Sessions,
     pub cleaner: Cleaner,
+    pub groups: Groups,
 }
 
 /// The part of a broker that its partitions need too.
@@ -91,6 +93,7 @@ impl Broker {
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),
             cleaner: Cleaner::default(),
+            groups: Groups::default(),
             context,
         })
     }

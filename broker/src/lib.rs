@@ -5,6 +5,7 @@ mod broker;
 mod cleaning;
 mod controller_client;
 mod error;
+mod groups;
 mod lifecycle;
 mod log_root;
 mod metrics;
@@ -45,6 +46,7 @@ pub async fn run(
         outcome = lifecycle::live(&broker, &root, &stop) => outcome,
     };
     broker.fetchers.stop();
+    broker.groups.stop();
     let closed = root.close(&broker).await;
     outcome.and(closed)
 }

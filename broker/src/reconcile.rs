@@ -54,6 +54,7 @@ pub(crate) async fn reconcile_from(
 async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result<(), Error> {
     delete_unwanted(broker, root, &image)?;
     let changed = open_replicas(broker, root, &image).await?;
+    let before = broker.image();
     // No waiting from here on, so that no request sees the new image with the old roles.
     broker.metadata.set(Metadata::new(image.clone(), &broker.config));
     for (Wanted { name, settings, .. }, state) in changed {
@@ -62,6 +63,11 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
         }
     }
     broker.fetchers.assign(broker);
+    broker.groups.assign(broker);
+    let warped = before.warps != image.warps;
+    if warped || before.topic_names.keys().any(|id| !image.topic_names.contains_key(id)) {
+        broker.groups.sweep(warped);
+    }
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
 use crate::replication::{locate, serve_fetch};
-use crate::{cleaning, metrics};
+use crate::{cleaning, groups, metrics};
 
 pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
     Router::new(broker)
@@ -21,6 +21,8 @@ pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
         .route(set_faults)
         .route(cleaning::tidy)
         .route(why)
+        .route(groups::view)
+        .route(groups::evict)
         .route(|broker: Arc<Broker>, _: MetricsRequest| async move { metrics::gather(&broker) })
         .route(|broker: Arc<Broker>, request: EventsRequest| async move { broker.events.page(request).await })
 }

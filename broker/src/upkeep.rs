@@ -7,7 +7,7 @@ use tercet_log::root::Checkpoint;
 
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
-use crate::{Error, cleaning};
+use crate::{Error, cleaning, groups};
 
 /// How often `flush.ms` is looked at.
 const FLUSH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -23,6 +23,7 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
         never = expire_producers(broker) => Ok(never),
         never = cleaning::run_retention(broker) => Ok(never),
         never = cleaning::run_cleaner(broker) => Ok(never),
+        never = groups::expire_offsets(broker) => Ok(never),
         failed = write_checkpoints(broker, root) => failed,
     }
 }

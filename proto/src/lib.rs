@@ -2,6 +2,7 @@
 
 pub mod events;
 mod failure;
+pub mod groups;
 pub mod launch;
 pub mod logs;
 pub mod metadata;

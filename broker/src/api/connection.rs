@@ -118,7 +118,15 @@ impl Connection {
                 false => Err(Refusal::UnsupportedVersion { key, version, served: api.served.clone() }.into()),
             };
         }
-        let call = Call { broker: &shared.broker, auto_creation: &shared.auto_creation, version, correlation_id };
+        let (peer, client_id) = (&self.peer, head.client_id.as_str());
+        let call = Call {
+            broker: &shared.broker,
+            auto_creation: &shared.auto_creation,
+            peer,
+            client_id,
+            version,
+            correlation_id,
+        };
         tokio::select! {
             biased;
             reply = (api.answer)(&call, rest) => Ok(reply),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use kafka_protocol::protocol::Request;
-use tercet_host::Instant;
+use tercet_host::{Address, Instant};
 use tercet_wire::{decode_request, encode_response};
 
 use super::metadata::AutoCreation;
@@ -34,6 +34,8 @@ pub(super) trait Handler: Request<Response: Send> + Send + 'static {
 pub(super) struct Call<'a> {
     pub broker: &'a Arc<Broker>,
     pub auto_creation: &'a Arc<AutoCreation>,
+    pub peer: &'a Address,
+    pub client_id: &'a str,
     pub version: i16,
     pub correlation_id: i32,
 }

@@ -15,6 +15,7 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use parking_lot::Mutex;
 use tercet_ids::{BrokerId, Uuid};
+use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::{Image, Partition, Topic, is_internal_topic};
 use tercet_proto::{ErrorCode, pb};
 
@@ -23,6 +24,7 @@ use super::cluster_view::{
     wire_id, wire_ids, with_endpoint,
 };
 use super::{Call, Handler, Reply};
+use crate::groups;
 
 /// Topics beyond this many are left for the client's next attempt.
 const CREATING_MAX: usize = 1000;
@@ -133,21 +135,19 @@ pub(super) struct AutoCreation {
 }
 
 impl AutoCreation {
-    fn begin<'a>(self: &Arc<Self>, call: &Call<'_>, names: impl Iterator<Item = &'a str>) {
+    pub fn begin<'a>(self: &Arc<Self>, call: &Call<'_>, names: impl Iterator<Item = &'a str>) {
         let names: Vec<String> = {
             let mut creating = self.creating.lock();
-            // An internal topic made with the defaults would have the wrong shape for good.
-            let names = names.filter(|name| !is_internal_topic(name)).map(str::to_owned);
+            // The other internal topics belong to features that are not built.
+            let names = names.filter(|name| *name == OFFSETS_TOPIC || !is_internal_topic(name)).map(str::to_owned);
             names.filter(|name| creating.len() < CREATING_MAX && creating.insert(name.clone())).collect()
         };
         if names.is_empty() {
             return;
         }
-        let with_defaults = |name: &String| pb::NewTopic {
-            name: name.clone(),
-            partitions: -1,
-            replication_factor: -1,
-            ..pb::NewTopic::default()
+        let with_defaults = |name: &String| match name.as_str() {
+            OFFSETS_TOPIC => groups::offsets_topic(&call.broker.settings()),
+            _ => pb::NewTopic { name: name.clone(), partitions: -1, replication_factor: -1, ..pb::NewTopic::default() },
         };
         let request =
             pb::CreateTopicsRequest { topics: names.iter().map(with_defaults).collect(), validate_only: false };

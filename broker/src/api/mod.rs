@@ -21,6 +21,7 @@ mod describe_configs;
 mod describe_log_dirs;
 mod describe_topic_partitions;
 mod fetch;
+mod groups;
 mod init_producer_id;
 mod list_offsets;
 mod list_partition_reassignments;
@@ -39,6 +40,15 @@ static APIS: &[Api] = &[
     Api::of::<messages::FetchRequest>(),
     Api::of::<messages::ListOffsetsRequest>(),
     Api::of::<messages::MetadataRequest>(),
+    Api::of::<messages::OffsetCommitRequest>(),
+    Api::of::<messages::OffsetFetchRequest>(),
+    Api::of::<messages::FindCoordinatorRequest>(),
+    Api::of::<messages::JoinGroupRequest>(),
+    Api::of::<messages::HeartbeatRequest>(),
+    Api::of::<messages::LeaveGroupRequest>(),
+    Api::of::<messages::SyncGroupRequest>(),
+    Api::of::<messages::DescribeGroupsRequest>(),
+    Api::of::<messages::ListGroupsRequest>(),
     Api::of::<messages::ApiVersionsRequest>(),
     Api::of::<messages::CreateTopicsRequest>(),
     Api::of::<messages::DeleteTopicsRequest>(),
@@ -48,8 +58,10 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
     Api::of::<messages::DescribeLogDirsRequest>(),
+    Api::of::<messages::DeleteGroupsRequest>(),
     Api::of::<messages::IncrementalAlterConfigsRequest>(),
     Api::of::<messages::ListPartitionReassignmentsRequest>(),
+    Api::of::<messages::OffsetDeleteRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
 ];

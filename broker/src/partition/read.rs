@@ -146,6 +146,18 @@ impl Partition {
         Ok(state.log.end_of_epoch(epoch))
     }
 
+    /// Whole batches from `offset` or the log's start, committed or not, for the broker's own use.
+    pub fn read_own(&self, offset: Offset, max_bytes: usize) -> Result<Bytes, PartitionError> {
+        let state = &mut *self.state.lock();
+        let position = Position {
+            offset: offset.max(state.log.log_start()),
+            current_leader_epoch: None,
+            last_fetched_epoch: None,
+        };
+        let below = state.log.log_end();
+        Ok(self.read(state, position, below, ReadLimit { max_bytes, at_least_one: true })?.records)
+    }
+
     /// The file and byte at which the batch that holds `offset` starts.
     pub fn place_of(&self, offset: Offset) -> Option<(String, u64)> {
         self.state.lock().log.place_of(offset)

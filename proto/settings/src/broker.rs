@@ -32,6 +32,23 @@ pub struct BrokerSettings {
     pub replica_lag_time_max: Duration,
     pub replica_socket_timeout: Duration,
 
+    pub rack_aware_replica_selector: bool,
+    /// `None` for no limit.
+    pub leader_replication_throttled_rate: Option<u64>,
+    pub follower_replication_throttled_rate: Option<u64>,
+
+    pub group_initial_rebalance_delay: Duration,
+    pub group_max_session_timeout_ms: i32,
+    pub group_max_size: usize,
+    pub group_min_session_timeout_ms: i32,
+    pub offset_metadata_max_bytes: usize,
+    pub offsets_commit_timeout: Duration,
+    pub offsets_retention: Duration,
+    pub offsets_retention_check_interval: Duration,
+    pub offsets_topic_num_partitions: i32,
+    pub offsets_topic_replication_factor: i32,
+    pub offsets_topic_segment_bytes: i32,
+
     pub broker_heartbeat_interval: Duration,
     pub broker_rack: Option<String>,
     pub broker_session_timeout: Duration,
@@ -58,6 +75,7 @@ pub struct BrokerSettings {
 impl Layers<'_> {
     pub fn broker(&self) -> BrokerSettings {
         let read = |name| self.broker_value(name);
+        let rate = |name| Some(read(name).unsigned()).filter(|&rate| rate < i64::MAX as u64);
         let quorum_fetch_timeout = read("controller.quorum.fetch.timeout.ms").wait();
         BrokerSettings {
             auto_create_topics_enable: read("auto.create.topics.enable").flag(),
@@ -84,6 +102,22 @@ impl Layers<'_> {
             replica_high_watermark_checkpoint_interval: read("replica.high.watermark.checkpoint.interval.ms").wait(),
             replica_lag_time_max: read("replica.lag.time.max.ms").wait(),
             replica_socket_timeout: read("replica.socket.timeout.ms").wait(),
+
+            rack_aware_replica_selector: read("replica.selector.class").text().is_some(),
+            leader_replication_throttled_rate: rate("leader.replication.throttled.rate"),
+            follower_replication_throttled_rate: rate("follower.replication.throttled.rate"),
+
+            group_initial_rebalance_delay: read("group.initial.rebalance.delay.ms").wait(),
+            group_max_session_timeout_ms: read("group.max.session.timeout.ms").int(),
+            group_max_size: read("group.max.size").size(),
+            group_min_session_timeout_ms: read("group.min.session.timeout.ms").int(),
+            offset_metadata_max_bytes: read("offset.metadata.max.bytes").size(),
+            offsets_commit_timeout: read("offsets.commit.timeout.ms").wait(),
+            offsets_retention: read("offsets.retention.minutes").wait() * 60_000,
+            offsets_retention_check_interval: read("offsets.retention.check.interval.ms").wait(),
+            offsets_topic_num_partitions: read("offsets.topic.num.partitions").int(),
+            offsets_topic_replication_factor: read("offsets.topic.replication.factor").int(),
+            offsets_topic_segment_bytes: read("offsets.topic.segment.bytes").int(),
 
             broker_heartbeat_interval: read("broker.heartbeat.interval.ms").wait(),
             broker_rack: read("broker.rack").text().filter(|rack| !rack.is_empty()),

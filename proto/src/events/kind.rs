@@ -62,6 +62,15 @@ pub enum EventKind {
     SettingsChanged {
         resource: String,
     },
+    PartitionsAdded {
+        topic: String,
+        total: usize,
+    },
+    ReplicasChanged {
+        partition: TopicPartition,
+        from: Vec<BrokerId>,
+        to: Vec<BrokerId>,
+    },
     Warped {
         by_ms: i64,
     },
@@ -132,6 +141,28 @@ pub enum EventKind {
     ReplicaFailed {
         partition: TopicPartition,
     },
+    GroupsLoaded {
+        partition: TopicPartition,
+        groups: usize,
+    },
+    GroupRebalancing {
+        group: String,
+    },
+    GroupStable {
+        group: String,
+        generation: i32,
+        members: usize,
+    },
+    GroupEmpty {
+        group: String,
+    },
+    GroupDeleted {
+        group: String,
+    },
+    MemberRemoved {
+        group: String,
+        member: String,
+    },
     /// A client sent what cannot be answered, and its connection was closed.
     ClientRefused {
         client: String,
@@ -172,6 +203,10 @@ impl fmt::Display for EventKind {
             }
             Self::TopicDeleted { topic, .. } => write!(f, "topic {topic} was deleted"),
             Self::SettingsChanged { resource } => write!(f, "the settings of {resource} changed"),
+            Self::PartitionsAdded { topic, total } => write!(f, "topic {topic} now has {total} partitions"),
+            Self::ReplicasChanged { partition, from, to } => {
+                write!(f, "{partition} replicas went from {} to {}", list(from), list(to))
+            }
             Self::Warped { by_ms } => {
                 let by = humantime::format_duration(Duration::from_millis(by_ms.unsigned_abs()));
                 write!(f, "all that is stored was aged by {by}")
@@ -208,6 +243,16 @@ impl fmt::Display for EventKind {
             Self::LogRepaired { partition } => write!(f, "{partition} was repaired"),
             Self::ReplicaDeleted { partition } => write!(f, "{partition} is no longer kept here"),
             Self::ReplicaFailed { partition } => write!(f, "{partition} stopped on this broker"),
+            Self::GroupsLoaded { partition, groups } => write!(f, "the groups of {partition} were loaded ({groups})"),
+            Self::GroupRebalancing { group } => write!(f, "group {} began to rebalance", group.escape_debug()),
+            Self::GroupStable { group, generation, members } => {
+                write!(f, "group {} is stable in generation {generation} (members: {members})", group.escape_debug())
+            }
+            Self::GroupEmpty { group } => write!(f, "group {} has no members", group.escape_debug()),
+            Self::GroupDeleted { group } => write!(f, "group {} was deleted", group.escape_debug()),
+            Self::MemberRemoved { group, member } => {
+                write!(f, "group {} lost member {}", group.escape_debug(), member.escape_debug())
+            }
             Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),
         }
     }

@@ -2,9 +2,11 @@
 
 use crate::Type::{Boolean, Double, Int, Long, String};
 use crate::definition::Definition as Row;
+use crate::definition::Valid::OneOf;
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
+const LONG_MAX: &str = "9223372036854775807";
 const INT_MAX: &str = "2147483647";
 
 pub(super) static OWN: &[Row] = &[
@@ -85,6 +87,45 @@ pub(super) static OWN: &[Row] = &[
     Row::new("replica.socket.timeout.ms", Int, "How long a follower waits for its leader's answer.")
         .default("30000")
         .at_least(1),
+    Row::new("replica.selector.class", String, "Kafka's RackAwareReplicaSelector sends consumers to their own rack.")
+        .valid(OneOf(&["org.apache.kafka.common.replica.RackAwareReplicaSelector"])),
+    Row::new("leader.replication.throttled.rate", Long, "Bytes a second that a leader sends to throttled replicas.")
+        .default(LONG_MAX)
+        .at_least(0)
+        .dynamic(),
+    Row::new("follower.replication.throttled.rate", Long, "Bytes a second that throttled replicas fetch.")
+        .default(LONG_MAX)
+        .at_least(0)
+        .dynamic(),
+    Row::new("replica.alter.log.dirs.io.max.bytes.per.second", Long, "No effect: a broker has one log directory.")
+        .default(LONG_MAX)
+        .at_least(0)
+        .dynamic(),
+    // Consumer groups.
+    Row::new("group.initial.rebalance.delay.ms", Int, "How long a new group waits for more members.")
+        .default("3000")
+        .fast("0")
+        .at_least(0),
+    Row::new("group.max.session.timeout.ms", Int, "The longest session that a member may ask for.").default("1800000"),
+    Row::new("group.max.size", Int, "The most members in a group.").default(INT_MAX).at_least(1),
+    Row::new("group.min.session.timeout.ms", Int, "The shortest session that a member may ask for.").default("6000"),
+    Row::new("offset.metadata.max.bytes", Int, "The most text that goes with a committed offset.").default("4096"),
+    Row::new("offsets.commit.timeout.ms", Int, "How long a commit waits to be replicated.").default("5000").at_least(1),
+    Row::new("offsets.retention.check.interval.ms", Long, "How often expired offsets and groups are deleted.")
+        .default("600000")
+        .at_least(1),
+    Row::new("offsets.retention.minutes", Int, "How long the offsets of a group with no members are kept.")
+        .default("10080")
+        .at_least(1),
+    Row::new("offsets.topic.num.partitions", Int, "How many partitions __consumer_offsets gets.")
+        .default("50")
+        .at_least(1),
+    Row::new("offsets.topic.replication.factor", Int, "How many replicas __consumer_offsets gets.")
+        .default("3")
+        .at_least(1),
+    Row::new("offsets.topic.segment.bytes", Int, "The segment size of __consumer_offsets.")
+        .default("104857600")
+        .at_least(1_048_576),
     // Membership.
     Row::new("broker.heartbeat.interval.ms", Int, "How often a broker tells the controller that it is alive.")
         .default("2000")

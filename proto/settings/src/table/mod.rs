@@ -41,5 +41,5 @@ pub fn topic_name_for(broker_name: &str) -> Option<&'static str> {
 pub fn has_no_effect(name: &str) -> bool {
     let name = topic_name_for(name).unwrap_or(name);
     ["local.retention.", "remote.log."].iter().any(|family| name.starts_with(family))
-        || name.ends_with(".throttled.replicas")
+        || name == "replica.alter.log.dirs.io.max.bytes.per.second"
 }

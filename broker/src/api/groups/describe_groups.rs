@@ -1,0 +1,61 @@
+//! DescribeGroups (key 15).
+
+use std::ops::RangeInclusive;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
+use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
+
+use crate::api::cluster_view::text;
+use crate::api::{Call, Handler, Reply};
+use crate::groups::Group;
+
+/// Read, delete, describe, describe configs and alter configs.
+const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
+
+impl Handler for DescribeGroupsRequest {
+    const SERVED: RangeInclusive<i16> = 0..=6;
+    const FRAME_BYTES_MAX: usize = 256 << 10;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<DescribeGroupsResponse> {
+        let mut response = DescribeGroupsResponse::default();
+        for id in self.groups {
+            let shard = call.broker.coordinator(&id).await;
+            let dead = DescribedGroup::default().with_group_state(text("Dead"));
+            let mut described = match shard.and_then(|shard| shard.read(|groups| groups.get(id.as_str()).map(describe)))
+            {
+                Ok(Some(described)) => described,
+                Ok(None) if call.version < 6 => dead,
+                Ok(None) => dead
+                    .with_error_code(ResponseError::GroupIdNotFound.code())
+                    .with_error_message(Some(format!("Group {} not found.", id.as_str()).into())),
+                Err(error) => DescribedGroup::default().with_error_code(error.code()),
+            };
+            if self.include_authorized_operations && described.error_code == 0 {
+                described.authorized_operations = GROUP_OPERATIONS;
+            }
+            response.groups.push(described.with_group_id(id));
+        }
+        Reply::Send(response)
+    }
+}
+
+/// Subscriptions and assignments are shown only while they are in force.
+fn describe(group: &Group) -> DescribedGroup {
+    let members = group.members().cloned().map(|member| {
+        let described = DescribedGroupMember::default()
+            .with_member_id(member.id.into())
+            .with_group_instance_id(member.instance_id.map(Into::into))
+            .with_client_id(member.client_id.into())
+            .with_client_host(member.client_host.into());
+        match group.is_stable() {
+            true => described.with_member_metadata(member.subscription).with_member_assignment(member.assignment),
+            false => described,
+        }
+    });
+    DescribedGroup::default()
+        .with_group_state(text(group.state_name()))
+        .with_protocol_type(text(&group.protocol_type))
+        .with_protocol_data(text(group.protocol.as_deref().filter(|_| group.is_stable()).unwrap_or("")))
+        .with_members(members.collect())
+}

@@ -1,0 +1,80 @@
+//! FindCoordinator (key 10). The first request creates `__consumer_offsets`.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::find_coordinator_response::Coordinator;
+use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
+use tercet_proto::groups::{OFFSETS_TOPIC, partition_of_group};
+use tercet_proto::metadata::{Image, Registration};
+use tercet_settings::Timing;
+
+use crate::api::cluster_view::text;
+use crate::api::refusal::Refusal;
+use crate::api::{Call, Handler, Reply};
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+const FIRST_BATCHED: i16 = 4;
+/// With fast timing. Kafka says "not available" at once, and clients then back off for up to a second.
+const CREATION_WAIT: Duration = Duration::from_secs(2);
+
+impl Handler for FindCoordinatorRequest {
+    const SERVED: RangeInclusive<i16> = 0..=6;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<FindCoordinatorResponse> {
+        let broker = call.broker;
+        if self.key_type == GROUP && !broker.image().topics.contains_key(OFFSETS_TOPIC) {
+            call.auto_creation.begin(call, [OFFSETS_TOPIC].into_iter());
+            if broker.config.settings.timing == Timing::Fast {
+                let created = broker.metadata.wait_for(|metadata| metadata.image.topics.contains_key(OFFSETS_TOPIC));
+                let _ = broker.host.timeout(CREATION_WAIT, created).await;
+            }
+        }
+        let image = broker.image();
+        let find = |key: &str| match self.key_type {
+            GROUP => coordinator(&image, key).ok_or((ResponseError::CoordinatorNotAvailable, "")),
+            // Of the errors that Kafka gives here, every client takes this one as final.
+            TRANSACTION => Err((
+                ResponseError::TransactionalIdAuthorizationFailed,
+                "Tercet has no transactions; unset transactional.id.",
+            )),
+            _ => Err((ResponseError::InvalidRequest, "Tercet coordinates classic consumer groups only.")),
+        };
+        let entry = |key: &str| {
+            let found = Coordinator::default().with_key(text(key));
+            match find(key) {
+                Ok(Registration { id, client_address, .. }) => found
+                    .with_node_id(id.0.into())
+                    .with_host(text(&client_address.host))
+                    .with_port(client_address.port.into()),
+                Err((error, message)) => found
+                    .with_node_id((-1).into())
+                    .with_port(-1)
+                    .with_error_code(error.code())
+                    .with_error_message(Some(text(message))),
+            }
+        };
+        let response = if call.version >= FIRST_BATCHED {
+            FindCoordinatorResponse::default()
+                .with_coordinators(self.coordinator_keys.iter().map(|key| entry(key)).collect())
+        } else {
+            let Coordinator { node_id, host, port, error_code, error_message, .. } = entry(&self.key);
+            let standard = if error_code == 0 { "NONE" } else { tercet_wire::error_message(error_code) };
+            let message = error_message.filter(|message| !message.is_empty()).unwrap_or_else(|| text(standard));
+            let found = FindCoordinatorResponse::default().with_node_id(node_id).with_host(host).with_port(port);
+            found.with_error_code(error_code).with_error_message(Some(message))
+        };
+        if self.key_type == TRANSACTION {
+            Reply::SendAndClose(response, Refusal::Transactional)
+        } else {
+            Reply::Send(response)
+        }
+    }
+}
+
+fn coordinator<'a>(image: &'a Image, group: &str) -> Option<&'a Registration> {
+    let leader = image.partition(&partition_of_group(image, group)?)?.leader?;
+    image.brokers.get(&leader).filter(|broker| !broker.fenced)
+}

@@ -1,0 +1,92 @@
+//! OffsetFetch (key 9), for one group or, from v8, several.
+
+use std::ops::RangeInclusive;
+
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
+    OffsetFetchResponseTopics,
+};
+use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+use tercet_ids::TopicPartition;
+
+use super::code;
+use crate::api::cluster_view::text;
+use crate::api::{Call, Handler, Reply};
+use crate::groups::Committed;
+
+type Found = Vec<(TopicPartition, Option<Committed>)>;
+
+/// The partitions that a request lists; `None` for all. The two layouts have unrelated types.
+macro_rules! asked {
+    ($topics:expr) => {
+        $topics.as_ref().map(|topics| {
+            let partitions = topics.iter().flat_map(|topic| {
+                topic.partition_indexes.iter().map(|&number| TopicPartition::new(topic.name.as_str(), number))
+            });
+            partitions.collect::<Vec<_>>()
+        })
+    };
+}
+
+macro_rules! topics {
+    ($found:expr, $topic:ty, $partition:ty, $error_code:expr) => {
+        Vec::from_iter($found.chunk_by(|left, right| left.0.topic == right.0.topic).map(|of_topic| {
+            let partitions = of_topic.iter().map(|(name, committed)| {
+                <$partition>::default()
+                    .with_partition_index(name.partition)
+                    .with_committed_offset(committed.as_ref().map_or(-1, |it| it.offset))
+                    .with_committed_leader_epoch(committed.as_ref().map_or(-1, |it| it.leader_epoch))
+                    .with_metadata(Some(text(committed.as_ref().map_or("", |it| &it.metadata))))
+                    .with_error_code($error_code)
+            });
+            <$topic>::default().with_name(text(&of_topic[0].0.topic).into()).with_partitions(partitions.collect())
+        }))
+    };
+}
+
+impl Handler for OffsetFetchRequest {
+    const SERVED: RangeInclusive<i16> = 1..=9;
+    /// Four bytes name a partition, and each is answered with its topic's name in memory.
+    const FRAME_BYTES_MAX: usize = 256 << 10;
+
+    async fn answer(self, call: &Call<'_>) -> Reply<OffsetFetchResponse> {
+        let mut response = OffsetFetchResponse::default();
+        if call.version < 8 {
+            let found = fetch(call, &self.group_id, asked!(self.topics)).await;
+            let (error_code, mut found) = (code(&found), found.unwrap_or_default());
+            // Version 1 has no error of its own, so each partition carries it.
+            if error_code != 0 && call.version < 2 {
+                found = asked!(self.topics).into_iter().flatten().map(|name| (name, None)).collect();
+            }
+            let topics = topics!(found, OffsetFetchResponseTopic, OffsetFetchResponsePartition, error_code);
+            return Reply::Send(response.with_error_code(error_code).with_topics(topics));
+        }
+        for group in &self.groups {
+            let found = fetch(call, &group.group_id, asked!(group.topics)).await;
+            let answer =
+                OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_error_code(code(&found));
+            let found = found.unwrap_or_default();
+            response.groups.push(answer.with_topics(topics!(
+                found,
+                OffsetFetchResponseTopics,
+                OffsetFetchResponsePartitions,
+                0
+            )));
+        }
+        Reply::Send(response)
+    }
+}
+
+async fn fetch(call: &Call<'_>, group: &str, asked: Option<Vec<TopicPartition>>) -> Result<Found, ResponseError> {
+    let (shard, image) = (call.broker.coordinator(group).await?, call.broker.image());
+    shard.read(|groups| {
+        let offsets = groups.get(group).map(|group| &group.offsets);
+        // The tombstones of a deleted topic may not be committed yet.
+        let look_up =
+            |name: &TopicPartition| offsets?.get(name).filter(|it| !it.has_lost_its_topic(name, &image)).cloned();
+        let all =
+            || offsets.into_iter().flat_map(|it| it.keys()).filter(|name| look_up(name).is_some()).cloned().collect();
+        asked.unwrap_or_else(all).into_iter().map(|name| (name.clone(), look_up(&name))).collect()
+    })
+}

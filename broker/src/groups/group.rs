@@ -1,0 +1,259 @@
+//! A group under the classic protocol: who belongs to it, and for how long.
+//!
+//! ```text
+//! Empty ──join──▶ PreparingRebalance ──all have joined──▶ CompletingRebalance ──leader's sync──▶ Stable
+//!   ▲                 │       ▲                                   │                                │
+//!   └──none is left───┘       └─────────a member comes, changes or goes────────────────────────────┘
+//! ```
+//!
+//! Like `rebalance` and `offsets`, this is a plain state machine. Time is an argument; a waiting
+//! request is a channel to answer on; and what must be stored or told is left for the shard to collect.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use bytes::Bytes;
+use kafka_protocol::ResponseError;
+use tercet_host::Instant;
+use tercet_ids::TopicPartition;
+use tercet_proto::events::EventKind;
+use tokio::sync::oneshot;
+
+use super::offsets::Committed;
+use super::rebalance::{Joined, Synced};
+use super::records::{StoredGroup, StoredMember};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Now {
+    pub instant: Instant,
+    pub wall_ms: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Group {
+    pub id: String,
+    pub(super) state: State,
+    pub(super) state_since_ms: Option<i64>,
+    pub generation: i32,
+    /// Empty for a group that only stores offsets.
+    pub protocol_type: String,
+    pub protocol: Option<String>,
+    pub(super) leader: Option<String>,
+    pub(super) members: BTreeMap<String, Member>,
+    /// Ids that were handed out and have not yet joined, each with when it lapses.
+    pub(super) invited: BTreeMap<String, Instant>,
+    pub offsets: BTreeMap<TopicPartition, Committed>,
+    /// Set when the group's record is to be written.
+    pub(super) store: Option<Store>,
+    pub(super) news: Vec<(EventKind, String)>,
+}
+
+#[derive(Default)]
+pub(super) enum State {
+    #[default]
+    Empty,
+    Preparing {
+        deadline: Instant,
+        /// A first rebalance waits for more members, but not beyond this.
+        gathering_until: Option<Instant>,
+    },
+    Completing,
+    Stable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Store {
+    /// Nobody waits for it.
+    Members,
+    /// The members wait for their assignments until it is committed.
+    Assignment,
+}
+
+pub(super) struct Member {
+    /// Its subscription is that for the group's protocol.
+    pub stored: StoredMember,
+    /// In order of preference.
+    pub protocols: Vec<(String, Bytes)>,
+    pub heard_at: Instant,
+    /// Until it has fetched its assignment, when it must have.
+    pub sync_by: Option<Instant>,
+    pub joining: Option<oneshot::Sender<Result<Joined, ResponseError>>>,
+    pub syncing: Option<oneshot::Sender<Result<Synced, ResponseError>>>,
+}
+
+/// Who a request says that it comes from.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    pub member_id: &'a str,
+    pub instance_id: Option<&'a str>,
+    pub generation: i32,
+}
+
+pub(super) fn millis(ms: i32) -> Duration {
+    Duration::from_millis(ms.try_into().unwrap_or(0))
+}
+
+impl Member {
+    /// A member cannot heartbeat while the group keeps it waiting.
+    fn session_ends(&self) -> Option<Instant> {
+        (self.joining.is_none() && self.syncing.is_none())
+            .then(|| self.heard_at + millis(self.stored.session_timeout_ms))
+    }
+
+    pub fn fail_waits(&mut self, error: ResponseError) {
+        let _ = self.joining.take().map(|waiter| waiter.send(Err(error)));
+        let _ = self.syncing.take().map(|waiter| waiter.send(Err(error)));
+    }
+}
+
+impl Group {
+    pub(super) fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
+    }
+
+    /// Takes over from another coordinator: the same members and generation, with fresh sessions.
+    pub(super) fn restore(&mut self, stored: StoredGroup, now: Instant) {
+        let member = |member: StoredMember| {
+            let protocols = vec![(stored.protocol.clone().unwrap_or_default(), member.subscription.clone())];
+            let rebalance_timeout_ms = Some(member.rebalance_timeout_ms).filter(|&ms| ms >= 0);
+            let stored = StoredMember {
+                rebalance_timeout_ms: rebalance_timeout_ms.unwrap_or(member.session_timeout_ms),
+                ..member
+            };
+            (
+                stored.id.clone(),
+                Member { stored, protocols, heard_at: now, sync_by: None, joining: None, syncing: None },
+            )
+        };
+        self.members = stored.members.into_iter().map(member).collect();
+        self.state = if self.members.is_empty() { State::Empty } else { State::Stable };
+        self.state_since_ms = Some(stored.state_since_ms).filter(|&since| since >= 0);
+        (self.generation, self.protocol_type) = (stored.generation, stored.protocol_type);
+        (self.protocol, self.leader) = (stored.protocol, stored.leader);
+    }
+
+    pub(super) fn stored(&self) -> StoredGroup {
+        StoredGroup {
+            protocol_type: self.protocol_type.clone(),
+            generation: self.generation,
+            protocol: self.protocol.clone(),
+            leader: self.leader.clone(),
+            state_since_ms: self.state_since_ms.unwrap_or(-1),
+            members: self.members().cloned().collect(),
+        }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &StoredMember> {
+        self.members.values().map(|member| &member.stored)
+    }
+
+    pub fn state_name(&self) -> &'static str {
+        match self.state {
+            State::Empty => "Empty",
+            State::Preparing { .. } => "PreparingRebalance",
+            State::Completing => "CompletingRebalance",
+            State::Stable => "Stable",
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        matches!(self.state, State::Empty)
+    }
+
+    pub fn is_stable(&self) -> bool {
+        matches!(self.state, State::Stable)
+    }
+
+    pub(super) fn enter(&mut self, state: State, now: Now) {
+        (self.state, self.state_since_ms) = (state, Some(now.wall_ms));
+    }
+
+    pub(super) fn static_member(&self, instance_id: &str) -> Option<&str> {
+        self.members().find(|member| member.instance_id.as_deref() == Some(instance_id)).map(|member| &*member.id)
+    }
+
+    pub(super) fn member(&mut self, id: &str, instance_id: Option<&str>) -> Result<&mut Member, ResponseError> {
+        match instance_id.map(|instance_id| self.static_member(instance_id)) {
+            Some(None) => Err(ResponseError::UnknownMemberId),
+            Some(Some(current)) if current != id => Err(ResponseError::FencedInstanceId),
+            _ => self.members.get_mut(id).ok_or(ResponseError::UnknownMemberId),
+        }
+    }
+
+    /// Checks that a request comes from a member of this generation, and renews its session.
+    pub(super) fn hear_from(&mut self, caller: Caller<'_>, now: Now) -> Result<&mut Member, ResponseError> {
+        let generation = self.generation;
+        let member = self.member(caller.member_id, caller.instance_id)?;
+        if caller.generation != generation {
+            return Err(ResponseError::IllegalGeneration);
+        }
+        member.heard_at = now.instant;
+        Ok(member)
+    }
+
+    pub fn heartbeat(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
+        self.hear_from(caller, now)?;
+        if matches!(self.state, State::Preparing { .. }) { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
+    }
+
+    /// A result for each. An operator may name a static member by its instance id alone.
+    pub fn leave(&mut self, leaving: &[(&str, Option<&str>)], now: Now) -> Vec<Result<(), ResponseError>> {
+        let mut gone = BTreeSet::new();
+        let check = |&(id, instance_id): &(&str, Option<&str>)| {
+            if self.invited.remove(id).is_some() {
+                return Ok(());
+            }
+            let named = instance_id.filter(|_| id.is_empty()).and_then(|instance_id| self.static_member(instance_id));
+            let id = named.unwrap_or(id).to_owned();
+            self.member(&id, instance_id)?;
+            if gone.insert(id) { Ok(()) } else { Err(ResponseError::UnknownMemberId) }
+        };
+        let results = leaving.iter().map(check).collect();
+        self.remove(gone, "left", now);
+        results
+    }
+
+    /// Expires members now: those with this member, instance or client id, or all. Returns their ids.
+    pub fn evict(&mut self, which: Option<&str>, now: Now) -> Vec<String> {
+        let named = |it: &&StoredMember| {
+            which.is_none_or(|name| {
+                [Some(&*it.id), it.instance_id.as_deref(), Some(&it.client_id)].contains(&Some(name))
+            })
+        };
+        let ids = Vec::from_iter(self.members().filter(named).map(|member| member.id.clone()));
+        self.remove(ids.clone(), "was evicted", now);
+        ids
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        let rebalance = if let State::Preparing { deadline, .. } = self.state { Some(deadline) } else { None };
+        let members = self.members.values().flat_map(|member| [member.session_ends(), member.sync_by]).flatten();
+        members.chain(self.invited.values().copied()).chain(rebalance).min()
+    }
+
+    /// Acts on every deadline that has passed.
+    pub(super) fn expire(&mut self, now: Now) {
+        self.invited.retain(|_, lapses| *lapses > now.instant);
+        let overdue = |group: &Self, deadline: fn(&Member) -> Option<Instant>| {
+            let late = group.members.iter().filter(|(_, member)| deadline(member).is_some_and(|at| at <= now.instant));
+            Vec::from_iter(late.map(|(id, _)| id.clone()))
+        };
+        self.remove(overdue(self, Member::session_ends), "sent no heartbeat within its session.timeout.ms", now);
+        self.remove(overdue(self, |member| member.sync_by), "did not fetch its assignment in time", now);
+    }
+
+    fn remove(&mut self, ids: impl IntoIterator<Item = String>, what: &str, now: Now) {
+        let mut cause = None;
+        for id in ids {
+            if let Some(mut member) = self.members.remove(&id) {
+                member.fail_waits(ResponseError::UnknownMemberId);
+                cause = Some(format!("{} {what}", id.escape_debug()));
+                self.news.push((EventKind::MemberRemoved { group: self.id.clone(), member: id }, format!("it {what}")));
+            }
+        }
+        if let Some(cause) = cause {
+            self.begin_rebalance(cause, Duration::ZERO, now);
+        }
+        self.try_to_complete_join(now);
+    }
+}
