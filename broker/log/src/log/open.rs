@@ -92,6 +92,10 @@ impl Log {
         let parsed = || names.iter().filter_map(|name| Some((name, files::parse_name(name)?)));
         let bases: BTreeSet<Offset> =
             parsed().filter(|(_, (_, suffix))| *suffix == LOG).map(|(_, (base, _))| base).collect();
+        if names.iter().any(|name| name.ends_with(DELETED)) {
+            // A killed process may not have synced these deletions, and a power cut must not undo them later.
+            self.dir.sync()?;
+        }
         for (name, (base, suffix)) in parsed() {
             let orphan = [INDEX, TIME_INDEX].contains(&suffix) && !bases.contains(&base);
             if orphan || (suffix.ends_with(DELETED) && files::is_ours(name)) {
@@ -141,6 +145,12 @@ impl Log {
         self.remove_snapshots(|offset| {
             offset > log_end || (offset < active_base && bases.binary_search(&offset).is_err())
         })?;
+        if !checkpointed.clean_shutdown || !self.notices.is_empty() {
+            // The end may just have been cut, here or by a truncation that was killed. Until that is
+            // synced, a power cut could bring the old records back in place of new ones.
+            self.active().file.sync()?;
+            self.dir.sync()?;
+        }
         self.load_producers()?;
         self.activate_last()
     }

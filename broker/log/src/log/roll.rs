@@ -65,8 +65,15 @@ impl Log {
     fn roll_at(&mut self, base_offset: Offset, cause: String) -> Result<(), LogError> {
         let leaves_gap = base_offset > self.log_end();
         self.active_mut().seal()?;
+        if self.recovery_point >= self.log_end() {
+            // No flush will come for it, and a power cut could bring back the padding that sealing removed.
+            self.active().file.sync()?;
+        }
         // Empty until the sealed segment is synced, which tells recovery that it may have lost its tail.
-        self.dir.file_at(base_offset, SNAPSHOT).overwrite(&[])?;
+        // It is a new file, since one left here by a clean stop could get its content back in a power cut.
+        let snapshot = self.dir.file_at(base_offset, SNAPSHOT);
+        snapshot.remove()?;
+        snapshot.overwrite(&[])?;
         self.unwritten_snapshots.insert(base_offset, self.producers.to_snapshot());
         self.open_segment(base_offset)?;
         self.notices.push(Notice::Rolled { base_offset, cause });

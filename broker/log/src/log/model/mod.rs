@@ -20,6 +20,7 @@ use crate::batch::{Batch, Builder, Codec, NewRecord};
 use crate::cleaner::tests::compact;
 use crate::{AppendError, Checkpointed, Flush, Log, LogError, Pass, Step};
 
+const SEEDS_THAT_FOUND_FAULTS: [u64; 7] = [9, 18, 42, 48, 59, 72, 210];
 const SCRIPT_LENGTH: usize = 70;
 /// How much of the script is run after a cut, to show that the log still works.
 const STEPS_AFTER_CUT: usize = 8;
@@ -76,9 +77,14 @@ struct Run {
 
 #[test]
 fn nothing_is_lost_or_resurrected_wherever_the_power_goes() {
-    let seeds = std::env::var("LOG_SEEDS").unwrap_or("0..20".into());
-    let (from, to) = seeds.split_once("..").expect("LOG_SEEDS is FROM..TO");
-    for seed in from.parse().unwrap()..to.parse().unwrap() {
+    let seeds: Vec<u64> = match std::env::var("LOG_SEEDS") {
+        Ok(range) => {
+            let (from, to) = range.split_once("..").expect("LOG_SEEDS is FROM..TO");
+            (from.parse().unwrap()..to.parse().unwrap()).collect()
+        }
+        Err(_) => (0..9).chain(SEEDS_THAT_FOUND_FAULTS).collect(),
+    };
+    for seed in seeds {
         runtime().unwrap().block_on(check_script(seed));
     }
 }
