@@ -9,8 +9,6 @@ from harness import apache
 from harness.common import ROOT, run, until
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
-# librdkafka sends this uncompressed to a broker that does not list FindCoordinator.
-NEEDS_GROUPS = "lz4"
 # kcat skips empty lines.
 LINES = [line for file in sorted(ROOT.glob("broker/**/*.rs")) for line in file.read_bytes().splitlines() if line]
 TEXT = b"".join(line + b"\n" for line in LINES)
@@ -33,7 +31,7 @@ def test_kcat(tercet):
     for codec in CODECS:
         run("kcat", "-P", "-b", tercet.bootstrap, "-t", codec, "-X", f"compression.codec={codec}", stdin=TEXT)
         assert read_back(tercet, codec) == TEXT
-        assert codec in stored_codecs(tercet, codec) or codec == NEEDS_GROUPS
+        assert codec in stored_codecs(tercet, codec)
 
 
 def test_confluent_kafka(tercet):
@@ -45,7 +43,7 @@ def test_confluent_kafka(tercet):
             producer.produce(codec, line)
         assert producer.flush(60) == 0
         assert read_back(tercet, codec) == TEXT
-        assert codec in stored_codecs(tercet, codec) or codec == NEEDS_GROUPS
+        assert codec in stored_codecs(tercet, codec)
 
 
 @pytest.mark.parametrize("codec", CODECS)

@@ -24,4 +24,17 @@
       <version>2.25.5</version>
     </dependency>
   </dependencies>
+  <profiles>
+    <!-- Only the slow tests need it, and RocksDB is large. -->
+    <profile>
+      <id>streams</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.kafka</groupId>
+          <artifactId>kafka-streams</artifactId>
+          <version>${kafka.version}</version>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>

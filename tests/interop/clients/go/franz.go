@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+)
+
+var franzCodecs = map[string]kgo.CompressionCodec{
+	"none":   kgo.NoCompression(),
+	"gzip":   kgo.GzipCompression(),
+	"snappy": kgo.SnappyCompression(),
+	"lz4":    kgo.Lz4Compression(),
+	"zstd":   kgo.ZstdCompression(),
+}
+
+type franz struct {
+	common    []kgo.Opt
+	producers map[string]*kgo.Client
+}
+
+func newFranz(bootstrap []string, option string) *franz {
+	common := []kgo.Opt{kgo.SeedBrokers(bootstrap...)}
+	switch option {
+	case "tls":
+		common = append(common, kgo.DialTLSConfig(&tls.Config{}))
+	case "sasl":
+		common = append(common, kgo.SASL(plain.Auth{User: "user", Pass: "password"}.AsMechanism()))
+	}
+	return &franz{common, map[string]*kgo.Client{}}
+}
+
+func (f *franz) connect(more ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(slices.Concat(f.common, more)...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return client
+}
+
+func (f *franz) create(topic string) error {
+	admin := kadm.NewClient(f.connect())
+	defer admin.Close()
+	_, err := admin.CreateTopic(context.Background(), 3, 3, nil, topic)
+	return err
+}
+
+func (f *franz) produce(topic, codec string, words []string) error {
+	if f.producers[codec] == nil {
+		f.producers[codec] = f.connect(kgo.ProducerBatchCompression(franzCodecs[codec]))
+	}
+	var records []*kgo.Record
+	for _, word := range words {
+		records = append(records, &kgo.Record{Topic: topic, Key: []byte(word), Value: []byte(word)})
+	}
+	for _, result := range f.producers[codec].ProduceSync(context.Background(), records...) {
+		report(string(result.Record.Value), result.Err)
+	}
+	return nil
+}
+
+func (f *franz) consume(ctx context.Context, topic, group string) error {
+	var owned []int32
+	gain := func(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
+		owned = append(owned, gained[topic]...)
+		reportOwned(owned)
+	}
+	lose := func(_ context.Context, _ *kgo.Client, lost map[string][]int32) {
+		owned = slices.DeleteFunc(owned, func(it int32) bool { return slices.Contains(lost[topic], it) })
+		reportOwned(owned)
+	}
+	// A callback for revocation replaces the default one, which commits.
+	revoke := func(ctx context.Context, client *kgo.Client, revoked map[string][]int32) {
+		if err := client.CommitUncommittedOffsets(context.WithoutCancel(ctx)); err != nil {
+			log.Print(err)
+		}
+		lose(ctx, client, revoked)
+	}
+	client := f.connect(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
+		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(revoke), kgo.OnPartitionsLost(lose))
+	defer client.Close()
+	for ctx.Err() == nil {
+		fetches := client.PollFetches(ctx)
+		fetches.EachError(func(_ string, _ int32, err error) { log.Print(err) })
+		fetches.EachRecord(func(record *kgo.Record) { fmt.Println("record", string(record.Value)) })
+	}
+	return nil
+}
+
+func (f *franz) transact() error {
+	return f.connect(kgo.TransactionalID("payments")).BeginTransaction()
+}

@@ -1,0 +1,46 @@
+import functools
+
+from commands import BOOTSTRAP, OPTION, PROTOCOL, end_of_input, report, say, serve
+from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+
+COMMON = {"bootstrap.servers": BOOTSTRAP, "security.protocol": PROTOCOL}
+if OPTION == "sasl":
+    COMMON |= {"sasl.mechanism": "PLAIN", "sasl.username": "user", "sasl.password": "password"}
+
+
+def create(topic):
+    admin = AdminClient(COMMON)
+    admin.create_topics([NewTopic(topic, 3, 3)])[topic].result()
+    say("created")
+
+
+@functools.cache
+def producer(codec):
+    return Producer(COMMON | {"compression.type": codec})
+
+
+def produce(topic, codec, *words):
+    for word in words:
+        producer(codec).produce(topic, word, word, on_delivery=lambda error, _, word=word: report(word, error))
+    producer(codec).flush()
+
+
+def consume(topic, group):
+    protocol = {"group.protocol": "consumer"} if OPTION == "kip-848" else {}
+    consumer = Consumer(COMMON | protocol | {"group.id": group, "auto.offset.reset": "earliest"})
+    consumer.subscribe([topic], on_assign=lambda _, owned: say("owns", *(it.partition for it in owned)))
+    ended = end_of_input()
+    while not ended.is_set():
+        if (record := consumer.poll(0.1)) is not None:
+            if record.error():
+                raise KafkaException(record.error())
+            say("record", record.value().decode())
+    consumer.close()
+
+
+def transact():
+    Producer(COMMON | {"transactional.id": "payments"}).init_transactions()
+
+
+serve(create, produce, consume, transact)

@@ -1,0 +1,63 @@
+"""Kafka Streams, at least once, counts the words of this repository's sources."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from harness.common import ROOT, run, until
+from harness.drivers import Driver, Group
+
+LINES = [
+    words
+    for file in sorted(ROOT.glob("broker/src/groups/*.rs"))
+    for line in file.read_text().splitlines()
+    if (words := re.findall(r"[a-z]+", line))
+]
+COUNTS = Counter(word for line in LINES for word in line)
+CHANGELOG = "words-store-changelog"
+
+
+def read(tercet, topic, layout):
+    options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10"]
+    return run("kcat", "-C", "-b", tercet.bootstrap, "-t", topic, *options).stdout.decode().splitlines()
+
+
+def count_again(tercet, app, times):
+    """Feeds the text in, and waits until each word has been counted for `times` readings of it."""
+    text = "".join(" ".join(line) + "\n" for line in LINES)
+    run("kcat", "-P", "-b", tercet.bootstrap, "-t", "lines", "-X", "enable.idempotence=true", stdin=text.encode())
+    group = Group(tercet, "words")
+
+    def all_is_committed():
+        assert app.process.poll() is None
+        return group.committed("words-store-repartition") >= times * COUNTS.total()
+
+    until(all_is_committed, "each word to be counted", seconds=120, every=0.2)
+    latest = dict(line.split() for line in read(tercet, "counts", "%k %s\n"))
+    assert latest == {word: str(times * count) for word, count in COUNTS.items()}
+
+
+@pytest.mark.slow
+def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_kill(tercet, tmp_path):
+    for topic in ["lines", "counts"]:
+        tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "first")) as app:
+        count_again(tercet, app, 1)
+        tercet.run("kill", f"leader:{CHANGELOG}-0")
+        count_again(tercet, app, 2)
+        app.close()
+    tercet.run("heal")
+    tercet.run("wait", "healthy")
+
+    assert len(read(tercet, CHANGELOG, "%k\n")) >= 2 * len(COUNTS)
+    tercet.run("roll", CHANGELOG)
+    tercet.run("compact", CHANGELOG)
+    assert sorted(read(tercet, CHANGELOG, "%k\n")) == sorted(COUNTS)
+
+    # With an empty state directory, the counts so far can only come from a surviving replica of the changelog.
+    tercet.run("kill", f"leader:{CHANGELOG}-0")
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "second")) as app:
+        count_again(tercet, app, 3)
+        assert sum(int(count) for (count,) in app.said("restored")) == len(COUNTS)
+        app.close()
