@@ -52,6 +52,8 @@ impl Arguments {
         let called = words.first().and_then(|program| Path::new(program).file_name()?.to_str());
         if let Some(tool) = called.filter(|name| name.starts_with("kafka-")).and_then(tools::find) {
             words.splice(..1, ["tercet".into(), tool.name.into()]);
+        } else if matches!(called, Some("kafka-server-stop" | "kafka-server-stop.sh")) {
+            words.splice(..1, ["tercet".into(), "stop".into()]);
         }
         Self::parse_from(words)
     }

@@ -9,6 +9,7 @@ mod conditions;
 mod fault_table;
 mod faults;
 mod gather;
+mod groups;
 mod journal;
 mod layout;
 mod lifecycle;
@@ -145,6 +146,10 @@ impl Cluster {
     /// Where a broker's log root can be read, whether or not the broker is running.
     pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
         self.0.processes.disk(broker)
+    }
+
+    fn ms_since(&self, began: tercet_host::Instant) -> u64 {
+        (self.host().now() - began).as_millis() as u64
     }
 
     /// An event that the supervisor itself sees.

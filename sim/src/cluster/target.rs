@@ -4,9 +4,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use tercet_ids::{BrokerId, TopicPartition};
+use tercet_proto::groups::partition_of_group;
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
+use super::groups::no_group;
 use super::survey::Survey;
 use crate::control::{Error, ErrorKind};
 
@@ -21,12 +23,13 @@ pub enum Target {
     /// The last in the replica list that does not lead.
     Follower(TopicPartition),
     Followers(TopicPartition),
+    Coordinator(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} is not a target; write 3, broker-3, controller-2, controller, leader:orders-0, follower:orders-0 or \
-     followers:orders-0"
+    "{0:?} is not a target; write 3, broker-3, controller-2, controller, leader:orders-0, follower:orders-0, \
+     followers:orders-0 or coordinator:GROUP"
 )]
 pub struct BadTarget(pub String);
 
@@ -38,6 +41,7 @@ impl FromStr for Target {
             Some(("leader", partition)) => partition.parse().ok().map(Self::Leader),
             Some(("follower", partition)) => partition.parse().ok().map(Self::Follower),
             Some(("followers", partition)) => partition.parse().ok().map(Self::Followers),
+            Some(("coordinator", group)) if !group.is_empty() => Some(Self::Coordinator(group.to_owned())),
             Some(_) => None,
             None if text == "controller" => Some(Self::ActiveController),
             None => text.parse().or_else(|_| format!("broker-{text}").parse()).ok().map(Self::Node),
@@ -66,6 +70,10 @@ impl Target {
             Self::Leader(name) => survey.partition(name)?.leader.map(NodeId::Broker).into_iter().collect(),
             Self::Follower(name) => followers(name)?.pop().into_iter().collect(),
             Self::Followers(name) => followers(name)?,
+            Self::Coordinator(group) => {
+                let name = partition_of_group(&survey.image, group).ok_or_else(|| no_group(group))?;
+                Self::Leader(name).nodes(survey)?
+            }
         })
     }
 
@@ -73,6 +81,7 @@ impl Target {
         match self {
             Self::Node(_) | Self::ActiveController => "no controller is active".to_owned(),
             Self::Leader(name) | Self::Follower(name) | Self::Followers(name) => format!("{name} has no leader"),
+            Self::Coordinator(group) => format!("group {group} has no coordinator"),
         }
     }
 }
@@ -122,6 +131,7 @@ mod tests {
             ("leader:my-orders-1", Target::Leader(orders())),
             ("follower:my-orders-1", Target::Follower(orders())),
             ("followers:my-orders-1", Target::Followers(orders())),
+            ("coordinator:a:b", Target::Coordinator("a:b".to_owned())),
         ] {
             assert_eq!(text.parse(), Ok(target));
         }

@@ -22,7 +22,7 @@ impl Cluster {
     pub async fn wait_healthy(&self, request: WaitHealthy) -> Result<Waited, Error> {
         let (began, limit) = (self.host().now(), limit(request.timeout_ms)?);
         self.wait_until("the cluster to be healthy", limit, |survey| Ok(conditions::healthy(survey))).await?;
-        Ok(Waited { waited_ms: (self.host().now() - began).as_millis() as u64, partition: None })
+        Ok(Waited { waited_ms: self.ms_since(began), partition: None })
     }
 
     pub async fn wait_isr(&self, request: WaitIsr) -> Result<Waited, Error> {
@@ -76,7 +76,7 @@ impl Cluster {
             let Some(leader) = partition.leader.filter(|_| problems.is_empty()) else { return Ok(Err(problems)) };
             Ok(match self.replica_views(&[leader], Some(&name.topic)).await.remove(&(leader, name.clone())) {
                 Some(view) if of(&view) >= wanted => Ok(Reached {
-                    waited_ms: (self.host().now() - began).as_millis() as u64,
+                    waited_ms: self.ms_since(began),
                     partition: partition_status(&name.topic, name.partition, partition),
                     log_start: view.log_start,
                     high_watermark: view.high_watermark,
@@ -107,7 +107,7 @@ impl Cluster {
         let (began, limit) = (self.host().now(), limit(timeout_ms)?);
         let survey = self.wait_until(what, limit, |survey| Ok(problems(survey, survey.partition(name)?))).await?;
         let partition = partition_status(&name.topic, name.partition, survey.partition(name)?);
-        Ok(Waited { waited_ms: (self.host().now() - began).as_millis() as u64, partition: Some(partition) })
+        Ok(Waited { waited_ms: self.ms_since(began), partition: Some(partition) })
     }
 
     /// Returns the first survey that has no problems, taking one even if `limit` is zero.
@@ -127,7 +127,7 @@ impl Cluster {
 
     /// Each event prompts a new look. A broker's learning of new metadata is no event, but closely
     /// follows one, so looks are also repeated, ever more slowly, until the next.
-    async fn keep_looking<T, F>(&self, what: &str, limit: Duration, look: impl Fn() -> F) -> Result<T, Error>
+    pub(super) async fn keep_looking<T, F>(&self, what: &str, limit: Duration, look: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<Result<T, Problems>, Error>>,
     {
@@ -156,7 +156,7 @@ impl Cluster {
     }
 }
 
-fn limit(timeout_ms: Option<u64>) -> Result<Duration, Error> {
+pub(super) fn limit(timeout_ms: Option<u64>) -> Result<Duration, Error> {
     let limit = timeout_ms.map_or(WAIT_DEFAULT, Duration::from_millis);
     if limit > WAIT_MAX { Err(Error::invalid("a wait lasts a day at most; give a shorter timeout")) } else { Ok(limit) }
 }

@@ -7,8 +7,25 @@ use crate::control::{Fault, FaultKind, HealRequest, Healed, Injected, StallReque
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct TargetArgs {
-    /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0 or followers:orders-0
+    /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0, followers:orders-0
+    /// or coordinator:GROUP
     target: String,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("whom").required(true))]
+pub struct StopArgs {
+    /// A node or a role, as for `kill`
+    #[arg(group = "whom")]
+    target: Option<String>,
+    /// The node's id, as kafka-server-stop takes it
+    #[arg(long, group = "whom", value_name = "ID")]
+    node_id: Option<u16>,
+    /// Which kind of node --node-id means
+    #[arg(long, conflicts_with = "target", default_value = "broker", value_parser = ["broker", "controller"])]
+    process_role: String,
     #[command(flatten)]
     format: Format,
 }
@@ -42,7 +59,9 @@ pub(super) async fn kill(TargetArgs { target, format }: TargetArgs, context: Con
     print_injected(context.cluster.control.kill(&TargetRequest { target }).await?, format, context).await
 }
 
-pub(super) async fn stop(TargetArgs { target, format }: TargetArgs, context: Context<'_>) -> Result<(), Failure> {
+pub(super) async fn stop(args: StopArgs, context: Context<'_>) -> Result<(), Failure> {
+    let StopArgs { target, node_id, process_role, format } = args;
+    let target = target.or(node_id.map(|id| format!("{process_role}-{id}"))).unwrap_or_default();
     print_injected(context.cluster.control.stop(&TargetRequest { target }).await?, format, context).await
 }
 

@@ -2,6 +2,7 @@
 //! parameters, and so run alike on a live cluster and a virtual one.
 
 mod events;
+mod evict;
 mod faults;
 mod line;
 mod load;
@@ -46,9 +47,11 @@ pub enum Command {
     Kill(faults::TargetArgs),
     /// End a node by controlled shutdown
     #[command(alias = "kafka-server-stop", alias = "kafka-server-stop.sh")]
-    Stop(faults::TargetArgs),
+    Stop(faults::StopArgs),
     /// Start a node again, on its own files and ports
     Start(faults::TargetArgs),
+    /// Expire the members of a consumer group now, forcing a rebalance
+    Evict(evict::Args),
     /// Lift one fault, or lift all and start every node that is down
     Heal(faults::HealArgs),
     /// Seal the active segment of each of a topic's replicas now
@@ -94,6 +97,7 @@ impl Command {
             Self::Kill(args) => faults::kill(args, context).await,
             Self::Stop(args) => faults::stop(args, context).await,
             Self::Start(args) => faults::start(args, context).await,
+            Self::Evict(args) => evict::run(args, context).await,
             Self::Heal(args) => faults::heal(args, context).await,
             Self::Roll(args) => tidy::roll(args, context).await,
             Self::Compact(args) => tidy::compact(args, context).await,

@@ -6,8 +6,11 @@ use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::events::list;
 use tercet_proto::node::NodeId;
 
+use super::text::{counted, printable};
 use super::{Context, Failure, Format, units};
-use crate::control::{PartitionStatus, Reached, WaitHealthy, WaitIsr, WaitLeader, WaitOffset, Waited};
+use crate::control::{
+    PartitionStatus, Reached, WaitGroup, WaitHealthy, WaitIsr, WaitLag, WaitLeader, WaitOffset, Waited,
+};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -54,6 +57,14 @@ enum Condition {
     HighWatermark(Mark),
     /// Until the leader's log start offset is at least this
     LogStart(Mark),
+    /// Until a consumer group is stable with so many members
+    Group {
+        group: String,
+        #[arg(long, value_name = "N")]
+        members: usize,
+    },
+    /// Until a consumer group's committed offsets are at most this many records behind, in all
+    Lag { group: String, lag: u64 },
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -81,6 +92,17 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             let reached = control.wait_log_start(&WaitOffset { partition, offset, timeout_ms }).await?;
             return args.format.print(context.console, &reached, || describe_offsets(&reached)).await;
         }
+        Condition::Group { group, members } => {
+            let settled = control.wait_group(&WaitGroup { group, members, timeout_ms }).await?;
+            let state =
+                format!("Group {} is {} with {}", settled.group, settled.state, counted(members as u64, "member"));
+            return args.format.print(context.console, &settled, || sentence(&state, settled.waited_ms)).await;
+        }
+        Condition::Lag { group, lag } => {
+            let lag = control.wait_lag(&WaitLag { group, lag, timeout_ms }).await?;
+            let state = format!("Group {} has lag {}", lag.group, lag.lag);
+            return args.format.print(context.console, &lag, || sentence(&state, lag.waited_ms)).await;
+        }
     };
     args.format.print(context.console, &waited, || describe(&waited)).await
 }
@@ -92,7 +114,11 @@ fn describe(waited: &Waited) -> String {
             format!("{topic}-{partition} has leader {} and ISR {}", list(leader.as_slice()), list(isr))
         }
     };
-    format!("{state} (waited {}).\n", units::elapsed(waited.waited_ms))
+    sentence(&state, waited.waited_ms)
+}
+
+fn sentence(state: &str, waited_ms: u64) -> String {
+    format!("{} (waited {}).\n", printable(state), units::elapsed(waited_ms))
 }
 
 fn describe_offsets(Reached { waited_ms, partition, log_start, high_watermark }: &Reached) -> String {

@@ -113,6 +113,18 @@ impl Control {
         self.post("/v1/wait/log-start", request, wait_limit(request.timeout_ms)).await
     }
 
+    pub async fn wait_group(&self, request: &WaitGroup) -> Result<GroupSettled, Error> {
+        self.post("/v1/wait/group", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn wait_lag(&self, request: &WaitLag) -> Result<Lag, Error> {
+        self.post("/v1/wait/lag", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn evict(&self, request: &Evict) -> Result<Evicted, Error> {
+        self.post("/v1/evict", request, CHANGE_LIMIT).await
+    }
+
     pub async fn shutdown(&self) -> Result<ShuttingDown, Error> {
         self.post("/v1/shutdown", &Nothing {}, ANSWER_LIMIT).await
     }

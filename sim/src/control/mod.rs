@@ -27,6 +27,7 @@
 mod client;
 mod error;
 mod extract;
+mod groups;
 mod guard;
 mod logs;
 mod requests;
@@ -41,6 +42,7 @@ use bytes::Bytes;
 pub use client::Control;
 pub use error::{Error, ErrorKind};
 pub use extract::BODY_BYTES_MAX;
+pub use groups::*;
 pub use guard::loopback_only;
 pub use logs::*;
 pub use requests::*;

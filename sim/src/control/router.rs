@@ -38,6 +38,9 @@ pub fn router(cluster: Cluster) -> Router {
         .route("/v1/wait/leader", post(wait_leader))
         .route("/v1/wait/high-watermark", post(wait_high_watermark))
         .route("/v1/wait/log-start", post(wait_log_start))
+        .route("/v1/wait/group", post(wait_group))
+        .route("/v1/wait/lag", post(wait_lag))
+        .route("/v1/evict", post(evict))
         .route("/v1/keep", post(keep))
         .route("/v1/shutdown", post(shutdown))
         .route("/metrics", get(metrics))
@@ -116,6 +119,18 @@ async fn wait_high_watermark(State(cluster): State<Cluster>, Params(request): Pa
 
 async fn wait_log_start(State(cluster): State<Cluster>, Params(request): Params<WaitOffset>) -> Answer<Reached> {
     cluster.wait_log_start(request).await.map(Json)
+}
+
+async fn wait_group(State(cluster): State<Cluster>, Params(request): Params<WaitGroup>) -> Answer<GroupSettled> {
+    cluster.wait_group(request).await.map(Json)
+}
+
+async fn wait_lag(State(cluster): State<Cluster>, Params(request): Params<WaitLag>) -> Answer<Lag> {
+    cluster.wait_lag(request).await.map(Json)
+}
+
+async fn evict(State(cluster): State<Cluster>, Params(request): Params<Evict>) -> Answer<Evicted> {
+    cluster.evict(request).await.map(Json)
 }
 
 async fn keep(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<Kept> {

@@ -31,7 +31,8 @@ struct Report {
 pub async fn run(format: Format, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
     // With no cluster, there would be no `down --wipe` to remove the links.
     ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
-    let names = TOOLS.iter().flat_map(|tool| [format!("kafka-{}", tool.name), format!("kafka-{}.sh", tool.name)]);
+    let names = TOOLS.iter().map(|tool| tool.name).chain(["server-stop"]);
+    let names = names.flat_map(|name| [format!("kafka-{name}"), format!("kafka-{name}.sh")]);
     let report = Report { dir: dir.to_string(), bin: dir.bin().display().to_string(), tools: names.collect() };
     install(&dir.bin(), &report.tools)?;
     format.print(console, &report, || script(&report)).await?;

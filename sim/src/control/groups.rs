@@ -1,0 +1,68 @@
+//! What the control API is asked, and answers, about consumer groups.
+
+use serde::{Deserialize, Serialize};
+use tercet_ids::{BrokerId, Offset, TopicPartition};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Evict {
+    pub group: String,
+    /// A member, instance or client id. With none, every member goes.
+    pub member: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evicted {
+    pub group: String,
+    pub coordinator: BrokerId,
+    /// Member ids.
+    pub evicted: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitGroup {
+    pub group: String,
+    /// The wait ends when the group is stable with exactly so many.
+    pub members: usize,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GroupSettled {
+    pub waited_ms: u64,
+    pub group: String,
+    /// `None` until some group has been used.
+    pub coordinator: Option<BrokerId>,
+    /// Kafka's name for it. A group that does not exist is `Dead`.
+    pub state: String,
+    pub generation: i32,
+    pub members: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct WaitLag {
+    pub group: String,
+    /// The wait ends when the group's whole lag is this or less.
+    pub lag: u64,
+    pub timeout_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lag {
+    pub waited_ms: u64,
+    pub group: String,
+    pub lag: u64,
+    /// Every partition of each topic in which the group has committed an offset.
+    pub partitions: Vec<PartitionLag>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionLag {
+    pub partition: TopicPartition,
+    /// With none, the lag counts from the log start.
+    pub committed: Option<Offset>,
+    pub high_watermark: Offset,
+    pub lag: u64,
+}
