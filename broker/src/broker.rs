@@ -21,7 +21,7 @@ use crate::groups::Groups;
 use crate::metrics::Counters;
 use crate::partition::{Partition, PartitionError};
 use crate::producer_ids::ProducerIds;
-use crate::replication::{Fetchers, Proposals, Sessions};
+use crate::replication::{Fetchers, Proposals, Sessions, Throttle};
 
 pub(crate) struct Broker {
     pub context: Arc<Context>,
@@ -50,6 +50,8 @@ pub(crate) struct Context {
     pub metadata: Watch<Metadata>,
     pub proposals: Proposals,
     pub counters: Mutex<Counters>,
+    pub leader_throttle: Throttle,
+    pub follower_throttle: Throttle,
     /// Asks for the checkpoints to be rewritten now.
     pub checkpoints_stale: Notify,
     /// Set when the disk fails, which stops the broker.
@@ -69,7 +71,11 @@ impl Metadata {
 }
 
 impl Broker {
-    pub fn new(host: Host, config: BrokerConfig, events: Events) -> Arc<Self> {
+    pub fn new(host: Host, mut config: BrokerConfig, events: Events) -> Arc<Self> {
+        // One `--set` serves all brokers, and racks are no use unless they differ.
+        if let Some(rack) = config.settings.overrides.get_mut("broker.rack") {
+            *rack = rack.replace("{id}", &config.id.to_string());
+        }
         let context = Arc::new(Context {
             id: config.id,
             incarnation: Uuid::from_random(host.random_bytes()),
@@ -77,6 +83,8 @@ impl Broker {
             metadata: Watch::new(Metadata::new(Arc::default(), &config)),
             proposals: Proposals::default(),
             counters: Mutex::default(),
+            leader_throttle: Throttle::default(),
+            follower_throttle: Throttle::default(),
             checkpoints_stale: Notify::new(),
             disk_failure: Watch::new(None),
             host,

@@ -10,13 +10,13 @@ use tercet_proto::metadata::Image;
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
 use tercet_proto::pb::{
-    AllocateProducerIdsRequest, AlterConfigsRequest, AlterPartitionRequest, BrokerHeartbeatRequest,
+    self, AllocateProducerIdsRequest, AlterConfigsRequest, AlterPartitionRequest, BrokerHeartbeatRequest,
     BrokerHeartbeatResponse, CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse,
     ListReassignmentsRequest, ListReassignmentsResponse, Reassignment, RegisterBrokerRequest,
 };
 use tercet_proto::rpc::Router;
 
-use crate::decide::{self, brokers, configs, isr, topics};
+use crate::decide::{self, brokers, configs, isr, leaders, more_partitions, reassign, topics};
 use crate::{Controller, metrics};
 
 type Node = Arc<Controller>;
@@ -35,6 +35,16 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, request: AlterConfigsRequest| async move {
             node.decide(move |draft, _, _| Ok(configs::alter(draft, &request))).await
         })
+        .route(|node: Node, request: pb::CreatePartitionsRequest| async move {
+            node.decide(move |draft, _, _| Ok(more_partitions::add(draft, &request))).await
+        })
+        .route(|node: Node, request: pb::ElectLeadersRequest| async move {
+            node.decide(move |draft, _, _| Ok(leaders::elect(draft, &request))).await
+        })
+        .route(|node: Node, request: pb::ReassignRequest| async move {
+            node.decide(move |draft, _, _| Ok(reassign::reassign(draft, &request))).await
+        })
+        .route(describe_quorum)
         .route(fetch_metadata)
         .route(heartbeat)
         .route(|node: Node, request: RegisterBrokerRequest| async move {
@@ -95,6 +105,34 @@ async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetad
             let image = serde_json::to_vec(&image).expect("an image has only string and number keys");
             FetchMetadataResponse { image: image.into(), ..FetchMetadataResponse::default() }
         }
+    }
+}
+
+async fn describe_quorum(node: Node, _: pb::DescribeQuorumRequest) -> pb::DescribeQuorumResponse {
+    let Some(tenure) = node.tenure.get() else { return CanFail::failed(node.not_controller()) };
+    let ((committed, voters), latest) = (node.quorum.progress(), node.image().offset);
+    let ago = |silence: Duration| node.host.wall_ms() - silence.as_millis() as i64;
+    let voters = voters.into_iter().map(|(id, log_end, silence)| pb::QuorumMember {
+        id: id.0,
+        log_end: log_end.map_or(-1, |end| end as i64),
+        heard_at_ms: silence.map_or(-1, ago),
+        address: node.config.controllers.get(&id).map(ToString::to_string).unwrap_or_default(),
+    });
+    let sessions = tenure.sessions.lock();
+    let observers = sessions.progress().map(|(id, heard_at, offset)| pb::QuorumMember {
+        id: id.0,
+        // Brokers are not sent the entries that change nothing.
+        log_end: if offset >= latest { committed } else { offset + 1 } as i64,
+        heard_at_ms: ago(node.host.now() - heard_at),
+        address: String::new(),
+    });
+    pb::DescribeQuorumResponse {
+        failure: None,
+        leader: node.config.id.0,
+        term: node.quorum.term_and_leader().0,
+        high_watermark: committed as i64,
+        voters: voters.collect(),
+        observers: observers.collect(),
     }
 }
 

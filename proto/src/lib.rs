@@ -1,5 +1,6 @@
 //! The gRPC contracts, metadata and events that nodes share.
 
+pub mod audit;
 pub mod events;
 mod failure;
 pub mod groups;
@@ -9,6 +10,7 @@ pub mod metadata;
 pub mod metrics;
 pub mod node;
 pub mod rpc;
+pub mod rules;
 
 pub use failure::{CanFail, ErrorCode};
 

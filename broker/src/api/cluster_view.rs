@@ -6,6 +6,7 @@ use kafka_protocol::protocol::StrBytes;
 use tercet_host::Host;
 use tercet_ids::BrokerId;
 use tercet_proto::metadata::{Image, Partition, Registration};
+use tercet_proto::pb::Failure;
 
 /// There are no ACLs, so all is allowed. A bit for each of Kafka's operations on a topic: read, write,
 /// create, delete, alter, describe, describe configs and alter configs.
@@ -70,4 +71,11 @@ pub(super) fn topic_named<'a>(
     } else {
         Ok(name)
     }
+}
+
+/// The code and message for what the controller said of one item. Kafka words even a bare code.
+pub(super) fn verdict(failure: Option<Failure>) -> (i16, Option<StrBytes>) {
+    let Some(failure) = failure else { return (0, None) };
+    let code = failure.error_code().0;
+    (code, Some(failure.message.unwrap_or_else(|| tercet_wire::error_message(code).to_owned()).into()))
 }

@@ -13,10 +13,10 @@ use kafka_protocol::messages::fetch_response::{
     EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
-use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
 use tercet_log::batch::Batches;
 
-use super::cluster_view::{topic_named, with_endpoint};
+use super::cluster_view::{topic_named, wire_id, with_endpoint};
 use super::{Call, Handler, Reply, codes};
 use crate::partition::{Bell, Fetched, Partition, Position, ReadLimit};
 
@@ -29,6 +29,8 @@ struct Wanted<'a> {
     asked: &'a FetchPartition,
     name: Option<TopicPartition>,
     partition: Result<Arc<Partition>, ResponseError>,
+    /// The replica to send the consumer to, instead of any records.
+    nearer: Option<BrokerId>,
 }
 
 type Read = Result<Fetched, ResponseError>;
@@ -44,7 +46,8 @@ impl Handler for FetchRequest {
         }
         let (wanted, deadline, bell) = (look_up(call, &self), call.deadline(self.max_wait_ms), Bell::new());
         let mut reads = read_all(call, &self, &wanted);
-        if !is_enough(&reads, self.min_bytes) && !wanted.is_empty() && self.max_wait_ms > 0 {
+        let may_wait = !wanted.is_empty() && wanted.iter().all(|wanted| wanted.nearer.is_none());
+        if !is_enough(&reads, self.min_bytes) && may_wait && self.max_wait_ms > 0 {
             wanted.iter().flat_map(|wanted| &wanted.partition).for_each(|partition| partition.watch(&bell));
             while !is_enough(&reads, self.min_bytes) && call.broker.host.timeout_at(deadline, bell.rung()).await.is_ok()
             {
@@ -57,13 +60,16 @@ impl Handler for FetchRequest {
 
 fn look_up<'a>(call: &Call<'_>, request: &'a FetchRequest) -> Vec<Wanted<'a>> {
     let image = call.broker.image();
+    let by_rack = !request.rack_id.is_empty() && call.broker.settings().rack_aware_replica_selector;
     let mut wanted = Vec::new();
     for topic in &request.topics {
         let name = topic_named(&image, &topic.topic, topic.topic_id, call.version >= FIRST_WITH_TOPIC_IDS);
         for asked in &topic.partitions {
             let name = name.map(|name| TopicPartition::new(name, asked.partition));
             let partition = name.as_ref().map_err(|error| *error).and_then(|name| Ok(call.broker.partition(name)?));
-            wanted.push(Wanted { asked, name: name.ok(), partition });
+            let candidate = partition.as_ref().ok().filter(|_| by_rack);
+            let nearer = candidate.and_then(|it| it.nearer_replica(&request.rack_id, Offset(asked.fetch_offset)));
+            wanted.push(Wanted { asked, name: name.ok(), partition, nearer });
         }
     }
     wanted
@@ -72,14 +78,14 @@ fn look_up<'a>(call: &Call<'_>, request: &'a FetchRequest) -> Vec<Wanted<'a>> {
 fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> Vec<Read> {
     let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
     let (limit, mut taken) = (size(request.max_bytes).min(call.broker.settings().fetch_max_bytes), 0);
-    let read = |Wanted { asked, partition, .. }: &Wanted<'_>| {
+    let read = |Wanted { asked, partition, nearer, .. }: &Wanted<'_>| {
         let position = Position {
             offset: Offset(asked.fetch_offset),
             current_leader_epoch: LeaderEpoch::from_wire(asked.current_leader_epoch),
             last_fetched_epoch: LeaderEpoch::from_wire(asked.last_fetched_epoch),
         };
         let max_bytes = size(asked.partition_max_bytes).min(limit.saturating_sub(taken));
-        let limit = ReadLimit { max_bytes, at_least_one: taken == 0 };
+        let limit = nearer.map_or(ReadLimit { max_bytes, at_least_one: taken == 0 }, |_| ReadLimit::NOTHING);
         let partition = partition.as_ref().map_err(|error| *error)?;
         let fetched = partition.read_for_consumer(position, limit, call.version < FIRST_FROM_FOLLOWERS)?;
         taken += fetched.records.len();
@@ -105,6 +111,7 @@ fn respond(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>], reads
     let mut results = wanted.iter().zip(reads).map(|(wanted, read)| {
         let moved = matches!(read, Err(ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch));
         let mut data = partition_data(call.version, request, read).with_partition_index(wanted.asked.partition);
+        data.preferred_read_replica = wire_id(wanted.nearer.filter(|_| data.error_code == 0));
         if let Some(name) = wanted.name.as_ref().filter(|_| moved && call.version >= FIRST_WITH_LEADER_HINTS) {
             let (id, epoch, endpoint) = codes::current_leader(&image, name);
             data.current_leader = LeaderIdAndEpoch::default().with_leader_id(id.into()).with_leader_epoch(epoch);

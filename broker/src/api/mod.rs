@@ -12,14 +12,19 @@ mod listener;
 mod refusal;
 
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
+mod create_partitions;
 mod create_topics;
 mod delete_records;
 mod delete_topics;
 mod describe_cluster;
 mod describe_configs;
 mod describe_log_dirs;
+mod describe_producers;
+mod describe_quorum;
 mod describe_topic_partitions;
+mod elect_leaders;
 mod fetch;
 mod groups;
 mod init_producer_id;
@@ -27,6 +32,7 @@ mod list_offsets;
 mod list_partition_reassignments;
 mod metadata;
 mod offset_for_leader_epoch;
+mod probes;
 mod produce;
 
 use kafka_protocol::messages;
@@ -55,13 +61,20 @@ static APIS: &[Api] = &[
     Api::of::<messages::DeleteRecordsRequest>(),
     Api::of::<messages::InitProducerIdRequest>(),
     Api::of::<messages::OffsetForLeaderEpochRequest>(),
+    Api::of::<messages::DescribeAclsRequest>(),
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
     Api::of::<messages::DescribeLogDirsRequest>(),
+    Api::of::<messages::CreatePartitionsRequest>(),
     Api::of::<messages::DeleteGroupsRequest>(),
+    Api::of::<messages::ElectLeadersRequest>(),
     Api::of::<messages::IncrementalAlterConfigsRequest>(),
+    Api::of::<messages::AlterPartitionReassignmentsRequest>(),
     Api::of::<messages::ListPartitionReassignmentsRequest>(),
     Api::of::<messages::OffsetDeleteRequest>(),
+    Api::of::<messages::DescribeClientQuotasRequest>(),
+    Api::of::<messages::DescribeQuorumRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
+    Api::of::<messages::DescribeProducersRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
 ];

@@ -10,6 +10,7 @@ mod lead;
 mod leader;
 mod produce;
 mod read;
+mod throttled;
 mod tidy;
 mod why;
 

@@ -22,6 +22,10 @@ pub(crate) struct ReadLimit {
     pub at_least_one: bool,
 }
 
+impl ReadLimit {
+    pub const NOTHING: Self = Self { max_bytes: 0, at_least_one: false };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct FollowerId {
     pub broker: BrokerId,
@@ -71,6 +75,10 @@ impl Partition {
         }
         let below = state.log.high_watermark();
         self.read(state, position, below, limit)
+    }
+
+    pub fn nearer_replica(&self, rack: &str, offset: Offset) -> Option<BrokerId> {
+        self.state.lock().leader().ok()?.nearer_replica(rack, offset, &self.context.image())
     }
 
     /// Takes a follower's fetch as proof of what it holds. Call it once, when the fetch arrives: by

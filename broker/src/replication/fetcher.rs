@@ -107,6 +107,7 @@ impl Fetcher {
         let key = messages::key(&reply.topic_id, reply.partition);
         let Some(followed) = self.followed.get_mut(&key) else { return };
         let Some((asked, _)) = followed.sent else { return };
+        let bytes = reply.records.len();
         let outcome = match messages::decode_reply(reply) {
             Ok(reply) => followed.partition.handle_reply(self.leader, asked, reply),
             Err(code) => {
@@ -115,5 +116,10 @@ impl Fetcher {
             }
         };
         followed.resting_until = (outcome == FollowOutcome::BackOff).then_some(rest_until);
+        if let Some(throttled) = followed.partition.follower_throttled().filter(|_| bytes > 0) {
+            let (throttle, now) = (&self.context.follower_throttle, self.context.host.now());
+            throttle.record(bytes, throttled.rate, now);
+            followed.resting_until = throttle.held_until(now).filter(|_| !throttled.in_sync).or(followed.resting_until);
+        }
     }
 }

@@ -6,10 +6,12 @@ mod fetchers;
 mod messages;
 mod proposals;
 mod serve;
+mod throttle;
 
 pub(crate) use fetchers::Fetchers;
 pub(crate) use proposals::{Proposals, send_proposals};
 pub(crate) use serve::{Sessions, locate, serve_fetch};
+pub(crate) use throttle::Throttle;
 
 use tercet_ids::Uuid;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tercet_host::Instant;
 use tercet_ids::{BrokerEpoch, BrokerId, Offset, TopicPartition};
 use tercet_proto::pb;
 use tercet_settings::Timing;
@@ -23,6 +24,8 @@ const NEWS_WAIT: Duration = Duration::from_millis(3);
 
 /// Keeps a reply within what a call can carry, whatever the follower's settings.
 const REPLY_BYTES_MAX: usize = 24 << 20;
+
+const THROTTLED_STEPS_PER_SECOND: usize = 4;
 
 /// The latest session of each follower.
 #[derive(Default)]
@@ -56,6 +59,10 @@ struct News {
     record_bytes: usize,
     /// There is an error or a divergence, which the follower must hear at once.
     urgent: bool,
+    /// How many of the bytes count against the throttle, and its rate.
+    throttled: Option<(usize, u64)>,
+    /// Records are being held back until then.
+    held_until: Option<Instant>,
 }
 
 pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) -> pb::FetchResponse {
@@ -77,7 +84,8 @@ pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) 
 
     let mut deadline = host.now() + Duration::from_millis(request.max_wait_ms.into());
     let news = loop {
-        let news = session.read(follower, &request);
+        let news = session.read(&broker, follower, &request);
+        deadline = news.held_until.map_or(deadline, |until| until.min(deadline));
         if !news.replies.is_empty() && news.record_bytes == 0 && broker.config.settings.timing == Timing::Fast {
             deadline = deadline.min(host.now() + NEWS_WAIT);
         }
@@ -88,6 +96,9 @@ pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) 
             break news;
         }
     };
+    if let Some((bytes, rate)) = news.throttled {
+        broker.leader_throttle.record(bytes, rate, host.now());
+    }
     let partitions = session.tell(news);
     broker.sessions.put_back(&request, session);
     pb::FetchResponse { session_lost: false, partitions }
@@ -143,7 +154,7 @@ impl Session {
         }
     }
 
-    fn read(&self, follower: FollowerId, request: &pb::FetchRequest) -> News {
+    fn read(&self, broker: &Broker, follower: FollowerId, request: &pb::FetchRequest) -> News {
         let mut news = News::default();
         let reply_bytes_max = (request.max_bytes as usize).min(REPLY_BYTES_MAX);
         // Each fetch starts at another partition, so that a busy one cannot starve the rest.
@@ -151,13 +162,27 @@ impl Session {
         for (&key, entry) in self.entries.iter().skip(first).chain(self.entries.iter().take(first)) {
             let room = reply_bytes_max.saturating_sub(news.record_bytes);
             let max_bytes = room.min(request.partition_max_bytes as usize);
-            let reply = entry.read(follower, ReadLimit { max_bytes, at_least_one: news.record_bytes == 0 });
+            let mut limit = ReadLimit { max_bytes, at_least_one: news.record_bytes == 0 };
+            let throttled = entry.partition.as_ref().and_then(|partition| partition.leader_throttled(follower.broker));
+            if let Some(throttled) = throttled.filter(|throttled| !throttled.in_sync) {
+                // In small steps, so that even a short log is seen to copy slowly.
+                let step = (throttled.rate as usize / THROTTLED_STEPS_PER_SECOND)
+                    .saturating_sub(news.throttled.map_or(0, |it| it.0));
+                news.held_until = broker.leader_throttle.held_until(broker.host.now());
+                limit = news
+                    .held_until
+                    .map_or(ReadLimit { max_bytes: max_bytes.min(step), ..limit }, |_| ReadLimit::NOTHING);
+            }
+            let reply = entry.read(follower, limit);
             match &reply {
                 Ok(LeaderReply::Fetched(fetched)) if fetched.diverging.is_none() => {
                     if fetched.records.is_empty() && entry.told == Some((fetched.log_start, fetched.high_watermark)) {
                         continue;
                     }
                     news.record_bytes += fetched.records.len();
+                    if let Some(throttled) = throttled.filter(|_| !fetched.records.is_empty()) {
+                        news.throttled.get_or_insert((0, throttled.rate)).0 += fetched.records.len();
+                    }
                 }
                 _ => news.urgent = true,
             }

@@ -41,7 +41,9 @@ fn alter_one(
     let change = Change { isr: Some(isr), recovering: Some(proposal.recovering), ..Change::default() };
     let (id, name) = (topic.id, topic.name.clone());
     let policy = *policies.entry(id).or_insert_with(|| draft.policy(topic));
-    Ok(draft.change_partition((id, &name), proposal.partition, &old, &change, policy, &proposal.cause))
+    let new = draft.change_partition((id, &name), proposal.partition, &old, &change, policy, &proposal.cause);
+    // The change completed a reassignment, and the sender's epoch is over.
+    if new.leader_epoch == old.leader_epoch { Ok(new) } else { Err(ErrorCode::NEW_LEADER_ELECTED) }
 }
 
 /// The proposed ISR, if it is allowed. The order of the checks is Kafka's.

@@ -6,8 +6,10 @@ pub mod brokers;
 pub mod configs;
 pub mod isr;
 pub mod leaders;
+pub mod more_partitions;
 mod partition;
 mod placement;
+pub mod reassign;
 pub mod sessions;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,7 @@ use std::sync::Arc;
 
 use tercet_ids::{Uuid, Warp};
 use tercet_proto::events::EventKind;
-use tercet_proto::metadata::{ConfigResource, Image, Record};
+use tercet_proto::metadata::{ConfigResource, Image, Partition, Record};
 use tercet_settings::{Layers, StaticSettings, initial_cluster_configs};
 
 /// Decisions that are not yet committed. Each sees the image as the ones before it left it.
@@ -68,6 +70,13 @@ impl<'a> Draft<'a> {
     fn record(&mut self, record: Record) {
         Arc::make_mut(&mut self.image).apply(&record);
         self.records.push(record);
+    }
+
+    /// Changes one partition that a request names.
+    fn change_named(&mut self, topic: &str, number: i32, change: &partition::Change, cause: &str) -> Option<Partition> {
+        let found = self.image.topics.get(topic)?;
+        let (id, old, policy) = (found.id, found.partition(number)?.clone(), self.policy(found));
+        Some(self.change_partition((id, topic), number, &old, change, policy, cause)).filter(|new| *new != old)
     }
 
     fn tell(&mut self, kind: EventKind, cause: impl Into<String>) {

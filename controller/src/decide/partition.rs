@@ -20,12 +20,21 @@ pub enum Choice {
 
 #[derive(Clone, Debug, Default)]
 pub struct Change {
+    /// `None` to keep the assignment.
+    pub assignment: Option<Assignment>,
     /// `None` to keep the ISR.
     pub isr: Option<Vec<BrokerId>>,
     /// A broker that may have lost records, and so is not eligible.
     pub lost_data: Option<BrokerId>,
     pub recovering: Option<bool>,
     pub choice: Choice,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Assignment {
+    pub replicas: Vec<BrokerId>,
+    pub adding: Vec<BrokerId>,
+    pub removing: Vec<BrokerId>,
 }
 
 /// What a topic's settings mean for its elections.
@@ -52,7 +61,13 @@ pub fn next_state(
     let mut new = old.clone();
     new.isr = change.isr.clone().unwrap_or(new.isr);
     new.recovering = change.recovering.unwrap_or(old.recovering);
+    if let Some(Assignment { replicas, adding, removing }) = change.assignment.clone() {
+        (new.replicas, new.adding, new.removing) = (replicas, adding, removing);
+    }
+    complete_reassignment(&mut new);
     new.elr = eligible(old, &new.isr, min_isr, change.lost_data);
+    new.elr.retain(|broker| new.replicas.contains(broker));
+    new.last_known_elr.retain(|broker| new.replicas.contains(broker));
 
     let elected = elect(&new, change.choice, is_active);
     new.leader = elected.map(|(leader, _)| leader);
@@ -65,14 +80,28 @@ pub fn next_state(
         Some((leader, Election::Unclean)) => (new.isr, new.elr, new.recovering) = (vec![leader], Vec::new(), true),
         Some((_, Election::Clean)) | None => {}
     }
-    if new.leader != old.leader {
+    // A new epoch also fences the fetches of a replica that has been removed.
+    if new.leader != old.leader || old.replicas.iter().any(|broker| !new.replicas.contains(broker)) {
         new.leader_epoch = old.leader_epoch.next();
+    }
+    if new.leader != old.leader {
         new.last_known_elr = old.leader.filter(|_| new.leader.is_none()).into_iter().collect();
     }
     if new != *old {
         new.partition_epoch = old.partition_epoch.next();
     }
     (new, elected.map(|(_, how)| how))
+}
+
+/// Drops the old replicas once the new ones are in sync, and, if there are to be fewer, all the rest too.
+fn complete_reassignment(state: &mut Partition) {
+    let staying =
+        |brokers: &[BrokerId]| Vec::from_iter(brokers.iter().copied().filter(|it| !state.removing.contains(it)));
+    let (replicas, isr) = (staying(&state.replicas), staying(&state.isr));
+    let awaited = if state.adding.len() < state.removing.len() { &replicas } else { &state.adding };
+    if !isr.is_empty() && awaited.iter().all(|broker| isr.contains(broker) || state.removing.contains(broker)) {
+        (state.replicas, state.isr, state.adding, state.removing) = (replicas, isr, Vec::new(), Vec::new());
+    }
 }
 
 /// Below the min ISR the high watermark stands still, so those who leave then hold all that is committed.
@@ -140,6 +169,10 @@ impl Draft<'_> {
             return new;
         }
         let (partition, leader_epoch) = (TopicPartition::new(topic, number), new.leader_epoch);
+        if new.replicas != old.replicas {
+            let (partition, from, to) = (partition.clone(), old.replicas.clone(), new.replicas.clone());
+            self.tell(EventKind::ReplicasChanged { partition, from, to }, cause);
+        }
         if new.isr != old.isr {
             let (partition, from, to) = (partition.clone(), old.isr.clone(), new.isr.clone());
             self.tell(EventKind::IsrChanged { partition, from, to }, cause);

@@ -31,6 +31,11 @@ impl Placer {
         Ok(Self { unfenced, fenced, replication_factor })
     }
 
+    /// The `start` of a topic whose first partition begins at `first`.
+    pub fn start_at(&self, first: Option<BrokerId>) -> usize {
+        self.unfenced.iter().position(|&broker| Some(broker) == first).unwrap_or(0)
+    }
+
     /// The replicas of partition `number` of a topic that starts `start` brokers along.
     pub fn place(&self, start: usize, number: usize) -> Vec<BrokerId> {
         let mut replicas = rotated(&self.unfenced, start + number);

@@ -37,6 +37,11 @@ impl Sessions {
         }
     }
 
+    /// Each broker, with when it was last heard from and the metadata that it had then.
+    pub fn progress(&self) -> impl Iterator<Item = (BrokerId, Instant, u64)> {
+        self.by_broker.iter().map(|(&broker, session)| (broker, session.contact, session.metadata_offset))
+    }
+
     pub fn next_expiry(&self) -> Option<Instant> {
         self.by_broker.values().map(|session| session.contact + self.timeout).min()
     }

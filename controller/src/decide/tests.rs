@@ -283,3 +283,35 @@ fn rebalancing_waits_for_the_preferred_replica_to_be_in_sync() {
     bench.step(|draft, _, _| leaders::rebalance(draft));
     assert_eq!(bench.shown(), "leader 1 epoch 2 isr 2,3,1 elr none");
 }
+
+impl Bench {
+    fn reassign(&mut self, target: Option<&[i32]>) -> Option<ErrorCode> {
+        let target = target.map(|brokers| Replicas { brokers: brokers.to_vec() });
+        let moves = vec![Move { topic: "t".into(), partition: 0, target }];
+        let request = ReassignRequest { moves, allow_replication_factor_change: true };
+        self.step(|draft, _, _| reassign::reassign(draft, &request)).results.remove(0).failure.map(|it| it.error_code())
+    }
+}
+
+#[test]
+fn a_reassignment_completes_when_the_new_replica_is_in_sync() {
+    let mut bench = Bench::new();
+    bench.create(topic("t", 1, 2, &[]));
+    assert_eq!(bench.reassign(Some(&[3, 2])), None);
+    assert_eq!((&*bench.placement("t")[0], &*bench.shown()), ("3,2,1", "leader 1 epoch 0 isr 1,2 elr none"));
+    assert_eq!(bench.propose(1, &[1, 2, 3], |_| ()), ErrorCode::NEW_LEADER_ELECTED);
+    assert_eq!((&*bench.placement("t")[0], &*bench.shown()), ("3,2", "leader 3 epoch 1 isr 2,3 elr none"));
+    assert_eq!(bench.reassign(None), Some(ErrorCode::NO_REASSIGNMENT_IN_PROGRESS));
+}
+
+#[test]
+fn cancelling_or_going_back_drops_the_added_replica() {
+    for back in [None, Some(&[1, 2][..])] {
+        let mut bench = Bench::new();
+        bench.create(topic("t", 1, 2, &[]));
+        bench.reassign(Some(&[1, 3]));
+        assert_eq!(bench.reassign(back), None);
+        assert_eq!((&*bench.placement("t")[0], &*bench.shown()), ("1,2", "leader 1 epoch 1 isr 1,2 elr none"));
+        assert!(bench.state().adding.is_empty() && bench.state().removing.is_empty());
+    }
+}

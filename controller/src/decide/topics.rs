@@ -1,6 +1,7 @@
 //! Creating and deleting topics. The messages are Kafka's, since clients show them.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use tercet_ids::{BrokerId, Uuid};
 use tercet_proto::ErrorCode;
@@ -16,7 +17,7 @@ use super::Draft;
 use super::placement::Placer;
 
 /// Kafka's limit for one request.
-const PARTITIONS_PER_REQUEST_MAX: usize = 10_000;
+pub(super) const PARTITIONS_PER_REQUEST_MAX: usize = 10_000;
 
 pub fn create(
     draft: &mut Draft<'_>,
@@ -72,7 +73,7 @@ fn plan(draft: &Draft<'_>, asked: &NewTopic, id: Uuid) -> Result<Topic, Failure>
     Ok(Topic { id, name: asked.name.clone(), partitions, configs })
 }
 
-fn new_partition(image: &Image, replicas: Vec<BrokerId>) -> Partition {
+pub(super) fn new_partition(image: &Image, replicas: Vec<BrokerId>) -> Partition {
     let isr: Vec<BrokerId> = replicas.iter().copied().filter(|&broker| image.is_active(broker)).collect();
     Partition { replicas, leader: isr.first().copied(), isr, ..Partition::default() }
 }
@@ -143,12 +144,7 @@ fn assigned(image: &Image, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failu
         }
         let replicas: Vec<BrokerId> = assignment.replicas.iter().copied().map(BrokerId).collect();
         check_replicas(image, &replicas, by_number.values().next().map(Vec::len)).map_err(refuse)?;
-        if !replicas.iter().any(|&broker| image.is_active(broker)) {
-            return Err(refuse(format!(
-                "All brokers specified in the manual partition assignment for partition {number} are fenced or in \
-                 controlled shutdown."
-            )));
-        }
+        check_active(image, &replicas, number).map_err(refuse)?;
         by_number.insert(number, replicas);
     }
     if !by_number.keys().copied().eq(0..by_number.len() as i32) {
@@ -157,7 +153,17 @@ fn assigned(image: &Image, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failu
     Ok(by_number.into_values().collect())
 }
 
-fn check_replicas(image: &Image, replicas: &[BrokerId], expected: Option<usize>) -> Result<(), String> {
+pub(super) fn check_active(image: &Image, replicas: &[BrokerId], number: impl Display) -> Result<(), String> {
+    if replicas.iter().any(|&broker| image.is_active(broker)) {
+        return Ok(());
+    }
+    Err(format!(
+        "All brokers specified in the manual partition assignment for partition {number} are fenced or in controlled \
+         shutdown."
+    ))
+}
+
+pub(super) fn check_replicas(image: &Image, replicas: &[BrokerId], expected: Option<usize>) -> Result<(), String> {
     let includes = |what: String| Err(format!("The manual partition assignment includes {what}."));
     if replicas.is_empty() {
         return includes("an empty replica list".to_owned());
@@ -238,12 +244,12 @@ fn has_id(topic: &TopicRef) -> bool {
 }
 
 /// The first item with each key, and whether there were more.
-fn distinct<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> impl Iterator<Item = (&'a T, bool)> {
+pub(super) fn distinct<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> impl Iterator<Item = (&'a T, bool)> {
     let mut counts = BTreeMap::new();
     items.iter().for_each(|item| *counts.entry(key(item)).or_insert(0_usize) += 1);
     items.iter().filter_map(move |item| Some((item, counts.remove(&key(item))? > 1)))
 }
 
-fn invalid(message: &str) -> Failure {
+pub(super) fn invalid(message: &str) -> Failure {
     Failure::new(ErrorCode::INVALID_REQUEST, message)
 }

@@ -118,6 +118,17 @@ impl Quorum {
         (metrics.vote.leader_id.term, metrics.current_leader)
     }
 
+    /// On the leader: how many entries are committed, and each voter's count of entries and silence.
+    pub fn progress(&self) -> (u64, Vec<(ControllerId, Option<u64>, Option<Duration>)>) {
+        let metrics = self.raft.data_metrics().borrow_watched().clone();
+        let voter = |id: &ControllerId| {
+            let matched = metrics.replication.as_ref().and_then(|all| *all.get(id)?);
+            let answered = metrics.heartbeat.as_ref().and_then(|all| *all.get(id)?).map(|at| at.into_inner().elapsed());
+            (*id, matched.map(|last| last.index + 1), if *id == self.id { Some(Duration::ZERO) } else { answered })
+        };
+        (metrics.last_applied.map_or(0, |last| last.index + 1), self.voters.iter().map(voter).collect())
+    }
+
     /// Waits until this voter is the leader and a majority answers it. Returns the term.
     pub async fn leadership(&self) -> u64 {
         loop {

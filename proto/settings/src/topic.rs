@@ -15,6 +15,9 @@ pub struct TopicSettings {
     pub file_delete_delay_ms: i64,
     pub flush_messages: i64,
     pub flush_ms: i64,
+    /// Each is `*` or `PARTITION:BROKER`.
+    pub follower_throttled_replicas: Vec<String>,
+    pub leader_throttled_replicas: Vec<String>,
     pub index_interval_bytes: u64,
     /// Keyless records are accepted on a compacted topic, and the cleaner keeps them.
     pub lenient: bool,
@@ -92,6 +95,8 @@ impl Layers<'_> {
             file_delete_delay_ms: read("file.delete.delay.ms").long(),
             flush_messages: read("flush.messages").long(),
             flush_ms: read("flush.ms").long(),
+            follower_throttled_replicas: read("follower.replication.throttled.replicas").list(),
+            leader_throttled_replicas: read("leader.replication.throttled.replicas").list(),
             index_interval_bytes: read("index.interval.bytes").unsigned(),
             lenient: self.fixed.lenient,
             max_compaction_lag_ms: read("max.compaction.lag.ms").long(),

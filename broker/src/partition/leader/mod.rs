@@ -110,6 +110,19 @@ impl Leader {
         self.isr.len()
     }
 
+    pub fn in_isr(&self, id: BrokerId) -> bool {
+        self.isr.contains(&id)
+    }
+
+    /// The follower that a consumer in `rack` should read `offset` from, unless the leader is as near (KIP-392).
+    pub fn nearer_replica(&self, rack: &str, offset: Offset, image: &Image) -> Option<BrokerId> {
+        let is_there = |id| image.brokers.get(&id).is_some_and(|it| !it.fenced && it.rack.as_deref() == Some(rack));
+        let holds =
+            |it: &Progress| it.log_start.zip(it.log_end).is_some_and(|(start, end)| (start..=end).contains(&offset));
+        let near = self.followers.iter().filter(|(id, it)| self.in_isr(**id) && is_there(**id) && holds(it));
+        near.max_by_key(|(_, it)| it.log_end).map(|(&id, _)| id).filter(|_| !is_there(self.id))
+    }
+
     pub fn maximal_isr_size(&self) -> usize {
         1 + self.followers.keys().filter(|&&id| self.in_maximal_isr(id)).count()
     }

@@ -131,7 +131,7 @@ pub(super) static OWN: &[Row] = &[
         .default("2000")
         .fast("250")
         .at_least(1),
-    Row::new("broker.rack", String, "The rack that the broker reports to clients."),
+    Row::new("broker.rack", String, "The broker's rack. In it, {id} stands for the broker's id."),
     Row::new("broker.session.timeout.ms", Int, "How long a broker may be silent before it is fenced.")
         .default("9000")
         .fast("2000")

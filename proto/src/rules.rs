@@ -1,0 +1,61 @@
+//! Rules, by which a broker interferes with its clients' requests.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json_method;
+
+/// The first rule that matches a request and has firings left acts on it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub id: u64,
+    pub api_key: i16,
+    /// With an error, only this topic's part of a Produce, Fetch or ListOffsets request fails.
+    pub topic: Option<String>,
+    pub group: Option<String>,
+    pub client_id: Option<String>,
+    pub action: Action,
+    /// How many matching requests pass before the rule first fires.
+    pub skip: u64,
+    /// `None` for no limit.
+    pub times: Option<u64>,
+    /// How many requests it matched in this broker's earlier processes.
+    pub matched_before: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Answer with this code, without carrying the request out unless `after_apply`.
+    Error { code: i16, after_apply: bool },
+    /// Wait before carrying it out.
+    Delay { ms: u64 },
+    /// Close the connection.
+    DropRequest,
+    /// Carry it out, and close the connection.
+    DropResponse,
+}
+
+/// What a rule can do with one kind of request. `tercet_broker::rule_targets` lists them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleTarget {
+    pub api_key: i16,
+    /// As in `Produce`.
+    pub name: String,
+    pub has_topics: bool,
+    pub has_groups: bool,
+}
+
+/// Asks a broker how often each of its stalls and rules has acted in this process, by id.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct HitsRequest {}
+json_method!("/tercet.v1.Node/Hits", HitsRequest => BTreeMap<u64, Hits>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hits {
+    /// Including those that a rule skipped, or had no firings left for.
+    pub matched: u64,
+    /// For a stall, how many times it has taken a replica off its fetcher.
+    pub fired: u64,
+}
