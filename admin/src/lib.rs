@@ -8,6 +8,7 @@ mod client;
 mod console;
 mod consumer;
 mod error;
+mod group;
 mod producer;
 mod routes;
 #[cfg(test)]
@@ -15,12 +16,14 @@ mod tests;
 pub mod tools;
 
 pub use client::{
-    Broker, Client, ClientConfig, ConfigChange, ConfigEntry, ConfigResource, LogDir, Metadata, NewTopic, OffsetSpec,
-    PartitionMetadata, Reassignment, ReplicaSize, Synonym, TopicMetadata,
+    Broker, Client, ClientConfig, Committed, ConfigChange, ConfigEntry, ConfigResource, GroupDescription, GroupListing,
+    GroupOffsets, LogDir, MemberDescription, Metadata, NewTopic, OffsetSpec, PartitionMetadata, Reassignment,
+    ReplicaSize, Synonym, TopicMetadata,
 };
 pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
+pub use group::{GroupConfig, GroupConsumer};
 pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record, partition_for_key};
 pub use tercet_log::batch::Codec;
 pub use tools::{AddressMap, ToolContext};

@@ -5,6 +5,9 @@
 
 mod configs;
 mod connection;
+mod coordinator;
+mod group_offsets;
+mod groups;
 mod leaders;
 mod log_dirs;
 mod metadata;
@@ -27,6 +30,10 @@ use tercet_ids::BrokerId;
 
 pub use configs::{ConfigChange, ConfigEntry, ConfigResource, Synonym};
 pub(crate) use connection::Connection;
+pub(crate) use coordinator::Coordinator;
+pub(crate) use group_offsets::Generation;
+pub use group_offsets::{Committed, GroupOffsets};
+pub use groups::{GroupDescription, GroupListing, MemberDescription};
 pub(crate) use leaders::{Outcomes, by_topic};
 pub use log_dirs::{LogDir, ReplicaSize};
 pub use metadata::{Broker, Metadata, PartitionMetadata, TopicMetadata};

@@ -25,7 +25,7 @@ use fetch::{Fetched, Wanted};
 
 use crate::client::Outcomes;
 use crate::routes::Routes;
-use crate::{Client, Error, Metadata, OffsetSpec};
+use crate::{Client, Committed, Error, GroupOffsets, Metadata, OffsetSpec};
 
 pub struct Consumer {
     client: Client,
@@ -147,6 +147,21 @@ impl Consumer {
     /// Starts reading a partition, or moves to another place in one that is being read.
     pub fn assign(&mut self, partition: TopicPartition, start: Start) {
         self.assigned.insert(partition, Assigned::new(start));
+    }
+
+    /// Starts where a group left off, once the leader has agreed with what was read before.
+    pub(crate) fn resume(&mut self, partition: TopicPartition, from: Committed) {
+        let assigned = Assigned { last_epoch: from.leader_epoch, ..Assigned::new(Start::At(from.offset)) };
+        self.assigned.insert(partition, assigned);
+    }
+
+    /// Every position that is known, as a group would commit it.
+    pub(crate) fn positions(&self) -> GroupOffsets {
+        let position = |(partition, assigned): (&TopicPartition, &Assigned)| {
+            let offset = self.position(partition)?;
+            Some((partition.clone(), Committed { offset, leader_epoch: assigned.last_epoch }))
+        };
+        self.assigned.iter().filter_map(position).collect()
     }
 
     pub fn unassign(&mut self, partition: &TopicPartition) {

@@ -126,7 +126,7 @@ fn an_unreachable_cluster_is_reported_at_once_with_the_cause() {
         let (code, output) = topics(&cluster, "--list --bootstrap-server machine:9,machine:80").await;
         assert_eq!(code, 1);
         assert!(output.stdout().contains("machine:9: connection refused; machine:80: not Kafka's plaintext protocol"));
-        assert!(output.stderr().contains("tercet up"));
+        assert!(output.stderr().contains("tercet up") && output.stderr().contains("tercet heal"));
         assert!(cluster.host.now() - began < SECOND / 10);
     });
 }

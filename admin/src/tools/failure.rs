@@ -34,9 +34,10 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let hint = match error {
-            Error::Unreachable(_) => {
-                Some("Start a cluster with `tercet up`, or name a running one with --bootstrap-server.")
-            }
+            Error::Unreachable(_) => Some(
+                "If your cluster's brokers are down, `tercet heal` starts them. Otherwise start a cluster with \
+                 `tercet up`, or name a running one with --bootstrap-server.",
+            ),
             Error::TimedOut { .. } => {
                 Some("Check that a majority of the controllers is running; `tercet status` shows them.")
             }

@@ -10,7 +10,7 @@ use crate::tools::failure::Failure;
 use crate::tools::java;
 use crate::tools::options::{Opt, Options};
 use crate::tools::topic_filter::TopicFilter;
-use crate::{ConsumerConfig, Start};
+use crate::{ConsumerConfig, GroupConfig, Start};
 
 const TOPIC: Opt = Opt::with_value("topic", "topic", "The topic to read.");
 const INCLUDE: Opt = Opt::with_value("include", "regex", "In place of --topic, read every topic that matches.");
@@ -22,6 +22,11 @@ const OFFSET: Opt = Opt::with_value(
 );
 const FROM_BEGINNING: Opt =
     Opt::flag("from-beginning", "Start with the oldest record, and not with the next to be written.");
+const GROUP: Opt = Opt::with_value(
+    "group",
+    "group",
+    "Share the partitions with this group's other members, start where it left off, and commit what is printed.",
+);
 const MAX_MESSAGES: Opt = Opt::with_value("max-messages", "count", "End after this many records.");
 const TIMEOUT_MS: Opt = Opt::with_value("timeout-ms", "ms", "End once no record has come for this long.");
 const ISOLATION_LEVEL: Opt =
@@ -66,6 +71,7 @@ pub const ALL: &[Opt] = &[
     PARTITION,
     OFFSET,
     FROM_BEGINNING,
+    GROUP,
     MAX_MESSAGES,
     TIMEOUT_MS,
     ISOLATION_LEVEL,
@@ -84,18 +90,23 @@ pub const ALL: &[Opt] = &[
     BOOTSTRAP_SERVER,
 ];
 
-const NO_GROUPS: &str = "there are no consumer groups. Leave it out to read every partition.";
-pub const LACKS: &[Opt] =
-    &[Opt::flag("group", NO_GROUPS), Opt::flag("whitelist", "Kafka 4.0 removed it. Use --include.")];
+pub const LACKS: &[Opt] = &[Opt::flag("whitelist", "Kafka 4.0 removed it. Use --include.")];
 
 /// The consumer's own settings, beside those of every client.
 pub const SETTINGS: &[&str] = &[
     "allow.auto.create.topics",
+    "auto.commit.interval.ms",
     "auto.offset.reset",
+    "enable.auto.commit",
     "exclude.internal.topics",
     "fetch.max.wait.ms",
+    "group.id",
+    "group.protocol",
+    "heartbeat.interval.ms",
     "isolation.level",
     "max.partition.fetch.bytes",
+    "max.poll.interval.ms",
+    "session.timeout.ms",
 ];
 
 /// Which partitions to read.
@@ -122,6 +133,8 @@ impl Selection {
 
 pub struct Reading {
     pub consumer: ConsumerConfig,
+    /// The group that was named.
+    pub group: Option<GroupConfig>,
     pub start: Start,
     pub creates_topic: bool,
     pub reads_internal: bool,
@@ -132,9 +145,7 @@ pub struct Reading {
 impl Reading {
     pub fn read(options: &Options, settings: &Overrides) -> Result<Self, Failure> {
         let text = |name: &str| settings.get(name).map(|value| value.trim());
-        if text("group.id").is_some() {
-            return Err(Failure::Usage(format!("group.id is not supported: {NO_GROUPS}")));
-        }
+        let group = group_name(options, settings)?;
         let from_beginning = options.has(FROM_BEGINNING);
         let reset = match text("auto.offset.reset").unwrap_or(if from_beginning { "earliest" } else { "latest" }) {
             "earliest" => Some(Start::Earliest),
@@ -151,8 +162,10 @@ impl Reading {
         let start = match options.value(OFFSET)? {
             Some(offset) => start_at(offset)?,
             // With --partition, Kafka's tool goes to the end whatever auto.offset.reset says.
-            None if options.has(PARTITION) && !from_beginning => Start::Latest,
-            None => reset.ok_or_else(|| Failure::Usage("auto.offset.reset=none needs --partition".to_owned()))?,
+            None if (options.has(PARTITION) || group.is_some()) && !from_beginning => Start::Latest,
+            None => {
+                reset.ok_or_else(|| Failure::Usage("auto.offset.reset=none needs --partition or --group".to_owned()))?
+            }
         };
         let read_committed = match options.value(ISOLATION_LEVEL)?.or(text("isolation.level")) {
             Some("read_committed") => true,
@@ -170,6 +183,7 @@ impl Reading {
             read_committed,
         };
         Ok(Self {
+            group: group.map(|name| group_config(name, &consumer, settings)).transpose()?,
             consumer,
             start,
             creates_topic: text("allow.auto.create.topics").is_none_or(java::is_true),
@@ -181,6 +195,40 @@ impl Reading {
             patience: options.parsed::<i64>(TIMEOUT_MS)?.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
         })
     }
+}
+
+fn group_name<'a>(options: &'a Options, settings: &'a Overrides) -> Result<Option<&'a str>, Failure> {
+    let usage = |message: String| Err(Failure::Usage(message));
+    if let Some(protocol) = settings.get("group.protocol").filter(|name| !name.trim().eq_ignore_ascii_case("classic")) {
+        return usage(format!("group.protocol is {protocol}, but Tercet speaks only the classic protocol"));
+    }
+    match (options.value(GROUP)?, settings.get("group.id").map(|name| name.trim())) {
+        (Some(flag), Some(property)) if flag != property => {
+            usage(format!("--group and group.id do not match: '{flag}' and '{property}'"))
+        }
+        (None, None) => Ok(None),
+        _ if options.has(PARTITION) => usage("Options group and partition cannot be specified together.".to_owned()),
+        (Some(""), _) | (_, Some("")) => usage("The name of a group cannot be empty.".to_owned()),
+        (flag, property) => Ok(flag.or(property)),
+    }
+}
+
+fn group_config(name: &str, consumer: &ConsumerConfig, settings: &Overrides) -> Result<GroupConfig, Failure> {
+    let defaults = GroupConfig::new(name);
+    let duration = |name| connect::duration(settings, name);
+    let commits = settings.get("enable.auto.commit").is_none_or(|text| java::is_true(text));
+    let config = GroupConfig {
+        consumer: consumer.clone(),
+        session_timeout: duration("session.timeout.ms")?.unwrap_or(defaults.session_timeout),
+        heartbeat_interval: duration("heartbeat.interval.ms")?.unwrap_or(defaults.heartbeat_interval),
+        rebalance_timeout: duration("max.poll.interval.ms")?.unwrap_or(defaults.rebalance_timeout),
+        auto_commit: duration("auto.commit.interval.ms")?.or(defaults.auto_commit).filter(|_| commits),
+        ..defaults
+    };
+    if config.heartbeat_interval >= config.session_timeout {
+        return Err(Failure::Usage("Heartbeat must be set lower than the session timeout".to_owned()));
+    }
+    Ok(config)
 }
 
 fn start_at(text: &str) -> Result<Start, Failure> {

@@ -1,7 +1,8 @@
-//! `kafka-console-consumer.sh`. It joins no group: without `--partition` it reads every partition itself.
+//! `kafka-console-consumer.sh`.
 
 mod flags;
 mod formatter;
+mod reader;
 mod source;
 
 use std::time::Duration;
@@ -37,14 +38,18 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     let reading = Reading::read(options, &settings)?;
     let formatter = formatter(options, context).await?;
     let client = connect::client_with(options, context, &settings, "console-consumer")?;
-    let source = Source::open(&client, &selection, &reading).await?;
+    let mut source = Source::open(&client, &selection, &reading).await?;
 
-    let mut printer = Printer { console, formatter, skips_errors: options.has(SKIP_ON_ERROR), count: 0 };
+    let mut printer =
+        Printer { console, formatter, skips_errors: options.has(SKIP_ON_ERROR), count: 0, unprinted: Vec::new() };
     let ended = tokio::select! {
         biased;
         interrupt = console.stdin.catch_interrupt() => Err(Failure::Exit(interrupt as u8)),
-        ended = consume(source, &reading, &mut printer, context) => ended,
+        ended = consume(&mut source, &reading, &mut printer, context) => ended,
     };
+    if let Err(error) = source.close(&printer.unprinted).await {
+        console.eprintln(format!("Warning: could not commit and leave, so records may come again: {error}")).await;
+    }
     console.eprintln(format!("Processed a total of {} messages", printer.count)).await;
     if options.has(SYSTEST_EVENTS) {
         console.println("shutdown_complete").await?;
@@ -59,7 +64,7 @@ async fn settings(options: &Options, context: &ToolContext) -> Result<Overrides,
     context.console.print(flags::deprecation(options, COMMAND_CONFIG, CONSUMER_CONFIG)).await?;
     let mut settings = files::properties(options, file, context).await?;
     settings.extend(options.pairs(property));
-    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, flags::SETTINGS, &["group.id"]])).await;
+    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, flags::SETTINGS])).await;
     Ok(settings)
 }
 
@@ -79,7 +84,7 @@ async fn formatter(options: &Options, context: &ToolContext) -> Result<Formatter
 
 /// As in Kafka, a timeout or a failure to fetch ends the tool with exit code 0.
 async fn consume(
-    mut source: Source<'_>,
+    source: &mut Source<'_>,
     reading: &Reading,
     printer: &mut Printer<'_>,
     context: &ToolContext,
@@ -95,7 +100,7 @@ async fn consume(
         }
         match polled {
             Ok(records) if !records.is_empty() => {
-                printer.print(&records, records_max).await?;
+                printer.print(records, records_max).await?;
                 last_heard = host.now();
             }
             Ok(_) if host.now() - last_heard < patience => {}
@@ -119,24 +124,30 @@ struct Printer<'a> {
     formatter: Formatter,
     skips_errors: bool,
     count: u64,
+    /// What was polled and is not known to have been written, and so must not be committed.
+    unprinted: Vec<ConsumedRecord>,
 }
 
 impl Printer<'_> {
-    async fn print(&mut self, records: &[ConsumedRecord], records_max: u64) -> Result<(), Failure> {
-        let mut out = Vec::new();
-        for (record, count) in records.iter().zip(self.count + 1..=records_max) {
-            self.count = count;
+    async fn print(&mut self, records: Vec<ConsumedRecord>, records_max: u64) -> Result<(), Failure> {
+        self.unprinted = records;
+        let (mut out, mut done) = (Vec::new(), 0);
+        let mut ended = Ok(());
+        for (record, count) in self.unprinted.iter().zip(self.count + 1..=records_max) {
+            (self.count, done) = (count, done + 1);
             if let Err(problem) = self.formatter.write(record, &mut out) {
                 self.console.print(std::mem::take(&mut out)).await?;
                 let message = format!("Cannot print offset {} of {}: {problem}.", record.offset, record.partition);
                 if !self.skips_errors {
-                    return Err(
-                        Failure::new(message).or_hint(Some("--skip-message-on-error goes on past it.".to_owned()))
-                    );
+                    let hint = "--skip-message-on-error goes on past it.".to_owned();
+                    ended = Err(Failure::new(message).or_hint(Some(hint)));
+                    break;
                 }
                 self.console.eprintln(message).await;
             }
         }
-        Ok(self.console.print(out).await?)
+        self.console.print(out).await?;
+        self.unprinted.drain(..done);
+        ended
     }
 }

@@ -7,7 +7,8 @@ use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 
 use super::flags::{Reading, Selection};
-use crate::{Client, ConsumedRecord, Consumer, Error, Jump, Start};
+use super::reader::Reader;
+use crate::{Client, ConsumedRecord, Error, Jump, Start};
 
 /// How often to look for new partitions: while there is none to read, and once there is.
 const SEARCH_EAGER: Duration = Duration::from_millis(100);
@@ -19,7 +20,7 @@ pub struct Source<'a> {
     client: &'a Client,
     selection: &'a Selection,
     reading: &'a Reading,
-    consumer: Consumer,
+    reader: Reader,
     assigned: BTreeSet<TopicPartition>,
     searched: Instant,
     /// Since when requests have been failing, and whether that has been said.
@@ -34,7 +35,7 @@ impl<'a> Source<'a> {
             client,
             selection,
             reading,
-            consumer: Consumer::new(client, reading.consumer.clone()),
+            reader: Reader::new(client, selection, reading),
             assigned: BTreeSet::new(),
             searched: client.host().now(),
             trouble: None,
@@ -57,7 +58,7 @@ impl<'a> Source<'a> {
         }
         match self.missing.as_ref().filter(|error| !error.is_retriable()) {
             Some(error) => Err(error.clone()),
-            None => self.consumer.poll(limit.min(interval)).await,
+            None => self.reader.poll(limit.min(interval)).await,
         }
     }
 
@@ -87,16 +88,24 @@ impl<'a> Source<'a> {
                     }
                 };
                 if is_selected && self.assigned.insert(partition.clone()) {
-                    self.consumer.assign(partition, start);
+                    self.reader.add(partition, start);
                 }
             }
         }
+        self.reader.subscribe(match named {
+            Some([name]) => [name.to_owned()].into(),
+            None => self.assigned.iter().map(|partition| partition.topic.clone()).collect(),
+        });
         Ok(())
     }
 
+    pub async fn close(self, unprinted: &[ConsumedRecord]) -> Result<(), Error> {
+        self.reader.close(unprinted).await
+    }
+
     /// The failure that is being retried, if any.
-    pub fn last_error(&self) -> Option<&Error> {
-        self.missing.as_ref().or(self.consumer.last_error())
+    pub fn last_error(&self) -> Option<Error> {
+        self.missing.clone().or_else(|| self.reader.last_error())
     }
 
     /// Lines for standard error, about what has happened since the last call.
@@ -113,7 +122,7 @@ impl<'a> Source<'a> {
                 format!("Warning: {partition} has no offset {from}. Reading on from its {end}.\n")
             }
         };
-        let mut notices: String = self.consumer.take_jumps().into_iter().map(line).collect();
+        let mut notices: String = self.reader.take_jumps().into_iter().map(line).collect();
         let now = self.client.host().now();
         self.trouble = self.last_error().map(|error| {
             let (since, was_said) = self.trouble.unwrap_or((now, false));

@@ -1,0 +1,112 @@
+//! The offsets that a group has committed.
+
+use std::collections::BTreeMap;
+
+use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
+use kafka_protocol::messages::offset_delete_request::{OffsetDeleteRequestPartition, OffsetDeleteRequestTopic};
+use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetFetchRequest};
+use kafka_protocol::protocol::StrBytes;
+use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
+
+use super::{Broker, Client, Coordinator, Outcomes, by_topic};
+use crate::Error;
+
+/// The last version of OffsetFetch that asks about one group.
+const FETCH_VERSION_MAX: i16 = 7;
+/// Later versions of OffsetCommit are for the new group protocol.
+const COMMIT_VERSION_MAX: i16 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Committed {
+    /// Of the next record to read.
+    pub offset: Offset,
+    /// Of the last record that was read.
+    pub leader_epoch: Option<LeaderEpoch>,
+}
+
+pub type GroupOffsets = BTreeMap<TopicPartition, Committed>;
+
+/// Who a commit comes from.
+#[derive(Clone, Debug)]
+pub(crate) struct Generation {
+    pub id: i32,
+    pub member: StrBytes,
+}
+
+impl Client {
+    pub async fn committed_offsets(&self, group: &str) -> Result<GroupOffsets, Error> {
+        Coordinator::new(self, group).committed().await
+    }
+
+    /// Commits from outside the group, which must have no members.
+    pub async fn alter_group_offsets(&self, group: &str, offsets: &GroupOffsets) -> Result<(), Error> {
+        Coordinator::new(self, group).commit(&Generation { id: -1, member: StrBytes::default() }, offsets).await
+    }
+
+    pub async fn delete_group_offsets(&self, group: &str, wanted: &[TopicPartition]) -> Result<Outcomes<()>, Error> {
+        let coordinator = Coordinator::new(self, group);
+        let topics = by_topic(
+            &wanted.iter().map(|partition| (partition.clone(), ())).collect(),
+            |partition, ()| OffsetDeleteRequestPartition::default().with_partition_index(partition),
+            |name, partitions| OffsetDeleteRequestTopic::default().with_name(name).with_partitions(partitions),
+        );
+        let request = OffsetDeleteRequest::default().with_group_id(coordinator.group.clone()).with_topics(topics);
+        let asked = coordinator.ask(&request, i16::MAX, |response, _| {
+            Error::check(response.error_code, None)?;
+            let mut outcomes = Outcomes::new();
+            for topic in response.topics {
+                for answer in topic.partitions {
+                    let partition = TopicPartition::new(topic.name.as_str(), answer.partition_index);
+                    outcomes.insert(partition, Error::check(answer.error_code, None));
+                }
+            }
+            Ok(outcomes)
+        });
+        asked.await
+    }
+}
+
+impl Coordinator {
+    pub async fn committed(&self) -> Result<GroupOffsets, Error> {
+        let request = OffsetFetchRequest::default().with_group_id(self.group.clone()).with_topics(None);
+        self.ask(&request, FETCH_VERSION_MAX, |response, _| {
+            Error::check(response.error_code, None)?;
+            let mut offsets = GroupOffsets::new();
+            for topic in response.topics {
+                for answer in topic.partitions {
+                    Error::check(answer.error_code, None)?;
+                    let Some(offset) = Offset::from_wire(answer.committed_offset) else { continue };
+                    let leader_epoch = LeaderEpoch::from_wire(answer.committed_leader_epoch);
+                    let partition = TopicPartition::new(topic.name.as_str(), answer.partition_index);
+                    offsets.insert(partition, Committed { offset, leader_epoch });
+                }
+            }
+            Ok(offsets)
+        })
+        .await
+    }
+
+    pub async fn commit(&self, generation: &Generation, offsets: &GroupOffsets) -> Result<(), Error> {
+        if offsets.is_empty() {
+            return Ok(());
+        }
+        let entry = |partition, committed: &Committed| {
+            OffsetCommitRequestPartition::default()
+                .with_partition_index(partition)
+                .with_committed_offset(committed.offset.0)
+                .with_committed_leader_epoch(LeaderEpoch::to_wire(committed.leader_epoch))
+        };
+        let topic = |name, partitions| OffsetCommitRequestTopic::default().with_name(name).with_partitions(partitions);
+        let request = OffsetCommitRequest::default()
+            .with_group_id(self.group.clone())
+            .with_generation_id_or_member_epoch(generation.id)
+            .with_member_id(generation.member.clone())
+            .with_topics(by_topic(offsets, entry, topic));
+        self.ask(&request, COMMIT_VERSION_MAX, first_refusal).await
+    }
+}
+
+fn first_refusal(response: OffsetCommitResponse, _: &Broker) -> Result<(), Error> {
+    let mut answers = response.topics.iter().flat_map(|topic| &topic.partitions);
+    answers.try_for_each(|answer| Error::check(answer.error_code, None))
+}

@@ -1,0 +1,101 @@
+//! Listing, describing and deleting groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures_util::future::try_join_all;
+use kafka_protocol::messages::describe_groups_response::DescribedGroupMember;
+use kafka_protocol::messages::{DeleteGroupsRequest, DescribeGroupsRequest, ListGroupsRequest};
+use tercet_ids::TopicPartition;
+
+use super::{Broker, Client, Coordinator};
+use crate::Error;
+use crate::group::protocol;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupListing {
+    pub name: String,
+    /// `consumer`, or empty for a group that has only ever had offsets.
+    pub protocol_type: String,
+    pub state: String,
+    /// `classic`, or `consumer` for the new protocol.
+    pub kind: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupDescription {
+    pub name: String,
+    pub coordinator: Broker,
+    /// `Empty`, `PreparingRebalance`, `CompletingRebalance`, `Stable` or `Dead`.
+    pub state: String,
+    pub assignor: String,
+    pub members: Vec<MemberDescription>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemberDescription {
+    pub id: String,
+    pub instance_id: Option<String>,
+    pub client_id: String,
+    pub host: String,
+    pub partitions: BTreeSet<TopicPartition>,
+}
+
+impl Client {
+    /// The groups of every live broker, by name.
+    pub async fn list_groups(&self) -> Result<Vec<GroupListing>, Error> {
+        let ask = |broker: Broker| async move {
+            let response = self.send(broker.id, &ListGroupsRequest::default()).await?;
+            Error::check(response.error_code, None).map(|()| response.groups)
+        };
+        let ask_all = || async { try_join_all(self.metadata(Some(&[])).await?.brokers.into_iter().map(&ask)).await };
+        // While a coordinator moves, two brokers may list a group.
+        let mut groups = BTreeMap::new();
+        for group in self.retry(ask_all).await?.into_iter().flatten() {
+            let listing = GroupListing {
+                name: group.group_id.to_string(),
+                protocol_type: group.protocol_type.to_string(),
+                state: group.group_state.to_string(),
+                kind: group.group_type.to_string(),
+            };
+            groups.insert(listing.name.clone(), listing);
+        }
+        Ok(groups.into_values().collect())
+    }
+
+    /// For a group that does not exist, the error is `GROUP_ID_NOT_FOUND`; before Kafka 4.0 the state was `Dead`.
+    pub async fn describe_group(&self, group: &str) -> Result<GroupDescription, Error> {
+        let coordinator = Coordinator::new(self, group);
+        let request = DescribeGroupsRequest::default().with_groups(vec![coordinator.group.clone()]);
+        let asked = coordinator.ask(&request, i16::MAX, |response, broker| {
+            let described = response.groups.first().ok_or_else(|| Error::left_out(group))?;
+            Error::check(described.error_code, described.error_message.as_deref())?;
+            Ok(GroupDescription {
+                name: group.to_owned(),
+                coordinator: broker.clone(),
+                state: described.group_state.to_string(),
+                assignor: described.protocol_data.to_string(),
+                members: described.members.iter().map(member).collect(),
+            })
+        });
+        asked.await
+    }
+
+    pub async fn delete_group(&self, group: &str) -> Result<(), Error> {
+        let coordinator = Coordinator::new(self, group);
+        let request = DeleteGroupsRequest::default().with_groups_names(vec![coordinator.group.clone()]);
+        let asked = coordinator.ask(&request, i16::MAX, |response, _| {
+            Error::check(response.results.first().ok_or_else(|| Error::left_out(group))?.error_code, None)
+        });
+        asked.await
+    }
+}
+
+fn member(member: &DescribedGroupMember) -> MemberDescription {
+    MemberDescription {
+        id: member.member_id.to_string(),
+        instance_id: member.group_instance_id.as_ref().map(ToString::to_string),
+        client_id: member.client_id.to_string(),
+        host: member.client_host.to_string(),
+        partitions: protocol::read_assignment(member.member_assignment.clone()),
+    }
+}

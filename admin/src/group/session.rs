@@ -1,0 +1,215 @@
+//! A member's requests to its coordinator: join, sync, heartbeat and leave.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError::{IllegalGeneration, MemberIdRequired, RebalanceInProgress, UnknownMemberId};
+use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
+use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
+use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
+use kafka_protocol::messages::{HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest};
+use kafka_protocol::protocol::StrBytes;
+use parking_lot::Mutex;
+use tercet_ids::TopicPartition;
+
+use super::GroupConfig;
+use super::protocol::{self, Topics};
+use crate::client::{Coordinator, Generation, millis};
+use crate::{Client, Committed, Error};
+
+const PROTOCOL_TYPE: &str = "consumer";
+const ASSIGNOR: &str = "range";
+/// The last version of LeaveGroup that names one member.
+const LEAVE_VERSION_MAX: i16 = 2;
+/// How often the leader looks for partitions that nobody has been given.
+const GROWTH_CHECK: Duration = Duration::from_secs(1);
+
+/// A member's partitions, each with what the group has committed for it.
+pub type Assignment = BTreeMap<TopicPartition, Option<Committed>>;
+type PartitionCounts = BTreeMap<String, usize>;
+
+/// Clones are the same member.
+#[derive(Clone)]
+pub struct Session {
+    pub coordinator: Coordinator,
+    config: GroupConfig,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Empty until the coordinator has given one.
+    member: StrBytes,
+    last_error: Option<Error>,
+}
+
+pub struct Joined {
+    pub generation: Generation,
+    pub assignment: Assignment,
+    /// What this member shared out, if it leads. A topic that was missing counts 0.
+    pub shared_out: PartitionCounts,
+}
+
+impl Session {
+    pub fn new(client: &Client, config: &GroupConfig) -> Self {
+        Self { coordinator: Coordinator::new(client, &config.group), config: config.clone(), state: Arc::default() }
+    }
+
+    pub fn last_error(&self) -> Option<Error> {
+        self.state.lock().last_error.clone()
+    }
+
+    /// Tries until it has joined, or is refused for good.
+    pub async fn join(&self, topics: &Topics) -> Result<Joined, Error> {
+        loop {
+            match self.join_once(topics).await {
+                Ok(joined) => {
+                    self.state.lock().last_error = None;
+                    return Ok(joined);
+                }
+                Err(error) if error.is(MemberIdRequired) => {}
+                Err(error) if self.must_rejoin(&error) => self.back_off(None).await,
+                Err(error) if passes(&error) => self.back_off(Some(error)).await,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn join_once(&self, topics: &Topics) -> Result<Joined, Error> {
+        let offer = JoinGroupRequestProtocol::default()
+            .with_name(ASSIGNOR.into())
+            .with_metadata(protocol::write_subscription(topics));
+        let request = JoinGroupRequest::default()
+            .with_group_id(self.coordinator.group.clone())
+            .with_session_timeout_ms(millis(self.config.session_timeout))
+            .with_rebalance_timeout_ms(millis(self.config.rebalance_timeout))
+            .with_member_id(self.state.lock().member.clone())
+            .with_protocol_type(PROTOCOL_TYPE.into())
+            .with_protocols(vec![offer]);
+        let asked = self.coordinator.ask_once(&request, i16::MAX, |response, _| {
+            if [0, MemberIdRequired.code()].contains(&response.error_code) {
+                self.state.lock().member = response.member_id.clone();
+            }
+            Error::check(response.error_code, None).map(|()| response)
+        });
+        let joined = asked.await?;
+        let generation = Generation { id: joined.generation_id, member: joined.member_id };
+
+        let (assignments, shared_out) = self.share_out(joined.members).await?;
+        let request = SyncGroupRequest::default()
+            .with_group_id(self.coordinator.group.clone())
+            .with_generation_id(generation.id)
+            .with_member_id(generation.member.clone())
+            .with_protocol_type(Some(PROTOCOL_TYPE.into()))
+            .with_protocol_name(Some(ASSIGNOR.into()))
+            .with_assignments(assignments);
+        let asked = self.coordinator.ask_once(&request, i16::MAX, |response, _| {
+            Error::check(response.error_code, None).map(|()| protocol::read_assignment(response.assignment))
+        });
+        let partitions = asked.await?;
+
+        let committed = self.coordinator.committed().await?;
+        let assignment = partitions.iter().map(|partition| (partition.clone(), committed.get(partition).copied()));
+        Ok(Joined { generation, assignment: assignment.collect(), shared_out })
+    }
+
+    /// Only the leader is told of any members.
+    async fn share_out(
+        &self,
+        mut members: Vec<JoinGroupResponseMember>,
+    ) -> Result<(Vec<SyncGroupRequestAssignment>, PartitionCounts), Error> {
+        // Static members first and by their lasting names, as in Java, so that a restart moves nothing.
+        members.sort_by_cached_key(|member| {
+            (member.group_instance_id.is_none(), member.group_instance_id.clone(), member.member_id.clone())
+        });
+        let wanted = Vec::from_iter(members.iter().map(|member| protocol::read_subscription(member.metadata.clone())));
+        let counts = self.count_partitions(wanted.iter().flatten().cloned().collect()).await?;
+        let assignments = members.into_iter().zip(protocol::assign_ranges(&wanted, &counts)).map(|(member, share)| {
+            SyncGroupRequestAssignment::default()
+                .with_member_id(member.member_id)
+                .with_assignment(protocol::write_assignment(&share))
+        });
+        Ok((assignments.collect(), counts))
+    }
+
+    async fn count_partitions(&self, topics: Topics) -> Result<PartitionCounts, Error> {
+        if topics.is_empty() {
+            return Ok(PartitionCounts::new());
+        }
+        let names: Vec<&str> = topics.iter().map(String::as_str).collect();
+        let metadata = self.coordinator.client.metadata(Some(&names)).await?;
+        let count = |name: &str| metadata.topic(name).map_or(0, |topic| topic.partitions.len());
+        Ok(topics.iter().map(|name| (name.clone(), count(name))).collect())
+    }
+
+    /// Keeps the session alive, and returns when it is time to join again.
+    pub async fn stay(&self, generation: &Generation, shared_out: &PartitionCounts) -> Result<(), Error> {
+        tokio::select! {
+            biased;
+            ended = self.beat(generation) => ended,
+            () = self.await_growth(shared_out), if !shared_out.is_empty() => Ok(()),
+        }
+    }
+
+    async fn beat(&self, generation: &Generation) -> Result<(), Error> {
+        let request = HeartbeatRequest::default()
+            .with_group_id(self.coordinator.group.clone())
+            .with_generation_id(generation.id)
+            .with_member_id(generation.member.clone());
+        loop {
+            let asked =
+                self.coordinator.ask_once(&request, i16::MAX, |answer, _| Error::check(answer.error_code, None));
+            match asked.await {
+                Ok(()) => {
+                    self.state.lock().last_error = None;
+                    self.coordinator.client.host().sleep(self.config.heartbeat_interval).await;
+                }
+                Err(error) if self.must_rejoin(&error) => return Ok(()),
+                Err(error) if passes(&error) => self.back_off(Some(error)).await,
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Fewer partitions than before is only a broker that lags, or a deleted topic, which needs no rebalance.
+    async fn await_growth(&self, shared_out: &PartitionCounts) {
+        loop {
+            self.coordinator.client.host().sleep(GROWTH_CHECK).await;
+            let counts = self.count_partitions(shared_out.keys().cloned().collect()).await.unwrap_or_default();
+            if counts.values().zip(shared_out.values()).any(|(now, before)| now > before) {
+                return;
+            }
+        }
+    }
+
+    pub async fn leave(&self) -> Result<(), Error> {
+        let member = std::mem::take(&mut self.state.lock().member);
+        if member.is_empty() {
+            return Ok(());
+        }
+        let request = LeaveGroupRequest::default().with_group_id(self.coordinator.group.clone()).with_member_id(member);
+        let asked =
+            self.coordinator.ask(&request, LEAVE_VERSION_MAX, |answer, _| Error::check(answer.error_code, None));
+        asked.await.or_else(|error| if error.is(UnknownMemberId) { Ok(()) } else { Err(error) })
+    }
+
+    /// Whether the group has moved on. If it has forgotten this member, the next join is as a new one.
+    fn must_rejoin(&self, error: &Error) -> bool {
+        if error.is(UnknownMemberId) {
+            self.state.lock().member = StrBytes::default();
+        }
+        [UnknownMemberId, IllegalGeneration, RebalanceInProgress].into_iter().any(|code| error.is(code))
+    }
+
+    async fn back_off(&self, error: Option<Error>) {
+        let client = &self.coordinator.client;
+        self.state.lock().last_error = error;
+        client.move_on();
+        client.host().sleep(client.config().retry_backoff).await;
+    }
+}
+
+fn passes(error: &Error) -> bool {
+    error.is_retriable() || matches!(error, Error::TimedOut { .. })
+}
