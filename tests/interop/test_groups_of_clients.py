@@ -120,17 +120,17 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
     codecs = CODECS[:2] if client == "kafkajs" else CODECS
     for codec in codecs:
         write(codec, codec)
-    assert stored_codecs(tercet) == set(codecs)
+    until(lambda: stored_codecs(tercet) == set(codecs), "a batch in each codec to be stored")
     wait_until_read(first, second)
     assert first.records() and second.records()
     assert sorted(first.records() + second.records()) == sorted(acknowledged)
     wait_until_committed()
 
     with steady_writes(producer, acknowledged):
-        for target in ["leader:orders-0", "coordinator"]:
+        for target in ["leader:orders-0", "coordinator:billing"]:
             carries_on()
             committed = group.committed("orders")
-            tercet.run("kill", group.coordinator()["NodeId"] if target == "coordinator" else target)
+            tercet.run("kill", target)
             assert group.committed("orders") >= committed
             carries_on()
             tercet.run("heal")
@@ -165,6 +165,7 @@ def test_a_cooperative_member_keeps_the_partitions_that_do_not_move(tercet, star
     assert all(kept <= owned for owned in itertools.dropwhile(lambda owned: not owned, first.ownerships()))
 
 
+@pytest.mark.slow
 def test_a_static_member_returns_without_a_rebalance_and_fences_its_double(tercet, start):
     group, producer = Group(tercet, "billing"), start("java")
     producer.create("orders")
@@ -178,7 +179,7 @@ def test_a_static_member_returns_without_a_rebalance_and_fences_its_double(terce
     returned.wait(lambda: returned.owns() == share, "the same partitions")
 
     # The next coordinator must know the member by its new id.
-    tercet.run("kill", group.coordinator()["NodeId"])
+    tercet.run("kill", "coordinator:billing")
     sent = producer.produce("orders", "none", words("after"))
     returned.wait(lambda: group.committed("orders") == len(sent) == 30, "both members to commit")
 

@@ -124,7 +124,7 @@ class Group:
     def __init__(self, tercet: Tercet, name: str) -> None:
         self.tercet, self.name = tercet, name
 
-    def coordinator(self) -> Message:
+    def _coordinator(self) -> Message:
         def find() -> Message | None:
             for broker in self.tercet.brokers:
                 with contextlib.suppress(OSError), Connection(broker.address) as connection:
@@ -136,7 +136,7 @@ class Group:
 
     def _ask(self, api: str, version: int, **body: object) -> Message:
         def ask() -> Message | None:
-            found = self.coordinator()
+            found = self._coordinator()
             with contextlib.suppress(OSError), Connection(f"{found['Host']}:{found['Port']}") as connection:
                 answer: Message = connection.ask(api, version, **body)["Groups"][0]
                 return None if answer["ErrorCode"] else answer
