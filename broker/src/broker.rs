@@ -11,13 +11,15 @@ use tercet_ids::{BrokerEpoch, BrokerId, TopicPartition, Uuid};
 use tercet_proto::events::Events;
 use tercet_proto::launch::BrokerConfig;
 use tercet_proto::metadata::Image;
-use tercet_proto::node::{BrokerState, Faults};
+use tercet_proto::node::BrokerState;
 use tercet_settings::BrokerSettings;
 use tokio::sync::Notify;
 
 use crate::cleaning::Cleaner;
 use crate::controller_client::ControllerClient;
+use crate::faults::FaultTable;
 use crate::groups::Groups;
+use crate::journal::Journal;
 use crate::metrics::Counters;
 use crate::partition::{Partition, PartitionError};
 use crate::producer_ids::ProducerIds;
@@ -28,7 +30,8 @@ pub(crate) struct Broker {
     pub controller: Arc<ControllerClient>,
     pub producer_ids: ProducerIds,
     pub state: Watch<BrokerState>,
-    pub faults: Mutex<Faults>,
+    pub faults: Mutex<FaultTable>,
+    pub journal: Journal,
     /// The replicas that this broker hosts.
     pub replicas: Mutex<BTreeMap<TopicPartition, Arc<Partition>>>,
     pub fetchers: Fetchers,
@@ -96,7 +99,8 @@ impl Broker {
             producer_ids: ProducerIds::new(context.clone(), controller.clone()),
             controller,
             state: Watch::new(BrokerState::Starting),
-            faults: Mutex::new(context.config.faults.clone()),
+            faults: Mutex::new(FaultTable::new(context.config.faults.clone())),
+            journal: Journal::new(&context.host, context.config.journal.clone()),
             replicas: Mutex::default(),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),

@@ -1,11 +1,14 @@
 //! A broker: it keeps replicas, copies them from their leaders, and serves Kafka's clients.
 
 mod api;
+mod audit;
 mod broker;
 mod cleaning;
 mod controller_client;
 mod error;
+mod faults;
 mod groups;
+mod journal;
 mod lifecycle;
 mod log_root;
 mod metrics;
@@ -18,6 +21,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
+pub use api::rule_targets;
 pub use error::Error;
 use tercet_host::Host;
 use tercet_host::sync::Watch;
@@ -41,12 +45,16 @@ pub async fn run(
     let root = Arc::new(LogRoot::open(&broker)?);
     let outcome = tokio::select! {
         biased;
-        failure = broker.disk_failure.wait_map(Clone::clone) => return Err(Error::DiskFailed(failure)),
+        failure = broker.disk_failure.wait_map(Clone::clone) => Err(Error::DiskFailed(failure)),
         () = stop.wait_for(|stop| *stop == Some(Stop::Now)) => Ok(()),
         outcome = lifecycle::live(&broker, &root, &stop) => outcome,
     };
     broker.fetchers.stop();
     broker.groups.stop();
+    if let Err(Error::DiskFailed(_) | Error::Log(_)) = outcome {
+        lifecycle::step_down(&broker).await;
+        return outcome;
+    }
     let closed = root.close(&broker).await;
     outcome.and(closed)
 }

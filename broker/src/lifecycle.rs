@@ -178,3 +178,17 @@ async fn hand_over_when_asked(broker: &Broker, stop: &Watch<Option<Stop>>, beat:
     let applied = broker.metadata.wait_for(|metadata| !metadata.image.is_unfenced(broker.id));
     let _ = broker.host.timeout(settings.broker_heartbeat_interval, applied).await;
 }
+
+/// After a disk failure. The controller then moves this broker's leaderships now, not when its session ends.
+pub(crate) async fn step_down(broker: &Broker) {
+    let Some(epoch) = broker.epoch.get() else { return };
+    let (broker_id, metadata_offset) = (broker.id.0, broker.image().offset);
+    let request = BrokerHeartbeatRequest {
+        broker_id,
+        broker_epoch: epoch.0,
+        metadata_offset,
+        want_fence: true,
+        want_shut_down: false,
+    };
+    let _ = broker.controller.ask(request, broker.host.now() + broker.settings().broker_heartbeat_interval * 2).await;
+}

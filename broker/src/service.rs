@@ -6,11 +6,12 @@ use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
 use tercet_proto::rpc::Router;
+use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
 use crate::replication::{locate, serve_fetch};
-use crate::{cleaning, groups, metrics};
+use crate::{audit, cleaning, groups, metrics};
 
 pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
     Router::new(broker)
@@ -20,6 +21,9 @@ pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
         .route(replicas)
         .route(set_faults)
         .route(cleaning::tidy)
+        .route(|broker: Arc<Broker>, _: HitsRequest| async move { broker.faults.lock().hits() })
+        .route(audit::histories)
+        .route(audit::digest)
         .route(why)
         .route(groups::view)
         .route(groups::evict)
@@ -45,7 +49,7 @@ async fn replicas(broker: Arc<Broker>, request: ReplicasRequest) -> Vec<ReplicaV
 }
 
 async fn set_faults(broker: Arc<Broker>, faults: Faults) {
-    *broker.faults.lock() = faults;
+    broker.faults.lock().replace(faults);
     broker.fetchers.assign(&broker);
 }
 

@@ -16,6 +16,8 @@ pub struct BrokerConfig {
     /// If `None`, the log root's, or else the one that the controllers have.
     pub cluster_id: Option<Uuid>,
     pub log_root: PathBuf,
+    /// Where to note each acknowledged write, for `check`. It must lie outside the log root.
+    pub journal: Option<PathBuf>,
     /// For Kafka clients.
     pub client: Endpoint,
     /// For other nodes and the supervisor.

@@ -10,6 +10,7 @@ use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, Topic
 use crate::events::Event;
 use crate::json_method;
 use crate::metadata::Image;
+use crate::rules::Rule;
 
 /// A node's name, which prints, parses and serialises as `broker-1` or `controller-2`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -111,12 +112,14 @@ pub struct SegmentView {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Faults {
     pub stalls: Vec<Stall>,
+    pub rules: Vec<Rule>,
 }
 json_method!("/tercet.v1.Node/SetFaults", Faults => ());
 
 /// The broker does not fetch these partitions as a follower.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stall {
+    pub id: u64,
     /// `None` for all topics.
     pub topic: Option<String>,
     /// `None` for all partitions.

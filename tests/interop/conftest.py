@@ -1,7 +1,10 @@
+import contextlib
+
 import pytest
 
 from harness.apache import Kafka
 from harness.tercet import Tercet
+from sides import NUMBERS, Side, comparable, differences
 
 
 @pytest.fixture
@@ -12,5 +15,33 @@ def tercet():
 
 @pytest.fixture(scope="session")
 def kafka():
-    with Kafka() as cluster:
+    with Kafka({"group.initial.rebalance.delay.ms": "0"}) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def clusters(kafka):
+    with Tercet("--timing", "kafka", "--set", "group.initial.rebalance.delay.ms=0") as tercet:
+        yield kafka, tercet
+
+
+@pytest.fixture
+def sides(clusters):
+    with contextlib.ExitStack() as stack:
+        yield [Side(cluster, stack) for cluster in clusters]
+
+
+@pytest.fixture
+def same(sides):
+    """Checks that `script(side, name, version)` yields the same on both, at each version that Tercet serves."""
+
+    def check(key, script, lowest=0):
+        served = next(it for it in sides[1].ask("ApiVersions", 0)["ApiKeys"] if it["ApiKey"] == key)
+        for version in range(max(lowest, served["MinVersion"]), served["MaxVersion"] + 1):
+            name = f"protocol-{next(NUMBERS)}"
+            theirs, ours = (list(script(side, name, version)) for side in sides)
+            assert theirs
+            found = [*differences(list(map(comparable, theirs)), list(map(comparable, ours)), f"v{version}")]
+            assert not found, "\n".join(found)
+
+    return check

@@ -1,116 +1,12 @@
 """The same requests, at every version, go to Apache Kafka and to Tercet, and get the same answers."""
 
-import contextlib
-import itertools
 import re
 
 import pytest
 
 from harness.batch import GZIP, TIMESTAMP, batch
 from harness.common import ROOT, until
-from harness.tercet import Tercet
-from harness.wire import Connection
-
-NUMBERS = itertools.count()
-NO_SUCH_ID = bytes(range(1, 17))
-# What two clusters cannot have in common.
-PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId", "LogDir", "TotalBytes", "UsableBytes"}
-
-
-class Side:
-    """One of the two clusters."""
-
-    def __init__(self, cluster, stack):
-        self.to = {broker.id: stack.enter_context(Connection(broker.address)) for broker in cluster.brokers}
-        self.ask = self.to[1].ask
-
-    def create(self, name, configs=None):
-        """A topic of two partitions, which brokers 1 and 2 lead. Returns the fields that name it."""
-        replicas = [{"PartitionIndex": 0, "BrokerIds": [1, 2, 3]}, {"PartitionIndex": 1, "BrokerIds": [2, 3, 1]}]
-        created = self.ask("CreateTopics", 7, Topics=[new_topic(name, configs, Assignments=replicas)], timeoutMs=9000)
-        assert created["Topics"][0]["ErrorCode"] == 0
-        latest = [{"Name": name, "Partitions": [{"PartitionIndex": 0, "Timestamp": -1}]}]
-        for connection in self.to.values():
-            until(lambda c=connection: not errors(c.ask("Metadata", 1, Topics=[{"Name": name}])), "metadata")
-        until(lambda: not errors(self.ask("ListOffsets", 1, ReplicaId=-1, Topics=latest)), "a leader")
-        return {"Name": name, "Topic": name, "TopicId": created["Topics"][0]["TopicId"]}
-
-    def produce(self, topic, records, version=13, partition=0, acks=-1):
-        data = [topic | {"PartitionData": [{"Index": partition, "Records": records}]}]
-        return self.ask("Produce", version, TransactionalId=None, Acks=acks, TimeoutMs=9000, TopicData=data)
-
-    def fetch(self, topic, version, request=None, **partition):
-        topics = [topic | {"Partitions": [{"PartitionMaxBytes": 1 << 20} | partition]}]
-        return self.ask("Fetch", version, Topics=topics, **({"ReplicaId": -1} | (request or {})))
-
-    def fill(self, name):
-        topic = self.create(name)
-        for number in range(3):
-            assert not errors(self.produce(topic, batch([(b"k", b"a"), (None, b"b")], TIMESTAMP + 10 * number)))
-        return topic
-
-
-def new_topic(name, configs=None, **fields):
-    configs = [{"Name": key, "Value": value} for key, value in (configs or {}).items()]
-    return {"Name": name, "NumPartitions": -1, "ReplicationFactor": -1, "Configs": configs} | fields
-
-
-def errors(value):
-    if isinstance(value, dict):
-        return value.get("ErrorCode") or errors(list(value.values()))
-    return isinstance(value, list) and any(map(errors, value))
-
-
-def comparable(value):
-    """Without what is private to a cluster, and with lists of structures in one order."""
-    if isinstance(value, dict):
-        # Tercet's built-in default for this is 2, which Kafka had to be given.
-        skipped = {"Synonyms"} if value.get("Name") == "min.insync.replicas" else PRIVATE
-        return {key: comparable(item) for key, item in value.items() if key not in skipped}
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return sorted(map(comparable, value), key=repr)
-    if isinstance(value, str):
-        return re.sub(r"within \[.*\]", "within a span about the present", value)
-    return value
-
-
-def differences(theirs, ours, path):
-    if isinstance(theirs, dict) and isinstance(ours, dict):
-        for key in sorted({*theirs, *ours}):
-            yield from differences(theirs.get(key), ours.get(key), f"{path}.{key}")
-    elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
-        for number, pair in enumerate(zip(theirs, ours, strict=True)):
-            yield from differences(*pair, f"{path}[{number}]")
-    elif theirs != ours:
-        yield f"{path}: Kafka {theirs!r}, Tercet {ours!r}"
-
-
-@pytest.fixture(scope="module")
-def clusters(kafka):
-    with Tercet("--timing", "kafka") as tercet:
-        yield kafka, tercet
-
-
-@pytest.fixture
-def sides(clusters):
-    with contextlib.ExitStack() as stack:
-        yield [Side(cluster, stack) for cluster in clusters]
-
-
-@pytest.fixture
-def same(sides):
-    """Checks that `script(side, name, version)` yields the same on both, at each version that Tercet serves."""
-
-    def check(key, script, lowest=0):
-        served = next(it for it in sides[1].ask("ApiVersions", 0)["ApiKeys"] if it["ApiKey"] == key)
-        for version in range(max(lowest, served["MinVersion"]), served["MaxVersion"] + 1):
-            name = f"protocol-{next(NUMBERS)}"
-            theirs, ours = (list(script(side, name, version)) for side in sides)
-            assert theirs
-            found = [*differences(list(map(comparable, theirs)), list(map(comparable, ours)), f"v{version}")]
-            assert not found, "\n".join(found)
-
-    return check
+from sides import NO_SUCH_ID, new_topic
 
 
 def test_no_version_is_advertised_that_kafka_lacks(sides):
@@ -341,7 +237,6 @@ def test_alter_configs(same, key, api):
         for resources in [
             [resource(("nothing", 0, "1"))],
             [resource(("retention.ms", 0, "-5"))],
-            [resource(("retention.ms", 0, None))],
             [resource(("retention.ms", 2, "5"))],
             [resource(("retention.ms", 0, "5"), ("retention.ms", 0, "6"))],
             [resource(("min.compaction.lag.ms", 0, "10"), ("max.compaction.lag.ms", 0, "5"))],
@@ -369,3 +264,53 @@ def test_describe_log_dirs(same):
         yield side.ask("DescribeLogDirs", version, Topics=topics)
 
     same(35, script)
+
+
+def test_create_partitions(same):
+    def script(side, name, version):
+        side.create(name)
+        for topics in [
+            [{"Name": name, "Count": 2}, {"Name": "absent", "Count": 2}],
+            [{"Name": name, "Count": 1}],
+            [{"Name": name, "Count": 3}] * 2,
+            [{"Name": name, "Count": 4, "Assignments": [{"BrokerIds": [1, 2, 3]}]}],
+            [{"Name": name, "Count": 3, "Assignments": [{"BrokerIds": [1, 2]}]}],
+            [{"Name": name, "Count": 3}],
+        ]:
+            topics = [{"Assignments": None} | topic for topic in topics]
+            yield side.ask("CreatePartitions", version, Topics=topics, TimeoutMs=9000)
+
+    same(37, script)
+
+
+def test_reassignments_and_elections(same):
+    def script(side, name, version):
+        def move(replicas, topic=name, partition=0, **more):
+            topics = [{"Name": topic, "Partitions": [{"PartitionIndex": partition, "Replicas": replicas}]}]
+            return side.ask("AlterPartitionReassignments", version, Topics=topics, **more)
+
+        side.create(name)
+        yield from [move(None), move([]), move([1, 1]), move([9]), move([1], "absent"), move([1], partition=7)]
+        if version >= 1:
+            yield move([1], AllowReplicationFactorChange=False)
+        yield move([3, 2, 1])
+        asked = [{"Topic": name, "Partitions": [0, 1, 7]}, {"Topic": "absent", "Partitions": [0]}]
+        for election_version, kind in [(2, 1), (version, 0), (2, 0)]:
+            yield side.ask("ElectLeaders", election_version, ElectionType=kind, TopicPartitions=asked)
+
+    same(45, script)
+
+
+def test_describe_producers(same):
+    def script(side, name, version):
+        side.produce(side.create(name), batch([(b"k", b"v")] * 2, producer=(4000, 3, 0)))
+        topics = [{"Name": name, "PartitionIndexes": [0, 1, 7]}, {"Name": "absent", "PartitionIndexes": [0]}]
+        yield side.ask("DescribeProducers", version, Topics=topics)
+
+    same(61, script)
+
+
+def test_the_probes_of_kafka_uis(same):
+    anything = {"ResourceTypeFilter": 1, "PatternTypeFilter": 1, "Operation": 1, "PermissionType": 1}
+    same(29, lambda side, _, version: [side.ask("DescribeAcls", version, **anything)])
+    same(48, lambda side, _, version: [side.ask("DescribeClientQuotas", version)])

@@ -73,9 +73,7 @@ pub(super) fn topic_named<'a>(
     }
 }
 
-/// The code and message for what the controller said of one item. Kafka words even a bare code.
+/// The code and message for what the controller said of one item.
 pub(super) fn verdict(failure: Option<Failure>) -> (i16, Option<StrBytes>) {
-    let Some(failure) = failure else { return (0, None) };
-    let code = failure.error_code().0;
-    (code, Some(failure.message.unwrap_or_else(|| tercet_wire::error_message(code).to_owned()).into()))
+    failure.map_or((0, None), |failure| (failure.error_code().0, failure.message.map(Into::into)))
 }

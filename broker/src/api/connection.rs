@@ -126,6 +126,7 @@ impl Connection {
             client_id,
             version,
             correlation_id,
+            is_heard: true,
         };
         tokio::select! {
             biased;

@@ -39,6 +39,7 @@ impl Handler for ElectLeadersRequest {
         let topics = results.chunk_by(|left, right| left.topic == right.topic).map(|of_topic| {
             let partitions = of_topic.iter().map(|outcome| {
                 let (code, message) = verdict(outcome.failure.clone());
+                let message = message.or_else(|| (code != 0).then(|| text(tercet_wire::error_message(code))));
                 PartitionResult::default()
                     .with_partition_id(outcome.partition)
                     .with_error_code(code)

@@ -7,18 +7,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use kafka_protocol::protocol::Request;
 use tercet_host::{Address, Instant};
 use tercet_wire::{decode_request, encode_response};
 
 use super::metadata::AutoCreation;
 use super::refusal::Refusal;
+use super::rules::{self, Subject};
 use crate::broker::Broker;
 
 /// Kafka waits this long for the controller, whatever timeout the request names.
 const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
 
-pub(super) trait Handler: Request<Response: Send> + Send + 'static {
+pub(super) trait Handler: Subject<Response: Send> + Send + 'static {
     const SERVED: RangeInclusive<i16>;
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
     /// Small, because a decoded request can be a hundred times the size of its frame.
@@ -31,6 +31,7 @@ pub(super) trait Handler: Request<Response: Send> + Send + 'static {
 }
 
 /// One request's surroundings.
+#[derive(Clone, Copy)]
 pub(super) struct Call<'a> {
     pub broker: &'a Arc<Broker>,
     pub auto_creation: &'a Arc<AutoCreation>,
@@ -38,6 +39,8 @@ pub(super) struct Call<'a> {
     pub client_id: &'a str,
     pub version: i16,
     pub correlation_id: i32,
+    /// False if a rule will keep the answer from the client.
+    pub is_heard: bool,
 }
 
 pub(super) enum Reply<R> {
@@ -55,6 +58,8 @@ pub(super) struct Api {
     pub advertised: RangeInclusive<i16>,
     pub frame_bytes_max: usize,
     pub parks: bool,
+    pub has_topics: bool,
+    pub has_groups: bool,
     /// From what follows the request's head to the response's frame.
     pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Reply<Bytes>>,
 }
@@ -68,6 +73,8 @@ impl Api {
             advertised: H::ADVERTISED,
             frame_bytes_max: H::FRAME_BYTES_MAX,
             parks: H::PARKS,
+            has_topics: H::HAS_TOPICS,
+            has_groups: H::HAS_GROUPS,
             answer: |call, rest| Box::pin(answer::<H>(call, rest)),
         }
     }
@@ -80,7 +87,7 @@ async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Reply<Bytes> {
         Err(error) => return Reply::Close(Refusal::Malformed { key, version, error }),
     };
     let encode = |response| encode_response(&response, version, call.correlation_id);
-    let encoded = match request.answer(call).await {
+    let encoded = match rules::answer(request, call).await {
         Reply::Send(response) => encode(response).map(Reply::Send),
         Reply::SendAndClose(response, refusal) => encode(response).map(|frame| Reply::SendAndClose(frame, refusal)),
         Reply::Nothing => Ok(Reply::Nothing),

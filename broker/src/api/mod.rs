@@ -10,6 +10,7 @@ mod connection;
 mod handler;
 mod listener;
 mod refusal;
+mod rules;
 
 mod alter_configs;
 mod alter_partition_reassignments;
@@ -39,6 +40,7 @@ use kafka_protocol::messages;
 
 use handler::{Api, Call, Handler, Reply};
 pub(crate) use listener::serve;
+pub use rules::rule_targets;
 
 /// Every request that is answered, in order of key.
 static APIS: &[Api] = &[
@@ -76,5 +78,6 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeQuorumRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeProducersRequest>(),
+    Api::of::<messages::ConsumerGroupHeartbeatRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
 ];

@@ -14,6 +14,7 @@ use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 use tercet_log::AppendError;
 use tercet_log::batch::check_shape;
+use tercet_proto::audit::Ack;
 use tercet_proto::metadata::{Image, is_internal_topic};
 
 use super::cluster_view::{topic_named, with_endpoint};
@@ -52,10 +53,20 @@ impl Handler for ProduceRequest {
         }
 
         let mut response = ProduceResponse::default();
-        let mut leaders = BTreeMap::new();
+        let (mut leaders, mut acknowledged) = (BTreeMap::new(), Vec::new());
         for (mut topic, writes) in topics {
             for (index, name, written) in writes {
+                let ack = written.as_ref().ok().map(|(partition, receipt)| Ack {
+                    topic_id: partition.topic_id,
+                    partition: index,
+                    base_offset: receipt.base_offset,
+                    records: (receipt.last_offset - receipt.base_offset + 1) as i32,
+                    leader_epoch: receipt.leader_epoch,
+                    acks: self.acks as i8,
+                    at_ms: call.broker.host.wall_ms(),
+                });
                 let mut result = settle(written, self.acks, deadline).await.with_index(index);
+                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard));
                 if self.acks == 0 && result.error_code != 0 {
                     let partition = name.map_or_else(|| "an unknown topic".to_owned(), |name| name.to_string());
                     return Reply::Close(Refusal::UnacknowledgedWriteFailed { partition, code: result.error_code });
@@ -67,6 +78,7 @@ impl Handler for ProduceRequest {
             }
             response.responses.push(topic);
         }
+        call.broker.journal.note(&acknowledged);
         if self.acks == 0 {
             Reply::Nothing
         } else {

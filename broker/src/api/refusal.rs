@@ -50,6 +50,9 @@ pub(super) enum Refusal {
         code: i16,
     },
     Transactional,
+    NewGroupProtocol,
+    /// The rule has an event of its own.
+    Rule,
 }
 
 impl Refusal {
@@ -100,12 +103,17 @@ impl fmt::Display for Refusal {
                 let (partition, error) = (partition.escape_debug(), error_name(*code));
                 write!(f, "its write to {partition} failed with {error}, and acks=0 has no response to say so")
             }
+            Self::NewGroupProtocol => write!(
+                f,
+                "it sent ConsumerGroupHeartbeat, and the KIP-848 protocol is not built; set group.protocol=classic"
+            ),
+            Self::Rule => write!(f, "a rule dropped its request"),
             Self::Transactional => write!(f, "it has a transactional.id, and transactions are not built; unset it"),
         }
     }
 }
 
-fn name(key: i16) -> String {
+pub(super) fn name(key: i16) -> String {
     ApiKey::try_from(key).map_or_else(|()| format!("key {key}"), |api| format!("{api:?}"))
 }
 
@@ -123,6 +131,9 @@ impl Refusals {
     }
 
     pub fn report(&self, client: String, refusal: &Refusal) {
+        if matches!(refusal, Refusal::Rule) {
+            return;
+        }
         let now = self.host.now();
         let (began, seen) = &mut *self.window.lock();
         if now >= *began + WINDOW {

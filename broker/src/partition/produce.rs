@@ -14,6 +14,8 @@ pub(crate) struct Receipt {
     pub last_offset: Offset,
     pub log_append_time: Option<i64>,
     pub log_start: Offset,
+    /// The epoch in which it was first written.
+    pub leader_epoch: LeaderEpoch,
     leader_since: LeaderEpoch,
 }
 
@@ -40,6 +42,7 @@ impl Partition {
             last_offset: appended.last_offset,
             log_append_time: appended.log_append_time,
             log_start: state.log.log_start(),
+            leader_epoch: state.log.epoch_at(appended.base_offset).unwrap_or(state.leader_epoch),
             leader_since,
         })
     }

@@ -35,11 +35,10 @@ impl Fetchers {
     /// Brings the fetchers in line with the replicas' roles and the stalls in force.
     pub fn assign(&self, broker: &Broker) {
         let image = broker.image();
-        let stalls = broker.faults.lock().stalls.clone();
         let mut wanted: BTreeMap<BrokerId, BTreeMap<Key, (LeaderEpoch, Arc<Partition>)>> = BTreeMap::new();
         for partition in broker.partitions() {
             if let Some((leader, epoch)) = partition.followed()
-                && !stalls.iter().any(|stall| stall.covers(&partition.name))
+                && !broker.faults.lock().stalls(&partition.name, epoch)
             {
                 let key = (partition.topic_id, partition.name.partition);
                 wanted.entry(leader).or_default().insert(key, (epoch, partition));

@@ -163,6 +163,10 @@ pub enum EventKind {
         group: String,
         member: String,
     },
+    /// A rule acted on a request.
+    FaultFired {
+        id: u64,
+    },
     /// A client sent what cannot be answered, and its connection was closed.
     ClientRefused {
         client: String,
@@ -253,6 +257,7 @@ impl fmt::Display for EventKind {
             Self::MemberRemoved { group, member } => {
                 write!(f, "group {} lost member {}", group.escape_debug(), member.escape_debug())
             }
+            Self::FaultFired { id } => write!(f, "fault {id} fired"),
             Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),
         }
     }

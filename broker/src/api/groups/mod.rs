@@ -1,5 +1,6 @@
 //! The requests of consumer groups.
 
+mod consumer_group_heartbeat;
 mod delete_groups;
 mod describe_groups;
 mod find_coordinator;

@@ -1,0 +1,226 @@
+//! For each request: what it names, and the response that fails all of it.
+
+use bytes::Bytes;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::StrBytes;
+
+use super::{Subject, Topic};
+
+impl Topic<'_> {
+    fn is(&self, name: &str, id: uuid::Uuid) -> bool {
+        name == self.name || Some(id) == self.id
+    }
+}
+
+/// Fills `list` with an item for each of `asked`.
+fn fill<A, T: Default>(list: &mut Vec<T>, asked: impl IntoIterator<Item = A>, mut set: impl FnMut(&mut T, A)) {
+    for asked in asked {
+        set(list.push_mut(T::default()), asked);
+    }
+}
+
+macro_rules! subject {
+    (
+        $request:ty, |$it:pat_param, $version:pat_param, $code:ident, $response:ident| $fail:expr
+        $(, topics: |$topics_of:ident, $topic:ident| $names_topic:expr)?
+        $(, groups: |$groups_of:ident, $group:ident| $names_group:expr)?
+        $(, split: $parts:ident into $answers:ident by |$part:ident, $wanted:ident| $is_it:expr)?
+        $(, silent: |$silent_of:ident| $silent:expr)?
+    ) => {
+        impl Subject for $request {
+            fn failure(&self, $version: i16, $code: i16) -> Option<Self::Response> {
+                $(let $silent_of = self; if $silent { return None; })?
+                let ($it, mut $response) = (self, Self::Response::default());
+                $fail;
+                Some($response)
+            }
+            $(
+                const HAS_TOPICS: bool = true;
+                fn names_topic(&self, $topic: &Topic<'_>) -> bool {
+                    let $topics_of = self;
+                    $names_topic
+                }
+            )?
+            $(
+                const HAS_GROUPS: bool = true;
+                fn names_group(&self, $group: &str) -> bool {
+                    let $groups_of = self;
+                    $names_group
+                }
+            )?
+            $(
+                const HAS_TOPICS: bool = true;
+                fn names_topic(&self, $wanted: &Topic<'_>) -> bool {
+                    self.$parts.iter().any(|$part| $is_it)
+                }
+                fn take_topic(&mut self, $wanted: &Topic<'_>) -> Option<Self> {
+                    if self.$parts.iter().all(|$part| $is_it) {
+                        return None;
+                    }
+                    let mut taken = self.clone();
+                    taken.$parts.retain(|$part| $is_it);
+                    self.$parts.retain(|$part| !$is_it);
+                    Some(taken)
+                }
+                fn merge(response: &mut Self::Response, part: Self::Response) {
+                    response.$answers.extend(part.$answers);
+                }
+            )?
+        }
+    };
+}
+
+/// Requests whose response has an error of its own.
+macro_rules! plain {
+    ($($request:ty),*) => { $(subject!($request, |_, _, code, out| out.error_code = code);)* };
+}
+
+macro_rules! of_a_member {
+    ($($request:ty),*) => {
+        $(subject!($request, |_, _, code, out| out.error_code = code, groups: |it, group| it.group_id.as_str() == group);)*
+    };
+}
+
+plain!(ApiVersionsRequest, InitProducerIdRequest, ListGroupsRequest, DescribeAclsRequest, DescribeClientQuotasRequest);
+plain!(
+    DescribeClusterRequest,
+    DescribeQuorumRequest,
+    AlterPartitionReassignmentsRequest,
+    ListPartitionReassignmentsRequest
+);
+of_a_member!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, ConsumerGroupHeartbeatRequest);
+
+subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_data, |topic, asked| {
+    (topic.name, topic.topic_id) = (asked.name.clone(), asked.topic_id);
+    fill(&mut topic.partition_responses, &asked.partition_data, |partition, asked| {
+        (partition.index, partition.error_code, partition.base_offset) = (asked.index, code, -1);
+    });
+}), split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id), silent: |it| it.acks == 0);
+
+subject!(FetchRequest, |it, _, code, out| fill(&mut out.responses, &it.topics, |topic, asked| {
+    (topic.topic, topic.topic_id) = (asked.topic.clone(), asked.topic_id);
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition_index, partition.error_code) = (asked.partition, code);
+        (partition.high_watermark, partition.records) = (-1, Some(Bytes::new()));
+    });
+}), split: topics into responses by |part, topic| topic.is(&part.topic, part.topic_id));
+
+subject!(ListOffsetsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.name = asked.name.clone();
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition_index, partition.error_code) = (asked.partition_index, code);
+    });
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(OffsetForLeaderEpochRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.topic = asked.topic.clone();
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition, partition.error_code) = (asked.partition, code);
+    });
+}), split: topics into topics by |part, topic| part.topic.as_str() == topic.name);
+
+subject!(DeleteRecordsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.name = asked.name.clone();
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition_index, partition.error_code, partition.low_watermark) = (asked.partition_index, code, -1);
+    });
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(DescribeProducersRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.name = asked.name.clone();
+    fill(&mut topic.partitions, &asked.partition_indexes, |partition, &number| {
+        (partition.partition_index, partition.error_code) = (number, code);
+    });
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(MetadataRequest, |it, _, code, out| {
+    out.error_code = code;
+    fill(&mut out.topics, it.topics.iter().flatten(), |topic, asked| {
+        (topic.name, topic.topic_id, topic.error_code) = (Some(asked.name.clone().unwrap_or_default()), asked.topic_id, code);
+    })
+}, topics: |it, topic| it.topics.iter().flatten().any(|asked| topic.is(asked.name.as_ref().map_or("", |name| name), asked.topic_id)));
+
+subject!(DescribeTopicPartitionsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    (topic.name, topic.error_code) = (Some(asked.name.clone()), code);
+}), topics: |it, topic| it.topics.iter().any(|asked| asked.name.as_str() == topic.name));
+
+subject!(CreateTopicsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    (topic.name, topic.error_code, topic.error_message) = (asked.name.clone(), code, None);
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(CreatePartitionsRequest, |it, _, code, out| fill(&mut out.results, &it.topics, |topic, asked| {
+    (topic.name, topic.error_code) = (asked.name.clone(), code);
+}), split: topics into results by |part, topic| part.name.as_str() == topic.name);
+
+subject!(DeleteTopicsRequest, |it, _, code, out| {
+    fill(&mut out.responses, &it.topic_names, |topic, name| (topic.name, topic.error_code) = (Some(name.clone()), code));
+    fill(&mut out.responses, &it.topics, |topic, asked| {
+        (topic.name, topic.topic_id, topic.error_code) = (asked.name.clone(), asked.topic_id, code);
+    })
+}, topics: |it, topic| it.topic_names.iter().any(|name| name.as_str() == topic.name)
+    || it.topics.iter().any(|asked| topic.is(asked.name.as_ref().map_or("", |name| name), asked.topic_id)));
+
+subject!(ElectLeadersRequest, |it, version, code, out| {
+    out.error_code = if version > 0 { code } else { 0 };
+    fill(&mut out.replica_election_results, it.topic_partitions.iter().flatten(), |topic, asked| {
+        topic.topic = asked.topic.clone();
+        fill(&mut topic.partition_result, &asked.partitions, |partition, &number| {
+            (partition.partition_id, partition.error_code) = (number, code);
+        });
+    })
+});
+
+subject!(DescribeLogDirsRequest, |_, _, code, out| {
+    out.error_code = code;
+    fill(&mut out.results, [code], |dir, code| dir.error_code = code)
+});
+
+macro_rules! of_resources {
+    ($($request:ty => $answers:ident),*) => {
+        $(subject!($request, |it, _, code, out| fill(&mut out.$answers, &it.resources, |result, asked| {
+            (result.resource_type, result.resource_name) = (asked.resource_type, asked.resource_name.clone());
+            (result.error_code, result.error_message) = (code, None);
+        }), split: resources into $answers by |part, topic| part.resource_type == 2 && part.resource_name.as_str() == topic.name);)*
+    };
+}
+
+of_resources!(DescribeConfigsRequest => results, AlterConfigsRequest => responses, IncrementalAlterConfigsRequest => responses);
+
+subject!(FindCoordinatorRequest, |it, version, code, out| {
+    if version < 4 {
+        (out.error_code, out.node_id, out.port) = (code, BrokerId(-1), -1);
+    }
+    fill(&mut out.coordinators, &it.coordinator_keys, |found, key| {
+        (found.key, found.error_code, found.node_id, found.port) = (key.clone(), code, BrokerId(-1), -1);
+    })
+}, groups: |it, group| it.coordinator_keys.iter().chain([&it.key]).any(|key| key.as_str() == group));
+
+subject!(JoinGroupRequest, |it, version, code, out| {
+    (out.error_code, out.member_id, out.protocol_name) = (code, it.member_id.clone(), (version < 7).then(StrBytes::default))
+}, groups: |it, group| it.group_id.as_str() == group);
+
+subject!(OffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.name = asked.name.clone();
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition_index, partition.error_code) = (asked.partition_index, code);
+    });
+}), groups: |it, group| it.group_id.as_str() == group, split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(OffsetFetchRequest, |it, version, code, out| {
+    out.error_code = code;
+    fill(&mut out.groups, &it.groups, |group, asked| (group.group_id, group.error_code) = (asked.group_id.clone(), code));
+    fill(&mut out.topics, it.topics.iter().flatten().filter(|_| version < 2), |topic, asked| {
+        topic.name = asked.name.clone();
+        fill(&mut topic.partitions, &asked.partition_indexes, |partition, &number| {
+            (partition.partition_index, partition.error_code, partition.committed_offset) = (number, code, -1);
+        });
+    })
+}, groups: |it, group| it.groups.iter().map(|asked| &asked.group_id).chain([&it.group_id]).any(|id| id.as_str() == group));
+
+subject!(DescribeGroupsRequest, |it, _, code, out| {
+    fill(&mut out.groups, &it.groups, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
+}, groups: |it, group| it.groups.iter().any(|id| id.as_str() == group));
+
+subject!(DeleteGroupsRequest, |it, _, code, out| {
+    fill(&mut out.results, &it.groups_names, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
+}, groups: |it, group| it.groups_names.iter().any(|id| id.as_str() == group));

@@ -1,0 +1,98 @@
+//! What a broker tells `check` about its replicas.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use tercet_ids::{LeaderEpoch, Offset};
+use tercet_log::Log;
+use tercet_log::batch::{Batch, Batches};
+use tercet_proto::audit::{DigestRequest, HistoriesRequest, History};
+
+use crate::broker::Broker;
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Vec<History> {
+    let histories = broker.partitions().into_iter().map(|partition| {
+        partition.read_log(|log| History {
+            partition: partition.name.clone(),
+            topic_id: partition.topic_id,
+            log_start: log.log_start(),
+            high_watermark: log.high_watermark(),
+            log_end: log.log_end(),
+            epochs: epochs(log),
+            // A pass that is under way has already swapped segments in.
+            cleaned_to: if log.is_cleaning() { Some(log.high_watermark()) } else { log.first_dirty_offset() },
+        })
+    });
+    histories.collect()
+}
+
+fn epochs(log: &Log) -> Vec<(LeaderEpoch, Offset)> {
+    let at = |offset| Some((log.epoch_at(offset)?, offset));
+    let next = |&(epoch, start): &(LeaderEpoch, Offset)| {
+        log.end_of_epoch(epoch).map(|end| end.end_offset).filter(|&end| start < end && end < log.log_end()).and_then(at)
+    };
+    // A follower that began in a gap left by compaction has no epoch for its first offsets.
+    let first = at(log.log_start()).or_else(|| at(log.end_of_epoch(LeaderEpoch(0))?.end_offset));
+    std::iter::successors(first, next).collect()
+}
+
+pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Result<u64, String> {
+    let partition = broker.partition(&request.partition).map_err(|error| error.to_string())?;
+    let (mut digest, mut next) = (Digest::default(), request.from);
+    while next < request.to {
+        if partition.read_log(Log::log_start) > next {
+            return Err(format!("offset {next} was deleted while it was being read"));
+        }
+        let chunk = partition.read_own(next, CHUNK_BYTES).map_err(|error| format!("at offset {next}, {error}"))?;
+        if chunk.is_empty() {
+            break;
+        }
+        for batch in Batches::new(chunk) {
+            next = batch.header().last_offset() + 1;
+            if batch.header().base_offset < request.to {
+                digest.add(&batch, &request).ok_or_else(|| format!("the batch before offset {next} is damaged"))?;
+            }
+        }
+        tokio::task::yield_now().await;
+    }
+    digest.latest.hash(&mut digest.batches);
+    Ok(digest.batches.finish())
+}
+
+#[derive(Default)]
+struct Digest {
+    batches: DefaultHasher,
+    /// From a hash of each key to a hash of its record.
+    latest: BTreeMap<u64, u64>,
+}
+
+impl Digest {
+    fn add(&mut self, batch: &Batch, request: &DigestRequest) -> Option<()> {
+        batch.crc_is_valid().then_some(())?;
+        if !request.latest_only {
+            batch.bytes().hash(&mut self.batches);
+            return Some(());
+        }
+        let records = batch.records(usize::MAX).ok()?;
+        for record in records.iter() {
+            let record = record.ok()?;
+            let Some(key) = record.key.filter(|_| (request.from..request.to).contains(&record.offset)) else {
+                continue;
+            };
+            match record.value {
+                Some(value) => self.latest.insert(hash_of(key), hash_of((record.offset, value))),
+                None => self.latest.remove(&hash_of(key)),
+            };
+        }
+        Some(())
+    }
+}
+
+fn hash_of(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

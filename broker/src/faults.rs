@@ -1,0 +1,86 @@
+//! The stalls and rules in force, and how often each has acted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tercet_ids::{LeaderEpoch, TopicPartition};
+use tercet_proto::node::Faults;
+use tercet_proto::rules::{Hits, Rule};
+
+#[derive(Default)]
+pub(crate) struct FaultTable {
+    faults: Faults,
+    hits: BTreeMap<u64, Hits>,
+    /// What each stall has held back so far.
+    held: BTreeSet<(u64, TopicPartition, LeaderEpoch)>,
+}
+
+impl FaultTable {
+    pub fn new(faults: Faults) -> Self {
+        Self { faults, ..Self::default() }
+    }
+
+    pub fn replace(&mut self, faults: Faults) {
+        let ids = BTreeSet::from_iter(faults.stalls.iter().map(|it| it.id).chain(faults.rules.iter().map(|it| it.id)));
+        self.hits.retain(|id, _| ids.contains(id));
+        self.held.retain(|(id, ..)| ids.contains(id));
+        self.faults = faults;
+    }
+
+    pub fn hits(&self) -> BTreeMap<u64, Hits> {
+        self.hits.clone()
+    }
+
+    /// Whether a replica must not fetch. Each leader epoch in which it would have is a hit.
+    pub fn stalls(&mut self, name: &TopicPartition, epoch: LeaderEpoch) -> bool {
+        let mut stalled = false;
+        for stall in self.faults.stalls.iter().filter(|stall| stall.covers(name)) {
+            stalled = true;
+            if self.held.insert((stall.id, name.clone(), epoch)) {
+                let hits = self.hits.entry(stall.id).or_default();
+                (hits.matched, hits.fired) = (hits.matched + 1, hits.fired + 1);
+            }
+        }
+        stalled
+    }
+
+    /// The rule that acts on a request, and how many times it now has.
+    pub fn fire(&mut self, api_key: i16, matches: impl Fn(&Rule) -> bool) -> Option<(Rule, u64)> {
+        for rule in self.faults.rules.iter().filter(|rule| rule.api_key == api_key && matches(rule)) {
+            let hits = self.hits.entry(rule.id).or_default();
+            let firings_before = rule.matched_before.saturating_add(hits.matched).checked_sub(rule.skip);
+            hits.matched += 1;
+            if let Some(before) = firings_before.filter(|&before| rule.times.is_none_or(|times| before < times)) {
+                hits.fired += 1;
+                return Some((rule.clone(), before + 1));
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tercet_proto::rules::Action;
+
+    use super::*;
+
+    #[test]
+    fn a_rule_skips_fires_and_then_leaves_requests_to_the_next() {
+        let rule = |id, skip, times, matched_before| Rule {
+            id,
+            api_key: 0,
+            topic: None,
+            group: None,
+            client_id: None,
+            action: Action::DropRequest,
+            skip,
+            times,
+            matched_before,
+        };
+        let rules = vec![rule(1, 2, Some(2), 1), rule(2, 1, None, 0)];
+        let mut table = FaultTable::new(Faults { rules, ..Faults::default() });
+        let fired = [(); 5].map(|()| table.fire(0, |_| true).map(|(rule, _)| rule.id));
+        assert_eq!(fired, [None, Some(1), Some(1), Some(2), Some(2)]);
+        assert_eq!(table.hits()[&1], Hits { matched: 5, fired: 2 });
+    }
+}
