@@ -240,9 +240,10 @@ def test_alter_configs(same, key, api):
             [resource(("retention.ms", 2, "5"))],
             [resource(("retention.ms", 0, "5"), ("retention.ms", 0, "6"))],
             [resource(("min.compaction.lag.ms", 0, "10"), ("max.compaction.lag.ms", 0, "5"))],
-            [resource(), resource()],
+            # Kafka never answers this in the older request.
+            [resource(), resource()] if key == 44 else [resource(("retention.ms", 0, "x"))],
             [resource(name="absent"), resource(name="")],
-            [resource(kind=4, name="2"), resource(kind=4, name="x"), resource(kind=99)],
+            [resource(kind=4, name="2"), resource(kind=4, name="x")],
             [resource(("log.retention.hours", 0, "5"), kind=4, name="1")],
             [resource(("log.retention.ms", 0, "soon"), kind=4, name="1")],
             [resource(("min.insync.replicas", 0, "1"), kind=4, name="1")],

@@ -35,6 +35,7 @@ mod metadata;
 mod offset_for_leader_epoch;
 mod probes;
 mod produce;
+mod sasl;
 
 use kafka_protocol::messages;
 
@@ -57,6 +58,7 @@ static APIS: &[Api] = &[
     Api::of::<messages::SyncGroupRequest>(),
     Api::of::<messages::DescribeGroupsRequest>(),
     Api::of::<messages::ListGroupsRequest>(),
+    Api::of::<messages::SaslHandshakeRequest>(),
     Api::of::<messages::ApiVersionsRequest>(),
     Api::of::<messages::CreateTopicsRequest>(),
     Api::of::<messages::DeleteTopicsRequest>(),
@@ -67,6 +69,7 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
     Api::of::<messages::DescribeLogDirsRequest>(),
+    Api::of::<messages::SaslAuthenticateRequest>(),
     Api::of::<messages::CreatePartitionsRequest>(),
     Api::of::<messages::DeleteGroupsRequest>(),
     Api::of::<messages::ElectLeadersRequest>(),

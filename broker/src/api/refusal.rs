@@ -20,6 +20,7 @@ pub(super) enum Refusal {
         limit: usize,
     },
     Tls,
+    Sasl,
     Http,
     BadFrame {
         key: Option<i16>,
@@ -73,14 +74,12 @@ impl fmt::Display for Refusal {
                 write!(f, "this broker already has {limit} connections, which is its limit (max.connections)")
             }
             Self::Tls => write!(f, "it began a TLS handshake, and TLS is not built; set security.protocol=PLAINTEXT"),
+            Self::Sasl => write!(f, "it began to authenticate, and SASL is not built; set security.protocol=PLAINTEXT"),
             Self::Http => write!(f, "it spoke HTTP to a Kafka port; `tercet status` shows the control API's address"),
             Self::BadFrame { key: None, error } => write!(f, "{error}"),
             Self::BadFrame { key: Some(key), error } => write!(f, "its {} request was not read: {error}", name(*key)),
             Self::MalformedHead(error) => write!(f, "a request's header is malformed: {error}"),
             Self::UnknownApi { key } => match ApiKey::try_from(*key) {
-                Ok(api @ (ApiKey::SaslHandshake | ApiKey::SaslAuthenticate)) => {
-                    write!(f, "it sent {api:?}, and SASL is not built; set security.protocol=PLAINTEXT")
-                }
                 Ok(api) => write!(f, "it sent {api:?} (key {key}), which is not built"),
                 Err(()) => write!(f, "it sent a request with key {key}, which names no known Kafka request"),
             },

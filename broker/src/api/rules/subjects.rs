@@ -88,6 +88,7 @@ plain!(
     AlterPartitionReassignmentsRequest,
     ListPartitionReassignmentsRequest
 );
+plain!(SaslHandshakeRequest, SaslAuthenticateRequest);
 of_a_member!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, ConsumerGroupHeartbeatRequest);
 
 subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_data, |topic, asked| {
