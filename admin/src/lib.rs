@@ -16,9 +16,9 @@ mod tests;
 pub mod tools;
 
 pub use client::{
-    Broker, Client, ClientConfig, Committed, ConfigChange, ConfigEntry, ConfigResource, GroupDescription, GroupListing,
-    GroupOffsets, LogDir, MemberDescription, Metadata, NewTopic, OffsetSpec, PartitionMetadata, Reassignment,
-    ReplicaSize, Synonym, TopicMetadata,
+    Broker, Client, ClientConfig, ClusterDescription, Committed, ConfigChange, ConfigEntry, ConfigResource, Election,
+    Endpoint, GroupDescription, GroupListing, GroupOffsets, LogDir, MemberDescription, Metadata, NewTopic, OffsetSpec,
+    PartitionMetadata, Quorum, QuorumReplica, Reassignment, ReplicaSize, Synonym, TopicMetadata,
 };
 pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};

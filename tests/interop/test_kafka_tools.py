@@ -3,10 +3,8 @@
 A script has one command a line. `{t}` is a topic of the test's own, and `{d}` its scratch directory.
 """
 
-import itertools
 import json
 import re
-import shlex
 import signal
 import struct
 import subprocess
@@ -16,11 +14,11 @@ from confluent_kafka import Producer
 
 from harness import apache
 from harness.batch import GZIP, batch
+from harness.both import Both, sorted_lines
 from harness.common import TERCET, run, until
 from harness.tercet import Tercet
 
 SERDE = "org.apache.kafka.common.serialization"
-NUMBERS = itertools.count()
 
 
 @pytest.fixture(scope="module")
@@ -38,56 +36,6 @@ def shared_tercet():
 @pytest.fixture(params=["shared_tercet", pytest.param("kafka", marks=pytest.mark.slow)])
 def both(request, java, tmp_path):
     return Both(java, tmp_path, request.getfixturevalue(request.param))
-
-
-class Both:
-    """Runs a command with our tool and with Kafka's."""
-
-    def __init__(self, java, scratch, cluster=None):
-        self.java, self.scratch, self.cluster = java, scratch, cluster
-        self.topic = f"tools{next(NUMBERS)}x"
-
-    def words(self, line, topic=None):
-        name, *args = shlex.split(line.replace("{t}", topic or self.topic).replace("{d}", str(self.scratch)))
-        return [name, *(["--bootstrap-server", self.cluster.bootstrap] if name != "dump-log" else []), *args]
-
-    def ours(self, line, stdin=b"", topic=None, check=True):
-        return run(TERCET, "--dir", self.scratch, *self.words(line, topic), stdin=stdin, check=check)
-
-    def theirs(self, line, stdin=b"", topic=None):
-        return self.java.run(*self.words(line, topic), stdin=stdin)
-
-    def agree(self, script, code=0, stdin=b"", tidy=lambda text: text, twin=False):
-        """With `twin`, Kafka's tool works on a second topic, for commands that cannot be run twice."""
-        differences = []
-        for line in filter(None, map(str.strip, script.splitlines())):
-            ours = self.ours(line, stdin, check=False)
-            theirs = self.theirs(line, stdin, self.twin if twin else None)
-            if twin:
-                theirs.stdout = theirs.stdout.replace(self.twin.encode(), self.topic.encode())
-            left, right = [(done.returncode, tidy(done.stdout.decode("latin-1"))) for done in (ours, theirs)]
-            if left != right:
-                differences.append(f"{line}\n  ours:   {left} {ours.stderr}\n  theirs: {right} {theirs.stderr[:300]}")
-            elif ours.returncode != code:
-                differences.append(f"{line}\n  both exit with {ours.returncode}: {ours}")
-            assert b"panicked" not in ours.stderr
-        assert not differences, "\n".join(differences)
-        return ours
-
-    @property
-    def twin(self):
-        return self.topic.replace("x", "y")
-
-    def create(self, options=""):
-        for topic in (self.topic, self.twin):
-            self.ours(f"topics --create --topic {{t}} {options}", topic=topic)
-
-    def file(self, name, content):
-        (self.scratch / name).write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def sorted_lines(text):
-    return sorted(text.splitlines())
 
 
 def sorted_configs(text):
@@ -465,6 +413,13 @@ def test_dump_log_says_where_a_file_is_damaged(java, tmp_path, name, content, co
     both.file(name, content)
     ours = both.agree(f"dump-log --print-data-log --files {{d}}//0.log,{{d}}/{name}", code)
     assert re.search(rf"at byte {byte}\b", ours.stderr.decode())
+
+
+def test_dump_log_does_not_take_text_for_a_torn_batch(java, tmp_path):
+    both = Both(java, tmp_path)
+    both.file("0.log", "This is not a segment, but some text.\n")
+    said = both.ours("dump-log --files {d}/0.log").stderr
+    assert b"magic" in said and b"cut short" not in said
 
 
 def test_dump_log_refuses_what_kafkas_refuses(java, tmp_path):

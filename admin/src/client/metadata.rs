@@ -9,7 +9,7 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponsePartition;
 use kafka_protocol::messages::{self, MetadataRequest, MetadataResponse};
 use tercet_host::Address;
-use tercet_ids::{BrokerId, LeaderEpoch, Uuid};
+use tercet_ids::{BrokerId, LeaderEpoch, TopicPartition, Uuid};
 
 use super::{Client, topic_name};
 use crate::Error;
@@ -116,6 +116,10 @@ impl Metadata {
     pub fn topic(&self, name: &str) -> Result<&TopicMetadata, Error> {
         let missing = || self.errors.get(name).cloned().unwrap_or(ResponseError::UnknownTopicOrPartition.into());
         self.topics.get(name).ok_or_else(missing)
+    }
+
+    pub fn partition(&self, partition: &TopicPartition) -> Result<&PartitionMetadata, Error> {
+        self.topic(&partition.topic)?.partition(partition.partition)
     }
 
     pub(super) fn from_response(response: MetadataResponse) -> Self {

@@ -3,6 +3,7 @@
 //! A request borrows a connection and gives it back once answered. So a slow request holds up no
 //! other, a dropped future leaves nothing half read, and an idle client runs no task.
 
+mod cluster;
 mod configs;
 mod connection;
 mod coordinator;
@@ -13,6 +14,7 @@ mod log_dirs;
 mod metadata;
 mod offsets;
 mod partitions;
+mod placement;
 mod records;
 mod topics;
 
@@ -28,6 +30,7 @@ use parking_lot::Mutex;
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
 
+pub use cluster::{ClusterDescription, Endpoint, Quorum, QuorumReplica};
 pub use configs::{ConfigChange, ConfigEntry, ConfigResource, Synonym};
 pub(crate) use connection::Connection;
 pub(crate) use coordinator::Coordinator;
@@ -39,6 +42,7 @@ pub use log_dirs::{LogDir, ReplicaSize};
 pub use metadata::{Broker, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::OffsetSpec;
 pub use partitions::Reassignment;
+pub use placement::Election;
 pub use topics::NewTopic;
 
 use crate::Error;

@@ -32,6 +32,10 @@ fn topic_hint(message: &str, settings: &Overrides) -> Option<String> {
                 .to_owned(),
         );
     }
+    if let Some((refusal, choices)) = message.split_once(": String must be one of: ") {
+        let (value, _name) = refusal.strip_prefix("Invalid value ")?.rsplit_once(" for configuration ")?;
+        return nearest(&value.to_lowercase(), choices.split(", ")).map(|near| format!("Did you mean {near}?"));
+    }
     let name = message.strip_prefix(UNKNOWN_NAME).filter(|name| settings.contains_key(*name))?;
     Some(match (topic_name_for(name), nearest_topic_setting(name)) {
         (Some(right), _) => {
@@ -83,12 +87,16 @@ fn no_effect(name: &str) -> String {
 pub fn unread(properties: &Overrides, known: &[&[&str]]) -> String {
     let known = known.concat();
     let warning = |name: &String| {
-        let distances = known.iter().map(|known| (strsim::damerau_levenshtein(known, name), known));
-        let near = distances.min().filter(|(distance, _)| *distance <= 2);
-        let suggestion = near.map(|(_, near)| format!(" Did you mean {near}?")).unwrap_or_default();
+        let suggestion =
+            nearest(name, known.iter().copied()).map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
         format!("Warning: the property {name} is ignored.{suggestion}\n")
     };
     properties.keys().filter(|name| !known.contains(&name.as_str())).map(warning).collect()
+}
+
+fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distances = known.map(|known| (strsim::damerau_levenshtein(&known.to_lowercase(), typed), known));
+    distances.min().filter(|(distance, _)| *distance <= 2).map(|(_, near)| near)
 }
 
 #[cfg(test)]
@@ -106,6 +114,7 @@ mod tests {
             ("log.retention.hours", "1", "retention.ms, in milliseconds", true),
             ("segment.bytes", "1000", "internal.segment.bytes", true),
             ("retention.sm", "1", "Did you mean retention.ms?", false),
+            ("cleanup.policy", "delete,compcat", "Did you mean compact?", false),
             ("colour", "red", "--describe --all", false),
         ] {
             let error = tercet_settings::validate_topic(&one(name, value)).unwrap_err();

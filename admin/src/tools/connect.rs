@@ -34,10 +34,24 @@ pub const COMMAND_CONFIG: Opt = Opt::with_value(
     "A properties file for the client. It reads bootstrap.servers, client.id, request.timeout.ms, \
      default.api.timeout.ms, retry.backoff.ms and socket.connection.setup.timeout.ms.",
 );
+pub const BOOTSTRAP_CONTROLLER: Opt =
+    Opt::flag("bootstrap-controller", "controllers do not speak Kafka's protocol. Use --bootstrap-server.");
+pub const ADMIN_CLIENT_ID: &str = "adminclient-1";
 
 pub async fn client(options: &Options, context: &ToolContext) -> Result<Client, Failure> {
     let settings = files::properties(options, COMMAND_CONFIG, context).await.map_err(usage)?;
-    client_with(options, context, &settings, "adminclient-1")
+    client_with(options, context, &settings, ADMIN_CLIENT_ID)
+}
+
+/// As [`client`], for a tool in which `--command-config` once had another name.
+pub async fn client_or_deprecated(options: &Options, old: Opt, context: &ToolContext) -> Result<Client, Failure> {
+    let file = options.either(COMMAND_CONFIG, old)?;
+    if options.has(old) {
+        let warning = "has been deprecated and will be removed in a future version. Use --command-config instead.";
+        context.console.println(format!("Option --{} {warning}", old.name)).await?;
+    }
+    let settings = files::properties(options, file, context).await.map_err(usage)?;
+    client_with(options, context, &settings, ADMIN_CLIENT_ID)
 }
 
 /// Kafka's tools report these on standard error, as they do mistakes in the command line.

@@ -9,12 +9,13 @@ use tercet_ids::{Offset, TopicPartition};
 use super::connect::{BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use super::failure::Failure;
 use super::options::{Opt, Options};
-use super::{Tool, ToolContext, connect, files};
+use super::{Tool, ToolContext, connect, files, java};
 use crate::Error;
 
 pub const TOOL: Tool = Tool {
     name: "delete-records",
     summary: "Delete the records of partitions up to an offset",
+    commands: &[],
     options: &[OFFSET_JSON_FILE, BOOTSTRAP_SERVER, COMMAND_CONFIG],
     lacks: &[],
     failure_prefix: None,
@@ -82,8 +83,7 @@ fn parse(text: &str) -> Result<BTreeMap<TopicPartition, Offset>, String> {
 fn verdict(outcome: &Result<Offset, Error>) -> String {
     match outcome {
         Ok(low_watermark) => format!("low_watermark: {low_watermark}"),
-        Err(error @ Error::Kafka { code, .. }) => format!("error: {}: {error}", tercet_wire::error_class(*code)),
-        Err(error) => format!("error: {}: {error}", tercet_wire::error_class(ResponseError::RequestTimedOut.code())),
+        Err(error) => format!("error: {}", java::exception(error)),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use serde::de::DeserializeOwned;
 use tercet_settings::Overrides;
 
 use super::ToolContext;
@@ -16,6 +17,18 @@ pub async fn properties(options: &Options, option: Opt, context: &ToolContext) -
     let Some(path) = options.value(option)? else { return Ok(Overrides::new()) };
     tercet_settings::properties::parse(read(path, context).await?)
         .map_err(|error| Failure::new(format!("{path}: {error}")))
+}
+
+/// A JSON file, as `check` accepts it. A mistake comes with `example` as its hint.
+pub async fn json<F: DeserializeOwned, T>(
+    path: &str,
+    context: &ToolContext,
+    example: &str,
+    check: fn(F) -> Result<T, String>,
+) -> Result<T, Failure> {
+    let parsed = serde_json::from_str(&text(path, context).await?).map_err(|error| error.to_string());
+    let hint = Some(format!("The file should look like {example}"));
+    parsed.and_then(check).map_err(|problem| Failure::new(format!("{path}: {problem}")).or_hint(hint))
 }
 
 /// A file in UTF-8, or in the UTF-16 that PowerShell writes, without its byte order mark.

@@ -1,6 +1,9 @@
 //! Habits of Java that show in the output of Kafka's tools.
 
+use kafka_protocol::ResponseError;
 use tercet_ids::TopicPartition;
+
+use crate::Error;
 
 pub const DEFAULT_CAPACITY: usize = 16;
 
@@ -38,6 +41,12 @@ pub fn sort_as_admin_result<T>(items: &mut [T], key: impl Fn(&T) -> &str) {
 
 fn hash_code(text: &str) -> u32 {
     text.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+}
+
+/// How Java prints the exception for an error. What is not a broker's verdict would be a timeout there.
+pub fn exception(error: &Error) -> String {
+    let code = if let Error::Kafka { code, .. } = error { *code } else { ResponseError::RequestTimedOut.code() };
+    format!("{}: {error}", tercet_wire::error_class(code))
 }
 
 /// `String.split`, which drops empty pieces from the end.

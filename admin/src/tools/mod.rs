@@ -4,10 +4,12 @@
 //! in a [`Tool`] and list it in [`TOOLS`]. Parsing, `--help`, `--version` and failures are handled here.
 
 mod advice;
+mod cluster;
 mod configs;
 mod connect;
 mod console_consumer;
 mod console_producer;
+mod consumer_groups;
 mod context;
 mod delete_records;
 mod dump_log;
@@ -15,8 +17,12 @@ mod failure;
 mod files;
 mod get_offsets;
 mod java;
+mod leader_election;
 mod log_dirs;
+mod metadata_quorum;
 mod options;
+mod reassign;
+mod table;
 mod topic_filter;
 mod topics;
 
@@ -30,7 +36,7 @@ use crate::OutputError;
 
 /// The release whose tools these were compared with.
 const KAFKA_VERSION: &str = "4.3.2";
-const HELP: Opt = Opt::flag("help", "Print this text.");
+const HELP: Opt = Opt::flag("help", "Print this text.").or_short("h");
 const VERSION: Opt = Opt::flag("version", "Print the version of Kafka whose tool this one follows.");
 
 pub static TOOLS: &[Tool] = &[
@@ -38,16 +44,23 @@ pub static TOOLS: &[Tool] = &[
     configs::TOOL,
     console_producer::TOOL,
     console_consumer::TOOL,
+    consumer_groups::TOOL,
     get_offsets::TOOL,
     dump_log::TOOL,
     delete_records::TOOL,
     log_dirs::TOOL,
+    leader_election::TOOL,
+    reassign::TOOL,
+    metadata_quorum::TOOL,
+    cluster::TOOL,
 ];
 
 pub struct Tool {
     /// Kafka's name for it, without `kafka-` and `.sh`.
     pub name: &'static str,
     pub summary: &'static str,
+    /// The words of which it needs one, if it has subcommands.
+    commands: &'static [&'static str],
     options: &'static [Opt],
     /// Options of Kafka's tool that this one refuses. Their help says why.
     lacks: &'static [Opt],
@@ -95,8 +108,18 @@ async fn execute(tool: &Tool, args: &[String], context: &ToolContext) -> Result<
         return Err(Failure::Usage(format!("--{} is not supported: {}", lacked.name, lacked.help)));
     }
     if args.is_empty() || options.has(HELP) {
-        // Kafka's tools count even help that was asked for as a failure.
-        context.console.eprint(format!("{}\n\nOptions:\n{}", tool.summary, options::help(&accepted))).await;
+        let commands = if tool.commands.is_empty() {
+            String::new()
+        } else {
+            format!("Commands: {}\n\n", tool.commands.join(", "))
+        };
+        let help = format!("{}\n\n{commands}Options:\n{}", tool.summary, options::help(&accepted));
+        // Kafka's tools count even help that was asked for as a failure, except those with subcommands.
+        if options.has(HELP) && !tool.commands.is_empty() {
+            context.console.print(help).await?;
+            return Ok(0);
+        }
+        context.console.eprint(help).await;
         return Ok(1);
     }
     if options.has(VERSION) {

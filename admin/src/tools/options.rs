@@ -15,6 +15,7 @@ const HELP_INDENT: &str = "      ";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opt {
     pub name: &'static str,
+    short: Option<&'static str>,
     /// What its value is called, if it takes one.
     value: Option<&'static str>,
     value_is_optional: bool,
@@ -23,32 +24,46 @@ pub struct Opt {
 
 impl Opt {
     pub const fn flag(name: &'static str, help: &'static str) -> Self {
-        Self { name, value: None, value_is_optional: false, help }
+        Self { name, short: None, value: None, value_is_optional: false, help }
     }
 
     pub const fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
-        Self { name, value: Some(value), value_is_optional: false, help }
+        Self { name, short: None, value: Some(value), value_is_optional: false, help }
     }
 
     /// The next word is its value unless it is another option. Left out, the value is empty.
     pub const fn with_optional_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
-        Self { name, value: Some(value), value_is_optional: true, help }
+        Self { name, short: None, value: Some(value), value_is_optional: true, help }
+    }
+
+    pub const fn or_short(self, letter: &'static str) -> Self {
+        Self { short: Some(letter), ..self }
     }
 }
 
 /// The options that were given, in order.
 #[derive(Debug)]
-pub struct Options(Vec<(&'static str, Option<String>)>);
+pub struct Options {
+    given: Vec<(&'static str, Option<String>)>,
+    /// Those that belong to no option.
+    words: Vec<String>,
+}
 
 impl Options {
     pub fn parse(accepted: &[Opt], args: &[String]) -> Result<Self, Failure> {
-        let mut given = Vec::new();
+        let (mut given, mut words) = (Vec::new(), Vec::new());
         let mut args = args.iter().peekable();
         while let Some(arg) = args.next().filter(|arg| *arg != "--") {
             let word = arg.strip_prefix("--").or(arg.strip_prefix('-'));
-            let Some(word) = word.filter(|word| !word.is_empty()) else { continue };
+            let Some(word) = word.filter(|word| !word.is_empty()) else {
+                words.push(arg.clone());
+                continue;
+            };
             let (name, attached) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-            let option = accepted.iter().find(|option| option.name == name).ok_or_else(|| unknown(accepted, name))?;
+            let option = accepted
+                .iter()
+                .find(|option| option.name == name || option.short == Some(name))
+                .ok_or_else(|| unknown(accepted, name))?;
             let mut value = None;
             if option.value_is_optional {
                 let next = || args.next_if(|next| !next.starts_with('-')).map(String::as_str);
@@ -59,15 +74,26 @@ impl Options {
             }
             given.push((option.name, value));
         }
-        Ok(Self(given))
+        Ok(Self { given, words })
+    }
+
+    /// The one word that belongs to no option, which must be among `commands`.
+    pub fn command(&self, commands: &[&str]) -> Result<&str, Failure> {
+        match &self.words[..] {
+            [word] if commands.contains(&word.as_str()) => Ok(word),
+            [] => Err(Failure::Usage(format!("A command is needed: {}", commands.join(" or ")))),
+            words => {
+                Err(Failure::Usage(format!("'{}' is not a command; use {}", words.join(" "), commands.join(" or "))))
+            }
+        }
     }
 
     pub fn has(&self, option: Opt) -> bool {
-        self.0.iter().any(|(name, _)| *name == option.name)
+        self.given.iter().any(|(name, _)| *name == option.name)
     }
 
     pub fn values(&self, option: Opt) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(name, _)| *name == option.name).filter_map(|(_, value)| value.as_deref())
+        self.given.iter().filter(move |(name, _)| *name == option.name).filter_map(|(_, value)| value.as_deref())
     }
 
     /// The value of an option that may be given only once.
@@ -131,7 +157,8 @@ pub fn help(accepted: &[Opt]) -> String {
     let mut text = String::new();
     for option in accepted {
         let value = option.value.map(|value| format!(" <{value}>")).unwrap_or_default();
-        text += &format!("  --{}{value}\n", option.name);
+        let short = option.short.map(|letter| format!(", -{letter}")).unwrap_or_default();
+        text += &format!("  --{}{short}{value}\n", option.name);
         let mut line = HELP_INDENT.to_owned();
         for word in option.help.split_whitespace() {
             if line.len() + word.len() > HELP_WIDTH {

@@ -25,6 +25,7 @@ use crate::{Console, ConsumedRecord};
 pub const TOOL: Tool = Tool {
     name: "console-consumer",
     summary: "Print the records of a topic",
+    commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,
     failure_prefix: None,

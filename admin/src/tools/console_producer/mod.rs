@@ -24,6 +24,7 @@ use crate::{Console, Error, Producer, Record};
 pub const TOOL: Tool = Tool {
     name: "console-producer",
     summary: "Write each line of standard input to a topic",
+    commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,
     failure_prefix: None,

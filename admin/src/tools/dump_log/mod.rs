@@ -18,6 +18,7 @@ use crate::Console;
 pub const TOOL: Tool = Tool {
     name: "dump-log",
     summary: "Print a segment's log, indexes or producer snapshot",
+    commands: &[],
     options: &[
         FILES,
         PRINT_DATA_LOG,

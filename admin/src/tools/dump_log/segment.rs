@@ -9,6 +9,8 @@ use super::{Detail, Out};
 use crate::Codec;
 use crate::tools::failure::Failure;
 
+const MAGIC_AT: u64 = 16;
+
 pub async fn dump(log: &Source, detail: &Detail, out: &mut Out<'_>) -> Result<(), Failure> {
     if log.size == 0 {
         return out.note(log.stopped(0, "the file is empty")).await;
@@ -28,6 +30,9 @@ pub async fn dump(log: &Source, detail: &Detail, out: &mut Out<'_>) -> Result<()
                     ))
                     .await?;
                 }
+                // Kafka's tool goes by the length alone, and so takes any text for a torn batch.
+                let foreign = log.read(position + MAGIC_AT, 1)?.first().copied().filter(|&magic| magic > 2);
+                let damage = foreign.map_or(damage, |magic| Damage::Magic(magic.cast_signed()));
                 return out.note(log.stopped(position, damage)).await;
             }
             Err(damage) => return Err(log.failure(position, damage)),

@@ -78,7 +78,7 @@ impl Request {
     }
 }
 
-fn assignment(text: &str) -> Result<Vec<Vec<BrokerId>>, Failure> {
+pub fn assignment(text: &str) -> Result<Vec<Vec<BrokerId>>, Failure> {
     let mut partitions: Vec<Vec<BrokerId>> = Vec::new();
     if text.is_empty() {
         return Ok(partitions);

@@ -5,14 +5,18 @@ use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
 
 pub const CREATE: Opt = Opt::flag("create", "Create a topic.");
+pub const ALTER: Opt = Opt::flag("alter", "Add partitions to the topics that match --topic.");
 pub const DELETE: Opt = Opt::flag("delete", "Delete the topics that match --topic.");
 pub const LIST: Opt = Opt::flag("list", "List the names of topics.");
 pub const DESCRIBE: Opt =
     Opt::flag("describe", "Show topics' settings, and each partition's leader, replicas and ISR.");
 pub const TOPIC: Opt = Opt::with_value("topic", "topic", "The topic. Except with --create, a regular expression.");
 pub const TOPIC_ID: Opt = Opt::with_value("topic-id", "id", "Describe the topic that has this id.");
-pub const PARTITIONS: Opt =
-    Opt::with_value("partitions", "count", "How many partitions the new topic has. By default, the cluster decides.");
+pub const PARTITIONS: Opt = Opt::with_value(
+    "partitions",
+    "count",
+    "How many partitions the topic is to have. When creating, the cluster has a default.",
+);
 pub const REPLICATION_FACTOR: Opt = Opt::with_value(
     "replication-factor",
     "count",
@@ -21,7 +25,7 @@ pub const REPLICATION_FACTOR: Opt = Opt::with_value(
 pub const REPLICA_ASSIGNMENT: Opt = Opt::with_value(
     "replica-assignment",
     "1:2,2:3,...",
-    "The brokers of each new partition, leader first: colons between brokers, commas between partitions.",
+    "The brokers of each partition, leader first: colons between brokers, commas between partitions.",
 );
 pub const CONFIG: Opt = Opt::with_value(
     "config",
@@ -31,7 +35,7 @@ pub const CONFIG: Opt = Opt::with_value(
 pub const DELETE_CONFIG: Opt =
     Opt::with_value("delete-config", "name", "Ignored with a warning, as it has been since Kafka 4.0.");
 pub const IF_EXISTS: Opt =
-    Opt::flag("if-exists", "When deleting or describing, succeed even if there is no such topic.");
+    Opt::flag("if-exists", "When altering, deleting or describing, succeed even if there is no such topic.");
 pub const IF_NOT_EXISTS: Opt = Opt::flag("if-not-exists", "When creating, succeed even if the topic exists.");
 pub const EXCLUDE_INTERNAL: Opt =
     Opt::flag("exclude-internal", "When listing or describing, leave out Kafka's own topics.");
@@ -56,6 +60,7 @@ pub const PAGE: Opt = Opt::with_value(
 
 pub const ALL: &[Opt] = &[
     CREATE,
+    ALTER,
     DELETE,
     LIST,
     DESCRIBE,
@@ -82,19 +87,26 @@ pub const ALL: &[Opt] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Create,
+    Alter,
     Delete,
     List,
     Describe,
 }
 
-const ACTIONS: [(Opt, Action); 4] =
-    [(CREATE, Action::Create), (DELETE, Action::Delete), (LIST, Action::List), (DESCRIBE, Action::Describe)];
+const ACTIONS: [(Opt, Action); 5] = [
+    (CREATE, Action::Create),
+    (ALTER, Action::Alter),
+    (DELETE, Action::Delete),
+    (LIST, Action::List),
+    (DESCRIBE, Action::Describe),
+];
 
 /// Options that go only with certain actions.
 const ONLY_WITH: &[(&[Opt], &[Action])] = &[
-    (&[CONFIG, PARTITIONS, REPLICATION_FACTOR, REPLICA_ASSIGNMENT, IF_NOT_EXISTS], &[Action::Create]),
+    (&[CONFIG, REPLICATION_FACTOR, IF_NOT_EXISTS], &[Action::Create]),
+    (&[PARTITIONS, REPLICA_ASSIGNMENT], &[Action::Create, Action::Alter]),
     (&[UNDER_REPLICATED, UNDER_MIN_ISR, AT_MIN_ISR, UNAVAILABLE, WITH_OVERRIDES], &[Action::Describe]),
-    (&[IF_EXISTS], &[Action::Delete, Action::Describe]),
+    (&[IF_EXISTS], &[Action::Alter, Action::Delete, Action::Describe]),
     (&[EXCLUDE_INTERNAL], &[Action::List, Action::Describe]),
 ];
 
@@ -103,10 +115,14 @@ pub fn check(options: &Options) -> Result<Action, Failure> {
     let usage = |message: &str| Err(Failure::Usage(message.to_owned()));
     let mut chosen = ACTIONS.into_iter().filter(|(flag, _)| options.has(*flag));
     let (Some((flag, action)), None) = (chosen.next(), chosen.next()) else {
-        return usage("Command must include exactly one action: --list, --describe, --create or --delete");
+        return usage("Command must include exactly one action: --list, --describe, --create, --alter or --delete");
     };
     match action {
         Action::Create | Action::Delete => options.require(TOPIC)?,
+        Action::Alter if options.has(CONFIG) => {
+            return usage("--alter only adds partitions. To change a setting, use `tercet configs --alter`.");
+        }
+        Action::Alter => options.require(TOPIC).and(options.require(PARTITIONS))?,
         Action::Describe if options.has(IF_EXISTS) && !options.has(TOPIC) && !options.has(TOPIC_ID) => {
             return usage("--topic or --topic-id is required to describe a topic");
         }
@@ -115,7 +131,9 @@ pub fn check(options: &Options) -> Result<Action, Failure> {
     for (limited, _) in ONLY_WITH.iter().filter(|(_, actions)| !actions.contains(&action)) {
         limited.iter().try_for_each(|option| options.forbid(*option, &[flag]))?;
     }
-    options.forbid(REPLICA_ASSIGNMENT, &[PARTITIONS, REPLICATION_FACTOR])?;
+    if action == Action::Create {
+        options.forbid(REPLICA_ASSIGNMENT, &[PARTITIONS, REPLICATION_FACTOR])?;
+    }
     for filter in [UNDER_REPLICATED, UNDER_MIN_ISR, AT_MIN_ISR, UNAVAILABLE] {
         options.forbid(filter, &[WITH_OVERRIDES])?;
     }

@@ -1,5 +1,6 @@
 //! `kafka-topics.sh`.
 
+mod alter;
 mod create;
 mod describe;
 mod flags;
@@ -8,16 +9,17 @@ mod report;
 use flags::{Action, DELETE_CONFIG, EXCLUDE_INTERNAL, IF_EXISTS, TOPIC};
 
 use super::failure::Failure;
-use super::options::{Opt, Options};
+use super::options::Options;
 use super::topic_filter::TopicFilter;
 use super::{Tool, ToolContext, connect};
 use crate::Metadata;
 
 pub const TOOL: Tool = Tool {
     name: "topics",
-    summary: "Create, delete, list or describe topics",
+    summary: "Create, delete, list or describe topics, or add partitions",
+    commands: &[],
     options: flags::ALL,
-    lacks: &[Opt::flag("alter", "partitions cannot be added. To change a setting, use `tercet configs --alter`.")],
+    lacks: &[],
     failure_prefix: Some("Error while executing topic command : "),
     main: |options, context| Box::pin(main(options, context)),
 };
@@ -31,6 +33,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     let client = connect::client(options, context).await?;
     match action {
         Action::Create => create::run(options, &client, console).await,
+        Action::Alter => alter::run(options, &client).await,
         Action::Describe => describe::run(options, &client, console).await,
         Action::List => {
             let metadata = client.metadata(None).await?;
