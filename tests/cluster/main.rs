@@ -5,6 +5,7 @@
 mod bad_frames;
 mod bad_input;
 mod control_api;
+mod damage;
 mod demo;
 mod determinism;
 mod env;

@@ -38,7 +38,7 @@ fn index() {
 
 #[test]
 fn checkpoint() {
-    let endings = ["checkpoint", ".snapshot", ".metadata", ".properties", "cleanshutdown"];
+    let endings = ["checkpoint", ".snapshot", ".metadata", ".properties", "cleanshutdown", "memory"];
     fuzz_files("checkpoint", &endings, |host, _| {
         let (disk, root) = (&**host.disk(), Path::new(ROOT));
         MetaProperties::read(disk, root)?;
@@ -108,7 +108,7 @@ fn exercise(mut log: Log) -> Outcome {
             match pass.step()? {
                 Step::Worked { .. } => {}
                 Step::Swap(cleaned) => assert!(log.swap_in(cleaned)?),
-                Step::Done(summary) => break log.finish_cleaning(&summary),
+                Step::Done(summary) => break assert!(log.finish_cleaning(&summary)?),
             }
         }
     }
@@ -159,6 +159,8 @@ fn sound_root() -> Vec<(PathBuf, Vec<u8>)> {
     for (checkpoint, offset) in Checkpoint::ALL.into_iter().zip([12, 10, 1, 5]) {
         checkpoint.write(disk, root, &[(TopicPartition::new("t", 0), Offset(offset))].into()).unwrap();
     }
+    let memory = format!("0\n4\nown 1 {EPOCH_MS} 5\nfound 2 3 4\ntombstones 1 {EPOCH_MS} 9\nunfinished 0 0 0\n");
+    disk.replace(&root.join("t-0").join(tercet_log::files::CLEANER_MEMORY), memory.as_bytes()).unwrap();
     let id = Uuid([2; 16]);
     MetaProperties { node_id: BrokerId(1), directory_id: id, cluster_id: id }.write(disk, root).unwrap();
     CleanShutdown { broker_epoch: Some(Default::default()) }.write(disk, root).unwrap();

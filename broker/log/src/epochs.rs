@@ -6,6 +6,7 @@
 use tercet_ids::{LeaderEpoch, Offset};
 
 use crate::batch::Header;
+use crate::files::LEADER_EPOCHS;
 use crate::text;
 
 /// Where an epoch's records stop.
@@ -70,6 +71,13 @@ impl Epochs {
         if let Some(epoch) = header.leader_epoch.filter(|&epoch| self.at(header.base_offset) != Some(epoch)) {
             self.assign(epoch, header.base_offset);
         }
+    }
+
+    /// What is wrong with a stored batch's epoch, which its CRC does not cover.
+    pub fn contradiction(&self, header: &Header) -> Option<String> {
+        let (found, latest) = (header.leader_epoch?, self.latest()?);
+        let known = self.at(header.base_offset).or((found > latest).then_some(latest))?;
+        (found != known).then(|| format!("the batch has leader epoch {found}, where {LEADER_EPOCHS} has {known}"))
     }
 
     /// Forgets the epochs that begin at `offset` or later.

@@ -22,6 +22,8 @@ pub const CLEANED: &str = ".cleaned";
 pub const SWAP: &str = ".swap";
 pub const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub const PARTITION_METADATA: &str = "partition.metadata";
+/// Not Kafka's, which ignores it.
+pub const CLEANER_MEMORY: &str = "tercet-cleaner-memory";
 
 const STAGED: &str = ".tmp";
 const OFFSET_DIGITS: usize = 20;
@@ -45,7 +47,7 @@ pub(crate) fn is_ours(name: &str) -> bool {
     let name = [DELETED, CLEANED, SWAP, STAGED].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     match parse_name(name) {
         Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, SNAPSHOT].contains(&suffix),
-        None => [LEADER_EPOCHS, PARTITION_METADATA].contains(&name),
+        None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY].contains(&name),
     }
 }
 

@@ -39,6 +39,12 @@ pub(crate) fn size_setting(name: &str, value: u64) -> String {
     if value < 10 << 10 { format!("{name}={value}") } else { format!("{name}={value} ({})", bytes(value)) }
 }
 
+/// With enough digits that a ratio which has not passed `limit` never looks as if it had, nor the reverse.
+pub(crate) fn ratio(ratio: f64, limit: f64) -> String {
+    let digits = if ratio != limit && (ratio - limit).abs() < 0.01 { 4 } else { 2 };
+    format!("{ratio:.digits$}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

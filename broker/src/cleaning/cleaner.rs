@@ -6,17 +6,34 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tercet_host::Instant;
-use tercet_log::{LogError, Step, Summary};
+use tercet_log::{Log, LogError, Pass, Step, Summary};
 use tercet_proto::events::EventKind;
 
 use crate::broker::Broker;
-use crate::partition::Partition;
+use crate::partition::{Bell, Partition};
 
 #[derive(Default)]
 pub(crate) struct Cleaner {
     /// Held for a pass, so that only one offset map exists.
     turn: tokio::sync::Mutex<()>,
     pub last: Mutex<LastRun>,
+}
+
+/// Who wants a log cleaned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// One pass, if it is due. The next may go to a dirtier log.
+    Timer,
+    /// If a pass is due, as many as the keys need.
+    Settle,
+    /// As many passes as the keys need, due or not, and even after a failure, which may have been put right.
+    Asked,
+}
+
+/// What a pass swapped in.
+struct Outcome {
+    summary: Summary,
+    ended_early: bool,
 }
 
 /// What Kafka's cleaner metrics report.
@@ -41,42 +58,45 @@ impl Cleaner {
         due.max_by(|(left, _), (right, _)| left.ratio().total_cmp(&right.ratio())).map(|(_, partition)| partition)
     }
 
-    /// Makes one pass. `None` if there was nothing to clean, or the log was cut under the pass.
+    /// Returns how many records were removed. `None` if no pass changed or finished anything.
     pub async fn clean(
         &self,
         broker: &Broker,
         partition: &Partition,
-        only_if_due: bool,
-    ) -> Result<Option<Summary>, String> {
-        let _turn = self.turn.lock().await;
-        if let Some(failure) = partition.cleaning_failure() {
-            return Err(failure);
+        occasion: Occasion,
+    ) -> Result<Option<u64>, String> {
+        // A log with nothing to do must not wait for another's pass.
+        if cause(partition, occasion)?.is_none() {
+            return Ok(None);
         }
-        let dirtiness = partition.dirtiness().filter(|dirtiness| dirtiness.due || !only_if_due);
-        let Some(dirtiness) = dirtiness else { return Ok(None) };
-        let began = broker.host.now();
-        let summary = match pass(broker, partition).await {
-            Ok(Some(summary)) => summary,
-            Ok(None) => return Ok(None),
-            Err(error) => return partition.cleaning_failed(&error).map_or(Ok(None), Err),
-        };
-        let cause = match only_if_due {
-            true => format!("{:.0}% of what may be cleaned was dirty", dirtiness.ratio() * 100.0),
-            false => "it was asked for".to_owned(),
-        };
-        self.note(broker, &summary, broker.host.now() - began);
-        let (segments, records_removed) = (summary.segments_cleaned, summary.records_removed);
-        broker
-            .events
-            .emit(EventKind::LogCompacted { partition: partition.name.clone(), segments, records_removed }, cause);
-        broker.checkpoints_stale.notify_one();
-        Ok(Some(summary))
+        let _turn = self.turn.lock().await;
+        // What is written from now on is not waited for.
+        let (goal, mut removed) = (partition.read_log(Log::log_end), None);
+        while let Some(cause) = cause(partition, occasion)? {
+            let began = broker.host.now();
+            let Some(outcome) = pass(broker, partition).await? else { break };
+            self.note(broker, &outcome.summary, broker.host.now() - began);
+            announce(broker, partition, &outcome, cause);
+            let Outcome { summary, ended_early } = outcome;
+            *removed.get_or_insert(0) += summary.records_removed;
+            if ended_early || occasion == Occasion::Timer || !summary.unfinished || summary.first_dirty >= goal {
+                break;
+            }
+        }
+        Ok(removed)
     }
 
-    /// Retention leaves a log alone while it is being cleaned.
-    pub async fn between_passes<R>(&self, partition: &Partition, work: impl FnOnce() -> R) -> R {
-        let _turn = if partition.is_compacted() { Some(self.turn.lock().await) } else { None };
-        work()
+    pub fn is_busy(&self) -> bool {
+        self.turn.try_lock().is_err()
+    }
+
+    /// Retention leaves a log alone while it is being cleaned, so this waits for a pass over that log.
+    pub async fn retain(&self, partition: &Partition) -> Result<(), String> {
+        if !partition.retain()? {
+            let _turn = self.turn.lock().await;
+            partition.retain()?;
+        }
+        Ok(())
     }
 
     fn note(&self, broker: &Broker, summary: &Summary, took: Duration) {
@@ -89,42 +109,90 @@ impl Cleaner {
     }
 }
 
-async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Summary>, LogError> {
+/// Why a pass should start now, if it should.
+fn cause(partition: &Partition, occasion: Occasion) -> Result<Option<String>, String> {
+    if occasion == Occasion::Asked {
+        return Ok(partition.is_compacted().then(|| "it was asked for".to_owned()));
+    }
+    partition.read_log(|log| match (log.reason_to_clean(), log.cleaning_failure()) {
+        (Some(_), Some(failure)) => Err(failure.to_owned()),
+        (reason, _) => Ok(reason),
+    })
+}
+
+fn announce(broker: &Broker, partition: &Partition, outcome: &Outcome, mut cause: String) {
+    let Summary { segments_cleaned: segments, records_removed, keyless_removed, tombstones_expired, .. } =
+        outcome.summary;
+    if outcome.ended_early {
+        cause += "; it was ended early, because the log or its settings changed";
+    }
+    if keyless_removed > 0 {
+        cause += &format!("; {keyless_removed} of the removed records had no key, and compaction keeps no such record");
+    }
+    if tombstones_expired > 0 {
+        for id in partition.tombstones_removed() {
+            cause += &format!("; tombstones went while broker {id} was out of the ISR, so it may keep deleted values");
+        }
+    }
+    broker.events.emit(EventKind::LogCompacted { partition: partition.name.clone(), segments, records_removed }, cause);
+    broker.checkpoints_stale.notify_one();
+}
+
+async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Outcome>, String> {
     let (host, map_bytes) = (&broker.host, broker.settings().log_cleaner_dedupe_buffer_size);
-    let Some(mut pass) = partition.change_log(|log| log.begin_cleaning(map_bytes)).transpose()?.flatten() else {
-        return Ok(None);
+    let failed = |error: LogError| partition.cleaning_failed(&error).map_or(Ok(None), Err);
+    let mut pass = match partition.change_log(|log| log.begin_cleaning(map_bytes)) {
+        Some(Ok(Some(pass))) => pass,
+        Some(Err(error)) => return failed(error),
+        Some(Ok(None)) | None => return Ok(None),
     };
+    let mut so_far = None;
     loop {
         let began = host.now();
         let step;
         (step, pass) = host.unblock(move || (pass.step(), pass)).await;
-        match step? {
-            Step::Worked { io_bytes } => {
+        match step {
+            Ok(Step::Worked { io_bytes }) => {
                 broker.counters.lock().cleaner_io_bytes += io_bytes;
-                throttle(broker, began, io_bytes).await;
+                throttle(broker, partition, &pass, began, io_bytes).await;
             }
-            Step::Swap(cleaned) => {
-                if partition.change_log(|log| log.swap_in(cleaned)).transpose()? != Some(true) {
-                    return Ok(None);
+            Ok(Step::Swap(cleaned)) => {
+                if !partition.swap_in(cleaned)? {
+                    return Ok(so_far);
                 }
+                so_far = Some(Outcome { summary: pass.progress().clone(), ended_early: true });
             }
-            Step::Done(summary) => {
-                return Ok(partition.change_log(|log| log.finish_cleaning(&summary)).map(|()| summary));
+            Ok(Step::Done(summary)) => {
+                return match partition.change_log(|log| log.finish_cleaning(&summary)) {
+                    Some(Ok(true)) => Ok(Some(Outcome { summary, ended_early: false })),
+                    Some(Ok(false)) => Ok(so_far),
+                    Some(Err(error)) => failed(error),
+                    None => Ok(None),
+                };
             }
+            Err(error) => return failed(error),
         }
     }
 }
 
 /// Sleeps off what a step did beyond `log.cleaner.io.max.bytes.per.second`, at the rate now in force.
-async fn throttle(broker: &Broker, began: Instant, io_bytes: u64) {
+/// Other logs wait meanwhile, so it wakes when the pass is ended.
+async fn throttle(broker: &Broker, partition: &Partition, pass: &Pass, began: Instant, io_bytes: u64) {
+    let bell = Bell::new();
+    partition.watch(&bell);
     loop {
         let rate = broker.settings().log_cleaner_io_max_bytes_per_second;
-        let due = began + Duration::try_from_secs_f64(io_bytes as f64 / rate).unwrap_or_default();
-        if due <= broker.host.now() {
+        let owed = Duration::try_from_secs_f64(io_bytes as f64 / rate).unwrap_or_default();
+        let left = owed.saturating_sub(broker.host.now() - began);
+        if left.is_zero() || pass.is_revoked() {
             // With no threads a step takes no time, and others must still get their turn.
             return tokio::task::yield_now().await;
         }
-        let changed = broker.metadata.wait_for(|now| now.settings.log_cleaner_io_max_bytes_per_second != rate);
-        let _ = broker.host.timeout_at(due, changed).await;
+        tokio::select! {
+            biased;
+            () = bell.rung() => {}
+            () = broker.metadata.wait_for(|now| now.settings.log_cleaner_io_max_bytes_per_second != rate) => {}
+            () = broker.host.sleep(left) => {}
+        }
     }
 }

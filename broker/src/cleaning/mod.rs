@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 pub(crate) use cleaner::Cleaner;
+use cleaner::Occasion;
 pub(crate) use tidy::tidy;
 
 use crate::broker::Broker;
@@ -15,11 +16,12 @@ use crate::partition::Partition;
 /// Keeps a back-off of 0 from spinning.
 const REST_MIN: Duration = Duration::from_millis(1);
 
-/// Checks the logs that are not compacted.
+/// Checks the logs that are not compacted, and the others too while a pass keeps the cleaner from them.
 pub(crate) async fn run_retention(broker: &Broker) -> Infallible {
     broker.host.sleep(broker.settings().log_initial_task_delay).await;
     loop {
-        retain(broker, |partition| !partition.is_compacted());
+        let stand_in = broker.cleaner.is_busy();
+        retain(broker, |partition| stand_in || !partition.is_compacted());
         broker.host.sleep(broker.settings().log_retention_check_interval).await;
     }
 }
@@ -31,7 +33,9 @@ pub(crate) async fn run_cleaner(broker: &Broker) -> Infallible {
     }
     loop {
         let cleaned = match broker.cleaner.dirtiest(broker) {
-            Some(partition) => broker.cleaner.clean(broker, &partition, true).await.is_ok_and(|done| done.is_some()),
+            Some(partition) => {
+                broker.cleaner.clean(broker, &partition, Occasion::Timer).await.is_ok_and(|done| done.is_some())
+            }
             None => false,
         };
         retain(broker, Partition::is_compacted);

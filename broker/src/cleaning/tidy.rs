@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tercet_proto::logs::{Chore, Tidied, TidyRequest};
 
+use super::Occasion;
 use crate::broker::Broker;
 use crate::partition::Partition;
 
@@ -37,18 +38,18 @@ async fn perform(broker: &Broker, partition: &Partition, chore: Chore) -> Result
     let mut removed = 0;
     match chore {
         Chore::Roll => partition.roll()?,
-        Chore::Retain => broker.cleaner.between_passes(partition, || partition.retain()).await?,
+        Chore::Retain => broker.cleaner.retain(partition).await?,
         Chore::Compact => {
-            removed = broker.cleaner.clean(broker, partition, false).await?.map_or(0, |done| done.records_removed);
+            removed = broker.cleaner.clean(broker, partition, Occasion::Asked).await?.unwrap_or(0);
         }
         Chore::Settle => {
             for _ in 0..PASSES_MAX {
-                broker.cleaner.between_passes(partition, || partition.retain()).await?;
+                broker.cleaner.retain(partition).await?;
                 if !partition.is_compacted() || !broker.settings().log_cleaner_enable {
                     break;
                 }
-                let Some(done) = broker.cleaner.clean(broker, partition, true).await? else { break };
-                removed += done.records_removed;
+                let Some(done) = broker.cleaner.clean(broker, partition, Occasion::Settle).await? else { break };
+                removed += done;
             }
         }
     }

@@ -53,13 +53,19 @@ impl Partition {
         };
         self.report(state);
         outcome.unwrap_or_else(|error| {
+            if matches!(error, LogError::Damaged { .. }) {
+                // Its own log cannot be cut where it must be, and asking again would not change that.
+                self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, error.to_string());
+                state.role = Role::Follower { leader: Some(leader), failure: Some(error.to_string()) };
+            }
             self.disk_failed(&error);
             FollowOutcome::BackOff
         })
     }
 
     fn store(&self, state: &mut State, leader: BrokerId, fetched: Fetched) -> Result<FollowOutcome, LogError> {
-        if !fetched.records.is_empty() {
+        let (has_records, old_end) = (!fetched.records.is_empty(), state.log.log_end());
+        if has_records {
             match state.log.append_as_follower(fetched.records, state.leader_epoch) {
                 Ok(()) => {}
                 Err(ReplicateError::Storage(error)) => return Err(error),
@@ -82,7 +88,12 @@ impl Partition {
         if before != (state.log.log_start(), state.log.high_watermark()) {
             state.on_commit.ring();
         }
-        Ok(FollowOutcome::FetchAgain)
+        // Batches of an epoch that is not known here yet are dropped, and would come again at once.
+        Ok(if has_records && state.log.log_end() == old_end {
+            FollowOutcome::BackOff
+        } else {
+            FollowOutcome::FetchAgain
+        })
     }
 
     /// Only the leader knows in which of its files a damaged batch lies.
@@ -121,6 +132,7 @@ impl Partition {
             return Ok(FollowOutcome::BackOff);
         }
         state.log.restart_at(start)?;
+        state.on_commit.ring();
         let cause = format!("it needed offset {own_end} next, which the leader, broker {leader}, no longer holds");
         self.context.events.emit(EventKind::LogRestarted { partition: self.name.clone(), at: start }, cause);
         self.context.checkpoints_stale.notify_one();
@@ -132,6 +144,7 @@ impl Partition {
         state.log.truncate_to(cut)?;
         let to = state.log.log_end();
         if to < from {
+            state.on_commit.ring();
             self.context.events.emit(EventKind::LogTruncated { partition: self.name.clone(), from, to }, cause);
             self.context.checkpoints_stale.notify_one();
         }

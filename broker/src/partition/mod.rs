@@ -14,6 +14,7 @@ mod throttled;
 mod tidy;
 mod why;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -49,10 +50,11 @@ struct State {
     role: Role,
     /// As a follower, how far behind the leader's high watermark the last reply left it.
     lag: i64,
-    cleaning_failure: Option<String>,
+    /// The replicas that were out of the ISR when this one removed tombstones.
+    missed_tombstones: BTreeSet<BrokerId>,
     /// Rung when the log grows.
     on_append: Bells,
-    /// Rung when the high watermark or the log start moves, or the role changes.
+    /// Rung when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
     on_commit: Bells,
 }
 
@@ -123,7 +125,7 @@ impl Partition {
             leader_epoch: LeaderEpoch(-1),
             role: Role::Follower { leader: None, failure: None },
             lag: 0,
-            cleaning_failure: None,
+            missed_tombstones: BTreeSet::new(),
             on_append: Bells::default(),
             on_commit: Bells::default(),
         });
@@ -139,6 +141,9 @@ impl Partition {
         if state.settings != *settings {
             state.settings = settings.clone();
             state.log.set_settings(settings.clone());
+            if state.log.is_cleaning() {
+                state.on_commit.ring();
+            }
         }
         state.log.set_warps(self.context.image().warps.clone());
         let new_epoch = partition.leader_epoch != state.leader_epoch;
@@ -157,8 +162,7 @@ impl Partition {
     /// Ends this replica's service, failing whatever waits on it, and lends out its log a last time.
     pub fn retire<R>(&self, finish: impl FnOnce(&mut Log) -> R) -> R {
         let state = &mut *self.state.lock();
-        state.role = Role::Gone;
-        state.on_commit.ring();
+        state.end_service();
         finish(&mut state.log)
     }
 
@@ -205,7 +209,7 @@ impl Partition {
             segments: state.log.segments().count(),
             retention_bytes: state.settings.retention_bytes,
             lag: if led.is_some() { 0 } else { state.lag },
-            uncleanable: state.cleaning_failure.is_some(),
+            uncleanable: state.log.cleaning_failure().is_some(),
             led,
         }
     }
@@ -220,6 +224,10 @@ impl Partition {
                     (EventKind::SegmentDeleted { partition, base_offset, bytes }, cause)
                 }
                 Notice::Repaired { cause } => (EventKind::LogRepaired { partition }, cause),
+                Notice::Damaged { cause } => {
+                    tracing::error!("{cause}");
+                    (EventKind::ReplicaFailed { partition }, format!("{cause}; no consumer or follower gets past it"))
+                }
             };
             self.context.events.emit(kind, cause);
         }
@@ -252,10 +260,10 @@ impl Partition {
         }
     }
 
-    /// Damage to one file fails only the requests that meet it.
+    /// Damage to one file fails only the requests that meet it. The log gives notice of it, once.
     fn disk_failed(&self, error: &LogError) -> PartitionError {
         match error {
-            LogError::Damaged { .. } => tracing::error!("{error}"),
+            LogError::Damaged { .. } => tracing::debug!("{error}"),
             _ => self.context.fail_disk(error),
         }
         PartitionError::Storage
@@ -263,6 +271,12 @@ impl Partition {
 }
 
 impl State {
+    fn end_service(&mut self) {
+        self.role = Role::Gone;
+        self.log.stop_cleaning();
+        self.on_commit.ring();
+    }
+
     fn check_epoch(&self, callers: Option<LeaderEpoch>) -> Result<(), PartitionError> {
         match callers {
             Some(epoch) if epoch < self.leader_epoch => Err(PartitionError::FencedEpoch),

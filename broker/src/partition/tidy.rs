@@ -1,9 +1,10 @@
 //! The partition's side of rolling, retention and cleaning. Errors are words for the user who asked.
 
-use tercet_log::{Dirtiness, Log, LogError};
+use tercet_ids::BrokerId;
+use tercet_log::{Cleaned, Dirtiness, Log, LogError};
 use tercet_proto::events::EventKind;
 
-use super::{Partition, Role};
+use super::{Partition, Role, State};
 
 impl Partition {
     pub fn is_compacted(&self) -> bool {
@@ -29,14 +30,18 @@ impl Partition {
         self.tidy(|log| log.roll("it was asked for".to_owned()).map(drop))
     }
 
-    pub fn retain(&self) -> Result<(), String> {
+    /// Returns `false` if it could not look, because the cleaner is at work on this log.
+    pub fn retain(&self) -> Result<bool, String> {
         let size = |log: &Log| log.segments().map(|segment| segment.bytes).sum::<u64>();
+        let mut looked = true;
         self.tidy(|log| {
+            looked = !log.is_cleaning();
             let before = size(log);
             let outcome = log.retain();
             self.context.counters.lock().bytes_deleted += before.saturating_sub(size(log));
             outcome
-        })
+        })?;
+        Ok(looked)
     }
 
     fn tidy(&self, change: impl FnOnce(&mut Log) -> Result<(), LogError>) -> Result<(), String> {
@@ -49,23 +54,51 @@ impl Partition {
     /// `None` unless the cleaner has to do with this replica.
     pub fn dirtiness(&self) -> Option<Dirtiness> {
         let state = self.state.lock();
-        let cleanable = state.settings.cleanup_policy.compact && state.cleaning_failure.is_none();
+        let cleanable = state.settings.cleanup_policy.compact && state.log.cleaning_failure().is_none();
         (cleanable && !matches!(state.role, Role::Gone)).then(|| state.log.dirtiness())
     }
 
-    pub fn cleaning_failure(&self) -> Option<String> {
-        self.state.lock().cleaning_failure.clone()
+    /// Returns `false` if the pass has been ended. An error stops this replica at once, and then the broker.
+    pub fn swap_in(&self, cleaned: Cleaned) -> Result<bool, String> {
+        let state = &mut *self.state.lock();
+        if matches!(state.role, Role::Gone) {
+            return Ok(false);
+        }
+        match state.log.swap_in(cleaned) {
+            Ok(swapped) => {
+                self.report(state);
+                Ok(swapped)
+            }
+            Err(error) => {
+                state.end_service();
+                self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, error.to_string());
+                self.context.fail_disk(&error);
+                Err(error.to_string())
+            }
+        }
     }
 
     /// Marks the replica uncleanable, and returns why; unless it was deleted under the pass.
     pub fn cleaning_failed(&self, error: &LogError) -> Option<String> {
-        let mut state = self.state.lock();
-        if matches!(state.role, Role::Gone) {
-            return None;
+        if self.change_log(|log| log.cleaning_failed(error))? {
+            self.context.events.emit(EventKind::CleaningFailed { partition: self.name.clone() }, error.to_string());
         }
         self.disk_failed(error);
-        self.context.events.emit(EventKind::CleaningFailed { partition: self.name.clone() }, error.to_string());
-        state.cleaning_failure = Some(error.to_string());
-        state.cleaning_failure.clone()
+        Some(error.to_string())
+    }
+
+    /// Notes that tombstones are gone, and returns the replicas that may never have had them.
+    pub fn tombstones_removed(&self) -> Vec<BrokerId> {
+        let state = &mut *self.state.lock();
+        let absent = self.out_of_sync(state);
+        state.missed_tombstones.extend(&absent);
+        absent
+    }
+
+    /// Empty on a follower, so that only the leader speaks of them.
+    pub(super) fn out_of_sync(&self, state: &State) -> Vec<BrokerId> {
+        let image = self.context.image();
+        let (Ok(leader), Some(partition)) = (state.leader(), image.partition(&self.name)) else { return Vec::new() };
+        partition.replicas.iter().copied().filter(|&id| !leader.in_isr(id)).collect()
     }
 }

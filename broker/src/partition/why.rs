@@ -5,18 +5,23 @@ use std::sync::Arc;
 use tercet_proto::logs::{Reasons, SegmentReason};
 use tercet_settings::TopicSettings;
 
-use super::{Partition, Role};
+use super::{Partition, Role, State};
+
+/// Bytes a second that no disk reaches. The default is far above.
+const UNTHROTTLED: f64 = 1e12;
 
 impl Partition {
     /// With `supposed`, speaks of the log as if it had those settings.
     pub fn reasons(&self, supposed: Option<&Arc<TopicSettings>>) -> Reasons {
         let state = &mut *self.state.lock();
         let settings = supposed.unwrap_or(&state.settings).clone();
+        if !matches!(state.role, Role::Gone)
+            && let Err(error) = state.log.check_timestamps()
+        {
+            self.disk_failed(&error);
+        }
         let explanation = state.log.explain(&settings);
-        let mut notes = Vec::new();
-        notes.extend(
-            state.cleaning_failure.iter().map(|failure| format!("The cleaner has given this log up: {failure}.")),
-        );
+        let mut notes = self.tombstones_at_risk(state);
         if settings.cleanup_policy.compact && !self.context.settings().log_cleaner_enable {
             notes.push("The cleaner does not run by itself, because log.cleaner.enable=false.".to_owned());
         }
@@ -35,6 +40,13 @@ impl Partition {
             }),
         }
         notes.extend(explanation.notes);
+        let rate = self.context.settings().log_cleaner_io_max_bytes_per_second;
+        if settings.cleanup_policy.compact && rate < UNTHROTTLED {
+            notes.push(format!(
+                "The cleaner is held to log.cleaner.io.max.bytes.per.second={rate} and takes one log at a time, so \
+                 `tercet compact` and `tercet warp` may wait for a pass over this log or another."
+            ));
+        }
         let segments = explanation.segments.into_iter().map(|it| SegmentReason {
             base_offset: it.base_offset,
             bytes: it.bytes,
@@ -43,5 +55,25 @@ impl Partition {
         });
         let (is_leader, (isr, high_watermark)) = (state.leader().is_ok(), words);
         Reasons { partition: self.name.clone(), is_leader, segments: segments.collect(), notes, isr, high_watermark }
+    }
+
+    /// A replica that misses the whole life of a tombstone keeps the value that it deleted.
+    fn tombstones_at_risk(&self, state: &State) -> Vec<String> {
+        let past = state.missed_tombstones.iter().map(|id| {
+            format!(
+                "Tombstones were removed while broker {id} was out of the ISR. If it had not copied them, it keeps the \
+                 deleted values, and they come back when it leads. To be sure, stop it, remove its directory {} and \
+                 start it.",
+                self.name
+            )
+        });
+        let at_risk = |id: &_| state.log.has_tombstones() && !state.missed_tombstones.contains(id);
+        let future = self.out_of_sync(state).into_iter().filter(at_risk).map(|id| {
+            format!(
+                "Broker {id} is out of the ISR, and this log has tombstones. If one is removed before that broker has \
+                 copied it, the deleted value stays there. Heal it within delete.retention.ms."
+            )
+        });
+        past.chain(future).collect()
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! The first pass that keeps a tombstone writes a horizon into its batch: the time of that pass plus
 //! `delete.retention.ms`. Warps after that pass bring the horizon nearer, so its time is needed too.
-//! Kafka's format has no room for it, and it is found by taking the setting off again.
+//! Kafka's format has no room for it, so each replica remembers the settings that it has cleaned with.
+//! A horizon that none of them explains is aged only by warps after the pass that first meets it here.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -11,16 +12,24 @@ use tercet_ids::Warps;
 
 use crate::batch::Header;
 
-const ERAS_MAX: usize = 16;
+const ERAS_MAX: usize = 32;
 
-/// The values of `delete.retention.ms` that this process has cleaned a log with, oldest first.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Horizons(Vec<Era>);
+/// When the horizons in a log were set, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Horizons(pub(super) Vec<Era>);
 
-#[derive(Clone, Debug)]
-struct Era {
-    passes_ms: RangeInclusive<i64>,
-    retention_ms: i64,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Era {
+    pub horizons_ms: RangeInclusive<i64>,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Set here, under this `delete.retention.ms`.
+    Own { retention_ms: i64 },
+    /// Set by another replica or forgotten, and first met by the pass of this time.
+    Found { pass_ms: i64 },
 }
 
 /// How one pass sets and judges horizons.
@@ -36,7 +45,7 @@ pub(crate) struct Expiry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Horizon {
     pub at_ms: i64,
-    set_ms: i64,
+    pub set_ms: i64,
 }
 
 /// The tombstones that a pass kept.
@@ -50,12 +59,27 @@ impl Horizons {
     pub fn for_pass(&mut self, now_ms: i64, retention_ms: i64, warps: &Arc<Warps>) -> Expiry {
         // A warp often starts a pass within its own millisecond, and must not age what that pass sets.
         let pass_ms = now_ms + i64::from(warps.0.iter().any(|warp| warp.at_ms == now_ms));
-        match self.0.last_mut().filter(|era| era.retention_ms == retention_ms) {
-            Some(era) => era.passes_ms = *era.passes_ms.start()..=pass_ms,
-            None => self.0.push(Era { passes_ms: pass_ms..=pass_ms, retention_ms }),
+        let (at_ms, origin) = (pass_ms.saturating_add(retention_ms), Origin::Own { retention_ms });
+        let latest = self.0.iter_mut().rfind(|era| matches!(era.origin, Origin::Own { .. }));
+        match latest.filter(|era| era.origin == origin && *era.horizons_ms.end() <= at_ms) {
+            Some(era) => era.horizons_ms = *era.horizons_ms.start()..=at_ms,
+            None => self.add(Era { horizons_ms: at_ms..=at_ms, origin }),
         }
-        self.0.drain(..self.0.len().saturating_sub(ERAS_MAX));
         Expiry { known: self.clone(), warps: warps.clone(), now_ms, pass_ms, retention_ms }
+    }
+
+    pub fn add(&mut self, era: Era) {
+        self.0.push(era);
+        self.0.drain(..self.0.len().saturating_sub(ERAS_MAX));
+    }
+
+    /// Of several answers the latest, which counts the fewest warps.
+    fn set_ms(&self, at_ms: i64) -> Option<i64> {
+        let set_ms = |era: &Era| match era.origin {
+            Origin::Own { retention_ms } => at_ms.saturating_sub(retention_ms),
+            Origin::Found { pass_ms } => pass_ms,
+        };
+        self.0.iter().filter(|era| era.horizons_ms.contains(&at_ms)).map(set_ms).max()
     }
 }
 
@@ -67,14 +91,16 @@ impl Expiry {
 
     pub fn horizon_of(&self, header: &Header) -> Option<Horizon> {
         let at_ms = header.delete_horizon()?;
-        let in_era = |era: &Era| Some(at_ms.saturating_sub(era.retention_ms)).filter(|ms| era.passes_ms.contains(ms));
-        let set_ms = self.known.0.iter().rev().find_map(in_era).unwrap_or_else(|| {
-            // Set before a restart or by another replica, perhaps under another setting. That pass
-            // came after the records, and before now.
-            let (guess, written) = (at_ms.saturating_sub(self.retention_ms), header.max_timestamp);
-            if guess > self.pass_ms || (guess < written && written <= self.now_ms) { written } else { guess }
-        });
-        Some(Horizon { at_ms, set_ms })
+        Some(Horizon { at_ms, set_ms: self.known.set_ms(at_ms).unwrap_or(self.pass_ms) })
+    }
+
+    /// Widens `found` to take in a horizon, unless its origin is known.
+    pub fn note_if_unknown(&self, Horizon { at_ms, .. }: Horizon, found: &mut Option<Era>) {
+        if self.known.set_ms(at_ms).is_none() {
+            let origin = Origin::Found { pass_ms: self.pass_ms };
+            let era = found.get_or_insert(Era { horizons_ms: at_ms..=at_ms, origin });
+            era.horizons_ms = at_ms.min(*era.horizons_ms.start())..=at_ms.max(*era.horizons_ms.end());
+        }
     }
 
     pub fn ms_to_go(&self, horizon: Horizon) -> i64 {

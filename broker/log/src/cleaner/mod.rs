@@ -11,6 +11,7 @@
 
 mod horizon;
 mod map;
+mod memory;
 mod pass;
 mod reader;
 mod sieve;
@@ -21,15 +22,18 @@ pub(crate) mod tests;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub(crate) use horizon::{Horizons, Tombstones};
+pub(crate) use horizon::{Era, Tombstones};
 pub(crate) use map::OffsetMap;
+pub(crate) use memory::Memory;
 pub(crate) use pass::Plan;
 pub use pass::{Pass, Step, Summary};
 pub(crate) use reader::Source;
 pub(crate) use sieve::Sieve;
 pub use swap::Cleaned;
+use tercet_settings::TopicSettings;
 
 use crate::survey::{Survey, Surveyed};
+use crate::units;
 
 /// How much a log needs cleaning. All zero unless its policy has `compact`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,6 +71,28 @@ pub(crate) fn dirtiness(survey: &Survey<'_>) -> Dirtiness {
     let ratio_is_reached = found.ratio() > survey.settings.min_cleanable_dirty_ratio;
     found.due = found.dirty_bytes > 0 && (ratio_is_reached || found.overdue_ms > 0 || survey.pass_unfinished);
     found
+}
+
+/// Why a pass is due, as a clause. `None` if none is.
+pub(crate) fn cause(survey: &Survey<'_>) -> Option<String> {
+    let (dirtiness, settings) = (Some(dirtiness(survey)).filter(|it| it.due)?, survey.settings);
+    let limit = settings.min_cleanable_dirty_ratio;
+    Some(if dirtiness.ratio() > limit {
+        let ratio = units::ratio(dirtiness.ratio(), limit);
+        format!("the dirty ratio is {ratio}, above min.cleanable.dirty.ratio={limit}")
+    } else if dirtiness.overdue_ms > 0 {
+        let lag = units::time_setting("max.compaction.lag.ms", settings.max_compaction_lag_ms);
+        format!("a dirty segment is older than {lag}")
+    } else {
+        "the last pass did not get through all the keys".to_owned()
+    })
+}
+
+/// Whether a pass that began under `old` could remove a record that `new` keeps.
+pub(crate) fn spares_more(old: &TopicSettings, new: &TopicSettings) -> bool {
+    !new.cleanup_policy.compact
+        || new.min_compaction_lag_ms > old.min_compaction_lag_ms
+        || (new.lenient && !old.lenient)
 }
 
 pub(crate) fn is_dirty(survey: &Survey<'_>, segment: &Surveyed) -> bool {

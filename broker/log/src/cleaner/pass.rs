@@ -7,7 +7,7 @@ use tercet_ids::Offset;
 use tercet_settings::TopicSettings;
 
 use super::reader::Reader;
-use super::{Cleaned, Permit, Sieve, Source, Tombstones};
+use super::{Cleaned, Era, Permit, Sieve, Source, Tombstones};
 use crate::error::LogError;
 use crate::files::{Dir, INDEX, LOG, TIME_INDEX};
 use crate::flush::Flush;
@@ -67,6 +67,10 @@ pub struct Summary {
     pub bytes_read: u64,
     pub bytes_written: u64,
     pub records_removed: u64,
+    /// Of those, the ones that had no key.
+    pub keyless_removed: u64,
+    /// Of those, the tombstones that were past their horizon.
+    pub tombstones_expired: u64,
     /// The share of the offset map's bound that was used, from 0 to 0.9.
     pub map_utilization: f64,
     /// Where the next pass starts.
@@ -74,6 +78,8 @@ pub struct Summary {
     /// Another pass would get further, as when the keys did not fit in the map.
     pub unfinished: bool,
     pub(crate) tombstones: Option<Tombstones>,
+    /// The horizons that the log could not date.
+    pub(crate) found: Option<Era>,
     pub(crate) permit: Permit,
 }
 
@@ -98,6 +104,16 @@ impl Pass {
             }
         }
         Ok(Step::Done(self.summary.clone()))
+    }
+
+    /// Whether the log has ended it, so that the next step is the last.
+    pub fn is_revoked(&self) -> bool {
+        self.plan.permit.is_revoked()
+    }
+
+    /// What it has done so far. Straight after a swap, all of that has taken effect.
+    pub fn progress(&self) -> &Summary {
+        &self.summary
     }
 
     fn advance(&mut self, phase: Phase) -> Result<Step, LogError> {
@@ -181,6 +197,8 @@ impl Pass {
             self.summary.bytes_read += batch.header().size() as u64;
             let sifted = self.sieve.sift(batch, &records).map_err(|fault| reader.damaged(fault))?;
             self.summary.records_removed += sifted.records_removed;
+            self.summary.keyless_removed += sifted.keyless_removed;
+            self.summary.tombstones_expired += sifted.tombstones_expired;
             if let Some(found) = sifted.tombstones {
                 self.count_tombstones(found);
             }
@@ -200,6 +218,7 @@ impl Pass {
     }
 
     fn count_tombstones(&mut self, found: Tombstones) {
+        self.sieve.expiry.note_if_unknown(found.first_to_go, &mut self.summary.found);
         let all = self.summary.tombstones.get_or_insert(Tombstones { count: 0, ..found });
         all.count += found.count;
         if self.sieve.expiry.ms_to_go(found.first_to_go) < self.sieve.expiry.ms_to_go(all.first_to_go) {

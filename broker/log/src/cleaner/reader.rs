@@ -7,7 +7,7 @@ use tercet_ids::Offset;
 use crate::batch::{Batch, DECOMPRESSED_BYTES_MAX, Records};
 use crate::error::LogError;
 use crate::files::{Dir, LOG};
-use crate::segment::Scan;
+use crate::segment::{Scan, misplaced};
 
 /// A sealed segment, as it was when the pass began.
 #[derive(Clone, Copy, Debug)]
@@ -56,9 +56,7 @@ impl Reader {
     fn unpack(&mut self, batch: Batch, end: Offset) -> Result<(Batch, Records), LogError> {
         let header = batch.header();
         // The CRC does not cover the offset, and a false one would supersede the wrong records.
-        if header.base_offset < self.next_offset || header.last_offset_delta < 0 || header.last_offset() >= end {
-            let (first, last, from) = (header.base_offset, header.last_offset(), self.next_offset);
-            let fault = format!("the batch has offsets {first} to {last}, where only {from} to {} fit", end - 1);
+        if let Some(fault) = misplaced(header, self.next_offset, end) {
             return Err(self.damaged(fault));
         }
         self.next_offset = header.next_offset();

@@ -25,6 +25,8 @@ pub(crate) struct Sieve {
 pub(super) struct Sifted {
     pub batch: Option<Batch>,
     pub records_removed: u64,
+    pub keyless_removed: u64,
+    pub tombstones_expired: u64,
     pub tombstones: Option<Tombstones>,
     /// A tombstone in the clean part that no pass has seen, as after a checkpoint from before a
     /// truncation. Were it to expire, the value that it deletes would come back.
@@ -67,6 +69,8 @@ impl Sieve {
                 }
             }
             sifted.records_removed += u64::from(!keeps);
+            sifted.keyless_removed += u64::from(!keeps && record.key.is_none());
+            sifted.tombstones_expired += u64::from(!keeps && expired && record.key.is_some() && record.value.is_none());
             kept.push(keeps);
         }
         let earns_horizon = tombstones > 0 && sifted.overlooked.is_none();

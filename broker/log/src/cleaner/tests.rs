@@ -27,7 +27,7 @@ pub(crate) fn compact(log: &mut Log, map_bytes: usize) -> Result<Option<Summary>
             Step::Worked { .. } => {}
             Step::Swap(cleaned) => assert!(log.swap_in(cleaned)?),
             Step::Done(summary) => {
-                log.finish_cleaning(&summary);
+                log.finish_cleaning(&summary)?;
                 return Ok(Some(summary));
             }
         }
@@ -230,7 +230,7 @@ fn a_pass_excludes_others_and_yields_to_truncation() {
     bench.log.truncate_to(Offset(2)).unwrap();
     assert!(!bench.log.swap_in(cleaned).unwrap());
     let Step::Done(summary) = pass.step().unwrap() else { panic!("the pass went on") };
-    bench.log.finish_cleaning(&summary);
+    assert!(!bench.log.finish_cleaning(&summary).unwrap());
     assert_eq!((bench.survivors().as_str(), bench.log.first_dirty_offset()), ("a0 a1", None));
     assert!(!bench.has_staged_files());
 }
@@ -241,4 +241,118 @@ fn a_copy_that_is_dropped_ends_its_pass() {
     bench.write("aaaaaaaaa");
     let (mut pass, _) = bench.run_to_first_swap();
     assert!(matches!(pass.step().unwrap(), Step::Done(_)) && !bench.has_staged_files());
+}
+
+impl Bench {
+    /// As a broker restarts it: with its checkpoints, and then its warps.
+    fn restart_with_warps(&mut self) {
+        let (warps, high_watermark, first_dirty) =
+            (self.log.warps.clone(), self.log.log_end(), self.log.first_dirty_offset());
+        self.reopen(Checkpointed { high_watermark, first_dirty, ..Checkpointed::default() });
+        self.log.set_warps(warps);
+    }
+
+    pub fn notes(&self) -> String {
+        self.log.explain(&self.log.settings).notes.join("\n")
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_restart_or_setting_lets_an_earlier_warp_age_a_tombstone() {
+    for (retention_ms, forgets) in [(2 * DAY_MS, false), (1, false), (2 * DAY_MS, true), (1, true), (DAY_MS, true)] {
+        let mut bench = Bench::compacted(|_| {});
+        bench.write("abAbc");
+        bench.warp(EPOCH_MS, 2 * DAY_MS);
+        bench.compact();
+        if forgets {
+            bench.log.dir.file(crate::files::CLEANER_MEMORY).overwrite(b"7\n").unwrap();
+        }
+        bench.restart_with_warps();
+        assert_eq!(bench.notes().contains("kept 1 tombstone"), !forgets);
+        bench.set(|settings| settings.delete_retention_ms = retention_ms);
+        tokio::time::advance(std::time::Duration::from_secs(1)).await;
+        bench.compact();
+        assert_eq!(bench.survivors(), "A2 b3 c4");
+
+        bench.warp(EPOCH_MS + 1500, DAY_MS);
+        tokio::time::advance(std::time::Duration::from_secs(1)).await;
+        bench.restart_with_warps();
+        assert_eq!((bench.compact().tombstones_expired, bench.survivors().as_str()), (1, "b3 c4"));
+    }
+}
+
+#[test]
+fn settings_that_spare_more_end_a_pass() {
+    type Change = fn(&mut TopicSettings);
+    let changes: [(Change, bool); 3] = [
+        (|it| it.cleanup_policy.compact = false, false),
+        (|it| it.min_compaction_lag_ms = DAY_MS, false),
+        (|it| it.retention_ms = 1, true),
+    ];
+    for (change, goes_on) in changes {
+        let mut bench = Bench::compacted(|_| {});
+        bench.write("aaaaa");
+        let (pass, cleaned) = bench.run_to_first_swap();
+        let mut settings = (*bench.log.settings).clone();
+        change(&mut settings);
+        bench.log.set_settings(settings.into());
+        assert_eq!([!pass.is_revoked(), bench.log.swap_in(cleaned).unwrap()], [goes_on; 2]);
+    }
+}
+
+#[test]
+fn an_unfinished_pass_is_remembered_and_is_the_cause_of_the_next() {
+    let mut bench = Bench::compacted(|settings| settings.min_cleanable_dirty_ratio = 1.0);
+    bench.write("abcdefabcdefz");
+    assert_eq!(bench.log.reason_to_clean(), None);
+    compact(&mut bench.log, 3 * 24).unwrap();
+    bench.restart_with_warps();
+    assert_eq!(bench.log.reason_to_clean().unwrap(), "the last pass did not get through all the keys");
+}
+
+#[test]
+fn the_loss_of_keyless_records_is_foretold_and_counted() {
+    let mut bench = Bench::new(|_| {});
+    (0..5).for_each(|_| bench.commit(batch(EPOCH_MS)));
+    let mut settings = (*bench.log.settings).clone();
+    (settings.cleanup_policy.compact, settings.max_compaction_lag_ms) = (true, DAY_MS);
+    let notes = bench.log.explain(&settings).notes.join("\n");
+    assert!(
+        notes.contains("has no key") && notes.contains("never compacted, whatever max.compaction.lag.ms"),
+        "{notes}"
+    );
+    bench.log.set_settings(settings.into());
+    assert_eq!(bench.compact().keyless_removed, 4);
+}
+
+#[test]
+fn a_failure_lasts_as_long_as_its_segment() {
+    let mut bench = Bench::compacted(|settings| settings.cleanup_policy.delete = true);
+    bench.write("aaaaa");
+    bench.scribble(0, ".log", 190, b"?");
+    let error = compact(&mut bench.log, 1 << 20).unwrap_err();
+    assert_eq!([bench.log.cleaning_failed(&error), bench.log.cleaning_failed(&error)], [true, false]);
+    let notes = bench.notes();
+    assert!(notes.contains("given this log up") && !notes.contains("is due") && !notes.contains("tercet compact"));
+    bench.log.raise_log_start(Offset(4)).unwrap();
+    bench.log.retain().unwrap();
+    assert_eq!(bench.log.cleaning_failure(), None);
+}
+
+#[test]
+fn after_a_failed_swap_the_log_serves_nothing_until_it_is_opened_again() {
+    for changes in 0.. {
+        let mut bench = Bench::compacted(|_| {});
+        bench.write("aaabc");
+        let (_pass, cleaned) = bench.run_to_first_swap();
+        bench.disk.fail_after(changes);
+        if bench.log.swap_in(cleaned).is_ok() {
+            return assert!(changes > 0);
+        }
+        bench.disk.restore_power();
+        assert!(bench.log.read(Offset(0), Offset(5), 999, true).is_err());
+        assert!(bench.log.retain().is_err() && bench.log.close().is_err());
+        bench.reopen(Checkpointed::default());
+        assert!(bench.survivors().ends_with("a2 b3 c4"));
+    }
 }

@@ -79,6 +79,10 @@ fn shields(survey: &Survey<'_>, first_kept: usize) -> Vec<Option<usize>> {
 }
 
 impl Case<'_> {
+    fn is_uncleanable(&self) -> bool {
+        self.log.cleaning_failure().is_some()
+    }
+
     /// A command to type, for this log's topic.
     fn command(&self, verb: &str) -> String {
         format!("`tercet {verb} {}`", self.log.name.topic)
@@ -88,10 +92,4 @@ impl Case<'_> {
 fn capitalized(clause: &str) -> String {
     let mut letters = clause.chars();
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
-}
-
-/// With enough digits that a ratio which has not passed `limit` never looks as if it had, nor the reverse.
-fn ratio(ratio: f64, limit: f64) -> String {
-    let digits = if ratio != limit && (ratio - limit).abs() < 0.01 { 4 } else { 2 };
-    format!("{ratio:.digits$}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

@@ -2,35 +2,61 @@
 
 use tercet_settings::TopicSettings;
 
+use super::Case;
 use super::segments::{countdown, is_held_by_high_watermark};
-use super::{Case, ratio};
 use crate::cleaner::{self, Barrier};
 use crate::retention;
 use crate::survey::Surveyed;
-use crate::units::{bytes, count, duration, size_setting, time_setting};
+use crate::units::{bytes, count, duration, ratio, size_setting, time_setting};
 
 /// Clocks differ by a little, and that is not worth a note.
 const SKEW_MS: i64 = 60_000;
 
+type Note = fn(&Case<'_>) -> Option<String>;
+
 pub(super) fn all(case: &Case<'_>) -> Vec<String> {
-    let notes = [
+    // Advice on how to get a pass is no use while every pass fails.
+    let cleaning: &[Note] =
+        if case.is_uncleanable() { &[] } else { &[pass_due, dirty_ratio, compaction_lag, active_not_compacted] };
+    let first: &[Note] = &[
+        damaged,
+        keyless_would_go,
         stamped_in_seconds,
         high_watermark,
         stamped_in_the_future,
         deletion_due,
         retention_ignored,
-        pass_due,
-        dirty_ratio,
-        compaction_lag,
-        active_not_compacted,
-        old_records_in_a_young_segment,
-        size_is_a_floor,
-        tombstones,
-        log_start_inside_a_segment,
-        keyless,
-        warped,
     ];
-    notes.iter().filter_map(|note| note(case)).collect()
+    let last: &[Note] =
+        &[old_records_in_a_young_segment, size_is_a_floor, tombstones, log_start_inside_a_segment, keyless, warped];
+    first.iter().chain(cleaning).chain(last).filter_map(|note| note(case)).collect()
+}
+
+fn damaged(case: &Case<'_>) -> Option<String> {
+    let segments = case.log.segments.iter().zip(&case.survey.segments);
+    let end = segments.filter(|(segment, _)| !segment.damage.is_empty()).map(|(_, it)| it.end).max()?;
+    let mut faults = case.log.segments.iter().flat_map(|segment| segment.damage.values());
+    let finding = match case.log.cleaning_failure() {
+        Some(failure) => format!("The cleaner has given this log up: {failure}."),
+        None => format!("No consumer or follower can read past damage: {}.", faults.next()?),
+    };
+    let policy = case.survey.settings.cleanup_policy;
+    let proviso = if policy.compact && !policy.delete { ", once cleanup.policy has delete" } else { "" };
+    Some(format!(
+        "{finding} If another in-sync replica is sound, stop this broker, remove {} and start it, so that it copies \
+         the log again. Or give up the records below offset {end} with `tercet delete-records`{proviso}.",
+        case.log.dir.path.display()
+    ))
+}
+
+fn keyless_would_go(case: &Case<'_>) -> Option<String> {
+    let settings = case.survey.settings;
+    let turned_on = settings.cleanup_policy.compact && !case.log.settings.cleanup_policy.compact;
+    (turned_on && !settings.lenient && kept(case).iter().any(|it| it.bytes > 0)).then(|| {
+        "Compaction removes every record that has no key, at the first pass over it. This log was written without \
+         compact, so it may hold such records: check before you make the change."
+            .to_owned()
+    })
 }
 
 fn kept<'a>(case: &'a Case<'_>) -> &'a [Surveyed] {
@@ -89,9 +115,11 @@ fn stamped_in_the_future(case: &Case<'_>) -> Option<String> {
         0 => "every later one".to_owned(),
         later => format!("the {} after it", count(later as u64, "segment")),
     };
+    let way_out = if survey.settings.cleanup_policy.delete { ", but `tercet delete-records` removes it" } else { "" };
     Some(format!(
         "Segment {} has a record stamped {} in the future. One such record shields its segment and {later} from \
-         {setting}, here for {wait}. Check the producer's clock; message.timestamp.after.max.ms refuses such records.",
+         {setting}, here for {wait}. `tercet warp` cannot age it before its time has come{way_out}. \
+         Check the producer's clock; message.timestamp.after.max.ms refuses such records.",
         segment.base,
         duration(ahead)
     ))
@@ -127,19 +155,7 @@ fn retention_ignored(case: &Case<'_>) -> Option<String> {
 }
 
 fn pass_due(case: &Case<'_>) -> Option<String> {
-    let (dirtiness, settings) = (Some(case.dirtiness).filter(|it| it.due)?, case.survey.settings);
-    let limit = settings.min_cleanable_dirty_ratio;
-    let reason = if dirtiness.ratio() > limit {
-        format!("the dirty ratio is {}, above min.cleanable.dirty.ratio={limit}", ratio(dirtiness.ratio(), limit))
-    } else if dirtiness.overdue_ms > 0 {
-        format!(
-            "a dirty segment is older than {}",
-            time_setting("max.compaction.lag.ms", settings.max_compaction_lag_ms)
-        )
-    } else {
-        "the last one did not get through all the keys".to_owned()
-    };
-    Some(format!("A pass of the cleaner is due: {reason}."))
+    Some(format!("A pass of the cleaner is due: {}.", cleaner::cause(&case.survey)?))
 }
 
 fn dirty_ratio(case: &Case<'_>) -> Option<String> {
@@ -184,7 +200,8 @@ fn active_not_compacted(case: &Case<'_>) -> Option<String> {
     };
     Some(format!(
         "{subject} in the active segment, which the cleaner never reads: they neither go nor replace older ones. Only \
-         a write seals it, so on an idle topic they stay for good, whatever segment.ms says. {} seals it now.",
+         a write seals it, so on an idle topic they are never compacted, whatever {} says. {} seals it now.",
+        case.log.roll_limit(case.survey.settings).1,
         case.command("roll")
     ))
 }
@@ -232,7 +249,8 @@ fn size_is_a_floor(case: &Case<'_>) -> Option<String> {
 fn tombstones(case: &Case<'_>) -> Option<String> {
     let survey = &case.survey;
     let has_clean_part = kept(case).first().is_some_and(|it| it.base < survey.first_dirty);
-    let kept = case.log.cleaning.tombstones.filter(|_| survey.settings.cleanup_policy.compact && has_clean_part)?;
+    let applies = survey.settings.cleanup_policy.compact && has_clean_part && !case.is_uncleanable();
+    let kept = case.log.cleaning.memory.tombstones.filter(|_| applies)?;
     let subject = if kept.count == 1 { "It" } else { "The first" };
     let outlook = match kept.first_to_go.ms_to_go(survey.now_ms, &survey.warps) {
         0 => format!("{subject} has expired"),
@@ -260,7 +278,10 @@ fn keyless(case: &Case<'_>) -> Option<String> {
     let settings = case.survey.settings;
     (settings.lenient && settings.cleanup_policy.compact).then(|| {
         let fate = if settings.cleanup_policy.delete { "go only by retention" } else { "stay for good" };
-        format!("With --lenient, records without a key are never compacted, and {fate}.")
+        format!(
+            "With --lenient, records without a key are never compacted, and {fate}. After `tercet up --strict`, the \
+             next pass removes them all."
+        )
     })
 }
 

@@ -1,9 +1,9 @@
 //! The sentences about one segment.
 
-use super::{Case, capitalized, ratio};
+use super::{Case, capitalized};
 use crate::cleaner::{self, Barrier};
 use crate::retention;
-use crate::units::{bytes, duration};
+use crate::units::{bytes, duration, ratio};
 
 pub(super) fn describe(case: &Case<'_>, index: usize) -> String {
     let survey = &case.survey;
@@ -100,6 +100,7 @@ fn compaction(case: &Case<'_>, index: usize) -> String {
         None if index > case.first_uncleanable => {
             format!("Not compacted before segment {} is.", survey.segments[case.first_uncleanable].base)
         }
+        None if case.is_uncleanable() => "Dirty, and not compacted while the log is damaged.".into(),
         None if case.log.is_cleaning() => "Dirty. The cleaner is at work on this log now.".into(),
         None if case.dirtiness.due => "Dirty. The cleaner compacts it on its next round.".into(),
         None => {

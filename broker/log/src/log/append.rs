@@ -18,6 +18,7 @@ pub struct Appended {
 impl Log {
     /// Checks a producer's batch and stores it. A retry is not stored again, and gets its first place.
     pub fn append_as_leader(&mut self, sent: Bytes, leader_epoch: LeaderEpoch) -> Result<Appended, AppendError> {
+        self.ensure_whole()?;
         let (rules, base_offset, wall_ms) = ((&*self.settings).into(), self.log_end(), self.host.wall_ms());
         let batch =
             batch::validate(sent, &Append { partition: &self.name, rules, base_offset, leader_epoch, wall_ms })?;
@@ -42,6 +43,7 @@ impl Log {
 
     /// Stores what a fetch in `leader_epoch` returned, unchanged and all in one segment.
     pub fn append_as_follower(&mut self, mut fetched: Bytes, leader_epoch: LeaderEpoch) -> Result<(), ReplicateError> {
+        self.ensure_whole()?;
         let headers = self.check_fetched(&fetched, leader_epoch)?;
         let Some(first) = headers.first() else { return Ok(()) };
         fetched.truncate(headers.iter().map(Header::size).sum());

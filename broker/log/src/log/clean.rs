@@ -5,22 +5,16 @@ use std::sync::{Arc, Weak};
 use tercet_ids::Offset;
 
 use super::Log;
-use crate::cleaner::{
-    self, Cleaned, Dirtiness, Horizons, OffsetMap, Pass, Permit, Plan, Sieve, Source, Summary, Tombstones, swap,
-};
+use crate::cleaner::{self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, Sieve, Source, Summary, swap};
 use crate::error::LogError;
-use crate::files::{CLEANED, SNAPSHOT};
+use crate::files::{CLEANED, CLEANER_MEMORY, SNAPSHOT};
 
 /// What a log remembers of the cleaner.
 #[derive(Default)]
 pub(crate) struct Cleaning {
     /// `None` until the first pass ends.
     pub first_dirty: Option<Offset>,
-    /// The last pass stopped short of what it could have cleaned.
-    pub unfinished: bool,
-    /// Those that the last pass kept.
-    pub tombstones: Option<Tombstones>,
-    horizons: Horizons,
+    pub memory: Memory,
     /// Alive while a pass or its files exist, revoked or not, since two would write the same files.
     pass: Weak<()>,
     /// That of the latest pass.
@@ -31,7 +25,7 @@ impl Cleaning {
     /// Call before cutting the log, so that a pass which then stumbles knows why.
     pub(super) fn revoke(&mut self) {
         self.permit.revoke();
-        (self.unfinished, self.tombstones) = (false, None);
+        (self.memory.unfinished, self.memory.tombstones) = (false, None);
     }
 }
 
@@ -44,6 +38,21 @@ impl Drop for Cleaning {
 impl Log {
     pub fn dirtiness(&self) -> Dirtiness {
         cleaner::dirtiness(&self.survey(&self.settings))
+    }
+
+    /// Why a pass is due, as a clause. `None` if none is.
+    pub fn reason_to_clean(&self) -> Option<String> {
+        cleaner::cause(&self.survey(&self.settings))
+    }
+
+    /// Whether the last pass kept any.
+    pub fn has_tombstones(&self) -> bool {
+        self.cleaning.memory.tombstones.is_some()
+    }
+
+    /// Ends the pass that is under way, if any. What it has swapped in stays.
+    pub fn stop_cleaning(&mut self) {
+        self.cleaning.permit.revoke();
     }
 
     /// What the cleaner's checkpoint should say. It falls when the log is truncated.
@@ -62,6 +71,10 @@ impl Log {
         if !self.settings.cleanup_policy.compact || self.is_cleaning() {
             return Ok(None);
         }
+        self.ensure_whole()?;
+        if self.settings.min_compaction_lag_ms > 0 {
+            self.check_timestamps()?;
+        }
         let survey = self.survey(&self.settings);
         let (cleanable, uncleanable) = survey.segments.split_at(cleaner::first_uncleanable(&survey));
         if cleanable.is_empty() {
@@ -69,7 +82,7 @@ impl Log {
         }
         let (end, now_ms) = (uncleanable[0].base, survey.now_ms);
         let sources = cleanable.iter().map(|it| Source { base: it.base, end: it.end, bytes: it.bytes }).collect();
-        let expiry = self.cleaning.horizons.for_pass(now_ms, self.settings.delete_retention_ms, &self.warps);
+        let expiry = self.cleaning.memory.horizons.for_pass(now_ms, self.settings.delete_retention_ms, &self.warps);
         let sieve = Sieve {
             map: OffsetMap::new(map_bytes, self.host.random_bytes()),
             mapped: survey.first_dirty..end,
@@ -94,8 +107,14 @@ impl Log {
     }
 
     /// Puts a cleaned segment in the place of its originals, by renames alone. Returns `false`, and
-    /// changes nothing, if the log was cut since the pass began. After an error, open the log again.
-    pub fn swap_in(&mut self, mut cleaned: Cleaned) -> Result<bool, LogError> {
+    /// changes nothing, if the log was cut since the pass began. After an error the log refuses all use
+    /// until it is opened again.
+    pub fn swap_in(&mut self, cleaned: Cleaned) -> Result<bool, LogError> {
+        self.ensure_whole()?;
+        self.swap(cleaned).inspect_err(|_| self.half_swapped = true)
+    }
+
+    fn swap(&mut self, mut cleaned: Cleaned) -> Result<bool, LogError> {
         let (base, end) = (cleaned.segment.base, cleaned.end);
         if !cleaned.permit.is_valid_for(&self.cleaning.permit) || !cleaned.is_on_disk()? {
             return Ok(false);
@@ -122,12 +141,25 @@ impl Log {
         Ok(true)
     }
 
-    /// Notes how far a pass got, unless the log was cut meanwhile.
-    pub fn finish_cleaning(&mut self, summary: &Summary) {
-        if summary.permit.is_valid_for(&self.cleaning.permit) {
-            self.cleaning.first_dirty = Some(summary.first_dirty);
-            self.cleaning.unfinished = summary.unfinished;
-            self.cleaning.tombstones = summary.tombstones;
+    /// Notes how far a pass got. Returns `false`, and notes nothing, if it was ended early.
+    pub fn finish_cleaning(&mut self, summary: &Summary) -> Result<bool, LogError> {
+        if !summary.permit.is_valid_for(&self.cleaning.permit) {
+            return Ok(false);
         }
+        self.cleaning.first_dirty = Some(summary.first_dirty);
+        let (memory, file) = (&mut self.cleaning.memory, self.dir.file(CLEANER_MEMORY));
+        (memory.unfinished, memory.tombstones) = (summary.unfinished, summary.tombstones);
+        if let Some(era) = &summary.found {
+            memory.horizons.add(era.clone());
+        }
+        memory.to_text().map_or_else(|| file.remove(), |text| file.replace(text.as_bytes()))?;
+        Ok(true)
+    }
+
+    /// A file that cannot be understood counts as none, which is always safe.
+    pub(super) fn recall_cleaning(&mut self) -> Result<(), LogError> {
+        let content = self.dir.file(CLEANER_MEMORY).read_whole()?;
+        self.cleaning.memory = content.and_then(|content| Memory::parse(&content)).unwrap_or_default();
+        Ok(())
     }
 }

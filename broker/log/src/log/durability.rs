@@ -54,11 +54,27 @@ impl Log {
 
     /// Leaves the files as a clean stop does, so that the next start need not scan them.
     pub fn close(&mut self) -> Result<(), LogError> {
+        self.ensure_whole()?;
         self.active_mut().seal()?;
-        if self.log_end() > Offset(0) {
-            self.unwritten_snapshots.insert(self.log_end(), self.producers.to_snapshot());
+        let log_end = self.log_end();
+        let snapshot = (log_end > Offset(0)).then(|| self.producers.to_snapshot());
+        if self.is_synced(snapshot.as_deref())? {
+            // A power cut may undo the sealing, which costs the next start a scan and no more.
+            return Ok(());
         }
+        self.unwritten_snapshots.extend(snapshot.map(|content| (log_end, content)));
         self.flush_now()
+    }
+
+    /// Whether the disk has every record, and the file at the log end holds `snapshot`.
+    fn is_synced(&self, snapshot: Option<&[u8]>) -> Result<bool, LogError> {
+        if self.recovery_point < self.log_end() || !self.unwritten_snapshots.is_empty() {
+            return Ok(false);
+        }
+        // A log that ends at 0 is made anew if its directory is lost.
+        let Some(snapshot) = snapshot else { return Ok(true) };
+        let stored = self.dir.file_at(self.log_end(), SNAPSHOT).read_whole()?;
+        Ok((self.opened_synced || self.flushed_at_ms.is_some()) && stored.as_deref() == Some(snapshot))
     }
 
     fn flush_up_to(&mut self, up_to: Offset) -> Flush {

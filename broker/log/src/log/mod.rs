@@ -6,6 +6,9 @@
 
 mod append;
 mod clean;
+mod damage;
+#[cfg(test)]
+mod damage_tests;
 mod durability;
 #[cfg(test)]
 mod model;
@@ -55,6 +58,9 @@ pub struct Log {
     flushing: Weak<()>,
     /// `None` until the first flush.
     flushed_at_ms: Option<i64>,
+    /// It was opened with records that a clean stop had synced, so its directory is on the disk too.
+    opened_synced: bool,
+    half_swapped: bool,
     pub(crate) cleaning: Cleaning,
     /// The latest segment that retention took for a timestamp sent in seconds, and that timestamp.
     pub(crate) deleted_for_seconds: Option<(Offset, i64)>,
@@ -66,9 +72,22 @@ pub struct Log {
 /// Something that the log did, with its cause in plain words.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
-    Rolled { base_offset: Offset, cause: String },
-    Deleted { base_offset: Offset, bytes: u64, cause: String },
-    Repaired { cause: String },
+    Rolled {
+        base_offset: Offset,
+        cause: String,
+    },
+    Deleted {
+        base_offset: Offset,
+        bytes: u64,
+        cause: String,
+    },
+    Repaired {
+        cause: String,
+    },
+    /// A read met damage that nothing here can repair.
+    Damaged {
+        cause: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +124,11 @@ impl Log {
         self.high_watermark = offset.min(self.log_end()).max(self.log_start);
     }
 
+    /// Ends a pass that would remove what the new settings keep.
     pub fn set_settings(&mut self, settings: Arc<TopicSettings>) {
+        if crate::cleaner::spares_more(&self.settings, &settings) {
+            self.stop_cleaning();
+        }
         self.settings = settings;
     }
 

@@ -55,6 +55,8 @@ impl Log {
             unwritten_snapshots: BTreeMap::new(),
             flushing: Default::default(),
             flushed_at_ms: None,
+            opened_synced: false,
+            half_swapped: false,
             cleaning: Default::default(),
             deleted_for_seconds: None,
             notices: Vec::new(),
@@ -71,6 +73,8 @@ impl Log {
             log.open_segment(checkpointed.log_start)?;
         } else {
             log.load(&bases, checkpointed)?;
+            log.opened_synced = checkpointed.clean_shutdown && log.log_end() > Offset(0);
+            log.recall_cleaning()?;
         }
         if checkpointed.log_start > log.log_end() {
             log.restart_at(checkpointed.log_start)?;

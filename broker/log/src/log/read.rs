@@ -1,11 +1,13 @@
 //! Reading by offset and by timestamp.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
 
 use super::{Log, Notice};
 use crate::error::{LogError, ReadError};
-use crate::segment::Segment;
+use crate::segment::{Bounds, Segment};
 
 /// A record found by its timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +26,7 @@ impl Log {
         max_bytes: usize,
         at_least_one: bool,
     ) -> Result<Bytes, ReadError> {
+        self.ensure_whole()?;
         let (log_start, log_end) = (self.log_start, self.log_end());
         if offset < log_start || offset > log_end {
             return Err(ReadError::OutOfRange { offset, log_start, log_end });
@@ -32,7 +35,8 @@ impl Log {
             return Ok(Bytes::new());
         }
         for index in self.segment_of(offset)..self.segments.len() {
-            if let Some(bytes) = self.search(index, |segment| segment.read(offset, below, max_bytes, at_least_one))? {
+            let read = self.search(index, |it, bounds| it.read(offset, below, max_bytes, at_least_one, bounds))?;
+            if let Some(bytes) = read {
                 return Ok(bytes);
             }
         }
@@ -42,16 +46,23 @@ impl Log {
     /// The first record stamped `timestamp` or later. Like Kafka, looks only in the first segment that has one.
     pub fn offset_for_timestamp(&mut self, timestamp: i64) -> Result<Option<Stamped>, LogError> {
         let has_one = |segment: &Segment| segment.largest_timestamp().is_some_and(|it| it.timestamp >= timestamp);
-        let (Some(index), from) = (self.segments.iter().position(has_one), self.log_start) else { return Ok(None) };
-        self.search(index, |segment| segment.find_timestamp(timestamp, from))
+        let from = self.log_start;
+        for index in 0..self.segments.len() {
+            self.check_timestamps_of(index..index + 1)?;
+            if has_one(&self.segments[index]) {
+                return self.search(index, |segment, bounds| segment.find_timestamp(timestamp, from, bounds));
+            }
+        }
+        Ok(None)
     }
 
     /// The record with the largest timestamp; the earliest of them on a tie.
     pub fn offset_of_max_timestamp(&mut self) -> Result<Option<Stamped>, LogError> {
+        self.check_timestamps()?;
         let largest = |(index, segment): (usize, &Segment)| Some((index, segment.largest_timestamp()?.timestamp));
         let latest = self.segments.iter().enumerate().filter_map(largest).rev().max_by_key(|&(_, timestamp)| timestamp);
         let Some((index, timestamp)) = latest else { return Ok(None) };
-        self.search(index, |segment| segment.find_timestamp(timestamp, segment.base))
+        self.search(index, |segment, bounds| segment.find_timestamp(timestamp, segment.base, bounds))
     }
 
     /// The file and byte at which the batch that holds `offset` starts.
@@ -63,13 +74,28 @@ impl Log {
         self.segments[first..].iter_mut().find_map(place)
     }
 
-    fn search<T>(&mut self, index: usize, search: impl FnOnce(&mut Segment) -> T) -> T {
+    /// Makes sure of each segment's largest timestamp, which opening takes from its time index.
+    pub fn check_timestamps(&mut self) -> Result<(), LogError> {
+        self.check_timestamps_of(0..self.segments.len())
+    }
+
+    pub(super) fn check_timestamps_of(&mut self, mut segments: Range<usize>) -> Result<(), LogError> {
+        segments.try_for_each(|index| self.search(index, |segment, _| segment.check_timestamps()))
+    }
+
+    /// Reports what the search mended, and what it could not.
+    fn search<T>(
+        &mut self,
+        index: usize,
+        search: impl FnOnce(&mut Segment, Bounds<'_>) -> Result<T, LogError>,
+    ) -> Result<T, LogError> {
+        let end = self.segments.get(index + 1).map_or(self.log_end(), |next| next.base);
         let segment = &mut self.segments[index];
-        let found = search(segment);
+        let found = search(segment, Bounds { end, epochs: &self.epochs });
         if std::mem::take(&mut segment.mended) {
             let cause = format!("the indexes of {} did not match it, and were rebuilt", segment.file.path().display());
             self.notices.push(Notice::Repaired { cause });
         }
-        found
+        found.inspect_err(|error| self.note_damage(error))
     }
 }

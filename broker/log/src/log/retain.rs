@@ -10,9 +10,16 @@ use crate::survey::{Survey, Surveyed};
 impl Log {
     /// Deletes the oldest segments by log start, size and age. Does nothing while the cleaner is at work.
     pub fn retain(&mut self) -> Result<(), LogError> {
+        self.ensure_whole()?;
         if self.is_cleaning() {
             return Ok(());
         }
+        let plan = retention::plan(&self.survey(&self.settings));
+        if plan.is_empty() {
+            return Ok(());
+        }
+        // This can only make a segment younger, so the plan can only get shorter.
+        self.check_timestamps_of(plan.partition_point(|&rule| rule != Rule::Time)..plan.len())?;
         let survey = self.survey(&self.settings);
         let plan = retention::plan(&survey).into_iter().zip(&survey.segments);
         let mut by_time = plan.clone().filter(|&(rule, _)| rule == Rule::Time);
@@ -67,7 +74,7 @@ impl Log {
             log_start: self.log_start,
             high_watermark: self.high_watermark,
             first_dirty: self.cleaning.first_dirty.map_or(self.log_start, |offset| offset.max(self.log_start)),
-            pass_unfinished: self.cleaning.unfinished,
+            pass_unfinished: self.cleaning.memory.unfinished,
         }
     }
 }

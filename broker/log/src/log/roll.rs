@@ -89,6 +89,8 @@ impl Log {
     }
 
     pub(super) fn activate_last(&mut self) -> Result<(), LogError> {
+        // New time entries would hide that earlier ones are missing.
+        self.check_timestamps_of(self.segments.len() - 1..self.segments.len())?;
         let settings = self.settings.clone();
         let jitter_ms = match settings.segment_jitter_ms.min(settings.segment_ms) {
             bound @ 1.. => self.host.random_below(bound as u64) as i64,

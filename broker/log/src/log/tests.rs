@@ -232,3 +232,23 @@ fn the_log_start_never_takes_the_active_segment() {
     assert_eq!(bench.log.take_notices().pop(), Some(Notice::Deleted { base_offset: Offset(0), bytes: 400, cause }));
     assert_eq!(bench.sizes(), [(4, 200)]);
 }
+
+#[test]
+fn a_log_with_nothing_new_is_made_and_closed_without_syncing() {
+    let mut bench = Bench::new(|_| {});
+    bench.log.start_epoch(LeaderEpoch(0)).unwrap();
+    assert!(bench.log.take_flush().is_none());
+    bench.log.close().unwrap();
+    bench.disk.power_cut(|_| 0);
+    assert!(!bench.disk.exists(&bench.log.dir.path).unwrap());
+
+    bench.reopen(Checkpointed::default());
+    bench.append(6, 0);
+    bench.restart_cleanly();
+    // A sync would make this last.
+    bench.scribble(4, ".log", 190, b"?");
+    bench.log.close().unwrap();
+    bench.disk.power_cut(|_| 0);
+    bench.reopen(Checkpointed::default());
+    assert_eq!(bench.sizes(), [(0, 400), (4, 200)]);
+}

@@ -11,6 +11,7 @@ use crate::segment::Segment;
 impl Log {
     /// Removes the batch that holds `offset` and all after it, and the epochs that begin there or later.
     pub fn truncate_to(&mut self, offset: Offset) -> Result<(), LogError> {
+        self.ensure_whole()?;
         if offset < self.segments[0].base {
             return self.restart_at(offset);
         }

@@ -3,11 +3,10 @@
 //! Indexes have no checksum. Each entry is compared with the batch it names before it is used, and a
 //! false one has both indexes rebuilt, so it can never make a fetch skip records.
 
-use bytes::Bytes;
 use tercet_ids::Offset;
 
-use super::{Scan, Segment};
-use crate::batch::{Batch, DECOMPRESSED_BYTES_MAX, Header};
+use super::{Bounds, Scan, Segment};
+use crate::batch::DECOMPRESSED_BYTES_MAX;
 use crate::error::LogError;
 use crate::index::{OffsetEntry, TimeEntry};
 use crate::log::Stamped;
@@ -15,58 +14,52 @@ use crate::log::Stamped;
 const LANDMARKS_MAX: usize = 32;
 
 impl Segment {
-    /// Whole batches from the one that holds `offset`, up to the one that holds `below`.
-    /// `None` if no batch here ends at or after `offset`.
-    pub fn read(
-        &mut self,
-        offset: Offset,
-        below: Offset,
-        max_bytes: usize,
-        at_least_one: bool,
-    ) -> Result<Option<Bytes>, LogError> {
-        let Some(start) = self.position_of(offset)? else { return Ok(None) };
-        let end = self.landmark(below).unwrap_or(self.size).max(start);
-        let available = (end - start) as usize;
-        let mut bytes = self.file.read_at(start, available.min(max_bytes.max(Header::SIZE)))?;
-        let (mut length, mut next_offset) = (0, offset);
-        loop {
-            let header = match Header::parse(&bytes[length..]) {
-                Ok(header) if header.last_offset() < below => header,
-                Err(damage) if length == 0 && available > 0 => return Err(self.file.damaged(start, damage)),
-                _ => break,
-            };
-            if length == 0 && at_least_one && header.size() > bytes.len() {
-                bytes = self.scan(start)?.next_batch()?.map(Batch::into_bytes).unwrap_or_default();
-            }
-            if length + header.size() > bytes.len().min(max_bytes) && (length > 0 || !at_least_one) {
-                break;
-            }
-            (length, next_offset) = (length + header.size(), header.next_offset());
-        }
-        if length > 0 && next_offset < self.next_offset {
-            self.add_landmark(next_offset, start + length as u64);
-        }
-        bytes.truncate(length);
-        Ok(Some(bytes))
-    }
-
     /// Where the first batch that ends at or after `offset` starts.
     pub fn position_of(&mut self, offset: Offset) -> Result<Option<u64>, LogError> {
         if let Some(position) = self.landmark(offset) {
             return Ok(Some(position));
         }
-        let mut scan = match self.scan_towards(offset)? {
-            Some(scan) => scan,
-            None => {
-                self.mend_indexes()?;
-                self.scan_towards(offset)?.map_or_else(|| self.scan(0), Ok)?
-            }
-        };
+        let mut scan = self.scan_near(offset)?;
         Ok(scan.seek(|header| header.last_offset() >= offset)?.map(|_| scan.position()))
     }
 
+    /// A scan from a batch that ends at or before `offset`, or from the first.
+    pub(super) fn scan_near(&mut self, offset: Offset) -> Result<Scan, LogError> {
+        if let Some(scan) = self.scan_towards(offset)? {
+            return Ok(scan);
+        }
+        self.mend_indexes()?;
+        self.scan_towards(offset)?.map_or_else(|| self.scan(0), Ok)
+    }
+
+    /// Makes sure of the largest timestamp. A time index that lost its end is true as far as it goes,
+    /// so only the batches after its last entry can tell. They are read once.
+    pub fn check_timestamps(&mut self) -> Result<(), LogError> {
+        let Some(from) = self.unchecked_from else { return Ok(()) };
+        let (mut scan, mut found) = (self.scan_near(from)?, self.indexer);
+        loop {
+            match scan.next_header() {
+                Ok(Some(header)) => found.note_timestamp(&header),
+                // Whoever reads that far reports it.
+                Ok(None) | Err(LogError::Damaged { .. }) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        if found.largest != self.indexer.largest {
+            self.mend_indexes()?;
+            self.indexer.largest = found.largest;
+        }
+        self.unchecked_from = None;
+        Ok(())
+    }
+
     /// The first record from `from` on whose timestamp is `timestamp` or later.
-    pub fn find_timestamp(&mut self, timestamp: i64, from: Offset) -> Result<Option<Stamped>, LogError> {
+    pub fn find_timestamp(
+        &mut self,
+        timestamp: i64,
+        from: Offset,
+        bounds: Bounds<'_>,
+    ) -> Result<Option<Stamped>, LogError> {
         // Nothing up to an entry is later than it, so the search may start there.
         let mut earlier = self.times.search(|entry| entry.timestamp < timestamp)?.1;
         if !earlier.map_or(Ok(true), |entry| self.time_entry_is_true(entry))? {
@@ -80,6 +73,7 @@ impl Segment {
         while scan.seek(|header| header.max_timestamp >= timestamp)?.is_some() {
             let position = scan.position();
             let Some(batch) = scan.next_batch()? else { break };
+            self.vet(batch.bytes(), position, self.base, bounds)?;
             let unreadable = |fault| self.file.damaged(position, fault);
             for record in batch.records(DECOMPRESSED_BYTES_MAX).map_err(unreadable)?.iter() {
                 let record = record.map_err(unreadable)?;
@@ -126,7 +120,7 @@ impl Segment {
         Ok(())
     }
 
-    fn landmark(&self, offset: Offset) -> Option<u64> {
+    pub(super) fn landmark(&self, offset: Offset) -> Option<u64> {
         self.landmarks.iter().rev().find(|landmark| landmark.0 == offset).map(|landmark| landmark.1)
     }
 

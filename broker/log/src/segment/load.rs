@@ -23,6 +23,7 @@ impl Segment {
         let (last_offset, last_time) = (self.offsets.last()?, self.times.last()?);
         let Some(mut scan) = self.scan_from_entry(last_offset)? else { return Ok(false) };
         (self.indexer, self.next_offset) = (Indexer::resume(last_time), self.base);
+        self.unchecked_from = Some(last_time.map_or(self.base, |entry| entry.offset));
         while let Some(header) = scan.next_header()? {
             if !self.may_follow(&header) {
                 return Ok(false);
@@ -58,6 +59,7 @@ impl Segment {
         let size = self.size;
         let damage = self.reindex(size, Scan::next_header, &mut |_| {})?;
         self.size = size;
+        self.unchecked_from = damage.is_some().then_some(self.base);
         Ok(damage)
     }
 
@@ -70,7 +72,7 @@ impl Segment {
         let mut scan = Scan::new(&self.file, 0, end)?;
         let mut entries = NewEntries::default();
         (self.size, self.next_offset, self.first_timestamp) = (0, self.base, None);
-        self.indexer = Indexer::default();
+        (self.indexer, self.unchecked_from) = (Indexer::default(), None);
         self.landmarks.clear();
         let damage = loop {
             match next(&mut scan) {

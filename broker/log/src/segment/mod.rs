@@ -2,12 +2,14 @@
 
 mod find;
 mod load;
+mod read;
 mod scan;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use tercet_ids::Offset;
 
+pub(crate) use read::{Bounds, misplaced};
 pub use scan::Scan;
 
 use crate::batch::Header;
@@ -28,10 +30,16 @@ pub(crate) struct Segment {
     pub jitter_ms: i64,
     /// Set when a search had to rebuild the indexes, for the log to report.
     pub mended: bool,
+    /// What has been found wrong with the file, by byte.
+    pub damage: BTreeMap<u64, String>,
+    /// The byte at which the cleaner gave up.
+    pub uncleanable_at: Option<u64>,
     pub file: LazyFile,
     offsets: Index<OffsetEntry>,
     times: Index<TimeEntry>,
     indexer: Indexer,
+    /// From here on, only the time index says that no batch is later than the largest timestamp.
+    unchecked_from: Option<Offset>,
     /// As it was when the segment was opened, for a change does not reach an open one.
     interval_bytes: u64,
     /// Where fetches at some offsets begin: the latest appends, and where the latest reads ended.
@@ -55,10 +63,13 @@ impl Segment {
             opened_ms,
             jitter_ms: 0,
             mended: false,
+            damage: BTreeMap::new(),
+            uncleanable_at: None,
             file: file(LOG),
             offsets: Index::new(file(INDEX), base),
             times: Index::new(file(TIME_INDEX), base),
             indexer: Indexer::default(),
+            unchecked_from: None,
             interval_bytes,
             landmarks: VecDeque::new(),
         }
@@ -119,6 +130,8 @@ impl Segment {
         self.offsets.truncate(|entry| entry.offset < cut)?;
         self.times.truncate(|entry| entry.offset < cut)?;
         self.file.set_size(position)?;
+        self.damage.split_off(&position);
+        self.uncleanable_at.take_if(|at| *at >= position);
         if !self.load()? {
             self.rebuild_indexes()?;
         }

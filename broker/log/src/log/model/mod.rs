@@ -254,7 +254,7 @@ impl Run {
                 Step::Worked { .. } => {}
                 Step::Swap(cleaned) => assert!(self.log.swap_in(cleaned)?),
                 Step::Done(summary) => {
-                    self.log.finish_cleaning(&summary);
+                    self.log.finish_cleaning(&summary)?;
                     self.pass = None;
                 }
             }
