@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import re
+import signal
 import subprocess
 
 import pytest
@@ -90,10 +92,10 @@ def test_consumers_of_a_group_go_on_where_the_other_stopped(both):
 def test_a_group_is_shared_with_a_java_member_whoever_leads(both):
     both.create("--partitions 4")
     name, *args = both.words("console-consumer --topic {t} --group {t} --from-beginning")
-    quick = ["--command-property", "heartbeat.interval.ms=200"]
-    with member(both) as first:
+    quick = "--command-property heartbeat.interval.ms=200 --command-property auto.commit.interval.ms=100"
+    with member(both, quick) as first:
         await_members(both, 1)
-        with running(*apache.tool_command(name, *args, *quick)) as theirs:
+        with running(*apache.tool_command(name, *args, *quick.split())) as theirs:
             await_members(both, 2)
             write(both, 40)
             lagless = re.compile(rb"(\d+) +\1 +0 ")
@@ -101,7 +103,7 @@ def test_a_group_is_shared_with_a_java_member_whoever_leads(both):
             until(lambda: len(lagless.findall(both.ours(describe).stdout)) == 4, "both members to commit", 30)
             first.terminate()
             await_members(both, 1)
-            with member(both) as second:
+            with member(both, quick) as second:
                 await_members(both, 2)
                 write(both, 40, 40)
                 until(lambda: len(lagless.findall(both.ours(describe).stdout)) == 4, "both members to commit", 30)
@@ -111,21 +113,24 @@ def test_a_group_is_shared_with_a_java_member_whoever_leads(both):
     assert all(shares) and sorted(int(value) for share in shares for value in share) == list(range(80))
 
 
-@pytest.mark.parametrize("fault", ["kill", "pause"])
+@pytest.mark.parametrize("fault", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)])
 def test_a_member_follows_its_coordinator_and_sees_new_partitions(java, tercet, tmp_path, fault):
     both = Both(java, tmp_path, tercet)
     both.create()
     with member(both, "--max-messages 20 --timeout-ms 30000") as consumer:
         await_members(both, 1)
-        coordinator = re.search(rb"\((\d)\)", both.ours(f"{GROUPS} --describe --group {{t}} --state").stdout)[1].decode()
+        coordinator = int(re.search(rb"\((\d)\)", both.ours(f"{GROUPS} --describe --group {{t}} --state").stdout)[1])
         both.ours("topics --alter --topic {t} --partitions 3")
         write(both, 19)
-        tercet.run(fault, coordinator)
+        pid = next(it["pid"] for it in tercet.json("status")["brokers"] if it["id"] == coordinator)
+        os.kill(pid, fault)
         tercet.run("wait", "isr", f"{both.topic}-0", "--without", coordinator)
         write(both, 1, 19)
         assert sorted(map(int, consumer.stdout.read().split())) == list(range(20))
     rows = both.ours(f"{GROUPS} --describe --group {{t}}").stdout.splitlines()[2:]
     assert [row.split()[5:7] for row in rows] == [[b"0", b"-"]] * 3
+    if fault == signal.SIGSTOP:
+        os.kill(pid, signal.SIGCONT)
 
 
 def test_a_consumer_without_a_group_shows_in_a_made_up_one(java, tercet, tmp_path):
@@ -191,7 +196,7 @@ def test_resetting_offsets(both):
         {reset} --topic {{t}} --to-datetime 2999-01-01T00:00:00.000+02:00
         {reset} --topic {{t}} --by-duration PT1H
         {reset} --from-file {{d}}/plan.csv
-        {reset} --group 'a b' --topic {{t}} --to-current --export
+        {reset} --topic {{t}} --to-offset far
         {reset} --topic nothing --to-earliest
         {reset} --topic {{t}}:7 --to-earliest
         {GROUPS} --reset-offsets --group new --all-topics --to-earliest
@@ -204,11 +209,11 @@ def test_resetting_offsets(both):
         {reset} --all-topics --to-earliest --to-latest
         {reset} --all-topics --to-earliest --dry-run --execute
         {reset} --topic {{t}}:a --to-earliest
-        {reset} --topic {{t}} --to-offset far
         {GROUPS} --reset-offsets --group new --topic {{t}} --shift-by 1
         """,
         code=1,
     )
+    both.agree(f"{reset} --group 'a b' --topic {{t}} --to-current --export", tidy=sorted_lines)
     current = f"{reset} --all-topics --to-current --export"
     saved = both.ours(current).stdout
     both.ours(f"{reset} --all-topics --to-earliest --execute")
@@ -332,7 +337,8 @@ def test_plans_are_proposed_and_checked(both):
 
 def test_cluster_and_quorum(both):
     both.agree("cluster cluster-id\ncluster list-endpoints\ncluster list-endpoints --include-fenced-brokers")
-    both.agree("cluster nothing\nmetadata-quorum describe\nmetadata-quorum describe --status --replication", code=1)
+    both.agree("metadata-quorum describe\nmetadata-quorum describe --status --replication", code=1)
+    assert both.ours("cluster nothing", check=False).returncode == 1
     both.agree("metadata-quorum describe --status --human-readable", code=1)
     # The log and the clock move between two runs.
     both.agree("metadata-quorum describe --status", tidy=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text))

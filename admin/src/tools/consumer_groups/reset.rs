@@ -66,7 +66,6 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
 }
 
 async fn target(options: &Options, only_group: Option<&str>, context: &ToolContext) -> Result<Target, Failure> {
-    let usage = |failure: Failure| Failure::Usage(failure.to_string());
     Ok(if let Some(path) = options.value(FROM_FILE)? {
         let plans = csv::read(&files::text(path, context).await?, only_group);
         Target::File(plans.map_err(|problem| Failure::new(format!("{path}: {problem}")))?)
@@ -76,9 +75,9 @@ async fn target(options: &Options, only_group: Option<&str>, context: &ToolConte
     } else if let Some(text) = options.value(BY_DURATION)? {
         let invalid = || Failure::new(format!("'{text}' is not a duration such as PT15M or P1DT12H"));
         Target::Time(context.host.wall_ms().saturating_sub(time::duration_ms(text).ok_or_else(invalid)?))
-    } else if let Some(offset) = options.parsed(TO_OFFSET).map_err(usage)? {
+    } else if let Some(offset) = options.parsed(TO_OFFSET)? {
         Target::At(Offset(offset))
-    } else if let Some(count) = options.parsed(SHIFT_BY).map_err(usage)? {
+    } else if let Some(count) = options.parsed(SHIFT_BY)? {
         Target::Shift(count)
     } else if options.has(TO_CURRENT) {
         Target::Current
