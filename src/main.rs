@@ -36,6 +36,7 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {
             let only_prints = matches!(command, commands::Command::Events(_));
+            let host = &live::host_beside(host, &dir()?);
             let cluster = &live::connect(host, &dir()?)?;
             let running = command.run(Context { host, cluster, console, look });
             if only_prints { live::while_read(running).await } else { running.await }

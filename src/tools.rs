@@ -20,7 +20,9 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub async fn run(self, given_dir: Option<PathBuf>, host: &Host, console: &Console) -> Result<(), Failure> {
-        let context = match live::connect(host, &ClusterDir::choose(self.dir.clone().or(given_dir))?) {
+        let dir = ClusterDir::choose(self.dir.clone().or(given_dir))?;
+        let host = &live::host_beside(host, &dir);
+        let context = match live::connect(host, &dir) {
             Ok(cluster) => cluster.tool_context(host, console),
             Err(error) if self.needs_our_cluster() => return Err(error.into()),
             Err(_) => {

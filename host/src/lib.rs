@@ -152,6 +152,15 @@ impl Host {
         self.0.tasks.kill();
     }
 
+    /// Holds every task of this host, as SIGSTOP would. Time goes on.
+    pub fn pause(&self) {
+        self.0.tasks.pause();
+    }
+
+    pub fn resume(&self) {
+        self.0.tasks.resume();
+    }
+
     pub fn is_killed(&self) -> bool {
         self.0.tasks.is_killed()
     }

@@ -1,10 +1,10 @@
 //! The tasks of one process, kept together so that they can all be ended at once.
 
 use std::collections::BTreeMap;
-use std::future::Future;
+use std::future::{Future, poll_fn};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
 use tokio::task::{AbortHandle, JoinError, JoinHandle};
@@ -15,6 +15,8 @@ pub(crate) struct TaskGroup(Arc<Mutex<Members>>);
 #[derive(Default)]
 struct Members {
     killed: bool,
+    /// While the group is paused, the tasks that would have run, by spawn number.
+    held: Option<BTreeMap<u64, Waker>>,
     spawned: u64,
     /// By spawn number, so that a kill drops tasks in the same order on every run.
     running: BTreeMap<u64, Option<AbortHandle>>,
@@ -24,6 +26,12 @@ struct Members {
 struct Membership {
     group: Arc<Mutex<Members>>,
     number: u64,
+}
+
+impl Membership {
+    fn is_held(&self, context: &Context<'_>) -> bool {
+        self.group.lock().held.as_mut().map(|held| held.insert(self.number, context.waker().clone())).is_some()
+    }
 }
 
 impl Drop for Membership {
@@ -49,8 +57,9 @@ impl TaskGroup {
         let future = Box::pin(future);
         // Not under the lock: a runtime that is shutting down drops the future at once.
         let handle = tokio::spawn(async move {
-            let _membership = membership;
-            future.await
+            let (membership, mut future) = (membership, future);
+            poll_fn(|context| if membership.is_held(context) { Poll::Pending } else { future.as_mut().poll(context) })
+                .await
         });
         let mut members = self.0.lock();
         if members.killed {
@@ -69,6 +78,15 @@ impl TaskGroup {
             std::mem::take(&mut members.running)
         };
         running.into_values().flatten().for_each(|task| task.abort());
+    }
+
+    pub(crate) fn pause(&self) {
+        self.0.lock().held.get_or_insert_default();
+    }
+
+    pub(crate) fn resume(&self) {
+        let held = self.0.lock().held.take();
+        held.into_iter().flatten().for_each(|(_, task)| task.wake());
     }
 
     pub(crate) fn is_killed(&self) -> bool {

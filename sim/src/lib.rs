@@ -8,4 +8,5 @@ pub mod cluster;
 pub mod commands;
 pub mod control;
 pub mod live;
+pub mod seam;
 pub mod simulated;

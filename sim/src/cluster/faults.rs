@@ -1,32 +1,25 @@
-//! Causing faults and lifting them. Each is in force, or gone, when its call returns.
+//! Causing the faults that leave a node running: stalls, and those of links and disks.
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use tercet_ids::{BrokerId, TopicPartition};
-use tercet_proto::events::EventKind;
-use tercet_proto::node::{Faults, NodeId, Stall};
-use tokio::sync::MutexGuard;
+use tercet_proto::node::{NodeId, Stall};
 
-use super::fault_table::FaultTable;
-use super::lifecycle::Run;
+use super::Cluster;
+use super::enforce::Changing;
+use super::fault_table::{FaultTable, Wanted};
 use super::survey::Survey;
-use super::{Cluster, conditions};
-use crate::backoff::Backoff;
-use crate::control::{Error, Fault, FaultKind, HealRequest, Healed, Injected, NodeState, StallRequest};
+use crate::control::{
+    CLIENTS, CutRequest, DiskMode, DiskRequest, Error, Fault, FaultKind, Injected, Link, NodeFaultRequest, Side,
+    SlowRequest, StallRequest, WAIT_MAX,
+};
 
-/// How long a broker has to take new faults. It may only just have been started.
-const TELL_LIMIT: Duration = Duration::from_secs(10);
-/// How long a started node has to begin serving. A broker waits out its last process's session first.
-const RETURN_LIMIT: Duration = Duration::from_secs(60);
+const DISK_LATENCY_MS_DEFAULT: u64 = 500;
 
 impl Cluster {
     pub async fn stall(&self, request: StallRequest) -> Result<Injected, Error> {
-        let StallRequest { target, topic, partition } = request;
-        let nodes = self.resolve(&target).await?;
-        if let Some(node) = nodes.iter().find(|node| matches!(node, NodeId::Controller(_))) {
-            return Err(Error::invalid(format!("only a broker can be stalled; to take {node} away, use kill or stop")));
-        }
+        let StallRequest { target, topic, partition, for_ms } = request;
+        let nodes = self.resolve_brokers(&target, "be stalled").await?;
         let survey = self.survey().await;
         match (&topic, partition) {
             (None, None) => {}
@@ -34,163 +27,135 @@ impl Cluster {
             (Some(topic), None) => survey.topic(topic).map(drop)?,
             (Some(topic), Some(number)) => survey.partition(&TopicPartition::new(topic, number)).map(drop)?,
         }
-
-        let changing = self.0.changing.lock().await;
-        let mut table = self.fault_table();
-        let kind = FaultKind::Stall { topic: topic.clone(), partition };
-        let faults: Vec<Fault> =
-            nodes.iter().map(|&node| table.add(kind.clone(), node, self.host().wall_ms())).collect();
-        self.put_in_force(table, &changing).await?;
-
-        let stall = Stall { topic, partition };
-        let hints = faults.iter().filter_map(|fault| Some(stall_hint(&survey, fault.broker?, &stall))).collect();
+        let faults = self.inject(on_each(&nodes, FaultKind::Stall { topic, partition }), for_ms).await?.faults;
+        let hints =
+            faults.iter().filter_map(|fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?))).collect();
         Ok(Injected { faults, hints })
     }
 
-    pub async fn kill(&self, target: &str) -> Result<Injected, Error> {
-        let (faults, runs) = self.take_down(target, FaultKind::Kill).await?;
-        runs.iter().for_each(|run| run.process.kill());
-        join_all(runs.iter().map(|run| self.ended(run))).await;
-        Ok(Injected { faults, hints: Vec::new() })
+    pub async fn isolate(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
+        self.inject(on_each(&self.resolve(&target).await?, FaultKind::Isolate), for_ms).await
     }
 
-    pub async fn stop(&self, target: &str) -> Result<Injected, Error> {
-        let (faults, runs) = self.take_down(target, FaultKind::Stop).await?;
-        let in_time = join_all(runs.iter().map(|run| self.end_controlled(run))).await;
-        let late = runs.iter().zip(in_time).filter(|(_, in_time)| !in_time);
-        let hints = late
-            .map(|(run, _)| format!("{} could not hand over its partitions in time, and stopped without", run.node));
-        Ok(Injected { faults, hints: hints.collect() })
+    pub async fn cut(&self, CutRequest { from, to, one_way, for_ms }: CutRequest) -> Result<Injected, Error> {
+        let links = self.resolve_links(&from, &to, one_way).await?;
+        self.inject(links.into_iter().map(|(link, node)| (FaultKind::Cut(link), Some(node))).collect(), for_ms).await
     }
 
-    /// Notes the fault for each node that `target` names, and returns the processes that have to end.
-    async fn take_down(&self, target: &str, kind: FaultKind) -> Result<(Vec<Fault>, Vec<Run>), Error> {
+    pub async fn slow(&self, request: SlowRequest) -> Result<Injected, Error> {
+        let SlowRequest { from, to, one_way, latency_ms, rate, for_ms } = request;
+        check_span("a latency", latency_ms)?;
+        if rate == Some(0) {
+            return Err(Error::invalid("a rate is 1 byte a second or more; to let nothing through, use cut"));
+        }
+        if latency_ms.or(rate).is_none() {
+            return Err(Error::invalid("a slow link needs a latency, a rate or both"));
+        }
+        let slow = |(link, node)| (FaultKind::Slow { link, latency_ms: latency_ms.unwrap_or(0), rate }, Some(node));
+        self.inject(self.resolve_links(&from, &to, one_way).await?.into_iter().map(slow).collect(), for_ms).await
+    }
+
+    pub async fn spoil_disk(&self, request: DiskRequest) -> Result<Injected, Error> {
+        let DiskRequest { target, mode, at_bytes, latency_ms, for_ms } = request;
+        check_span("a latency", latency_ms)?;
+        if at_bytes.is_some() && mode != DiskMode::Full {
+            return Err(Error::invalid("only a full disk takes a size; leave it out, or choose full"));
+        }
+        if latency_ms.is_some() && mode != DiskMode::Slow {
+            return Err(Error::invalid("only a slow disk takes a latency; leave it out, or choose slow"));
+        }
+        let latency_ms = (mode == DiskMode::Slow).then(|| latency_ms.unwrap_or(DISK_LATENCY_MS_DEFAULT));
+        let kind = FaultKind::Disk { mode, at_bytes, latency_ms };
+        let hint = "the node exits at the first write that is refused, and healing the fault starts it again";
+        let hints = Vec::from_iter(kind.is_fatal().then(|| hint.to_owned()));
+        Ok(Injected { hints, ..self.inject(on_each(&self.resolve(&target).await?, kind), for_ms).await? })
+    }
+
+    pub(super) async fn inject(&self, wanted: Vec<Wanted>, for_ms: Option<u64>) -> Result<Injected, Error> {
+        let (changing, table) = self.begin_change().await;
+        Ok(Injected { faults: self.add_faults(table, wanted, for_ms, &changing).await?, hints: Vec::new() })
+    }
+
+    /// Puts `table` in force, with the `wanted` faults added.
+    pub(super) async fn add_faults(
+        &self,
+        mut table: FaultTable,
+        wanted: Vec<Wanted>,
+        for_ms: Option<u64>,
+        changing: &Changing<'_>,
+    ) -> Result<Vec<Fault>, Error> {
+        check_span("the length of a fault", for_ms)?;
+        let now_ms = self.host().wall_ms();
+        let faults = wanted.into_iter().map(|wanted| table.add(wanted, now_ms, for_ms));
+        let faults = faults.collect::<Result<Vec<_>, _>>()?;
+        self.put_in_force(table, changing).await?;
+        if let Some(ms) = for_ms {
+            self.host().spawn(self.clone().heal_after(Duration::from_millis(ms), faults.clone()));
+        }
+        Ok(self.counted(faults))
+    }
+
+    /// `action` completes "only a broker can".
+    pub(super) async fn resolve_brokers(&self, target: &str, action: &str) -> Result<Vec<NodeId>, Error> {
         let nodes = self.resolve(target).await?;
-        let changing = self.0.changing.lock().await;
-        let mut table = self.fault_table();
-        let (mut faults, mut runs) = (Vec::new(), Vec::new());
-        for node in nodes {
-            let run = self.run_of(node);
-            let already = table.keeping_down(node).filter(|_| run.is_none()).cloned();
-            faults.push(already.unwrap_or_else(|| table.add(kind.clone(), node, self.host().wall_ms())));
-            runs.extend(run);
-        }
-        self.put_in_force(table, &changing).await?;
-        Ok((faults, runs))
-    }
-
-    /// Starts a node again in place. Its other faults stay.
-    pub async fn start(&self, target: &str) -> Result<Healed, Error> {
-        let nodes = self.resolve(target).await?;
-        self.restore(&nodes, |_| false).await
-    }
-
-    pub async fn heal(&self, request: HealRequest) -> Result<Healed, Error> {
-        let Some(id) = request.id else {
-            return self.restore(&self.layout().nodes().collect::<Vec<_>>(), |_| true).await;
-        };
-        let table = self.fault_table();
-        if !table.ever_held(id) {
-            return Err(Error::unknown(format!("there is no fault {id}"), table.all().map(|fault| fault.id)));
-        }
-        let down = table.all().filter(|fault| fault.id == id && fault.kind.ends_the_process());
-        let nodes: Vec<NodeId> = down.map(|fault| fault.node).collect();
-        self.restore(&nodes, |fault| fault.id == id).await
-    }
-
-    /// Lifts the `chosen` faults, and starts those of `nodes` that are down.
-    async fn restore(&self, nodes: &[NodeId], chosen: impl Fn(&Fault) -> bool) -> Result<Healed, Error> {
-        let (changing, mut table) = loop {
-            let changing = self.0.changing.lock().await;
-            let table = self.fault_table();
-            let mut leaving = nodes.iter().filter(|&&node| table.keeping_down(node).is_some());
-            let Some(run) = leaving.find_map(|&node| self.run_of(node)) else { break (changing, table) };
-            drop(changing);
-            self.ended(&run).await;
-        };
-        let healed =
-            table.lift(|fault| if fault.kind.ends_the_process() { nodes.contains(&fault.node) } else { chosen(fault) });
-        self.put_in_force(table, &changing).await?;
-        let started: Vec<NodeId> = nodes.iter().copied().filter(|&node| self.run_of(node).is_none()).collect();
-        for &node in &started {
-            self.launch(node, &changing).await?;
-        }
-        drop(changing);
-        let hints = if started.is_empty() { Vec::new() } else { self.await_return(&started).await? };
-        Ok(Healed { healed, started, hints })
-    }
-
-    /// Waits until started nodes serve, or only until they answer if there is no quorum to register with.
-    async fn await_return(&self, nodes: &[NodeId]) -> Result<Vec<String>, Error> {
-        let problems = |survey: &Survey| {
-            let pending = |&node: &NodeId| has_quorum(survey) || survey.nodes[&node].status().is_none();
-            let pending = nodes.iter().copied().filter(pending);
-            Ok(pending.filter_map(|node| conditions::not_serving(survey, node)).collect())
-        };
-        let survey = tokio::select! {
-            biased;
-            error = self.first_exit(nodes) => return Err(error),
-            survey = self.wait_until("the started nodes to serve", RETURN_LIMIT, problems) => survey?,
-        };
-        let waiting = nodes.iter().filter(|&&node| survey.state(node) != NodeState::Running);
-        let hint = |node: &NodeId| {
-            let mut hint = format!("{node} will accept clients once most controllers are running");
-            if let NodeId::Broker(id) = *node {
-                let settings = survey.image.settings(&self.layout().brokers[&id].settings, Some(id)).broker();
-                let limit = humantime::format_duration(settings.initial_broker_registration_timeout);
-                hint += &format!("; after {limit} without them it exits, and needs `tercet start {id}` again");
+        match nodes.iter().find(|node| matches!(node, NodeId::Controller(_))) {
+            Some(node) => {
+                Err(Error::invalid(format!("only a broker can {action}; to take {node} away, use kill or stop")))
             }
-            hint
-        };
-        Ok(waiting.map(hint).collect())
+            None => Ok(nodes),
+        }
     }
 
-    fn fault_table(&self) -> FaultTable {
-        self.0.state.read(|state| state.faults.clone())
+    async fn resolve_links(&self, from: &str, to: &str, one_way: bool) -> Result<Vec<(Link, NodeId)>, Error> {
+        links(&self.resolve_side(from).await?, &self.resolve_side(to).await?, one_way)
     }
 
-    /// Makes `table` the faults in force, or else leaves them as they were.
-    async fn put_in_force(&self, table: FaultTable, _changing: &MutexGuard<'_, ()>) -> Result<(), Error> {
-        let before = self.fault_table();
-        let brokers = self.layout().brokers.keys().copied();
-        let affected: Vec<BrokerId> = brokers.filter(|&id| before.for_broker(id) != table.for_broker(id)).collect();
-        let told = join_all(affected.iter().map(|&id| self.tell(id, table.for_broker(id)))).await;
-        if let Some(error) = told.into_iter().find_map(Result::err) {
-            join_all(affected.iter().map(|&id| self.tell(id, before.for_broker(id)))).await;
-            return Err(error);
+    async fn resolve_side(&self, text: &str) -> Result<Vec<Side>, Error> {
+        if text == CLIENTS {
+            return Ok(vec![Side::Clients]);
         }
-        for fault in before.all().filter(|fault| !table.holds(fault.id)) {
-            self.record(EventKind::FaultHealed { id: fault.id, fault: fault.to_string() }, "");
-        }
-        for fault in table.all().filter(|fault| !before.holds(fault.id)) {
-            self.record(EventKind::FaultInjected { id: fault.id, fault: fault.to_string() }, "");
-        }
-        self.0.state.update(|state| state.faults = table);
-        Ok(())
-    }
-
-    /// Gives a broker its faults. One that is down gets them when it starts.
-    async fn tell(&self, broker: BrokerId, faults: Faults) -> Result<(), Error> {
-        let node = NodeId::Broker(broker);
-        let deadline = self.host().now() + TELL_LIMIT;
-        let mut backoff = Backoff::new();
-        while self.run_of(node).is_some() {
-            match self.ask(node, &faults).await {
-                Ok(()) => break,
-                Err(error) if self.host().now() >= deadline => {
-                    return Err(Error::unavailable(format!("{node} gave {error}, so nothing was changed; try again")));
+        match self.resolve(text).await {
+            Ok(nodes) => Ok(nodes.into_iter().map(Side::Node).collect()),
+            Err(mut error) => {
+                if text.parse::<super::Target>().is_err() {
+                    error.message += &format!("; one side of a link may also be {CLIENTS}");
+                    error.choices.push(CLIENTS.to_owned());
                 }
-                Err(_) => self.host().sleep(backoff.next()).await,
+                Err(error)
             }
         }
-        Ok(())
     }
 }
 
-fn has_quorum(survey: &Survey) -> bool {
-    let controllers = survey.nodes.iter().filter(|(node, _)| matches!(node, NodeId::Controller(_)));
-    let (down, up): (Vec<_>, Vec<_>) = controllers.partition(|(_, seen)| seen.state() == NodeState::Down);
-    up.len() > down.len()
+pub(super) fn on_each(nodes: &[NodeId], kind: FaultKind) -> Vec<Wanted> {
+    nodes.iter().map(|&node| (kind.clone(), Some(node))).collect()
+}
+
+pub(super) fn check_span(what: &str, ms: Option<u64>) -> Result<(), Error> {
+    match ms {
+        Some(ms) if ms == 0 || Duration::from_millis(ms) > WAIT_MAX => {
+            Err(Error::invalid(format!("{what} is from 1ms to 1d; give a duration in that range")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Each link between two sides, with its first node. A two-way link has one spelling, so that a repeat is known.
+fn links(from: &[Side], to: &[Side], one_way: bool) -> Result<Vec<(Link, NodeId)>, Error> {
+    let mut links = Vec::new();
+    for (&a, &b) in from.iter().flat_map(|a| to.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
+        let (from, to) = if one_way { (a, b) } else { (a.min(b), a.max(b)) };
+        let node = match (from, to) {
+            (Side::Clients, Side::Node(node @ NodeId::Broker(_))) | (Side::Node(node @ NodeId::Broker(_)), _) => node,
+            (Side::Node(node), Side::Node(_)) => node,
+            _ => return Err(Error::invalid("clients never talk to a controller; name a broker")),
+        };
+        let link = (Link { from, to, one_way }, node);
+        if !links.contains(&link) {
+            links.push(link);
+        }
+    }
+    if links.is_empty() { Err(Error::invalid("both sides are the same; name two different ones")) } else { Ok(links) }
 }
 
 /// Why a stall may seem to do nothing.

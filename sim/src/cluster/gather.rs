@@ -39,7 +39,10 @@ impl Cluster {
             let some = self.0.state.wait_for(|state| state.journal.newest() > query.after || state.closing);
             let _ = self.host().timeout(Duration::from_millis(query.wait_ms).min(LONG_POLL), some).await;
         }
-        self.0.state.read(|state| state.journal.page(query.after, state.closing))
+        self.0.state.read(|state| {
+            let earliest = query.tail.map_or(0, |tail| state.journal.newest().saturating_sub(tail));
+            state.journal.page(query.after.max(earliest), state.closing)
+        })
     }
 
     /// The last `count` events that are still held, oldest first.

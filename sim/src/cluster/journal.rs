@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use tercet_proto::events::{Event, EventKind};
 
+use crate::commands::text::printable;
 use crate::control::{EventPage, NumberedEvent};
 
 const HELD_MAX: usize = 32_768;
@@ -32,7 +33,8 @@ impl Journal {
         if self.held.len() == HELD_MAX {
             self.held.pop_front();
         }
-        self.held.push_back(NumberedEvent { number: self.newest, event });
+        let numbered = NumberedEvent { number: self.newest, event, text: String::new() };
+        self.held.push_back(NumberedEvent { text: printable(&numbered.to_string()), ..numbered });
     }
 
     pub(super) fn newest(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! Which nodes a cluster has, and where they are.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
@@ -12,6 +12,8 @@ use tercet_proto::node::NodeId;
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub dir: PathBuf,
+    /// Holds a directory for each node, which no fault touches.
+    pub notes: PathBuf,
     pub cluster_id: Uuid,
     /// Each one's `faults` are filled in when it starts.
     pub brokers: BTreeMap<BrokerId, BrokerConfig>,
@@ -37,6 +39,18 @@ impl Layout {
     pub fn bootstrap(&self) -> String {
         let addresses: Vec<String> = self.brokers.values().map(|broker| broker.client.advertise.to_string()).collect();
         addresses.join(",")
+    }
+
+    pub(super) fn notes_of(&self, node: NodeId) -> PathBuf {
+        self.notes.join(node.to_string())
+    }
+
+    /// Where a node of this layout keeps its data.
+    pub(super) fn dir_of(&self, node: NodeId) -> &Path {
+        match node {
+            NodeId::Broker(id) => &self.brokers[&id].log_root,
+            NodeId::Controller(id) => &self.controllers[&id].dir,
+        }
     }
 
     /// Where a node of this layout answers calls.

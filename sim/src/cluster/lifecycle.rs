@@ -6,10 +6,11 @@ use std::time::Duration;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::{BrokerConfig, Stop};
 use tercet_proto::node::NodeId;
-use tokio::sync::MutexGuard;
 
+use super::enforce::Changing;
 use super::{Cluster, Exit, NodeConfig, Process};
 use crate::control::Error;
+use crate::seam::{self, Wiring};
 
 /// Longer than a controller election and a broker session together, at Kafka's timing too.
 const HANDOVER_LIMIT: Duration = Duration::from_secs(20);
@@ -36,18 +37,21 @@ impl Life {
 
 impl Cluster {
     /// Starts a node that is not running, with the faults that are in force.
-    pub(super) async fn launch(&self, node: NodeId, _changing: &MutexGuard<'_, ()>) -> Result<(), Error> {
+    pub(super) async fn launch(&self, node: NodeId, _: &Changing<'_>) -> Result<(), Error> {
         if self.0.state.read(|state| state.closing) {
             return Err(Error::unavailable("the cluster is shutting down"));
         }
-        let config = match node {
+        let (layout, (faults, table)) = (self.layout(), self.share(&self.fault_table(), node));
+        let (config, heartbeats_to) = match node {
             NodeId::Broker(id) => {
-                let faults = self.0.state.read(|state| state.faults.for_broker(id));
-                NodeConfig::Broker(BrokerConfig { faults, ..self.layout().brokers[&id].clone() })
+                let config = BrokerConfig { faults: faults.unwrap_or_default(), ..layout.brokers[&id].clone() };
+                let controllers = config.controllers.values().cloned().collect();
+                (NodeConfig::Broker(config), controllers)
             }
-            NodeId::Controller(id) => NodeConfig::Controller(self.layout().controllers[&id].clone()),
+            NodeId::Controller(id) => (NodeConfig::Controller(layout.controllers[&id].clone()), Vec::new()),
         };
-        let started = self.0.processes.start(config).await;
+        let wiring = Wiring { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
+        let started = self.0.processes.start(config, wiring).await;
         let run = Run { node, process: started.map_err(|e| Error::failed(format!("cannot start {node}: {e}")))? };
         self.0.state.update(|state| state.nodes.insert(node, Life::Up(run.clone())));
         self.record(EventKind::NodeStarted { target: node }, "");
@@ -62,7 +66,38 @@ impl Cluster {
             exit = run.process.exited() => exit,
         };
         self.record(EventKind::NodeExited { target: run.node }, exit.to_string());
-        self.0.state.update(|state| state.nodes.insert(run.node, Life::Down(exit)));
+        self.note_last_hits(run.node);
+        let was_paused = self.0.state.update(|state| {
+            state.nodes.insert(run.node, Life::Down(exit));
+            state.tally.process_ended(run.node);
+            state.paused.remove(&run.node)
+        });
+        if was_paused {
+            self.drop_dead_pauses(&self.0.changing.lock().await);
+        }
+    }
+
+    pub(super) fn note_last_hits(&self, node: NodeId) {
+        let counts = seam::take_last_hits(&*self.0.processes.disk(node), &self.layout().notes_of(node));
+        self.0.state.update(|state| state.tally.note_fired(node, counts));
+    }
+
+    pub(super) fn is_paused(&self, node: NodeId) -> bool {
+        self.0.state.read(|state| state.paused.contains(&node))
+    }
+
+    pub(super) async fn set_paused(&self, run: &Run, paused: bool) {
+        if self.is_paused(run.node) == paused {
+            return;
+        }
+        run.process.set_paused(paused).await;
+        self.0.state.update(|state| {
+            if paused && state.nodes.get(&run.node).is_some_and(|life| life.is(run)) {
+                state.paused.insert(run.node);
+            } else {
+                state.paused.remove(&run.node);
+            }
+        });
     }
 
     pub(super) fn run_of(&self, node: NodeId) -> Option<Run> {
@@ -100,6 +135,7 @@ impl Cluster {
     /// Lets a node close its files, unless that takes too long.
     pub(super) async fn end_now(&self, run: &Run) {
         run.process.stop(Stop::Now);
+        self.set_paused(run, false).await;
         if self.host().timeout(CLOSE_LIMIT, self.ended(run)).await.is_err() {
             run.process.kill();
             self.ended(run).await;

@@ -5,25 +5,33 @@
 //! blocks it.
 
 mod catch_up;
+mod check;
 mod conditions;
+mod enforce;
 mod fault_table;
 mod faults;
 mod gather;
 mod groups;
+mod heal;
 mod journal;
 mod layout;
 mod lifecycle;
 mod metrics;
+mod outages;
 mod processes;
 mod replicas;
+mod rules;
+mod shares;
 mod status;
 mod survey;
+mod tally;
 mod target;
 mod tidy;
+mod topics;
 mod wait;
 mod why;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,9 +47,11 @@ pub use processes::{Exit, NodeConfig, Process, Processes};
 pub use target::{BadTarget, Target};
 
 use crate::control::Error;
+use crate::seam;
 use fault_table::FaultTable;
 use journal::Journal;
 use lifecycle::Life;
+use tally::Tally;
 
 /// A supervised cluster. Clones share it.
 #[derive(Clone)]
@@ -52,7 +62,7 @@ struct Shared {
     layout: Layout,
     processes: Arc<dyn Processes>,
     state: Watch<State>,
-    /// Held while a process starts or the faults change, so that each process has the faults now in force.
+    /// See [`enforce::Changing`].
     changing: tokio::sync::Mutex<()>,
 }
 
@@ -60,7 +70,10 @@ struct Shared {
 struct State {
     /// A node is missing until it is first started.
     nodes: BTreeMap<NodeId, Life>,
+    /// The nodes whose processes are stopped just now.
+    paused: BTreeSet<NodeId>,
     faults: FaultTable,
+    tally: Tally,
     journal: Journal,
     /// The newest metadata that any node has shown.
     image: Option<Arc<Image>>,
@@ -91,6 +104,11 @@ impl Cluster {
     pub async fn start_all(&self) -> Result<(), Error> {
         let changing = self.0.changing.lock().await;
         for node in self.layout().nodes() {
+            // An earlier supervisor's notes may no longer be true of the files, and its faults had other ids.
+            let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
+            seam::take_last_hits(&*disk, &notes);
+            let discarded = seam::unsynced::discard(&*disk, &notes);
+            discarded.map_err(|error| Error::failed(format!("cannot clear {}: {error}", notes.display())))?;
             self.launch(node, &changing).await?;
         }
         Ok(())
@@ -145,7 +163,7 @@ impl Cluster {
 
     /// Where a broker's log root can be read, whether or not the broker is running.
     pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
-        self.0.processes.disk(broker)
+        self.0.processes.disk(NodeId::Broker(broker))
     }
 
     fn ms_since(&self, began: tercet_host::Instant) -> u64 {

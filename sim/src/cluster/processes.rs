@@ -13,13 +13,18 @@ use tercet_proto::events::Events;
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
 use tercet_proto::node::NodeId;
 
+use crate::seam::Wiring;
+
 #[async_trait]
 pub trait Processes: Send + Sync {
     /// Starts a node, without waiting for it to be ready. Its previous process, if any, has exited.
-    async fn start(&self, config: NodeConfig) -> io::Result<Arc<dyn Process>>;
+    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>>;
 
-    /// Where a broker's log root can be read, whether or not the broker is running.
-    fn disk(&self, broker: BrokerId) -> Arc<dyn Disk>;
+    /// Where a node's files are, whether or not it is running.
+    fn disk(&self, node: NodeId) -> Arc<dyn Disk>;
+
+    /// Empties the log root of a broker that is down.
+    fn wipe(&self, broker: BrokerId) -> io::Result<()>;
 }
 
 /// One run of one node. Once it has exited, `kill` and `stop` do nothing.
@@ -30,6 +35,9 @@ pub trait Process: Send + Sync {
 
     /// Ends it as SIGKILL does.
     fn kill(&self);
+
+    /// Returns once it has been sent SIGSTOP or SIGCONT, or what stands for them.
+    async fn set_paused(&self, paused: bool);
 
     /// Asks it to stop. [`Stop::Now`] may follow [`Stop::Controlled`].
     fn stop(&self, how: Stop);

@@ -9,7 +9,7 @@ use crate::control::{BrokerStatus, ControllerStatus, PartitionStatus, Status, Su
 
 impl Cluster {
     pub async fn status(&self) -> Status {
-        let survey = self.survey().await;
+        let (survey, faults) = tokio::join!(biased; self.survey(), self.faults());
         let problems = conditions::healthy(&survey);
         let partitions = survey.image.partitions();
         Status {
@@ -17,14 +17,14 @@ impl Cluster {
             healthy: problems.is_empty(),
             problems,
             partitions: partitions.map(|(topic, number, state)| partition_status(&topic.name, number, state)).collect(),
-            faults: self.0.state.read(|state| state.faults.all().cloned().collect()),
+            faults: faults.faults,
         }
     }
 
     fn summarise(&self, survey: &Survey) -> Summary {
         let layout = self.layout();
         let process = |node| match survey.nodes.get(&node) {
-            Some(Seen::Up { pid, .. }) => (*pid, None),
+            Some(Seen::Up { pid, .. } | Seen::Paused { pid }) => (*pid, None),
             Some(Seen::Down(Some(exit))) => (None, Some(exit.to_string())),
             Some(Seen::Down(None)) | None => (None, None),
         };

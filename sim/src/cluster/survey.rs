@@ -25,6 +25,9 @@ pub(super) struct Survey {
 pub(super) enum Seen {
     /// With no reason if it was never started.
     Down(Option<Exit>),
+    Paused {
+        pid: Option<u32>,
+    },
     Up {
         pid: Option<u32>,
         answer: Result<Status, CallError>,
@@ -60,6 +63,7 @@ impl Cluster {
         match self.0.state.read(|state| state.nodes.get(&node).cloned()) {
             None => Seen::Down(None),
             Some(Life::Down(exit)) => Seen::Down(Some(exit)),
+            Some(Life::Up(run)) if self.is_paused(node) => Seen::Paused { pid: run.process.pid() },
             Some(Life::Up(run)) => {
                 Seen::Up { pid: run.process.pid(), answer: self.ask(node, &StatusRequest::default()).await }
             }
@@ -67,6 +71,9 @@ impl Cluster {
     }
 
     pub(super) async fn ask<M: Method>(&self, node: NodeId, request: &M) -> Result<M::Response, CallError> {
+        if self.is_paused(node) {
+            return Err(CallError::Unreachable("it is paused".to_owned()));
+        }
         rpc::call(self.host(), self.layout().rpc_address(node), request, ANSWER_LIMIT).await
     }
 }
@@ -75,13 +82,14 @@ impl Seen {
     pub(super) fn status(&self) -> Option<&Status> {
         match self {
             Self::Up { answer, .. } => answer.as_ref().ok(),
-            Self::Down(_) => None,
+            Self::Down(_) | Self::Paused { .. } => None,
         }
     }
 
     pub(super) fn state(&self) -> NodeState {
         match self {
             Self::Down(_) => NodeState::Down,
+            Self::Paused { .. } => NodeState::Paused,
             // A process that refuses connections has not begun to listen.
             Self::Up { answer: Err(CallError::Unreachable(_)), .. } => NodeState::Starting,
             Self::Up { answer: Err(_), .. } => NodeState::Unresponsive,

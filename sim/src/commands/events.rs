@@ -31,7 +31,8 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
         if page.last >= end && !args.follow || page.closing && page.last >= page.newest {
             return Ok(());
         }
-        page = match cluster.control.events(EventsQuery { after: page.last, wait_ms: FOLLOW_WAIT_MS }).await {
+        page = match cluster.control.events(EventsQuery { after: page.last, wait_ms: FOLLOW_WAIT_MS, tail: None }).await
+        {
             Err(error) if args.follow && error.kind == ErrorKind::Unreachable => {
                 console.eprintln("hint: the supervisor is gone, so there will be no more events").await;
                 return Ok(());

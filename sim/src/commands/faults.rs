@@ -1,22 +1,63 @@
-//! `stall`, `kill`, `stop`, `start` and `heal`.
+//! The commands that cause faults.
+
+use std::time::Duration;
 
 use super::output::print_hints;
-use super::{Context, Failure, Format};
-use crate::cluster::Target;
-use crate::control::{Fault, FaultKind, HealRequest, Healed, Injected, StallRequest, TargetRequest};
+use super::text::printable;
+use super::{Context, Failure, Format, units};
+use crate::control::{
+    Control, CutRequest, DiskMode, DiskRequest, Error, Fault, FaultKind, Injected, NodeFaultRequest, RuleRequest,
+    SlowRequest, StallRequest,
+};
+
+#[derive(Clone, Debug, clap::Subcommand)]
+pub enum FaultCommand {
+    /// Make a broker stop fetching as a follower, while it heartbeats and serves what it leads
+    Stall(Timed<Stall>),
+    /// End a node with SIGKILL
+    Kill(Timed<Whom>),
+    /// End a node by controlled shutdown
+    #[command(alias = "kafka-server-stop", alias = "kafka-server-stop.sh")]
+    Stop(Timed<Stop>),
+    /// Freeze a node with SIGSTOP
+    Pause(Timed<Whom>),
+    /// Kill a node, and lose what it had not synced
+    Powercut(Timed<Whom>),
+    /// Kill a broker, and lose its disk
+    Wipe(Timed<Whom>),
+    /// Silence the link between two nodes, or between a broker and its clients
+    Cut(Timed<Ends>),
+    /// Cut a node from every other node, but not from its clients
+    Isolate(Timed<Whom>),
+    /// Give a link a latency, or a limited rate
+    Slow(Timed<Slow>),
+    /// Make a node's disk full, failed or slow
+    Disk(Timed<Disk>),
+    /// Fail, delay or drop the matching requests of clients
+    Rule(Timed<Rule>),
+}
 
 #[derive(Clone, Debug, clap::Args)]
-pub struct TargetArgs {
-    /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0, followers:orders-0
-    /// or coordinator:GROUP
-    target: String,
+pub struct Timed<T: clap::Args> {
+    #[command(flatten)]
+    fault: T,
+    /// Heal it after this long
+    #[arg(long = "for", value_name = "DURATION", value_parser = units::parse_duration)]
+    span: Option<Duration>,
     #[command(flatten)]
     format: Format,
 }
 
 #[derive(Clone, Debug, clap::Args)]
+pub struct Whom {
+    /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0, followers:orders-0
+    /// or coordinator:GROUP
+    pub(super) target: String,
+}
+
+#[derive(Clone, Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("whom").required(true))]
-pub struct StopArgs {
+pub struct Stop {
     /// A node or a role, as for `kill`
     #[arg(group = "whom")]
     target: Option<String>,
@@ -26,14 +67,12 @@ pub struct StopArgs {
     /// Which kind of node --node-id means
     #[arg(long, conflicts_with = "target", default_value = "broker", value_parser = ["broker", "controller"])]
     process_role: String,
-    #[command(flatten)]
-    format: Format,
 }
 
 #[derive(Clone, Debug, clap::Args)]
-pub struct StallArgs {
+pub struct Stall {
     #[command(flatten)]
-    whom: TargetArgs,
+    whom: Whom,
     /// Only for this topic
     #[arg(long)]
     topic: Option<String>,
@@ -43,50 +82,157 @@ pub struct StallArgs {
 }
 
 #[derive(Clone, Debug, clap::Args)]
-pub struct HealArgs {
-    /// The fault to lift, as `status` numbers it
-    id: Option<u64>,
+pub struct Ends {
+    /// A node or a role, as for `kill`, or `clients`
+    #[arg(value_name = "A")]
+    from: String,
+    /// Likewise
+    #[arg(value_name = "B")]
+    to: String,
+    /// Only what goes from A to B, replies included
+    #[arg(long)]
+    one_way: bool,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("how").required(true).multiple(true))]
+pub struct Slow {
     #[command(flatten)]
-    format: Format,
+    ends: Ends,
+    /// What each message takes, in each direction
+    #[arg(long, group = "how", value_name = "DURATION", value_parser = units::parse_duration)]
+    latency: Option<Duration>,
+    /// How much passes in a second, in each direction
+    #[arg(long, group = "how", value_name = "SIZE", value_parser = units::parse_size)]
+    rate: Option<u64>,
 }
 
-pub(super) async fn stall(args: StallArgs, context: Context<'_>) -> Result<(), Failure> {
-    let request = StallRequest { target: args.whom.target, topic: args.topic, partition: args.partition };
-    print_injected(context.cluster.control.stall(&request).await?, args.whom.format, context).await
+#[derive(Clone, Debug, clap::Args)]
+pub struct Disk {
+    #[command(flatten)]
+    whom: Whom,
+    mode: DiskMode,
+    /// With full: how much its directory may hold [default: nothing more]
+    #[arg(long, value_name = "SIZE", value_parser = units::parse_size)]
+    at: Option<u64>,
+    /// With slow: how long a write takes [default: 500ms]
+    #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
+    latency: Option<Duration>,
 }
 
-pub(super) async fn kill(TargetArgs { target, format }: TargetArgs, context: Context<'_>) -> Result<(), Failure> {
-    print_injected(context.cluster.control.kill(&TargetRequest { target }).await?, format, context).await
+#[derive(Clone, Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("action").required(true))]
+pub struct Rule {
+    /// The kind of request, as in Produce
+    #[arg(long)]
+    api: String,
+    /// Only on this broker, by id or role [default: all]
+    #[arg(long, value_name = "TARGET")]
+    broker: Option<String>,
+    /// Only requests that name this topic
+    #[arg(long)]
+    topic: Option<String>,
+    /// Only requests that name this group
+    #[arg(long)]
+    group: Option<String>,
+    /// Only requests from clients with this id
+    #[arg(long)]
+    client_id: Option<String>,
+    /// Answer with this error, as in NOT_ENOUGH_REPLICAS
+    #[arg(long, group = "action", value_name = "NAME")]
+    error: Option<String>,
+    /// Carry the request out before answering with the error
+    #[arg(long, conflicts_with_all = ["delay", "drop_request", "drop_response"])]
+    after_apply: bool,
+    /// Wait this long before carrying the request out
+    #[arg(long, group = "action", value_name = "DURATION", value_parser = units::parse_duration)]
+    delay: Option<Duration>,
+    /// Close the connection
+    #[arg(long, group = "action")]
+    drop_request: bool,
+    /// Carry the request out, and close the connection
+    #[arg(long, group = "action")]
+    drop_response: bool,
+    /// First let this many pass, on each broker
+    #[arg(long, value_name = "N")]
+    skip: Option<u64>,
+    /// Act this often, on each broker [default: no limit]
+    #[arg(long, value_name = "N")]
+    times: Option<u64>,
 }
 
-pub(super) async fn stop(args: StopArgs, context: Context<'_>) -> Result<(), Failure> {
-    let StopArgs { target, node_id, process_role, format } = args;
-    let target = target.or(node_id.map(|id| format!("{process_role}-{id}"))).unwrap_or_default();
-    print_injected(context.cluster.control.stop(&TargetRequest { target }).await?, format, context).await
+impl FaultCommand {
+    pub(super) async fn run(self, context: Context<'_>) -> Result<(), Failure> {
+        let (injected, format) = self.inject(&context.cluster.control).await;
+        let injected = injected?;
+        format.print(context.console, &injected, || injected.faults.iter().map(done).collect()).await?;
+        print_hints(context.console, &injected.hints).await;
+        Ok(())
+    }
+
+    async fn inject(self, control: &Control) -> (Result<Injected, Error>, Format) {
+        let on_node =
+            |args: Timed<Whom>| NodeFaultRequest { target: args.fault.target, for_ms: args.span.map(units::ms) };
+        match self {
+            Self::Kill(args @ Timed { format, .. }) => (control.kill(&on_node(args)).await, format),
+            Self::Pause(args @ Timed { format, .. }) => (control.pause(&on_node(args)).await, format),
+            Self::Powercut(args @ Timed { format, .. }) => (control.powercut(&on_node(args)).await, format),
+            Self::Wipe(args @ Timed { format, .. }) => (control.wipe(&on_node(args)).await, format),
+            Self::Isolate(args @ Timed { format, .. }) => (control.isolate(&on_node(args)).await, format),
+            Self::Stop(Timed { fault: Stop { target, node_id, process_role }, span, format }) => {
+                let target = target.or(node_id.map(|id| format!("{process_role}-{id}"))).unwrap_or_default();
+                (control.stop(&NodeFaultRequest { target, for_ms: span.map(units::ms) }).await, format)
+            }
+            Self::Stall(Timed { fault: Stall { whom, topic, partition }, span, format }) => {
+                let request = StallRequest { target: whom.target, topic, partition, for_ms: span.map(units::ms) };
+                (control.stall(&request).await, format)
+            }
+            Self::Cut(Timed { fault: Ends { from, to, one_way }, span, format }) => {
+                (control.cut(&CutRequest { from, to, one_way, for_ms: span.map(units::ms) }).await, format)
+            }
+            Self::Slow(Timed { fault: Slow { ends: Ends { from, to, one_way }, latency, rate }, span, format }) => {
+                let (latency_ms, for_ms) = (latency.map(units::ms), span.map(units::ms));
+                (control.slow(&SlowRequest { from, to, one_way, latency_ms, rate, for_ms }).await, format)
+            }
+            Self::Disk(Timed { fault: Disk { whom, mode, at, latency }, span, format }) => {
+                let (latency_ms, for_ms) = (latency.map(units::ms), span.map(units::ms));
+                (
+                    control.disk(&DiskRequest { target: whom.target, mode, at_bytes: at, latency_ms, for_ms }).await,
+                    format,
+                )
+            }
+            Self::Rule(Timed { fault, span, format }) => (control.rule(&fault.request(span)).await, format),
+        }
+    }
 }
 
-pub(super) async fn start(TargetArgs { target, format }: TargetArgs, context: Context<'_>) -> Result<(), Failure> {
-    let named = match target.parse() {
-        Ok(Target::Node(node)) => node.to_string(),
-        _ => target.clone(),
+impl Rule {
+    fn request(self, span: Option<Duration>) -> RuleRequest {
+        RuleRequest {
+            broker: self.broker,
+            api: self.api,
+            topic: self.topic,
+            group: self.group,
+            client_id: self.client_id,
+            error: self.error,
+            after_apply: self.after_apply,
+            delay_ms: self.delay.map(units::ms),
+            drop_request: self.drop_request,
+            drop_response: self.drop_response,
+            skip: self.skip,
+            times: self.times,
+            for_ms: span.map(units::ms),
+        }
+    }
+}
+
+fn done(fault: &Fault) -> String {
+    let node = fault.node.map(String::from).unwrap_or_default();
+    let between = |link: &crate::control::Link| match link.one_way {
+        true => format!("from {} to {}", link.from, link.to),
+        false => format!("between {} and {}", link.from, link.to),
     };
-    let healed = context.cluster.control.start(&TargetRequest { target }).await?;
-    print_healed(healed, &format!("{named} is running already."), format, context).await
-}
-
-pub(super) async fn heal(HealArgs { id, format }: HealArgs, context: Context<'_>) -> Result<(), Failure> {
-    let healed = context.cluster.control.heal(&HealRequest { id }).await?;
-    print_healed(healed, "There was nothing to heal.", format, context).await
-}
-
-async fn print_injected(injected: Injected, format: Format, context: Context<'_>) -> Result<(), Failure> {
-    format.print(context.console, &injected, || injected.faults.iter().map(done).collect()).await?;
-    print_hints(context.console, &injected.hints).await;
-    Ok(())
-}
-
-fn done(Fault { id, kind, node, .. }: &Fault) -> String {
-    let what = match kind {
+    let what = match &fault.kind {
         FaultKind::Stall { topic: None, .. } => format!("Stalled {node}"),
         FaultKind::Stall { topic: Some(topic), partition: None } => format!("Stalled {node} on {topic}"),
         FaultKind::Stall { topic: Some(topic), partition: Some(number) } => {
@@ -94,17 +240,19 @@ fn done(Fault { id, kind, node, .. }: &Fault) -> String {
         }
         FaultKind::Kill => format!("Killed {node}"),
         FaultKind::Stop => format!("Stopped {node}"),
+        FaultKind::Pause => format!("Paused {node}"),
+        FaultKind::Powercut => format!("Cut the power of {node}"),
+        FaultKind::Wipe => format!("Killed {node} and wiped its disk"),
+        FaultKind::Isolate => format!("Isolated {node}"),
+        FaultKind::Cut(link) => format!("Cut the link {}", between(link)),
+        FaultKind::Slow { link, .. } => format!("Slowed the link {}", between(link)),
+        FaultKind::Disk { mode: DiskMode::Full, at_bytes: Some(bytes), .. } => {
+            format!("The disk of {node} is full at {}", units::size(*bytes))
+        }
+        FaultKind::Disk { mode: DiskMode::Full, .. } => format!("The disk of {node} is full"),
+        FaultKind::Disk { mode: DiskMode::Fail, .. } => format!("The disk of {node} has failed"),
+        FaultKind::Disk { mode: DiskMode::Slow, .. } => format!("The disk of {node} is slow"),
+        FaultKind::Rule(_) => format!("Added {}", printable(&fault.to_string())),
     };
-    format!("{what} (fault {id}).\n")
-}
-
-async fn print_healed(healed: Healed, nothing: &str, format: Format, context: Context<'_>) -> Result<(), Failure> {
-    let text = || {
-        let lifted = healed.healed.iter().map(|fault| format!("Lifted fault {} ({fault}).\n", fault.id));
-        let text: String = lifted.chain(healed.started.iter().map(|node| format!("Started {node}.\n"))).collect();
-        if text.is_empty() { format!("{nothing}\n") } else { text }
-    };
-    format.print(context.console, &healed, text).await?;
-    print_hints(context.console, &healed.hints).await;
-    Ok(())
+    format!("{what} (fault {}).\n", fault.id)
 }

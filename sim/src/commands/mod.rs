@@ -1,9 +1,11 @@
 //! The commands that act on a running cluster. They take their host, cluster and streams as
 //! parameters, and so run alike on a live cluster and a virtual one.
 
+mod check;
 mod events;
 mod evict;
 mod faults;
+mod heal;
 mod line;
 mod load;
 pub(crate) mod new_topic;
@@ -12,7 +14,7 @@ mod picture;
 mod size;
 mod status;
 pub(crate) mod story;
-mod text;
+pub(crate) mod text;
 mod tidy;
 pub(crate) mod units;
 mod wait;
@@ -39,21 +41,22 @@ pub enum Command {
     Replicas(picture::Args),
     /// Print what has happened in the cluster, and why
     Events(events::Args),
-    /// Write generated records to a topic, one to a batch
+    /// Write generated records to a topic, one to a batch, or read it as a consumer group
     Load(load::Args),
-    /// Make a broker stop fetching as a follower, while it heartbeats and serves what it leads
-    Stall(faults::StallArgs),
-    /// End a node with SIGKILL
-    Kill(faults::TargetArgs),
-    /// End a node by controlled shutdown
-    #[command(alias = "kafka-server-stop", alias = "kafka-server-stop.sh")]
-    Stop(faults::StopArgs),
+    #[command(flatten)]
+    Fault(faults::FaultCommand),
+    /// List the faults in force, with their ids and hit counts
+    Faults(Format),
     /// Start a node again, on its own files and ports
-    Start(faults::TargetArgs),
+    Start(heal::TargetArgs),
+    /// Let a paused node run again
+    Resume(heal::TargetArgs),
     /// Expire the members of a consumer group now, forcing a rebalance
     Evict(evict::Args),
     /// Lift one fault, or lift all and start every node that is down
-    Heal(faults::HealArgs),
+    Heal(heal::HealArgs),
+    /// List acknowledged records that were lost, and replicas that differ from their leader
+    Check(Format),
     /// Seal the active segment of each of a topic's replicas now
     Roll(tidy::Args),
     /// Run the cleaner over a topic's replicas now
@@ -93,12 +96,13 @@ impl Command {
             Self::Replicas(args) => picture::run(args, context).await,
             Self::Events(args) => events::run(args, context).await,
             Self::Load(args) => load::run(args, context).await,
-            Self::Stall(args) => faults::stall(args, context).await,
-            Self::Kill(args) => faults::kill(args, context).await,
-            Self::Stop(args) => faults::stop(args, context).await,
-            Self::Start(args) => faults::start(args, context).await,
+            Self::Fault(command) => command.run(context).await,
+            Self::Faults(format) => heal::faults(format, context).await,
+            Self::Start(args) => heal::start(args, context).await,
+            Self::Resume(args) => heal::resume(args, context).await,
+            Self::Check(format) => check::run(format, context).await,
             Self::Evict(args) => evict::run(args, context).await,
-            Self::Heal(args) => faults::heal(args, context).await,
+            Self::Heal(args) => heal::heal(args, context).await,
             Self::Roll(args) => tidy::roll(args, context).await,
             Self::Compact(args) => tidy::compact(args, context).await,
             Self::Retain(args) => tidy::retain(args, context).await,

@@ -3,6 +3,7 @@
 use tercet_proto::events::list;
 use tercet_proto::node::NodeId;
 
+use super::heal::fault_table;
 use super::text::{BAD, BEHIND, FAINT, GOOD, Line, PLAIN, STRONG, table};
 use super::{Context, Failure, Format};
 use crate::control::{NodeState, PartitionStatus, Status, Summary};
@@ -12,10 +13,10 @@ const LISTED_MAX: usize = 24;
 
 pub(super) async fn run(format: Format, context: Context<'_>) -> Result<(), Failure> {
     let status = context.cluster.control.status().await?;
-    format.print(context.console, &status, || context.look.render(&describe(&status))).await
+    format.print(context.console, &status, || context.look.render(&describe(&status, context.host.wall_ms()))).await
 }
 
-fn describe(status: &Status) -> Vec<Line> {
+fn describe(status: &Status, now_ms: i64) -> Vec<Line> {
     let Summary { dir, bootstrap, control, .. } = &status.summary;
     let verdict = if status.healthy { Line::new(GOOD.bold(), "healthy") } else { Line::new(BAD.bold(), "not healthy") };
     let mut head = vec![Line::new(PLAIN, format!("The cluster in {dir} is ")).join(verdict).then(PLAIN, ".")];
@@ -30,8 +31,7 @@ fn describe(status: &Status) -> Vec<Line> {
         sections.push(partitions(&status.partitions));
     }
     if !status.faults.is_empty() {
-        let rows = status.faults.iter().map(|fault| vec![Line::new(PLAIN, fault.id), Line::new(BEHIND, fault)]);
-        sections.push(table(&["FAULT", "CAUSED BY"], rows));
+        sections.push(fault_table(&status.faults, now_ms));
     }
     sections.join(&Line::default())
 }
@@ -41,7 +41,7 @@ fn nodes(summary: &Summary) -> Vec<Line> {
         let style = match state {
             NodeState::Running => GOOD,
             NodeState::Starting | NodeState::Stopping => BEHIND,
-            NodeState::Unresponsive | NodeState::Down => BAD,
+            NodeState::Paused | NodeState::Unresponsive | NodeState::Down => BAD,
         };
         let pid = pid.map_or_else(|| "-".to_owned(), |pid| pid.to_string());
         vec![Line::new(PLAIN, node), Line::new(style, state).join(remark), Line::new(PLAIN, pid)]

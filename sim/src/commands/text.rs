@@ -123,7 +123,7 @@ pub(super) fn brokers(ids: &[BrokerId]) -> String {
 }
 
 /// Escapes control characters, since clients choose some of what we print and a terminal would obey them.
-pub(super) fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() { safe.extend(character.escape_default()) } else { safe.push(character) }
@@ -132,6 +132,6 @@ pub(super) fn printable(text: &str) -> String {
 }
 
 /// `1 record`, `2 records`.
-pub(super) fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

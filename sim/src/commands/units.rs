@@ -9,6 +9,10 @@ pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "write a number and a unit, as in 500ms, 30s or 7d".to_owned())
 }
 
+pub(super) fn ms(duration: Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}
+
 /// In bytes.
 pub(super) fn parse_size(text: &str) -> Result<u64, String> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
@@ -27,7 +31,7 @@ pub(crate) fn parse_setting(text: &str) -> Result<(String, String), &'static str
 }
 
 /// In at most seven characters.
-pub(super) fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     let (mut number, mut unit) = (bytes as f64, 0);
     while number >= 999.5 && unit + 1 < BINARY_UNITS.len() {
         (number, unit) = (number / 1024.0, unit + 1);
@@ -44,7 +48,7 @@ pub(super) fn decimal_size(bytes: u64) -> String {
 }
 
 /// A time that was asked for, in the largest unit that divides it.
-pub(super) fn span(duration: Duration) -> String {
+pub(crate) fn span(duration: Duration) -> String {
     let ms = duration.as_millis();
     let units = [(31_557_600_000, "y"), (86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
     let (scale, unit) = units.into_iter().find(|&(scale, _)| ms > 0 && ms.is_multiple_of(scale)).unwrap_or((1, "ms"));

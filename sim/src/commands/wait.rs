@@ -9,7 +9,7 @@ use tercet_proto::node::NodeId;
 use super::text::{counted, printable};
 use super::{Context, Failure, Format, units};
 use crate::control::{
-    PartitionStatus, Reached, WaitGroup, WaitHealthy, WaitIsr, WaitLag, WaitLeader, WaitOffset, Waited,
+    PartitionStatus, Reached, WaitGroup, WaitHealthy, WaitHits, WaitIsr, WaitLag, WaitLeader, WaitOffset, Waited,
 };
 
 #[derive(Clone, Debug, clap::Args)]
@@ -65,6 +65,12 @@ enum Condition {
     },
     /// Until a consumer group's committed offsets are at most this many records behind, in all
     Lag { group: String, lag: u64 },
+    /// Until a fault has acted at least so often
+    Hits {
+        /// As `faults` numbers it
+        id: u64,
+        hits: u64,
+    },
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -77,7 +83,7 @@ struct Mark {
 
 pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
     let control = &context.cluster.control;
-    let timeout_ms = Some(u64::try_from(args.timeout.as_millis()).unwrap_or(u64::MAX));
+    let timeout_ms = Some(units::ms(args.timeout));
     let waited = match args.condition {
         Condition::Healthy => control.wait_healthy(&WaitHealthy { timeout_ms }).await?,
         Condition::Isr { partition, members, size, without } => {
@@ -97,6 +103,11 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             let state =
                 format!("Group {} is {} with {}", settled.group, settled.state, counted(members as u64, "member"));
             return args.format.print(context.console, &settled, || sentence(&state, settled.waited_ms)).await;
+        }
+        Condition::Hits { id, hits } => {
+            let reached = control.wait_hits(&WaitHits { id, hits, timeout_ms }).await?;
+            let state = format!("Fault {id} has {}", counted(reached.hits, "hit"));
+            return args.format.print(context.console, &reached, || sentence(&state, reached.waited_ms)).await;
         }
         Condition::Lag { group, lag } => {
             let lag = control.wait_lag(&WaitLag { group, lag, timeout_ms }).await?;

@@ -44,12 +44,17 @@ impl Control {
         self.send(Method::GET, "/v1/status", Bytes::new(), ANSWER_LIMIT).await
     }
 
+    pub async fn faults(&self) -> Result<FaultList, Error> {
+        self.send(Method::GET, "/v1/faults", Bytes::new(), ANSWER_LIMIT).await
+    }
+
     pub async fn replicas(&self, topic: &str) -> Result<TopicReplicas, Error> {
         self.send(Method::GET, &format!("/v1/replicas?topic={}", escape(topic)), Bytes::new(), ANSWER_LIMIT).await
     }
 
-    pub async fn events(&self, EventsQuery { after, wait_ms }: EventsQuery) -> Result<EventPage, Error> {
-        let uri = format!("/v1/events?after={after}&wait_ms={wait_ms}");
+    pub async fn events(&self, EventsQuery { after, wait_ms, tail }: EventsQuery) -> Result<EventPage, Error> {
+        let tail = tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
+        let uri = format!("/v1/events?after={after}&wait_ms={wait_ms}{tail}");
         self.send(Method::GET, &uri, Bytes::new(), wait_limit(Some(wait_ms))).await
     }
 
@@ -57,12 +62,48 @@ impl Control {
         self.post("/v1/stall", request, CHANGE_LIMIT).await
     }
 
-    pub async fn kill(&self, request: &TargetRequest) -> Result<Injected, Error> {
+    pub async fn kill(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
         self.post("/v1/kill", request, CHANGE_LIMIT).await
     }
 
-    pub async fn stop(&self, request: &TargetRequest) -> Result<Injected, Error> {
+    pub async fn stop(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
         self.post("/v1/stop", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn pause(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
+        self.post("/v1/pause", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn powercut(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
+        self.post("/v1/powercut", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn wipe(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
+        self.post("/v1/wipe", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn isolate(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
+        self.post("/v1/isolate", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn cut(&self, request: &CutRequest) -> Result<Injected, Error> {
+        self.post("/v1/cut", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn slow(&self, request: &SlowRequest) -> Result<Injected, Error> {
+        self.post("/v1/slow", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn disk(&self, request: &DiskRequest) -> Result<Injected, Error> {
+        self.post("/v1/disk", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn rule(&self, request: &RuleRequest) -> Result<Injected, Error> {
+        self.post("/v1/rule", request, CHANGE_LIMIT).await
+    }
+
+    pub async fn resume(&self, request: &TargetRequest) -> Result<Healed, Error> {
+        self.post("/v1/resume", request, CHANGE_LIMIT).await
     }
 
     pub async fn start(&self, request: &TargetRequest) -> Result<Healed, Error> {
@@ -119,6 +160,14 @@ impl Control {
 
     pub async fn wait_lag(&self, request: &WaitLag) -> Result<Lag, Error> {
         self.post("/v1/wait/lag", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn wait_hits(&self, request: &WaitHits) -> Result<HitsReached, Error> {
+        self.post("/v1/wait/hits", request, wait_limit(request.timeout_ms)).await
+    }
+
+    pub async fn check(&self) -> Result<Checked, Error> {
+        self.post("/v1/check", &Nothing {}, TIDY_LIMIT).await
     }
 
     pub async fn evict(&self, request: &Evict) -> Result<Evicted, Error> {

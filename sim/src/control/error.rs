@@ -3,11 +3,12 @@
 use axum::Json;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::NumberedEvent;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
@@ -24,7 +25,7 @@ pub struct Error {
     pub recent_events: Vec<NumberedEvent>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ErrorKind {
     /// The request is malformed, or can never make sense.
@@ -35,7 +36,9 @@ pub enum ErrorKind {
     NotFound,
     MethodNotAllowed,
     TooLarge,
-    /// The caller may not use the API.
+    /// The token is missing or wrong.
+    Unauthorized,
+    /// The `Host` or `Origin` is foreign.
     Forbidden,
     /// It cannot be done as the cluster now stands, but might be later.
     Unavailable,
@@ -48,7 +51,7 @@ pub enum ErrorKind {
 }
 
 /// The body of an answer that is not a success.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Failure {
     pub error: Error,
 }
@@ -88,7 +91,12 @@ impl ErrorKind {
     pub fn exit_code(self) -> u8 {
         match self {
             Self::InvalidRequest | Self::UnknownTarget | Self::NotFound | Self::MethodNotAllowed | Self::TooLarge => 2,
-            Self::Forbidden | Self::Unavailable | Self::TimedOut | Self::Unreachable | Self::Failed => 1,
+            Self::Unauthorized
+            | Self::Forbidden
+            | Self::Unavailable
+            | Self::TimedOut
+            | Self::Unreachable
+            | Self::Failed => 1,
         }
     }
 
@@ -98,6 +106,7 @@ impl ErrorKind {
             Self::UnknownTarget | Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
             Self::Forbidden => StatusCode::FORBIDDEN,
             Self::Unavailable => StatusCode::CONFLICT,
             // Not 408, which browsers and some libraries silently retry.
@@ -110,6 +119,7 @@ impl ErrorKind {
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (self.kind.status(), Json(Failure { error: self })).into_response()
+        let challenge = (self.kind == ErrorKind::Unauthorized).then_some([(http::header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.kind.status(), challenge, Json(Failure { error: self })).into_response()
     }
 }

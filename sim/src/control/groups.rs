@@ -1,9 +1,10 @@
 //! What the control API is asked, and answers, about consumer groups.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Evict {
     pub group: String,
@@ -11,15 +12,16 @@ pub struct Evict {
     pub member: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Evicted {
     pub group: String,
+    #[schemars(with = "i32")]
     pub coordinator: BrokerId,
     /// Member ids.
     pub evicted: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WaitGroup {
     pub group: String,
@@ -28,11 +30,12 @@ pub struct WaitGroup {
     pub timeout_ms: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GroupSettled {
     pub waited_ms: u64,
     pub group: String,
     /// `None` until some group has been used.
+    #[schemars(with = "Option<i32>")]
     pub coordinator: Option<BrokerId>,
     /// Kafka's name for it. A group that does not exist is `Dead`.
     pub state: String,
@@ -40,7 +43,7 @@ pub struct GroupSettled {
     pub members: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WaitLag {
     pub group: String,
@@ -49,7 +52,7 @@ pub struct WaitLag {
     pub timeout_ms: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Lag {
     pub waited_ms: u64,
     pub group: String,
@@ -58,11 +61,14 @@ pub struct Lag {
     pub partitions: Vec<PartitionLag>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionLag {
+    #[schemars(with = "String")]
     pub partition: TopicPartition,
     /// With none, the lag counts from the log start.
+    #[schemars(with = "Option<i64>")]
     pub committed: Option<Offset>,
+    #[schemars(with = "i64")]
     pub high_watermark: Offset,
     pub lag: u64,
 }

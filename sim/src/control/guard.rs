@@ -1,51 +1,85 @@
-//! Keeps web pages from driving the control API through a browser on this machine.
+//! Who may use the control API.
 //!
-//! A page elsewhere sends its own `Origin`. One that has rebound its name to a loopback address
-//! may send none, but its name is then in `Host`.
+//! A page elsewhere sends its own `Origin`. One that has rebound its name to our address may send
+//! none, but its name is then in `Host`. Neither stops a program on another machine; the token does.
+
+use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use http::header::{HOST, ORIGIN};
+use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue};
 
 use super::{Error, ErrorKind};
 
-const LOOPBACK_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
+const LOOPBACK_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
-/// Makes `router` refuse requests that name another host or come from another origin.
-pub fn loopback_only(router: axum::Router) -> axum::Router {
-    router.layer(middleware::from_fn(async |request: Request, next: Next| -> Response {
-        match admit(request.headers()) {
-            Ok(()) => next.run(request).await,
-            Err(problem) => Error::new(ErrorKind::Forbidden, problem).into_response(),
+#[derive(Clone, Default)]
+pub struct Guard {
+    /// Our names besides loopback's, with no brackets or port.
+    pub names: Vec<String>,
+    pub token: Option<String>,
+}
+
+impl Guard {
+    pub fn around(self, router: axum::Router) -> axum::Router {
+        let guard = Arc::new(self);
+        router.layer(middleware::from_fn(move |request: Request, next: Next| {
+            let admitted = guard.admit(request.headers());
+            async move {
+                let response: Response = match admitted {
+                    Ok(()) => next.run(request).await,
+                    Err(error) => error.into_response(),
+                };
+                response
+            }
+        }))
+    }
+
+    fn admit(&self, headers: &HeaderMap) -> Result<(), Error> {
+        let forbidden = |message| Error::new(ErrorKind::Forbidden, message);
+        let port = match Vec::from_iter(headers.get_all(HOST))[..] {
+            [host] => host.to_str().ok().and_then(|host| self.our_port(host)),
+            _ => None,
+        };
+        let port = port.ok_or_else(|| {
+            forbidden("the Host header must name this machine; use localhost, or give the name to `up --allow-host`")
+        })?;
+        let is_ours = |origin: &HeaderValue| {
+            origin.to_str().ok().and_then(|origin| self.our_port(origin.strip_prefix("http://")?)) == Some(port)
+        };
+        if !headers.get_all(ORIGIN).iter().all(is_ours) {
+            return Err(forbidden(
+                "a page from another Origin may not use the control API; call it from a program instead",
+            ));
         }
-    }))
-}
-
-fn admit(headers: &HeaderMap) -> Result<(), &'static str> {
-    let port = match Vec::from_iter(headers.get_all(HOST))[..] {
-        [host] => host.to_str().ok().and_then(loopback_port),
-        _ => None,
-    };
-    let port = port.ok_or("the Host header must name this machine; use 127.0.0.1 or localhost")?;
-    let is_ours = |origin: &HeaderValue| {
-        origin.to_str().ok().and_then(|origin| loopback_port(origin.strip_prefix("http://")?)) == Some(port)
-    };
-    if headers.get_all(ORIGIN).iter().all(is_ours) {
+        let shown = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let shown = shown.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        if self.token.as_ref().is_some_and(|token| !shown.is_some_and(|shown| same(shown, token))) {
+            let message = "this cluster listens beyond loopback; send `Authorization: Bearer TOKEN`, with the token \
+                           from the file `token` in its directory";
+            return Err(Error::new(ErrorKind::Unauthorized, message));
+        }
         Ok(())
-    } else {
-        Err("a page from another Origin may not use the control API; call it from a program instead")
+    }
+
+    /// The port of `HOST[:PORT]`, if the host is this machine.
+    fn our_port(&self, authority: &str) -> Option<u16> {
+        let authority = authority.to_ascii_lowercase();
+        let names = LOOPBACK_NAMES.into_iter().chain(self.names.iter().map(String::as_str));
+        let mut names = names.map(|name| if name.contains(':') { format!("[{name}]") } else { name.to_owned() });
+        names.find_map(|name| match authority.strip_prefix(&name.to_ascii_lowercase())? {
+            "" => Some(80),
+            rest => rest.strip_prefix(':')?.parse().ok(),
+        })
     }
 }
 
-/// The port of `HOST[:PORT]`, if the host is this machine.
-fn loopback_port(authority: &str) -> Option<u16> {
-    let authority = authority.to_ascii_lowercase();
-    match LOOPBACK_NAMES.iter().find_map(|name| authority.strip_prefix(name))? {
-        "" => Some(80),
-        rest => rest.strip_prefix(':')?.parse().ok(),
-    }
+/// Takes as long wherever the two differ, so that timing does not give the token away.
+fn same(a: &str, b: &str) -> bool {
+    let difference = a.bytes().zip(b.bytes()).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
+    a.len() == b.len() && difference == 0
 }
 
 #[cfg(test)]
@@ -54,7 +88,9 @@ mod tests {
 
     fn admitted(host: Option<&'static str>, origin: Option<&'static str>) -> bool {
         let given = [(HOST, host), (ORIGIN, origin)].into_iter();
-        admit(&given.filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))).collect()).is_ok()
+        Guard::default()
+            .admit(&given.filter_map(|(name, value)| Some((name, HeaderValue::from_static(value?)))).collect())
+            .is_ok()
     }
 
     #[test]

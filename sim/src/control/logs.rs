@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::logs::Reasons;
@@ -14,20 +15,20 @@ pub const WARP_MAX: Duration = Duration::from_secs(10 * 31_557_600);
 /// How long a broker that keeps answering may work on its logs.
 pub const TIDY_LIMIT: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TopicRequest {
     pub topic: String,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WarpBy {
     /// From 1 to [`WARP_MAX`].
     pub by_ms: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
     /// A topic, or else a partition such as `orders-0`.
@@ -38,7 +39,7 @@ pub struct Question {
 }
 
 /// What `roll`, `compact`, `retain` or `warp` did.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Changes {
     /// Every replica that was worked on, changed or not, by partition and then by broker.
     pub replicas: Vec<ReplicaChange>,
@@ -47,12 +48,15 @@ pub struct Changes {
     pub hints: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplicaChange {
+    #[schemars(with = "String")]
     pub partition: TopicPartition,
+    #[schemars(with = "i32")]
     pub broker: BrokerId,
     pub before: Vec<Segment>,
     pub after: Vec<Segment>,
+    #[schemars(with = "i64")]
     pub log_start: Offset,
     /// By compaction.
     pub records_removed: u64,
@@ -61,14 +65,15 @@ pub struct ReplicaChange {
 }
 
 /// A broker that was left out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
+    #[schemars(with = "i32")]
     pub broker: BrokerId,
     /// As in `broker-3 is down`.
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     pub topic: String,
     /// The settings that were supposed.
@@ -77,7 +82,7 @@ pub struct Explanation {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct PartitionExplanation {
     #[serde(flatten)]
     pub status: PartitionStatus,
@@ -87,9 +92,31 @@ pub struct PartitionExplanation {
     pub reasons: Vec<ReplicaReasons>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReplicaReasons {
+    #[schemars(with = "i32")]
     pub broker: BrokerId,
     #[serde(flatten)]
+    #[schemars(with = "ReasonFields")]
     pub reasons: Reasons,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct ReasonFields {
+    partition: String,
+    is_leader: bool,
+    segments: Vec<SegmentReasonFields>,
+    notes: Vec<String>,
+    isr: Vec<String>,
+    high_watermark: String,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct SegmentReasonFields {
+    base_offset: i64,
+    bytes: u64,
+    goes_now: bool,
+    text: String,
 }

@@ -1,146 +1,100 @@
 //! Which path does what.
 
-use std::future::Future;
+use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::IntoResponse;
-use axum::routing::{get, post};
+use axum::routing::get;
 use axum::{Json, Router};
 use http::header::CONTENT_TYPE;
 use http::{Method, Uri};
 use tercet_proto::logs::Chore;
 
-use super::extract::Params;
 use super::requests::Nothing;
+use super::routes::{Routes, openapi};
+use super::stream::{self, StreamQuery};
 use super::*;
 use crate::cluster::Cluster;
 
-type Answer<T> = Result<Json<T>, Error>;
+const GET: Method = Method::GET;
+const POST: Method = Method::POST;
 
-/// The whole API, for anyone who can reach it. Put [`loopback_only`] around it before serving it.
+/// The whole API, for anyone who can reach it. Put a [`Guard`] around it before serving it.
 pub fn router(cluster: Cluster) -> Router {
-    Router::new()
-        .route("/v1/status", get(status))
-        .route("/v1/replicas", get(replicas))
-        .route("/v1/events", get(events))
-        .route("/v1/stall", post(stall))
-        .route("/v1/kill", post(kill))
-        .route("/v1/stop", post(stop))
-        .route("/v1/start", post(start))
-        .route("/v1/heal", post(heal))
-        .route("/v1/roll", post(roll))
-        .route("/v1/compact", post(compact))
-        .route("/v1/retain", post(retain))
-        .route("/v1/warp", post(warp))
-        .route("/v1/why", post(why))
-        .route("/v1/wait/healthy", post(wait_healthy))
-        .route("/v1/wait/isr", post(wait_isr))
-        .route("/v1/wait/leader", post(wait_leader))
-        .route("/v1/wait/high-watermark", post(wait_high_watermark))
-        .route("/v1/wait/log-start", post(wait_log_start))
-        .route("/v1/wait/group", post(wait_group))
-        .route("/v1/wait/lag", post(wait_lag))
-        .route("/v1/evict", post(evict))
-        .route("/v1/keep", post(keep))
-        .route("/v1/shutdown", post(shutdown))
-        .route("/metrics", get(metrics))
+    let (router, operations) = routes().finish();
+    let operations = Arc::new(operations);
+    router
+        .route("/openapi.json", get(move || async move { Json(openapi(&operations)) }))
         .fallback(not_found)
         .method_not_allowed_fallback(wrong_method)
         .with_state(cluster)
 }
 
-async fn status(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<Status> {
-    Json(cluster.status().await)
+#[rustfmt::skip]
+fn routes() -> Routes {
+    Routes::default()
+        .ask(GET, "/v1/status", "Nodes, partitions and faults",
+            |c: Cluster, _: Nothing| async move { Ok(c.status().await) })
+        .ask(GET, "/v1/replicas", "A topic's replicas side by side",
+            |c: Cluster, r: ReplicasQuery| async move { c.replicas(&r.topic).await })
+        .ask(GET, "/v1/faults", "The faults in force", |c: Cluster, _: Nothing| async move { Ok(c.faults().await) })
+        .ask(GET, "/v1/events", "A page of events, as a long poll",
+            |c: Cluster, r| async move { Ok(c.events(r).await) })
+        .change("/v1/topics", "Create a topic, unless it exists",
+            |c: Cluster, r| async move { c.create_topic(r).await })
+        .change("/v1/stall", "Stop a broker fetching", |c: Cluster, r| async move { c.stall(r).await })
+        .change("/v1/kill", "SIGKILL", |c: Cluster, r| async move { c.take_down(r, FaultKind::Kill).await })
+        .change("/v1/stop", "Controlled shutdown", |c: Cluster, r| async move { c.stop(r).await })
+        .change("/v1/pause", "SIGSTOP", |c: Cluster, r| async move { c.pause(r).await })
+        .change("/v1/powercut", "Kill, losing unsynced bytes",
+            |c: Cluster, r| async move { c.take_down(r, FaultKind::Powercut).await })
+        .change("/v1/wipe", "Kill a broker, losing its disk",
+            |c: Cluster, r| async move { c.take_down(r, FaultKind::Wipe).await })
+        .change("/v1/cut", "Silence a link", |c: Cluster, r| async move { c.cut(r).await })
+        .change("/v1/isolate", "Cut a node from all other nodes", |c: Cluster, r| async move { c.isolate(r).await })
+        .change("/v1/slow", "Slow a link", |c: Cluster, r| async move { c.slow(r).await })
+        .change("/v1/disk", "Fill, fail or slow a disk", |c: Cluster, r| async move { c.spoil_disk(r).await })
+        .change("/v1/rule", "Interfere with clients' requests", |c: Cluster, r| async move { c.rule(r).await })
+        .change("/v1/start", "Start a node again",
+            |c: Cluster, r: TargetRequest| async move { c.start(&r.target).await })
+        .change("/v1/resume", "SIGCONT", |c: Cluster, r: TargetRequest| async move { c.resume(&r.target).await })
+        .change("/v1/heal", "Lift one fault, or all", |c: Cluster, r| async move { c.heal(r).await })
+        .change("/v1/evict", "Expire a group's members", |c: Cluster, r| async move { c.evict(r).await })
+        .ask(POST, "/v1/check", "Find lost records and diverged replicas",
+            |c: Cluster, _: Nothing| async move { Ok(c.check().await) })
+        .change("/v1/roll", "Seal active segments",
+            |c: Cluster, r: TopicRequest| async move { c.tidy(&r.topic, Chore::Roll).await })
+        .change("/v1/compact", "Run the cleaner",
+            |c: Cluster, r: TopicRequest| async move { c.tidy(&r.topic, Chore::Compact).await })
+        .change("/v1/retain", "Apply retention",
+            |c: Cluster, r: TopicRequest| async move { c.tidy(&r.topic, Chore::Retain).await })
+        .change("/v1/warp", "Age all that is stored", |c: Cluster, r| async move { c.warp(r).await })
+        .ask(POST, "/v1/why", "Why each segment is still there", |c: Cluster, r| async move { c.why(r).await })
+        .ask(POST, "/v1/wait/healthy", "Until all is well", |c: Cluster, r| async move { c.wait_healthy(r).await })
+        .ask(POST, "/v1/wait/isr", "Until an ISR is so", |c: Cluster, r| async move { c.wait_isr(r).await })
+        .ask(POST, "/v1/wait/leader", "Until there is a leader", |c: Cluster, r| async move { c.wait_leader(r).await })
+        .ask(POST, "/v1/wait/high-watermark", "Until it has reached an offset",
+            |c: Cluster, r| async move { c.wait_high_watermark(r).await })
+        .ask(POST, "/v1/wait/log-start", "Until it has reached an offset",
+            |c: Cluster, r| async move { c.wait_log_start(r).await })
+        .ask(POST, "/v1/wait/group", "Until a group is stable", |c: Cluster, r| async move { c.wait_group(r).await })
+        .ask(POST, "/v1/wait/lag", "Until a group's lag is low", |c: Cluster, r| async move { c.wait_lag(r).await })
+        .ask(POST, "/v1/wait/hits", "Until a fault has acted", |c: Cluster, r| async move { c.wait_hits(r).await })
+        .ask(POST, "/v1/keep", "Keep an ephemeral cluster's directory", keep)
+        .ask(POST, "/v1/shutdown", "End the cluster", shutdown)
+        .add::<StreamQuery, NumberedEvent>(GET, "/v1/events/stream", "Events as they happen; Last-Event-ID resumes",
+            stream::MEDIA_TYPE, get(stream::events))
+        .add::<Nothing, String>(GET, "/metrics", "Metrics, in Prometheus's format", "text/plain", get(metrics))
 }
 
-async fn replicas(State(cluster): State<Cluster>, Params(query): Params<ReplicasQuery>) -> Answer<TopicReplicas> {
-    cluster.replicas(&query.topic).await.map(Json)
-}
-
-async fn events(State(cluster): State<Cluster>, Params(query): Params<EventsQuery>) -> Json<EventPage> {
-    Json(cluster.events(query).await)
-}
-
-async fn stall(State(cluster): State<Cluster>, Params(request): Params<StallRequest>) -> Answer<Injected> {
-    to_the_end(cluster, |cluster| async move { cluster.stall(request).await }).await
-}
-
-async fn kill(State(cluster): State<Cluster>, Params(request): Params<TargetRequest>) -> Answer<Injected> {
-    to_the_end(cluster, |cluster| async move { cluster.kill(&request.target).await }).await
-}
-
-async fn stop(State(cluster): State<Cluster>, Params(request): Params<TargetRequest>) -> Answer<Injected> {
-    to_the_end(cluster, |cluster| async move { cluster.stop(&request.target).await }).await
-}
-
-async fn start(State(cluster): State<Cluster>, Params(request): Params<TargetRequest>) -> Answer<Healed> {
-    to_the_end(cluster, |cluster| async move { cluster.start(&request.target).await }).await
-}
-
-async fn heal(State(cluster): State<Cluster>, Params(request): Params<HealRequest>) -> Answer<Healed> {
-    to_the_end(cluster, |cluster| async move { cluster.heal(request).await }).await
-}
-
-async fn roll(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
-    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Roll).await }).await
-}
-
-async fn compact(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
-    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Compact).await }).await
-}
-
-async fn retain(State(cluster): State<Cluster>, Params(request): Params<TopicRequest>) -> Answer<Changes> {
-    to_the_end(cluster, |cluster| async move { cluster.tidy(&request.topic, Chore::Retain).await }).await
-}
-
-async fn warp(State(cluster): State<Cluster>, Params(request): Params<WarpBy>) -> Answer<Changes> {
-    to_the_end(cluster, |cluster| async move { cluster.warp(request).await }).await
-}
-
-async fn why(State(cluster): State<Cluster>, Params(question): Params<Question>) -> Answer<Explanation> {
-    cluster.why(question).await.map(Json)
-}
-
-async fn wait_healthy(State(cluster): State<Cluster>, Params(request): Params<WaitHealthy>) -> Answer<Waited> {
-    cluster.wait_healthy(request).await.map(Json)
-}
-
-async fn wait_isr(State(cluster): State<Cluster>, Params(request): Params<WaitIsr>) -> Answer<Waited> {
-    cluster.wait_isr(request).await.map(Json)
-}
-
-async fn wait_leader(State(cluster): State<Cluster>, Params(request): Params<WaitLeader>) -> Answer<Waited> {
-    cluster.wait_leader(request).await.map(Json)
-}
-
-async fn wait_high_watermark(State(cluster): State<Cluster>, Params(request): Params<WaitOffset>) -> Answer<Reached> {
-    cluster.wait_high_watermark(request).await.map(Json)
-}
-
-async fn wait_log_start(State(cluster): State<Cluster>, Params(request): Params<WaitOffset>) -> Answer<Reached> {
-    cluster.wait_log_start(request).await.map(Json)
-}
-
-async fn wait_group(State(cluster): State<Cluster>, Params(request): Params<WaitGroup>) -> Answer<GroupSettled> {
-    cluster.wait_group(request).await.map(Json)
-}
-
-async fn wait_lag(State(cluster): State<Cluster>, Params(request): Params<WaitLag>) -> Answer<Lag> {
-    cluster.wait_lag(request).await.map(Json)
-}
-
-async fn evict(State(cluster): State<Cluster>, Params(request): Params<Evict>) -> Answer<Evicted> {
-    cluster.evict(request).await.map(Json)
-}
-
-async fn keep(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<Kept> {
+async fn keep(cluster: Cluster, _: Nothing) -> Result<Kept, Error> {
     cluster.keep();
-    Json(Kept { dir: cluster.layout().dir.display().to_string() })
+    Ok(Kept { dir: cluster.layout().dir.display().to_string() })
 }
 
-async fn shutdown(State(cluster): State<Cluster>, _: Params<Nothing>) -> Json<ShuttingDown> {
+async fn shutdown(cluster: Cluster, _: Nothing) -> Result<ShuttingDown, Error> {
     cluster.request_shutdown();
-    Json(ShuttingDown { pid: cluster.layout().pid })
+    Ok(ShuttingDown { pid: cluster.layout().pid })
 }
 
 async fn metrics(State(cluster): State<Cluster>) -> impl IntoResponse {
@@ -148,20 +102,11 @@ async fn metrics(State(cluster): State<Cluster>) -> impl IntoResponse {
 }
 
 async fn not_found(uri: Uri) -> Error {
-    Error::new(ErrorKind::NotFound, format!("there is nothing at {}; try GET /v1/status", uri.path()))
+    let message = format!("there is nothing at {}; try GET /v1/status, or /openapi.json for all paths", uri.path());
+    Error::new(ErrorKind::NotFound, message)
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Error {
     let message = format!("{} does not take {method}; the Allow header says what it does take", uri.path());
     Error::new(ErrorKind::MethodNotAllowed, message)
-}
-
-/// Runs a change as a task of its own, so that a caller who hangs up does not leave it half made.
-async fn to_the_end<T, F>(cluster: Cluster, change: impl FnOnce(Cluster) -> F) -> Answer<T>
-where
-    T: Send + 'static,
-    F: Future<Output = Result<T, Error>> + Send + 'static,
-{
-    let task = cluster.host().spawn(change(cluster.clone()));
-    task.await.map_err(|_| Error::unavailable("the supervisor is shutting down"))?.map(Json)
 }

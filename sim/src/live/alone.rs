@@ -6,12 +6,14 @@ use std::sync::Arc;
 use serde_json::json;
 use tercet_admin::Console;
 use tercet_host::Address;
+use tercet_host::live::{self, Ports};
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig};
 use tercet_proto::node::{Faults, NodeId};
 use tercet_settings::StaticSettings;
 
-use super::cluster_file::{client_endpoint, rpc_endpoint};
+use super::cluster_file::rpc_endpoint;
+use super::exposure::Exposure;
 use super::options::SettingArgs;
 use super::plan::reserve_for;
 use super::signals::StopSignals;
@@ -58,12 +60,13 @@ pub async fn broker(args: BrokerArgs, dir: &ClusterDir, console: &Console) -> Re
     let BrokerArgs { node: args, port, rpc_port } = args;
     let (id, settings) = (BrokerId(args.id), args.static_settings()?);
     let node = NodeId::Broker(id);
-    let (client, rpc) = (reserve_for(node, port, "--port")?, reserve_for(node, rpc_port, "--rpc-port")?);
+    let (client, rpc) = (reserve_for(node, None, port, "--port")?, reserve_for(node, None, rpc_port, "--rpc-port")?);
     let config = BrokerConfig {
         id,
         cluster_id: args.cluster_id,
+        journal: None,
         log_root: dir.data_of(node),
-        client: client_endpoint(client.port()),
+        client: Exposure::default().client_endpoint(client.port()),
         rpc: rpc_endpoint(rpc.port()),
         controllers: args.controllers,
         settings,
@@ -79,7 +82,7 @@ pub async fn controller(args: NodeArgs, dir: &ClusterDir, console: &Console) -> 
     let listen = args.controllers.get(&id).cloned();
     let listen =
         listen.ok_or_else(|| Error::unknown(format!("--controllers has no id {id}"), args.controllers.keys()))?;
-    let _reserved = reserve_for(node, listen.port, "--controllers")?;
+    let _reserved = reserve_for(node, None, listen.port, "--controllers")?;
     let config = ControllerConfig {
         id,
         cluster_id: args.cluster_id,
@@ -105,7 +108,7 @@ async fn run(
         .print(console, &facts, || format!("{node} is starting on {address}, with its files in {}\n", data.display()))
         .await?;
     logging::to_stderr();
-    let ended = node::run(config, Arc::default(), signals).await;
+    let ended = node::run(config, live::host(Ports::Reserved), Arc::default(), signals).await;
     Ok(ended.map_err(|message| Error::failed(format!("{node} stopped: {message}")))?)
 }
 

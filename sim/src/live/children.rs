@@ -19,12 +19,14 @@ use tercet_host::live::LiveDisk;
 use tercet_host::sync::Watch;
 use tercet_ids::BrokerId;
 use tercet_proto::launch::Stop;
+use tercet_proto::node::NodeId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
 
-use super::ClusterDir;
 use super::node::Orders;
+use super::{ClusterDir, wipe};
 use crate::cluster::{Exit, NodeConfig, Process, Processes};
+use crate::seam::Wiring;
 
 const LAST_WORDS_BYTES_MAX: u64 = 4096;
 
@@ -42,10 +44,10 @@ impl Children {
 
 #[async_trait]
 impl Processes for Children {
-    async fn start(&self, config: NodeConfig) -> io::Result<Arc<dyn Process>> {
+    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
         let (node, log) = (config.node(), self.dir.log_of(config.node()));
         let orders =
-            serde_json::to_string(&Orders { config, log: log.clone(), supervisor: std::process::id() })? + "\n";
+            serde_json::to_string(&Orders { config, wiring, log: log.clone(), supervisor: std::process::id() })? + "\n";
         let mut child = Command::new(&self.program)
             .args(["node", &node.to_string()])
             .stdin(Stdio::piped())
@@ -58,11 +60,15 @@ impl Processes for Children {
             // This fails only if the child is gone already, and then its exit says why.
             let _ = stdin.write_all(orders.as_bytes()).await;
         }
-        Ok(Arc::new(ChildProcess { pid: child.id(), log, child: Mutex::new(Some(child)), wish: Watch::default() }))
+        Ok(Arc::new(ChildProcess { pid: child.id(), log, child: Mutex::new(Some(child)), signals: Watch::default() }))
     }
 
-    fn disk(&self, _: BrokerId) -> Arc<dyn Disk> {
+    fn disk(&self, _: NodeId) -> Arc<dyn Disk> {
         Arc::new(LiveDisk)
+    }
+
+    fn wipe(&self, broker: BrokerId) -> io::Result<()> {
+        wipe::data(&self.dir, NodeId::Broker(broker)).map_err(io::Error::other)
     }
 }
 
@@ -71,7 +77,20 @@ struct ChildProcess {
     log: PathBuf,
     child: Mutex<Option<Child>>,
     /// Only the task that reaps the child signals it, so no signal can reach a later owner of its id.
-    wish: Watch<Option<Wish>>,
+    signals: Watch<Signals>,
+}
+
+#[derive(Default)]
+struct Signals {
+    wanted: Wishes,
+    sent: Wishes,
+    reaped: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Wishes {
+    end: Option<Wish>,
+    paused: bool,
 }
 
 /// From the mildest.
@@ -88,17 +107,23 @@ impl Process for ChildProcess {
     }
 
     fn kill(&self) {
-        self.wish.set(Some(Wish::Kill));
+        self.signals.update(|signals| signals.wanted.end = Some(Wish::Kill));
+    }
+
+    async fn set_paused(&self, paused: bool) {
+        self.signals.update(|signals| signals.wanted.paused = paused);
+        self.signals.wait_for(|signals| signals.sent.paused == signals.wanted.paused || signals.reaped).await;
     }
 
     fn stop(&self, how: Stop) {
-        self.wish.update(|wish| *wish = (*wish).max(Some(Wish::Stop(how))));
+        self.signals.update(|signals| signals.wanted.end = signals.wanted.end.max(Some(Wish::Stop(how))));
     }
 
     async fn exited(&self) -> Exit {
         let Some(mut child) = self.child.lock().take() else { return Exit::Stopped };
         let stderr = child.stderr.take();
         let (status, last_words) = tokio::join!(self.reap(child), last_words(stderr));
+        self.signals.update(|signals| signals.reaped = true);
         let log = self.log.display();
         match status {
             Ok(status) if status.success() => Exit::Stopped,
@@ -114,19 +139,23 @@ impl ChildProcess {
     async fn reap(&self, mut child: Child) -> io::Result<ExitStatus> {
         // Waiting would close it.
         let mut lifeline = child.stdin.take();
-        let mut done = None;
         loop {
-            done = tokio::select! {
+            let due = |signals: &Signals| (signals.wanted != signals.sent).then_some((signals.wanted, signals.sent));
+            let (wanted, sent) = tokio::select! {
                 biased;
                 status = child.wait() => return status,
-                wish = self.wish.wait_map(|&wish| (wish > done).then_some(wish)) => wish,
+                due = self.signals.wait_map(due) => due,
             };
-            match done {
+            match wanted.end.filter(|_| wanted.end != sent.end) {
                 Some(Wish::Stop(Stop::Controlled)) => signal(&child, Signal::TERM),
                 Some(Wish::Stop(Stop::Now)) => drop(lifeline.take()),
                 Some(Wish::Kill) => signal(&child, Signal::KILL),
                 None => {}
             }
+            if wanted.paused != sent.paused {
+                signal(&child, if wanted.paused { Signal::STOP } else { Signal::CONT });
+            }
+            self.signals.update(|signals| signals.sent = wanted);
         }
     }
 }

@@ -11,6 +11,7 @@ use tercet_proto::node::{Faults, NodeId};
 use tercet_settings::{Overrides, StaticSettings, Timing};
 
 use super::dir::is_absent;
+use super::exposure::Exposure;
 use super::{ClusterDir, cannot};
 use crate::cluster::Layout;
 use crate::control::Error;
@@ -30,6 +31,9 @@ pub(super) struct ClusterFile {
     pub settings: Overrides,
     #[serde(default)]
     pub lenient: bool,
+    /// Of the latest start, so that commands can find it.
+    #[serde(default)]
+    pub exposure: Exposure,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,12 +88,12 @@ impl ClusterFile {
     }
 
     pub(super) fn control_address(&self) -> Address {
-        loopback(self.control_port)
+        self.exposure.near(self.control_port)
     }
 
-    /// Where clients find each broker.
+    /// Where clients on this machine find each broker.
     pub(super) fn client_addresses(&self) -> BTreeMap<BrokerId, Address> {
-        self.brokers.iter().map(|(&id, ports)| (id, loopback(ports.client_port))).collect()
+        self.brokers.iter().map(|(&id, ports)| (id, self.exposure.near(ports.client_port))).collect()
     }
 
     pub(super) fn static_settings(&self) -> StaticSettings {
@@ -104,8 +108,9 @@ impl ClusterFile {
         let broker = |id, ports: &BrokerPorts| BrokerConfig {
             id,
             cluster_id: Some(self.cluster_id),
+            journal: Some(dir.notes_of(NodeId::Broker(id))),
             log_root: dir.data_of(NodeId::Broker(id)),
-            client: client_endpoint(ports.client_port),
+            client: self.exposure.client_endpoint(ports.client_port),
             rpc: rpc_endpoint(ports.rpc_port),
             controllers: voters.clone(),
             settings: settings.clone(),
@@ -121,6 +126,7 @@ impl ClusterFile {
         };
         Layout {
             dir: dir.path().to_owned(),
+            notes: dir.notes(),
             cluster_id: self.cluster_id,
             brokers: self.brokers.iter().map(|(&id, ports)| (id, broker(id, ports))).collect(),
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
@@ -128,11 +134,6 @@ impl ClusterFile {
             pid: Some(std::process::id()),
         }
     }
-}
-
-/// On both loopback addresses, since a client's `localhost` may be either.
-pub(super) fn client_endpoint(port: u16) -> Endpoint {
-    Endpoint { listen: Address::new("localhost", port), advertise: loopback(port) }
 }
 
 pub(super) fn rpc_endpoint(port: u16) -> Endpoint {

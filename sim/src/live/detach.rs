@@ -30,7 +30,7 @@ pub(super) fn spawn() -> Result<Result<(), u8>, Error> {
 
 /// Takes the child out of reach of the terminal's signals.
 pub(super) fn leave_session() {
-    // This fails only for a process that leads a group, which the child does not.
+    // This fails only for a process that leads a group, which is out of its parent's already.
     let _ = rustix::process::setsid();
 }
 

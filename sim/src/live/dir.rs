@@ -58,6 +58,18 @@ impl ClusterDir {
         self.0.join(node.to_string())
     }
 
+    pub(super) fn notes(&self) -> PathBuf {
+        self.0.join("notes")
+    }
+
+    pub(super) fn notes_of(&self, node: NodeId) -> PathBuf {
+        self.notes().join(node.to_string())
+    }
+
+    pub(super) fn token(&self) -> PathBuf {
+        self.0.join("token")
+    }
+
     pub(super) fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }

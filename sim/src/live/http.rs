@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HOST, HeaderValue};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
 use tercet_host::{Address, Host, Task};
@@ -16,7 +16,7 @@ use super::ClusterDir;
 use super::cluster_file::ClusterFile;
 use crate::cluster::Cluster;
 use crate::commands::Attached;
-use crate::control::{self, Control, Error, Transport};
+use crate::control::{self, Control, Error, Guard, Transport};
 
 const ANSWER_BYTES_MAX: usize = 256 << 20;
 /// How long answers that are under way have to get out, once the nodes are gone.
@@ -29,13 +29,14 @@ pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
     if !dir.is_running()? {
         return Err(dir.not_running());
     }
-    let transport = Http { host: host.clone(), address: file.control_address() };
+    let transport = Http { host: host.clone(), address: file.control_address(), token: file.exposure.read_token(dir)? };
     Ok(Attached { control: Control::new(host.clone(), Arc::new(transport)), brokers: file.client_addresses() })
 }
 
 struct Http {
     host: Host,
     address: Address,
+    token: Option<String>,
 }
 
 #[async_trait]
@@ -44,6 +45,9 @@ impl Transport for Http {
         let headers = request.headers_mut();
         headers.insert(HOST, self.address.to_string().parse().map_err(io::Error::other)?);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(token) = &self.token {
+            headers.insert(AUTHORIZATION, format!("Bearer {token}").parse().map_err(io::Error::other)?);
+        }
 
         let stream = TokioIo::new(self.host.network().connect(&self.address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(io::Error::other)?;
@@ -60,11 +64,11 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn start(cluster: &Cluster, listener: std::net::TcpListener) -> io::Result<Self> {
+    pub(super) fn start(cluster: &Cluster, listener: std::net::TcpListener, guard: Guard) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let (closing, closed) = oneshot::channel();
-        let serving = axum::serve(listener, control::loopback_only(control::router(cluster.clone())));
+        let serving = axum::serve(listener, guard.around(control::router(cluster.clone())));
         let serving = serving.with_graceful_shutdown(async { closed.await.unwrap_or(()) });
         Ok(Self { closing, task: cluster.host().spawn_owned(serving.into_future()) })
     }

@@ -6,6 +6,8 @@
 //! DIR/nodes.lock          locked for as long as any of its nodes runs
 //! DIR/broker-N/           a log root, as Kafka's
 //! DIR/controller-N/       a Raft log and snapshot
+//! DIR/notes/NODE/         what it has acknowledged, and what it has not synced
+//! DIR/token               for the control API, while that listens beyond loopback
 //! DIR/bin/                Kafka's names for the tools, made by `env`
 //! DIR/logs/NAME.log       what each process has logged
 //! ```
@@ -18,6 +20,7 @@ mod detach;
 mod dir;
 pub mod down;
 pub mod env;
+mod exposure;
 mod hangup;
 mod http;
 mod logging;
@@ -25,6 +28,7 @@ pub mod node;
 mod options;
 mod plan;
 mod ports;
+mod shortcut;
 mod signals;
 mod supervisor;
 pub mod up;
@@ -36,6 +40,7 @@ use std::path::Path;
 pub use dir::ClusterDir;
 pub use hangup::while_read;
 pub use http::connect;
+pub use shortcut::host_beside;
 
 use crate::control::Error;
 

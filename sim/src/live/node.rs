@@ -7,13 +7,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tercet_host::live::{self, Ports};
+use tercet_host::Host;
+use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
 use tercet_proto::launch::Stop;
 
 use super::logging;
 use super::signals::StopSignals;
 use crate::cluster::NodeConfig;
+use crate::seam::Wiring;
 
 /// How long a node has to close its files once its supervisor is gone.
 const ORPHAN_LIMIT: Duration = Duration::from_secs(10);
@@ -22,6 +24,7 @@ const ORPHAN_LIMIT: Duration = Duration::from_secs(10);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {
     pub config: NodeConfig,
+    pub wiring: Wiring,
     pub log: PathBuf,
     /// Its process id.
     pub supervisor: u32,
@@ -38,7 +41,7 @@ async fn follow_orders() -> Result<(), String> {
     let signals = StopSignals::catch().map_err(|error| error.to_string())?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its orders: {error}"))?;
-    let Orders { config, log, supervisor } = serde_json::from_str(&line).map_err(|error| {
+    let Orders { config, wiring, log, supervisor } = serde_json::from_str(&line).map_err(|error| {
         format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
     })?;
     logging::to_file(&log).map_err(|error| format!("cannot write {}: {error}", log.display()))?;
@@ -57,19 +60,22 @@ async fn follow_orders() -> Result<(), String> {
         die("it did not stop in time")
     };
     std::thread::Builder::new().spawn(outlive_nobody).map_err(|error| format!("cannot start a thread: {error}"))?;
-    run(config, stop, signals).await
+    // A paused node could not see its supervisor die. Elsewhere, the kernel hangs up on a stopped orphan.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
+    run(config, wiring.host(Arc::new(LiveMachine), &live::host(Ports::Reserved)), stop, signals).await
 }
 
-/// Runs a node on reserved ports. The first signal is a controlled shutdown, and the second cuts it short.
+/// Runs a node. The first signal is a controlled shutdown, and the second cuts it short.
 pub(super) async fn run(
     config: NodeConfig,
+    host: Host,
     stop: Arc<Watch<Option<Stop>>>,
     mut signals: StopSignals,
 ) -> Result<(), String> {
     // Unwinding would end one task, and leave a node that looks alive but no longer does its job.
     std::panic::set_hook(Box::new(|panic| die(&format!("a bug in Tercet stopped it: {panic}"))));
 
-    let host = live::host(Ports::Reserved);
     let asked = stop.clone();
     host.spawn(async move {
         for how in [Stop::Controlled, Stop::Now] {

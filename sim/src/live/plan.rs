@@ -1,13 +1,14 @@
 //! From what was asked for and what the directory remembers, to the cluster that is to run.
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
 
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::node::NodeId;
 use tercet_settings::StaticSettings;
 
 use super::cluster_file::{BrokerPorts, ClusterFile, ControllerPorts, VERSION};
+use super::exposure::Exposure;
 use super::options::SettingArgs;
 use super::ports::Reservation;
 use crate::control::Error;
@@ -21,6 +22,11 @@ pub(super) struct Wishes {
     /// The first broker's port, which the others follow; 0 picks free ones [default: 9092]
     #[arg(long)]
     pub port: Option<u16>,
+    /// The control API's port [default: the last one, or else a free one]
+    #[arg(long, value_name = "PORT")]
+    pub control_port: Option<u16>,
+    #[command(flatten)]
+    pub exposure: Exposure,
     /// How many brokers a new cluster has [default: 3]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32))]
     pub brokers: Option<u16>,
@@ -42,6 +48,7 @@ pub(super) struct Plan {
     pub file: ClusterFile,
     /// Whether clients count on the brokers' ports, so that no others will do.
     client_ports_fixed: bool,
+    control_port_fixed: bool,
 }
 
 /// The ports of a cluster, held for as long as it runs.
@@ -82,29 +89,42 @@ impl Plan {
                 ports.client_port = first.checked_add(step).ok_or_else(too_high)?;
             }
         }
-        Ok(Self { file, client_ports_fixed: wishes.port != Some(0) })
+        file.exposure = wishes.exposure.clone();
+        file.control_port = wishes.control_port.unwrap_or(file.control_port);
+        let control_port_fixed = wishes.control_port.is_some();
+        Ok(Self { file, client_ports_fixed: wishes.port != Some(0), control_port_fixed })
     }
 
     /// Takes hold of every port, and notes which they are.
     pub(super) fn reserve(&mut self) -> Result<Reserved, Error> {
-        let mut nodes = Vec::new();
+        let (mut nodes, listen) = (Vec::new(), self.file.exposure.listen);
+        let ip = listen.unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let bind = |port| TcpListener::bind((ip, port));
+        if listen.is_some() {
+            let foreign = |error| format!("cannot listen on {ip}: {error}; give --listen an address of this machine");
+            bind(0).map_err(|error| Error::failed(foreign(error)))?;
+        }
+        let port = self.file.control_port;
+        let taken =
+            |error| format!("the control API cannot have port {port}: {error}; choose another with --control-port");
+        let control =
+            self.control_port_fixed.then(|| bind(port)).transpose().map_err(|error| Error::failed(taken(error)))?;
         // These come first, so that no port picked at random can be one of them.
         for (&id, ports) in &mut self.file.brokers {
             let held = match self.client_ports_fixed {
-                true => reserve_for(NodeId::Broker(id), ports.client_port, "--port")?,
-                false => preferably(ports.client_port)?,
+                true => reserve_for(NodeId::Broker(id), listen, ports.client_port, "--port")?,
+                false => preferably(listen, ports.client_port)?,
             };
             ports.client_port = held.port();
             nodes.push(held);
         }
         let brokers = self.file.brokers.values_mut().map(|ports| &mut ports.rpc_port);
         for port in brokers.chain(self.file.controllers.values_mut().map(|ports| &mut ports.rpc_port)) {
-            let held = preferably(*port)?;
+            let held = preferably(None, *port)?;
             *port = held.port();
             nodes.push(held);
         }
-        let bind = |port| TcpListener::bind(("127.0.0.1", port));
-        let control = bind(self.file.control_port).or_else(|_| bind(0)).map_err(no_port)?;
+        let control = control.map_or_else(|| bind(port).or_else(|_| bind(0)), Ok).map_err(no_port)?;
         self.file.control_port = control.local_addr().map_err(no_port)?.port();
         Ok(Reserved { control, nodes })
     }
@@ -121,15 +141,16 @@ fn blank(wishes: &Wishes, cluster_id: Uuid) -> ClusterFile {
         timing: Default::default(),
         settings: Default::default(),
         lenient: false,
+        exposure: Exposure::default(),
     }
 }
 
 /// Holds `port`, or any if it is 0. `flag` is the one by which a person can choose another.
-pub(super) fn reserve_for(node: NodeId, port: u16, flag: &str) -> Result<Reservation, Error> {
+pub(super) fn reserve_for(node: NodeId, ip: Option<IpAddr>, port: u16, flag: &str) -> Result<Reservation, Error> {
     if port == 0 {
-        return Reservation::any().map_err(no_port);
+        return Reservation::any(ip).map_err(no_port);
     }
-    Reservation::exactly(port).map_err(|error| {
+    Reservation::exactly(ip, port).map_err(|error| {
         Error::failed(match error.kind() {
             io::ErrorKind::AddrInUse => {
                 format!("port {port}, which {node} needs, is in use; end what has it, or choose another with {flag}")
@@ -139,12 +160,12 @@ pub(super) fn reserve_for(node: NodeId, port: u16, flag: &str) -> Result<Reserva
     })
 }
 
-fn preferably(port: u16) -> Result<Reservation, Error> {
-    Reservation::exactly(port).or_else(|_| Reservation::any()).map_err(no_port)
+fn preferably(ip: Option<IpAddr>, port: u16) -> Result<Reservation, Error> {
+    Reservation::exactly(ip, port).or_else(|_| Reservation::any(ip)).map_err(no_port)
 }
 
 fn no_port(error: io::Error) -> Error {
-    Error::failed(format!("cannot get a port on 127.0.0.1: {error}"))
+    Error::failed(format!("cannot get a free port: {error}"))
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use tokio::net::TcpSocket;
 /// How often to ask for a free port, which may turn out to be taken on the other loopback address.
 const PICKS_MAX: usize = 32;
 
-/// One port, on both loopback addresses. Dropping it frees the port.
+/// One port, on one address or else on both of loopback's. Dropping it frees the port.
 #[derive(Debug)]
 pub(super) struct Reservation {
     port: u16,
@@ -22,7 +22,11 @@ pub(super) struct Reservation {
 
 impl Reservation {
     /// Fails with [`io::ErrorKind::AddrInUse`] if anything else has `port`.
-    pub(super) fn exactly(port: u16) -> io::Result<Self> {
+    pub(super) fn exactly(ip: Option<IpAddr>, port: u16) -> io::Result<Self> {
+        if let Some(ip) = ip {
+            let socket = hold(ip, port)?;
+            return Ok(Self { port: socket.local_addr()?.port(), _sockets: vec![socket] });
+        }
         let v4 = hold(Ipv4Addr::LOCALHOST.into(), port)?;
         let port = v4.local_addr()?.port();
         match hold(Ipv6Addr::LOCALHOST.into(), port) {
@@ -33,9 +37,9 @@ impl Reservation {
         }
     }
 
-    pub(super) fn any() -> io::Result<Self> {
+    pub(super) fn any(ip: Option<IpAddr>) -> io::Result<Self> {
         let taken = |result: &io::Result<Self>| matches!(result, Err(e) if e.kind() == io::ErrorKind::AddrInUse);
-        let mut picks = std::iter::repeat_with(|| Self::exactly(0)).take(PICKS_MAX);
+        let mut picks = std::iter::repeat_with(|| Self::exactly(ip, 0)).take(PICKS_MAX);
         picks.find(|pick| !taken(pick)).unwrap_or_else(|| Err(io::ErrorKind::AddrInUse.into()))
     }
 
@@ -75,13 +79,13 @@ mod tests {
     use super::*;
 
     fn assert_taken(port: u16) {
-        assert_eq!(Reservation::exactly(port).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+        assert_eq!(Reservation::exactly(None, port).unwrap_err().kind(), io::ErrorKind::AddrInUse);
         assert_eq!(TcpListener::bind(("127.0.0.1", port)).unwrap_err().kind(), io::ErrorKind::AddrInUse);
     }
 
     #[tokio::test]
     async fn only_our_nodes_get_a_reserved_port() {
-        let reserved = Reservation::any().unwrap();
+        let reserved = Reservation::any(None).unwrap();
         let port = reserved.port();
         assert_taken(port);
         assert_eq!(TcpStream::connect(("127.0.0.1", port)).unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
@@ -105,7 +109,7 @@ mod tests {
         let client = TcpStream::connect(("127.0.0.1", port)).unwrap();
         drop(server.accept().unwrap());
         drop((server, client));
-        let _reserved = Reservation::exactly(port).unwrap();
+        let _reserved = Reservation::exactly(None, port).unwrap();
         assert_taken(port);
     }
 }

@@ -13,6 +13,7 @@ use super::dir::Claim;
 use super::http::Server;
 use super::plan::{Plan, Reserved, Wishes};
 use super::ports::Reservation;
+use super::shortcut::with_shortcuts;
 use super::{ClusterDir, cannot, logging, wipe};
 use crate::cluster::Cluster;
 use crate::control::Error;
@@ -20,6 +21,8 @@ use crate::control::Error;
 pub(super) struct Supervisor {
     pub cluster: Cluster,
     pub file: ClusterFile,
+    /// What the control API asks for, if anything.
+    pub token: Option<String>,
     server: Server,
     ports: Vec<Reservation>,
     tenancy: Tenancy,
@@ -71,7 +74,7 @@ impl Supervisor {
             }
         };
         match assemble(host, &tenancy, &file, reserved.control) {
-            Ok((cluster, server)) => Ok(Self { cluster, file, server, ports: reserved.nodes, tenancy }),
+            Ok((cluster, server, token)) => Ok(Self { cluster, file, token, server, ports: reserved.nodes, tenancy }),
             Err(error) => {
                 tenancy.undo(Some(&file));
                 Err(error)
@@ -100,6 +103,7 @@ impl Supervisor {
         // Before the claim, since whoever waits for that may want the ports next.
         drop(self.ports);
         let Tenancy { dir, temporary, claim: _claim, .. } = self.tenancy;
+        wipe::token(&dir, &self.file)?;
         match temporary {
             Some(temporary) if self.cluster.is_kept() => drop(temporary.keep()),
             Some(temporary) => return temporary.close().map(|()| None).map_err(cannot("remove", dir.path())),
@@ -133,15 +137,17 @@ fn assemble(
     tenancy: &Tenancy,
     file: &ClusterFile,
     control: std::net::TcpListener,
-) -> Result<(Cluster, Server), Error> {
+) -> Result<(Cluster, Server, Option<String>), Error> {
     let dir = &tenancy.dir;
     let logging = fs::create_dir_all(dir.logs()).and_then(|()| logging::to_file(&dir.log_of("supervisor")));
     logging.map_err(|error| dir.unusable(&error))?;
     let children = Children::new(dir.clone(), &tenancy.claim.nodes);
     let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
-    let cluster = Cluster::new(host.clone(), file.layout(dir), Arc::new(children));
-    let server = Server::start(&cluster, control);
-    Ok((cluster, server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?))
+    let cluster = Cluster::new(with_shortcuts(host, file), file.layout(dir), Arc::new(children));
+    tenancy.stored.iter().try_for_each(|stored| wipe::token(dir, stored))?;
+    let guard = file.exposure.guard(host, dir)?;
+    let (token, server) = (guard.token.clone(), Server::start(&cluster, control, guard));
+    Ok((cluster, server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?, token))
 }
 
 impl Tenancy {
@@ -150,6 +156,7 @@ impl Tenancy {
         if let Some(stored) = &self.stored {
             // Otherwise the settings that made this start fail would be remembered for the next.
             if written.is_some_and(|written| written != stored) {
+                let _ = written.map(|written| wipe::token(&self.dir, written));
                 let _ = stored.write(&self.dir);
             }
         } else {

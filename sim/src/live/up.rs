@@ -2,10 +2,12 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustix::fs::FileType;
 use tercet_admin::Console;
 use tercet_host::Host;
+use tercet_proto::metadata::{Topic, is_internal_topic};
 use tokio::sync::oneshot;
 
 use super::plan::Wishes;
@@ -36,6 +38,15 @@ pub struct Args {
     format: Format,
 }
 
+/// Only `up` shows the token, and only to a program.
+#[derive(serde::Serialize)]
+struct Ready<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<&'a str>,
+}
+
 /// `dir` is the one given on the command line, if any.
 pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Console) -> Result<(), Failure> {
     if args.detach {
@@ -56,6 +67,10 @@ pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Co
     };
     let mut signals = StopSignals::catch()?;
     let mut lifeline = Lifeline::new(args.ephemeral || args.detached)?;
+    // A signal to the test's whole process group would leave nobody to remove the directory.
+    if args.ephemeral && lifeline.0.is_some() {
+        detach::leave_session();
+    }
 
     let supervisor = Supervisor::open(host, home, &args.wishes).await?;
     let interrupted = || Err(Error::failed("the cluster was stopped before it was ready"));
@@ -100,7 +115,8 @@ async fn announce(supervisor: &Supervisor, summary: &Summary, args: &Args, conso
     for warning in warnings(supervisor, args) {
         console.eprintln(warning).await;
     }
-    let printed = args.format.print(console, summary, || banner(summary, args.detached)).await;
+    let ready = Ready { summary, token: supervisor.token.as_deref() };
+    let printed = args.format.print(console, &ready, || banner(summary, args.detached)).await;
     printed.map_err(|failure| Error::failed(format!("the cluster was stopped again, because {failure}")))?;
     if args.detached { detach::release_parent() } else { Ok(()) }
 }
@@ -125,6 +141,21 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
     if supervisor.file.lenient && !args.wishes.settings.lenient {
         warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
     }
+    let is_compacted = |topic: &&Arc<Topic>| {
+        let settings = image.settings(&supervisor.file.static_settings(), None).topic(&topic.configs);
+        settings.cleanup_policy.compact && !is_internal_topic(&topic.name)
+    };
+    for topic in image.topics.values().filter(|_| args.wishes.strict).filter(is_compacted) {
+        let name = &topic.name;
+        warnings.push(format!("warning: the cleaner now removes any keyless records that --lenient let into {name}"));
+    }
+    if supervisor.token.is_some() {
+        let dir = supervisor.cluster.layout().dir.display();
+        warnings.push(format!(
+            "warning: whoever can reach this machine can use the brokers; the control API needs the token in {dir}/token"
+        ));
+    }
+    warnings.extend(supervisor.file.exposure.hint().map(|hint| format!("hint: {hint}")));
     for TopicSpec { name, partitions } in &args.topic {
         let has = image.topics.get(name).map_or(0, |topic| topic.partitions.len());
         if partitions.is_some_and(|wanted| usize::try_from(wanted) != Ok(has)) {

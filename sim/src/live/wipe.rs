@@ -8,12 +8,14 @@ use tercet_host::disk::with_suffix;
 use tercet_host::live::LiveDisk;
 use tercet_log::files::PARTITION_METADATA;
 use tercet_log::root::{self, Checkpoint};
+use tercet_proto::audit;
 use tercet_proto::node::NodeId;
 
 use super::cluster_file::ClusterFile;
 use super::dir::is_absent;
 use super::{ClusterDir, cannot, env};
 use crate::control::Error;
+use crate::seam;
 
 const META: &str = "meta.properties";
 pub(super) const CLEAN_SHUTDOWN: &str = ".kafka_cleanshutdown";
@@ -23,19 +25,44 @@ const CONTROLLER_FILES: [&str; 5] = ["vote", "log", "snapshot", META, ".lock"];
 /// Removes all but the directory itself. The cluster file goes late, so that a failed wipe can be repeated.
 pub(super) fn cluster(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error> {
     for node in file.nodes() {
-        let data = dir.data_of(node);
-        if let NodeId::Broker(_) = node {
-            replicas(&data).map_err(|error| Error::failed(error.to_string()))?;
-        }
-        own_files(node).into_iter().try_for_each(|name| remove_with(&data.join(name), ".tmp"))?;
-        remove_if_empty(&data);
+        data(dir, node)?;
+        remove_if_empty(&dir.data_of(node));
+        notes(&dir.notes_of(node))?;
         remove_with(&dir.log_of(node), ".1")?;
     }
     remove_with(&dir.log_of("supervisor"), ".1")?;
     remove_if_empty(&dir.logs());
+    remove_if_empty(&dir.notes());
+    token(dir, file)?;
     env::uninstall(&dir.bin())?;
     remove_with(&dir.cluster_file(), ".tmp")?;
     locks(dir)
+}
+
+/// Empties a node's directory of all that is ours.
+pub(super) fn data(dir: &ClusterDir, node: NodeId) -> Result<(), Error> {
+    let data = dir.data_of(node);
+    if let NodeId::Broker(_) = node {
+        replicas(&data).map_err(|error| Error::failed(error.to_string()))?;
+    }
+    own_files(node).into_iter().try_for_each(|name| remove_with(&data.join(name), ".tmp"))
+}
+
+/// Removes the token that the start described by `file` made, if it made one.
+pub(super) fn token(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error> {
+    if file.exposure.needs_token() { remove(&dir.token()) } else { Ok(()) }
+}
+
+fn notes(notes: &Path) -> Result<(), Error> {
+    if !notes.is_dir() {
+        return Ok(());
+    }
+    let journal = audit::journal_files(&LiveDisk, notes).map_err(cannot("list", notes))?;
+    journal.into_iter().try_for_each(|number| remove(&audit::journal_file(notes, number)))?;
+    remove_with(&seam::unsynced::file(notes), ".tmp")?;
+    remove(&seam::last_hits_file(notes))?;
+    remove_if_empty(notes);
+    Ok(())
 }
 
 pub(super) fn locks(dir: &ClusterDir) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +15,9 @@ use tercet_ids::BrokerId;
 use tercet_proto::launch::Stop;
 use tercet_proto::node::NodeId;
 
+use super::DATA_DIR;
 use crate::cluster::{Exit, NodeConfig, Process, Processes};
+use crate::seam::Wiring;
 
 pub(super) struct Machines {
     world: World,
@@ -33,15 +36,31 @@ impl Machines {
 
 #[async_trait]
 impl Processes for Machines {
-    async fn start(&self, config: NodeConfig) -> io::Result<Arc<dyn Process>> {
-        let host = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
+    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
+        let bare = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
+        let host = wiring.host(self.world.machine(), &bare);
         let stop = Arc::new(Watch::default());
         let main = Mutex::new(Some(host.spawn(config.run(host.clone(), stop.clone()))));
         Ok(Arc::new(Tasks { host, stop, main }))
     }
 
-    fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
-        self.disk_of(NodeId::Broker(broker))
+    fn disk(&self, node: NodeId) -> Arc<dyn Disk> {
+        self.disk_of(node)
+    }
+
+    fn wipe(&self, broker: BrokerId) -> io::Result<()> {
+        remove_all(&*self.disk(NodeId::Broker(broker)), Path::new(DATA_DIR))
+    }
+}
+
+fn remove_all(disk: &dyn Disk, path: &Path) -> io::Result<()> {
+    match disk.stat(path)? {
+        None => Ok(()),
+        Some(stat) if stat.is_dir => {
+            disk.list(path)?.iter().try_for_each(|name| remove_all(disk, &path.join(name)))?;
+            disk.remove_dir(path)
+        }
+        Some(_) => disk.remove_file(path),
     }
 }
 
@@ -59,6 +78,10 @@ impl Process for Tasks {
 
     fn kill(&self) {
         self.host.kill();
+    }
+
+    async fn set_paused(&self, paused: bool) {
+        if paused { self.host.pause() } else { self.host.resume() }
     }
 
     fn stop(&self, how: Stop) {

@@ -6,6 +6,7 @@
 mod machines;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use tercet_admin::Console;
@@ -22,6 +23,7 @@ use crate::control::Error;
 use machines::Machines;
 
 const DATA_DIR: &str = "/var/lib/kafka/data";
+const NOTES_DIR: &str = "/var/lib/tercet/notes";
 const CLIENT_PORT: u16 = 9092;
 const RPC_PORT: u16 = 9093;
 
@@ -81,6 +83,7 @@ impl Setup {
         let broker = |id| BrokerConfig {
             id,
             cluster_id: Some(cluster_id),
+            journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             log_root: DATA_DIR.into(),
             client: endpoint(NodeId::Broker(id), CLIENT_PORT),
             rpc: endpoint(NodeId::Broker(id), RPC_PORT),
@@ -98,6 +101,7 @@ impl Setup {
         };
         Layout {
             dir: DATA_DIR.into(),
+            notes: NOTES_DIR.into(),
             cluster_id,
             brokers: ids(self.settings.brokers).map(BrokerId).map(|id| (id, broker(id))).collect(),
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),

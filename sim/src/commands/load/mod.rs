@@ -1,5 +1,6 @@
 //! `load`: generated traffic.
 
+mod consume;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,9 @@ const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 pub struct Args {
     /// It is created if it is missing and the brokers allow that
     topic: String,
+    /// Read instead, as a member of this group: up to the present end, or --count records, or without end at --rate
+    #[arg(long, conflicts_with_all = ["size", "keys", "acks", "backfill"])]
+    group: Option<String>,
     /// How many records [default: 10, or with --rate no limit]
     #[arg(long, value_name = "N")]
     count: Option<u64>,
@@ -44,7 +48,7 @@ pub struct Args {
     /// Spread the timestamps evenly over this much of the past
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     backfill: Option<Duration>,
-    /// Give up when no record has been written for this long
+    /// Give up when no record has been written, or read, for this long
     #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = patience)]
     timeout: Duration,
     #[command(flatten)]
@@ -74,6 +78,9 @@ struct Written {
 }
 
 pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
+    if let Some(group) = &args.group {
+        return consume::run(&args, group, context).await;
+    }
     let Context { host, cluster, console, .. } = context;
     let count = match (args.count, args.rate, args.backfill) {
         (Some(count), ..) => count,

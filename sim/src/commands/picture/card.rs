@@ -110,6 +110,7 @@ impl<'a> Frame<'a> {
     fn role(&self, replica: &Replica) -> (&'static str, Style) {
         match replica.broker_state {
             NodeState::Down => ("down", BAD),
+            NodeState::Paused => ("paused", BAD),
             NodeState::Unresponsive => ("not answering", BAD),
             NodeState::Starting => ("starting", BEHIND),
             _ if replica.failure.is_some() => ("failed", BAD),

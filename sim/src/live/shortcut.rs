@@ -1,0 +1,55 @@
+//! Reaching our own brokers whatever name they advertise, which may mean something only inside a container.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tercet_host::live::LiveMachine;
+use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
+use tercet_host::{Address, Host, Network};
+
+use super::ClusterDir;
+use super::cluster_file::ClusterFile;
+
+/// The host from which to use the cluster in `dir`.
+pub fn host_beside(host: &Host, dir: &ClusterDir) -> Host {
+    let running = ClusterFile::read(dir).ok().flatten().filter(|_| dir.is_running().unwrap_or(false));
+    running.map_or_else(|| host.clone(), |file| with_shortcuts(host, &file))
+}
+
+pub(super) fn with_shortcuts(host: &Host, file: &ClusterFile) -> Host {
+    if file.exposure.advertise.is_none() {
+        return host.clone();
+    }
+    let near = file.client_addresses().into_values();
+    let near = near.map(|near| (file.exposure.client_endpoint(near.port).advertise, near)).collect();
+    let network = Arc::new(Shortcuts { inner: host.network().clone(), near });
+    Host::new(Arc::new(LiveMachine), host.disk().clone(), network, host.random_bytes())
+}
+
+struct Shortcuts {
+    inner: Arc<dyn Network>,
+    /// By advertised address.
+    near: BTreeMap<Address, Address>,
+}
+
+#[async_trait]
+impl Network for Shortcuts {
+    async fn connect(&self, to: &Address) -> io::Result<Box<dyn Stream>> {
+        self.inner.connect(self.near.get(to).unwrap_or(to)).await
+    }
+
+    async fn listen(&self, on: &Address) -> io::Result<Box<dyn Listener>> {
+        self.inner.listen(on).await
+    }
+
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+        self.inner.call(to, method, request).await
+    }
+
+    async fn serve(&self, on: &Address, service: Arc<dyn Service>) -> io::Result<Serving> {
+        self.inner.serve(on, service).await
+    }
+}

@@ -1,0 +1,181 @@
+//! A disk that can be full, failed or slow under the node's own directory, and notes what is not synced there.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rustix::io::Errno;
+use tercet_host::disk::{File, Lock, Open, Space, Stat};
+use tercet_host::{Disk, Instant};
+
+use super::unsynced::FileId;
+use super::{DiskEffect, DiskFault, Seam};
+
+pub(super) struct Faulty(pub Arc<Seam>);
+
+struct FaultyFile {
+    inner: Arc<dyn File>,
+    id: FileId,
+    seam: Arc<Seam>,
+}
+
+impl Seam {
+    fn owns(&self, path: &Path) -> bool {
+        path.starts_with(&self.dir)
+    }
+
+    /// Whether a change that writes so many bytes may go ahead.
+    fn admit(&self, bytes: u64) -> io::Result<()> {
+        for DiskFault { id, effect } in self.table.read(|table| table.disks.clone()) {
+            let refusal = match effect {
+                DiskEffect::Fail => Errno::IO,
+                DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => Errno::NOSPC,
+                DiskEffect::Slow { latency_ms } if bytes > 0 => {
+                    let mut written_at = self.written_at.lock();
+                    *written_at = (*written_at).max(Some(Instant::now() + Duration::from_millis(latency_ms)));
+                    self.hit(id);
+                    continue;
+                }
+                DiskEffect::Full { .. } | DiskEffect::Slow { .. } => continue,
+            };
+            self.fatal_hit(id);
+            return Err(refusal.into());
+        }
+        Ok(())
+    }
+
+    fn admit_at(&self, path: &Path) -> io::Result<()> {
+        if self.owns(path) { self.admit(0) } else { Ok(()) }
+    }
+
+    /// Counts every write as growth, and measures only when that count says no.
+    fn has_room(&self, bytes: u64, limit: u64) -> bool {
+        let mut used = self.used_bytes.lock();
+        let before = used.filter(|used| used + bytes <= limit).unwrap_or_else(|| bytes_under(&*self.disk, &self.dir));
+        *used = Some(before + bytes);
+        before + bytes <= limit
+    }
+}
+
+/// What vanishes while it is being measured counts for nothing.
+fn bytes_under(disk: &dyn Disk, path: &Path) -> u64 {
+    match disk.stat(path) {
+        Ok(Some(Stat { is_dir: true, .. })) => {
+            disk.list(path).unwrap_or_default().iter().map(|name| bytes_under(disk, &path.join(name))).sum()
+        }
+        Ok(Some(file)) => file.bytes_in_use,
+        Ok(None) | Err(_) => 0,
+    }
+}
+
+impl Disk for Faulty {
+    fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>> {
+        let seam = &self.0;
+        if !seam.owns(path) {
+            return seam.disk.open(path, mode);
+        }
+        if mode != Open::Read {
+            seam.admit(0)?;
+        }
+        let inner = seam.disk.open(path, mode)?;
+        let mut unsynced = seam.unsynced.lock();
+        let id = unsynced.identify(path);
+        if mode == Open::Truncate {
+            unsynced.resized(id, 0);
+        }
+        Ok(Arc::new(FaultyFile { inner, id, seam: seam.clone() }))
+    }
+
+    fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
+        self.0.disk.stat(path)
+    }
+
+    fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
+        self.0.disk.list(dir)
+    }
+
+    fn create_dir_all(&self, dir: &Path) -> io::Result<()> {
+        self.0.admit_at(dir)?;
+        self.0.disk.create_dir_all(dir)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.0.admit_at(to)?;
+        self.0.unsynced.lock().rename(from, to)
+    }
+
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.0.admit_at(path)?;
+        self.0.unsynced.lock().forget(path);
+        self.0.disk.remove_file(path)
+    }
+
+    fn remove_dir(&self, dir: &Path) -> io::Result<()> {
+        self.0.admit_at(dir)?;
+        self.0.disk.remove_dir(dir)
+    }
+
+    fn sync_dir(&self, dir: &Path) -> io::Result<()> {
+        self.0.admit_at(dir)?;
+        self.0.disk.sync_dir(dir)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Lock> {
+        self.0.disk.lock(path)
+    }
+
+    fn read(&self, path: &Path, limit: u64) -> io::Result<Bytes> {
+        self.0.disk.read(path, limit)
+    }
+
+    fn space(&self, path: &Path) -> io::Result<Option<Space>> {
+        let seam = &self.0;
+        let size = |fault: &DiskFault| match fault.effect {
+            DiskEffect::Full { at_bytes } => Some(at_bytes),
+            DiskEffect::Fail | DiskEffect::Slow { .. } => None,
+        };
+        let limit = seam.table.read(|table| table.disks.iter().filter_map(size).min());
+        let Some(limit) = limit.filter(|_| seam.owns(path)) else { return seam.disk.space(path) };
+        let used = bytes_under(&*seam.disk, &seam.dir);
+        Ok(Some(Space { total_bytes: limit.max(used), usable_bytes: limit.saturating_sub(used) }))
+    }
+}
+
+impl File for FaultyFile {
+    fn read_at(&self, position: u64, length: usize) -> io::Result<Bytes> {
+        self.inner.read_at(position, length)
+    }
+
+    fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()> {
+        self.seam.admit(data.len() as u64)?;
+        self.seam.unsynced.lock().changing(self.id, &*self.inner)?;
+        self.inner.write_at(position, data)
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        self.inner.size()
+    }
+
+    fn set_size(&self, size: u64) -> io::Result<()> {
+        self.seam.admit(0)?;
+        let mut unsynced = self.seam.unsynced.lock();
+        unsynced.changing(self.id, &*self.inner)?;
+        self.inner.set_size(size)?;
+        unsynced.resized(self.id, size);
+        Ok(())
+    }
+
+    fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()> {
+        self.seam.admit(0)?;
+        self.inner.set_modified_ms(wall_ms)
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.seam.admit(0)?;
+        let size = self.inner.size()?;
+        self.inner.sync()?;
+        self.seam.unsynced.lock().synced(self.id, size, &*self.inner)
+    }
+}

@@ -1,0 +1,51 @@
+//! How long a message takes to cross a link.
+//!
+//! A cut link holds messages and reports nothing, as TCP does while it retransmits. Whoever waits
+//! gives up by its own timeout; what has not been given up arrives when the link is healed.
+
+use std::time::Duration;
+
+use tercet_host::Instant;
+
+use super::{Peer, Seam, Table, Way};
+
+impl Seam {
+    /// Returns when a message that was sent at `sent_at` arrives.
+    pub(super) async fn cross(&self, peer: &Peer, way: Way, bytes: usize, sent_at: Instant) {
+        let slowness = self.table.read(|table| table.slowness(peer, way));
+        if !slowness.ids.is_empty() {
+            slowness.ids.iter().for_each(|&id| self.hit(id));
+            let healed = |table: &Table| !slowness.ids.iter().all(|&id| table.holds(id));
+            self.wait_until(sent_at + slowness.latency, healed).await;
+            if let Some(rate) = slowness.rate {
+                let turn = self.turns.lock().entry((peer.clone(), way)).or_default().clone();
+                let _turn = turn.lock().await;
+                let takes = Duration::from_secs_f64(bytes as f64 / rate.max(1) as f64);
+                self.wait_until(Instant::now() + takes, healed).await;
+            }
+        }
+        self.table.read(|table| table.cuts(peer, way)).into_iter().for_each(|id| self.hit(id));
+        self.table.wait_for(|table| !table.frozen && table.cuts(peer, way).is_empty()).await;
+    }
+
+    /// When a message that is ready now can leave.
+    ///
+    /// Disk calls cannot take virtual time, and live they would hold up the node's one thread. So a
+    /// slow write returns at once, and it is what the node says afterwards that waits for it.
+    pub(super) fn departure(&self) -> Instant {
+        let now = Instant::now();
+        self.written_at.lock().map_or(now, |written_at| written_at.max(now))
+    }
+
+    /// Waits for a [`Seam::departure`], and returns when the message really left.
+    pub(super) async fn depart(&self, at: Instant) -> Instant {
+        self.wait_until(at, |table| !table.has_slow_disk()).await;
+        at.min(Instant::now())
+    }
+
+    async fn wait_until(&self, deadline: Instant, healed: impl Fn(&Table) -> bool) {
+        if deadline > Instant::now() {
+            let _ = tokio::time::timeout_at(deadline, self.table.wait_for(healed)).await;
+        }
+    }
+}

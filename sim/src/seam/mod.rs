@@ -1,0 +1,123 @@
+//! Link and disk faults, as wrappers around a host's network and disk. Both hosts use these.
+//!
+//! The wrappers consult a [`Table`]. A node has its first table before it runs, and gets later ones
+//! from the supervisor by calls of their own, which no fault holds.
+
+mod disk;
+mod link;
+mod network;
+mod stream;
+mod table;
+pub(crate) mod unsynced;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tercet_host::disk::Open;
+use tercet_host::sync::Watch;
+use tercet_host::{Address, Disk, Host, Instant, Machine, Network};
+use tercet_proto::json_method;
+
+pub use table::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
+
+use unsynced::Unsynced;
+
+/// By fault id.
+pub(crate) type HitCounts = BTreeMap<u64, u64>;
+
+const METHODS: &str = "/tercet.v1.Seam/";
+json_method!("/tercet.v1.Seam/SetTable", Table => ());
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct SeamHits {}
+json_method!("/tercet.v1.Seam/Hits", SeamHits => HitCounts);
+
+/// What one process's wrappers start from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wiring {
+    pub table: Table,
+    /// The node's own directory. Disk faults touch nothing outside it.
+    pub dir: PathBuf,
+    /// Where the wrappers note what has to outlast the process.
+    pub notes: PathBuf,
+    /// Calls to these do not wait for a slow disk.
+    pub heartbeats_to: Vec<Address>,
+}
+
+/// What one process's wrappers share.
+struct Seam {
+    table: Watch<Table>,
+    hits: Mutex<HitCounts>,
+    dir: PathBuf,
+    notes: PathBuf,
+    heartbeats_to: Vec<Address>,
+    /// The disk itself.
+    disk: Arc<dyn Disk>,
+    unsynced: Mutex<Unsynced>,
+    /// No less than what `dir` holds. `None` until a limit on that has made it worth measuring.
+    used_bytes: Mutex<Option<u64>>,
+    /// When a slow disk will have finished the latest write.
+    written_at: Mutex<Option<Instant>>,
+    /// Messages take turns on a link that has a rate.
+    turns: Mutex<BTreeMap<(Peer, Way), Turn>>,
+}
+
+type Turn = Arc<tokio::sync::Mutex<()>>;
+
+impl Wiring {
+    /// A new process with the disk and network of `bare`, behind the wrappers.
+    pub fn host(self, machine: Arc<dyn Machine>, bare: &Host) -> Host {
+        let Self { table, dir, notes, heartbeats_to } = self;
+        let disk = bare.disk().clone();
+        let seam = Arc::new(Seam {
+            table: Watch::new(table),
+            hits: Mutex::default(),
+            unsynced: Mutex::new(Unsynced::open(disk.clone(), &notes)),
+            dir,
+            notes,
+            heartbeats_to,
+            disk,
+            used_bytes: Mutex::default(),
+            written_at: Mutex::default(),
+            turns: Mutex::default(),
+        });
+        let network: Arc<dyn Network> = Arc::new(network::Faulty { inner: bare.network().clone(), seam: seam.clone() });
+        Host::new(machine, Arc::new(disk::Faulty(seam)), network, bare.random_bytes())
+    }
+}
+
+impl Seam {
+    fn set_table(&self, table: Table) {
+        self.hits.lock().retain(|&id, _| table.holds(id));
+        *self.used_bytes.lock() = None;
+        self.table.set(table);
+    }
+
+    fn hit(&self, id: u64) {
+        *self.hits.lock().entry(id).or_default() += 1;
+    }
+
+    /// For a hit that is about to end the process, before the supervisor could ask for it.
+    fn fatal_hit(&self, id: u64) {
+        self.hit(id);
+        let hits = self.hits.lock();
+        let json = serde_json::to_vec(&*hits).unwrap_or_default();
+        // If this fails, only a count is lost.
+        let _ = self.disk.open(&last_hits_file(&self.notes), Open::Truncate).and_then(|file| file.write_at(0, &json));
+    }
+}
+
+pub(crate) fn last_hits_file(notes: &Path) -> PathBuf {
+    notes.join("hits")
+}
+
+/// The counts that a process left behind when its disk refused it.
+pub(crate) fn take_last_hits(disk: &dyn Disk, notes: &Path) -> HitCounts {
+    let path = last_hits_file(notes);
+    let Ok(json) = disk.read(&path, 1 << 20) else { return HitCounts::new() };
+    let _ = disk.remove_file(&path);
+    serde_json::from_slice(&json).unwrap_or_default()
+}

@@ -1,0 +1,89 @@
+//! A network with faults on its links.
+//!
+//! A call does not say who made it, so the caller applies the faults of both directions: one to
+//! the request, and the other to the reply. Every stream is a client's.
+
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
+use tercet_host::{Address, Instant, Network};
+use tercet_proto::rpc::Router;
+
+use super::stream::ClientStream;
+use super::{METHODS, Peer, Seam, SeamHits, Table, Way};
+
+/// Only the supervisor calls these.
+const NODE_METHODS: &str = "/tercet.v1.Node/";
+
+pub(super) struct Faulty {
+    pub inner: Arc<dyn Network>,
+    pub seam: Arc<Seam>,
+}
+
+#[async_trait]
+impl Network for Faulty {
+    async fn connect(&self, to: &Address) -> io::Result<Box<dyn Stream>> {
+        self.inner.connect(to).await
+    }
+
+    async fn listen(&self, on: &Address) -> io::Result<Box<dyn Listener>> {
+        Ok(Box::new(Clients { inner: self.inner.listen(on).await?, seam: self.seam.clone() }))
+    }
+
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+        let (seam, peer) = (&self.seam, Peer::Node(to.clone()));
+        let sent_at = match seam.heartbeats_to.contains(to) {
+            true => Instant::now(),
+            false => seam.depart(seam.departure()).await,
+        };
+        seam.cross(&peer, Way::Out, request.len(), sent_at).await;
+        let reply = self.inner.call(to, method, request).await;
+        seam.cross(&peer, Way::In, reply.as_ref().map_or(0, Bytes::len), Instant::now()).await;
+        reply
+    }
+
+    async fn serve(&self, on: &Address, node: Arc<dyn Service>) -> io::Result<Serving> {
+        let own = Router::new(self.seam.clone())
+            .route(|seam, table: Table| async move { seam.set_table(table) })
+            .route(|seam, _: SeamHits| async move { seam.hits.lock().clone() });
+        self.inner.serve(on, Arc::new(Calls { node, own, seam: self.seam.clone() })).await
+    }
+}
+
+struct Calls {
+    node: Arc<dyn Service>,
+    own: Router<Seam>,
+    seam: Arc<Seam>,
+}
+
+#[async_trait]
+impl Service for Calls {
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Bytes, CallError> {
+        if method.starts_with(METHODS) {
+            return self.own.answer(method, request).await;
+        }
+        if method.starts_with(NODE_METHODS) {
+            return self.node.answer(method, request).await;
+        }
+        self.seam.table.wait_for(|table| !table.frozen).await;
+        let reply = self.node.answer(method, request).await;
+        self.seam.depart(self.seam.departure()).await;
+        reply
+    }
+}
+
+struct Clients {
+    inner: Box<dyn Listener>,
+    seam: Arc<Seam>,
+}
+
+#[async_trait]
+impl Listener for Clients {
+    async fn accept(&mut self) -> io::Result<(Box<dyn Stream>, Address)> {
+        let (stream, from) = self.inner.accept().await?;
+        Ok((Box::new(ClientStream::new(stream, self.seam.clone())), from))
+    }
+}

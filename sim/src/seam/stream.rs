@@ -1,0 +1,123 @@
+//! A client's stream. It is used directly, at no cost, until a fault affects clients; from then on
+//! its bytes go through a task that holds them for as long as the link would.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use tercet_host::net::Stream;
+use tercet_host::{Host, Instant};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::sync::mpsc;
+
+use super::{Peer, Seam, Table, Way};
+
+const CHUNK_BYTES: usize = 64 << 10;
+/// In each direction. Beyond this the sender has to wait, as for a TCP window.
+const CHUNKS_IN_FLIGHT: usize = 64;
+
+pub(super) struct ClientStream {
+    inner: Box<dyn Stream>,
+    /// `None` once the stream has been diverted.
+    seam: Option<Arc<Seam>>,
+    /// Whoever last read and wrote. They may be waiting on the stream that a diversion takes away.
+    users: [Waker; 2],
+}
+
+impl ClientStream {
+    pub(super) fn new(inner: Box<dyn Stream>, seam: Arc<Seam>) -> Self {
+        Self { inner, seam: Some(seam), users: [Waker::noop().clone(), Waker::noop().clone()] }
+    }
+
+    fn route(&mut self, way: Way, context: &Context<'_>) -> Pin<&mut Box<dyn Stream>> {
+        if let Some(seam) = &self.seam {
+            self.users[way as usize].clone_from(context.waker());
+            if seam.table.read(Table::affects_clients)
+                && let Some(host) = Host::current()
+            {
+                let (near, far) = tokio::io::duplex(CHUNK_BYTES);
+                host.spawn(relay(seam.clone(), std::mem::replace(&mut self.inner, Box::new(near)), Box::new(far)));
+                self.seam = None;
+                self.users.iter().for_each(Waker::wake_by_ref);
+            }
+        }
+        Pin::new(&mut self.inner)
+    }
+}
+
+/// Ends when the node's side has closed and the client has been told, or can no longer be.
+async fn relay(seam: Arc<Seam>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
+    let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
+    let inwards = async {
+        carry(&seam, Way::In, from_client, to_node).await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        biased;
+        () = inwards => {}
+        () = carry(&seam, Way::Out, from_node, to_client) => {}
+    }
+}
+
+async fn carry(seam: &Seam, way: Way, mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
+    let (sent, mut in_flight) = mpsc::channel(CHUNKS_IN_FLIGHT);
+    let sending = async {
+        let mut buffer = Vec::with_capacity(CHUNK_BYTES);
+        loop {
+            buffer.clear();
+            // An empty chunk is the end of the stream, which has to cross the link as well.
+            let length = from.read_buf(&mut buffer).await.unwrap_or(0);
+            let at = if way == Way::Out { seam.departure() } else { Instant::now() };
+            if sent.send((at, buffer.clone())).await.is_err() || length == 0 {
+                return std::future::pending().await;
+            }
+        }
+    };
+    let receiving = async {
+        while let Some((at, chunk)) = in_flight.recv().await {
+            seam.cross(&Peer::Clients, way, chunk.len(), seam.depart(at).await).await;
+            if chunk.is_empty() || to.write_all(&chunk).await.is_err() {
+                break;
+            }
+        }
+        let _ = to.shutdown().await;
+    };
+    tokio::select! {
+        biased;
+        () = sending => {}
+        () = receiving => {}
+    }
+}
+
+impl AsyncRead for ClientStream {
+    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.route(Way::In, context).poll_read(context, into)
+    }
+}
+
+impl AsyncWrite for ClientStream {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        self.route(Way::Out, context).poll_write(context, data)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        data: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.route(Way::Out, context).poll_write_vectored(context, data)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.inner.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.route(Way::Out, context).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.route(Way::Out, context).poll_shutdown(context)
+    }
+}

@@ -1,0 +1,101 @@
+//! The link and disk faults of one node.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tercet_host::Address;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Table {
+    pub links: Vec<LinkFault>,
+    pub disks: Vec<DiskFault>,
+    /// Holds all traffic but the supervisor's. A paused process cannot be told of new faults, so it
+    /// is frozen before the pause, and on waking says and hears nothing until it has been told.
+    pub frozen: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LinkFault {
+    pub id: u64,
+    pub peer: Peer,
+    pub way: Way,
+    pub effect: LinkEffect,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Peer {
+    /// By where it answers calls.
+    Node(Address),
+    Clients,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Way {
+    In,
+    Out,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum LinkEffect {
+    Cut,
+    /// `rate` is in bytes a second.
+    Slow {
+        latency_ms: u64,
+        rate: Option<u64>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiskFault {
+    pub id: u64,
+    pub effect: DiskEffect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DiskEffect {
+    Full { at_bytes: u64 },
+    Fail,
+    Slow { latency_ms: u64 },
+}
+
+/// What the slow faults on a link come to: their latencies add up, and the lowest rate counts.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct Slowness {
+    pub ids: Vec<u64>,
+    pub latency: Duration,
+    pub rate: Option<u64>,
+}
+
+impl Table {
+    pub(super) fn holds(&self, id: u64) -> bool {
+        self.links.iter().any(|fault| fault.id == id) || self.disks.iter().any(|fault| fault.id == id)
+    }
+
+    fn on(&self, peer: &Peer, way: Way) -> impl Iterator<Item = &LinkFault> {
+        self.links.iter().filter(move |fault| fault.peer == *peer && fault.way == way)
+    }
+
+    pub(super) fn cuts(&self, peer: &Peer, way: Way) -> Vec<u64> {
+        self.on(peer, way).filter(|fault| fault.effect == LinkEffect::Cut).map(|fault| fault.id).collect()
+    }
+
+    pub(super) fn slowness(&self, peer: &Peer, way: Way) -> Slowness {
+        let mut slowness = Slowness::default();
+        for fault in self.on(peer, way) {
+            if let LinkEffect::Slow { latency_ms, rate } = fault.effect {
+                slowness.ids.push(fault.id);
+                slowness.latency += Duration::from_millis(latency_ms);
+                slowness.rate = slowness.rate.into_iter().chain(rate).min();
+            }
+        }
+        slowness
+    }
+
+    pub(super) fn has_slow_disk(&self) -> bool {
+        self.disks.iter().any(|fault| matches!(fault.effect, DiskEffect::Slow { .. }))
+    }
+
+    pub(super) fn affects_clients(&self) -> bool {
+        self.frozen || self.has_slow_disk() || self.links.iter().any(|fault| fault.peer == Peer::Clients)
+    }
+}
