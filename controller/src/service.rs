@@ -17,6 +17,7 @@ use tercet_proto::pb::{
 use tercet_proto::rpc::Router;
 
 use crate::decide::{self, brokers, configs, isr, leaders, more_partitions, reassign, topics};
+use crate::quorum::Voter;
 use crate::{Controller, metrics};
 
 type Node = Arc<Controller>;
@@ -112,9 +113,9 @@ async fn describe_quorum(node: Node, _: pb::DescribeQuorumRequest) -> pb::Descri
     let Some(tenure) = node.tenure.get() else { return CanFail::failed(node.not_controller()) };
     let ((committed, voters), latest) = (node.quorum.progress(), node.image().offset);
     let ago = |silence: Duration| node.host.wall_ms() - silence.as_millis() as i64;
-    let voters = voters.into_iter().map(|(id, log_end, silence)| pb::QuorumMember {
+    let voters = voters.into_iter().map(|Voter { id, entries, silence }| pb::QuorumMember {
         id: id.0,
-        log_end: log_end.map_or(-1, |end| end as i64),
+        log_end: entries.map_or(-1, |end| end as i64),
         heard_at_ms: silence.map_or(-1, ago),
         address: node.config.controllers.get(&id).map(ToString::to_string).unwrap_or_default(),
     });

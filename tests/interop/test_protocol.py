@@ -315,3 +315,14 @@ def test_the_probes_of_kafka_uis(same):
     anything = {"ResourceTypeFilter": 1, "PatternTypeFilter": 1, "Operation": 1, "PermissionType": 1}
     same(29, lambda side, _, version: [side.ask("DescribeAcls", version, **anything)])
     same(48, lambda side, _, version: [side.ask("DescribeClientQuotas", version)])
+
+
+def test_alter_replica_log_dirs(same):
+    def script(side, name, version):
+        side.create(name)
+        own = side.ask("DescribeLogDirs", 4, Topics=[])["Results"][0]["LogDir"]
+        for path in [own, "/nowhere"]:
+            dirs = [{"Path": path, "Topics": [{"Name": name, "Partitions": [0]}]}]
+            yield side.ask("AlterReplicaLogDirs", version, Dirs=dirs)
+
+    same(34, script)

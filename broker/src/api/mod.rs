@@ -14,6 +14,7 @@ mod rules;
 
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_replica_log_dirs;
 mod api_versions;
 mod create_partitions;
 mod create_topics;
@@ -68,6 +69,7 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeAclsRequest>(),
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
+    Api::of::<messages::AlterReplicaLogDirsRequest>(),
     Api::of::<messages::DescribeLogDirsRequest>(),
     Api::of::<messages::SaslAuthenticateRequest>(),
     Api::of::<messages::CreatePartitionsRequest>(),

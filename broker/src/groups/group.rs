@@ -101,8 +101,12 @@ impl Member {
     }
 
     pub fn fail_waits(&mut self, error: ResponseError) {
-        let _ = self.joining.take().map(|waiter| waiter.send(Err(error)));
-        let _ = self.syncing.take().map(|waiter| waiter.send(Err(error)));
+        if let Some(waiter) = self.joining.take() {
+            let _ = waiter.send(Err(error));
+        }
+        if let Some(waiter) = self.syncing.take() {
+            let _ = waiter.send(Err(error));
+        }
     }
 }
 

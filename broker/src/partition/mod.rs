@@ -226,7 +226,7 @@ impl Partition {
                 Notice::Repaired { cause } => (EventKind::LogRepaired { partition }, cause),
                 Notice::Damaged { cause } => {
                     tracing::error!("{cause}");
-                    (EventKind::ReplicaFailed { partition }, format!("{cause}; no consumer or follower gets past it"))
+                    (EventKind::LogDamaged { partition }, format!("{cause}; no consumer or follower gets past it"))
                 }
             };
             self.context.events.emit(kind, cause);

@@ -59,6 +59,13 @@ impl fmt::Display for Proposal {
     }
 }
 
+/// A voter as the leader knows it. `None` until it has answered.
+pub struct Voter {
+    pub id: ControllerId,
+    pub entries: Option<u64>,
+    pub silence: Option<Duration>,
+}
+
 /// One voter.
 pub struct Quorum {
     host: Host,
@@ -118,13 +125,14 @@ impl Quorum {
         (metrics.vote.leader_id.term, metrics.current_leader)
     }
 
-    /// On the leader: how many entries are committed, and each voter's count of entries and silence.
-    pub fn progress(&self) -> (u64, Vec<(ControllerId, Option<u64>, Option<Duration>)>) {
+    /// On the leader: how many entries are committed, and where each voter stands.
+    pub fn progress(&self) -> (u64, Vec<Voter>) {
         let metrics = self.raft.data_metrics().borrow_watched().clone();
         let voter = |id: &ControllerId| {
             let matched = metrics.replication.as_ref().and_then(|all| *all.get(id)?);
             let answered = metrics.heartbeat.as_ref().and_then(|all| *all.get(id)?).map(|at| at.into_inner().elapsed());
-            (*id, matched.map(|last| last.index + 1), if *id == self.id { Some(Duration::ZERO) } else { answered })
+            let silence = if *id == self.id { Some(Duration::ZERO) } else { answered };
+            Voter { id: *id, entries: matched.map(|last| last.index + 1), silence }
         };
         (metrics.last_applied.map_or(0, |last| last.index + 1), self.voters.iter().map(voter).collect())
     }

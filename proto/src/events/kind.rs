@@ -117,7 +117,7 @@ pub enum EventKind {
         segments: u64,
         records_removed: u64,
     },
-    /// The cleaner leaves this replica alone until the broker restarts.
+    /// The cleaner leaves this replica alone until the damaged segment is gone, or a user asks again.
     CleaningFailed {
         partition: TopicPartition,
     },
@@ -133,6 +133,10 @@ pub enum EventKind {
         at: Offset,
     },
     LogRepaired {
+        partition: TopicPartition,
+    },
+    /// A read met a batch that cannot be right. All before it is still served.
+    LogDamaged {
         partition: TopicPartition,
     },
     ReplicaDeleted {
@@ -245,6 +249,7 @@ impl fmt::Display for EventKind {
             }
             Self::LogRestarted { partition, at } => write!(f, "{partition} was emptied and restarts at offset {at}"),
             Self::LogRepaired { partition } => write!(f, "{partition} was repaired"),
+            Self::LogDamaged { partition } => write!(f, "{partition} is damaged"),
             Self::ReplicaDeleted { partition } => write!(f, "{partition} is no longer kept here"),
             Self::ReplicaFailed { partition } => write!(f, "{partition} stopped on this broker"),
             Self::GroupsLoaded { partition, groups } => write!(f, "the groups of {partition} were loaded ({groups})"),

@@ -171,6 +171,15 @@ subject!(ElectLeadersRequest, |it, version, code, out| {
     })
 });
 
+subject!(AlterReplicaLogDirsRequest, |it, _, code, out| {
+    fill(&mut out.results, it.dirs.iter().flat_map(|dir| &dir.topics), |topic, asked| {
+        topic.topic_name = asked.name.clone();
+        fill(&mut topic.partitions, &asked.partitions, |partition, &number| {
+            (partition.partition_index, partition.error_code) = (number, code);
+        });
+    })
+});
+
 subject!(DescribeLogDirsRequest, |_, _, code, out| {
     out.error_code = code;
     fill(&mut out.results, [code], |dir, code| dir.error_code = code)
