@@ -3,14 +3,7 @@
 use serde_json::json;
 use tercet_admin::Acks;
 
-use crate::support::{LiveCluster, Outcome, VirtualCluster, read_all, simulate, with_client, write_once};
-
-fn with_orders(story: impl AsyncFnOnce(&VirtualCluster)) {
-    simulate(1, async |cluster| {
-        cluster.run("topics --create --topic orders").await.ok();
-        story(cluster).await;
-    });
-}
+use crate::support::{LiveCluster, Outcome, read_all, simulate, with_client, with_orders, write_once};
 
 #[test]
 fn with_two_brokers_killed_acks_all_is_refused_until_they_are_healed() {

@@ -219,3 +219,94 @@ fn a_strict_cluster_refuses_as_kafka_does_and_says_what_to_do() {
     assert!(["without key", "parse.key", "--lenient"].iter().all(|part| stderr.contains(part)), "{stderr}");
     assert_eq!(lab.read("test-compact-delete-0"), [""; 0]);
 }
+
+#[test]
+fn operating_from_the_terminal() {
+    let lab = Lab::start("--topic orders");
+    let kafka = |tool: &str, flags: &str| lab.sh(&format!("kafka-{tool} --bootstrap-server localhost:9092 {flags}"));
+    let tercet = |line: &str| lab.sh(&format!("tercet {line}"));
+    let status = tercet("status --json").json();
+
+    // The hosts, and the active controller.
+    let quorum = kafka("metadata-quorum", "describe --status").ok();
+    assert!(quorum.contains("LeaderId:") && quorum.contains("CurrentVoters:"), "{quorum}");
+    let cluster_id = lab.sh("kafka-cluster cluster-id --bootstrap-server localhost:9092").ok();
+    assert_eq!(cluster_id, format!("Cluster ID: {}\n", status["cluster_id"].as_str().unwrap()));
+
+    // A stopped consumer's lag grows, and drains when it returns.
+    let lag = || {
+        let described = kafka("consumer-groups", "--describe --group billing").ok();
+        let row = described.lines().find(|line| line.starts_with("billing")).unwrap();
+        row.split_whitespace().nth(5).unwrap().to_owned()
+    };
+    tercet("load orders --count 5").ok();
+    kafka("console-consumer", "--topic orders --group billing --from-beginning --max-messages 5").ok();
+    assert_eq!(lag(), "0");
+    tercet("load orders --count 7").ok();
+    assert_eq!(lag(), "7");
+    kafka("console-consumer", "--topic orders --group billing --max-messages 7").ok();
+    assert_eq!(lag(), "0");
+
+    // One follower out, and then two.
+    let listed = |flag: &str| kafka("topics", &format!("--describe --topic orders {flag}")).ok().contains("orders");
+    lab.sh("tercet stall follower:orders-0 --topic orders && tercet load orders").ok();
+    assert!(listed("--under-replicated-partitions") && !listed("--under-min-isr-partitions"));
+    lab.sh("tercet stall followers:orders-0 --topic orders && tercet load orders --acks 1 && tercet wait isr orders-0 --size 1").ok();
+    assert!(listed("--under-min-isr-partitions"));
+    tercet("load orders --timeout 1s").fails(1, &["NOT_ENOUGH_REPLICAS"]);
+    lab.sh("tercet heal && tercet wait healthy && tercet wait high-watermark orders-0 32").ok();
+
+    // Resetting offsets previews, needs --execute, and refuses an active group.
+    let reset = "--group billing --topic orders --reset-offsets --to-earliest";
+    assert!(kafka("consumer-groups", reset).ok().contains("NEW-OFFSET"));
+    assert_eq!(lag(), "20");
+    kafka("consumer-groups", &format!("{reset} --execute")).ok();
+    assert_eq!(lag(), "32");
+    let active = lab.sh(&format!(
+        "tercet load orders --group billing --rate 1000 & tercet wait group billing --members 1
+         kafka-consumer-groups {reset} --execute 2>&1; tercet wait lag billing 0; kill $!; wait"
+    ));
+    assert!(active.ok().contains("can only be reset if the group 'billing' is inactive"));
+    assert_eq!(lag(), "0");
+
+    // Lower retention moves the earliest offset.
+    kafka("configs", "--alter --entity-type topics --entity-name orders --add-config retention.ms=1").ok();
+    tercet("wait log-start orders-0 32").ok();
+    assert_eq!(kafka("get-offsets", "--topic orders --time earliest").ok(), "orders:0:32\n");
+
+    // A throttled move is slow, and --verify reports its end and lifts the throttle.
+    kafka("topics", "--create --topic moved --replica-assignment 1").ok();
+    tercet("load moved --count 40 --size 100kB").ok();
+    lab.sh(r#"echo '{"version":1,"partitions":[{"topic":"moved","partition":0,"replicas":[2]}]}' > move.json"#).ok();
+    let reassign =
+        |flags: &str| kafka("reassign-partitions", &format!("--reassignment-json-file move.json {flags}")).ok();
+    let is_throttled =
+        || kafka("configs", "--describe --entity-type topics --entity-name moved").ok().contains("throttled");
+    reassign("--execute --throttle 1000");
+    tercet("wait isr moved-0 2 --timeout 1s").fails(1, &["timed out"]);
+    assert!(reassign("--verify").contains("still in progress") && is_throttled());
+    reassign("--execute --additional --throttle 100000000");
+    tercet("wait isr moved-0 2").ok();
+    assert!(reassign("--verify").contains("is completed") && !is_throttled());
+
+    // A stop hands over before the broker exits, and a kill only after.
+    let hands_over_first = |command: &str| {
+        let leader = tercet("wait leader orders-0 --json").json()["leader"].clone();
+        lab.sh(&format!("{command} {leader} && tercet wait leader orders-0 --not {leader}")).ok();
+        let last = |wanted: &dyn Fn(&serde_json::Value) -> bool| {
+            let events = lab.http.send("GET /v1/events?tail=1000", "").1;
+            events["events"].as_array().unwrap().iter().rfind(|event| wanted(event)).unwrap()["at_ms"].as_i64()
+        };
+        lab.sh("tercet heal && tercet wait healthy").ok();
+        let elected = last(&|event| {
+            event["type"] == "leader_elected" && event["partition"] == "orders-0" && event["leader"] != leader
+        });
+        elected <= last(&|event| event["type"] == "node_exited")
+    };
+    assert!(hands_over_first("kafka-server-stop.sh --node-id") && !hands_over_first("tercet kill"));
+
+    // With two clusters, the address alone decides.
+    let other = Lab::start("--topic elsewhere --brokers 1 --controllers 1");
+    assert_eq!(lab.sh(&format!("kafka-topics --bootstrap-server localhost:{} --list", other.port)).ok(), "elsewhere\n");
+    assert!(!kafka("topics", "--list").ok().contains("elsewhere"));
+}

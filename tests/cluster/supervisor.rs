@@ -141,3 +141,47 @@ fn following_events_ends_when_nobody_reads_them() {
     drop(following.0.stdout.take());
     assert_eq!(following.exit_code(), Some(0));
 }
+
+#[test]
+fn twenty_clusters_start_at_once() {
+    let start = || LiveCluster::start("--topic orders");
+    let clusters = std::thread::scope(|scope| [(); 20].map(|()| scope.spawn(start)).map(|up| up.join().unwrap()));
+    let addresses = clusters.iter().flat_map(|cluster| cluster.bootstrap().split(','));
+    assert_eq!(std::collections::BTreeSet::from_iter(addresses).len(), 60);
+    for mut cluster in clusters {
+        cluster.run("load orders --count 1").ok();
+        drop(cluster.supervisor.0.stdin.take());
+        assert_eq!(cluster.supervisor.exit_code(), Some(0));
+    }
+}
+
+#[test]
+fn killing_a_test_and_its_process_group_leaves_no_paused_node_and_no_directory() {
+    use std::io::BufRead;
+    use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    let sandbox = Sandbox::new();
+    // Bash stands for the test: it holds the pipe, as a fixture does.
+    let mut test = Command::new("bash");
+    test.args(["-c", r#"exec 3> >(exec "$0" up --ephemeral --json); read"#, env!("CARGO_BIN_EXE_tercet")]);
+    test.env("TMPDIR", sandbox.root().join("tmp")).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut test = crate::support::Process(test.spawn().unwrap());
+    let ready = std::io::BufReader::new(test.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let summary: Value = serde_json::from_str(&ready).unwrap();
+    for node in ["1", "controller"] {
+        sandbox.run(&format!("pause {node} --dir {}", summary["dir"])).ok();
+    }
+    let group = rustix::process::Pid::from_raw(test.pid() as i32).unwrap();
+    rustix::process::kill_process_group(group, Signal::KILL).unwrap();
+    all_exit(&summary);
+    eventually("the directory is gone", || sandbox.is_untouched());
+}
+
+#[test]
+fn a_paused_node_exits_with_a_killed_supervisor() {
+    let cluster = LiveCluster::start("--brokers 1 --controllers 1");
+    cluster.run("pause 1").ok();
+    signal(cluster.supervisor.pid(), Signal::KILL);
+    all_exit(&cluster.summary);
+}

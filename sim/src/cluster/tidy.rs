@@ -110,7 +110,24 @@ impl Cluster {
             }
         }
         changes.replicas.sort_by(|a, b| (&a.partition, a.broker).cmp(&(&b.partition, b.broker)));
+        changes.hints.extend(self.tombstone_hint(&changes));
         changes
+    }
+
+    /// Kafka has the same hazard, but there it takes a day to arise, and here seconds.
+    fn tombstone_hint(&self, changes: &Changes) -> Option<String> {
+        let image = self.image()?;
+        changes.replicas.iter().filter(|replica| replica.records_removed > 0).find_map(|ReplicaChange { partition, .. }| {
+            let is_away = |&&broker: &&BrokerId| {
+                changes.skipped.iter().any(|skipped| skipped.broker == broker) || self.is_stalled(broker, partition)
+            };
+            let state = image.partition(partition)?;
+            let broker = state.replicas.iter().filter(|&&broker| state.leader != Some(broker)).find(is_away)?;
+            Some(format!(
+                "broker-{broker} is not fetching {partition}; if a tombstone goes before it has seen it, it keeps the \
+                 deleted key, and serves it again once it leads"
+            ))
+        })
     }
 
     /// A large log takes long, so a broker is given up on when it falls silent and not when it is slow.

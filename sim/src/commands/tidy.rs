@@ -10,6 +10,7 @@ use super::{Context, Failure, Format, units};
 use crate::control::{Changes, Error, ReplicaChange, Segment, TopicRequest, WarpBy};
 
 const LISTED_MAX: usize = 24;
+const PATIENCE: Duration = Duration::from_secs(5);
 const UNCHANGED: &str = "unchanged";
 
 #[derive(Clone, Debug, clap::Args)]
@@ -35,22 +36,33 @@ pub(super) async fn roll(Args { topic, format }: Args, context: Context<'_>) -> 
 }
 
 pub(super) async fn compact(Args { topic, format }: Args, context: Context<'_>) -> Result<(), Failure> {
-    let changes = context.cluster.control.compact(&TopicRequest { topic: topic.clone() }).await?;
+    let changes = patiently(context.cluster.control.compact(&TopicRequest { topic: topic.clone() }), context).await?;
     report(&changes, None, &ask_why(&topic), format, context).await
 }
 
 pub(super) async fn retain(Args { topic, format }: Args, context: Context<'_>) -> Result<(), Failure> {
-    let changes = context.cluster.control.retain(&TopicRequest { topic: topic.clone() }).await?;
+    let changes = patiently(context.cluster.control.retain(&TopicRequest { topic: topic.clone() }), context).await?;
     report(&changes, None, &ask_why(&topic), format, context).await
 }
 
 pub(super) async fn warp(WarpArgs { duration, format }: WarpArgs, context: Context<'_>) -> Result<(), Failure> {
-    let by_ms = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-    let changes = context.cluster.control.warp(&WarpBy { by_ms }).await?;
+    let changes = patiently(context.cluster.control.warp(&WarpBy { by_ms: units::ms(duration) }), context).await?;
     let topics = grouped(changes.replicas.iter().map(|replica| (replica.partition.topic.as_str(), ())));
     let hint = ask_why(if let [(only, _)] = topics[..] { only } else { "TOPIC" });
     let heading = format!("Everything stored is now {} older.", units::span(duration));
     report(&changes, Some(heading), &hint, format, context).await
+}
+
+/// Says why the work may be taking long, if it does.
+async fn patiently<T>(work: impl Future<Output = T>, context: Context<'_>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = context.host.timeout(PATIENCE, &mut work).await {
+        return done;
+    }
+    let hint = "hint: still waiting for the brokers; each cleans one log at a time, no faster than \
+                log.cleaner.io.max.bytes.per.second";
+    context.console.eprintln(hint).await;
+    work.await
 }
 
 fn ask_why(topic: &str) -> String {

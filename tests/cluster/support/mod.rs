@@ -26,6 +26,14 @@ pub fn simulate<T>(seed: u64, story: impl AsyncFnOnce(&VirtualCluster) -> T) -> 
     Setup::new(seed).play(story).unwrap_or_else(|error| panic!("seed {seed} did not start: {error:#?}"))
 }
 
+/// Plays `story` on a virtual cluster where `orders-0` has the replicas 1, 2 and 3.
+pub fn with_orders(story: impl AsyncFnOnce(&VirtualCluster)) {
+    simulate(1, async |cluster| {
+        cluster.run("topics --create --topic orders").await.ok();
+        story(cluster).await;
+    });
+}
+
 /// Waits for something outside any cluster, where there is no event to wait on.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
