@@ -61,12 +61,13 @@ pub(super) enum State {
     Stable,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Store {
     /// Nobody waits for it.
     Members,
     /// The members wait for their assignments until it is committed.
     Assignment,
+    /// A static member gets this answer once it is committed, or the next coordinator would fence its new id.
+    Replacement(Joined),
 }
 
 pub(super) struct Member {

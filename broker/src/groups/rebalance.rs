@@ -156,14 +156,23 @@ impl Group {
             return answer;
         }
         self.note_subscriptions();
-        self.store = Some(Store::Members);
         let mut joined = Joined { skip_assignment: led && can_skip, ..self.joined(&id) };
         if led && !can_skip {
             // It must not think that it leads, or it would assign, and nobody would hear.
             (joined.leader, joined.members) = (old_id.to_owned(), Vec::new());
         }
-        self.members.entry(id).and_modify(|member| member.joining = None);
-        at_once(joined)
+        self.store = Some(Store::Replacement(joined));
+        answer
+    }
+
+    /// If a rebalance has begun meanwhile, the member goes on waiting, for that.
+    pub(super) fn replacement_stored(&mut self, joined: Joined, outcome: Result<(), ResponseError>, now: Now) {
+        let is_current = self.is_stable() && self.generation == joined.generation;
+        let Some(member) = self.members.get_mut(&joined.member_id).filter(|_| is_current) else { return };
+        if let Some(waiter) = member.joining.take() {
+            member.heard_at = now.instant;
+            let _ = waiter.send(outcome.map(|()| joined));
+        }
     }
 
     pub(super) fn begin_rebalance(&mut self, cause: String, initial_delay: Duration, now: Now) {

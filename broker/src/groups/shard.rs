@@ -1,7 +1,8 @@
 //! The groups of one partition of `__consumer_offsets`, for as long as this broker leads it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use kafka_protocol::ResponseError;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -18,6 +19,9 @@ use crate::broker::Context;
 use crate::partition::{Partition, PartitionError, Receipt};
 
 const LOAD_CHUNK_BYTES: usize = 1 << 20;
+const LOAD_RETRY: Duration = Duration::from_secs(5);
+/// Below the min ISR nothing is committed, and clients retry without end.
+const UNCOMMITTED_MAX: usize = 10_000;
 
 pub(crate) struct Shard {
     context: Arc<Context>,
@@ -32,7 +36,7 @@ pub(crate) struct Shard {
 #[derive(Default)]
 struct Book {
     groups: BTreeMap<String, Group>,
-    /// Changes of offsets that are written, and take effect once the high watermark passes them.
+    /// Changes of offsets and deletions that are written, and take effect once the high watermark passes them.
     uncommitted: VecDeque<(Offset, Vec<Record>)>,
 }
 
@@ -46,7 +50,12 @@ impl Book {
                 self.groups.entry(group).and_modify(|group| _ = group.offsets.remove(&partition));
             }
             Record::Group { group, value: Some(stored) } => self.group(&group).restore(stored, now.instant),
-            Record::Group { group, value: None } => _ = self.groups.remove(&group),
+            // Somebody may have joined while the deletion was being committed.
+            Record::Group { group, value: None } => {
+                if self.groups.get(&group).is_some_and(|it| it.is_empty() && it.invited.is_empty()) {
+                    self.groups.remove(&group);
+                }
+            }
         }
     }
 
@@ -54,9 +63,10 @@ impl Book {
         self.groups.entry(id.to_owned()).or_insert_with(|| Group::new(id))
     }
 
-    fn has_uncommitted(&self, id: &str) -> bool {
-        let mut records = self.uncommitted.iter().flat_map(|(_, records)| records);
-        records.any(|record| matches!(record, Record::Offset { group, value: Some(_), .. } if group == id))
+    /// The groups that have a change on its way.
+    fn unsettled(&self) -> BTreeSet<String> {
+        let records = self.uncommitted.iter().flat_map(|(_, records)| records);
+        records.map(|(Record::Offset { group, .. } | Record::Group { group, .. })| group.clone()).collect()
     }
 }
 
@@ -129,13 +139,17 @@ impl Shard {
         group.news.drain(..).for_each(|(kind, cause)| self.context.events.emit(kind, cause));
         let Some(store) = group.store.take() else { return };
         let written = self.append(&[Record::Group { group: group.id.clone(), value: Some(group.stored()) }]);
-        if store == Store::Assignment {
-            let (this, id, generation) = (self.clone(), group.id.clone(), group.generation);
-            self.context.host.spawn(async move {
-                let outcome = this.committed(written).await;
-                let _ = this.change(&id, false, |group, now| group.assignment_stored(generation, outcome, now));
-            });
+        if matches!(store, Store::Members) {
+            return;
         }
+        let (this, id, generation) = (self.clone(), group.id.clone(), group.generation);
+        self.context.host.spawn(async move {
+            let outcome = this.committed(written).await;
+            let _ = this.change(&id, false, |group, now| match store {
+                Store::Replacement(joined) => group.replacement_stored(joined, outcome, now),
+                Store::Assignment | Store::Members => group.assignment_stored(generation, outcome, now),
+            });
+        });
     }
 
     /// Answers once the offsets are committed to the log. `None` if the caller claims a generation
@@ -188,20 +202,15 @@ impl Shard {
     }
 
     fn forget(&self, book: &mut Book, id: &str, cause: &str) -> Result<Option<Receipt>, ResponseError> {
-        let is_ours = |record: &Record| matches!(record, Record::Offset { group, .. } if group == id);
-        let unsettled = book.uncommitted.iter().flat_map(|(_, records)| records).filter(|record| is_ours(record));
-        let unsettled = unsettled
-            .filter_map(|record| if let Record::Offset { partition, .. } = record { Some(partition) } else { None });
-        let partitions = book.groups.get(id).into_iter().flat_map(|group| group.offsets.keys()).chain(unsettled);
-        let offsets = partitions.map(|partition| Record::Offset {
-            group: id.to_owned(),
-            partition: partition.clone(),
-            value: None,
+        let unsettled = book.uncommitted.iter().flat_map(|(_, records)| records).filter_map(|record| match record {
+            Record::Offset { group, partition, .. } if group == id => Some(partition),
+            _ => None,
         });
+        let settled = book.groups.get(id).into_iter().flat_map(|group| group.offsets.keys());
+        let offsets = BTreeSet::from_iter(settled.chain(unsettled).cloned()).into_iter();
+        let offsets = offsets.map(|partition| Record::Offset { group: id.to_owned(), partition, value: None });
         let receipt =
-            self.append(&Vec::from_iter(offsets.chain([Record::Group { group: id.to_owned(), value: None }])))?;
-        book.uncommitted.iter_mut().for_each(|(_, records)| records.retain(|record| !is_ours(record)));
-        book.groups.remove(id);
+            self.write(book, offsets.chain([Record::Group { group: id.to_owned(), value: None }]).collect())?;
         self.context.events.emit(EventKind::GroupDeleted { group: id.to_owned() }, cause);
         Ok(receipt)
     }
@@ -212,8 +221,16 @@ impl Shard {
         id: &str,
         offsets: impl Iterator<Item = (TopicPartition, Option<Committed>)>,
     ) -> Result<Option<Receipt>, ResponseError> {
-        let records =
-            Vec::from_iter(offsets.map(|(partition, value)| Record::Offset { group: id.to_owned(), partition, value }));
+        self.write(
+            book,
+            offsets.map(|(partition, value)| Record::Offset { group: id.to_owned(), partition, value }).collect(),
+        )
+    }
+
+    fn write(&self, book: &mut Book, records: Vec<Record>) -> Result<Option<Receipt>, ResponseError> {
+        if book.uncommitted.len() >= UNCOMMITTED_MAX {
+            return Err(ResponseError::CoordinatorNotAvailable);
+        }
         let receipt = self.append(&records)?;
         book.uncommitted.extend(receipt.map(|receipt| (receipt.last_offset, records)));
         Ok(receipt)
@@ -247,16 +264,14 @@ impl Shard {
     pub(super) fn sweep(&self, and_groups: bool) {
         let Ok(mut book) = self.book() else { return };
         let (image, retention) = (self.context.image(), self.context.settings().offsets_retention);
-        for id in Vec::from_iter(book.groups.keys().cloned()) {
+        let unsettled = book.unsettled();
+        for id in Vec::from_iter(book.groups.keys().filter(|id| !unsettled.contains(*id)).cloned()) {
             let group = &book.groups[&id];
             let expired = group.expired_offsets(retention, &image, self.now());
             let is_spent = group.is_empty() && group.invited.is_empty() && expired.len() == group.offsets.len();
             // A write that fails is tried again at the next sweep.
-            let _ = match book.has_uncommitted(&id) {
-                true => continue,
-                false if is_spent && and_groups => {
-                    self.forget(&mut book, &id, "it has no members, and no offsets are left")
-                }
+            let _ = match is_spent && and_groups {
+                true => self.forget(&mut book, &id, "it has no members, and no offsets are left"),
                 false => self.write_offsets(&mut book, &id, expired.into_iter().map(|name| (name, None))),
             };
         }
@@ -265,9 +280,13 @@ impl Shard {
     /// Loads the groups, and then keeps their deadlines.
     pub(super) async fn run(self: Arc<Self>) {
         let host = &self.context.host;
-        let book = match self.load().await {
-            Ok(book) => book,
-            Err(error) => return tracing::error!("cannot load the groups of {}: {error}", self.partition.name),
+        let book = loop {
+            match self.load().await {
+                Ok(book) => break book,
+                // The log has told of the damage, with its file and byte.
+                Err(error) => tracing::error!("cannot load the groups of {}: {error}", self.partition.name),
+            }
+            host.sleep(LOAD_RETRY).await;
         };
         if !book.groups.is_empty() {
             let loaded = EventKind::GroupsLoaded { partition: self.partition.name.clone(), groups: book.groups.len() };
@@ -309,8 +328,13 @@ impl Shard {
             }
             for batch in Batches::new(chunk) {
                 next = batch.header().last_offset() + 1;
-                let records = batch.records(usize::MAX).ok().filter(|_| batch.crc_is_valid());
-                let records = records.ok_or(PartitionError::Storage)?;
+                let Some(records) = batch.records(usize::MAX).ok().filter(|_| batch.crc_is_valid()) else {
+                    let (file, byte) = self.partition.place_of(batch.header().base_offset).unwrap_or_default();
+                    let cause =
+                        format!("the batch in {file} at byte {byte} is corrupt, so its groups are loaded without it");
+                    self.context.events.emit(EventKind::LogDamaged { partition: self.partition.name.clone() }, cause);
+                    continue;
+                };
                 let parsed = records.iter().flatten().filter_map(|record| Record::parse(record.key?, record.value));
                 parsed.for_each(|record| book.apply(record, self.now()));
             }

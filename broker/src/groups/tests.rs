@@ -4,7 +4,7 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError::{self, *};
 use tercet_host::Instant;
 
-use super::group::{Caller, Group, Now};
+use super::group::{Caller, Group, Now, Store};
 use super::rebalance::{Answer, Join, Joined, Sync, Synced};
 use super::records::StoredMember;
 
@@ -119,7 +119,11 @@ fn a_member_that_heartbeats_but_does_not_join_is_left_behind_unless_it_is_static
 #[test]
 fn a_restarted_static_member_keeps_its_assignment_and_fences_its_old_self() {
     let mut bench = Bench::with_two();
-    assert_eq!(answered(bench.join("b2", true, Some("b-host")).unwrap()).unwrap().generation, 2);
+    let mut waiting = bench.join("b2", true, Some("b-host")).unwrap();
+    assert!(waiting.try_recv().is_err(), "its new id is not yet stored");
+    let Some(Store::Replacement(joined)) = bench.group.store.take() else { panic!("nothing is stored") };
+    bench.group.replacement_stored(joined, Ok(()), bench.now);
+    assert_eq!(answered(waiting).unwrap().generation, 2);
     assert_eq!(answered(bench.sync("b2").unwrap()).unwrap().assignment, "1");
     let old = Caller { instance_id: Some("b-host"), ..bench.caller("b") };
     assert_eq!(bench.group.heartbeat(old, bench.now), Err(FencedInstanceId));

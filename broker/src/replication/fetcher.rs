@@ -73,7 +73,9 @@ impl Fetcher {
         let mut wait = settings.replica_fetch_wait_max;
         for (&key, followed) in &mut self.followed {
             followed.resting_until.take_if(|until| *until <= now);
-            let position = match followed.resting_until {
+            let throttled = followed.partition.follower_throttled().filter(|throttled| !throttled.in_sync);
+            let held_until = throttled.and_then(|it| self.context.follower_throttle.held_until(it.rate, now));
+            let position = match followed.resting_until.or(held_until) {
                 Some(until) => {
                     wait = wait.min(until - now + Duration::from_millis(1));
                     None
@@ -117,9 +119,7 @@ impl Fetcher {
         };
         followed.resting_until = (outcome == FollowOutcome::BackOff).then_some(rest_until);
         if let Some(throttled) = followed.partition.follower_throttled().filter(|_| bytes > 0) {
-            let (throttle, now) = (&self.context.follower_throttle, self.context.host.now());
-            throttle.record(bytes, throttled.rate, now);
-            followed.resting_until = throttle.held_until(now).filter(|_| !throttled.in_sync).or(followed.resting_until);
+            self.context.follower_throttle.record(bytes, throttled.rate, self.context.host.now());
         }
     }
 }

@@ -168,7 +168,7 @@ impl Session {
                 // In small steps, so that even a short log is seen to copy slowly.
                 let step = (throttled.rate as usize / THROTTLED_STEPS_PER_SECOND)
                     .saturating_sub(news.throttled.map_or(0, |it| it.0));
-                news.held_until = broker.leader_throttle.held_until(broker.host.now());
+                news.held_until = broker.leader_throttle.held_until(throttled.rate, broker.host.now());
                 limit = news
                     .held_until
                     .map_or(ReadLimit { max_bytes: max_bytes.min(step), ..limit }, |_| ReadLimit::NOTHING);

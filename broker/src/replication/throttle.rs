@@ -8,20 +8,20 @@ use tercet_host::Instant;
 /// Kafka forgets traffic after eleven one-second windows.
 const MEMORY: Duration = Duration::from_secs(11);
 
-/// Holds the instant at which all the bytes so far will have been paid for.
+/// Holds the rate, and the instant at which all the bytes so far will have been paid for at it.
 #[derive(Default)]
-pub(crate) struct Throttle(Mutex<Option<Instant>>);
+pub(crate) struct Throttle(Mutex<Option<(u64, Instant)>>);
 
 impl Throttle {
     /// In-sync replicas are never held, but their bytes count too.
     pub fn record(&self, bytes: usize, rate: u64, now: Instant) {
         let cost = Duration::try_from_secs_f64(bytes as f64 / rate as f64).unwrap_or(MEMORY).min(MEMORY);
-        let mut paid_at = self.0.lock();
-        *paid_at = Some((paid_at.unwrap_or(now).max(now) + cost).min(now + MEMORY));
+        let paid_at = (self.held_until(rate, now).unwrap_or(now) + cost).min(now + MEMORY);
+        *self.0.lock() = Some((rate, paid_at));
     }
 
-    /// Until when replicas that are out of sync must wait, if they must.
-    pub fn held_until(&self, now: Instant) -> Option<Instant> {
-        self.0.lock().filter(|&paid_at| paid_at > now)
+    /// Until when replicas that are out of sync must wait, if they must. A new rate starts afresh.
+    pub fn held_until(&self, rate: u64, now: Instant) -> Option<Instant> {
+        self.0.lock().filter(|&(at_rate, paid_at)| at_rate == rate && paid_at > now).map(|(_, paid_at)| paid_at)
     }
 }

@@ -3,6 +3,7 @@
 use tercet_ids::BrokerId;
 use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
+use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::{Image, Record, Topic};
 use tercet_proto::pb::{CreatePartitionsRequest, CreatePartitionsResponse, Failure, MorePartitions, Outcome, Replicas};
 
@@ -35,6 +36,9 @@ fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, ro
             }
         };
         return Err(Failure::new(ErrorCode::INVALID_PARTITIONS, message));
+    }
+    if name == OFFSETS_TOPIC {
+        return Err(invalid("More partitions would move every group away from its committed offsets."));
     }
     let too_many = || Failure::new(ErrorCode::POLICY_VIOLATION, "Excessively large number of partitions per request.");
     *room = room.checked_sub(total - have).ok_or_else(too_many)?;

@@ -65,7 +65,7 @@ pub fn next_state(
         (new.replicas, new.adding, new.removing) = (replicas, adding, removing);
     }
     complete_reassignment(&mut new);
-    new.elr = eligible(old, &new.isr, min_isr, change.lost_data);
+    new.elr = eligible(old, &new.isr, min_isr.min(new.replicas.len()), change.lost_data);
     new.elr.retain(|broker| new.replicas.contains(broker));
     new.last_known_elr.retain(|broker| new.replicas.contains(broker));
 
@@ -135,8 +135,7 @@ fn elect(state: &Partition, choice: Choice, is_active: impl Fn(BrokerId) -> bool
 impl Draft<'_> {
     pub(super) fn policy(&self, topic: &Topic) -> Policy {
         let settings = self.settings().topic(&topic.configs);
-        let replicas = topic.partitions.first().map_or(1, |first| first.replicas.len());
-        Policy { min_isr: settings.min_insync_replicas.min(replicas), unclean: settings.unclean_leader_election_enable }
+        Policy { min_isr: settings.min_insync_replicas, unclean: settings.unclean_leader_election_enable }
     }
 
     /// Offers `change` to each partition that `concerns` picks.

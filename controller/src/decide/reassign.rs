@@ -64,7 +64,9 @@ fn cancel(state: &Partition, policy: Policy, asked: &Move) -> Result<Change, Fai
         return Err(ErrorCode::NO_REASSIGNMENT_IN_PROGRESS.into());
     }
     let (replicas, isr) = (without(&state.replicas, &state.adding), without(&state.isr, &state.adding));
-    if isr.is_empty() && !state.isr.is_empty() && !policy.unclean {
+    // Those that hold all that is committed, in the order in which an election would look.
+    let whole = [&state.isr, &state.elr, &state.last_known_elr].into_iter().find(|brokers| !brokers.is_empty());
+    if whole.is_some_and(|whole| without(whole, &state.adding).is_empty()) && !policy.unclean {
         let message = format!(
             "Unable to revert partition assignment for {}:{} because it would require an unclean leader election.",
             asked.topic, asked.partition

@@ -315,3 +315,24 @@ fn cancelling_or_going_back_drops_the_added_replica() {
         assert!(bench.state().adding.is_empty() && bench.state().removing.is_empty());
     }
 }
+
+#[test]
+fn a_cancel_never_drops_the_only_replica_that_holds_everything() {
+    let mut bench = Bench::new();
+    bench.create(topic("t", 1, 1, &[("min.insync.replicas", "1")]));
+    bench.reassign(Some(&[2, 3]));
+    bench.propose(1, &[1, 2], |_| ());
+    for alive in [&[2, 3][..], &[3]] {
+        bench.only(alive);
+        assert_eq!(bench.reassign(None), Some(ErrorCode::INVALID_REPLICA_ASSIGNMENT));
+    }
+}
+
+#[test]
+fn the_offsets_topic_gets_no_more_partitions() {
+    let mut bench = Bench::new();
+    bench.create(topic("__consumer_offsets", 1, 1, &[]));
+    let topics = vec![MorePartitions { name: "__consumer_offsets".into(), total: 2, ..MorePartitions::default() }];
+    let request = CreatePartitionsRequest { topics, validate_only: false };
+    assert!(bench.step(|draft, _, _| more_partitions::add(draft, &request)).results[0].failure.is_some());
+}
