@@ -1,0 +1,177 @@
+package tercettest
+
+import "time"
+
+// Fault is a fault that is in force. To scope it, defer its Heal or use During.
+type Fault struct {
+	// IDs has one for each node or link that the target named.
+	IDs []int
+	// Brokers are the brokers that the target named.
+	Brokers []int
+
+	cluster *Cluster
+}
+
+// Broker returns the one broker that the target named.
+func (f *Fault) Broker() int {
+	f.cluster.t.Helper()
+	if len(f.Brokers) != 1 {
+		f.cluster.t.Fatalf("the fault is on brokers %v, not on exactly one", f.Brokers)
+	}
+	return f.Brokers[0]
+}
+
+// WaitHits waits for proof that it fired: so many hits on each node or link. It may have been healed since.
+func (f *Fault) WaitHits(hits int) {
+	f.cluster.t.Helper()
+	for _, id := range f.IDs {
+		f.cluster.wait("hits", Params{"id": id, "hits": hits})
+	}
+}
+
+// Heal lifts it, and starts again a node that it took down.
+func (f *Fault) Heal() {
+	f.cluster.t.Helper()
+	for _, id := range f.IDs {
+		f.cluster.must(f.cluster.Post("heal", Params{"id": id}, nil))
+	}
+}
+
+// During runs body, and then heals the fault however body ended.
+func (f *Fault) During(body func(*Fault)) {
+	f.cluster.t.Helper()
+	defer f.Heal()
+	body(f)
+}
+
+// Inject causes any fault of the control API, with any of its options, such as "one_way" or "for_ms".
+func (c *Cluster) Inject(route string, params Params) *Fault {
+	c.t.Helper()
+	var injected struct {
+		Faults []struct {
+			ID     int
+			Broker *int
+		}
+	}
+	c.must(c.Post(route, params, &injected))
+	fault := &Fault{cluster: c}
+	for _, one := range injected.Faults {
+		fault.IDs = append(fault.IDs, one.ID)
+		if one.Broker != nil {
+			fault.Brokers = append(fault.Brokers, *one.Broker)
+		}
+	}
+	return fault
+}
+
+// Stall stops its fetching as a follower. It still heartbeats, and serves what it leads.
+func (c *Cluster) Stall(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("stall", Params{"target": target})
+}
+
+// Kill sends it SIGKILL.
+func (c *Cluster) Kill(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("kill", Params{"target": target})
+}
+
+// Stop ends it by controlled shutdown.
+func (c *Cluster) Stop(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("stop", Params{"target": target})
+}
+
+// Pause sends it SIGSTOP.
+func (c *Cluster) Pause(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("pause", Params{"target": target})
+}
+
+// Powercut kills it, and loses what it had not synced.
+func (c *Cluster) Powercut(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("powercut", Params{"target": target})
+}
+
+// Wipe kills a broker, and loses its disk.
+func (c *Cluster) Wipe(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("wipe", Params{"target": target})
+}
+
+// Isolate cuts it from every other node, but not from clients.
+func (c *Cluster) Isolate(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("isolate", Params{"target": target})
+}
+
+// Cut silences a link. Either side may be "clients".
+func (c *Cluster) Cut(a, b string) *Fault {
+	c.t.Helper()
+	return c.Inject("cut", Params{"from": a, "to": b})
+}
+
+// Slow delays each message on a link. Either side may be "clients".
+func (c *Cluster) Slow(a, b string, latency time.Duration) *Fault {
+	c.t.Helper()
+	return c.Inject("slow", Params{"from": a, "to": b, "latency_ms": latency.Milliseconds()})
+}
+
+// DiskFull makes its writes hit ENOSPC.
+func (c *Cluster) DiskFull(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("disk", Params{"target": target, "mode": "full"})
+}
+
+// DiskFail makes its writes hit EIO.
+func (c *Cluster) DiskFail(target string) *Fault {
+	c.t.Helper()
+	return c.Inject("disk", Params{"target": target, "mode": "fail"})
+}
+
+// DiskSlow makes its writes take longer.
+func (c *Cluster) DiskSlow(target string, latency time.Duration) *Fault {
+	c.t.Helper()
+	return c.Inject("disk", Params{"target": target, "mode": "slow", "latency_ms": latency.Milliseconds()})
+}
+
+// Rule says which requests to interfere with, and how.
+type Rule struct {
+	// API is such as "Produce".
+	API string
+	// These narrow what matches. Broker is a target.
+	Broker, Topic, Group, ClientID string
+	// Skip lets the first so many matches pass, and Times limits the firings. Both count per broker.
+	Skip, Times int
+
+	// Set one of Error, Delay, DropRequest and DropResponse. With AfterApply, the request is carried out before
+	// it is answered with Error.
+	Error        string
+	AfterApply   bool
+	Delay        time.Duration
+	DropRequest  bool
+	DropResponse bool
+}
+
+// Rule interferes with clients' requests.
+func (c *Cluster) Rule(rule Rule) *Fault {
+	c.t.Helper()
+	return c.Inject("rule", Params{
+		"api": rule.API, "broker": rule.Broker, "topic": rule.Topic, "group": rule.Group, "client_id": rule.ClientID,
+		"skip": rule.Skip, "times": rule.Times, "error": rule.Error, "after_apply": rule.AfterApply,
+		"delay_ms": rule.Delay.Milliseconds(), "drop_request": rule.DropRequest, "drop_response": rule.DropResponse,
+	}.withoutZeros())
+}
+
+// Heal lifts every fault, and starts every node that is down.
+func (c *Cluster) Heal() {
+	c.t.Helper()
+	c.must(c.Post("heal", nil, nil))
+}
+
+// Evict expires a group's members now, forcing a rebalance.
+func (c *Cluster) Evict(group string) {
+	c.t.Helper()
+	c.must(c.Post("evict", Params{"group": group}, nil))
+}

@@ -1,0 +1,3 @@
+module tercet/tercettest
+
+go 1.21

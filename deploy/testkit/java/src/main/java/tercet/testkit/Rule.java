@@ -1,0 +1,80 @@
+package tercet.testkit;
+
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+
+/** Which requests to interfere with, and how. It needs one of error, delay, dropRequest and dropResponse. */
+public final class Rule {
+    final Map<String, Object> body;
+
+    private Rule(Map<String, Object> body) {
+        this.body = body;
+    }
+
+    /** Matches the requests of an API, such as {@code Produce}. */
+    public static Rule on(String api) {
+        return new Rule(Map.of("api", api));
+    }
+
+    /** Only at this broker. */
+    public Rule broker(String target) {
+        return with("broker", target);
+    }
+
+    /** Only for this topic. */
+    public Rule topic(String topic) {
+        return with("topic", topic);
+    }
+
+    /** Only for this group. */
+    public Rule group(String group) {
+        return with("group", group);
+    }
+
+    /** Only from this client. */
+    public Rule clientId(String clientId) {
+        return with("client_id", clientId);
+    }
+
+    /** Lets the first so many matches at each broker pass. */
+    public Rule skip(long count) {
+        return with("skip", count);
+    }
+
+    /** Fires at most so often at each broker. */
+    public Rule times(long count) {
+        return with("times", count);
+    }
+
+    /** Answers with an error, such as {@code NOT_ENOUGH_REPLICAS}. */
+    public Rule error(String name) {
+        return with("error", name);
+    }
+
+    /** Carries the request out before answering with the error. */
+    public Rule afterApply() {
+        return with("after_apply", true);
+    }
+
+    /** Waits before carrying the request out. */
+    public Rule delay(Duration delay) {
+        return with("delay_ms", delay.toMillis());
+    }
+
+    /** Closes the connection. */
+    public Rule dropRequest() {
+        return with("drop_request", true);
+    }
+
+    /** Carries the request out, and closes the connection. */
+    public Rule dropResponse() {
+        return with("drop_response", true);
+    }
+
+    private Rule with(String name, Object value) {
+        var changed = new HashMap<>(body);
+        changed.put(name, value);
+        return new Rule(changed);
+    }
+}

@@ -1,0 +1,124 @@
+package tercet.testkit;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.URI;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/** The supervisor's process, and its control API. */
+final class Supervisor {
+    /** How long an answer may take, on top of the wait that was asked for. */
+    private static final Duration PATIENCE = Duration.ofMinutes(2);
+
+    final Map<String, Object> ready;
+    private final Process process;
+
+    Supervisor(List<String> flags) {
+        process = spawn(List.of("up", "--ephemeral", "--json"), flags);
+        var errors = drain(process.getErrorStream());
+        try {
+            var line = process.inputReader(UTF_8).readLine();
+            ready = line == null ? Map.of() : Json.read(line);
+            if (!ready.containsKey("control")) {
+                var said = errors.join() + (line == null ? "" : line);
+                throw new TercetException("failed", "tercet did not start: " + said, null);
+            }
+        } catch (IOException cause) {
+            close();
+            throw new TercetException("failed", "tercet did not start: " + cause, cause);
+        } catch (TercetException failure) {
+            close();
+            throw failure;
+        }
+    }
+
+    private static Process spawn(List<String> first, List<String> rest) {
+        var named = System.getenv("TERCET_BIN");
+        var command = new ArrayList<>(List.of(named == null || named.isEmpty() ? "tercet" : named));
+        command.addAll(first);
+        command.addAll(rest);
+        try {
+            return new ProcessBuilder(command).start();
+        } catch (IOException cause) {
+            var advice = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN to the binary";
+            throw new TercetException("not_installed", "cannot find " + command.get(0) + ": " + advice, cause);
+        }
+    }
+
+    /** Reads on a thread of its own, because a pipe that nobody reads would fill. */
+    private static CompletableFuture<String> drain(InputStream stream) {
+        var text = new CompletableFuture<String>();
+        var reader = new Thread(() -> {
+            try (stream) {
+                text.complete(new String(stream.readAllBytes(), UTF_8));
+            } catch (IOException cause) {
+                text.complete(cause.toString());
+            }
+        }, "tercet-output");
+        reader.setDaemon(true);
+        reader.start();
+        return text;
+    }
+
+    String run(List<String> args) {
+        var command = spawn(List.of("--dir", (String) ready.get("dir")), args);
+        var output = drain(command.getInputStream());
+        var errors = drain(command.getErrorStream());
+        closeInput(command);
+        if (command.onExit().join().exitValue() != 0) {
+            var message = "tercet " + String.join(" ", args) + " failed: " + errors.join() + output.join();
+            throw new TercetException("failed", message, null);
+        }
+        return output.join();
+    }
+
+    /** A GET if there is no body. */
+    Map<String, Object> request(String route, Map<String, ?> body) {
+        try {
+            var url = URI.create(ready.get("control") + "/v1/" + route).toURL();
+            var http = (HttpURLConnection) url.openConnection(Proxy.NO_PROXY);
+            long waitMs = body != null && body.get("timeout_ms") instanceof Number asked ? asked.longValue() : 0;
+            http.setReadTimeout((int) Math.min(Integer.MAX_VALUE, PATIENCE.toMillis() + Math.max(0, waitMs)));
+            if (ready.get("token") != null) {
+                http.setRequestProperty("Authorization", "Bearer " + ready.get("token"));
+            }
+            if (body != null) {
+                http.setRequestProperty("Content-Type", "application/json");
+                http.setDoOutput(true);
+                http.getOutputStream().write(Json.write(body).getBytes(UTF_8));
+            }
+            boolean refused = http.getResponseCode() >= 400;
+            try (var stream = refused ? http.getErrorStream() : http.getInputStream()) {
+                var answer = Json.read(stream == null ? "" : new String(stream.readAllBytes(), UTF_8));
+                if (refused) {
+                    throw TercetException.refusal(Json.object(answer.get("error")));
+                }
+                return answer;
+            }
+        } catch (IOException cause) {
+            throw new TercetException("unreachable", "the cluster did not answer " + route + ": " + cause, cause);
+        }
+    }
+
+    void close() {
+        closeInput(process);
+        process.onExit().completeOnTimeout(process, PATIENCE.toSeconds(), TimeUnit.SECONDS).join().destroyForcibly();
+    }
+
+    private static void closeInput(Process process) {
+        try {
+            process.getOutputStream().close();
+        } catch (IOException alreadyGone) {
+            process.destroy();
+        }
+    }
+}

@@ -1,0 +1,100 @@
+"""The supervisor's process, and its control API."""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+Json = dict[str, Any]
+
+# How long an answer may take, on top of the wait that was asked for.
+PATIENCE_S = 120
+
+
+class TercetError(Exception):
+    """A failure, in the cluster's own words.
+
+    `kind` is the control API's, such as `unknown_target` or `timed_out`, or else `not_installed` or `unreachable`.
+    """
+
+    def __init__(self, message: str, kind: str = "failed", choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.choices = list(choices)
+
+
+def find_binary() -> str:
+    name = os.environ.get("TERCET_BIN") or "tercet"
+    if found := shutil.which(name):
+        return os.path.abspath(found)
+    raise TercetError(
+        f"cannot find {name}: run `cargo install --locked --path .` in Tercet's source, "
+        "or set TERCET_BIN to the binary",
+        "not_installed",
+    )
+
+
+def refusal(error: Json) -> TercetError:
+    lines = [error["message"], *error.get("last_state", []), *(it["text"] for it in error.get("recent_events", []))]
+    return TercetError("\n  ".join(lines), error["kind"], error.get("choices", []))
+
+
+class Supervisor:
+    def __init__(self, args: Sequence[str]) -> None:
+        self.binary = find_binary()
+        command = [self.binary, "up", "--ephemeral", "--json", *args]
+        # A file, because a pipe that nobody reads would fill.
+        with tempfile.TemporaryFile() as errors:
+            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
+            try:
+                assert self.process.stdout
+                line = self.process.stdout.readline()
+            except BaseException:
+                self._reap()
+                raise
+            self.ready: Json = json.loads(line) if line.startswith(b'{"') else {}
+            if "control" not in self.ready:
+                self._reap()
+                errors.seek(0)
+                raise TercetError(f"tercet did not start: {(errors.read() + line).decode(errors='replace').strip()}")
+
+    def request(self, method: str, route: str, parameters: Mapping[str, Any]) -> Json:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        path, body = (f"{route}?{urlencode(given)}", None) if method == "GET" else (route, json.dumps(given))
+        headers = {"Content-Type": "application/json"}
+        if token := self.ready.get("token"):
+            headers["Authorization"] = f"Bearer {token}"
+        timeout = PATIENCE_S + max(0, given.get("timeout_ms", 0)) / 1000
+        # Not urllib, which would send this to any proxy that the environment names.
+        connection = http.client.HTTPConnection(urlsplit(self.ready["control"]).netloc, timeout=timeout)
+        try:
+            connection.request(method, f"/v1/{path}", body, headers)
+            response = connection.getresponse()
+            answer: Json = json.load(response)
+        except (OSError, http.client.HTTPException) as error:
+            raise TercetError(f"the cluster did not answer {route}: {error}", "unreachable") from error
+        finally:
+            connection.close()
+        if response.status >= 400:
+            raise refusal(answer["error"])
+        return answer
+
+    def close(self) -> None:
+        if self.process.returncode is None:
+            # Closing the pipe is not enough if a forked child of the test holds it too.
+            with contextlib.suppress(TercetError):
+                self.request("POST", "shutdown", {})
+            self._reap()
+
+    def _reap(self) -> None:
+        try:
+            self.process.communicate(timeout=PATIENCE_S)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.communicate()

@@ -1,0 +1,345 @@
+"""A cluster, and what can be done to it."""
+
+from __future__ import annotations
+
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from ._api import Json, Supervisor, TercetError
+
+Target = str | int
+"""`3`, `broker-3`, `controller-2`, `controller`, `leader:orders-0`, `follower:orders-0`, `followers:orders-0` or
+`coordinator:GROUP`."""
+
+Settings = Mapping[str, str | int | float | bool]
+
+RECENT_EVENTS = 40
+
+
+def _ms(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds * 1000)
+
+
+def _texts(settings: Settings | None) -> dict[str, str]:
+    return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in (settings or {}).items()}
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A partition as it stood when a wait ended."""
+
+    topic: str
+    partition: int
+    leader: int | None
+    leader_epoch: int
+    replicas: list[int]
+    isr: list[int]
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What `tercet check` found. `lost` and `diverged` are as the control API gives them."""
+
+    ok: bool
+    complete: bool
+    acknowledged: int
+    lost_records: int
+    lost: list[Json]
+    diverged: list[Json]
+    text: str
+
+
+class Fault:
+    """A fault that is in force. As a context manager, it is healed on the way out."""
+
+    def __init__(self, cluster: Cluster, faults: Sequence[Json]) -> None:
+        self._cluster = cluster
+        self.ids: list[int] = [it["id"] for it in faults]
+        """One for each node or link that the target named."""
+        self.brokers: list[int] = [it["broker"] for it in faults if it.get("broker") is not None]
+        """The brokers that the target named."""
+
+    @property
+    def broker(self) -> int:
+        """The one broker that the target named."""
+        if len(self.brokers) != 1:
+            raise TercetError(f"the fault is on brokers {self.brokers}, not on exactly one", "invalid_request")
+        return self.brokers[0]
+
+    def wait_hits(self, hits: int = 1, *, timeout: float | None = None) -> None:
+        """Waits for proof that it fired: so many hits on each node or link. It may have been healed since."""
+        for id in self.ids:
+            self._cluster.post("wait/hits", id=id, hits=hits, timeout_ms=_ms(timeout))
+
+    def heal(self) -> None:
+        """Lifts it, and starts again a node that it took down."""
+        for id in self.ids:
+            self._cluster.post("heal", id=id)
+
+    def __enter__(self) -> Fault:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.heal()
+
+
+class Cluster:
+    """A cluster on free ports, which is ready when this returns and ends with this process at the latest.
+
+    `settings` are broker settings, and `args` any other flags of `tercet up`. As a context manager it is closed on the
+    way out; after an exception it first prints its recent events and keeps its data.
+    """
+
+    def __init__(
+        self,
+        *,
+        brokers: int | None = None,
+        controllers: int | None = None,
+        settings: Settings | None = None,
+        timing: Literal["fast", "kafka"] | None = None,
+        args: Sequence[str] = (),
+    ) -> None:
+        named = {"brokers": brokers, "controllers": controllers, "timing": timing}
+        flags = [f"--{name}={value}" for name, value in named.items() if value is not None]
+        flags += [f"--set={key}={value}" for key, value in _texts(settings).items()]
+        self._supervisor = Supervisor([*flags, *args])
+        ready = self._supervisor.ready
+        self.bootstrap: str = ready["bootstrap"]
+        """A client's `bootstrap.servers`."""
+        self.addresses: dict[int, str] = {it["id"]: it["address"] for it in ready["brokers"]}
+        """Each broker's address, by its id."""
+        self.control_url: str = ready["control"]
+        self.dir = Path(ready["dir"])
+
+    def close(self) -> None:
+        """Stops every node, and removes the data unless it was kept."""
+        self._supervisor.close()
+
+    def __enter__(self) -> Cluster:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        try:
+            if failure and issubclass(failure, Exception):
+                print(self.post_mortem(), file=sys.stderr)
+        finally:
+            self.close()
+
+    def post_mortem(self) -> str:
+        """Keeps the data, and returns the recent events and where the data is."""
+        try:
+            self.post("keep")
+            events = [it["text"] for it in self.get("events", tail=RECENT_EVENTS)["events"]]
+        except TercetError as error:
+            return f"Tercet has no events to show: {error}"
+        return "\n".join(["Tercet's recent events:", *events, f"Tercet's data is kept in {self.dir}"])
+
+    def get(self, route: str, /, **query: Any) -> Json:
+        """Any GET of the control API, such as `get("replicas", topic="orders")`."""
+        return self._supervisor.request("GET", route, query)
+
+    def post(self, route: str, /, **body: Any) -> Json:
+        """Any POST of the control API, such as `post("why", target="orders")`."""
+        return self._supervisor.request("POST", route, body)
+
+    def run(self, *args: str) -> str:
+        """Runs a `tercet` command on this cluster, and returns what it printed."""
+        command = [self._supervisor.binary, "--dir", str(self.dir), *args]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            raise TercetError(f"tercet {' '.join(args)} failed: {(done.stderr + done.stdout).strip()}")
+        return done.stdout
+
+    def create_topic(
+        self,
+        name: str,
+        *,
+        partitions: int | None = None,
+        replication_factor: int | None = None,
+        assignment: Sequence[Sequence[int]] | None = None,
+        configs: Settings | None = None,
+    ) -> None:
+        """Creates a topic unless it exists. `assignment` lists each partition's brokers, leader first."""
+        shape = {"partitions": partitions, "replication_factor": replication_factor, "assignment": assignment}
+        self.post("topics", name=name, configs=_texts(configs), **shape)
+
+    # Faults
+
+    def inject(self, route: str, /, **body: Any) -> Fault:
+        """Any fault of the control API, such as `inject("pause", target="3", for_ms=500)`."""
+        return Fault(self, self.post(route, **body)["faults"])
+
+    def stall(self, target: Target, *, topic: str | None = None, partition: int | None = None) -> Fault:
+        """Stops its fetching as a follower. It still heartbeats, and serves what it leads."""
+        return self.inject("stall", target=str(target), topic=topic, partition=partition)
+
+    def kill(self, target: Target) -> Fault:
+        """SIGKILL."""
+        return self.inject("kill", target=str(target))
+
+    def stop(self, target: Target) -> Fault:
+        """Controlled shutdown."""
+        return self.inject("stop", target=str(target))
+
+    def pause(self, target: Target) -> Fault:
+        """SIGSTOP."""
+        return self.inject("pause", target=str(target))
+
+    def powercut(self, target: Target) -> Fault:
+        """Kills it, and loses what it had not synced."""
+        return self.inject("powercut", target=str(target))
+
+    def wipe(self, target: Target) -> Fault:
+        """Kills a broker, and loses its disk."""
+        return self.inject("wipe", target=str(target))
+
+    def isolate(self, target: Target) -> Fault:
+        """Cuts it from every other node, but not from clients."""
+        return self.inject("isolate", target=str(target))
+
+    def cut(self, source: Target, destination: Target, *, one_way: bool = False) -> Fault:
+        """Silences a link. Either side may be `clients`."""
+        return self.inject("cut", **{"from": str(source)}, to=str(destination), one_way=one_way)
+
+    def slow(
+        self,
+        source: Target,
+        destination: Target,
+        *,
+        latency: float | None = None,
+        rate: int | None = None,
+        one_way: bool = False,
+    ) -> Fault:
+        """Delays each message on a link, or limits it to `rate` bytes a second. Either side may be `clients`."""
+        link = {"from": str(source), "to": str(destination)}
+        return self.inject("slow", **link, latency_ms=_ms(latency), rate=rate, one_way=one_way)
+
+    def disk_full(self, target: Target, *, at_bytes: int | None = None) -> Fault:
+        """Its writes hit ENOSPC, at once or when its directory holds `at_bytes`."""
+        return self.inject("disk", target=str(target), mode="full", at_bytes=at_bytes)
+
+    def disk_fail(self, target: Target) -> Fault:
+        """Its writes hit EIO."""
+        return self.inject("disk", target=str(target), mode="fail")
+
+    def disk_slow(self, target: Target, *, latency: float | None = None) -> Fault:
+        """Its writes take longer."""
+        return self.inject("disk", target=str(target), mode="slow", latency_ms=_ms(latency))
+
+    def rule(
+        self,
+        api: str,
+        *,
+        error: str | None = None,
+        after_apply: bool = False,
+        delay: float | None = None,
+        drop_request: bool = False,
+        drop_response: bool = False,
+        broker: Target | None = None,
+        topic: str | None = None,
+        group: str | None = None,
+        client_id: str | None = None,
+        skip: int | None = None,
+        times: int | None = None,
+    ) -> Fault:
+        """Interferes with clients' requests, by one of `error`, `delay`, `drop_request` and `drop_response`."""
+        return self.inject(
+            "rule",
+            api=api,
+            error=error,
+            after_apply=after_apply or None,
+            delay_ms=_ms(delay),
+            drop_request=drop_request or None,
+            drop_response=drop_response or None,
+            broker=None if broker is None else str(broker),
+            topic=topic,
+            group=group,
+            client_id=client_id,
+            skip=skip,
+            times=times,
+        )
+
+    def heal(self) -> None:
+        """Lifts every fault, and starts every node that is down."""
+        self.post("heal")
+
+    def evict(self, group: str, *, member: str | None = None) -> None:
+        """Expires a group's members now, forcing a rebalance. `member` is a member, instance or client id."""
+        self.post("evict", group=group, member=member)
+
+    # Time and logs
+
+    def roll(self, topic: str) -> None:
+        """Seals the active segment of every replica."""
+        self.post("roll", topic=topic)
+
+    def compact(self, topic: str) -> None:
+        """Makes one pass of the cleaner on every replica."""
+        self.post("compact", topic=topic)
+
+    def retain(self, topic: str) -> None:
+        """Applies retention on every replica."""
+        self.post("retain", topic=topic)
+
+    def warp(self, seconds: float) -> None:
+        """Ages all that is stored, and lets retention and the cleaner catch up."""
+        self.post("warp", by_ms=_ms(seconds))
+
+    # Waiting and checking. A wait lasts 30 seconds unless it is given a timeout.
+
+    def wait_healthy(self, *, timeout: float | None = None) -> None:
+        """Waits until every node is up, every ISR is full and all brokers agree."""
+        self.post("wait/healthy", timeout_ms=_ms(timeout))
+
+    def wait_isr(
+        self,
+        partition: str,
+        members: Sequence[int] | None = None,
+        *,
+        size: int | None = None,
+        without: int | None = None,
+        timeout: float | None = None,
+    ) -> Partition:
+        """Waits for an ISR, given by one of `members`, `size` and `without`."""
+        return self._wait("isr", partition, timeout, members=members, size=size, without=without)
+
+    def wait_leader(self, partition: str, *, other_than: int | None = None, timeout: float | None = None) -> int:
+        """Waits until a partition, such as `orders-0`, has a leader, and returns it."""
+        leader = self._wait("leader", partition, timeout, **{"not": other_than}).leader
+        assert leader is not None
+        return leader
+
+    def wait_high_watermark(self, partition: str, offset: int, *, timeout: float | None = None) -> Partition:
+        """Waits until the leader's high watermark is `offset` or more."""
+        return self._wait("high-watermark", partition, timeout, offset=offset)
+
+    def wait_log_start(self, partition: str, offset: int, *, timeout: float | None = None) -> Partition:
+        """Waits until the leader's log start offset is `offset` or more."""
+        return self._wait("log-start", partition, timeout, offset=offset)
+
+    def wait_group(self, group: str, members: int, *, timeout: float | None = None) -> None:
+        """Waits until a group is stable with exactly so many members."""
+        self.post("wait/group", group=group, members=members, timeout_ms=_ms(timeout))
+
+    def wait_lag(self, group: str, lag: int = 0, *, timeout: float | None = None) -> None:
+        """Waits until a group's lag is `lag` or less."""
+        self.post("wait/lag", group=group, lag=lag, timeout_ms=_ms(timeout))
+
+    def _wait(self, what: str, partition: str, timeout: float | None, **body: Any) -> Partition:
+        answer = self.post(f"wait/{what}", partition=partition, timeout_ms=_ms(timeout), **body)
+        return Partition(*(answer[field.name] for field in fields(Partition)))
+
+    def check(self) -> None:
+        """Raises `AssertionError` if an acknowledged record was lost or replicas differ."""
+        __tracebackhide__ = True
+        if not (report := self.check_report()).ok:
+            raise AssertionError(report.text)
+
+    def check_report(self) -> CheckReport:
+        """What `check` finds, for a test that expects a loss."""
+        answer = self.post("check")
+        return CheckReport(*(answer[field.name] for field in fields(CheckReport)))
