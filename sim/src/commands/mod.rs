@@ -95,7 +95,8 @@ impl Command {
             Self::Status(format) => status::run(format, context).await,
             Self::Replicas(args) => picture::run(args, context).await,
             Self::Events(args) => events::run(args, context).await,
-            Self::Load(args) => load::run(args, context).await,
+            // Boxed, or the nested futures of a Kafka client are too deep for the compiler.
+            Self::Load(args) => Box::pin(load::run(args, context)).await,
             Self::Fault(command) => command.run(context).await,
             Self::Faults(format) => heal::faults(format, context).await,
             Self::Start(args) => heal::start(args, context).await,
