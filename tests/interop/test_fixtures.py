@@ -1,0 +1,313 @@
+"""The fixtures in deploy/testkit, installed and used as docs/testing.md says."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from harness.common import ROOT, TERCET, TOOLS, run, until
+
+SOURCE, BUILT = ROOT / "deploy/testkit", TOOLS / "testkit"
+ADVICE = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN"
+
+# A user's tests, in each language: one causes and heals every fault, and one fails on an unknown target.
+PYTHON_TESTS = """
+import pytest
+from tercet_testkit import Cluster, TercetError
+
+def test_every_fault(tercet):
+    tercet.create_topic("orders", assignment=[[1, 2, 3]], configs={"preallocate": False})
+    for cause in [
+        lambda: tercet.stall(3, topic="orders", partition=0), lambda: tercet.pause(3), lambda: tercet.isolate(3),
+        lambda: tercet.cut(3, "clients", one_way=True), lambda: tercet.slow(3, 1, latency=0.01, rate=1 << 20),
+        lambda: tercet.disk_full(3, at_bytes=1 << 30), lambda: tercet.disk_slow(3, latency=0.01),
+        lambda: tercet.disk_fail(3), lambda: tercet.rule("Fetch", broker=3, delay=0.01, skip=1, times=1),
+        lambda: tercet.stop(3), lambda: tercet.kill(3), lambda: tercet.powercut(3), lambda: tercet.wipe(3),
+    ]:
+        with cause() as fault:
+            assert [it["id"] for it in tercet.get("faults")["faults"]] == fault.ids
+        assert tercet.get("faults")["faults"] == []
+    with pytest.raises(TercetError, match="(?s)orders-0.*\\n") as waited:
+        tercet.wait_high_watermark("orders-0", 1, timeout=0.05)
+    assert waited.value.kind == "timed_out"
+
+def test_refused_setting():
+    with pytest.raises(TercetError, match="did not start.*min.insync.replicas"):
+        Cluster(settings={"min.insync.replica": 1})
+
+@pytest.mark.xfail
+def test_expected_failure_keeps_nothing(tercet):
+    assert False
+
+def test_fails(tercet):
+    with tercet.stall(3):
+        tercet.kill("leader:nowhere-0")
+"""
+
+GO_TESTS = """
+package example
+
+import ("testing"; "time"; "tercet/tercettest")
+
+func TestEveryFault(t *testing.T) {
+    c := tercettest.Start(t)
+    c.CreateTopic(tercettest.Topic{Name: "orders", Assignment: [][]int{{1, 2, 3}}})
+    inForce := func(want int) {
+        var found struct{ Faults []any }
+        if err := c.Get("faults", nil, &found); err != nil || len(found.Faults) != want { t.Fatal(err, found) }
+    }
+    for _, cause := range []func(string) *tercettest.Fault{
+        c.Stall, c.Pause, c.Isolate, c.DiskFull, c.DiskFail, c.Stop,
+        func(it string) *tercettest.Fault { return c.Cut(it, "clients") },
+        func(it string) *tercettest.Fault { return c.Slow(it, "1", time.Millisecond) },
+        func(it string) *tercettest.Fault { return c.DiskSlow(it, time.Millisecond) },
+        func(it string) *tercettest.Fault { return c.Rule(tercettest.Rule{API: "Fetch", Broker: it, Delay: 1e6}) },
+    } {
+        cause("3").During(func(*tercettest.Fault) { inForce(1) })
+        inForce(0)
+    }
+    c.Kill("1"); c.Powercut("2"); c.Wipe("3")
+    inForce(3)
+}
+
+func TestFails(t *testing.T) {
+    c := tercettest.Start(t)
+    c.Stall("3").During(func(*tercettest.Fault) { c.Kill("leader:nowhere-0") })
+}
+"""
+
+JAVA_TESTS = """
+package example;
+
+import static org.junit.jupiter.api.Assertions.*;
+import java.time.Duration;
+import java.util.*;
+import java.util.function.Function;
+import org.junit.jupiter.api.*;
+import org.junit.jupiter.api.extension.*;
+import tercet.testkit.*;
+
+@ExtendWith(TercetExtension.class)
+class UserTest {
+    static int inForce(Cluster c) { return ((List<?>) c.get("faults").get("faults")).size(); }
+
+    @Test void everyFault(Cluster c) {
+        c.createTopic(Topic.named("orders").assignment(List.of(List.of(1, 2, 3))));
+        var brief = Duration.ofMillis(1);
+        for (var cause : List.<Function<String, Fault>>of(
+                c::stall, c::pause, c::isolate, c::diskFull, c::diskFail, c::stop, it -> c.cut(it, "clients"),
+                it -> c.slow(it, "1", brief), it -> c.diskSlow(it, brief),
+                it -> c.rule(Rule.on("Fetch").broker(it).delay(brief)))) {
+            try (var fault = cause.apply("3")) { assertEquals(fault.ids().size(), inForce(c)); }
+            assertEquals(0, inForce(c));
+        }
+        c.kill("1"); c.powercut("2"); c.wipe("3");
+        assertEquals(3, inForce(c));
+        var odd = assertThrows(TercetException.class, () -> c.post("heal", Map.of("\\"\\u00e9\\t", 1)));
+        assertTrue(odd.getMessage().contains("\\"\\u00e9\\t"), odd.getMessage());
+    }
+
+    @Test void fails(Cluster c) {
+        try (var stall = c.stall("3")) { c.kill("leader:nowhere-" + (stall.broker() - 3)); }
+    }
+}
+
+class SharedTest {
+    @RegisterExtension static final TercetExtension TERCET = TercetExtension.shared();
+    static final Set<String> SEEN = new HashSet<>();
+
+    @BeforeAll static void isSetEarly() { SEEN.add(System.getProperty("spring.kafka.bootstrap-servers")); }
+
+    @RepeatedTest(2) void startsHealed(Cluster c) {
+        assertEquals(Set.of(c.bootstrap()), SEEN);
+        assertEquals(0, UserTest.inForce(c));
+        c.stop("3");
+    }
+}
+
+class AlsoSharedTest extends SharedTest {}
+"""
+
+RUST_TESTS = """
+use std::time::Duration;
+use tercet_testkit::{Cluster, Fault, Rule, Topic};
+
+#[test]
+fn every_fault() {
+    let c = Cluster::start();
+    c.create_topic(Topic::new("orders").assignment(&[&[1, 2, 3]]).config("retention.ms", -1));
+    let in_force = || c.get("faults").unwrap()["faults"].as_array().unwrap().len();
+    let scoped = |fault: Fault| {
+        assert_eq!(in_force(), 1);
+        drop(fault);
+        assert_eq!(in_force(), 0);
+    };
+    let brief = Duration::from_millis(1);
+    scoped(c.stall(3)); scoped(c.pause(3)); scoped(c.isolate(3)); scoped(c.disk_full(3)); scoped(c.disk_fail(3));
+    scoped(c.stop(3)); scoped(c.cut(3, "clients")); scoped(c.slow(3, 1, brief)); scoped(c.disk_slow(3, brief));
+    scoped(c.rule(Rule::on("Fetch").broker(3).delay(brief)));
+    c.kill(1).detach(); c.powercut(2).detach(); c.wipe(3).detach();
+    assert_eq!(in_force(), 3);
+}
+
+#[test]
+fn fails() {
+    let c = Cluster::start();
+    let _stall = c.stall(3);
+    c.kill("leader:nowhere-0").detach();
+}
+"""
+
+
+@dataclass
+class Project:
+    """A copy of a fixture to build and run in, whose clusters have a temporary directory to themselves."""
+
+    dir: Path
+    env: dict[str, str]
+
+    @classmethod
+    def copy(cls, language, **env):
+        dir = BUILT / language
+        shutil.rmtree(dir, ignore_errors=True)
+        shutil.copytree(SOURCE / language, dir, ignore=shutil.ignore_patterns("target"))
+        (dir / "tmp").mkdir()
+        return cls(dir, os.environ | {"TERCET_BIN": str(TERCET), "TMPDIR": str(dir / "tmp")} | env)
+
+    def run(self, *command, cwd=".", fails=False, **env):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(command, cwd=self.dir / cwd, env=self.env | env, text=True, timeout=600, **pipes)
+        assert bool(done.returncode) == fails, done.stdout
+        return done.stdout
+
+    def clusters(self):
+        return list((self.dir / "tmp").glob("tercet*"))
+
+    def assert_only_the_failed_test_left_data(self, output):
+        assert re.search(r"no topic.*nowhere|nowhere.*topic", output), output
+        assert re.search(r"(?s)Tercet's recent events:.*stall broker-3.*Tercet's data is kept", output), output
+        [kept] = {Path(it) for it in re.findall(r"Tercet's data is kept in (\S+)", output)}
+        assert self.clusters() == [kept]
+        assert (kept / "broker-1").is_dir()
+        assert run(TERCET, "--dir", kept, "wait", "healthy", check=False).returncode, "it is still running"
+        shutil.rmtree(kept)
+
+    def assert_says_how_to_install(self, *command, cwd="."):
+        missing = self.dir / "missing"
+        output = self.run(*command, cwd=cwd, fails=True, TERCET_BIN=str(missing))
+        assert f"cannot find {missing}" in output and ADVICE in output, output
+
+
+def running(pids):
+    """How many of them are alive. An orphan that nobody has reaped is not."""
+    states = run("ps", "-o", "stat=", "-p", ",".join(map(str, pids)), check=False).stdout.split()
+    return sum(not state.startswith(b"Z") for state in states)
+
+
+PYTEST = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "--tb=short"]
+
+
+@pytest.fixture(scope="module")
+def python():
+    project = Project.copy("python", PYTHONPATH=str(BUILT / "python/site"))
+    project.run(sys.executable, "-m", "pip", "install", "--target", "site", ".")
+    return project
+
+
+def test_python_example_passes_with_the_binary_on_the_path(python):
+    (python.dir / "bin").mkdir()
+    (python.dir / "bin/tercet").symlink_to(TERCET)
+    assert "1 passed" in python.run(*PYTEST, "example", TERCET_BIN="", PATH=str(python.dir / "bin"))
+    assert not python.clusters()
+    python.assert_says_how_to_install(*PYTEST, "example")
+
+
+def test_python_is_typed_and_tidy(python):
+    assert (python.dir / "site/tercet_testkit/py.typed").exists()
+    python.run(sys.executable, "-m", "ruff", "format", "--diff", "src", "example")
+    python.run(sys.executable, "-m", "ruff", "check", "src", "example")
+    python.run(sys.executable, "-m", "mypy", "--cache-dir", BUILT / "mypy", PYTHONPATH="")
+
+
+def test_python_scopes_faults_and_explains_a_failure(python):
+    (python.dir / "test_user.py").write_text(PYTHON_TESTS)
+    output = python.run(*PYTEST, "test_user.py", fails=True)
+    assert "1 failed, 2 passed, 1 xfailed" in output, output
+    python.assert_only_the_failed_test_left_data(output)
+
+
+def test_python_killed_outright_leaves_nothing_behind(python):
+    script = "import tercet_testkit as kit; it = kit.Cluster(); it.pause(3); print(it.run('status', '--json')); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", script], env=python.env, **pipes) as test:
+        status = json.loads(test.stdout.readline())
+        pids = [it["pid"] for it in [status, *status["brokers"], *status["controllers"]]]
+        assert python.clusters() and running(pids) == 7
+        test.kill()
+    until(lambda: not python.clusters() and not running(pids), "the cluster to go")
+
+
+def test_the_recipes_work_as_written(python):
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/testing.md").read_text())
+    (python.dir / "test_recipes.py").write_text("\n\n".join(blocks))
+    assert "8 passed" in python.run(*PYTEST, "test_recipes.py")
+
+
+# Like the Go clients, because Go is not installed for the other tests.
+@pytest.mark.slow
+def test_go():
+    go = Project.copy("go")
+    assert go.run("gofmt", "-d", ".") == ""
+    go.run("go", "vet")
+    go.run("go", "vet", cwd="example")
+    go.run("go", "test", cwd="example")
+
+    (go.dir / "user").mkdir()
+    (go.dir / "user/user_test.go").write_text(GO_TESTS)
+    go.run("go", "mod", "init", "example", cwd="user")
+    go.run("go", "mod", "edit", "-replace", f"tercet/tercettest={go.dir}", cwd="user")
+    go.run("go", "get", "tercet/tercettest", cwd="user")
+    output = go.run("go", "test", "-v", cwd="user", fails=True)
+    assert "--- PASS: TestEveryFault" in output, output
+    assert re.search(r"user_test.go:\d+: .*nowhere", output), output
+    go.assert_only_the_failed_test_left_data(output)
+    go.assert_says_how_to_install("go", "test", cwd="user")
+
+
+def test_java():
+    java = Project.copy("java", JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+    maven = ["mvn", "-B", "-ntp", f"-Dmaven.repo.local={BUILT / 'maven'}", "-Dmaven.compiler.failOnWarning"]
+    java.run(*maven, "install")
+
+    (java.dir / "example/src/test/java/example/UserTest.java").write_text(JAVA_TESTS)
+    output = java.run(*maven, "test", cwd="example", fails=True)
+    assert "Tests run: 7, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
+    java.assert_only_the_failed_test_left_data(output)
+
+    main = "class Main { public static void main(String[] args) { tercet.testkit.Cluster.start(); } }"
+    (java.dir / "Main.java").write_text(main)
+    java.assert_says_how_to_install("java", "-cp", "target/classes", "Main.java")
+
+
+def test_rust():
+    rust = Project.copy("rust", CARGO_TARGET_DIR=str(BUILT / "cargo"))
+    rust.run("cargo", "fmt", "--check")
+    rust.run("cargo", "clippy", "--locked", "--all-targets", "--", "-D", "warnings")
+    assert "1 passed" in rust.run("cargo", "test", "--locked", "--test", "example")
+
+    (rust.dir / "user/src").mkdir(parents=True)
+    (rust.dir / "user/src/lib.rs").write_text(f"#![cfg(test)]{RUST_TESTS}")
+    (rust.dir / "user/Cargo.toml").write_text('[package]\nname = "user"\nedition = "2024"\n[workspace]\n')
+    # With the same versions, the dependencies are not built twice.
+    shutil.copy(rust.dir / "Cargo.lock", rust.dir / "user")
+    rust.run("cargo", "add", "--offline", "--dev", "--path", rust.dir, cwd="user")
+    output = rust.run("cargo", "test", "--offline", "--lib", cwd="user", fails=True)
+    assert "test every_fault ... ok" in output and "panicked at src/lib.rs" in output, output
+    rust.assert_only_the_failed_test_left_data(output)
+    rust.assert_says_how_to_install("cargo", "test", "--offline", "--lib", cwd="user")
