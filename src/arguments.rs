@@ -33,6 +33,8 @@ pub enum Command {
     OnCluster(commands::Command),
     #[command(flatten)]
     Tool(ToolCall),
+    /// Try random load and faults on virtual time, and check that nothing is lost
+    Sim(tercet_sim::trial::command::Args),
     /// Run one broker, with no supervisor
     Broker(live::alone::BrokerArgs),
     /// Run one controller, with no supervisor

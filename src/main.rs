@@ -42,6 +42,7 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
             if only_prints { live::while_read(running).await } else { running.await }
         }
         Command::Tool(call) => call.run(given_dir, host, console).await,
+        Command::Sim(args) => tercet_sim::trial::command::run(args, host, console).await,
         Command::Broker(args) => live::alone::broker(args, &dir()?, console).await,
         Command::Controller(args) => live::alone::controller(args, &dir()?, console).await,
         Command::Node { .. } => {

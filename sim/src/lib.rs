@@ -10,3 +10,4 @@ pub mod control;
 pub mod live;
 pub mod seam;
 pub mod simulated;
+pub mod trial;

@@ -21,3 +21,4 @@ mod rules;
 mod standalone;
 mod supervisor;
 mod support;
+mod trials;

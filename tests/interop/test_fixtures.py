@@ -259,8 +259,7 @@ def test_the_recipes_work_as_written(python):
     assert "8 passed" in python.run(*PYTEST, "test_recipes.py")
 
 
-# Like the Go clients, because Go is not installed for the other tests.
-@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("go"), reason="it needs Go")
 def test_go():
     go = Project.copy("go")
     assert go.run("gofmt", "-d", ".") == ""

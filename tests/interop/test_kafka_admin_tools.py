@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
+from both import Both, sorted_lines
 from harness import apache
-from harness.both import Both, sorted_lines
 from harness.common import TERCET, until
 from harness.tercet import Tercet
 

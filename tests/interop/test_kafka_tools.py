@@ -12,9 +12,9 @@ import subprocess
 import pytest
 from confluent_kafka import Producer
 
+from both import Both, sorted_lines
 from harness import apache
 from harness.batch import GZIP, batch
-from harness.both import Both, sorted_lines
 from harness.common import TERCET, run, until
 from harness.tercet import Tercet
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 const BINARY_UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
 const DECIMAL_UNITS: [&str; 5] = ["", "kB", "MB", "GB", "TB"];
 
-pub(super) fn parse_duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "write a number and a unit, as in 500ms, 30s or 7d".to_owned())
 }
 

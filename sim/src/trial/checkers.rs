@@ -97,7 +97,8 @@ impl Judge {
         let (consumed, at) = (&mut self.ledger(partition).consumed, offset.0 as usize);
         consumed.resize(consumed.len().max(at + 1), None);
         if let Some(before) = consumed[at].replace(number).filter(|&before| before != number) {
-            let detail = format!("consumers got record {before} and then record {number} at offset {offset} of {partition}");
+            let detail =
+                format!("consumers got record {before} and then record {number} at offset {offset} of {partition}");
             self.violated("one-record-per-offset", detail);
         }
     }
@@ -122,10 +123,14 @@ impl Judge {
             EventKind::BecameLeader { partition, leader_epoch, .. } => {
                 let first = *self.ledger(partition).leaders.entry(*leader_epoch).or_insert(event.node);
                 if let Some((first, second)) = first.zip(event.node).filter(|(first, second)| first != second) {
-                    self.violated("one-leader-per-epoch", format!("{first} and {second} both led {partition} in epoch {leader_epoch}"));
+                    self.violated(
+                        "one-leader-per-epoch",
+                        format!("{first} and {second} both led {partition} in epoch {leader_epoch}"),
+                    );
                 }
             }
-            EventKind::SegmentRolled { partition, base_offset: base } | EventKind::LogRestarted { partition, at: base } => {
+            EventKind::SegmentRolled { partition, base_offset: base }
+            | EventKind::LogRestarted { partition, at: base } => {
                 self.ledger(partition).segment_bases.insert(*base);
             }
             EventKind::EventsMissed { .. } => self.ledgers.values_mut().for_each(|it| it.rolls_may_be_missing = true),
@@ -141,7 +146,8 @@ impl Judge {
             ledger.high_watermark = before.max(now);
         }
         if replica.is_leader && now.0 == before.0 && now.1 < before.1 {
-            let detail = format!("that of {} fell from {} to {} in epoch {}", replica.partition, before.1, now.1, now.0);
+            let detail =
+                format!("that of {} fell from {} to {} in epoch {}", replica.partition, before.1, now.1, now.0);
             self.violated("high-watermark-never-falls", detail);
         }
     }
@@ -167,7 +173,10 @@ impl Judge {
         let read = read.unwrap_or_default();
         self.seen.add(&read.0.to_be_bytes());
         if read < acknowledged {
-            self.violated("committed-offsets-hold", format!("offset {acknowledged} was committed, and {read} read back"));
+            self.violated(
+                "committed-offsets-hold",
+                format!("offset {acknowledged} was committed, and {read} read back"),
+            );
         }
     }
 
@@ -197,7 +206,9 @@ impl Ledger {
     /// A record whose producer gave up on it may land late, but still only once.
     fn out_of_order(&self) -> Option<String> {
         let (mut seen, mut last_acked) = (BTreeSet::new(), None);
-        for (offset, number) in self.consumed.iter().enumerate().filter_map(|(offset, number)| Some((offset, (*number)?))) {
+        for (offset, number) in
+            self.consumed.iter().enumerate().filter_map(|(offset, number)| Some((offset, (*number)?)))
+        {
             if !seen.insert(number) {
                 return Some(format!("record {number} is stored again at offset {offset}"));
             }
@@ -213,8 +224,10 @@ impl Ledger {
     fn compacted_away(&self, held: &[Seen]) -> Option<String> {
         let key = |number: u32| self.sent.get(number as usize).map(|sent| sent.key);
         let latest: BTreeMap<Option<u8>, Offset> = held.iter().map(|seen| (key(seen.number), seen.offset)).collect();
-        let mut once_there = (0..).zip(&self.consumed).filter_map(|(offset, number)| Some((Offset(offset), (*number)?)));
-        let (offset, number) = once_there.find(|&(offset, number)| latest.get(&key(number)).is_none_or(|&kept| kept < offset))?;
+        let mut once_there =
+            (0..).zip(&self.consumed).filter_map(|(offset, number)| Some((Offset(offset), (*number)?)));
+        let (offset, number) =
+            once_there.find(|&(offset, number)| latest.get(&key(number)).is_none_or(|&kept| kept < offset))?;
         Some(format!("record {number} at offset {offset} is gone, and nothing later has its key"))
     }
 
@@ -227,7 +240,7 @@ impl Ledger {
 /// Replicas agree below the high watermark.
 pub async fn compare_replicas(cluster: &VirtualCluster, judge: &RefCell<Judge>) {
     let report: Value = serde_json::from_str(&cluster.run("check --json").await.stdout).unwrap_or_default();
-    if let Some(first) = report["divergent"].get(0) {
+    if let Some(first) = report["diverged"].get(0) {
         judge.borrow_mut().violated("replicas-agree", first.to_string());
     }
 }

@@ -52,7 +52,13 @@ pub struct Verdict {
 
 impl Trial {
     pub fn new(seed: u64) -> Self {
-        Self { seed, duration: Duration::from_secs(600), acks: Acks::All, settings: Overrides::new(), keep_trace: false }
+        Self {
+            seed,
+            duration: Duration::from_secs(600),
+            acks: Acks::All,
+            settings: Overrides::new(),
+            keep_trace: false,
+        }
     }
 
     /// Call this outside any async runtime.

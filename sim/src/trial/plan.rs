@@ -100,7 +100,8 @@ impl Dice {
             0 => "Produce --error NOT_ENOUGH_REPLICAS_AFTER_APPEND --after-apply".to_owned(),
             1 => "Produce --drop-response".to_owned(),
             _ => {
-                let api = self.pick(&["Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "SyncGroup", "Heartbeat"]);
+                let api =
+                    self.pick(&["Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "SyncGroup", "Heartbeat"]);
                 format!("{api} {}", self.pick(&["--drop-request", "--drop-response", "--delay 700ms"]))
             }
         };

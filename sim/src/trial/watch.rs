@@ -44,7 +44,7 @@ impl Watcher {
 
     pub fn take_events(&mut self, cluster: &VirtualCluster, judge: &mut Judge) {
         let supervisor = cluster.supervisor();
-        let newest = supervisor.recent_events(1).first().map_or(0, |event| event.id);
+        let newest = supervisor.recent_events(1).first().map_or(0, |event| event.number);
         for event in supervisor.recent_events((newest - self.seen) as usize) {
             let line = event.to_string();
             self.hash.add(line.as_bytes());
@@ -61,12 +61,18 @@ impl Watcher {
     }
 }
 
-pub async fn watch(cluster: &VirtualCluster, plan: &Plan, watcher: &RefCell<Watcher>, judge: &RefCell<Judge>) -> Infallible {
+pub async fn watch(
+    cluster: &VirtualCluster,
+    plan: &Plan,
+    watcher: &RefCell<Watcher>,
+    judge: &RefCell<Judge>,
+) -> Infallible {
     let (host, request) = (cluster.supervisor().host(), ReplicasRequest { topic: None, with_segments: false });
     let brokers = &cluster.supervisor().layout().brokers;
     loop {
         host.sleep(EVERY).await;
-        let answers = join_all(brokers.values().map(|broker| rpc::call(host, &broker.rpc.advertise, &request, EVERY))).await;
+        let answers =
+            join_all(brokers.values().map(|broker| rpc::call(host, &broker.rpc.advertise, &request, EVERY))).await;
         let judge = &mut *judge.borrow_mut();
         watcher.borrow_mut().take_events(cluster, judge);
         for replica in answers.into_iter().flatten().flatten() {

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::time::Duration;
 
-use futures_util::future::{join_all, select_all};
 use futures_util::FutureExt;
+use futures_util::future::{join_all, select_all};
 use tercet_admin::{
     Acks, Committed, ConsumedRecord, Consumer, ConsumerConfig, GroupConfig, GroupConsumer, NewTopic, Producer,
     ProducerConfig, Record, Start,
@@ -35,17 +35,26 @@ pub struct Workload<'a> {
 }
 
 fn partitions() -> Vec<TopicPartition> {
-    PARTITIONS.iter().flat_map(|&(topic, count)| (0..count).map(move |number| TopicPartition::new(topic, number))).collect()
+    PARTITIONS
+        .iter()
+        .flat_map(|&(topic, count)| (0..count).map(move |number| TopicPartition::new(topic, number)))
+        .collect()
 }
 
 /// A record's number travels in a header, so that a tombstone has one too.
 fn seen(record: &ConsumedRecord) -> Seen {
-    let number = record.headers.first().and_then(|(_, number)| Some(u32::from_be_bytes(number.as_deref()?.try_into().ok()?)));
+    let number =
+        record.headers.first().and_then(|(_, number)| Some(u32::from_be_bytes(number.as_deref()?.try_into().ok()?)));
     Seen { offset: record.offset, number: number.unwrap_or(u32::MAX) }
 }
 
 impl<'a> Workload<'a> {
-    pub async fn create(cluster: &'a VirtualCluster, plan: &'a Plan, acks: Acks, judge: &'a RefCell<Judge>) -> Result<Self, Error> {
+    pub async fn create(
+        cluster: &'a VirtualCluster,
+        plan: &'a Plan,
+        acks: Acks,
+        judge: &'a RefCell<Judge>,
+    ) -> Result<Self, Error> {
         for (name, count) in PARTITIONS {
             let cleanup = match name {
                 TABLE => ("cleanup.policy", "compact".to_owned()),
@@ -53,7 +62,10 @@ impl<'a> Workload<'a> {
             };
             let configs = [cleanup, ("internal.segment.bytes", plan.segment_bytes.to_string())];
             let configs = configs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-            let created = cluster.client().create_topic(&NewTopic { partitions: Some(count), configs, ..NewTopic::new(name) }).await;
+            let created = cluster
+                .client()
+                .create_topic(&NewTopic { partitions: Some(count), configs, ..NewTopic::new(name) })
+                .await;
             created.map_err(|error| Error::failed(format!("cannot create topic {name}: {error}")))?;
         }
         let (ending, producers_left) = (Cell::new(false), Cell::new(partitions().len()));
@@ -69,12 +81,14 @@ impl<'a> Workload<'a> {
             join_all(partitions().into_iter().map(|partition| self.produce(partition))).await;
             std::future::pending().await
         };
-        let readers = [self.follow().boxed_local(), self.read_in_group().boxed_local(), self.read_in_group().boxed_local()];
+        let readers =
+            [self.follow().boxed_local(), self.read_in_group().boxed_local(), self.read_in_group().boxed_local()];
         select_all(readers.into_iter().chain([producers.boxed_local(), self.count_by_commits().boxed_local()])).await.0
     }
 
     async fn produce(&self, partition: TopicPartition) {
-        let config = ProducerConfig { acks: self.acks, idempotent: self.acks == Acks::All, ..ProducerConfig::default() };
+        let config =
+            ProducerConfig { acks: self.acks, idempotent: self.acks == Acks::All, ..ProducerConfig::default() };
         let mut producer = Producer::new(&self.cluster.client(), config);
         loop {
             self.host().sleep(Duration::from_millis(self.host().random_below(2 * MEAN_PAUSE_MS))).await;
@@ -109,7 +123,9 @@ impl<'a> Workload<'a> {
 
     async fn observe(&self, polled: Result<Vec<ConsumedRecord>, tercet_admin::Error>) {
         match polled {
-            Ok(records) => records.iter().for_each(|record| self.judge.borrow_mut().consumed(&record.partition, seen(record))),
+            Ok(records) => {
+                records.iter().for_each(|record| self.judge.borrow_mut().consumed(&record.partition, seen(record)))
+            }
             Err(_) => self.host().sleep(POLL).await,
         }
     }
@@ -164,7 +180,9 @@ impl<'a> Workload<'a> {
         while self.producers_left.get() > 0 {
             self.host().sleep(POLL).await;
         }
-        for line in ["wait healthy".to_owned(), format!("wait group {GROUP} --members 2"), format!("wait lag {GROUP} 0")] {
+        for line in
+            ["wait healthy".to_owned(), format!("wait group {GROUP} --members 2"), format!("wait lag {GROUP} 0")]
+        {
             self.awaited.replace(format!("`{line}` does not return"));
             let ran = self.cluster.run(&format!("{line} --timeout 100s")).await;
             if ran.code != 0 {
@@ -175,7 +193,8 @@ impl<'a> Workload<'a> {
             self.awaited.replace(format!("{partition} cannot be read to its end"));
             let (mut consumer, mut held) = (self.consumer(std::slice::from_ref(&partition), POLL / 20), Vec::new());
             while consumer.high_watermark(&partition).is_none_or(|end| consumer.position(&partition) < Some(end)) {
-                let records = consumer.poll(POLL / 20).await.map_err(|error| format!("cannot read {partition}: {error}"))?;
+                let records =
+                    consumer.poll(POLL / 20).await.map_err(|error| format!("cannot read {partition}: {error}"))?;
                 held.extend(records.iter().map(seen));
             }
             let end = consumer.position(&partition).unwrap_or_default();

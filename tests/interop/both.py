@@ -6,7 +6,7 @@ A script has one command a line. `{t}` is a topic of the test's own, and `{d}` i
 import itertools
 import shlex
 
-from .common import TERCET, run
+from harness.common import TERCET, run
 
 NUMBERS = itertools.count()
 
