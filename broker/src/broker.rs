@@ -31,6 +31,8 @@ pub(crate) struct Broker {
     pub producer_ids: ProducerIds,
     pub state: Watch<BrokerState>,
     pub faults: Mutex<FaultTable>,
+    /// Set after `faults` is replaced.
+    pub faults_replaced: Watch<()>,
     pub journal: Journal,
     /// The replicas that this broker hosts.
     pub replicas: Mutex<BTreeMap<TopicPartition, Arc<Partition>>>,
@@ -100,6 +102,7 @@ impl Broker {
             controller,
             state: Watch::new(BrokerState::Starting),
             faults: Mutex::new(FaultTable::new(context.config.faults.clone())),
+            faults_replaced: Watch::new(()),
             journal: Journal::new(&context.host, context.config.journal.clone()),
             replicas: Mutex::default(),
             fetchers: Fetchers::default(),

@@ -26,6 +26,10 @@ impl FaultTable {
         self.faults = faults;
     }
 
+    pub fn has_rule(&self, id: u64) -> bool {
+        self.faults.rules.iter().any(|rule| rule.id == id)
+    }
+
     pub fn hits(&self) -> BTreeMap<u64, Hits> {
         self.hits.clone()
     }

@@ -19,27 +19,38 @@ mod replication;
 mod service;
 mod upkeep;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use api::rule_targets;
 pub use error::Error;
-use tercet_host::Host;
 use tercet_host::sync::Watch;
+use tercet_host::{Address, Host};
 use tercet_proto::events::Events;
 use tercet_proto::launch::{BrokerConfig, Stop};
+use tercet_proto::rules::Hits;
 
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
 
 /// Runs a broker until it is asked to stop. Call it in one of `host`'s tasks.
+///
+/// However it ends, `last_hits` is given the final counts of its rules and stalls.
 pub async fn run(
     host: Host,
     config: BrokerConfig,
     events: Events,
     stop: Arc<Watch<Option<Stop>>>,
+    last_hits: impl FnOnce(BTreeMap<u64, Hits>),
 ) -> Result<(), Error> {
     let address = config.rpc.listen.clone();
     let broker = Broker::new(host, config, events);
+    let outcome = serve(broker.clone(), address, stop).await;
+    last_hits(broker.faults.lock().hits());
+    outcome
+}
+
+async fn serve(broker: Arc<Broker>, address: Address, stop: Arc<Watch<Option<Stop>>>) -> Result<(), Error> {
     let serving = broker.host.network().serve(&address, Arc::new(service::router(broker.clone()))).await;
     let _serving = serving.map_err(|source| Error::Listen { address, source })?;
     let root = Arc::new(LogRoot::open(&broker)?);

@@ -50,6 +50,7 @@ async fn replicas(broker: Arc<Broker>, request: ReplicasRequest) -> Vec<ReplicaV
 
 async fn set_faults(broker: Arc<Broker>, faults: Faults) {
     broker.faults.lock().replace(faults);
+    broker.faults_replaced.set(());
     broker.fetchers.assign(&broker);
 }
 

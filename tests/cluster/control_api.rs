@@ -84,6 +84,9 @@ fn a_topic_is_created_and_every_route_is_described() {
     for reference in text.split("\"$ref\":\"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
         assert!(document.pointer(reference).is_some(), "{reference}");
     }
+    let body = &document["paths"]["/v1/kill"]["post"]["requestBody"]["content"]["application/json"];
+    let span = &body["schema"]["properties"]["for_ms"];
+    assert_eq!([&span["minimum"], &span["maximum"]], [1, 86_400_000], "{span}");
     let docs = include_str!("../../docs/commands.md");
     for (path, item) in document["paths"].as_object().unwrap() {
         assert!(docs.contains(&format!("`{}`", path.trim_start_matches("/v1/"))), "{path} is not in the docs");

@@ -4,6 +4,7 @@
 
 mod bad_frames;
 mod bad_input;
+mod compacted_losses;
 mod control_api;
 mod damage;
 mod demo;
@@ -13,6 +14,7 @@ mod env;
 mod failover;
 mod faults;
 mod groups;
+mod healing;
 mod labs;
 mod links;
 mod logs;

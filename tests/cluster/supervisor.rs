@@ -99,7 +99,9 @@ fn wipe_removes_all_of_ours_and_nothing_else() {
     let sandbox = Sandbox::new();
     let summary = sandbox.run("up --detach --port 0 --topic orders --json").json();
     sandbox.run("load orders").ok();
-    let notes = ["broker-1/orders-0/notes.log", "controller-2/notes", "logs/mine.log", "notes.txt"];
+    let copy = "broker-1/backup-1/00000000000000000000.log";
+    fs::create_dir(sandbox.dir.join("broker-1/backup-1")).unwrap();
+    let notes = [copy, "broker-1/orders-0/notes.log", "controller-2/notes", "logs/mine.log", "notes.txt"];
     notes.iter().for_each(|note| fs::write(sandbox.dir.join(note), "mine").unwrap());
     sandbox.run("down --wipe").fails(0, &["holds files that Tercet did not create"]);
     assert!(!pids(&summary).into_iter().any(is_alive));

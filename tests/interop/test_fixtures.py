@@ -18,6 +18,7 @@ ADVICE = "run `cargo install --locked --path .` in Tercet's source, or set TERCE
 
 # A user's tests, in each language: one causes and heals every fault, and one fails on an unknown target.
 PYTHON_TESTS = """
+import shutil
 import pytest
 from tercet_testkit import Cluster, TercetError
 
@@ -37,6 +38,27 @@ def test_every_fault(tercet):
         tercet.wait_high_watermark("orders-0", 1, timeout=0.05)
     assert waited.value.kind == "timed_out"
 
+def test_scopes_nest_and_check_must_judge(tercet):
+    tercet.create_topic("orders", assignment=[[1, 2, 3]])
+    with tercet.stall(3) as outer:
+        with tercet.stall("follower:orders-0"):
+            pass
+        assert [it["id"] for it in tercet.get("faults")["faults"]] == outer.ids
+    with tercet.rule("Produce", error="NOT_ENOUGH_REPLICAS", times=1):
+        tercet.run("load", "orders")
+        with pytest.warns(match="fired before"):
+            tercet.rule("Produce", error="NOT_ENOUGH_REPLICAS", times=1)
+    tercet.kill(3)
+    with pytest.raises(AssertionError, match="broker-3 is down"):
+        tercet.check()
+
+@pytest.mark.parametrize("end, kept", [(pytest.fail, True), (pytest.skip, False)])
+def test_pytests_own_outcomes(end, kept, capsys):
+    with pytest.raises(end.Exception), Cluster(brokers=1, controllers=1) as cluster:
+        end("so")
+    assert cluster.dir.exists() == kept
+    shutil.rmtree(cluster.dir, ignore_errors=True)
+
 def test_refused_setting():
     with pytest.raises(TercetError, match="did not start.*min.insync.replicas"):
         Cluster(settings={"min.insync.replica": 1})
@@ -53,10 +75,19 @@ def test_fails(tercet):
 GO_TESTS = """
 package example
 
-import ("testing"; "time"; "tercet/tercettest")
+import ("fmt"; "strings"; "testing"; "time"; "tercet/tercettest")
+
+// Takes the one failure that is expected.
+type expecting struct { testing.TB; said *string }
+
+func (e expecting) Fatal(args ...any) {
+    if *e.said != "next" { e.TB.Fatal(args...) }
+    *e.said = fmt.Sprint(args...)
+}
 
 func TestEveryFault(t *testing.T) {
-    c := tercettest.Start(t)
+    said := ""
+    c := tercettest.Start(expecting{t, &said})
     c.CreateTopic(tercettest.Topic{Name: "orders", Assignment: [][]int{{1, 2, 3}}})
     inForce := func(want int) {
         var found struct{ Faults []any }
@@ -72,8 +103,11 @@ func TestEveryFault(t *testing.T) {
         cause("3").During(func(*tercettest.Fault) { inForce(1) })
         inForce(0)
     }
+    c.Stall("3").During(func(*tercettest.Fault) { c.Stall("3").Close(); inForce(1) })
     c.Kill("1"); c.Powercut("2"); c.Wipe("3")
     inForce(3)
+    said = "next"
+    if c.Check(); !strings.Contains(said, "orders-0 could not be judged") { t.Fatal(said) }
 }
 
 func TestFails(t *testing.T) {
@@ -107,7 +141,9 @@ class UserTest {
             try (var fault = cause.apply("3")) { assertEquals(fault.ids().size(), inForce(c)); }
             assertEquals(0, inForce(c));
         }
+        try (var outer = c.stall("3")) { c.stall("3").close(); assertEquals(outer.ids().size(), inForce(c)); }
         c.kill("1"); c.powercut("2"); c.wipe("3");
+        assertTrue(assertThrows(AssertionError.class, c::check).getMessage().contains("orders-0 could not be judged"));
         assertEquals(3, inForce(c));
         var odd = assertThrows(TercetException.class, () -> c.post("heal", Map.of("\\"\\u00e9\\t", 1)));
         assertTrue(odd.getMessage().contains("\\"\\u00e9\\t"), odd.getMessage());
@@ -152,7 +188,12 @@ fn every_fault() {
     scoped(c.stall(3)); scoped(c.pause(3)); scoped(c.isolate(3)); scoped(c.disk_full(3)); scoped(c.disk_fail(3));
     scoped(c.stop(3)); scoped(c.cut(3, "clients")); scoped(c.slow(3, 1, brief)); scoped(c.disk_slow(3, brief));
     scoped(c.rule(Rule::on("Fetch").broker(3).delay(brief)));
+    let outer = c.stall(3);
+    drop(c.stall(3));
+    scoped(outer);
     c.kill(1).detach(); c.powercut(2).detach(); c.wipe(3).detach();
+    let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| c.check())).unwrap_err();
+    assert!(said.downcast_ref::<String>().unwrap().contains("orders-0 could not be judged"));
     assert_eq!(in_force(), 3);
 }
 
@@ -238,7 +279,7 @@ def test_python_is_typed_and_tidy(python):
 def test_python_scopes_faults_and_explains_a_failure(python):
     (python.dir / "test_user.py").write_text(PYTHON_TESTS)
     output = python.run(*PYTEST, "test_user.py", fails=True)
-    assert "1 failed, 2 passed, 1 xfailed" in output, output
+    assert "1 failed, 5 passed, 1 xfailed" in output, output
     python.assert_only_the_failed_test_left_data(output)
 
 

@@ -1,8 +1,12 @@
 package tercettest
 
-import "time"
+import (
+	"errors"
+	"slices"
+	"time"
+)
 
-// Fault is a fault that is in force. To scope it, defer its Heal or use During.
+// Fault is a fault that is in force. To scope it, defer its Close or use During.
 type Fault struct {
 	// IDs has one for each node or link that the target named.
 	IDs []int
@@ -10,6 +14,7 @@ type Fault struct {
 	Brokers []int
 
 	cluster *Cluster
+	own     []int // The IDs that were not in force already.
 }
 
 // Broker returns the one broker that the target named.
@@ -32,15 +37,28 @@ func (f *Fault) WaitHits(hits int) {
 // Heal lifts it, and starts again a node that it took down.
 func (f *Fault) Heal() {
 	f.cluster.t.Helper()
-	for _, id := range f.IDs {
-		f.cluster.must(f.cluster.Post("heal", Params{"id": id}, nil))
-	}
+	f.lift(f.IDs)
 }
 
-// During runs body, and then heals the fault however body ended.
+// Close ends its scope: it heals the fault, unless that was in force before.
+func (f *Fault) Close() {
+	f.cluster.t.Helper()
+	f.lift(f.own)
+}
+
+func (f *Fault) lift(ids []int) {
+	f.cluster.t.Helper()
+	var failures error
+	for _, id := range ids {
+		failures = errors.Join(failures, f.cluster.Post("heal", Params{"id": id}, nil))
+	}
+	f.cluster.must(failures)
+}
+
+// During runs body, and then closes the fault however body ended.
 func (f *Fault) During(body func(*Fault)) {
 	f.cluster.t.Helper()
-	defer f.Heal()
+	defer f.Close()
 	body(f)
 }
 
@@ -52,6 +70,10 @@ func (c *Cluster) Inject(route string, params Params) *Fault {
 			ID     int
 			Broker *int
 		}
+		Repeated []struct {
+			ID    int
+			Until *int64 `json:"until_ms"`
+		}
 	}
 	c.must(c.Post(route, params, &injected))
 	fault := &Fault{cluster: c}
@@ -60,6 +82,10 @@ func (c *Cluster) Inject(route string, params Params) *Fault {
 		if one.Broker != nil {
 			fault.Brokers = append(fault.Brokers, *one.Broker)
 		}
+	}
+	fault.own = slices.Clone(fault.IDs)
+	for _, before := range injected.Repeated {
+		fault.own = slices.DeleteFunc(fault.own, func(id int) bool { return id == before.ID && before.Until == nil })
 	}
 	return fault
 }

@@ -79,10 +79,10 @@ type CheckReport struct {
 	Text         string `json:"text"`
 }
 
-// Check ends the test if an acknowledged record was lost or replicas differ.
+// Check ends the test if an acknowledged record was lost, replicas differ or not all could be judged.
 func (c *Cluster) Check() {
 	c.t.Helper()
-	if report := c.CheckReport(); !report.OK {
+	if report := c.CheckReport(); !report.OK || !report.Complete {
 		c.t.Fatal(report.Text)
 	}
 }

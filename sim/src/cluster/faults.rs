@@ -27,10 +27,13 @@ impl Cluster {
             (Some(topic), None) => survey.topic(topic).map(drop)?,
             (Some(topic), Some(number)) => survey.partition(&TopicPartition::new(topic, number)).map(drop)?,
         }
-        let faults = self.inject(on_each(&nodes, FaultKind::Stall { topic, partition }), for_ms).await?.faults;
-        let hints =
-            faults.iter().filter_map(|fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?))).collect();
-        Ok(Injected { faults, hints })
+        let injected = self.inject(on_each(&nodes, FaultKind::Stall { topic, partition }), for_ms).await?;
+        let hints = injected
+            .faults
+            .iter()
+            .filter_map(|fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?)))
+            .collect();
+        Ok(Injected { hints, ..injected })
     }
 
     pub async fn isolate(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
@@ -73,7 +76,7 @@ impl Cluster {
 
     pub(super) async fn inject(&self, wanted: Vec<Wanted>, for_ms: Option<u64>) -> Result<Injected, Error> {
         let (changing, table) = self.begin_change().await;
-        Ok(Injected { faults: self.add_faults(table, wanted, for_ms, &changing).await?, hints: Vec::new() })
+        self.add_faults(table, wanted, for_ms, &changing).await
     }
 
     /// Puts `table` in force, with the `wanted` faults added.
@@ -83,16 +86,18 @@ impl Cluster {
         wanted: Vec<Wanted>,
         for_ms: Option<u64>,
         changing: &Changing<'_>,
-    ) -> Result<Vec<Fault>, Error> {
+    ) -> Result<Injected, Error> {
         check_span("the length of a fault", for_ms)?;
         let now_ms = self.host().wall_ms();
+        let is_wanted = |fault: &&Fault| wanted.iter().any(|(kind, node)| (kind, *node) == (&fault.kind, fault.node));
+        let repeated = table.all().filter(is_wanted).cloned().collect();
         let faults = wanted.into_iter().map(|wanted| table.add(wanted, now_ms, for_ms));
         let faults = faults.collect::<Result<Vec<_>, _>>()?;
         self.put_in_force(table, changing).await?;
         if let Some(ms) = for_ms {
             self.host().spawn(self.clone().heal_after(Duration::from_millis(ms), faults.clone()));
         }
-        Ok(self.counted(faults))
+        Ok(Injected { faults: self.counted(faults), repeated: self.counted(repeated), hints: Vec::new() })
     }
 
     /// `action` completes "only a broker can".

@@ -81,13 +81,42 @@ impl Cluster {
         join_all(healed.iter().filter(|fault| fault.kind.is_fatal()).map(|fault| self.let_die(fault))).await;
 
         let in_order = self.layout().nodes().filter(|node| nodes.contains(node));
-        let started: Vec<NodeId> = in_order.filter(|&node| self.run_of(node).is_none()).collect();
+        let mut started: Vec<NodeId> = in_order.filter(|&node| self.run_of(node).is_none()).collect();
         for &node in &started {
             self.launch(node, &changing).await?;
         }
         drop(changing);
-        let hints = if started.is_empty() { Vec::new() } else { self.await_return(&started).await? };
+        let mut hints = self.still_down_hints(&healed);
+        while !started.is_empty() {
+            let error = match self.await_return(&started).await {
+                Ok(waiting) => {
+                    hints.extend(waiting);
+                    break;
+                }
+                Err(error) => error,
+            };
+            // Unless its start was what was asked for, the heal has done its part.
+            let mut unasked = started.iter().filter(|node| !also.contains(node));
+            let Some((node, fault)) = unasked.find_map(|&node| Some((node, self.refusing_disk(node)?))) else {
+                return Err(error);
+            };
+            started.retain(|&other| other != node);
+            hints.push(stays_down(node, &fault));
+        }
         Ok(Healed { healed: self.counted(healed), started, hints })
+    }
+
+    /// The disk fault that explains why a node is down.
+    fn refusing_disk(&self, node: NodeId) -> Option<Fault> {
+        let fatal = self.fault_table().on(node).filter(|fault| fault.kind.is_fatal()).cloned().collect();
+        self.counted(fatal).into_iter().find(|fault| fault.hits > 0 && self.run_of(node).is_none())
+    }
+
+    fn still_down_hints(&self, healed: &[Fault]) -> Vec<String> {
+        let table = self.fault_table();
+        let downing = healed.iter().filter(|fault| fault.kind.ends_the_process() || fault.kind.is_fatal());
+        let nodes: BTreeSet<NodeId> = downing.filter_map(|fault| fault.node).collect();
+        nodes.into_iter().filter_map(|node| Some(stays_down(node, table.keeping_down(node)?))).collect()
     }
 
     /// A node that met a disk fault just before it was lifted would otherwise exit after the heal.
@@ -128,12 +157,16 @@ impl Cluster {
     }
 }
 
+fn stays_down(node: NodeId, fault: &Fault) -> String {
+    format!("{node} stays down by fault {id} ({fault}); `tercet heal {id}` lifts that", id = fault.id)
+}
+
 /// The nodes that are to run once the `chosen` faults are lifted.
 fn to_start(table: &FaultTable, also: &[NodeId], chosen: impl Fn(&Fault) -> bool) -> BTreeSet<NodeId> {
     let frees = |fault: &Fault| {
         let node = fault.node?;
         let stays_down = || table.on(node).any(|other| !chosen(other) && other.kind.ends_the_process());
-        (fault.kind.ends_the_process() || fault.kind.is_fatal() && !stays_down()).then_some(node)
+        ((fault.kind.ends_the_process() || fault.kind.is_fatal()) && !stays_down()).then_some(node)
     };
     table.all().filter(|fault| chosen(fault)).filter_map(frees).chain(also.iter().copied()).collect()
 }

@@ -51,6 +51,9 @@ impl Cluster {
             NodeId::Controller(id) => (NodeConfig::Controller(layout.controllers[&id].clone()), Vec::new()),
         };
         let wiring = Wiring { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
+        // Counts that are still there are of an earlier supervisor's faults, whose ids are used again.
+        let disk = self.0.processes.disk(node);
+        drop((seam::take_last_hits(&*disk, &wiring.notes), seam::take_broker_hits(&*disk, &wiring.notes)));
         let started = self.0.processes.start(config, wiring).await;
         let run = Run { node, process: started.map_err(|e| Error::failed(format!("cannot start {node}: {e}")))? };
         self.0.state.update(|state| state.nodes.insert(node, Life::Up(run.clone())));
@@ -67,7 +70,9 @@ impl Cluster {
         };
         self.record(EventKind::NodeExited { target: run.node }, exit.to_string());
         self.note_last_hits(run.node);
+        let own = seam::take_broker_hits(&*self.0.processes.disk(run.node), &self.layout().notes_of(run.node));
         let was_paused = self.0.state.update(|state| {
+            own.into_iter().for_each(|(id, hits)| state.tally.note(run.node, id, hits));
             state.nodes.insert(run.node, Life::Down(exit));
             state.tally.process_ended(run.node);
             state.paused.remove(&run.node)

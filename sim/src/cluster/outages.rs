@@ -22,8 +22,7 @@ impl Cluster {
                 "{node} has no process to pause; `tercet start {node}` starts one"
             )));
         }
-        let faults = self.add_faults(table, on_each(&nodes, FaultKind::Pause), for_ms, &changing).await?;
-        Ok(Injected { faults, hints: Vec::new() })
+        self.add_faults(table, on_each(&nodes, FaultKind::Pause), for_ms, &changing).await
     }
 
     pub async fn stop(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
@@ -32,7 +31,7 @@ impl Cluster {
         // It has to run in order to hand over.
         table.lift(|fault| fault.kind == FaultKind::Pause && fault.node.is_some_and(|node| nodes.contains(&node)));
         let wanted = self.endings(&table, &nodes, &FaultKind::Stop);
-        let faults = self.add_faults(table, wanted, for_ms, &changing).await?;
+        let injected = self.add_faults(table, wanted, for_ms, &changing).await?;
         let runs = self.runs_of(&nodes);
         drop(changing);
 
@@ -40,7 +39,7 @@ impl Cluster {
         let late = runs.iter().zip(in_time).filter(|(_, in_time)| !in_time);
         let hints = late
             .map(|(run, _)| format!("{} could not hand over its partitions in time, and stopped without", run.node));
-        Ok(Injected { faults, hints: hints.collect() })
+        Ok(Injected { hints: hints.collect(), ..injected })
     }
 
     /// `kill`, `powercut` or `wipe`.
@@ -52,7 +51,7 @@ impl Cluster {
         // Held to the end, so that nothing starts a node whose files are being cut.
         let (changing, table) = self.begin_change().await;
         let wanted = self.endings(&table, &nodes, &kind);
-        let faults = self.add_faults(table, wanted, request.for_ms, &changing).await?;
+        let injected = self.add_faults(table, wanted, request.for_ms, &changing).await?;
         let runs = self.runs_of(&nodes);
         runs.iter().for_each(|run| run.process.kill());
         join_all(runs.iter().map(|run| self.ended(run))).await;
@@ -63,7 +62,7 @@ impl Cluster {
             let (cluster, kind) = (self.clone(), kind.clone());
             hints.extend(self.host().unblock(move || cluster.damage(node, &kind)).await?);
         }
-        Ok(Injected { faults, hints })
+        Ok(Injected { hints, ..injected })
     }
 
     /// Killing or stopping a node that a fault keeps down is a repeat of that fault.

@@ -75,7 +75,15 @@ impl NodeConfig {
     pub async fn run(self, host: Host, stop: Arc<Watch<Option<Stop>>>) -> Result<(), String> {
         let events = Events::new(&host, self.node());
         match self {
-            Self::Broker(config) => tercet_broker::run(host, config, events, stop).await.map_err(|e| e.to_string()),
+            Self::Broker(config) => {
+                let (disk, notes) = (host.disk().clone(), config.journal.clone());
+                let last_hits = move |hits| {
+                    if let Some(notes) = notes {
+                        crate::seam::leave_broker_hits(&*disk, &notes, &hits);
+                    }
+                };
+                tercet_broker::run(host, config, events, stop, last_hits).await.map_err(|e| e.to_string())
+            }
             Self::Controller(config) => {
                 tercet_controller::run(host, config, events, stop).await.map_err(|e| e.to_string())
             }

@@ -26,7 +26,7 @@ struct Count {
 
 impl Tally {
     /// Answers may overtake each other, and counts only grow.
-    fn note(&mut self, node: NodeId, id: u64, Hits { matched, fired }: Hits) {
+    pub(super) fn note(&mut self, node: NodeId, id: u64, Hits { matched, fired }: Hits) {
         let present = &mut self.0.entry(id).or_default().entry(node).or_default().present;
         *present = Hits { matched: present.matched.max(matched), fired: present.fired.max(fired) };
     }

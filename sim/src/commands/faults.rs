@@ -163,9 +163,14 @@ pub struct Rule {
 
 impl FaultCommand {
     pub(super) async fn run(self, context: Context<'_>) -> Result<(), Failure> {
+        let only_ends = matches!(self, Self::Kill(_) | Self::Stop(_));
         let (injected, format) = self.inject(&context.cluster.control).await;
         let injected = injected?;
-        format.print(context.console, &injected, || injected.faults.iter().map(done).collect()).await?;
+        let line = |fault: &Fault| match injected.repeated.iter().any(|before| before.id == fault.id) {
+            true => repeated(fault, only_ends),
+            false => done(fault),
+        };
+        format.print(context.console, &injected, || injected.faults.iter().map(line).collect()).await?;
         print_hints(context.console, &injected.hints).await;
         Ok(())
     }
@@ -223,6 +228,19 @@ impl Rule {
             times: self.times,
             for_ms: span.map(units::ms),
         }
+    }
+}
+
+/// Where the usual words would claim an act that did not happen.
+fn repeated(fault: &Fault, only_ends: bool) -> String {
+    let (id, cause) = (fault.id, printable(&fault.to_string()));
+    let end = if fault.until_ms.is_some() { ", which now ends as --for says" } else { "" };
+    match (&fault.kind, fault.node) {
+        (_, Some(node)) if only_ends => format!("{node} was already down by fault {id} ({cause}){end}.\n"),
+        (FaultKind::Rule(_), _) => {
+            format!("Fault {id} ({cause}) was already in force, and keeps its hit count of {}.\n", fault.hits)
+        }
+        _ => done(fault),
     }
 }
 

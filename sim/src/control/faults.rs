@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tercet_ids::BrokerId;
 use tercet_proto::node::NodeId;
 
+use super::WAIT_MAX;
 use crate::commands::units;
 
 pub const FAULTS_MAX: usize = 1024;
@@ -27,6 +28,7 @@ pub struct TargetRequest {
 pub struct NodeFaultRequest {
     pub target: String,
     /// The fault heals itself after this long.
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -38,6 +40,7 @@ pub struct StallRequest {
     pub topic: Option<String>,
     /// Only this partition of `topic`.
     pub partition: Option<i32>,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -50,6 +53,7 @@ pub struct CutRequest {
     /// Only what goes from `from` to `to`.
     #[serde(default)]
     pub one_way: bool,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -64,9 +68,12 @@ pub struct SlowRequest {
     #[serde(default)]
     pub one_way: bool,
     /// In each direction.
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub latency_ms: Option<u64>,
     /// Bytes a second, in each direction.
+    #[schemars(range(min = 1))]
     pub rate: Option<u64>,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -78,7 +85,9 @@ pub struct DiskRequest {
     /// For `full`: how much the node's directory may hold. With none, no write succeeds.
     pub at_bytes: Option<u64>,
     /// For `slow`: how long a write takes; 500 unless given.
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub latency_ms: Option<u64>,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -109,6 +118,7 @@ pub struct RuleRequest {
     /// Carry the request out before answering with `error`.
     #[serde(default)]
     pub after_apply: bool,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub delay_ms: Option<u64>,
     /// Close the connection.
     #[serde(default)]
@@ -119,7 +129,9 @@ pub struct RuleRequest {
     /// How many matching requests each broker first lets pass.
     pub skip: Option<u64>,
     /// How often each broker acts.
+    #[schemars(range(min = 1))]
     pub times: Option<u64>,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub for_ms: Option<u64>,
 }
 
@@ -136,6 +148,7 @@ pub struct WaitHits {
     pub id: u64,
     /// The wait ends when the fault has this many or more.
     pub hits: u64,
+    #[schemars(range(max = WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -236,6 +249,9 @@ pub struct FaultList {
 pub struct Injected {
     /// One for each node or link that was named. Repeating a fault gives the one already in force.
     pub faults: Vec<Fault>,
+    /// Those of them that were in force already, as they were before.
+    #[serde(default)]
+    pub repeated: Vec<Fault>,
     /// What a person might otherwise be surprised by.
     pub hints: Vec<String>,
 }

@@ -27,6 +27,7 @@ pub struct WaitGroup {
     pub group: String,
     /// The wait ends when the group is stable with exactly so many.
     pub members: usize,
+    #[schemars(range(max = super::WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -49,6 +50,7 @@ pub struct WaitLag {
     pub group: String,
     /// The wait ends when the group's whole lag is this or less.
     pub lag: u64,
+    #[schemars(range(max = super::WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 

@@ -46,6 +46,7 @@ pub struct CreateTopic {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WaitHealthy {
+    #[schemars(range(max = WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -61,6 +62,7 @@ pub struct WaitIsr {
     pub size: Option<usize>,
     #[schemars(with = "Option<i32>")]
     pub without: Option<BrokerId>,
+    #[schemars(range(max = WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -72,6 +74,7 @@ pub struct WaitLeader {
     /// A broker that does not count.
     #[schemars(with = "Option<i32>")]
     pub not: Option<BrokerId>,
+    #[schemars(range(max = WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 
@@ -83,6 +86,7 @@ pub struct WaitOffset {
     /// The wait ends when the leader has reached this or passed it.
     #[schemars(with = "i64")]
     pub offset: Offset,
+    #[schemars(range(max = WAIT_MAX.as_secs() * 1000))]
     pub timeout_ms: Option<u64>,
 }
 

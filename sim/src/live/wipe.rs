@@ -61,6 +61,7 @@ fn notes(notes: &Path) -> Result<(), Error> {
     journal.into_iter().try_for_each(|number| remove(&audit::journal_file(notes, number)))?;
     remove_with(&seam::unsynced::file(notes), ".tmp")?;
     remove(&seam::last_hits_file(notes))?;
+    remove(&seam::broker_hits_file(notes))?;
     remove_if_empty(notes);
     Ok(())
 }
@@ -96,8 +97,13 @@ fn replicas(log_root: &Path) -> Result<(), tercet_log::LogError> {
     }
     let listing = root::list(&LiveDisk, log_root)?;
     let replicas = listing.replicas.iter().map(|replica| log_root.join(replica.to_string()));
+    // Anyone may name a directory `backup-1`, and a broker that starts sets that aside as a stray.
+    let (marked, unmarked): (Vec<_>, Vec<_>) =
+        replicas.chain(listing.stray).partition(|dir| dir.join(PARTITION_METADATA).exists());
+    // A broker may have died before it could put anything in one.
+    unmarked.iter().for_each(|dir| _ = remove_if_empty(dir));
     // A link may lead to files that are somebody's copy.
-    let mut dirs = replicas.chain(listing.deleted).chain(listing.stray).filter(|dir| !dir.is_symlink());
+    let mut dirs = marked.into_iter().chain(listing.deleted).filter(|dir| !dir.is_symlink());
     dirs.try_for_each(|dir| root::remove_replica(&LiveDisk, &dir))
 }
 

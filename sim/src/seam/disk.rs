@@ -33,8 +33,7 @@ impl Seam {
                 DiskEffect::Fail => Errno::IO,
                 DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => Errno::NOSPC,
                 DiskEffect::Slow { latency_ms } if bytes > 0 => {
-                    let mut written_at = self.written_at.lock();
-                    *written_at = (*written_at).max(Some(Instant::now() + Duration::from_millis(latency_ms)));
+                    self.written_at.lock().insert(id, Instant::now() + Duration::from_millis(latency_ms));
                     self.hit(id);
                     continue;
                 }

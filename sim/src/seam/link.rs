@@ -33,14 +33,22 @@ impl Seam {
     /// Disk calls cannot take virtual time, and live they would hold up the node's one thread. So a
     /// slow write returns at once, and it is what the node says afterwards that waits for it.
     pub(super) fn departure(&self) -> Instant {
-        let now = Instant::now();
-        self.written_at.lock().map_or(now, |written_at| written_at.max(now))
+        self.table.read(|table| self.departure_under(table))
+    }
+
+    fn departure_under(&self, table: &Table) -> Instant {
+        let written_at = self.written_at.lock();
+        written_at.iter().filter(|&(&id, _)| table.holds(id)).map(|(_, &at)| at).fold(Instant::now(), Instant::max)
     }
 
     /// Waits for a [`Seam::departure`], and returns when the message really left.
-    pub(super) async fn depart(&self, at: Instant) -> Instant {
-        self.wait_until(at, |table| !table.has_slow_disk()).await;
-        at.min(Instant::now())
+    pub(super) async fn depart(&self, mut at: Instant) -> Instant {
+        while at > Instant::now() {
+            // Healing one slow fault leaves only the wait that the others call for.
+            self.wait_until(at, |table| self.departure_under(table) < at).await;
+            at = at.min(self.departure());
+        }
+        at
     }
 
     async fn wait_until(&self, deadline: Instant, healed: impl Fn(&Table) -> bool) {

@@ -15,11 +15,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tercet_host::disk::Open;
 use tercet_host::sync::Watch;
 use tercet_host::{Address, Disk, Host, Instant, Machine, Network};
 use tercet_proto::json_method;
+use tercet_proto::rules::Hits;
 
 pub use table::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
 
@@ -59,8 +61,8 @@ struct Seam {
     unsynced: Mutex<Unsynced>,
     /// No less than what `dir` holds. `None` until a limit on that has made it worth measuring.
     used_bytes: Mutex<Option<u64>>,
-    /// When a slow disk will have finished the latest write.
-    written_at: Mutex<Option<Instant>>,
+    /// When a slow disk will have finished the latest write, by fault id.
+    written_at: Mutex<BTreeMap<u64, Instant>>,
     /// Messages take turns on a link that has a rate.
     turns: Mutex<BTreeMap<(Peer, Way), Turn>>,
 }
@@ -92,6 +94,7 @@ impl Wiring {
 impl Seam {
     fn set_table(&self, table: Table) {
         self.hits.lock().retain(|&id, _| table.holds(id));
+        self.written_at.lock().retain(|&id, _| table.holds(id));
         *self.used_bytes.lock() = None;
         self.table.set(table);
     }
@@ -103,10 +106,7 @@ impl Seam {
     /// For a hit that is about to end the process, before the supervisor could ask for it.
     fn fatal_hit(&self, id: u64) {
         self.hit(id);
-        let hits = self.hits.lock();
-        let json = serde_json::to_vec(&*hits).unwrap_or_default();
-        // If this fails, only a count is lost.
-        let _ = self.disk.open(&last_hits_file(&self.notes), Open::Truncate).and_then(|file| file.write_at(0, &json));
+        leave(&*self.disk, &last_hits_file(&self.notes), &*self.hits.lock());
     }
 }
 
@@ -114,10 +114,34 @@ pub(crate) fn last_hits_file(notes: &Path) -> PathBuf {
     notes.join("hits")
 }
 
+pub(crate) fn broker_hits_file(notes: &Path) -> PathBuf {
+    notes.join("broker-hits")
+}
+
 /// The counts that a process left behind when its disk refused it.
 pub(crate) fn take_last_hits(disk: &dyn Disk, notes: &Path) -> HitCounts {
-    let path = last_hits_file(notes);
-    let Ok(json) = disk.read(&path, 1 << 20) else { return HitCounts::new() };
-    let _ = disk.remove_file(&path);
+    take(disk, &last_hits_file(notes))
+}
+
+/// Saves the counts of a broker's rules and stalls as it exits, when the supervisor can no longer ask.
+pub(crate) fn leave_broker_hits(disk: &dyn Disk, notes: &Path, hits: &BTreeMap<u64, Hits>) {
+    if !hits.is_empty() && disk.create_dir_all(notes).is_ok() {
+        leave(disk, &broker_hits_file(notes), hits);
+    }
+}
+
+pub(crate) fn take_broker_hits(disk: &dyn Disk, notes: &Path) -> BTreeMap<u64, Hits> {
+    take(disk, &broker_hits_file(notes))
+}
+
+fn leave(disk: &dyn Disk, path: &Path, counts: &impl Serialize) {
+    let json = serde_json::to_vec(counts).unwrap_or_default();
+    // If this fails, only a count is lost.
+    let _ = disk.open(path, Open::Truncate).and_then(|file| file.write_at(0, &json));
+}
+
+fn take<T: DeserializeOwned + Default>(disk: &dyn Disk, path: &Path) -> T {
+    let Ok(json) = disk.read(path, 1 << 20) else { return T::default() };
+    let _ = disk.remove_file(path);
     serde_json::from_slice(&json).unwrap_or_default()
 }

@@ -88,7 +88,8 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
             Reply::Close(Refusal::Rule)
         }
         Action::Delay { ms } => {
-            call.broker.host.sleep(Duration::from_millis(ms)).await;
+            let healed = call.broker.faults_replaced.wait_for(|()| !call.broker.faults.lock().has_rule(rule.id));
+            let _ = call.broker.host.timeout(Duration::from_millis(ms), healed).await;
             request.answer(call).await
         }
         Action::Error { code, after_apply } => {

@@ -8,12 +8,14 @@ use crate::error::{items, must};
 use crate::waits::broker_id;
 use crate::{BrokerId, Cluster};
 
-/// A fault that is in force until this is dropped.
+/// A fault that is in force until this is dropped. One that was in force before stays so.
 #[derive(Debug)]
 #[must_use = "dropping a fault heals it; call `detach` to leave it in force"]
 pub struct Fault<'a> {
     cluster: &'a Cluster,
     ids: Vec<u64>,
+    /// The ids that dropping this leaves alone.
+    standing: Vec<u64>,
     brokers: Vec<BrokerId>,
 }
 
@@ -44,7 +46,9 @@ impl Fault<'_> {
     }
 
     /// Lifts it now, and starts again a node that it took down.
-    pub fn heal(self) {}
+    pub fn heal(mut self) {
+        self.standing.clear();
+    }
 
     /// Leaves it in force until [`Cluster::heal`].
     pub fn detach(mut self) {
@@ -54,10 +58,11 @@ impl Fault<'_> {
 
 impl Drop for Fault<'_> {
     fn drop(&mut self) {
-        for id in &self.ids {
-            let healed = self.cluster.post("heal", json!({"id": id}));
-            // A second panic would abort the process.
-            if !thread::panicking() {
+        let own = self.ids.iter().filter(|id| !self.standing.contains(id));
+        let outcomes: Vec<_> = own.map(|id| self.cluster.post("heal", json!({"id": id}))).collect();
+        // A second panic would abort the process.
+        if !thread::panicking() {
+            for healed in outcomes {
                 must(healed);
             }
         }
@@ -71,7 +76,9 @@ impl Cluster {
         let injected = must(self.post(route, body));
         let ids = items(&injected["faults"]).filter_map(|fault| fault["id"].as_u64()).collect();
         let brokers = items(&injected["faults"]).filter_map(|fault| broker_id(&fault["broker"])).collect();
-        Fault { cluster: self, ids, brokers }
+        let standing = items(&injected["repeated"]).filter(|fault| fault["until_ms"].is_null());
+        let standing = standing.filter_map(|fault| fault["id"].as_u64()).collect();
+        Fault { cluster: self, ids, standing, brokers }
     }
 
     /// Stops its fetching as a follower. It still heartbeats, and serves what it leads.

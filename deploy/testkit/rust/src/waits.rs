@@ -92,11 +92,11 @@ impl Cluster {
         self.wait("lag", json!({"group": group, "lag": lag}));
     }
 
-    /// Panics if an acknowledged record was lost or replicas differ.
+    /// Panics if an acknowledged record was lost, replicas differ or not all could be judged.
     #[track_caller]
     pub fn check(&self) {
         let report = self.check_report();
-        assert!(report.ok, "{}", report.text);
+        assert!(report.ok && report.complete, "{}", report.text);
     }
 
     /// What [`Self::check`] finds, for a test that expects a loss.

@@ -1,13 +1,15 @@
 //! `check`: looking for acknowledged records in each leader's log, and comparing the replicas with it.
 
+mod lineage;
 mod losses;
 mod report;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_ids::{BrokerId, TopicPartition, Uuid};
+use tercet_ids::{BrokerId, Offset, TopicPartition, Uuid};
 use tercet_proto::audit::{DigestRequest, HistoriesRequest, History, read_journal};
 use tercet_proto::metadata::Partition;
 use tercet_proto::node::NodeId;
@@ -16,7 +18,7 @@ use tercet_proto::rpc;
 use super::Cluster;
 use super::catch_up::Crew;
 use super::survey::Survey;
-use crate::control::{Checked, Divergence, NodeState, Unjudged};
+use crate::control::{Checked, Divergence, NodeState, NumberedEvent, Unjudged};
 use losses::Acked;
 
 /// Short, since a follower that is behind can still be compared as far as it goes.
@@ -35,6 +37,7 @@ struct Subject<'a> {
     name: TopicPartition,
     state: &'a Partition,
     compacted: bool,
+    events: &'a [NumberedEvent],
 }
 
 impl Cluster {
@@ -46,12 +49,18 @@ impl Cluster {
         let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
         self.catch_up(&survey, &crew, None, CATCH_UP_LIMIT).await;
         let histories = self.histories(&crew.brokers).await;
+        let events = self.recent_events(usize::MAX);
 
         let mut checked = Checked { incomplete_journals, ..Checked::default() };
         for (topic, number, state) in survey.image.partitions() {
             let compacted = self.topic_settings(&survey, topic).is_some_and(|topic| topic.cleanup_policy.compact);
-            let subject =
-                Subject { key: (topic.id, number), name: TopicPartition::new(&topic.name, number), state, compacted };
+            let subject = Subject {
+                key: (topic.id, number),
+                name: TopicPartition::new(&topic.name, number),
+                state,
+                compacted,
+                events: &events,
+            };
             let acks = acks.remove(&subject.key).unwrap_or_default();
             self.check_partition(&survey, &subject, acks, &histories, &mut checked).await;
         }
@@ -70,7 +79,7 @@ impl Cluster {
         &self,
         survey: &Survey,
         subject: &Subject<'_>,
-        acks: Vec<Acked>,
+        mut acks: Vec<Acked>,
         histories: &Histories,
         checked: &mut Checked,
     ) {
@@ -85,8 +94,25 @@ impl Cluster {
         if acks.iter().any(|(_, ack)| ack.leader_epoch > state.leader_epoch) {
             return checked.unjudged.push(unjudged(None, "its leader is changing".to_owned()));
         }
-        let cleaned_to = state.replicas.iter().filter_map(|&broker| histories.get(&(*key, broker))?.cleaned_to).max();
-        let (acknowledged, lost) = losses::find(acks, history, cleaned_to);
+        let replicas: Vec<&History> =
+            state.replicas.iter().filter_map(|&broker| histories.get(&(*key, broker))).collect();
+        let mut history = history.clone();
+        if let Some(cleaned_to) = replicas.iter().filter_map(|replica| replica.cleaned_to).max() {
+            let acked = lineage::lowest(acks.iter().map(|(_, ack)| (ack.leader_epoch, ack.base_offset)));
+            let starts = lineage::lowest(losses::beginnings(name, subject.events).into_iter().chain(acked.clone()));
+            history = lineage::restore(&history, &replicas, &starts);
+            for (epoch, range) in lineage::doubts(&history, &acked, cleaned_to) {
+                // A batch that is left there is of an earlier epoch, which proves the loss.
+                if !self.holds_any(leader, name, &range).await {
+                    acks.retain(|(_, ack)| ack.leader_epoch != epoch || ack.base_offset >= range.end);
+                    let reason = format!(
+                        "compaction has left no sign of whether what was written in leader epoch {epoch} was kept"
+                    );
+                    checked.unjudged.push(unjudged(None, reason));
+                }
+            }
+        }
+        let (acknowledged, lost) = losses::find(acks, &history);
         checked.partitions += 1;
         checked.acknowledged += acknowledged;
         checked.lost.extend(lost);
@@ -127,6 +153,14 @@ impl Cluster {
         let request = DigestRequest { partition: subject.name.clone(), from, to, latest_only };
         let (ours, theirs) = tokio::join!(biased; self.digest(leader, &request), self.digest(broker, &request));
         Ok((ours? != theirs?).then_some(Divergence { partition: request.partition, broker, leader, from, to }))
+    }
+
+    /// Whether a replica still has a batch in `range`. False too if it does not say.
+    async fn holds_any(&self, broker: BrokerId, name: &TopicPartition, range: &Range<Offset>) -> bool {
+        let up_to = |to| DigestRequest { partition: name.clone(), from: range.start, to, latest_only: false };
+        let (of_none, of_all) =
+            (self.digest(broker, &up_to(range.start)).await, self.digest(broker, &up_to(range.end)).await);
+        matches!((of_none, of_all), (Ok(none), Ok(all)) if none != all)
     }
 
     async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<u64, String> {

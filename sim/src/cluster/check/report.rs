@@ -12,7 +12,10 @@ pub(super) fn text(checked: &Checked) -> String {
     let verdict = match (checked.lost_records, checked.diverged.len()) {
         (0, 0) if checked.complete => "Nothing is lost, and the replicas agree".to_owned(),
         (0, 0) => "Nothing was found lost or diverged, but not all could be judged".to_owned(),
-        (0, diverged) => format!("Nothing is lost, but {} diverged", counted(diverged as u64, "replica")),
+        (0, diverged) => {
+            let nothing = if checked.complete { "Nothing is lost" } else { "Nothing was found lost" };
+            format!("{nothing}, but {} diverged", counted(diverged as u64, "replica"))
+        }
         (lost, _) => format!("Lost {}", counted(lost, "acknowledged record")),
     };
     let mut text = format!("{verdict} (looked for {records} in {partitions}).\n");

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import subprocess
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
+from unittest import SkipTest
 
 from ._api import Json, Supervisor, TercetError
 
@@ -26,6 +28,13 @@ def _ms(seconds: float | None) -> int | None:
 
 def _texts(settings: Settings | None) -> dict[str, str]:
     return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in (settings or {}).items()}
+
+
+def _is_failure(raised: type[BaseException]) -> bool:
+    """pytest's own failures are not an `Exception`, so this goes by what is not a failure."""
+    pytest = sys.modules.get("pytest")
+    outcomes = (pytest.skip.Exception, pytest.xfail.Exception) if pytest else ()
+    return not issubclass(raised, (KeyboardInterrupt, SystemExit, GeneratorExit, SkipTest, *outcomes))
 
 
 @dataclass(frozen=True)
@@ -54,10 +63,15 @@ class CheckReport:
 
 
 class Fault:
-    """A fault that is in force. As a context manager, it is healed on the way out."""
+    """A fault that is in force. As a context manager, it is healed on the way out, unless it was there before."""
 
-    def __init__(self, cluster: Cluster, faults: Sequence[Json]) -> None:
+    def __init__(
+        self, cluster: Cluster, faults: Sequence[Json], repeated: Sequence[Json] = (), hints: Sequence[str] = ()
+    ) -> None:
         self._cluster = cluster
+        self._standing = {it["id"] for it in repeated if it["until_ms"] is None}
+        self.hints: list[str] = list(hints)
+        """What the command would have printed as hints."""
         self.ids: list[int] = [it["id"] for it in faults]
         """One for each node or link that the target named."""
         self.brokers: list[int] = [it["broker"] for it in faults if it.get("broker") is not None]
@@ -77,14 +91,23 @@ class Fault:
 
     def heal(self) -> None:
         """Lifts it, and starts again a node that it took down."""
-        for id in self.ids:
-            self._cluster.post("heal", id=id)
+        self._lift(self.ids)
+
+    def _lift(self, ids: Sequence[int]) -> None:
+        errors = []
+        for id in ids:
+            try:
+                self._cluster.post("heal", id=id)
+            except TercetError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
 
     def __enter__(self) -> Fault:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.heal()
+        self._lift([id for id in self.ids if id not in self._standing])
 
 
 class Cluster:
@@ -124,7 +147,7 @@ class Cluster:
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         try:
-            if failure and issubclass(failure, Exception):
+            if failure and _is_failure(failure):
                 print(self.post_mortem(), file=sys.stderr)
         finally:
             self.close()
@@ -171,7 +194,12 @@ class Cluster:
 
     def inject(self, route: str, /, **body: Any) -> Fault:
         """Any fault of the control API, such as `inject("pause", target="3", for_ms=500)`."""
-        return Fault(self, self.post(route, **body)["faults"])
+        answer = self.post(route, **body)
+        repeated = answer.get("repeated", [])
+        for it in repeated:
+            if it.get("times") and it["hits"]:
+                warnings.warn(f"this rule has fired before; to count afresh, first heal fault {it['id']}", stacklevel=3)
+        return Fault(self, answer["faults"], repeated, answer["hints"])
 
     def stall(self, target: Target, *, topic: str | None = None, partition: int | None = None) -> Fault:
         """Stops its fetching as a follower. It still heartbeats, and serves what it leads."""
@@ -334,9 +362,10 @@ class Cluster:
         return Partition(*(answer[field.name] for field in fields(Partition)))
 
     def check(self) -> None:
-        """Raises `AssertionError` if an acknowledged record was lost or replicas differ."""
+        """Raises `AssertionError` if an acknowledged record was lost, replicas differ or not all could be judged."""
         __tracebackhide__ = True
-        if not (report := self.check_report()).ok:
+        report = self.check_report()
+        if not (report.ok and report.complete):
             raise AssertionError(report.text)
 
     def check_report(self) -> CheckReport:

@@ -92,7 +92,7 @@ public final class Cluster implements AutoCloseable {
 
     /** Any fault of the control API, with any of its options, such as {@code one_way} or {@code for_ms}. */
     public Fault inject(String route, Map<String, ?> body) {
-        return new Fault(this, post(route, body).get("faults"));
+        return new Fault(this, post(route, body));
     }
 
     /** Stops its fetching as a follower. It still heartbeats, and serves what it leads. */
@@ -246,10 +246,10 @@ public final class Cluster implements AutoCloseable {
         return post("wait/" + what, body);
     }
 
-    /** Throws {@link AssertionError} if an acknowledged record was lost or replicas differ. */
+    /** Throws {@link AssertionError} if an acknowledged record was lost, replicas differ or not all could be judged. */
     public void check() {
         var report = checkReport();
-        if (!report.ok()) {
+        if (!report.ok() || !report.complete()) {
             throw new AssertionError(report.text());
         }
     }

@@ -1,5 +1,6 @@
 package tercet.testkit;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
@@ -8,11 +9,19 @@ public final class Fault implements AutoCloseable {
     private final Cluster cluster;
     private final List<Long> ids;
     private final List<Integer> brokers;
+    private final List<Long> own;
 
-    Fault(Cluster cluster, Object faults) {
+    Fault(Cluster cluster, Map<String, Object> injected) {
+        var faults = injected.get("faults");
         this.cluster = cluster;
         ids = Json.column(faults, "id", Long.class);
         brokers = Json.column(faults, "broker", Long.class).stream().map(Long::intValue).toList();
+        own = new ArrayList<>(ids);
+        for (var before : Json.list(injected.get("repeated"))) {
+            if (before instanceof Map<?, ?> fault && fault.get("until_ms") == null) {
+                own.remove(fault.get("id"));
+            }
+        }
     }
 
     /** One for each node or link that the target named. */
@@ -40,11 +49,26 @@ public final class Fault implements AutoCloseable {
 
     /** Lifts it, and starts again a node that it took down. */
     public void heal() {
-        ids.forEach(id -> cluster.post("heal", Map.of("id", id)));
+        lift(ids);
     }
 
+    /** Heals it, unless it was in force before. */
     @Override
     public void close() {
-        heal();
+        lift(own);
+    }
+
+    private void lift(List<Long> chosen) {
+        var failures = new ArrayList<TercetException>();
+        for (var id : chosen) {
+            try {
+                cluster.post("heal", Map.of("id", id));
+            } catch (TercetException failure) {
+                failures.add(failure);
+            }
+        }
+        if (!failures.isEmpty()) {
+            throw failures.get(0);
+        }
     }
 }

@@ -1,0 +1,59 @@
+//! What `check` can still tell once compaction has run.
+
+use serde_json::{Value, json};
+use tercet_admin::{Acks, Producer, ProducerConfig, Record};
+
+use crate::support::{Outcome, VirtualCluster, simulate};
+
+/// Runs commands, and writes each key of `all KEY…` or `one KEY…` with those acks. Returns what `check` then finds.
+async fn play(cluster: &VirtualCluster, story: &str) -> Value {
+    for line in story.split("; ") {
+        let (acks, keys) = match line.split_once(' ') {
+            Some(("all", keys)) => (Acks::All, keys),
+            Some(("one", keys)) => (Acks::Leader, keys),
+            _ => {
+                cluster.run(line).await.ok();
+                continue;
+            }
+        };
+        let mut producer =
+            Producer::new(&cluster.client(), ProducerConfig { acks, idempotent: false, ..ProducerConfig::default() });
+        for key in keys.split(' ') {
+            producer.send("t", Record { key: Some(key.to_owned().into()), ..Record::new("value") }).await.unwrap();
+        }
+    }
+    serde_json::from_str(&cluster.run("check --json").await.stdout).unwrap()
+}
+
+const CREATE: &str = "topics --create --topic t --replica-assignment 1:2 --config cleanup.policy=compact \
+    --config min.insync.replicas=1 --config unclean.leader.election.enable=true";
+
+#[test]
+fn compaction_does_not_hide_a_loss() {
+    simulate(1, async |cluster| {
+        cluster.run(CREATE).await.ok();
+        let story = "all a; stall 2; one b c d; kill 1; wait leader t-0 --not 1; heal 1; all x; kill 2; start 1; \
+            wait leader t-0 --not 2; heal; wait healthy; all e; roll t; compact t";
+        let found = play(cluster, story).await;
+        assert_eq!([&found["lost_records"], &found["lost"][0]["acks"]], [&json!(1), &json!("all")], "{found}");
+
+        let found = play(cluster, "all b c d; roll t; compact t").await;
+        assert_eq!(found["complete"], false, "{found}");
+        assert!(found["text"].as_str().unwrap().contains("compaction has left no sign"), "{found}");
+    });
+}
+
+#[test]
+fn an_epoch_that_the_leader_never_saw_is_vouched_for_by_a_follower() {
+    simulate(1, async |cluster| {
+        cluster.run(CREATE).await.ok();
+        let story = "all a; stop 1; all b b; stop 2; start 2; wait leader t-0; all b b c; roll t; compact t; \
+            heal; wait healthy; stop 2; all d; heal; wait healthy";
+        let found = play(cluster, story).await;
+        assert_eq!(
+            [&found["ok"], &found["complete"], &found["acknowledged"]],
+            [&json!(true), &json!(true), &json!(7)],
+            "{found}"
+        );
+    });
+}
