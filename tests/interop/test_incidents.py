@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from harness.apache import Kafka
 from harness.common import ROOT, TERCET, until
+from harness.wire import Connection
 
 sys.path.append(str(ROOT / "deploy/testkit/python/src"))
 from tercet_testkit import Cluster, TercetError  # noqa: E402
@@ -93,10 +94,11 @@ def commit(reader, offset, topic="orders"):
     reader.commit(offsets=[TopicPartition(topic, 0, offset)], asynchronous=False)
 
 
-def partitions(bootstrap, topic="orders"):
-    """Each partition's leader and ISR, as a client is told."""
-    found = Producer(QUIET | {"bootstrap.servers": bootstrap}).list_topics(topic, 20).topics[topic].partitions
-    return [(found[index].leader, sorted(found[index].isrs)) for index in sorted(found)]
+def partitions(address, topic="orders"):
+    """Each partition's leader and ISR, as this broker tells them. A client might ask another."""
+    with Connection(address) as broker:
+        found = broker.ask("Metadata", 1, Topics=[{"Name": topic}])["Topics"][0]["Partitions"]
+    return [(it["LeaderId"], sorted(it["IsrNodes"])) for it in sorted(found, key=lambda it: it["PartitionIndex"])]
 
 
 def losses(tercet):
