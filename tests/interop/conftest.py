@@ -2,7 +2,8 @@ import contextlib
 
 import pytest
 
-from harness.apache import Kafka
+from both import Both
+from harness.apache import Kafka, Tools
 from harness.tercet import Tercet
 from sides import NUMBERS, Side, comparable, differences
 
@@ -45,3 +46,20 @@ def same(sides):
             assert not found, "\n".join(found)
 
     return check
+
+
+@pytest.fixture(scope="module")
+def java():
+    with Tools() as tools:
+        yield tools
+
+
+@pytest.fixture(scope="module")
+def shared_tercet():
+    with Tercet() as cluster:
+        yield cluster
+
+
+@pytest.fixture(params=["shared_tercet", pytest.param("kafka", marks=pytest.mark.slow)])
+def both(request, java, tmp_path):
+    return Both(java, tmp_path, request.getfixturevalue(request.param))

@@ -12,27 +12,9 @@ import pytest
 from both import Both, sorted_lines
 from harness import apache
 from harness.common import TERCET, until
-from harness.tercet import Tercet
 
 GROUPS = "consumer-groups"
 MOVE = "reassign-partitions --reassignment-json-file {d}/{t}.json"
-
-
-@pytest.fixture(scope="module")
-def java():
-    with apache.Tools() as tools:
-        yield tools
-
-
-@pytest.fixture(scope="module")
-def shared_tercet():
-    with Tercet() as cluster:
-        yield cluster
-
-
-@pytest.fixture(params=["shared_tercet", pytest.param("kafka", marks=pytest.mark.slow)])
-def both(request, java, tmp_path):
-    return Both(java, tmp_path, request.getfixturevalue(request.param))
 
 
 @contextlib.contextmanager

@@ -13,29 +13,11 @@ import pytest
 from confluent_kafka import Producer
 
 from both import Both, sorted_lines
-from harness import apache
 from harness.batch import GZIP, batch
 from harness.common import TERCET, run, until
 from harness.tercet import Tercet
 
 SERDE = "org.apache.kafka.common.serialization"
-
-
-@pytest.fixture(scope="module")
-def java():
-    with apache.Tools() as tools:
-        yield tools
-
-
-@pytest.fixture(scope="module")
-def shared_tercet():
-    with Tercet() as cluster:
-        yield cluster
-
-
-@pytest.fixture(params=["shared_tercet", pytest.param("kafka", marks=pytest.mark.slow)])
-def both(request, java, tmp_path):
-    return Both(java, tmp_path, request.getfixturevalue(request.param))
 
 
 def sorted_configs(text):
