@@ -5,13 +5,13 @@ use tercet_admin::Console;
 use tercet_ids::BrokerId;
 use tercet_proto::events::list;
 
-pub(super) const PLAIN: Style = Style::new();
-pub(super) const STRONG: Style = Style::new().bold();
-pub(super) const FAINT: Style = Style::new().dimmed();
-pub(super) const LEADING: Style = AnsiColor::Cyan.on_default();
-pub(super) const GOOD: Style = AnsiColor::Green.on_default();
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const LEADING: Style = AnsiColor::Cyan.on_default();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(super) const BEHIND: Style = AnsiColor::Yellow.on_default();
-pub(super) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default();
 
 /// What standard output can show. The default is plain ASCII of any width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +28,7 @@ impl Look {
         Self { columns, colour: columns.is_some() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
     }
 
-    pub(super) fn render(self, lines: &[Line]) -> String {
+    pub(crate) fn render(self, lines: &[Line]) -> String {
         let mut text = String::new();
         for Line(spans) in lines {
             for (style, span) in spans {
@@ -46,21 +46,21 @@ impl Look {
 
 /// A line in styled pieces, so that its width is known without its escape codes.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Line(Vec<(Style, String)>);
+pub(crate) struct Line(Vec<(Style, String)>);
 
 impl Line {
-    pub(super) fn new(style: Style, text: impl ToString) -> Self {
+    pub(crate) fn new(style: Style, text: impl ToString) -> Self {
         Self::default().then(style, text)
     }
 
     #[must_use]
-    pub(super) fn then(mut self, style: Style, text: impl ToString) -> Self {
+    pub(crate) fn then(mut self, style: Style, text: impl ToString) -> Self {
         self.0.push((style, printable(&text.to_string())));
         self
     }
 
     #[must_use]
-    pub(super) fn join(mut self, other: Line) -> Self {
+    pub(crate) fn join(mut self, other: Line) -> Self {
         self.0.extend(other.0);
         self
     }
@@ -89,7 +89,7 @@ pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Line>>
 }
 
 /// `text` after `lead`, wrapped so that later lines begin under its first word.
-pub(super) fn hanging(lead: Line, style: Style, text: &str, columns: usize) -> Vec<Line> {
+pub(crate) fn hanging(lead: Line, style: Style, text: &str, columns: usize) -> Vec<Line> {
     const ROOM_MIN: usize = 24;
     let (indent, mut lead) = (lead.width(), Some(lead));
     let room = columns.saturating_sub(indent).max(ROOM_MIN);
@@ -104,7 +104,7 @@ pub(super) fn hanging(lead: Line, style: Style, text: &str, columns: usize) -> V
 }
 
 /// The values under each key, with the keys in the order in which they first came.
-pub(super) fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+pub(crate) fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
     let mut groups: Vec<(K, Vec<V>)> = Vec::new();
     for (key, value) in pairs {
         match groups.iter_mut().rfind(|(known, _)| *known == key) {

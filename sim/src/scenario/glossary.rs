@@ -1,0 +1,96 @@
+//! The settings that a scenario uses, each with its meaning and its default.
+
+use serde::Serialize;
+use tercet_settings::{Described, Layers, Overrides, StaticSettings, Timing};
+
+use super::Scenario;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Meaning {
+    pub name: &'static str,
+    /// In the order in which the scenario gives them.
+    pub values: Vec<String>,
+    pub meaning: &'static str,
+    /// What it would be in this cluster if the scenario did not set it.
+    pub default: Option<String>,
+    /// Where the fast timing has another default than Kafka.
+    pub kafka_default: Option<String>,
+}
+
+impl Scenario {
+    pub fn settings_used(&self) -> Vec<Meaning> {
+        let own = &self.cluster.settings;
+        let (defaults, kafkas) = (described(own, own.timing), described(own, Timing::Kafka));
+        let lines = self.steps.iter().flat_map(|step| &step.lines);
+        let given = own.overrides.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let mut used: Vec<Meaning> = Vec::new();
+        for (name, value) in given.chain(lines.flat_map(|line| assignments(&line.text))) {
+            match used.iter_mut().find(|known| known.name == name) {
+                Some(known) if known.values.iter().any(|seen| seen == value) => {}
+                Some(known) => known.values.push(value.to_owned()),
+                None => used.extend(defaults.iter().zip(&kafkas).find(|(it, _)| it.name == name).map(|(it, kafka)| {
+                    let kafka_default = kafka.value.clone().filter(|_| kafka.value != it.value);
+                    let (values, default) = (vec![value.to_owned()], it.value.clone());
+                    Meaning { name: it.name, values, meaning: it.documentation, default, kafka_default }
+                })),
+            }
+        }
+        used
+    }
+}
+
+/// Every topic and broker setting, in a cluster of this size to which nothing was given.
+fn described(like: &StaticSettings, timing: Timing) -> Vec<Described> {
+    const HIDDEN: &str = "internal.segment.bytes";
+    let plain = StaticSettings { timing, brokers: like.brokers, ..StaticSettings::default() };
+    let layers = Layers::from(&plain);
+    // Kafka lists this one only for a topic that has it.
+    let mut all = layers.describe_topic(&Overrides::from([(HIDDEN.to_owned(), "1048576".to_owned())]));
+    all.iter_mut().filter(|it| it.name == HIDDEN).for_each(|it| it.value = None);
+    all.extend(layers.describe_broker());
+    all
+}
+
+/// Each `KEY=VALUE` after an option that takes settings, also in a list such as `a=1,b=[x,y]`.
+fn assignments(line: &str) -> Vec<(&str, &str)> {
+    let words = line.split_whitespace();
+    let lists =
+        words.clone().zip(words.skip(1)).filter(|(option, _)| ["--config", "--add-config", "--set"].contains(option));
+    let mut found = Vec::new();
+    for mut list in lists.map(|(_, list)| list.trim_matches(['\'', '"', ';'])) {
+        while let Some((name, rest)) = list.split_once('=') {
+            let end = rest.find('=').and_then(|next| rest[..next].rfind(',')).unwrap_or(rest.len());
+            found.push((name, rest[..end].trim_matches(['[', ']', '\'', '"'])));
+            list = rest[end..].trim_start_matches(',');
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_are_found_in_the_cluster_and_in_lines() {
+        let scenario = Scenario::parse(
+            r#"
+            version = 1
+            title = "T"
+            cluster.settings."replica.lag.time.max.ms" = 800
+            [[step]]
+            title = "S"
+            run = [
+              "topics --create --topic t --config cleanup.policy=compact,delete --config retention.ms=5",
+              "configs --alter --topic t --add-config 'cleanup.policy=[delete],retention.ms=5' | grep segment.ms=1",
+            ]"#,
+        );
+        let brief = |it: Meaning| format!("{} {:?} {:?} {:?}", it.name, it.values, it.default, it.kafka_default);
+        let expected = [
+            r#"replica.lag.time.max.ms ["800"] Some("2000") Some("30000")"#,
+            r#"cleanup.policy ["compact,delete", "delete"] Some("delete") None"#,
+            r#"retention.ms ["5"] Some("604800000") None"#,
+        ];
+        assert_eq!(Vec::from_iter(scenario.unwrap().settings_used().into_iter().map(brief)), expected);
+    }
+}

@@ -1,0 +1,97 @@
+//! Scenarios: stories told in terminal lines, each with what it must print.
+//!
+//! A [`Player`] types the lines and tells an [`Audience`] what happens, so that one file is a lesson,
+//! a test and a recording, on either host. `docs/scenarios.md` describes the file.
+
+pub mod command;
+mod expect;
+mod fields;
+mod glossary;
+pub mod library;
+pub(crate) mod narrator;
+mod player;
+mod read;
+mod tape;
+mod transcript;
+mod write;
+
+use std::time::Duration;
+
+use tercet_settings::StaticSettings;
+
+pub use expect::{Exit, Expect};
+pub use fields::Mistake;
+pub use glossary::Meaning;
+pub use player::{Audience, Beat, Entered, Player, Typed};
+pub use transcript::Transcript;
+
+use crate::simulated::Setup;
+
+/// Of the file format.
+pub const VERSION: i64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scenario {
+    pub title: String,
+    pub summary: String,
+    pub takeaway: String,
+    /// Why it holds only on virtual time, if that is so.
+    pub exact_timing: Option<String>,
+    pub cluster: ClusterSpec,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterSpec {
+    pub controllers: u16,
+    /// These also say how many brokers there are.
+    pub settings: StaticSettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub title: String,
+    pub text: String,
+    /// Not before this long after the start.
+    pub at: Option<Duration>,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    pub text: String,
+    pub say: String,
+    pub at: Option<Duration>,
+    pub expect: Expect,
+    /// Where it stands in its file, counting from 1.
+    pub place: Place,
+}
+
+/// A line number. Two lines are equal wherever they stand.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place(pub usize);
+
+impl PartialEq for Place {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Default for ClusterSpec {
+    fn default() -> Self {
+        Self { controllers: 3, settings: StaticSettings::default() }
+    }
+}
+
+impl ClusterSpec {
+    pub fn setup(&self, seed: u64) -> Setup {
+        Setup { controllers: self.controllers, settings: self.settings.clone(), ..Setup::new(seed) }
+    }
+}
+
+impl Line {
+    /// A line that only has to succeed.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}

@@ -1,0 +1,48 @@
+//! All that happened in a play, as `run --json` prints it.
+
+use serde::Serialize;
+
+use super::{Beat, Entered, Scenario, Typed};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Transcript {
+    /// Those that were begun.
+    pub steps: Vec<PlayedStep>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PlayedStep {
+    pub title: String,
+    pub text: String,
+    pub at_ms: u64,
+    pub lines: Vec<PlayedLine>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PlayedLine {
+    #[serde(flatten)]
+    pub typed: Typed,
+    /// `None` while it runs.
+    #[serde(flatten)]
+    pub entered: Option<Entered>,
+}
+
+impl Transcript {
+    pub fn note(&mut self, scenario: &Scenario, beat: Beat) {
+        match (beat, self.steps.last_mut()) {
+            (Beat::Step { index, at_ms }, _) => self.steps.extend(scenario.steps.get(index).map(|step| PlayedStep {
+                title: step.title.clone(),
+                text: step.text.clone(),
+                at_ms,
+                lines: Vec::new(),
+            })),
+            (Beat::Typed(typed), Some(step)) => step.lines.push(PlayedLine { typed, entered: None }),
+            (Beat::Entered(entered), Some(step)) => {
+                if let Some(line) = step.lines.last_mut() {
+                    line.entered = Some(entered);
+                }
+            }
+            (_, None) => {}
+        }
+    }
+}

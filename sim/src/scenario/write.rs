@@ -1,0 +1,100 @@
+//! A scenario as a file that a person would want to edit.
+
+use std::time::Duration;
+
+use tercet_settings::Timing;
+use toml::Value;
+
+use super::{ClusterSpec, Exit, Line, Scenario, Step, VERSION};
+use crate::commands::units;
+
+/// Keys and values, in the order in which they are written. What has its default is left out.
+#[derive(Default)]
+struct Pairs(Vec<String>);
+
+impl Scenario {
+    pub fn to_toml(&self) -> String {
+        let head = Pairs::default()
+            .with("version", Some(VERSION))
+            .with("title", Some(&*self.title))
+            .prose("summary", &self.summary)
+            .prose("takeaway", &self.takeaway)
+            .with("exact_timing", self.exact_timing.as_deref());
+        let mut sections = vec![head.0.join("\n")];
+        sections.extend(cluster(&self.cluster));
+        sections.extend(self.steps.iter().map(step));
+        sections.join("\n\n") + "\n"
+    }
+}
+
+fn cluster(ClusterSpec { controllers, settings }: &ClusterSpec) -> impl Iterator<Item = String> {
+    let default = ClusterSpec::default();
+    let shape = Pairs::default()
+        .with("brokers", (settings.brokers != default.settings.brokers).then_some(i64::from(settings.brokers)))
+        .with("controllers", (*controllers != default.controllers).then_some(i64::from(*controllers)))
+        .with("timing", (settings.timing == Timing::Kafka).then_some("kafka"))
+        .with("lenient", settings.lenient.then_some(true));
+    let setting = |pairs: Pairs, (name, value): (&String, &String)| {
+        pairs.with(&Value::from(name.as_str()).to_string(), Some(value.as_str()))
+    };
+    let overrides = settings.overrides.iter().fold(Pairs::default(), setting);
+    let tables = [("cluster", shape), ("cluster.settings", overrides)].into_iter();
+    tables.filter(|(_, pairs)| !pairs.0.is_empty()).map(|(name, pairs)| format!("[{name}]\n{}", pairs.0.join("\n")))
+}
+
+fn step(step: &Step) -> String {
+    let head = Pairs::default().with("title", Some(&*step.title)).prose("text", &step.text).span("at", step.at);
+    let lines: String = step.lines.iter().map(|it| format!("  {},\n", line(it))).collect();
+    format!("[[step]]\n{}\nrun = [\n{lines}]", head.0.join("\n"))
+}
+
+fn line(Line { text, say, at, expect, .. }: &Line) -> String {
+    let exit = match expect.exit {
+        Exit::Any => Some(Value::from("any")),
+        Exit::Code(code) => (code != 0).then(|| Value::from(i64::from(code))),
+    };
+    let pairs = Pairs::default()
+        .span("at", *at)
+        .prose("say", say)
+        .with("line", Some(&**text))
+        .with("exit", exit)
+        .list("shows", &expect.shows)
+        .list("lacks", &expect.lacks)
+        .list("matches", &expect.matches)
+        .with("prints", expect.prints.as_deref())
+        .span("within", expect.within);
+    if pairs.0.len() == 1 { Value::from(&**text).to_string() } else { format!("{{ {} }}", pairs.0.join(", ")) }
+}
+
+impl Pairs {
+    fn with(mut self, key: &str, value: Option<impl Into<Value>>) -> Self {
+        self.0.extend(value.map(|value| format!("{key} = {}", value.into())));
+        self
+    }
+
+    fn prose(self, key: &str, text: &str) -> Self {
+        self.with(key, (!text.is_empty()).then_some(text))
+    }
+
+    fn span(self, key: &str, duration: Option<Duration>) -> Self {
+        self.with(key, duration.map(units::span))
+    }
+
+    fn list(self, key: &str, texts: &[String]) -> Self {
+        self.with(key, (!texts.is_empty()).then(|| texts.to_vec()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::library;
+    use super::*;
+
+    #[test]
+    fn what_is_written_reads_back_the_same() {
+        for built_in in library::all() {
+            let scenario = Scenario::parse(built_in.text).unwrap();
+            assert_eq!(Scenario::parse(scenario.to_toml()).as_ref(), Ok(&scenario), "{}", built_in.name);
+        }
+    }
+}
