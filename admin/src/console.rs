@@ -1,5 +1,6 @@
 //! The standard streams of a tool or command, wherever they lead.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 use std::pin::Pin;
@@ -186,11 +187,25 @@ impl Input {
 pub struct Output {
     stream: Arc<Mutex<dyn AsyncWrite + Send + Unpin>>,
     width: Option<u16>,
+    /// Applied from the last to the first.
+    filters: Vec<Arc<Filter>>,
 }
+
+type Filter = dyn Fn(Vec<u8>) -> Result<Vec<u8>, OutputError> + Send + Sync;
 
 impl Output {
     pub fn new(stream: impl AsyncWrite + Send + Unpin + 'static) -> Self {
-        Self { stream: Arc::new(Mutex::new(stream)), width: None }
+        Self { stream: Arc::new(Mutex::new(stream)), width: None, filters: Vec::new() }
+    }
+
+    /// The same stream, with each write passed through `filter` first.
+    #[must_use]
+    pub fn filtered(
+        mut self,
+        filter: impl Fn(Vec<u8>) -> Result<Vec<u8>, OutputError> + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.push(Arc::new(filter));
+        self
     }
 
     /// Says that the stream is a terminal of so many columns, or with `None` that it is not one.
@@ -210,8 +225,12 @@ impl Output {
 
     /// Writes and flushes, so hand over a screenful at a time where there is one.
     pub async fn write(&self, bytes: impl AsRef<[u8]>) -> Result<(), OutputError> {
+        let mut bytes = Cow::Borrowed(bytes.as_ref());
+        for filter in self.filters.iter().rev() {
+            bytes = filter(bytes.into_owned())?.into();
+        }
         let mut stream = self.stream.lock().await;
-        stream.write_all(bytes.as_ref()).await?;
+        stream.write_all(&bytes).await?;
         Ok(stream.flush().await?)
     }
 }

@@ -10,4 +10,5 @@ pub mod control;
 pub mod live;
 pub mod seam;
 pub mod simulated;
+pub mod terminal;
 pub mod trial;

@@ -98,7 +98,8 @@ pub fn invalid(name: &str, text: &str, expected: &str) -> Failure {
 fn addresses(list: &str, map: &AddressMap) -> Result<Vec<Address>, Failure> {
     let address = |item: &str| {
         let item = item.split_once("://").map_or(item, |(_listener, rest)| rest);
-        item.parse().map(|address| map.resolve(address)).map_err(|error| Failure::Usage(format!("{error}")))
+        let address = item.parse().map_err(|error| Failure::Usage(format!("{error}")))?;
+        map.resolve(address).map_err(Failure::Usage)
     };
     list.split(',').map(str::trim).filter(|item| !item.is_empty()).map(address).collect()
 }

@@ -19,19 +19,40 @@ pub struct ToolContext {
 /// Turns the host names of tutorials into real addresses: `kafka-1`, `kafka1`, `broker-1` and `broker1`
 /// all mean broker 1, on any port. The default map changes nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct AddressMap(BTreeMap<BrokerId, Address>);
+pub struct AddressMap {
+    brokers: BTreeMap<BrokerId, Address>,
+    here: Option<BrokerId>,
+}
 
 impl AddressMap {
-    pub fn resolve(&self, address: Address) -> Address {
+    /// For the terminal: `localhost:9092` means this broker, and an address that means no broker is refused.
+    #[must_use]
+    pub fn standing_on(self, broker: BrokerId) -> Self {
+        Self { here: Some(broker), ..self }
+    }
+
+    pub fn resolve(&self, address: Address) -> Result<Address, String> {
         let number = ["kafka", "broker"].iter().find_map(|name| address.host.strip_prefix(name));
         let id = number.and_then(|number| number.strip_prefix('-').unwrap_or(number).parse().ok());
-        id.and_then(|id| self.0.get(&id)).cloned().unwrap_or(address)
+        let named = id.and_then(|id| self.brokers.get(&id));
+        let Some(here) = self.here else { return Ok(named.cloned().unwrap_or(address)) };
+        let is_local = |address: &Address| ["localhost", "127.0.0.1", "::1"].contains(&address.host.as_str());
+        let own = self.brokers.get(&here).filter(|_| is_local(&address) && address.port == 9092);
+        let is_same = |known: &&Address| {
+            known.port == address.port && (known.host == address.host || is_local(known) && is_local(&address))
+        };
+        named.or(own).or_else(|| self.brokers.values().find(is_same)).cloned().ok_or_else(|| {
+            format!(
+                "{address} is not a broker of this cluster, and the terminal connects to nothing else; \
+                 use localhost:9092 or a name that `hosts` lists"
+            )
+        })
     }
 }
 
 impl FromIterator<(BrokerId, Address)> for AddressMap {
     fn from_iter<I: IntoIterator<Item = (BrokerId, Address)>>(brokers: I) -> Self {
-        Self(brokers.into_iter().collect())
+        Self { brokers: brokers.into_iter().collect(), here: None }
     }
 }
 
@@ -42,7 +63,7 @@ mod tests {
     #[test]
     fn only_tutorial_names_of_known_brokers_change() {
         let map = AddressMap::from_iter([(BrokerId(1), Address::new("localhost", 7))]);
-        let resolve = |text: &str| map.resolve(text.parse().unwrap()).to_string();
+        let resolve = |text: &str| map.resolve(text.parse().unwrap()).unwrap().to_string();
         for name in ["kafka-1:29092", "broker-1:9092", "kafka1:1"] {
             assert_eq!(resolve(name), "localhost:7");
         }

@@ -69,6 +69,44 @@ pub struct Tool {
     main: for<'a> fn(&'a Options, &'a ToolContext) -> BoxFuture<'a, Result<(), Failure>>,
 }
 
+impl Tool {
+    /// Finds unknown options, missing values and a wrong subcommand without running anything.
+    pub fn check(&self, args: &[String]) -> Result<(), String> {
+        let options = self.parse(args).map_err(|failure| failure.to_string())?;
+        if self.commands.is_empty() || args.is_empty() || options.has(HELP) || options.has(VERSION) {
+            return Ok(());
+        }
+        options.command(self.commands).map(drop).map_err(|failure| failure.to_string())
+    }
+
+    pub fn help(&self) -> String {
+        let commands = if self.commands.is_empty() {
+            String::new()
+        } else {
+            format!("Commands: {}\n\n", self.commands.join(", "))
+        };
+        format!("{}\n\n{commands}Options:\n{}", self.summary, options::help(&self.accepted()))
+    }
+
+    /// Its subcommands and options, as they are typed.
+    pub fn words(&self) -> Vec<String> {
+        let options = self.accepted().into_iter().map(|option| format!("--{}", option.name));
+        self.commands.iter().map(|&command| command.to_owned()).chain(options).collect()
+    }
+
+    fn accepted(&self) -> Vec<Opt> {
+        [self.options, &[HELP, VERSION]].concat()
+    }
+
+    fn parse(&self, args: &[String]) -> Result<Options, Failure> {
+        let options = Options::parse(&[&self.accepted(), self.lacks].concat(), args)?;
+        match self.lacks.iter().find(|option| options.has(**option)) {
+            Some(lacked) => Err(Failure::Usage(format!("--{} is not supported: {}", lacked.name, lacked.help))),
+            None => Ok(options),
+        }
+    }
+}
+
 /// The tool called `topics`, `kafka-topics` or `kafka-topics.sh`, and so on.
 pub fn find(name: &str) -> Option<&'static Tool> {
     let name = name.strip_prefix("kafka-").map_or(name, |name| name.strip_suffix(".sh").unwrap_or(name));
@@ -102,18 +140,9 @@ pub async fn run(tool: &Tool, args: &[String], context: &ToolContext) -> u8 {
 }
 
 async fn execute(tool: &Tool, args: &[String], context: &ToolContext) -> Result<u8, Failure> {
-    let accepted = [tool.options, &[HELP, VERSION]].concat();
-    let options = Options::parse(&[&accepted, tool.lacks].concat(), args)?;
-    if let Some(lacked) = tool.lacks.iter().find(|option| options.has(**option)) {
-        return Err(Failure::Usage(format!("--{} is not supported: {}", lacked.name, lacked.help)));
-    }
+    let options = tool.parse(args)?;
     if args.is_empty() || options.has(HELP) {
-        let commands = if tool.commands.is_empty() {
-            String::new()
-        } else {
-            format!("Commands: {}\n\n", tool.commands.join(", "))
-        };
-        let help = format!("{}\n\n{commands}Options:\n{}", tool.summary, options::help(&accepted));
+        let help = tool.help();
         // Kafka's tools count even help that was asked for as a failure, except those with subcommands.
         if options.has(HELP) && !tool.commands.is_empty() {
             context.console.print(help).await?;

@@ -8,9 +8,15 @@ use crate::control::Error;
 
 #[derive(Parser)]
 #[command(name = "tercet", no_binary_name = true, disable_version_flag = true)]
-struct Words {
+pub(crate) struct Words {
     #[command(subcommand)]
     command: Command,
+}
+
+impl Words {
+    pub(crate) fn read(words: &[String]) -> Result<Command, clap::Error> {
+        Self::try_parse_from(words).map(|words| words.command)
+    }
 }
 
 /// Runs one line, split as a shell would split it, and returns its exit code. `tercet` may be left out.

@@ -21,17 +21,22 @@ mod wait;
 mod why;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tercet_admin::{Client, Console, ToolContext};
 use tercet_host::{Address, Host};
-use tercet_ids::BrokerId;
+use tercet_ids::{BrokerId, ControllerId};
 
+pub(crate) use line::Words;
 pub use line::run_line;
+pub(crate) use load::Loads;
 pub use output::{Failure, Format, exit_code};
 pub use text::Look;
 
 use crate::cluster::Cluster;
 use crate::control::Control;
+use crate::live::RealRoot;
+use crate::terminal::{LogRoot, VirtualRoot};
 
 #[derive(Clone, Debug, clap::Subcommand)]
 pub enum Command {
@@ -79,6 +84,10 @@ pub struct Attached {
     pub control: Control,
     /// Where Kafka clients connect.
     pub brokers: BTreeMap<BrokerId, Address>,
+    /// What the brokers call themselves in metadata.
+    pub advertised: BTreeMap<BrokerId, Address>,
+    pub controllers: Vec<ControllerId>,
+    pub log_roots: BTreeMap<BrokerId, Arc<dyn LogRoot>>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,8 +126,23 @@ impl Command {
 
 impl Attached {
     pub fn in_process(cluster: &Cluster) -> Self {
-        let brokers = cluster.layout().brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone()));
-        Self { control: Control::in_process(cluster), brokers: brokers.collect() }
+        let layout = cluster.layout();
+        let brokers =
+            BTreeMap::from_iter(layout.brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())));
+        let root = |id, path| -> Arc<dyn LogRoot> {
+            // Only a cluster of real processes has real files, among which there could be links.
+            match layout.pid {
+                Some(_) => Arc::new(RealRoot(path)),
+                None => Arc::new(VirtualRoot { disk: cluster.disk(id), path }),
+            }
+        };
+        Self {
+            control: Control::in_process(cluster),
+            advertised: brokers.clone(),
+            brokers,
+            controllers: layout.controllers.keys().copied().collect(),
+            log_roots: layout.brokers.iter().map(|(&id, broker)| (id, root(id, broker.log_root.clone()))).collect(),
+        }
     }
 
     pub fn client(&self, host: &Host) -> Client {

@@ -10,13 +10,15 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
 use tercet_host::{Address, Host, Task};
+use tercet_proto::launch::BrokerConfig;
 use tokio::sync::oneshot;
 
-use super::ClusterDir;
 use super::cluster_file::ClusterFile;
-use crate::cluster::Cluster;
+use super::{ClusterDir, RealRoot};
+use crate::cluster::{Cluster, Layout};
 use crate::commands::Attached;
 use crate::control::{self, Control, Error, Guard, Transport};
+use crate::terminal::LogRoot;
 
 const ANSWER_BYTES_MAX: usize = 256 << 20;
 /// How long answers that are under way have to get out, once the nodes are gone.
@@ -30,7 +32,15 @@ pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
         return Err(dir.not_running());
     }
     let transport = Http { host: host.clone(), address: file.control_address(), token: file.exposure.read_token(dir)? };
-    Ok(Attached { control: Control::new(host.clone(), Arc::new(transport)), brokers: file.client_addresses() })
+    let Layout { brokers, controllers, .. } = file.layout(dir);
+    let root = |broker: &BrokerConfig| Arc::new(RealRoot(broker.log_root.clone())) as Arc<dyn LogRoot>;
+    Ok(Attached {
+        control: Control::new(host.clone(), Arc::new(transport)),
+        brokers: file.client_addresses(),
+        advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
+        controllers: controllers.into_keys().collect(),
+        log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+    })
 }
 
 struct Http {

@@ -23,6 +23,7 @@ pub mod env;
 mod exposure;
 mod hangup;
 mod http;
+mod log_root;
 mod logging;
 pub mod node;
 mod options;
@@ -40,6 +41,7 @@ use std::path::Path;
 pub use dir::ClusterDir;
 pub use hangup::while_read;
 pub use http::connect;
+pub(crate) use log_root::RealRoot;
 pub use shortcut::host_beside;
 
 use crate::control::Error;

@@ -126,6 +126,10 @@ impl VirtualCluster {
         self.cluster.recent_events(usize::MAX).iter().map(ToString::to_string).collect()
     }
 
+    pub fn attached(&self) -> &Attached {
+        &self.attached
+    }
+
     pub fn supervisor(&self) -> &Cluster {
         &self.cluster
     }

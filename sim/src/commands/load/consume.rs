@@ -16,16 +16,36 @@ const COMMIT_INTERVAL: Duration = Duration::from_millis(250);
 const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(Serialize)]
-struct Report<'a> {
-    topic: &'a str,
-    group: &'a str,
+pub(super) struct Report {
+    topic: String,
+    group: String,
     read: u64,
     elapsed_ms: u64,
 }
 
+impl Report {
+    pub(super) fn describe(&self) -> String {
+        let (records, took) = (counted(self.read, "record"), units::elapsed(self.elapsed_ms));
+        format!("Read {records} from {} in group {} (took {took}).\n", self.topic, printable(&self.group))
+    }
+}
+
 pub(super) async fn run(args: &Args, group: &str, context: Context<'_>) -> Result<(), Failure> {
-    let Context { host, cluster, console, .. } = context;
-    let ends = cluster.control.replicas(&args.topic).await?;
+    let ends = context.cluster.control.replicas(&args.topic).await?;
+    let (report, outcome) = read(args, group, Some(&ends), context.console.stdin.catch_interrupt(), context).await;
+    args.format.print(context.console, &report, || report.describe()).await?;
+    Ok(outcome?)
+}
+
+/// Reads until it is done or `stop` comes, and then commits and leaves. Without `ends` it waits out any lull or failure.
+pub(super) async fn read(
+    args: &Args,
+    group: &str,
+    ends: Option<&TopicReplicas>,
+    stop: impl Future,
+    context: Context<'_>,
+) -> (Report, Result<(), Error>) {
+    let Context { host, cluster, .. } = context;
     let mut config =
         GroupConfig { auto_commit: Some(COMMIT_INTERVAL), session_timeout: SESSION_TIMEOUT, ..GroupConfig::new(group) };
     config.consumer.reset = Some(Start::Earliest);
@@ -35,23 +55,18 @@ pub(super) async fn run(args: &Args, group: &str, context: Context<'_>) -> Resul
     let (began, mut read) = (host.now(), 0);
     let outcome = tokio::select! {
         biased;
-        _ = console.stdin.catch_interrupt() => Ok(()),
-        outcome = consume(args, &mut consumer, &ends, &mut read, context) => outcome,
+        _ = stop => Ok(()),
+        outcome = consume(args, &mut consumer, ends, &mut read, context) => outcome,
     };
     let closed = consumer.close().await.map_err(|error| Error::failed(format!("cannot commit and leave: {error}")));
-    let report = Report { topic: &args.topic, group, read, elapsed_ms: units::ms(host.now() - began) };
-    let text = || {
-        let (records, took) = (counted(read, "record"), units::elapsed(report.elapsed_ms));
-        format!("Read {records} from {} in group {} (took {took}).\n", args.topic, printable(group))
-    };
-    args.format.print(console, &report, text).await?;
-    Ok(outcome.and(closed)?)
+    let elapsed_ms = units::ms(host.now() - began);
+    (Report { topic: args.topic.clone(), group: group.to_owned(), read, elapsed_ms }, outcome.and(closed))
 }
 
 async fn consume(
     args: &Args,
     consumer: &mut GroupConsumer,
-    ends: &TopicReplicas,
+    ends: Option<&TopicReplicas>,
     read: &mut u64,
     Context { host, .. }: Context<'_>,
 ) -> Result<(), Error> {
@@ -60,23 +75,29 @@ async fn consume(
     let per_poll = args.rate.map_or(u64::MAX, |rate| (rate * POLL_INTERVAL.as_secs_f64()).ceil() as u64);
     while *read < count {
         let polled_at = host.now();
-        let records = consumer.poll(POLL_INTERVAL).await;
-        let records = records.map_err(|error| Error::failed(format!("cannot read {}: {error}", args.topic)))?;
+        let records = match consumer.poll(POLL_INTERVAL).await {
+            Err(_) if ends.is_none() => {
+                host.sleep(POLL_INTERVAL).await;
+                continue;
+            }
+            polled => polled.map_err(|error| Error::failed(format!("cannot read {}: {error}", args.topic)))?,
+        };
         let taken = (records.len() as u64).min(count - *read).min(per_poll);
         consumer.put_back(&records[taken as usize..]);
         *read += taken;
         if let Some(rate) = args.rate {
             host.sleep_until(polled_at + Duration::from_secs_f64(taken as f64 / rate)).await;
         }
+        let Some(ends) = ends else { continue };
         if args.count.is_none() && args.rate.is_none() && taken == 0 && has_reached(consumer, ends).await {
             break;
         }
         let waits_for_records = args.count.is_none() && args.rate.is_some() && consumer.generation().is_some();
         if taken > 0 || waits_for_records {
             progress_at = host.now();
-        } else if host.now() - progress_at >= args.timeout {
+        } else if host.now() - progress_at >= args.timeout() {
             let why = consumer.last_error().map(|error| format!(" ({error})")).unwrap_or_default();
-            let waited = units::span(args.timeout);
+            let waited = units::span(args.timeout());
             return Err(Error::failed(format!("no record came for {waited}{why}; `tercet status` may show why")));
         }
     }

@@ -1,5 +1,6 @@
 //! `load`: generated traffic.
 
+mod background;
 mod consume;
 mod watch;
 
@@ -8,14 +9,19 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tercet_admin::{Acks, Delivery, Producer, ProducerConfig, Record};
+use tercet_host::{Host, Instant};
 use tercet_ids::Offset;
 
 use super::text::counted;
 use super::{Context, Failure, Format, units};
 use crate::control::Error;
+pub(crate) use background::Loads;
 use watch::Watcher;
 
 const COUNT_DEFAULT: u64 = 10;
+const TIMEOUT_DEFAULT: Duration = Duration::from_secs(30);
+/// Outlasts a failover at fast timing, and yet lets a lasting outage show as failures soon.
+const BACKGROUND_TIMEOUT_DEFAULT: Duration = Duration::from_secs(5);
 const VALUE_BYTES_MAX: u64 = 64 << 20;
 /// How much is handed to the producer at once.
 const ROUND_RECORDS_MAX: u64 = 1000;
@@ -26,6 +32,7 @@ const LOOKUP_LIMIT: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     /// It is created if it is missing and the brokers allow that
+    #[arg(required_unless_present = "stop", default_value = "", hide_default_value = true)]
     topic: String,
     /// Read instead, as a member of this group: up to the present end, or --count records, or without end at --rate
     #[arg(long, conflicts_with_all = ["size", "keys", "acks", "backfill"])]
@@ -48,9 +55,16 @@ pub struct Args {
     /// Spread the timestamps evenly over this much of the past
     #[arg(long, value_name = "DURATION", value_parser = units::parse_duration)]
     backfill: Option<Duration>,
-    /// Give up when no record has been written, or read, for this long
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = patience)]
-    timeout: Duration,
+    /// Give up when no record has been written, or read, for this long [default: 30s, or in the background 5s]
+    #[arg(long, value_name = "DURATION", value_parser = patience)]
+    timeout: Option<Duration>,
+    /// In the terminal: go on under this name until --stop, counting failures; a writer's rate defaults to 10
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    background: Option<String>,
+    /// In the terminal: end this background load, and print its report
+    #[arg(long, value_name = "NAME")]
+    #[arg(conflicts_with_all = ["topic", "group", "count", "rate", "size", "keys", "acks", "backfill", "timeout", "background"])]
+    stop: Option<String>,
     #[command(flatten)]
     format: Format,
 }
@@ -78,6 +92,10 @@ struct Written {
 }
 
 pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure> {
+    if args.needs_terminal() {
+        let advice = "--background and --stop work only in the terminal, `tercet shell`; here, end the line with &";
+        return Err(Error::invalid(advice).into());
+    }
     if let Some(group) = &args.group {
         return consume::run(&args, group, context).await;
     }
@@ -104,12 +122,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
 
     while report.written < count && failure.is_none() {
         let next = report.written;
-        let mut end = count.min(next + (ROUND_BYTES_MAX / args.size.max(1)).clamp(1, ROUND_RECORDS_MAX));
-        if let Some(rate) = args.rate {
-            host.sleep(Duration::from_secs_f64(next as f64 / rate).saturating_sub(host.now() - began)).await;
-            let due = ((host.now() - began).as_secs_f64() * rate) as u64;
-            end = end.min(due.max(next).saturating_add(1));
-        }
+        let end = args.next_round(next, count, args.rate, began, host).await;
         let records: Vec<Record> = (next..end).map(|number| args.record(number, count, began_ms)).collect();
         let outcomes = tokio::select! {
             biased;
@@ -147,8 +160,25 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
 }
 
 impl Args {
+    pub(crate) fn needs_terminal(&self) -> bool {
+        self.background.is_some() || self.stop.is_some()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(if self.background.is_some() { BACKGROUND_TIMEOUT_DEFAULT } else { TIMEOUT_DEFAULT })
+    }
+
+    /// Waits until record `next` is due, and returns the number before which the round ends.
+    async fn next_round(&self, next: u64, count: u64, rate: Option<f64>, began: Instant, host: &Host) -> u64 {
+        let end = count.min(next + (ROUND_BYTES_MAX / self.size.max(1)).clamp(1, ROUND_RECORDS_MAX));
+        let Some(rate) = rate else { return end };
+        host.sleep(Duration::from_secs_f64(next as f64 / rate).saturating_sub(host.now() - began)).await;
+        let due = ((host.now() - began).as_secs_f64() * rate) as u64;
+        end.min(due.max(next).saturating_add(1))
+    }
+
     fn producer_config(&self, auto_create_topics: bool) -> ProducerConfig {
-        let (acks, delivery_timeout) = (self.acks, self.timeout);
+        let (acks, delivery_timeout) = (self.acks, self.timeout());
         ProducerConfig { acks, batch_records: 1, delivery_timeout, auto_create_topics, ..Default::default() }
     }
 
