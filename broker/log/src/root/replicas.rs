@@ -10,6 +10,7 @@ use crate::files::{self, Dir, PARTITION_METADATA};
 use crate::text;
 
 const FILE_NAME_BYTES_MAX: usize = 255;
+const METADATA_BYTES: usize = "version: 0\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ".len();
 
 /// Why a directory is no longer a replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +63,7 @@ pub fn list(disk: &dyn Disk, root: &Path) -> Result<Listing, LogError> {
     Ok(listing)
 }
 
-/// The topic that a directory belongs to. `None` if a power cut took the file, or its content, before
+/// The topic that a directory belongs to. `None` if a power cut took the file, or tore its content, before
 /// anything in the directory was synced; opening the log then writes it again.
 pub fn topic_id(disk: &dyn Disk, dir: &Path) -> Result<Option<Uuid>, LogError> {
     let path = dir.join(PARTITION_METADATA);
@@ -72,10 +73,10 @@ pub fn topic_id(disk: &dyn Disk, dir: &Path) -> Result<Option<Uuid>, LogError> {
     if id.is_some() && text::property(&text, "version") == Some("0") {
         return Ok(id);
     }
-    let written = text.trim_end_matches('\0');
-    let head = "version: 0\ntopic_id: ";
-    let unfinished = head.starts_with(written) || (written.starts_with(head) && written.len() < head.len() + 22);
-    if unfinished {
+    // A torn write can end in anything, but is never longer than the whole would have been.
+    let written = content.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let is_other_version = id.is_some() && text::property(&text, "version").is_some_and(|it| it.parse::<u32>().is_ok());
+    if written <= METADATA_BYTES && !is_other_version {
         return Ok(None);
     }
     Err(LogError::Malformed { path, fault: "it should have the lines `version: 0` and `topic_id: ID`".to_owned() })
@@ -114,4 +115,29 @@ pub fn remove_replica(disk: &dyn Disk, dir: &Path) -> Result<(), LogError> {
         disk.remove_dir(dir).if_present().during("remove", dir)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use tercet_host::memory::World;
+
+    use super::*;
+
+    #[test]
+    fn metadata_that_was_torn_anywhere_counts_as_missing() {
+        let (disk, whole) = (World::new(1).disk(), b"version: 0\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ");
+        let read = |content: &[u8]| {
+            disk.replace(&Path::new("/").join(PARTITION_METADATA), content).unwrap();
+            topic_id(&*disk, Path::new("/"))
+        };
+        assert!(read(whole).unwrap().is_some());
+        for kept in 0..whole.len() {
+            for debris in [&[][..], &[0; 43], &[0xfe; 43], &[b'?'; 43]] {
+                let torn = [&whole[..kept], debris.get(kept..).unwrap_or_default()].concat();
+                assert_eq!(read(&torn).unwrap(), None, "{torn:?}");
+            }
+        }
+        assert!(read(b"version: 1\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ").is_err());
+        assert!(read(&[b'?'; 44]).is_err());
+    }
 }
