@@ -86,6 +86,28 @@ fn a_powercut_of_the_only_replica_loses_what_came_after_its_last_sync() {
 }
 
 #[test]
+fn a_torn_powercut_keeps_some_whole_batches_and_recovery_cuts_the_rest() {
+    let kept = |seed| {
+        simulate(seed, async |cluster| {
+            cluster.run("topics --create --topic orders --replica-assignment 1").await.ok();
+            for _ in 0..20 {
+                write_once(&cluster.client(), "orders-0", Acks::All, "a record").await.unwrap();
+            }
+            assert_eq!(cluster.run("powercut 1 --torn --json").await.json()["faults"][0]["torn"], true);
+            cluster.run("heal").await.ok();
+            cluster.run("wait healthy").await.ok();
+            let loss = &findings(cluster.run("check --json").await)["lost"][0];
+            assert_eq!(loss["fault"]["fault"], "powercut broker-1 --torn");
+            let kept = read_all(&cluster.client(), "orders-0").await.len();
+            assert_eq!([&loss["first_offset"], &loss["last_offset"]], [kept, 19]);
+            kept
+        })
+    };
+    let kept = std::collections::BTreeSet::from_iter((1..=6).map(kept));
+    assert!(kept.len() > 2, "{kept:?}");
+}
+
+#[test]
 fn retention_compaction_and_deletion_are_not_loss() {
     with_orders(async |cluster| {
         cluster.run("topics --create --topic keyed --config cleanup.policy=compact").await.ok();

@@ -117,6 +117,45 @@ fn a_slow_link_adds_its_latency_each_way_and_keeps_to_its_rate() {
 }
 
 #[test]
+fn jitter_delays_each_message_by_another_time_and_keeps_a_stream_in_order() {
+    with_orders(async |cluster| {
+        for link in ["clients 1", "1 followers:orders-0"] {
+            cluster.run(&format!("slow {link} --jitter 100ms")).await.ok();
+            let mut times = std::collections::BTreeSet::new();
+            for _ in 0..10 {
+                times.insert(timed_write(cluster, Acks::All, 1).await.as_millis());
+            }
+            let (least, most) = (*times.first().unwrap(), *times.last().unwrap());
+            assert!(most - least > 30 && most < 450, "{link}: {times:?}");
+            cluster.run("load orders --count 5 --size 200kB").await.ok();
+            cluster.run("heal").await.ok();
+        }
+    });
+}
+
+#[test]
+fn loss_leaves_a_node_unanswered_until_the_heal_and_closes_a_clients_connection() {
+    with_orders(async |cluster| {
+        let fault = cluster.run("slow 1 3 --loss 100% --json").await.json()["faults"][0].clone();
+        assert_eq!([&fault["loss_percent"], &fault["jitter_ms"]], [100, 0]);
+        cluster.run("load orders").await.ok();
+        cluster.run("wait isr orders-0 1,2").await.ok();
+        assert!(cluster.run("heal").await.ok().contains("(slow broker-1 broker-3 --loss 100%)"));
+        cluster.run("wait healthy --timeout 1s").await.ok();
+
+        cluster.run("slow clients 1 --loss 20").await.ok();
+        let mut failures = 0;
+        for _ in 0..20 {
+            failures += u32::from(write_once(&cluster.client(), "orders-0", Acks::All, "once").await.is_err());
+        }
+        assert!((1..20).contains(&failures), "{failures}");
+        for (flags, said) in [("--loss 0%", "1% to 100%"), ("--loss 101", "1% to 100%"), ("--loss 0.2", "as in 20%")] {
+            cluster.run(&format!("slow 1 2 {flags}")).await.fails(2, &[said]);
+        }
+    });
+}
+
+#[test]
 fn a_fault_given_during_a_pause_is_in_force_from_the_moment_it_ends() {
     with_orders(async |cluster| {
         cluster.run("pause leader:orders-0").await.ok();

@@ -112,7 +112,7 @@ impl Fault {
 
 impl FaultKind {
     pub(super) fn ends_the_process(&self) -> bool {
-        matches!(self, Self::Kill | Self::Stop | Self::Powercut | Self::Wipe)
+        matches!(self, Self::Kill | Self::Stop | Self::Powercut { .. } | Self::Wipe)
     }
 
     /// Whether a node exits when it meets this fault.

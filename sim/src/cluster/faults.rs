@@ -28,11 +28,9 @@ impl Cluster {
             (Some(topic), Some(number)) => survey.partition(&TopicPartition::new(topic, number)).map(drop)?,
         }
         let injected = self.inject(on_each(&nodes, FaultKind::Stall { topic, partition }), for_ms).await?;
-        let hints = injected
-            .faults
-            .iter()
-            .filter_map(|fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?)))
-            .collect();
+        let hint = |fault: &crate::control::Fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?));
+        let mut hints: Vec<String> = injected.faults.iter().filter_map(hint).collect();
+        hints.dedup();
         Ok(Injected { hints, ..injected })
     }
 
@@ -46,15 +44,20 @@ impl Cluster {
     }
 
     pub async fn slow(&self, request: SlowRequest) -> Result<Injected, Error> {
-        let SlowRequest { from, to, one_way, latency_ms, rate, for_ms } = request;
+        let SlowRequest { from, to, one_way, latency_ms, jitter_ms, loss_percent, rate, for_ms } = request;
         check_span("a latency", latency_ms)?;
+        check_span("a jitter", jitter_ms)?;
+        if loss_percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
+            return Err(Error::invalid("a loss is from 1% to 100%; give a share in that range"));
+        }
         if rate == Some(0) {
             return Err(Error::invalid("a rate is 1 byte a second or more; to let nothing through, use cut"));
         }
-        if latency_ms.or(rate).is_none() {
-            return Err(Error::invalid("a slow link needs a latency, a rate or both"));
+        if latency_ms.or(jitter_ms).or(loss_percent).or(rate).is_none() {
+            return Err(Error::invalid("a slow link needs a latency, a rate, a jitter or a loss; give at least one"));
         }
-        let slow = |(link, node)| (FaultKind::Slow { link, latency_ms: latency_ms.unwrap_or(0), rate }, Some(node));
+        let [latency_ms, jitter_ms, loss_percent] = [latency_ms, jitter_ms, loss_percent].map(|it| it.unwrap_or(0));
+        let slow = |(link, node)| (FaultKind::Slow { link, latency_ms, jitter_ms, loss_percent, rate }, Some(node));
         self.inject(self.resolve_links(&from, &to, one_way).await?.into_iter().map(slow).collect(), for_ms).await
     }
 
@@ -172,6 +175,6 @@ fn stall_hint(survey: &Survey, broker: BrokerId, stall: &Stall) -> String {
     if !leaders.is_empty() && leaders.iter().all(|&leader| leader == Some(broker)) {
         format!("broker-{broker} leads every partition that this covers, and a stall affects only followers")
     } else {
-        format!("on an idle topic nothing shows until the next write: only then does broker-{broker} fall behind")
+        "on an idle topic nothing shows until the next write: only then does a follower fall behind".to_owned()
     }
 }

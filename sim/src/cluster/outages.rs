@@ -8,7 +8,7 @@ use super::fault_table::{FaultTable, Wanted};
 use super::faults::on_each;
 use super::lifecycle::Run;
 use crate::commands::units;
-use crate::control::{Error, FaultKind, Injected, NodeFaultRequest};
+use crate::control::{Error, FaultKind, Injected, NodeFaultRequest, PowercutRequest};
 use crate::seam::unsynced;
 
 impl Cluster {
@@ -40,6 +40,10 @@ impl Cluster {
         let hints = late
             .map(|(run, _)| format!("{} could not hand over its partitions in time, and stopped without", run.node));
         Ok(Injected { hints: hints.collect(), ..injected })
+    }
+
+    pub async fn powercut(&self, PowercutRequest { target, torn, for_ms }: PowercutRequest) -> Result<Injected, Error> {
+        self.take_down(NodeFaultRequest { target, for_ms }, FaultKind::Powercut { torn }).await
     }
 
     /// `kill`, `powercut` or `wipe`.
@@ -83,8 +87,10 @@ impl Cluster {
     fn damage(&self, node: NodeId, kind: &FaultKind) -> Result<Option<String>, Error> {
         let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
         let done = match (kind, node) {
-            (FaultKind::Powercut, _) => unsynced::cut_back(&*disk, self.layout().dir_of(node), &notes)
-                .map(|lost| Some(format!("{node} lost {} that it had not synced", units::size(lost)))),
+            (FaultKind::Powercut { torn }, _) => {
+                let lost = unsynced::cut_back(&*disk, self.layout().dir_of(node), &notes, torn.then(|| self.host()));
+                lost.map(|lost| Some(format!("{node} lost {} that it had not synced", units::size(lost))))
+            }
             (FaultKind::Wipe, NodeId::Broker(id)) => {
                 unsynced::discard(&*disk, &notes).and_then(|()| self.0.processes.wipe(id)).map(|()| None)
             }

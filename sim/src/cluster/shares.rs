@@ -39,7 +39,9 @@ pub(super) fn for_seam(table: &FaultTable, layout: &Layout, node: NodeId) -> Tab
         for (way, from, to) in [(Way::Out, Side::Node(node), side), (Way::In, side, Side::Node(node))] {
             links.extend(table.all().filter(|fault| fault.affects(from, to)).map(|fault| {
                 let effect = match fault.kind {
-                    FaultKind::Slow { latency_ms, rate, .. } => LinkEffect::Slow { latency_ms, rate },
+                    FaultKind::Slow { latency_ms, jitter_ms, loss_percent, rate, .. } => {
+                        LinkEffect::Slow { latency_ms, jitter_ms, loss_percent, rate }
+                    }
                     _ => LinkEffect::Cut,
                 };
                 LinkFault { id: fault.id, peer: peer.clone(), way, effect }

@@ -6,8 +6,8 @@ use super::output::print_hints;
 use super::text::printable;
 use super::{Context, Failure, Format, units};
 use crate::control::{
-    Control, CutRequest, DiskMode, DiskRequest, Error, Fault, FaultKind, Injected, NodeFaultRequest, RuleRequest,
-    SlowRequest, StallRequest,
+    Control, CutRequest, DiskMode, DiskRequest, Error, Fault, FaultKind, Injected, NodeFaultRequest, PowercutRequest,
+    RuleRequest, SlowRequest, StallRequest,
 };
 
 #[derive(Clone, Debug, clap::Subcommand)]
@@ -22,14 +22,14 @@ pub enum FaultCommand {
     /// Freeze a node with SIGSTOP
     Pause(Timed<Whom>),
     /// Kill a node, and lose what it had not synced
-    Powercut(Timed<Whom>),
+    Powercut(Timed<Powercut>),
     /// Kill a broker, and lose its disk
     Wipe(Timed<Whom>),
     /// Silence the link between two nodes, or between a broker and its clients
     Cut(Timed<Ends>),
     /// Cut a node from every other node, but not from its clients
     Isolate(Timed<Whom>),
-    /// Give a link a latency, or a limited rate
+    /// Make a link delay, reorder or lose messages, or limit its rate
     Slow(Timed<Slow>),
     /// Make a node's disk full, failed or slow
     Disk(Timed<Disk>),
@@ -70,6 +70,15 @@ pub struct Stop {
 }
 
 #[derive(Clone, Debug, clap::Args)]
+pub struct Powercut {
+    #[command(flatten)]
+    whom: Whom,
+    /// Keep a random part of what each file had not synced, perhaps with zeros or garbage after it
+    #[arg(long)]
+    torn: bool,
+}
+
+#[derive(Clone, Debug, clap::Args)]
 pub struct Stall {
     #[command(flatten)]
     whom: Whom,
@@ -102,6 +111,12 @@ pub struct Slow {
     /// What each message takes, in each direction
     #[arg(long, group = "how", value_name = "DURATION", value_parser = units::parse_duration)]
     latency: Option<Duration>,
+    /// Each message takes up to this much longer, at random, so that calls between nodes overtake each other
+    #[arg(long, group = "how", value_name = "DURATION", value_parser = units::parse_duration)]
+    jitter: Option<Duration>,
+    /// The share of messages that are lost, as in 20%. A loss resets a client's connection
+    #[arg(long, group = "how", value_name = "PERCENT", value_parser = parse_percent)]
+    loss: Option<u64>,
     /// How much passes in a second, in each direction
     #[arg(long, group = "how", value_name = "SIZE", value_parser = units::parse_size)]
     rate: Option<u64>,
@@ -181,7 +196,10 @@ impl FaultCommand {
         match self {
             Self::Kill(args @ Timed { format, .. }) => (control.kill(&on_node(args)).await, format),
             Self::Pause(args @ Timed { format, .. }) => (control.pause(&on_node(args)).await, format),
-            Self::Powercut(args @ Timed { format, .. }) => (control.powercut(&on_node(args)).await, format),
+            Self::Powercut(Timed { fault: Powercut { whom, torn }, span, format }) => {
+                let request = PowercutRequest { target: whom.target, torn, for_ms: span.map(units::ms) };
+                (control.powercut(&request).await, format)
+            }
             Self::Wipe(args @ Timed { format, .. }) => (control.wipe(&on_node(args)).await, format),
             Self::Isolate(args @ Timed { format, .. }) => (control.isolate(&on_node(args)).await, format),
             Self::Stop(Timed { fault: Stop { target, node_id, process_role }, span, format }) => {
@@ -195,10 +213,7 @@ impl FaultCommand {
             Self::Cut(Timed { fault: Ends { from, to, one_way }, span, format }) => {
                 (control.cut(&CutRequest { from, to, one_way, for_ms: span.map(units::ms) }).await, format)
             }
-            Self::Slow(Timed { fault: Slow { ends: Ends { from, to, one_way }, latency, rate }, span, format }) => {
-                let (latency_ms, for_ms) = (latency.map(units::ms), span.map(units::ms));
-                (control.slow(&SlowRequest { from, to, one_way, latency_ms, rate, for_ms }).await, format)
-            }
+            Self::Slow(Timed { fault, span, format }) => (control.slow(&fault.request(span)).await, format),
             Self::Disk(Timed { fault: Disk { whom, mode, at, latency }, span, format }) => {
                 let (latency_ms, for_ms) = (latency.map(units::ms), span.map(units::ms));
                 (
@@ -207,6 +222,26 @@ impl FaultCommand {
                 )
             }
             Self::Rule(Timed { fault, span, format }) => (control.rule(&fault.request(span)).await, format),
+        }
+    }
+}
+
+fn parse_percent(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim();
+    text.strip_suffix('%').unwrap_or(text).trim().parse().map_err(|_| "write a whole percentage, as in 20%")
+}
+
+impl Slow {
+    fn request(self, span: Option<Duration>) -> SlowRequest {
+        SlowRequest {
+            from: self.ends.from,
+            to: self.ends.to,
+            one_way: self.ends.one_way,
+            latency_ms: self.latency.map(units::ms),
+            jitter_ms: self.jitter.map(units::ms),
+            loss_percent: self.loss,
+            rate: self.rate,
+            for_ms: span.map(units::ms),
         }
     }
 }
@@ -259,7 +294,7 @@ fn done(fault: &Fault) -> String {
         FaultKind::Kill => format!("Killed {node}"),
         FaultKind::Stop => format!("Stopped {node}"),
         FaultKind::Pause => format!("Paused {node}"),
-        FaultKind::Powercut => format!("Cut the power of {node}"),
+        FaultKind::Powercut { .. } => format!("Cut the power of {node}"),
         FaultKind::Wipe => format!("Killed {node} and wiped its disk"),
         FaultKind::Isolate => format!("Isolated {node}"),
         FaultKind::Cut(link) => format!("Cut the link {}", between(link)),

@@ -74,7 +74,7 @@ impl Control {
         self.post("/v1/pause", request, CHANGE_LIMIT).await
     }
 
-    pub async fn powercut(&self, request: &NodeFaultRequest) -> Result<Injected, Error> {
+    pub async fn powercut(&self, request: &PowercutRequest) -> Result<Injected, Error> {
         self.post("/v1/powercut", request, CHANGE_LIMIT).await
     }
 

@@ -32,6 +32,17 @@ pub struct NodeFaultRequest {
     pub for_ms: Option<u64>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PowercutRequest {
+    pub target: String,
+    /// Keep a random part of what each file had not synced, perhaps with zeros or garbage after it.
+    #[serde(default)]
+    pub torn: bool,
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
+    pub for_ms: Option<u64>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StallRequest {
@@ -57,7 +68,7 @@ pub struct CutRequest {
     pub for_ms: Option<u64>,
 }
 
-/// Takes `latency_ms`, `rate` or both.
+/// Takes at least one of `latency_ms`, `jitter_ms`, `loss_percent` and `rate`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlowRequest {
@@ -70,6 +81,12 @@ pub struct SlowRequest {
     /// In each direction.
     #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
     pub latency_ms: Option<u64>,
+    /// Each message takes up to this much longer, at random, so that calls between nodes overtake each other.
+    #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
+    pub jitter_ms: Option<u64>,
+    /// How many messages in a hundred are lost. A loss resets a client's connection.
+    #[schemars(range(min = 1, max = 100))]
+    pub loss_percent: Option<u64>,
     /// Bytes a second, in each direction.
     #[schemars(range(min = 1))]
     pub rate: Option<u64>,
@@ -188,7 +205,10 @@ pub enum FaultKind {
     Kill,
     Stop,
     Pause,
-    Powercut,
+    Powercut {
+        #[serde(default)]
+        torn: bool,
+    },
     Wipe,
     Isolate,
     Cut(Link),
@@ -196,6 +216,10 @@ pub enum FaultKind {
         #[serde(flatten)]
         link: Link,
         latency_ms: u64,
+        #[serde(default)]
+        jitter_ms: u64,
+        #[serde(default)]
+        loss_percent: u64,
         rate: Option<u64>,
     },
     Disk {
@@ -295,13 +319,20 @@ impl fmt::Display for Fault {
             FaultKind::Kill => write!(f, "kill {node}"),
             FaultKind::Stop => write!(f, "stop {node}"),
             FaultKind::Pause => write!(f, "pause {node}"),
-            FaultKind::Powercut => write!(f, "powercut {node}"),
+            FaultKind::Powercut { torn } => {
+                write!(f, "powercut {node}")?;
+                switch(f, "torn", *torn)
+            }
             FaultKind::Wipe => write!(f, "wipe {node}"),
             FaultKind::Isolate => write!(f, "isolate {node}"),
             FaultKind::Cut(link) => write!(f, "cut {link}"),
-            FaultKind::Slow { link, latency_ms, rate } => {
+            FaultKind::Slow { link, latency_ms, jitter_ms, loss_percent, rate } => {
                 write!(f, "slow {link}")?;
                 flag(f, "latency", (*latency_ms > 0).then(|| span(*latency_ms)))?;
+                flag(f, "jitter", (*jitter_ms > 0).then(|| span(*jitter_ms)))?;
+                if *loss_percent > 0 {
+                    write!(f, " --loss {loss_percent}%")?;
+                }
                 flag(f, "rate", *rate)
             }
             FaultKind::Disk { mode, at_bytes, latency_ms } => {

@@ -1,4 +1,4 @@
-//! How long a message takes to cross a link.
+//! How long a message takes to cross a link, and whether it does.
 //!
 //! A cut link holds messages and reports nothing, as TCP does while it retransmits. Whoever waits
 //! gives up by its own timeout; what has not been given up arrives when the link is healed.
@@ -6,17 +6,22 @@
 use std::time::Duration;
 
 use tercet_host::Instant;
+use tercet_host::net::CallError;
 
 use super::{Peer, Seam, Table, Way};
 
+/// A message that will never arrive, with the ids of the faults that its link had.
+pub(super) struct Lost(Vec<u64>);
+
 impl Seam {
-    /// Returns when a message that was sent at `sent_at` arrives.
-    pub(super) async fn cross(&self, peer: &Peer, way: Way, bytes: usize, sent_at: Instant) {
+    /// Returns when a message that was sent at `sent_at` arrives, or would have.
+    pub(super) async fn cross(&self, peer: &Peer, way: Way, bytes: usize, sent_at: Instant) -> Result<(), Lost> {
         let slowness = self.table.read(|table| table.slowness(peer, way));
         if !slowness.ids.is_empty() {
             slowness.ids.iter().for_each(|&id| self.hit(id));
             let healed = |table: &Table| !slowness.ids.iter().all(|&id| table.holds(id));
-            self.wait_until(sent_at + slowness.latency, healed).await;
+            let jitter = Duration::from_millis(self.dice.random_below(slowness.jitter_ms + 1));
+            self.wait_until(sent_at + slowness.latency + jitter, healed).await;
             if let Some(rate) = slowness.rate {
                 let turn = self.turns.lock().entry((peer.clone(), way)).or_default().clone();
                 let _turn = turn.lock().await;
@@ -26,6 +31,14 @@ impl Seam {
         }
         self.table.read(|table| table.cuts(peer, way)).into_iter().for_each(|id| self.hit(id));
         self.table.wait_for(|table| !table.frozen && table.cuts(peer, way).is_empty()).await;
+        let is_lost = slowness.loss_percents.iter().any(|&percent| self.dice.random_below(100) < percent);
+        if is_lost { Err(Lost(slowness.ids)) } else { Ok(()) }
+    }
+
+    /// Nobody tells a caller of a loss. It waits until it gives up, or until the link is healed.
+    pub(super) async fn unanswered(&self, Lost(ids): Lost) -> CallError {
+        self.table.wait_for(|table| !ids.iter().all(|&id| table.holds(id))).await;
+        CallError::Unreachable("a message was lost".to_owned())
     }
 
     /// When a message that is ready now can leave.

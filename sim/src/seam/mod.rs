@@ -58,6 +58,8 @@ struct Seam {
     heartbeats_to: Vec<Address>,
     /// The disk itself.
     disk: Arc<dyn Disk>,
+    /// For its random numbers.
+    dice: Host,
     unsynced: Mutex<Unsynced>,
     /// No less than what `dir` holds. `None` until a limit on that has made it worth measuring.
     used_bytes: Mutex<Option<u64>>,
@@ -82,6 +84,7 @@ impl Wiring {
             notes,
             heartbeats_to,
             disk,
+            dice: bare.clone(),
             used_bytes: Mutex::default(),
             written_at: Mutex::default(),
             turns: Mutex::default(),

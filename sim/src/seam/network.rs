@@ -5,12 +5,14 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
-use tercet_host::{Address, Instant, Network};
+use tercet_host::{Address, Host, Instant, Network};
 use tercet_proto::rpc::Router;
+use tokio::sync::oneshot;
 
 use super::stream::ClientStream;
 use super::{METHODS, Peer, Seam, SeamHits, Table, Way};
@@ -18,9 +20,30 @@ use super::{METHODS, Peer, Seam, SeamHits, Table, Way};
 /// Only the supervisor calls these.
 const NODE_METHODS: &str = "/tercet.v1.Node/";
 
+#[derive(Clone)]
 pub(super) struct Faulty {
     pub inner: Arc<dyn Network>,
     pub seam: Arc<Seam>,
+}
+
+impl Faulty {
+    async fn there_and_back(
+        &self,
+        (to, peer): (&Address, &Peer),
+        method: &'static str,
+        request: Bytes,
+        sent_at: Instant,
+    ) -> Result<Bytes, CallError> {
+        let seam = &self.seam;
+        if let Err(lost) = seam.cross(peer, Way::Out, request.len(), sent_at).await {
+            return Err(seam.unanswered(lost).await);
+        }
+        let reply = self.inner.call(to, method, request).await;
+        match seam.cross(peer, Way::In, reply.as_ref().map_or(0, Bytes::len), Instant::now()).await {
+            Ok(()) => reply,
+            Err(lost) => Err(seam.unanswered(lost).await),
+        }
+    }
 }
 
 #[async_trait]
@@ -39,10 +62,24 @@ impl Network for Faulty {
             true => Instant::now(),
             false => seam.depart(seam.departure()).await,
         };
-        seam.cross(&peer, Way::Out, request.len(), sent_at).await;
-        let reply = self.inner.call(to, method, request).await;
-        seam.cross(&peer, Way::In, reply.as_ref().map_or(0, Bytes::len), Instant::now()).await;
-        reply
+        let slowness = seam.table.read(|table| table.slowness(&peer, Way::Out));
+        let Some(host) = (slowness.jitter_ms > 0).then(Host::current).flatten() else {
+            return self.there_and_back((to, &peer), method, request, sent_at).await;
+        };
+        // The request stays on its way when its caller gives up, so a retry can overtake it.
+        let ((mut replied, reply), this, to) = (oneshot::channel(), self.clone(), to.clone());
+        host.spawn(async move {
+            let abandoned = async {
+                replied.closed().await;
+                tokio::time::sleep(slowness.latency + Duration::from_millis(slowness.jitter_ms)).await;
+            };
+            tokio::select! {
+                biased;
+                answer = this.there_and_back((&to, &peer), method, request, sent_at) => drop(replied.send(answer)),
+                () = abandoned => {}
+            }
+        });
+        reply.await.unwrap_or(Err(CallError::TimedOut))
     }
 
     async fn serve(&self, on: &Address, node: Arc<dyn Service>) -> io::Result<Serving> {

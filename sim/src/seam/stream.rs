@@ -11,6 +11,7 @@ use tercet_host::{Host, Instant};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::mpsc;
 
+use super::link::Lost;
 use super::{Peer, Seam, Table, Way};
 
 const CHUNK_BYTES: usize = 64 << 10;
@@ -46,21 +47,28 @@ impl ClientStream {
     }
 }
 
-/// Ends when the node's side has closed and the client has been told, or can no longer be.
+/// Ends when the node's side has closed and the client has been told, or can no longer be. A stream cannot
+/// go on with a gap, so a loss ends it too.
 async fn relay(seam: Arc<Seam>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
     let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
     let inwards = async {
-        carry(&seam, Way::In, from_client, to_node).await;
-        std::future::pending().await
+        if carry(&seam, Way::In, from_client, to_node).await.is_ok() {
+            std::future::pending().await
+        }
     };
     tokio::select! {
         biased;
         () = inwards => {}
-        () = carry(&seam, Way::Out, from_node, to_client) => {}
+        _ = carry(&seam, Way::Out, from_node, to_client) => {}
     }
 }
 
-async fn carry(seam: &Seam, way: Way, mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
+async fn carry(
+    seam: &Seam,
+    way: Way,
+    mut from: impl AsyncRead + Unpin,
+    mut to: impl AsyncWrite + Unpin,
+) -> Result<(), Lost> {
     let (sent, mut in_flight) = mpsc::channel(CHUNKS_IN_FLIGHT);
     let sending = async {
         let mut buffer = Vec::with_capacity(CHUNK_BYTES);
@@ -76,17 +84,18 @@ async fn carry(seam: &Seam, way: Way, mut from: impl AsyncRead + Unpin, mut to: 
     };
     let receiving = async {
         while let Some((at, chunk)) = in_flight.recv().await {
-            seam.cross(&Peer::Clients, way, chunk.len(), seam.depart(at).await).await;
+            seam.cross(&Peer::Clients, way, chunk.len(), seam.depart(at).await).await?;
             if chunk.is_empty() || to.write_all(&chunk).await.is_err() {
                 break;
             }
         }
         let _ = to.shutdown().await;
+        Ok(())
     };
     tokio::select! {
         biased;
-        () = sending => {}
-        () = receiving => {}
+        never = sending => never,
+        ended = receiving => ended,
     }
 }
 

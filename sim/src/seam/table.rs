@@ -41,6 +41,8 @@ pub enum LinkEffect {
     /// `rate` is in bytes a second.
     Slow {
         latency_ms: u64,
+        jitter_ms: u64,
+        loss_percent: u64,
         rate: Option<u64>,
     },
 }
@@ -58,11 +60,14 @@ pub enum DiskEffect {
     Slow { latency_ms: u64 },
 }
 
-/// What the slow faults on a link come to: their latencies add up, and the lowest rate counts.
+/// What the slow faults on a link come to: their delays add up, each may lose a message, and the lowest
+/// rate counts.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Slowness {
     pub ids: Vec<u64>,
     pub latency: Duration,
+    pub jitter_ms: u64,
+    pub loss_percents: Vec<u64>,
     pub rate: Option<u64>,
 }
 
@@ -82,9 +87,11 @@ impl Table {
     pub(super) fn slowness(&self, peer: &Peer, way: Way) -> Slowness {
         let mut slowness = Slowness::default();
         for fault in self.on(peer, way) {
-            if let LinkEffect::Slow { latency_ms, rate } = fault.effect {
+            if let LinkEffect::Slow { latency_ms, jitter_ms, loss_percent, rate } = fault.effect {
                 slowness.ids.push(fault.id);
                 slowness.latency += Duration::from_millis(latency_ms);
+                slowness.jitter_ms += jitter_ms;
+                slowness.loss_percents.extend((loss_percent > 0).then_some(loss_percent));
                 slowness.rate = slowness.rate.into_iter().chain(rate).min();
             }
         }

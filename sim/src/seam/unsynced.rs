@@ -9,12 +9,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tercet_host::Disk;
 use tercet_host::disk::{File, Open, with_suffix};
+use tercet_host::{Disk, Host};
 
 const NOTES_BYTES_MAX: u64 = 256 << 20;
 /// How many stale lines the notes may gather, beyond one for each file, before they are written afresh.
 const STALE_LINES_MAX: usize = 4096;
+/// The most zeros or garbage that a torn write leaves: one page.
+const DEBRIS_BYTES_MAX: usize = 4096;
 
 /// Stays with a file through renames.
 pub(super) type FileId = u64;
@@ -115,7 +117,12 @@ impl Unsynced {
         let Some(line) = self.files.get_mut(&id).filter(|line| line.1 != length) else { return };
         line.1 = length;
         let Some(notes) = &mut self.notes else { return };
-        let written = if notes.lines > self.ids.len() + STALE_LINES_MAX { self.rewrite() } else { notes.append(line) };
+        let written = if notes.lines > self.ids.len() + STALE_LINES_MAX {
+            // The sync lets a disk in memory forget the stale ones.
+            self.rewrite().and_then(|()| self.path.parent().map_or(Ok(()), |notes| self.disk.sync_dir(notes)))
+        } else {
+            notes.append(line)
+        };
         self.give_up_unless(written);
     }
 
@@ -157,15 +164,34 @@ fn read(disk: &dyn Disk, notes: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
 }
 
 /// Cuts the files under `dir` back to their synced lengths. No process may be using them. Returns the bytes lost.
-pub(crate) fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path) -> io::Result<u64> {
+/// With `dice`, the writes are torn: each file is cut anywhere beyond its synced length.
+pub(crate) fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path, dice: Option<&Host>) -> io::Result<u64> {
     let mut lost = 0;
     for (path, length) in read(disk, notes)?.into_iter().filter(|(path, _)| path.starts_with(dir)) {
         if let Some(stat) = disk.stat(&path)?.filter(|stat| !stat.is_dir && stat.size > length) {
-            disk.open(&path, Open::Write)?.set_size(length)?;
-            lost += stat.bytes_in_use.saturating_sub(length);
+            // An index is mostly a hole, where nothing was being written.
+            let unsynced = stat.bytes_in_use.min(stat.size).saturating_sub(length);
+            let (spared, debris) = dice.map(|dice| tear(dice, unsynced)).unwrap_or_default();
+            let file = disk.open(&path, Open::Write)?;
+            file.set_size(length + spared)?;
+            file.write_at(length + spared, &debris)?;
+            lost += stat.bytes_in_use.saturating_sub(length + spared);
         }
     }
     discard(disk, notes).map(|()| lost)
+}
+
+/// How many of the `unsynced` bytes reached the disk, and what follows them where the file's length
+/// got there and its data did not.
+fn tear(dice: &Host, unsynced: u64) -> (u64, Vec<u8>) {
+    let spared = dice.random_below(unsynced);
+    let length = (dice.random_below(unsynced - spared + 1) as usize).min(DEBRIS_BYTES_MAX);
+    let debris = match dice.random_below(3) {
+        0 => Vec::new(),
+        1 => vec![0; length],
+        _ => dice.random_bytes::<DEBRIS_BYTES_MAX>()[..length].to_vec(),
+    };
+    (spared, debris)
 }
 
 /// From now on, all that is in the node's directory counts as synced.
@@ -204,7 +230,7 @@ mod tests {
         disk.open(Path::new("/outside"), Open::Write).unwrap().write_at(0, b"safe").unwrap();
         process().open(Path::new("/data/log"), Open::Write).unwrap().write_at(9, b" too").unwrap();
 
-        assert_eq!(cut_back(&*disk, dir, notes).unwrap(), 9);
+        assert_eq!(cut_back(&*disk, dir, notes, None).unwrap(), 9);
         let content = ["/data/log", "/data/replaced", "/outside"].map(|path| disk.read(Path::new(path), 99).unwrap());
         assert_eq!(content, ["kept", "whole", "safe"]);
     }

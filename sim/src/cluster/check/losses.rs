@@ -95,7 +95,11 @@ pub(super) fn explain(loss: &mut Loss, events: &[NumberedEvent]) {
     };
     let culprit = elections.clone().find(|&(.., epoch)| began_short(epoch)).or_else(|| elections.clone().next());
     let Some((election, leader, _)) = culprit else { return };
-    let damage = [format!("powercut broker-{leader}"), format!("wipe broker-{leader}")];
+    let damage = [
+        format!("powercut broker-{leader}"),
+        format!("powercut broker-{leader} --torn"),
+        format!("wipe broker-{leader}"),
+    ];
     let fault = events.iter().rfind(|numbered| {
         (loss.acknowledged_ms..=election.event.at_ms).contains(&numbered.event.at_ms)
             && matches!(&numbered.event.kind, EventKind::FaultInjected { fault, .. } if damage.contains(fault))
