@@ -11,11 +11,11 @@ fn the_demo_shows_a_stalled_follower_with_fewer_segments_and_leaves_nothing() {
     let mut rest = told.as_str();
     for part in [
         "ISR 1,2 of 1,2,3   high watermark 9",
-        "00000000000000000000.log  1000288 B  1000288 B  1000288 B\n\
-         00000000000000000004.log  1000288 B  1000288 B   500144 B\n\
-         00000000000000000008.log   250072 B   250072 B    no file\n",
+        "250072 orders-0/00000000000000000008.log\n",
+        "ssh broker-3",
+        "500144 orders-0/00000000000000000004.log\n\n",
         "ISR 1,2,3 of 1,2,3   high watermark 9",
-        "00000000000000000008.log   250072 B   250072 B   250072 B\n",
+        "250072 orders-0/00000000000000000008.log\n",
         "equal",
     ] {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or misplaced in:\n{told}")).1;

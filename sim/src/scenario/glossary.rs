@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tercet_settings::{Described, Layers, Overrides, StaticSettings, Timing};
 
-use super::Scenario;
+use super::{Exit, Scenario};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Meaning {
@@ -22,6 +22,8 @@ impl Scenario {
         let own = &self.cluster.settings;
         let (defaults, kafkas) = (described(own, own.timing), described(own, Timing::Kafka));
         let lines = self.steps.iter().flat_map(|step| &step.lines);
+        // A line that must fail sets nothing.
+        let lines = lines.filter(|line| !matches!(line.expect.exit, Exit::Code(1..)));
         let given = own.overrides.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let mut used: Vec<Meaning> = Vec::new();
         for (name, value) in given.chain(lines.flat_map(|line| assignments(&line.text))) {
@@ -30,13 +32,18 @@ impl Scenario {
                 Some(known) => known.values.push(value.to_owned()),
                 None => used.extend(defaults.iter().zip(&kafkas).find(|(it, _)| it.name == name).map(|(it, kafka)| {
                     let kafka_default = kafka.value.clone().filter(|_| kafka.value != it.value);
-                    let (values, default) = (vec![value.to_owned()], it.value.clone());
+                    let (values, default) = (vec![value.to_owned()], it.value.as_deref().map(readable));
                     Meaning { name: it.name, values, meaning: it.documentation, default, kafka_default }
                 })),
             }
         }
         used
     }
+}
+
+/// Kafka writes "no limit" as the largest number that there is.
+fn readable(value: &str) -> String {
+    if value.parse().is_ok_and(|number: f64| number >= i64::MAX as f64) { "no limit" } else { value }.to_owned()
 }
 
 /// Every topic and broker setting, in a cluster of this size to which nothing was given.

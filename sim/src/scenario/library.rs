@@ -31,7 +31,23 @@ macro_rules! course {
 /// In the order in which to take them.
 pub fn all() -> &'static [BuiltIn] {
     course! {
-        "The log": ["stalled-follower"],
+        "The log": ["partition-on-disk", "stalled-follower", "segments-by-time"],
+        "Retention": ["changing-retention", "retention-by-size"],
+        "Compaction": [
+            "compaction-and-tombstones", "keyless-records", "last-balance", "ignored-tombstones", "dirty-ratio",
+            "compaction-lag", "cleaner-throttle",
+        ],
+        "Operating": [
+            "who-is-in-charge", "consumer-lag", "under-replicated", "reset-offsets", "lower-retention",
+            "throttled-reassignment", "stop-or-kill",
+        ],
+        "Stalls": ["idle-stall", "leader-cut-from-followers", "no-quorum", "endless-reassignment"],
+        "Losing writes": ["acks-one", "min-isr-one", "two-leaders", "consumer-past-the-end"],
+        "Leader epochs": [
+            "stale-high-watermark", "diverged-after-power-cut", "fast-leader-changes", "offsets-never-go-back",
+        ],
+        "Power and disks": ["last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
+        "Clients and old data": ["duplicate-on-retry", "offset-out-of-range", "deleted-key-returns"],
     }
 }
 

@@ -11,6 +11,7 @@ use crate::commands::text::{BAD, FAINT, GOOD, LEADING, Line, PLAIN, STRONG, hang
 
 /// Prose is easier to read when it is narrower than a wide terminal.
 const COLUMNS_MAX: u16 = 100;
+const WAIT_WORTH_TELLING_MS: u64 = 200;
 const INDENT: &str = "  ";
 
 pub(crate) struct Narrator<'a> {
@@ -90,9 +91,12 @@ impl<'a> Narrator<'a> {
         self.look.render(&lines)
     }
 
-    fn output(&self, output: &str) -> String {
+    fn output(&self, Entered { output, repeated_ms, .. }: &Entered) -> String {
+        let later = format!("{INDENT}# Typed again {:.1} s later:", *repeated_ms as f64 / 1000.0);
+        let later =
+            self.look.render(&Vec::from_iter((*repeated_ms >= WAIT_WORTH_TELLING_MS).then(|| Line::new(FAINT, later))));
         let indented = |row: &str| format!("{INDENT}{row}").trim_end().to_owned() + "\n";
-        harmless(output, self.look.colour).lines().map(indented).collect()
+        later + &harmless(output, self.look.colour).lines().map(indented).collect::<String>()
     }
 
     fn failed(&self, Entered { output, exit_code, unmet, place, .. }: &Entered) -> String {
@@ -143,7 +147,7 @@ impl Audience for Narrator<'_> {
                 self.print(self.heading(index, at_ms)).await;
             }
             Beat::Typed(typed) => self.print(self.typed(typed)).await,
-            Beat::Entered(entered) if entered.unmet.is_empty() => self.print(self.output(&entered.output)).await,
+            Beat::Entered(entered) if entered.unmet.is_empty() => self.print(self.output(entered)).await,
             Beat::Entered(entered) => self.console.eprint(self.failed(entered)).await,
         }
         self.transcript.note(self.scenario, beat);

@@ -50,6 +50,8 @@ pub struct Typed {
 #[derive(Clone, Debug, Serialize)]
 pub struct Entered {
     pub ended_ms: u64,
+    /// For how long the line was repeated before the try that is shown.
+    pub repeated_ms: u64,
     pub output: String,
     pub exit_code: u8,
     /// Each completes "Expected". If there is one, the play ends here.
@@ -121,7 +123,7 @@ impl Player {
     async fn enter(&mut self, line: &Line) -> Entered {
         let typed = self.host.now();
         loop {
-            let tape = Tape::default();
+            let (tape, repeated_ms) = (Tape::default(), (self.host.now() - typed).as_millis() as u64);
             let console = tape.console();
             let ran =
                 self.host.timeout_at(typed + LINE_LIMIT, self.terminal.run(&line.text, &console, self.look)).await;
@@ -142,7 +144,7 @@ impl Player {
                 unmet.push("16 MiB of output at most from all lines together; cut some short with head".to_owned());
             }
             let (ended_ms, exit_code) = (self.elapsed_ms(), ran.unwrap_or(TIMED_OUT));
-            return Entered { ended_ms, output, exit_code, unmet, place: line.place.0 };
+            return Entered { ended_ms, repeated_ms, output, exit_code, unmet, place: line.place.0 };
         }
     }
 }

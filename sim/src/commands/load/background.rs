@@ -74,7 +74,10 @@ impl Loads {
             None if args.backfill.is_some() && args.count.is_none() => {
                 return Err(Error::invalid("--backfill with --background needs a --count to spread").into());
             }
-            None => format!("Writing to {} at {} a second", args.topic, args.rate.unwrap_or(RATE_DEFAULT)),
+            None => match args.count {
+                Some(count) => format!("Writing {} to {} in the background", counted(count, "record"), args.topic),
+                None => format!("Writing to {} at {} a second", args.topic, args.rate.unwrap_or(RATE_DEFAULT)),
+            },
         };
         self.start(&name, args, context, lasting)?;
         let text = || printable(&format!("{doing}, until `load --stop {name}`.")) + "\n";
