@@ -29,6 +29,8 @@ pub enum Command {
     Down(live::down::Args),
     /// Print shell lines that put Kafka's tools on PATH; use as eval "$(tercet env)"
     Env(commands::Format),
+    /// Open a terminal on the brokers, with their files, Kafka's tools and these commands
+    Shell(live::shell::Args),
     #[command(flatten)]
     OnCluster(commands::Command),
     #[command(flatten)]

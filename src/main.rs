@@ -33,6 +33,7 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Up(args) => live::up::run(args, host, given_dir, console).await,
         Command::Down(args) => live::down::run(args, host, &dir()?, console).await,
         Command::Env(format) => live::env::run(format, &dir()?, console).await,
+        Command::Shell(args) => live::shell::run(args, host, &dir()?, console, look).await,
         Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {
             let only_prints = matches!(command, commands::Command::Events(_));

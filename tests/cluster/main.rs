@@ -23,4 +23,5 @@ mod rules;
 mod standalone;
 mod supervisor;
 mod support;
+mod terminal;
 mod trials;

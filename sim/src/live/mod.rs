@@ -29,6 +29,7 @@ pub mod node;
 mod options;
 mod plan;
 mod ports;
+pub mod shell;
 mod shortcut;
 mod signals;
 mod supervisor;

@@ -111,6 +111,14 @@ impl Setup {
     }
 }
 
+/// Starts a thread for [`Setup::play`], for a caller that is itself in an async runtime.
+pub fn spawn(play: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+    // A whole story is one future, which an unoptimised build keeps on the stack.
+    const STACK_BYTES: usize = 16 << 20;
+    let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(play);
+    started.map(drop).map_err(|error| Error::failed(format!("cannot start a thread: {error}")))
+}
+
 impl VirtualCluster {
     /// Runs a command or one of Kafka's tools, as in `stall 3` or `topics --describe`.
     pub async fn run(&self, line: &str) -> Ran {

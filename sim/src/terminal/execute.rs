@@ -38,7 +38,7 @@ impl Scope<'_> {
     pub(super) fn run<'a>(&'a self, list: &'a [Pipeline], standing: &'a mut Standing) -> BoxFuture<'a, u8> {
         Box::pin(async move {
             for Pipeline { when, stages } in list {
-                if standing.has_exited || self.stop.get().is_some() {
+                if standing.has_exited || self.stop.get().is_some() || self.meter.excess().is_some() {
                     break;
                 }
                 if *when == When::Always || (*when == When::Succeeded) == (standing.code == 0) {

@@ -64,7 +64,10 @@ impl Program {
         if let Some(tool) = tools::find(name) {
             return Ok(Self::Text(tool.help()));
         }
-        match Builtin::command().find_subcommand_mut(name) {
+        let mut builtins = Builtin::command();
+        // Only building hands the setting for `-h` down to each builtin.
+        builtins.build();
+        match builtins.find_subcommand_mut(name) {
             Some(text) if name == "cut" => {
                 let fault = Words::command().find_subcommand_mut(name).map(|fault| fault.render_help().to_string());
                 Ok(Self::Text(format!("{}\n{}", fault.unwrap_or_default(), text.render_help())))
