@@ -79,7 +79,7 @@ fn the_example_in_the_manual_passes() {
 fn a_mistake_is_found_before_anything_runs() {
     let ran = with_file("run = [\n\"echo early\",\n\"kill 1 --forr 1s\"]").run("run 'my story.toml'");
     assert_eq!(ran.stdout, "");
-    ran.fails(2, &["my story.toml:7: ", "'--for'"]);
+    ran.fails(2, &["my story.toml:7: ", "did you mean --for?"]);
 }
 
 #[test]

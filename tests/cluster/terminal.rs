@@ -142,6 +142,7 @@ fn you_stand_on_one_broker_at_a_time() {
         let listed = session.out("ls -lh orders-0/*.index").await;
         assert_eq!(listed, "-rw-r--r-- 1 kafka kafka 10M Jan  1 00:00 orders-0/00000000000000000000.index\n");
         assert!(session.out("tree").await.contains("── orders-0\n"));
+        assert!(session.out("dump-log --files=orders-0/*.log").await.starts_with(&format!("Dumping {SEGMENT}\n")));
         assert!(session.out("dump-log --files ./orders-0/*.log").await.starts_with(&format!("Dumping ./{SEGMENT}\n")));
 
         session.out("kafka-server-stop").await;
@@ -338,6 +339,7 @@ fn the_shell_converses_on_a_pty() {
             ("\x03", &["Processed a total of 1 messages", "data$ "]),
             ("half a line\x03", &["\n", "data$ "]),
             ("ssh broker-2\r", &["broker-2:/var/lib/kafka/data$ "]),
+            ("\x04", &["broker-1:/var/lib/kafka/data$ "]),
             ("\x04", &[]),
         ] {
             keys.write_all(typed.as_bytes()).unwrap();

@@ -5,7 +5,9 @@ mod streams;
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use serde_json::json;
 use tercet_admin::{Console, Input, Interrupt};
 use tercet_host::Host;
@@ -83,12 +85,13 @@ async fn serve(args: &Args, mut terminal: Terminal, host: &Host, console: &Conso
     match &args.line {
         Some(line) if args.json => {
             let (kept, captured) = Console::capture("");
-            let code = terminal.run(line, &Console { stdin: console.stdin.clone(), ..kept }, Look::default()).await;
+            let kept = Console { stdin: console.stdin.clone(), ..kept };
+            let code = unattended(args, terminal.run(line, &kept, Look::default()), host, console).await;
             let report = json!({ "exit_code": code, "stdout": captured.stdout(), "stderr": captured.stderr() });
             console.println(report.to_string()).await?;
             Ok(code)
         }
-        Some(line) => Ok(terminal.run(line, console, look).await),
+        Some(line) => Ok(unattended(args, terminal.run(line, console, look), host, console).await),
         None if console.stdin.is_terminal() => {
             let note =
                 if args.is_virtual { "This cluster is virtual: time moves only while a line runs. " } else { "" };
@@ -102,11 +105,24 @@ async fn serve(args: &Args, mut terminal: Terminal, host: &Host, console: &Conso
             while !terminal.has_exited()
                 && let Some(line) = host.unblock(script_line).await.map_err(unreadable)?
             {
-                code = terminal.run(&line, console, look).await;
+                code = unattended(args, terminal.run(&line, console, look), host, console).await;
             }
             Ok(code)
         }
     }
+}
+
+/// No outside client can write to a virtual cluster, so a line that waits for one would spin in silence.
+async fn unattended(args: &Args, mut line: BoxFuture<'_, u8>, host: &Host, console: &Console) -> u8 {
+    const LONG: Duration = Duration::from_secs(300);
+    if args.is_virtual {
+        if let Ok(code) = host.timeout(LONG, &mut line).await {
+            return code;
+        }
+        let hint = "hint: five virtual minutes have passed; a consumer needs --max-messages or --timeout-ms to end";
+        console.eprintln(hint).await;
+    }
+    line.await
 }
 
 /// The next line of standard input that is not blank or a comment, with those that continue it.

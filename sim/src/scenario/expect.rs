@@ -38,11 +38,12 @@ impl Expect {
         {
             unmet.push(format!("exit code {wanted}"));
         }
-        let whole = squeezed(output);
+        let whole = squeezed(&format!(" {output} "));
         let mut rest = whole.as_str();
         for (text, wanted) in self.shows.iter().map(|text| (text, squeezed(text))) {
-            match rest.split_once(&wanted) {
-                Some((_, after)) => rest = after,
+            match rest.find(&wanted) {
+                // One space may end this text and begin the next.
+                Some(at) => rest = &rest[at + wanted.trim_end().len()..],
                 None if whole.contains(&wanted) => unmet.push(format!("\"{text}\" after the texts listed before it")),
                 None => unmet.push(format!("\"{text}\" in the output")),
             }
@@ -66,8 +67,11 @@ pub(super) fn pattern(text: &str) -> Result<Regex, String> {
     built.map_err(|error| format!("this is no regular expression ({error}); for plain text, use `shows`"))
 }
 
+/// Each run of white space as one space, also at the ends.
 fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let mut characters: Vec<char> = text.chars().map(|it| if it.is_whitespace() { ' ' } else { it }).collect();
+    characters.dedup_by(|a, b| (*a, *b) == (' ', ' '));
+    characters.into_iter().collect()
 }
 
 #[cfg(test)]
@@ -83,6 +87,7 @@ mod tests {
         let none = Expect::default;
         check(Expect { shows: texts(&["a b c", "d"]), lacks: texts(&["e"]), exit: Exit::Any, ..none() }, &[]);
         check(Expect { matches: texts(&["^c$"]), prints: Some("\n  a\tb\n  c".into()), ..none() }, &[]);
+        check(Expect { shows: texts(&[" a ", " b ", " d "]), lacks: texts(&["hint ", " int"]), ..none() }, &[]);
         check(Expect { exit: Exit::Code(1), ..none() }, &["exit code 1"]);
         check(
             Expect { shows: texts(&["c", "a", "e"]), ..none() },

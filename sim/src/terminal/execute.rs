@@ -100,7 +100,8 @@ impl Scope<'_> {
             return Ok(self.run(&list, &mut visit).await);
         }
         let (files, mut words) = (standing.files(), Vec::<String>::new());
-        for word in &stage.words {
+        for word in stage.words.iter().flat_map(|word| word.split_option("--files")) {
+            let word = &word;
             let paths = files.expand(word).map_err(Misuse::new)?;
             // With no loops and no `$(…)`, this is the only way to dump every segment.
             let is_list = words.last().is_some_and(|flag| flag == "--files");

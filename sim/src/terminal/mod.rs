@@ -174,6 +174,12 @@ pub fn check(line: &str) -> Result<(), String> {
     program::check(&list, 0).map_err(|misuse| printable(&misuse.message))
 }
 
+/// The words of all of a line's commands, without their quotes. A line with a mistake has none.
+pub fn words(line: &str) -> Vec<String> {
+    let stages = syntax::parse(line).into_iter().flatten().flat_map(|pipeline| pipeline.stages);
+    stages.flat_map(|stage| stage.words).map(|word| word.text).collect()
+}
+
 /// Whether the text stops inside quotes, or after a backslash, `|`, `&&` or `||`, so that the next line belongs to it.
 pub fn is_unfinished(line: &str) -> bool {
     matches!(syntax::parse(line), Err(syntax::Mistake::Unfinished(_)))

@@ -220,6 +220,17 @@ fn unexpanded(character: char, rest: &mut Peekable<Chars>) -> Result<char, Mista
 }
 
 impl Word {
+    /// `OPTION=GLOB` as two words, and any other as itself.
+    pub fn split_option(&self, option: &str) -> Vec<Self> {
+        let value = |text: &str| Some(text.strip_prefix(option)?.strip_prefix('=')?.to_owned());
+        match (value(&self.text), value(&self.pattern)) {
+            (Some(text), Some(pattern)) if self.has_wildcard => {
+                vec![Self { text: option.to_owned(), ..Self::default() }, Self { text, pattern, has_wildcard: true }]
+            }
+            _ => vec![self.clone()],
+        }
+    }
+
     fn push(&mut self, literal: char) {
         self.text.push(literal);
         self.pattern.push_str(&glob::Pattern::escape(literal.encode_utf8(&mut [0; 4])));

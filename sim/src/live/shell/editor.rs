@@ -28,6 +28,8 @@ pub(super) async fn converse(terminal: Terminal, host: &Host, console: &Console,
     loop {
         let typed;
         (typed, prompt, editor) = host.unblock(move || (editor.readline(&prompt), prompt, editor)).await;
+        // As in `sh`, Ctrl+D leaves one `ssh` at a time.
+        let typed = if matches!(typed, Err(ReadlineError::Eof)) { Ok("exit 0".to_owned()) } else { typed };
         match (typed, editor.helper_mut()) {
             (Ok(line), Some(Typing(terminal))) => {
                 let code = terminal.run(&line, console, resized(look)).await;
@@ -37,7 +39,7 @@ pub(super) async fn converse(terminal: Terminal, host: &Host, console: &Console,
                 prompt = terminal.prompt();
             }
             (Err(ReadlineError::Interrupted), _) => {}
-            (Err(ReadlineError::Eof), _) | (Ok(_), None) => return Ok(0),
+            (Ok(_), None) => return Ok(0),
             (Err(error), _) => return Err(unusable(error)),
         }
     }
