@@ -1,39 +1,115 @@
-//! Random load and faults, from fixed seeds. A seed that has ever failed belongs here.
+//! Random load and faults, from fixed seeds.
 
+use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
+use serde_json::Value;
 use tercet_admin::Acks;
-use tercet_sim::trial::Trial;
+use tercet_sim::trial::{Trial, Verdict};
 
 use crate::support::{Outcome, Sandbox};
+
+/// Every seed that has ever failed, with the seconds that it takes to get there.
+const ONCE_FAILED: &[(u64, u64)] = &[
+    (81, 600), // A checker took a cut-off coordinator's stale answer for a lost commit.
+];
 
 fn trial(seed: u64, seconds: u64) -> Trial {
     Trial { duration: Duration::from_secs(seconds), ..Trial::new(seed) }
 }
 
+fn passes(seed: u64, seconds: u64) {
+    let verdict = trial(seed, seconds).run().unwrap();
+    assert_eq!(verdict.violations, [], "seed {seed}");
+    assert!(verdict.acked >= 20 * seconds && !verdict.faults.is_empty(), "{verdict:?}");
+}
+
+fn loses(trial: Trial) -> bool {
+    let Verdict { violations, .. } = trial.run().unwrap();
+    violations.iter().any(|violation| violation.property == "no-acknowledged-record-lost")
+}
+
 #[test]
 fn what_kafka_promises_to_survive_breaks_no_property() {
-    for seed in 1..=3 {
-        let verdict = trial(seed, 90).run().unwrap();
-        assert_eq!(verdict.violations, [], "seed {seed}");
-        assert!(verdict.acked > 500 && !verdict.faults.is_empty(), "{verdict:?}");
-    }
+    (1..=3).for_each(|seed| passes(seed, 120));
+}
+
+#[test]
+fn seeds_that_once_failed_pass() {
+    ONCE_FAILED.iter().for_each(|&(seed, seconds)| passes(seed, seconds));
 }
 
 #[test]
 fn acks_1_loses_acknowledged_records() {
-    let loses = |seed| {
-        let verdict = Trial { acks: Acks::Leader, ..trial(seed, 90) }.run().unwrap();
-        verdict.violations.iter().any(|violation| violation.property == "no-acknowledged-record-lost")
-    };
-    assert!((1..=8).any(loses));
+    assert!((1..=4).any(|seed| loses(Trial { acks: Acks::Leader, ..trial(seed, 180) })));
+}
+
+#[test]
+fn unclean_election_loses_acknowledged_records() {
+    let settings = || [("unclean.leader.election.enable".to_owned(), "true".to_owned())].into();
+    assert!((1..=4).any(|seed| loses(Trial { settings: settings(), ..trial(seed, 180) })));
+}
+
+#[test]
+fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
+    let scenarios = Vec::from_iter((1..=20).map(|seed| Trial::new(seed).scenario().unwrap()));
+    assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);
+    let files = Vec::from_iter(scenarios.iter().map(|scenario| scenario.to_toml()));
+    let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule";
+    for kind in kinds.split(' ') {
+        assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
+    }
+    for (scenario, file) in scenarios.iter().zip(files) {
+        assert_eq!(&tercet_sim::scenario::Scenario::parse(file).unwrap(), scenario);
+    }
 }
 
 #[test]
 fn a_seed_has_one_trace_in_any_process_and_on_any_thread() {
-    let printed = Sandbox::new().run("sim --seed 4 --seeds 2 --duration 20s --json").ok();
-    let hash = |line: &str| serde_json::from_str::<serde_json::Value>(line).unwrap()["trace_hash"].clone();
+    let printed = Sandbox::new().run("sim --seed 4 --seeds 2 --duration 40s --json").ok();
+    let hash = |line: &str| serde_json::from_str::<Value>(line).unwrap()["trace_hash"].clone();
     let hashes = Vec::from_iter(printed.lines().map(hash));
-    assert_eq!(hashes[1], trial(5, 20).run().unwrap().trace_hash);
+    assert_eq!(hashes[1], trial(5, 40).run().unwrap().trace_hash);
     assert_ne!(hashes[0], hashes[1]);
+}
+
+#[test]
+fn a_failure_shrinks_to_a_scenario_that_replays_it_exactly() {
+    let sandbox = Sandbox::new();
+    let seed = (1..=30).find(|&seed| loses(Trial { acks: Acks::Leader, ..trial(seed, 20) })).unwrap();
+    let file = sandbox.root().join("shrunk.toml").display().to_string();
+    let shrunk = sandbox.run(&format!("sim --seed {seed} --duration 20s --acks 1 --shrink {file}"));
+    let verdict = shrunk.stderr.lines().find(|line| line.starts_with("Seed ")).unwrap().to_owned();
+    shrunk.fails(1, &["Shrinking seed", "Saved 1 step", "no-acknowledged-record-lost", "tercet run "]);
+
+    let played = sandbox.run(&format!("run {file}"));
+    assert!(played.code == 1 && played.stdout.contains(&verdict), "{verdict}: {played:?}");
+    let report: Value = serde_json::from_str(&sandbox.run(&format!("run {file} --json")).stdout).unwrap();
+    assert!(report["passed"] == false && report["trial"]["violations"][0]["property"].is_string(), "{report}");
+    sandbox.run(&format!("run {file} --live")).fails(2, &["virtual time"]);
+
+    let text = fs::read_to_string(&file).unwrap();
+    fs::write(&file, text.replace("acks = \"1\"", "acks = \"all\"")).unwrap();
+    assert!(sandbox.run(&format!("run {file}")).ok().contains(&format!("Seed {seed} passed")));
+    fs::write(&file, text.replace("acks = \"1\"", "acks = 0")).unwrap();
+    let line = 1 + text.lines().position(|line| line.starts_with("acks")).unwrap();
+    sandbox.run(&format!("run {file}")).fails(2, &[&format!("shrunk.toml:{line}"), "\"all\""]);
+    sandbox.run(&format!("sim --shrink {file}/inside")).fails(1, &["name another file"]);
+}
+
+/// `tests/planted/run` takes minutes, so a bug that a refactoring has left behind is found here.
+#[test]
+fn each_planted_bug_still_applies_and_none_is_in_the_source() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let paths = fs::read_dir(root.join("tests/planted")).unwrap().map(|entry| entry.unwrap().path());
+    let bugs = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|it| it == "toml")));
+    assert!(bugs.len() >= 5);
+    for path in bugs {
+        let bug: toml::Table = fs::read_to_string(&path).unwrap().parse().unwrap();
+        let text = |key: &str| bug[key].as_str().unwrap();
+        let source = fs::read_to_string(root.join(text("file"))).unwrap();
+        assert_eq!(source.matches(text("find")).count(), 1, "{}", path.display());
+        assert!(text("replace").contains("PLANTED") && !source.contains("PLANTED"), "{}", path.display());
+    }
 }

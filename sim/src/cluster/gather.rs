@@ -50,6 +50,11 @@ impl Cluster {
         self.0.state.read(|state| state.journal.recent(count))
     }
 
+    /// For a reader that has taken them all, and minds the memory that they hold.
+    pub fn keep_last_events(&self, count: usize) {
+        self.0.state.update(|state| state.journal.keep_last(count));
+    }
+
     pub(super) fn record(&self, kind: EventKind, cause: impl Into<String>) {
         let event = self.event(kind, cause);
         self.0.state.update(|state| state.journal.push(event));

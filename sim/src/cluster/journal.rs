@@ -37,6 +37,10 @@ impl Journal {
         self.held.push_back(NumberedEvent { text: printable(&numbered.to_string()), ..numbered });
     }
 
+    pub(super) fn keep_last(&mut self, count: usize) {
+        self.held.drain(..self.held.len().saturating_sub(count));
+    }
+
     pub(super) fn newest(&self) -> u64 {
         self.newest
     }

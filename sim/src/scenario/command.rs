@@ -13,6 +13,7 @@ use crate::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, counted, groupe
 use crate::commands::{Attached, Failure, Format, Look};
 use crate::control::Error;
 use crate::live;
+use crate::trial::{self, TrialSpec, Verdict};
 
 #[derive(Debug, clap::Args)]
 pub struct ListArgs {
@@ -30,9 +31,9 @@ pub struct RunArgs {
     /// Use a throw-away cluster of real processes, and real time
     #[arg(long, conflicts_with = "seed")]
     live: bool,
-    /// The same seed gives the same transcript
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    seed: u64,
+    /// The same seed gives the same transcript [default: 1, or that of the file's trial]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Wait for Enter between steps
     #[arg(long, conflicts_with = "json")]
     pause: bool,
@@ -66,6 +67,8 @@ struct Report<'a> {
     #[serde(flatten)]
     transcript: Transcript,
     takeaway: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trial: Option<Verdict>,
 }
 
 pub async fn list(args: ListArgs, console: &Console, look: Look) -> Result<(), Failure> {
@@ -108,6 +111,10 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
         let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
         return Err(Error::invalid(format!("{} needs virtual time, so leave out --live. {reason}", args.name)).into());
     }
+    if scenario.trial.is_some() && args.live {
+        return Err(Error::invalid("a [trial] needs virtual time, so leave out --live").into());
+    }
+    let seed = args.seed.or(scenario.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1);
     let manner = match (args.format.json, args.pause) {
         (true, _) => Manner::Silent,
         (false, true) => Manner::Pausing,
@@ -117,26 +124,29 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
     // What a line prints is judged, so it must not depend on the width of the window.
     let look = Look { columns: None, ..look };
     let brokers = counted(scenario.cluster.settings.brokers.into(), "broker");
-    let passed = if args.live {
+    let (passed, trial) = if args.live {
         narrator.begin(&format!("{brokers}, as real processes.")).await;
         live::throwaway(host, &scenario.cluster, async |cluster| {
             Ok(Player::new(cluster.host(), &Attached::in_process(cluster), look).play(scenario, &mut narrator).await)
         })
-        .await?
+        .await
+        .map(|passed| (passed, None))?
     } else {
-        narrator.begin(&format!("{brokers} on virtual time, from seed {}.", args.seed)).await;
-        play_virtually(scenario, args.seed, look, &mut narrator).await?
+        narrator.begin(&format!("{brokers} on virtual time, from seed {seed}.")).await;
+        play_virtually(scenario, seed, look, &mut narrator).await?
     };
     let report = Report {
         scenario: &args.name,
         title: &scenario.title,
-        seed: (!args.live).then_some(args.seed),
+        seed: (!args.live).then_some(seed),
         passed,
         settings: scenario.settings_used(),
         transcript: narrator.end(passed).await?,
         takeaway: &scenario.takeaway,
+        trial,
     };
-    args.format.print(console, &report, String::new).await?;
+    let verdict = || report.trial.iter().map(|verdict| format!("\n{}", verdict.text())).collect();
+    args.format.print(console, &report, verdict).await?;
     if passed { Ok(()) } else { Err(Failure::Reported(1)) }
 }
 
@@ -146,18 +156,27 @@ async fn play_virtually(
     seed: u64,
     look: Look,
     audience: &mut impl Audience,
-) -> Result<bool, Error> {
+) -> Result<(bool, Option<Verdict>), Error> {
     let ((sender, mut beats), (done, ended)) = (mpsc::unbounded_channel(), oneshot::channel());
     let scenario = scenario.clone();
     crate::simulated::spawn(move || {
-        let played = scenario.cluster.setup(seed).play(async |cluster| {
-            Player::new(cluster.host(), cluster.attached(), look).play(&scenario, &mut Relay(sender)).await
+        let played = trial::setup(&scenario, seed).play(async |cluster| {
+            let (mut relay, mut passed) = (Relay(sender), false);
+            let steps = async {
+                passed = Player::new(cluster.host(), cluster.attached(), look).play(&scenario, &mut relay).await;
+            };
+            let Some(spec) = &scenario.trial else {
+                steps.await;
+                return Ok((passed, None));
+            };
+            let verdict = trial::beside(cluster, &TrialSpec { seed, ..spec.clone() }, steps).await?;
+            Ok((passed && verdict.violations.is_empty(), Some(verdict)))
         });
-        drop(done.send(played));
+        drop(done.send(played.flatten()));
     })?;
     while let Some(beat) = beats.recv().await {
         if audience.hear(beat).await.is_break() {
-            return Ok(false);
+            return Ok((false, None));
         }
     }
     ended.await.map_err(|_| Error::failed("a bug in Tercet stopped the run: it panicked"))?

@@ -26,6 +26,7 @@ pub use player::{Audience, Beat, Entered, Player, Typed};
 pub use transcript::Transcript;
 
 use crate::simulated::Setup;
+use crate::trial::TrialSpec;
 
 /// Of the file format.
 pub const VERSION: i64 = 1;
@@ -38,6 +39,8 @@ pub struct Scenario {
     /// Why it holds only on virtual time, if that is so.
     pub exact_timing: Option<String>,
     pub cluster: ClusterSpec,
+    /// The load and the checkers that run beside the steps, if any do.
+    pub trial: Option<TrialSpec>,
     pub steps: Vec<Step>,
 }
 

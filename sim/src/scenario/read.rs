@@ -2,22 +2,24 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use tercet_settings::{Overrides, SettingError, StaticSettings, Timing};
 use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::expect::pattern;
 use super::fields::{Field, Fields, Source};
 use super::player::LINE_LIMIT;
 use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
 use crate::terminal;
+use crate::trial::TrialSpec;
 
 pub const FILE_BYTES_MAX: u64 = 1 << 20;
 const STEPS_MAX: usize = 1000;
 const LINES_MAX: usize = 10_000;
 const AT_MAX: Duration = Duration::from_secs(20 * 3600);
 
-const FILE_KEYS: &[&str] = &["version", "title", "summary", "takeaway", "exact_timing", "cluster", "step"];
+const FILE_KEYS: &[&str] = &["version", "title", "summary", "takeaway", "exact_timing", "cluster", "trial", "step"];
 const CLUSTER_KEYS: &[&str] = &["brokers", "controllers", "timing", "lenient", "settings"];
 const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
 const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
@@ -75,9 +77,11 @@ fn scenario(root: Field<'_>) -> Result<Scenario, Mistake> {
         takeaway: file.prose("takeaway")?,
         exact_timing: file.read("exact_timing", Field::text)?.map(|reason| reason.trim().to_owned()),
         cluster: file.read("cluster", cluster)?.unwrap_or_default(),
+        trial: file.read("trial", trial)?,
         steps: self::steps(&steps)?,
     };
-    if steps.is_empty() { Err(root.mistake("the file has no steps; add one under [[step]]")) } else { Ok(scenario) }
+    let is_empty = steps.is_empty() && scenario.trial.is_none();
+    if is_empty { Err(root.mistake("the file has no steps; add one under [[step]]")) } else { Ok(scenario) }
 }
 
 fn title(fields: &Fields<'_>) -> Result<String, Mistake> {
@@ -106,6 +110,15 @@ fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
     let settings = StaticSettings::new(timing, brokers, overrides);
     let settings = settings.map_err(|error| fields.get("settings").unwrap_or(field).mistake(error))?;
     Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings } })
+}
+
+fn trial(field: Field<'_>) -> Result<TrialSpec, Mistake> {
+    field.table(TrialSpec::KEYS)?;
+    TrialSpec::deserialize(ValueDeserializer::from(field.value.clone())).map_err(|error| {
+        let is_culprit = |it: &Field<'_>| error.span().is_some_and(|span| it.value.span().contains(&span.start));
+        let culprit = field.entries().into_iter().flatten().find(is_culprit).unwrap_or(field);
+        culprit.mistake(format!("`{}` is wrong: {}", culprit.key, error.message()))
+    })
 }
 
 /// TOML reads a name with dots and no quotes as tables within tables.

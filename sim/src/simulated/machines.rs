@@ -38,7 +38,10 @@ impl Machines {
 impl Processes for Machines {
     async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
         let bare = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
+        let notes = wiring.notes.clone();
         let host = wiring.host(self.world.machine(), &bare);
+        // Until then, a disk in memory holds on to the notes that have just been replaced.
+        bare.disk().sync_dir(&notes)?;
         let stop = Arc::new(Watch::default());
         let main = Mutex::new(Some(host.spawn(config.run(host.clone(), stop.clone()))));
         Ok(Arc::new(Tasks { host, stop, main }))

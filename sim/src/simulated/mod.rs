@@ -34,6 +34,8 @@ pub struct Setup {
     pub controllers: u16,
     /// These also say how many brokers there are.
     pub settings: StaticSettings,
+    /// Whether brokers note each acknowledgement for `check`, which here takes memory.
+    pub journals: bool,
 }
 
 pub struct VirtualCluster {
@@ -54,7 +56,7 @@ pub struct Ran {
 impl Setup {
     /// Three brokers and three controllers, with the default settings.
     pub fn new(seed: u64) -> Self {
-        Self { seed, controllers: 3, settings: StaticSettings::default() }
+        Self { seed, controllers: 3, settings: StaticSettings::default(), journals: true }
     }
 
     /// Starts the cluster, plays `story` once it is ready, and then drops it all. Time passes only
@@ -83,7 +85,7 @@ impl Setup {
         let broker = |id| BrokerConfig {
             id,
             cluster_id: Some(cluster_id),
-            journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
+            journal: self.journals.then(|| Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             log_root: DATA_DIR.into(),
             client: endpoint(NodeId::Broker(id), CLIENT_PORT),
             rpc: endpoint(NodeId::Broker(id), RPC_PORT),
@@ -117,6 +119,16 @@ pub fn spawn(play: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     const STACK_BYTES: usize = 16 << 20;
     let started = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(play);
     started.map(drop).map_err(|error| Error::failed(format!("cannot start a thread: {error}")))
+}
+
+/// Starts `play` on such a thread at once. The future gives its result.
+pub fn aside<T: Send + 'static>(play: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = Result<T, Error>> {
+    let (done, played) = tokio::sync::oneshot::channel();
+    let started = spawn(move || drop(done.send(play())));
+    async {
+        started?;
+        played.await.map_err(|_| Error::failed("a bug in Tercet stopped the virtual cluster: it panicked"))
+    }
 }
 
 impl VirtualCluster {

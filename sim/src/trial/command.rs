@@ -1,8 +1,9 @@
 //! `tercet sim`.
 
 use std::collections::BTreeMap;
+use std::io::IsTerminal;
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -11,12 +12,14 @@ use tercet_admin::{Acks, Console};
 use tercet_host::Host;
 use tokio::sync::mpsc;
 
+use super::shrink::{Shrunk, shrink};
+use super::spec::DURATION_MAX;
 use super::{Trial, Verdict};
 use crate::commands::{Failure, Format, units};
 use crate::control::Error;
+use crate::scenario::Scenario;
+use crate::simulated;
 
-/// Longer, and tombstones would expire, which the checkers do not allow for.
-const DURATION_MAX: Duration = Duration::from_secs(20 * 3600);
 const BAR_WIDTH: u64 = 30;
 
 #[derive(clap::Args)]
@@ -39,6 +42,9 @@ pub struct Args {
     /// Write every event of the run to this file
     #[arg(long, value_name = "FILE", conflicts_with = "seeds")]
     trace: Option<PathBuf>,
+    /// Cut the first seed that fails down to the faults that it needs, and save them here as a scenario
+    #[arg(long, value_name = "FILE")]
+    shrink: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
 }
@@ -49,9 +55,10 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
     }
     let acks = if args.acks == "1" { Acks::Leader } else { Acks::All };
     let (settings, keep_trace) = (args.set.iter().cloned().collect(), args.trace.is_some());
-    let mut finished =
-        start(Trial { seed: args.seed, duration: args.duration, acks, settings, keep_trace }, args.seeds);
-    let show_progress = args.seeds > 1 && std::io::IsTerminal::is_terminal(&std::io::stderr());
+    let first = Trial { seed: args.seed, duration: args.duration, acks, settings, keep_trace };
+    [&args.trace, &args.shrink].into_iter().flatten().try_for_each(|path| check_place(host, path))?;
+    let (mut finished, mut first_failure) = (start(first.clone(), args.seeds)?, None);
+    let show_progress = args.seeds > 1 && std::io::stderr().is_terminal();
     // Seeds are reported in order, whichever ends first.
     let (mut waiting, mut reported, mut failed) = (BTreeMap::new(), 0, 0);
     while let Some((index, verdict)) = finished.recv().await {
@@ -62,6 +69,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
         while let Some(verdict) = waiting.remove(&reported) {
             (reported, failed) = (reported + 1, failed + u64::from(!verdict.violations.is_empty()));
             report(&args, &verdict, host, console).await?;
+            first_failure = first_failure.or((!verdict.violations.is_empty()).then_some(verdict));
         }
         if show_progress && reported < args.seeds {
             let done = "#".repeat((reported * BAR_WIDTH / args.seeds) as usize);
@@ -71,52 +79,103 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
     if args.seeds > 1 && !args.format.json {
         console.print(format!("{} of {} seeds passed.\n", reported - failed, args.seeds)).await?;
     }
+    match (&args.shrink, first_failure) {
+        (Some(path), Some(verdict)) => save_shrunk(&first, verdict, path, host, console).await?,
+        (Some(path), None) => console.eprint(format!("Nothing failed, so {} was not written.\n", path.display())).await,
+        (None, _) => {}
+    }
     if failed == 0 && reported == args.seeds { Ok(()) } else { Err(Failure::Reported(1)) }
 }
 
 /// Runs the trials on threads of their own, since each has a runtime of its own.
-fn start(first: Trial, count: u64) -> mpsc::UnboundedReceiver<(u64, Result<Verdict, Error>)> {
+fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<(u64, Result<Verdict, Error>)>, Error> {
     let ((sender, finished), next) = (mpsc::unbounded_channel(), Arc::new(AtomicU64::new(0)));
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     for _ in 0..cores.min(count) {
         let (first, sender, next) = (first.clone(), sender.clone(), next.clone());
-        std::thread::spawn(move || {
+        simulated::spawn(move || {
             let indexes =
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < count);
             let run = |index| (index, Trial { seed: first.seed.wrapping_add(index), ..first.clone() }.run());
-            indexes.map(run).try_for_each(|outcome| sender.send(outcome).map_err(drop))
-        });
+            let _ = indexes.map(run).try_for_each(|outcome| sender.send(outcome).map_err(drop));
+        })?;
     }
-    finished
+    Ok(finished)
 }
 
 async fn report(args: &Args, verdict: &Verdict, host: &Host, console: &Console) -> Result<(), Failure> {
     if let Some(path) = &args.trace {
         let text: String = verdict.trace.iter().flat_map(|line| [line, "\n"]).collect();
-        let written = host.disk().replace(path, text.as_bytes());
-        written
-            .map_err(|error| Error::failed(format!("cannot write {}: {error}; name another file", path.display())))?;
+        write(host, path, &text)?;
     }
-    let Verdict { seed, trace_hash, acked, violations, .. } = verdict;
+    let Verdict { seed, violations, .. } = verdict;
     if args.format.json {
         console.print(serde_json::json!(verdict).to_string() + "\n").await?;
     } else if args.seeds == 1 || !violations.is_empty() {
-        let outcome = if violations.is_empty() { "passed" } else { "FAILED" };
-        let (seconds, faults) = (verdict.virtual_ms / 1000, verdict.faults.values().sum::<u64>());
-        let head = format!(
-            "Seed {seed} {outcome}: {acked} records and {faults} faults in {seconds} s (trace {trace_hash}).\n"
-        );
-        console
-            .print(violations.iter().fold(head, |text, it| text + &format!("  {}: {}\n", it.property, it.detail)))
-            .await?;
+        console.print(verdict.text()).await?;
     }
     if !violations.is_empty() {
         let settings = args.set.iter().map(|(name, value)| format!("{name}={value}"));
         let settings: String =
             settings.map(|it| format!(" --set {}", shlex::try_quote(&it).unwrap_or_default())).collect();
-        let (ms, acks) = (args.duration.as_millis(), &args.acks);
-        let line = format!("tercet sim --seed {seed} --duration {ms}ms --acks {acks}{settings} --trace trace.txt");
-        console.eprint(format!("  To replay it and keep its events: {line}\n")).await;
+        let (duration, acks) = (units::span(args.duration), &args.acks);
+        let line = format!("tercet sim --seed {seed} --duration {duration} --acks {acks}{settings}");
+        console.eprint(format!("  To replay it and keep its events: {line} --trace trace.txt\n")).await;
+        if args.shrink.is_none() {
+            console.eprint(format!("  To find the faults that it needs: {line} --shrink shrunk.toml\n")).await;
+        }
     }
     Ok(())
+}
+
+/// All that this says goes to standard error, so that `--json` still prints only seeds.
+async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, host: &Host, console: &Console) -> Result<(), Error> {
+    let (seed, (sender, mut progress)) = (verdict.seed, mpsc::unbounded_channel());
+    let scenario = Trial { seed, ..like.clone() }.scenario()?;
+    console.eprint(format!("Shrinking seed {seed} from {}.\n", size(&scenario))).await;
+    let (done, shrunk) = tokio::sync::oneshot::channel();
+    simulated::spawn(move || {
+        let mut tell = |so_far: &Shrunk| drop(sender.send((size(&so_far.scenario), so_far.runs)));
+        drop(done.send(shrink(scenario, verdict, &mut tell)));
+    })?;
+    let (in_place, mut shown) = (std::io::stderr().is_terminal(), String::new());
+    while let Some((size, runs)) = progress.recv().await {
+        if in_place {
+            console.eprint(format!("\r\x1b[K  run {runs}: {size}")).await;
+        } else if size != shown {
+            console.eprint(format!("  run {runs}: {size}\n")).await;
+        }
+        shown = size;
+    }
+    let Shrunk { scenario, verdict, runs } =
+        shrunk.await.map_err(|_| Error::failed("a bug in Tercet stopped the shrinking; try another seed"))?;
+    write(host, path, &scenario.to_toml())?;
+    let (clear, name) = (if in_place { "\r\x1b[K" } else { "" }, path.to_string_lossy());
+    let saved = format!("{clear}Saved {} to {name}, after {runs} runs.\n{}", size(&scenario), verdict.text());
+    // A bare name could be that of a built-in scenario.
+    let file = Path::new(if path.extension().is_some() { "" } else { "." }).join(path);
+    let file = shlex::try_quote(&file.to_string_lossy()).unwrap_or_default().into_owned();
+    console.eprint(format!("{saved}  To play it: tercet run {file}\n")).await;
+    Ok(())
+}
+
+fn size(scenario: &Scenario) -> String {
+    let (steps, seconds) = (scenario.steps.len(), scenario.trial.as_ref().map_or(0, |spec| spec.duration.as_secs()));
+    format!("{steps} step{} in {seconds} s", if steps == 1 { "" } else { "s" })
+}
+
+/// Finds the usual mistakes before the work is done, and not after.
+fn check_place(host: &Host, path: &Path) -> Result<(), Error> {
+    let is_dir = |path: &Path| host.disk().stat(path).ok().flatten().is_some_and(|stat| stat.is_dir);
+    let problem = match path.parent().filter(|dir| !dir.as_os_str().is_empty()) {
+        _ if is_dir(path) => "it is a directory",
+        Some(dir) if !is_dir(dir) => "its directory does not exist",
+        _ => return Ok(()),
+    };
+    Err(Error::failed(format!("cannot write {}: {problem}; name another file", path.display())))
+}
+
+fn write(host: &Host, path: &Path, text: &str) -> Result<(), Error> {
+    let written = std::path::absolute(path).and_then(|path| host.disk().replace(&path, text.as_bytes()));
+    written.map_err(|error| Error::failed(format!("cannot write {}: {error}; name another file", path.display())))
 }

@@ -1,9 +1,15 @@
 //! Trials: random load and faults on a virtual cluster, judged by checkers that know nothing of the
-//! nodes' insides. All that happens follows from one seed.
+//! nodes' insides. A seed picks a scenario, and playing that scenario is the trial, so one that has
+//! been saved replays exactly.
 
 mod checkers;
 pub mod command;
+mod dice;
+mod ledger;
 mod plan;
+mod schedule;
+mod shrink;
+mod spec;
 mod watch;
 mod workload;
 
@@ -11,31 +17,24 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::join;
 use serde::Serialize;
-use tercet_admin::Acks;
-use tercet_settings::{Overrides, StaticSettings, Timing};
 
 use self::checkers::Judge;
 pub use self::checkers::Violation;
-use self::plan::{Fault, Plan};
+pub use self::plan::Trial;
+pub use self::spec::TrialSpec;
 use self::watch::Watcher;
 use self::workload::Workload;
+use crate::commands::Look;
 use crate::control::Error;
+use crate::scenario::{Player, Scenario};
 use crate::simulated::{Setup, VirtualCluster};
 
 /// How long a healed cluster has to serve again. Clients that were cut off take 30 s to notice.
 const RECOVERY_LIMIT: Duration = Duration::from_secs(150);
-
-#[derive(Clone, Debug)]
-pub struct Trial {
-    pub seed: u64,
-    pub duration: Duration,
-    pub acks: Acks,
-    /// Broker settings, which outrank those that the seed picks.
-    pub settings: Overrides,
-    pub keep_trace: bool,
-}
+/// The brokers' journals grow with each write, and no checker needs them, so a longer trial has none.
+const JOURNALED_MAX: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
@@ -43,82 +42,75 @@ pub struct Verdict {
     pub trace_hash: String,
     pub virtual_ms: u64,
     pub acked: u64,
-    pub faults: BTreeMap<&'static str, u64>,
+    pub faults: BTreeMap<String, u64>,
     pub violations: Vec<Violation>,
     /// Every event, if it was asked for.
     #[serde(skip)]
     pub trace: Vec<String>,
 }
 
-impl Trial {
-    pub fn new(seed: u64) -> Self {
-        Self {
-            seed,
-            duration: Duration::from_secs(600),
-            acks: Acks::All,
-            settings: Overrides::new(),
-            keep_trace: false,
-        }
-    }
-
-    /// Call this outside any async runtime.
-    pub fn run(&self) -> Result<Verdict, Error> {
-        let plan = Plan::new(self.seed, self.duration, &self.settings);
-        let settings = StaticSettings::new(Timing::Fast, 3, plan.settings.clone());
-        let settings = settings.map_err(|error| Error::invalid(error.to_string()))?;
-        Setup { settings, ..Setup::new(self.seed) }.play(async |cluster| self.play(cluster, &plan).await)?
-    }
-
-    async fn play(&self, cluster: &VirtualCluster, plan: &Plan) -> Result<Verdict, Error> {
-        let (host, began) = (cluster.host(), cluster.host().now());
-        let judge = RefCell::new(Judge::default());
-        let workload = Workload::create(cluster, plan, self.acks, &judge).await?;
-        let watcher = RefCell::new(Watcher::new(self.keep_trace));
-        let faults = RefCell::new(BTreeMap::new());
-        let story = async {
-            join(inject(cluster, &plan.faults, &faults), host.sleep(self.duration)).await;
-            cluster.run("heal").await;
-            let recovered = host.timeout(RECOVERY_LIMIT, workload.finish()).await;
-            let unmet = recovered.unwrap_or_else(|_| Err(workload.awaited()));
-            judge.borrow_mut().recovery(unmet);
-            checkers::compare_replicas(cluster, &judge).await;
-        };
-        tokio::select! {
-            biased;
-            () = story => {}
-            never = workload.run() => match never {},
-            never = watch::watch(cluster, plan, &watcher, &judge) => match never {},
-        }
-        watcher.borrow_mut().take_events(cluster, &mut judge.borrow_mut());
-        let (trace_hash, trace) = watcher.take().finish(judge.borrow().fingerprint());
-        let (acked, virtual_ms) = (judge.borrow().acked(), (host.now() - began).as_millis() as u64);
-        let violations = judge.borrow().violations();
-        Ok(Verdict { seed: self.seed, trace_hash, virtual_ms, acked, faults: faults.take(), violations, trace })
-    }
+/// Runs the load and the checkers beside `steps`, and for the trial's duration if that is longer.
+/// Then heals the cluster, and demands progress of it.
+pub async fn beside(cluster: &VirtualCluster, spec: &TrialSpec, steps: impl Future) -> Result<Verdict, Error> {
+    watched(cluster, spec, steps, Watcher::new(false)).await
 }
 
-/// Faults overlap freely, but one that loses data has the cluster to itself: Kafka promises to
-/// survive the loss of one replica, and only while the others are in sync.
-async fn inject(cluster: &VirtualCluster, faults: &[Fault], counts: &RefCell<BTreeMap<&'static str, u64>>) {
+/// The cluster that a scenario plays on.
+pub fn setup(scenario: &Scenario, seed: u64) -> Setup {
+    let journals = scenario.trial.as_ref().is_none_or(|spec| spec.duration <= JOURNALED_MAX);
+    Setup { journals, ..scenario.cluster.setup(seed) }
+}
+
+/// Plays a scenario to nobody. Call this outside any async runtime.
+fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
+    let spec = scenario.trial.clone().unwrap_or_default();
+    setup(scenario, spec.seed).play(async |cluster| {
+        let steps =
+            async { Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await };
+        watched(cluster, &spec, steps, Watcher::new(keep_trace)).await
+    })?
+}
+
+async fn watched(
+    cluster: &VirtualCluster,
+    spec: &TrialSpec,
+    steps: impl Future,
+    watcher: Watcher,
+) -> Result<Verdict, Error> {
     let (host, began) = (cluster.host(), cluster.host().now());
-    let strike = async |fault: &Fault| {
-        host.sleep_until(began + fault.at).await;
-        // A role that nobody has just now is no target, and the fault is passed over.
-        if cluster.run(&fault.line).await.code == 0 {
-            *counts.borrow_mut().entry(fault.kind).or_default() += 1;
-        }
+    let (judge, watcher) = (RefCell::new(Judge::default()), RefCell::new(watcher));
+    let workload = Workload::create(cluster, spec, &judge).await?;
+    let story = async {
+        join(steps, host.sleep(spec.duration)).await;
+        cluster.run("heal").await;
+        let recovered = host.timeout(RECOVERY_LIMIT, workload.finish()).await;
+        let unmet = recovered.unwrap_or_else(|_| Err(workload.awaited()));
+        judge.borrow_mut().recovery(unmet);
+        checkers::compare_replicas(cluster, &judge).await;
     };
-    let is_whole = async || cluster.run("heal").await.code == 0 && cluster.run("wait healthy").await.code == 0;
-    for run in faults.split_inclusive(|fault| fault.loses_data) {
-        let (ordinary, losing): (Vec<&Fault>, Vec<&Fault>) = run.iter().partition(|fault| !fault.loses_data);
-        join_all(ordinary.into_iter().map(strike)).await;
-        for fault in losing {
-            host.sleep_until(began + fault.at).await;
-            if is_whole().await {
-                strike(fault).await;
-                host.sleep(fault.lasts).await;
-                is_whole().await;
-            }
-        }
+    tokio::select! {
+        biased;
+        () = story => {}
+        never = workload.run() => match never {},
+        never = watch::watch(cluster, spec, &watcher, &judge) => match never {},
+    }
+    let (mut judge, mut watcher) = (judge.take(), watcher.take());
+    watcher.take_events(cluster, &mut judge);
+    let virtual_ms = (host.now() - began).as_millis() as u64;
+    let (trace_hash, acked, violations) = (watcher.hash_with(judge.fingerprint()), judge.acked(), judge.violations());
+    let (faults, trace) = (watcher.faults, watcher.trace.unwrap_or_default());
+    Ok(Verdict { seed: spec.seed, trace_hash, virtual_ms, acked, faults, violations, trace })
+}
+
+impl Verdict {
+    /// For people: the outcome, and a line for each violation.
+    pub fn text(&self) -> String {
+        let Self { seed, trace_hash, acked, violations, .. } = self;
+        let outcome = if violations.is_empty() { "passed" } else { "FAILED" };
+        let (seconds, faults) = (self.virtual_ms / 1000, self.faults.values().sum::<u64>());
+        let head = format!(
+            "Seed {seed} {outcome}: {acked} records and {faults} faults in {seconds} s (trace {trace_hash}).\n"
+        );
+        violations.iter().fold(head, |text, it| text + &format!("  {}: {}\n", it.property, it.detail))
     }
 }

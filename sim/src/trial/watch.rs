@@ -1,25 +1,32 @@
 //! Watches a trial from the supervisor's seat: the events, and each replica's offsets.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use tercet_proto::events::EventKind;
 use tercet_proto::node::ReplicasRequest;
 use tercet_proto::rpc;
 
+use super::TrialSpec;
 use super::checkers::Judge;
-use super::plan::{EVENTS, Plan};
+use super::workload::EVENTS;
 use crate::simulated::VirtualCluster;
 
 const EVERY: Duration = Duration::from_millis(500);
+/// What the supervisor need keep once they have been judged, for a step that looks at them.
+const EVENTS_KEPT: u64 = 1024;
 
 #[derive(Default)]
 pub struct Watcher {
     seen: u64,
     hash: Fnv,
     /// `None` unless it is wanted, since it grows with the run.
-    trace: Option<Vec<String>>,
+    pub trace: Option<Vec<String>>,
+    /// How many there were of each kind.
+    pub faults: BTreeMap<String, u64>,
 }
 
 /// FNV-1a, which unlike the standard library's hash is the same in every build.
@@ -46,24 +53,29 @@ impl Watcher {
         let supervisor = cluster.supervisor();
         let newest = supervisor.recent_events(1).first().map_or(0, |event| event.number);
         for event in supervisor.recent_events((newest - self.seen) as usize) {
-            let line = event.to_string();
-            self.hash.add(line.as_bytes());
-            self.trace.iter_mut().for_each(|trace| trace.push(line.clone()));
+            self.hash.add(event.text.as_bytes());
+            self.trace.iter_mut().for_each(|trace| trace.push(event.to_string()));
+            if let EventKind::FaultInjected { fault, .. } = &event.event.kind {
+                *self.faults.entry(fault.split(' ').take(1).collect()).or_default() += 1;
+            }
             judge.event(&event.event);
+        }
+        if newest / EVENTS_KEPT > self.seen / EVENTS_KEPT {
+            supervisor.keep_last_events(EVENTS_KEPT as usize);
         }
         self.seen = newest;
     }
 
     /// The hash covers every event, and `clients`, which stands for all that they saw.
-    pub fn finish(mut self, clients: u64) -> (String, Vec<String>) {
+    pub fn hash_with(&mut self, clients: u64) -> String {
         self.hash.add(&clients.to_be_bytes());
-        (format!("{:016x}", self.hash.0), self.trace.unwrap_or_default())
+        format!("{:016x}", self.hash.0)
     }
 }
 
 pub async fn watch(
     cluster: &VirtualCluster,
-    plan: &Plan,
+    spec: &TrialSpec,
     watcher: &RefCell<Watcher>,
     judge: &RefCell<Judge>,
 ) -> Infallible {
@@ -78,7 +90,7 @@ pub async fn watch(
         for replica in answers.into_iter().flatten().flatten() {
             judge.high_watermark(&replica);
             if replica.partition.topic == EVENTS {
-                judge.retention(&replica, host.wall_ms() - plan.retention.as_millis() as i64);
+                judge.retention(&replica, host.wall_ms() - spec.retention.as_millis() as i64);
             }
         }
     }

@@ -4,29 +4,40 @@ use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::{join_all, select_all};
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use tercet_admin::{
-    Acks, Committed, ConsumedRecord, Consumer, ConsumerConfig, GroupConfig, GroupConsumer, NewTopic, Producer,
+    Committed, ConsumedRecord, Consumer, ConsumerConfig, GroupConfig, GroupConsumer, NewTopic, Producer,
     ProducerConfig, Record, Start,
 };
 use tercet_host::Host;
 use tercet_ids::{Offset, TopicPartition};
 
-use super::checkers::{Judge, Seen, Sent};
-use super::plan::{EVENTS, GROUP, PARTITIONS, Plan, TABLE};
+use super::TrialSpec;
+use super::checkers::Judge;
+use super::dice::Dice;
+use super::ledger::Seen;
 use crate::control::Error;
 use crate::simulated::VirtualCluster;
 
-/// For each partition. With six, that is about 24 records a second.
+/// Retained by time.
+pub const EVENTS: &str = "events";
+/// Compacted.
+const TABLE: &str = "table";
+pub const PARTITIONS: [(&str, i32); 2] = [(EVENTS, 4), (TABLE, 2)];
+pub const GROUP: &str = "readers";
+
+/// For each partition. With six, that is 24 records a second.
 const MEAN_PAUSE_MS: u64 = 250;
+/// A producer that was held up sends what is overdue in several batches at once.
+const BATCH_RECORDS: usize = 4;
+const OVERDUE_MAX: usize = 24;
 const POLL: Duration = Duration::from_secs(1);
 const COUNTER_GROUP: &str = "counter";
 
 pub struct Workload<'a> {
     cluster: &'a VirtualCluster,
-    plan: &'a Plan,
-    acks: Acks,
+    spec: &'a TrialSpec,
     judge: &'a RefCell<Judge>,
     /// Once set, each producer stops after its next acknowledgement.
     ending: Cell<bool>,
@@ -45,22 +56,22 @@ fn partitions() -> Vec<TopicPartition> {
 fn seen(record: &ConsumedRecord) -> Seen {
     let number =
         record.headers.first().and_then(|(_, number)| Some(u32::from_be_bytes(number.as_deref()?.try_into().ok()?)));
-    Seen { offset: record.offset, number: number.unwrap_or(u32::MAX) }
+    let key = record.key.as_ref().and_then(|key| key.first().copied());
+    Seen { offset: record.offset, number: number.unwrap_or(u32::MAX), key: key.unwrap_or_default() }
 }
 
 impl<'a> Workload<'a> {
     pub async fn create(
         cluster: &'a VirtualCluster,
-        plan: &'a Plan,
-        acks: Acks,
+        spec: &'a TrialSpec,
         judge: &'a RefCell<Judge>,
     ) -> Result<Self, Error> {
         for (name, count) in PARTITIONS {
             let cleanup = match name {
                 TABLE => ("cleanup.policy", "compact".to_owned()),
-                _ => ("retention.ms", plan.retention.as_millis().to_string()),
+                _ => ("retention.ms", spec.retention.as_millis().to_string()),
             };
-            let configs = [cleanup, ("internal.segment.bytes", plan.segment_bytes.to_string())];
+            let configs = [cleanup, ("internal.segment.bytes", spec.segment_bytes.to_string())];
             let configs = configs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
             let created = cluster
                 .client()
@@ -69,7 +80,7 @@ impl<'a> Workload<'a> {
             created.map_err(|error| Error::failed(format!("cannot create topic {name}: {error}")))?;
         }
         let (ending, producers_left) = (Cell::new(false), Cell::new(partitions().len()));
-        Ok(Self { cluster, plan, acks, judge, ending, producers_left, awaited: RefCell::default() })
+        Ok(Self { cluster, spec, judge, ending, producers_left, awaited: RefCell::default() })
     }
 
     fn host(&self) -> &Host {
@@ -77,40 +88,55 @@ impl<'a> Workload<'a> {
     }
 
     pub async fn run(&self) -> Infallible {
-        let producers = async {
-            join_all(partitions().into_iter().map(|partition| self.produce(partition))).await;
-            std::future::pending().await
-        };
+        let producers = (2..)
+            .zip(partitions())
+            .map(|(stream, partition)| self.produce(partition, Dice::new(self.spec.seed, stream)).boxed_local());
         let readers =
             [self.follow().boxed_local(), self.read_in_group().boxed_local(), self.read_in_group().boxed_local()];
-        select_all(readers.into_iter().chain([producers.boxed_local(), self.count_by_commits().boxed_local()])).await.0
+        // This polls only the clients that were woken.
+        let mut clients = FuturesUnordered::from_iter(producers.chain(readers));
+        clients.push(self.count_by_commits().boxed_local());
+        loop {
+            clients.next().await;
+        }
     }
 
-    async fn produce(&self, partition: TopicPartition) {
-        let config =
-            ProducerConfig { acks: self.acks, idempotent: self.acks == Acks::All, ..ProducerConfig::default() };
-        let mut producer = Producer::new(&self.cluster.client(), config);
+    /// Keeps to its own timetable, so that faults change neither what is written nor how much.
+    async fn produce(&self, partition: TopicPartition, mut dice: Dice) -> Infallible {
+        let config = ProducerConfig { acks: self.spec.acks, batch_records: BATCH_RECORDS, ..ProducerConfig::default() };
+        let (mut producer, mut due) = (Producer::new(&self.cluster.client(), config), self.host().now());
         loop {
-            self.host().sleep(Duration::from_millis(self.host().random_below(2 * MEAN_PAUSE_MS))).await;
-            let (is_last, key) = (self.ending.get(), self.host().random_below(self.plan.keys) as u8);
-            let is_tombstone = partition.topic == TABLE && self.host().random_below(10) == 0;
-            let at_ms = self.host().wall_ms();
-            let number = self.judge.borrow_mut().sending(&partition, Sent { key, at_ms, acked_at: None });
-            let record = Record {
-                partition: Some(partition.partition),
-                key: Some(vec![key].into()),
-                value: (!is_tombstone).then(|| number.to_string().into()),
-                headers: vec![("n".into(), Some(number.to_be_bytes().to_vec().into()))],
-                timestamp: Some(at_ms),
-            };
-            if let Ok(delivery) = producer.send(&partition.topic, record).await {
-                if let Some(offset) = delivery.offset {
-                    self.judge.borrow_mut().acknowledged(&partition, Seen { offset, number });
-                }
-                if is_last {
-                    return self.producers_left.set(self.producers_left.get() - 1);
+            self.host().sleep_until(due).await;
+            let (is_last, mut numbers, mut records) = (self.ending.get(), Vec::new(), Vec::new());
+            while due <= self.host().now() && records.len() < OVERDUE_MAX {
+                let number = self.judge.borrow_mut().sending(&partition, self.host().wall_ms());
+                numbers.push(number);
+                records.push(self.record(&partition, number, &mut dice));
+                due += dice.ms_below(2 * MEAN_PAUSE_MS);
+            }
+            let outcomes = producer.send_all(&partition.topic, &records).await;
+            for (&number, outcome) in numbers.iter().zip(&outcomes) {
+                if let Some(offset) = outcome.as_ref().ok().and_then(|delivery| delivery.offset) {
+                    self.judge.borrow_mut().acknowledged(&partition, number, offset);
                 }
             }
+            if is_last && outcomes.iter().all(Result::is_ok) {
+                self.producers_left.set(self.producers_left.get() - 1);
+                return std::future::pending().await;
+            }
+        }
+    }
+
+    fn record(&self, partition: &TopicPartition, number: u32, dice: &mut Dice) -> Record {
+        // A key that is seldom written has its latest value where the cleaner has been many times.
+        let keys = if dice.below(40) == 0 { 256 } else { self.spec.keys };
+        let is_tombstone = partition.topic == TABLE && dice.below(10) == 0;
+        Record {
+            partition: Some(partition.partition),
+            key: Some(vec![dice.below(keys) as u8].into()),
+            value: (!is_tombstone).then(|| number.to_string().into()),
+            headers: vec![("n".into(), Some(number.to_be_bytes().to_vec().into()))],
+            timestamp: Some(self.host().wall_ms()),
         }
     }
 
@@ -130,11 +156,12 @@ impl<'a> Workload<'a> {
         }
     }
 
-    /// Reads each record as soon as it is committed.
+    /// Reads each record soon after it is committed.
     async fn follow(&self) -> Infallible {
         let mut consumer = self.consumer(&partitions(), POLL);
         loop {
             self.observe(consumer.poll(POLL).await).await;
+            self.host().sleep(POLL / 5).await;
         }
     }
 
@@ -192,7 +219,8 @@ impl<'a> Workload<'a> {
             self.awaited.replace(format!("`{line}` does not return"));
             let ran = self.cluster.run(&format!("{line} --timeout 100s")).await;
             if ran.code != 0 {
-                return Err(ran.stderr.lines().next().unwrap_or_default().to_owned());
+                let said = ran.stderr.trim_start_matches("error: ").lines().map(str::trim);
+                return Err(Vec::from_iter(said.take(2)).join("; "));
             }
         }
         for partition in partitions() {

@@ -1,1 +1,1 @@
-"""Benchmarks. Each measures Tercet and Apache Kafka in the same run."""
+"""Benchmarks. Where Apache Kafka can do the same, they measure it in the same run."""

@@ -1,0 +1,112 @@
+//! What the clients have seen of one partition. It holds only the recent records, so that a long run
+//! takes no more memory than a short one: the rest were judged before they were forgotten.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tercet_ids::Offset;
+
+/// About nine minutes of one producer's records, which is many times the longest outage.
+const REMEMBERED: usize = 2048;
+
+/// A record that a producer tried to write. Its number is its place among those of its partition.
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub at_ms: i64,
+    pub acked_at: Option<Offset>,
+}
+
+/// A record at an offset.
+#[derive(Clone, Copy)]
+pub struct Seen {
+    pub offset: Offset,
+    pub number: u32,
+    pub key: u8,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// By number.
+    sent: BTreeMap<u32, Sent>,
+    /// The number of the record that consumers last got at each offset.
+    consumed: BTreeMap<Offset, u32>,
+    /// By key, the last record that consumers got, however old.
+    latest: BTreeMap<u8, Seen>,
+}
+
+impl Ledger {
+    /// Returns the record's number.
+    pub fn sending(&mut self, at_ms: i64) -> u32 {
+        let number = self.sent.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.sent.insert(number, Sent { at_ms, acked_at: None });
+        number
+    }
+
+    pub fn acknowledged(&mut self, number: u32, offset: Offset) {
+        self.sent.entry(number).and_modify(|sent| sent.acked_at = Some(offset));
+    }
+
+    /// Returns the number of the record that consumers got at that offset before.
+    pub fn consumed(&mut self, seen: Seen) -> Option<u32> {
+        let latest = self.latest.entry(seen.key).or_insert(seen);
+        if seen.offset >= latest.offset {
+            *latest = seen;
+        }
+        self.consumed.insert(seen.offset, seen.number)
+    }
+
+    pub fn written_at_ms(&self, offset: Offset) -> Option<i64> {
+        Some(self.sent.get(self.consumed.get(&offset)?)?.at_ms)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.sent.len() >= REMEMBERED + REMEMBERED / 4
+    }
+
+    pub fn forget_the_oldest(&mut self) {
+        keep_last(&mut self.sent, REMEMBERED);
+        keep_last(&mut self.consumed, REMEMBERED);
+    }
+
+    /// The acknowledged records whose offset went to another, or of which `is_gone` holds.
+    pub fn lost(&self, is_gone: impl Fn(Offset) -> bool) -> Option<String> {
+        let acked = || self.sent.iter().filter_map(|(&number, sent)| Some((sent.acked_at?, number)));
+        let last_acked: BTreeMap<Offset, u32> = acked().collect();
+        let is_lost = |(offset, number): &(Offset, u32)| {
+            is_gone(*offset) || self.consumed.get(offset).or(last_acked.get(offset)) != Some(number)
+        };
+        let lost = Vec::from_iter(acked().filter(is_lost));
+        let (offset, number) = lost.first()?;
+        Some(match lost.len() {
+            1 => format!("record {number} at offset {offset} is gone"),
+            count => format!("{count} are gone, the first being record {number} at offset {offset}"),
+        })
+    }
+
+    /// A record whose producer gave up on it may land late, but still only once.
+    pub fn out_of_order(&self) -> Option<String> {
+        let (mut seen, mut last_acked) = (BTreeSet::new(), None);
+        for (offset, &number) in &self.consumed {
+            if !seen.insert(number) {
+                return Some(format!("record {number} is stored again at offset {offset}"));
+            }
+            let is_acked = self.sent.get(&number).is_some_and(|sent| sent.acked_at.is_some());
+            if is_acked && last_acked.replace(number) > Some(number) {
+                return Some(format!("record {number}, at offset {offset}, follows a later one"));
+            }
+        }
+        None
+    }
+
+    /// No run is long enough for a tombstone to expire, so each key's latest record must be in `held`.
+    pub fn compacted_away(&self, held: &[Seen]) -> Option<String> {
+        let kept: BTreeMap<u8, Offset> = held.iter().map(|seen| (seen.key, seen.offset)).collect();
+        let Seen { offset, number, .. } = self.latest.values().find(|it| kept.get(&it.key) < Some(&it.offset))?;
+        Some(format!("record {number} at offset {offset} is gone, and nothing later has its key"))
+    }
+}
+
+pub fn keep_last<K: Ord, V>(map: &mut BTreeMap<K, V>, count: usize) {
+    while map.len() > count {
+        map.pop_first();
+    }
+}

@@ -1,0 +1,178 @@
+//! The faults that a seed picks, as lines that a person could type.
+//!
+//! Most come alone and overlap by chance. Some come as a sequence, timed to strike while the cluster
+//! is dealing with the first, which chance would seldom manage.
+
+use std::time::Duration;
+
+use super::dice::Dice;
+use super::workload::{EVENTS, GROUP, PARTITIONS};
+
+const MEAN_GAP_MS: u64 = 12_000;
+/// Longer than a broker's session and than a follower may lag, which are two seconds each.
+const NOTICED_MS: u64 = 2600;
+
+/// One step of the schedule. It makes sense without any of the others.
+pub struct Strike {
+    pub at: Duration,
+    pub title: &'static str,
+    pub line: String,
+}
+
+pub fn pick(dice: &mut Dice, duration: Duration) -> Vec<Strike> {
+    let (mut strikes, mut at) = (Vec::new(), Duration::ZERO);
+    loop {
+        // Bursts, so that faults land on a cluster that is still dealing with the last.
+        let gap_max = dice.pick([MEAN_GAP_MS / 4, MEAN_GAP_MS * 15 / 4]);
+        at += dice.ms_below(gap_max);
+        if at >= duration {
+            return strikes;
+        }
+        let (title, line) = match dice.below(28) {
+            0..2 => ("A leader fails with writes on their way", dice.failover()),
+            2..4 => ("A leader fails as a follower rejoins", dice.rejoin()),
+            4..6 => ("Only a broker that fell behind is left", dice.straggler()),
+            6..8 => ("A broker of a healthy cluster loses data", dice.data_loss()),
+            _ => {
+                let (title, fault) = dice.single();
+                (title, format!("{fault} --for {}ms", dice.span_ms()))
+            }
+        };
+        strikes.push(Strike { at, title, line });
+    }
+}
+
+impl Dice {
+    /// Either too short to be noticed, or long enough for sessions and ISRs to give way.
+    fn span_ms(&mut self) -> u64 {
+        let longest = self.pick([1500, 12_000]);
+        10 + self.below(longest)
+    }
+
+    fn noticed_ms(&mut self) -> u64 {
+        NOTICED_MS + self.below(2000)
+    }
+
+    fn partition(&mut self) -> String {
+        let (topic, count) = self.pick(PARTITIONS);
+        format!("{topic}-{}", self.below(count as u64))
+    }
+
+    fn broker(&mut self) -> String {
+        match self.below(4) {
+            0 => format!("leader:{}", self.partition()),
+            1 => format!("coordinator:{GROUP}"),
+            _ => format!("broker-{}", 1 + self.below(3)),
+        }
+    }
+
+    fn controller(&mut self) -> String {
+        self.pick(["controller", "controller", "controller-1", "controller-2", "controller-3"]).to_owned()
+    }
+
+    fn node(&mut self) -> String {
+        if self.below(3) == 0 { self.controller() } else { self.broker() }
+    }
+
+    fn link(&mut self) -> String {
+        let (one, other) = match self.below(8) {
+            0..2 => (self.broker(), "clients".to_owned()),
+            2 => (self.controller(), self.controller()),
+            _ => (self.broker(), self.node()),
+        };
+        let ends = if self.below(2) == 0 { format!("{one} {other}") } else { format!("{other} {one}") };
+        ends + self.pick(["", " --one-way"])
+    }
+
+    /// A way to take a broker from the others, with nothing lost.
+    fn outage(&mut self) -> &'static str {
+        self.pick(["kill", "kill", "pause", "isolate"])
+    }
+
+    fn rule(&mut self) -> String {
+        let action = match self.below(4) {
+            0 => "Produce --error NOT_ENOUGH_REPLICAS_AFTER_APPEND --after-apply".to_owned(),
+            1 => "Produce --drop-response".to_owned(),
+            _ => {
+                let api =
+                    self.pick(["Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "SyncGroup", "Heartbeat"]);
+                format!("{api} {}", self.pick(["--drop-request", "--drop-response", "--delay 700ms"]))
+            }
+        };
+        format!("rule --api {action} --times {}", 1 + self.below(8))
+    }
+
+    fn single(&mut self) -> (&'static str, String) {
+        match self.below(21) {
+            0..3 => ("A node is killed", format!("kill {}", self.node())),
+            3 => ("A node is stopped", format!("stop {}", self.node())),
+            4..6 => ("A node is paused", format!("pause {}", self.node())),
+            6..8 => ("A broker stops fetching", format!("stall {}", self.broker())),
+            8 => ("Both followers stop fetching", format!("stall followers:{EVENTS}-{}", self.below(4))),
+            9..12 => ("A link is cut", format!("cut {}", self.link())),
+            12 => ("A node is isolated", format!("isolate {}", self.node())),
+            13 => ("A link is slow", format!("slow {} --latency {}ms", self.link(), 1 + self.below(900))),
+            14 => ("A link reorders messages", format!("slow {} --jitter {}ms", self.link(), 1 + self.below(3000))),
+            15..17 => {
+                let (link, loss, jitter) = (self.link(), 5 + self.below(50), 1 + self.below(300));
+                ("A link loses messages", format!("slow {link} --loss {loss}% --jitter {jitter}ms"))
+            }
+            17 => ("A disk goes bad", format!("disk {} {}", self.node(), self.pick(["full", "fail", "slow"]))),
+            18..20 => ("Requests go wrong", self.rule()),
+            _ => ("A controller loses power", format!("powercut {}{}", self.controller(), self.pick(["", " --torn"]))),
+        }
+    }
+
+    /// Kafka promises to survive the loss of one replica, and only while the others are in sync. So
+    /// this fault has the cluster to itself, until the broker has caught up again.
+    fn data_loss(&mut self) -> String {
+        let (broker, ms) = (self.broker(), self.span_ms());
+        let fault = match self.below(4) {
+            0 => format!("wipe {broker}"),
+            1 => format!("powercut {broker}"),
+            _ => format!("powercut {broker} --torn"),
+        };
+        format!("heal && wait healthy && {fault} && sleep {ms}ms && heal && wait healthy")
+    }
+
+    /// The followers hold more than they know to be committed, and the next leader may fail as well.
+    fn failover(&mut self) -> String {
+        let (it, latency, ms) = (self.partition(), 50 + self.below(400), self.noticed_ms());
+        let mut lines = vec![
+            format!("slow leader:{it} followers:{it} --latency {latency}ms --for 3s"),
+            format!("sleep {}ms", 1000 + self.below(1000)),
+        ];
+        let again = self.below(2) == 0;
+        lines.extend(again.then(|| format!("stall followers:{it} --for {}ms", 2 * ms)));
+        lines.push(format!("{} leader:{it} --for {}ms", self.outage(), 2 * ms));
+        lines.extend(again.then(|| format!("sleep {ms}ms; {} leader:{it} --for {ms}ms", self.outage())));
+        lines.join("; ")
+    }
+
+    /// The leader asks for a larger ISR and does not hear the answer.
+    fn rejoin(&mut self) -> String {
+        let (it, behind_ms, down_ms) = (self.partition(), self.noticed_ms() + 1000, 2 * self.noticed_ms());
+        let stall = format!("stall {}:{it}", self.pick(["follower", "followers", "followers"]));
+        let lines = [
+            format!("{stall} --for {behind_ms}ms"),
+            format!("sleep {}ms", behind_ms - 100),
+            format!("cut controller leader:{it} --one-way --for {down_ms}ms"),
+            format!("sleep {}ms", 150 + self.below(600)),
+            format!("{} leader:{it} --for {down_ms}ms", self.pick(["isolate", "isolate", "kill"])),
+        ];
+        lines.join("; ")
+    }
+
+    /// The partition has to wait for a broker that holds all that is committed.
+    fn straggler(&mut self) -> String {
+        let (first, behind_ms, down_ms) = (self.below(3), self.noticed_ms() + 2000, self.noticed_ms() + 1000);
+        let [behind, one, other] = [0, 1, 2].map(|step| format!("broker-{}", 1 + (first + step) % 3));
+        let lines = [
+            format!("{} {behind} --for {}ms", self.pick(["stall", "stall", "kill"]), behind_ms + 100),
+            format!("sleep {behind_ms}ms"),
+            format!("{} {one} --for {down_ms}ms", self.outage()),
+            format!("{} {other} --for {down_ms}ms", self.outage()),
+        ];
+        lines.join("; ")
+    }
+}
