@@ -12,6 +12,9 @@ use crate::support::{Outcome, Sandbox};
 
 /// Every seed that has ever failed, with the seconds that it takes to get there.
 const ONCE_FAILED: &[(u64, u64)] = &[
+    (3, 120),  // A torn partition.metadata kept a broker from starting.
+    (4, 600),  // Likewise.
+    (8, 600),  // Likewise.
     (81, 600), // A checker took a cut-off coordinator's stale answer for a lost commit.
 ];
 
@@ -32,7 +35,7 @@ fn loses(trial: Trial) -> bool {
 
 #[test]
 fn what_kafka_promises_to_survive_breaks_no_property() {
-    (1..=3).for_each(|seed| passes(seed, 120));
+    (1..=2).for_each(|seed| passes(seed, 120));
 }
 
 #[test]

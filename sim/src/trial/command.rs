@@ -87,8 +87,11 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
     if failed == 0 && reported == args.seeds { Ok(()) } else { Err(Failure::Reported(1)) }
 }
 
+/// A trial's place among the seeds, and how it went.
+type Finished = (u64, Result<Verdict, Error>);
+
 /// Runs the trials on threads of their own, since each has a runtime of its own.
-fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<(u64, Result<Verdict, Error>)>, Error> {
+fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<Finished>, Error> {
     let ((sender, finished), next) = (mpsc::unbounded_channel(), Arc::new(AtomicU64::new(0)));
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     for _ in 0..cores.min(count) {
