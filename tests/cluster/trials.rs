@@ -55,6 +55,11 @@ fn unclean_election_loses_acknowledged_records() {
 }
 
 #[test]
+fn a_brokers_limit_on_size_is_not_taken_for_a_loss() {
+    Sandbox::new().run("sim --duration 20s --set log.retention.bytes=1 --set log.roll.ms=1000").ok();
+}
+
+#[test]
 fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
     let scenarios = Vec::from_iter((1..=20).map(|seed| Trial::new(seed).scenario().unwrap()));
     assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);

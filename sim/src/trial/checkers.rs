@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use serde_json::Value;
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
 use tercet_proto::events::{Event, EventKind};
 use tercet_proto::node::{NodeId, ReplicaView};
@@ -35,7 +34,7 @@ struct Known {
     segment_bases: BTreeMap<Offset, ()>,
     /// Log starts that no roll explains yet. The event of the roll may be on its way.
     odd_starts: BTreeSet<Offset>,
-    /// Some broker died with events that it had not yet passed on.
+    /// Events were missed, so a start that no roll explains proves nothing.
     rolls_may_be_missing: bool,
 }
 
@@ -205,8 +204,11 @@ impl Known {
 
 /// Replicas agree below the high watermark.
 pub async fn compare_replicas(cluster: &VirtualCluster, judge: &RefCell<Judge>) {
-    let report: Value = serde_json::from_str(&cluster.run("check --json").await.stdout).unwrap_or_default();
-    if let Some(first) = report["diverged"].get(0) {
-        judge.borrow_mut().violated("replicas-agree", first.to_string());
+    let difference = match cluster.attached().control.check().await {
+        Ok(report) => report.diverged.first().map(|first| serde_json::json!(first).to_string()),
+        Err(error) => Some(format!("the replicas could not be compared: {error}")),
+    };
+    if let Some(detail) = difference {
+        judge.borrow_mut().violated("replicas-agree", detail);
     }
 }

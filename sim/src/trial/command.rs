@@ -9,14 +9,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tercet_admin::{Acks, Console};
-use tercet_host::Host;
 use tokio::sync::mpsc;
 
 use super::shrink::{Shrunk, shrink};
 use super::spec::DURATION_MAX;
 use super::{Trial, Verdict};
+use crate::commands::text::counted;
 use crate::commands::{Failure, Format, units};
 use crate::control::Error;
+use crate::live::out_file;
 use crate::scenario::Scenario;
 use crate::simulated;
 
@@ -49,14 +50,14 @@ pub struct Args {
     format: Format,
 }
 
-pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failure> {
+pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
     if args.duration > DURATION_MAX {
         return Err(Error::invalid("--duration may be 20h at most; for more, try more --seeds").into());
     }
     let acks = if args.acks == "1" { Acks::Leader } else { Acks::All };
     let (settings, keep_trace) = (args.set.iter().cloned().collect(), args.trace.is_some());
     let first = Trial { seed: args.seed, duration: args.duration, acks, settings, keep_trace };
-    [&args.trace, &args.shrink].into_iter().flatten().try_for_each(|path| check_place(host, path))?;
+    [&args.trace, &args.shrink].into_iter().flatten().try_for_each(|path| out_file::check(path))?;
     let (mut finished, mut first_failure) = (start(first.clone(), args.seeds)?, None);
     let show_progress = args.seeds > 1 && std::io::stderr().is_terminal();
     // Seeds are reported in order, whichever ends first.
@@ -68,7 +69,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
         }
         while let Some(verdict) = waiting.remove(&reported) {
             (reported, failed) = (reported + 1, failed + u64::from(!verdict.violations.is_empty()));
-            report(&args, &verdict, host, console).await?;
+            report(&args, &verdict, console).await?;
             first_failure = first_failure.or((!verdict.violations.is_empty()).then_some(verdict));
         }
         if show_progress && reported < args.seeds {
@@ -80,7 +81,7 @@ pub async fn run(args: Args, host: &Host, console: &Console) -> Result<(), Failu
         console.print(format!("{} of {} seeds passed.\n", reported - failed, args.seeds)).await?;
     }
     match (&args.shrink, first_failure) {
-        (Some(path), Some(verdict)) => save_shrunk(&first, verdict, path, host, console).await?,
+        (Some(path), Some(verdict)) => save_shrunk(&first, verdict, path, console).await?,
         (Some(path), None) => console.eprint(format!("Nothing failed, so {} was not written.\n", path.display())).await,
         (None, _) => {}
     }
@@ -106,10 +107,10 @@ fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<Finished>, 
     Ok(finished)
 }
 
-async fn report(args: &Args, verdict: &Verdict, host: &Host, console: &Console) -> Result<(), Failure> {
+async fn report(args: &Args, verdict: &Verdict, console: &Console) -> Result<(), Failure> {
     if let Some(path) = &args.trace {
         let text: String = verdict.trace.iter().flat_map(|line| [line, "\n"]).collect();
-        write(host, path, &text)?;
+        out_file::write(path, &text)?;
     }
     let Verdict { seed, violations, .. } = verdict;
     if args.format.json {
@@ -132,7 +133,7 @@ async fn report(args: &Args, verdict: &Verdict, host: &Host, console: &Console) 
 }
 
 /// All that this says goes to standard error, so that `--json` still prints only seeds.
-async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, host: &Host, console: &Console) -> Result<(), Error> {
+async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, console: &Console) -> Result<(), Error> {
     let (seed, (sender, mut progress)) = (verdict.seed, mpsc::unbounded_channel());
     let scenario = Trial { seed, ..like.clone() }.scenario()?;
     console.eprint(format!("Shrinking seed {seed} from {}.\n", size(&scenario))).await;
@@ -152,7 +153,7 @@ async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, host: &Host, c
     }
     let Shrunk { scenario, verdict, runs } =
         shrunk.await.map_err(|_| Error::failed("a bug in Tercet stopped the shrinking; try another seed"))?;
-    write(host, path, &scenario.to_toml())?;
+    out_file::write(path, &scenario.to_toml())?;
     let (clear, name) = (if in_place { "\r\x1b[K" } else { "" }, path.to_string_lossy());
     let saved = format!("{clear}Saved {} to {name}, after {runs} runs.\n{}", size(&scenario), verdict.text());
     // A bare name could be that of a built-in scenario.
@@ -164,21 +165,5 @@ async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, host: &Host, c
 
 fn size(scenario: &Scenario) -> String {
     let (steps, seconds) = (scenario.steps.len(), scenario.trial.as_ref().map_or(0, |spec| spec.duration.as_secs()));
-    format!("{steps} step{} in {seconds} s", if steps == 1 { "" } else { "s" })
-}
-
-/// Finds the usual mistakes before the work is done, and not after.
-fn check_place(host: &Host, path: &Path) -> Result<(), Error> {
-    let is_dir = |path: &Path| host.disk().stat(path).ok().flatten().is_some_and(|stat| stat.is_dir);
-    let problem = match path.parent().filter(|dir| !dir.as_os_str().is_empty()) {
-        _ if is_dir(path) => "it is a directory",
-        Some(dir) if !is_dir(dir) => "its directory does not exist",
-        _ => return Ok(()),
-    };
-    Err(Error::failed(format!("cannot write {}: {problem}; name another file", path.display())))
-}
-
-fn write(host: &Host, path: &Path, text: &str) -> Result<(), Error> {
-    let written = std::path::absolute(path).and_then(|path| host.disk().replace(&path, text.as_bytes()));
-    written.map_err(|error| Error::failed(format!("cannot write {}: {error}; name another file", path.display())))
+    format!("{} in {seconds} s", counted(steps as u64, "step"))
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tercet_ids::Offset;
 
-/// About nine minutes of one producer's records, which is many times the longest outage.
+/// About eight minutes of one producer's records, which is many times the longest outage.
 const REMEMBERED: usize = 2048;
 
 /// A record that a producer tried to write. Its number is its place among those of its partition.

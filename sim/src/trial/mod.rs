@@ -27,6 +27,7 @@ pub use self::spec::TrialSpec;
 use self::watch::Watcher;
 use self::workload::Workload;
 use crate::commands::Look;
+use crate::commands::text::counted;
 use crate::control::Error;
 use crate::scenario::{Player, Scenario};
 use crate::simulated::{Setup, VirtualCluster};
@@ -65,9 +66,16 @@ pub fn setup(scenario: &Scenario, seed: u64) -> Setup {
 fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
     let spec = scenario.trial.clone().unwrap_or_default();
     setup(scenario, spec.seed).play(async |cluster| {
-        let steps =
-            async { Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await };
-        watched(cluster, &spec, steps, Watcher::new(keep_trace)).await
+        let mut finished = false;
+        let steps = async {
+            finished = Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await;
+        };
+        let mut verdict = watched(cluster, &spec, steps, Watcher::new(keep_trace)).await?;
+        if !finished {
+            let detail = "a fault's command did not end, so the later faults were not tried".to_owned();
+            verdict.violations.push(Violation { property: "recovers-once-healed", detail });
+        }
+        Ok(verdict)
     })?
 }
 
@@ -108,9 +116,8 @@ impl Verdict {
         let Self { seed, trace_hash, acked, violations, .. } = self;
         let outcome = if violations.is_empty() { "passed" } else { "FAILED" };
         let (seconds, faults) = (self.virtual_ms / 1000, self.faults.values().sum::<u64>());
-        let head = format!(
-            "Seed {seed} {outcome}: {acked} records and {faults} faults in {seconds} s (trace {trace_hash}).\n"
-        );
+        let (records, faults) = (counted(*acked, "record"), counted(faults, "fault"));
+        let head = format!("Seed {seed} {outcome}: {records} and {faults} in {seconds} s (trace {trace_hash}).\n");
         violations.iter().fold(head, |text, it| text + &format!("  {}: {}\n", it.property, it.detail))
     }
 }

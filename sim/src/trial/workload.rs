@@ -71,7 +71,9 @@ impl<'a> Workload<'a> {
                 TABLE => ("cleanup.policy", "compact".to_owned()),
                 _ => ("retention.ms", spec.retention.as_millis().to_string()),
             };
-            let configs = [cleanup, ("internal.segment.bytes", spec.segment_bytes.to_string())];
+            // The checkers judge retention by age alone, so a broker's limit on size must not apply.
+            let unlimited = ("retention.bytes", "-1".to_owned());
+            let configs = [cleanup, unlimited, ("internal.segment.bytes", spec.segment_bytes.to_string())];
             let configs = configs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
             let created = cluster
                 .client()
