@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use tercet_admin::tools;
-use tercet_sim::{commands, live};
+use tercet_sim::{commands, live, scenario};
 
 use crate::tools::ToolCall;
 
@@ -35,6 +35,14 @@ pub enum Command {
     OnCluster(commands::Command),
     #[command(flatten)]
     Tool(ToolCall),
+    /// List the built-in scenarios, or print one's file
+    Scenarios(scenario::command::ListArgs),
+    /// Play a scenario, on virtual time or live
+    Run(scenario::command::RunArgs),
+    /// Watch scenarios, and break a virtual cluster, in a browser
+    Play(live::play::PlayArgs),
+    /// Write a scenario as one web page that needs no server
+    Export(live::play::ExportArgs),
     /// Try random load and faults on virtual time, and check that nothing is lost
     Sim(tercet_sim::trial::command::Args),
     /// Run one broker, with no supervisor

@@ -10,6 +10,7 @@ use tercet_host::Host;
 use tercet_host::live::{self as live_host, Ports};
 use tercet_sim::commands::{self, Context, Failure, Look};
 use tercet_sim::live::{self, ClusterDir};
+use tercet_sim::scenario;
 
 use arguments::{Arguments, Command};
 
@@ -43,7 +44,11 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
             if only_prints { live::while_read(running).await } else { running.await }
         }
         Command::Tool(call) => call.run(given_dir, host, console).await,
-        Command::Sim(args) => tercet_sim::trial::command::run(args, host, console).await,
+        Command::Scenarios(args) => scenario::command::list(args, console, look).await,
+        Command::Run(args) => scenario::command::run(args, host, console, look).await,
+        Command::Play(args) => live::play::play(args, host, console).await,
+        Command::Export(args) => live::play::export(args, host, console).await,
+        Command::Sim(args) => tercet_sim::trial::command::run(args, console).await,
         Command::Broker(args) => live::alone::broker(args, &dir()?, console).await,
         Command::Controller(args) => live::alone::controller(args, &dir()?, console).await,
         Command::Node { .. } => {

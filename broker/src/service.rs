@@ -26,6 +26,7 @@ pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
         .route(audit::digest)
         .route(why)
         .route(groups::view)
+        .route(groups::positions)
         .route(groups::evict)
         .route(|broker: Arc<Broker>, _: MetricsRequest| async move { metrics::gather(&broker) })
         .route(|broker: Arc<Broker>, request: EventsRequest| async move { broker.events.page(request).await })

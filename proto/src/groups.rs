@@ -34,6 +34,11 @@ pub struct GroupView {
     pub offsets: BTreeMap<TopicPartition, i64>,
 }
 
+/// The committed offsets of every group that a broker coordinates.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PositionsRequest {}
+json_method!("/tercet.v1.Node/Positions", PositionsRequest => BTreeMap<String, BTreeMap<TopicPartition, i64>>);
+
 /// Expires members now. The answer is their ids, or `None` as for [`GroupRequest`].
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EvictRequest {

@@ -8,6 +8,8 @@ pub mod cluster;
 pub mod commands;
 pub mod control;
 pub mod live;
+mod playground;
+pub mod scenario;
 pub mod seam;
 pub mod simulated;
 pub mod terminal;

@@ -20,6 +20,7 @@ mod links;
 mod logs;
 mod metrics;
 mod rules;
+mod scenarios;
 mod standalone;
 mod supervisor;
 mod support;

@@ -23,7 +23,9 @@ pub(crate) use records::StoredMember;
 pub(crate) use shard::Shard;
 use tercet_host::Task;
 use tercet_ids::{LeaderEpoch, TopicPartition, Uuid};
-use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, OFFSETS_TOPIC, partition_of_group};
+use tercet_proto::groups::{
+    EvictRequest, GroupRequest, GroupView, OFFSETS_TOPIC, PositionsRequest, partition_of_group,
+};
 use tercet_proto::pb;
 use tercet_settings::BrokerSettings;
 
@@ -136,10 +138,23 @@ pub(crate) async fn view(broker: Arc<Broker>, request: GroupRequest) -> Option<G
         state: group.state_name().to_owned(),
         generation: group.generation,
         members: group.members().map(|member| member.id.clone()).collect(),
-        offsets: group.offsets.iter().map(|(name, committed)| (name.clone(), committed.offset)).collect(),
+        offsets: committed(group),
     };
     let absent = || GroupView { state: "Dead".to_owned(), ..GroupView::default() };
     shard.read(|groups| groups.get(&request.group).map_or_else(absent, view)).ok()
+}
+
+pub(crate) async fn positions(broker: Arc<Broker>, _: PositionsRequest) -> BTreeMap<String, Positions> {
+    let of_shard = |shard: &Arc<Shard>| {
+        shard.read(|groups| Vec::from_iter(groups.iter().map(|(id, group)| (id.clone(), committed(group)))))
+    };
+    broker.groups.all().iter().flat_map(of_shard).flatten().collect()
+}
+
+type Positions = BTreeMap<TopicPartition, i64>;
+
+fn committed(group: &Group) -> Positions {
+    group.offsets.iter().map(|(name, committed)| (name.clone(), committed.offset)).collect()
 }
 
 pub(crate) async fn evict(broker: Arc<Broker>, request: EvictRequest) -> Option<Vec<String>> {

@@ -10,6 +10,7 @@ mod conditions;
 mod enforce;
 mod fault_table;
 mod faults;
+mod frame;
 mod gather;
 mod groups;
 mod heal;
@@ -42,6 +43,7 @@ use tercet_proto::events::{Event, EventKind};
 use tercet_proto::metadata::Image;
 use tercet_proto::node::NodeId;
 
+pub use frame::Frame;
 pub use layout::Layout;
 pub use processes::{Exit, NodeConfig, Process, Processes};
 pub use target::{BadTarget, Target};

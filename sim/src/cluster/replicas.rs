@@ -20,16 +20,24 @@ impl Cluster {
     pub async fn replicas(&self, name: &str) -> Result<TopicReplicas, Error> {
         let survey = self.survey().await;
         let topic = survey.topic(name)?;
-        let answers = |id: &BrokerId| survey.nodes.get(&NodeId::Broker(*id)).and_then(Seen::status).is_some();
-        let brokers: Vec<BrokerId> = self.layout().brokers.keys().copied().filter(answers).collect();
-        let mut views = self.replica_views(&brokers, Some(name)).await;
+        let mut views = self.replica_views(&self.answering_brokers(&survey), Some(name)).await;
+        Ok(TopicReplicas { topic: name.to_owned(), partitions: self.side_by_side(&survey, topic, &mut views) })
+    }
 
+    pub(super) fn answering_brokers(&self, survey: &Survey) -> Vec<BrokerId> {
+        let answers = |id: &BrokerId| survey.nodes.get(&NodeId::Broker(*id)).and_then(Seen::status).is_some();
+        self.layout().brokers.keys().copied().filter(answers).collect()
+    }
+
+    /// Takes the topic's own out of `views`.
+    pub(super) fn side_by_side(&self, survey: &Survey, topic: &Topic, views: &mut Views) -> Vec<PartitionReplicas> {
+        let min_isr = self.topic_settings(survey, topic).map_or(1, |topic| topic.min_insync_replicas);
         let partitions = topic.numbered().map(|(number, state)| {
-            let partition = TopicPartition::new(name, number);
+            let partition = TopicPartition::new(&topic.name, number);
             let leader_end =
                 state.leader.and_then(|leader| views.get(&(leader, partition.clone()))).map(|view| view.log_end);
             let replicas = state.replicas.iter().map(|&broker| {
-                let mut replica = self.replica(&survey, broker, &partition, views.remove(&(broker, partition.clone())));
+                let mut replica = self.replica(survey, broker, &partition, views.remove(&(broker, partition.clone())));
                 // Brokers are asked at slightly different moments, so a follower can seem to be ahead.
                 replica.lag = leader_end.zip(replica.log_end).map(|(leader, own)| (leader - own).max(0));
                 replica
@@ -39,11 +47,11 @@ impl Cluster {
                 leader: state.leader,
                 leader_epoch: state.leader_epoch,
                 isr: state.isr.clone(),
-                min_isr: self.min_isr(&survey, topic, state),
+                min_isr: min_isr.min(state.replicas.len()),
                 replicas: replicas.collect(),
             }
         });
-        Ok(TopicReplicas { topic: name.to_owned(), partitions: partitions.collect() })
+        partitions.collect()
     }
 
     /// Of all topics, if none is given. A broker that does not answer is left out.

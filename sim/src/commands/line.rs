@@ -33,8 +33,8 @@ pub(super) async fn try_line(line: &str, context: Context<'_>) -> Result<(), Fai
         let code = tools::run(tool, args, &context.cluster.tool_context(context.host, context.console)).await;
         return if code == 0 { Ok(()) } else { Err(Failure::Reported(code)) };
     }
-    match Words::try_parse_from(words) {
-        Ok(Words { command }) => command.run(context).await,
+    match Words::read(words) {
+        Ok(command) => command.run(context).await,
         Err(error) if error.use_stderr() => {
             context.console.eprint(error.to_string()).await;
             Err(Failure::Reported(2))

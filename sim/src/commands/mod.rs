@@ -13,7 +13,6 @@ mod output;
 mod picture;
 mod size;
 mod status;
-pub(crate) mod story;
 pub(crate) mod text;
 mod tidy;
 pub(crate) mod units;

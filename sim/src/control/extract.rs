@@ -9,7 +9,7 @@ use super::{Error, ErrorKind};
 pub const BODY_BYTES_MAX: usize = 64 << 10;
 
 /// The query of a `GET`, or the JSON body of a `POST`.
-pub(super) struct Params<T>(pub T);
+pub(crate) struct Params<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Params<T> {
     type Rejection = Error;

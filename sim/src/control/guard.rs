@@ -12,6 +12,7 @@ use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue};
 
 use super::{Error, ErrorKind};
+use crate::playground;
 
 const LOOPBACK_NAMES: [&str; 3] = ["127.0.0.1", "localhost", "::1"];
 
@@ -26,7 +27,12 @@ impl Guard {
     pub fn around(self, router: axum::Router) -> axum::Router {
         let guard = Arc::new(self);
         router.layer(middleware::from_fn(move |request: Request, next: Next| {
-            let admitted = guard.admit(request.headers());
+            // A browser cannot send a token with a page's address, so the page asks for it.
+            let is_page = playground::page::is_public(request.uri().path());
+            let admitted = match guard.admit(request.headers()) {
+                Err(error) if is_page && error.kind == ErrorKind::Unauthorized => Ok(()),
+                admitted => admitted,
+            };
             async move {
                 let response: Response = match admitted {
                     Ok(()) => next.run(request).await,

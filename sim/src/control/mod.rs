@@ -28,6 +28,7 @@ pub use check::*;
 pub use client::Control;
 pub use error::{Error, ErrorKind};
 pub use extract::BODY_BYTES_MAX;
+pub(crate) use extract::Params;
 pub use faults::*;
 pub use groups::*;
 pub use guard::Guard;

@@ -18,6 +18,7 @@ use super::{ClusterDir, RealRoot};
 use crate::cluster::{Cluster, Layout};
 use crate::commands::Attached;
 use crate::control::{self, Control, Error, Guard, Transport};
+use crate::playground::{self, Site};
 use crate::terminal::LogRoot;
 
 const ANSWER_BYTES_MAX: usize = 256 << 20;
@@ -78,7 +79,8 @@ impl Server {
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let (closing, closed) = oneshot::channel();
-        let serving = axum::serve(listener, guard.around(control::router(cluster.clone())));
+        let playground = playground::router(cluster.host(), Site::Live(cluster.clone()));
+        let serving = axum::serve(listener, guard.around(control::router(cluster.clone()).merge(playground)));
         let serving = serving.with_graceful_shutdown(async { closed.await.unwrap_or(()) });
         Ok(Self { closing, task: cluster.host().spawn_owned(serving.into_future()) })
     }

@@ -27,12 +27,15 @@ mod log_root;
 mod logging;
 pub mod node;
 mod options;
+pub(crate) mod out_file;
 mod plan;
+pub mod play;
 mod ports;
 pub mod shell;
 mod shortcut;
 mod signals;
 mod supervisor;
+mod throwaway;
 pub mod up;
 mod wipe;
 
@@ -44,6 +47,7 @@ pub use hangup::while_read;
 pub use http::connect;
 pub(crate) use log_root::RealRoot;
 pub use shortcut::host_beside;
+pub(crate) use throwaway::throwaway;
 
 use crate::control::Error;
 

@@ -44,15 +44,13 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console, l
         false => None,
     };
     let code = if args.is_virtual {
-        let (done, played) = tokio::sync::oneshot::channel();
-        simulated::spawn(move || {
-            let played = Setup::new(args.seed).play(async |cluster| {
+        let play = move || {
+            Setup::new(args.seed).play(async |cluster| {
                 let host = cluster.host();
                 serve(&args, Terminal::new(host, cluster.attached()), host, &console, look).await
-            });
-            drop(done.send(played));
-        })?;
-        played.await.map_err(|_| Error::failed("a bug in Tercet stopped the virtual cluster"))???
+            })
+        };
+        simulated::aside(play).await???
     } else {
         let cluster = super::connect(host, dir).map_err(|error| Error {
             message: format!("{}; or try `tercet shell --virtual`, which needs none", error.message),

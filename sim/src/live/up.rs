@@ -170,7 +170,7 @@ fn banner(summary: &Summary, detached: bool) -> String {
     let control = control.as_deref().unwrap_or_default();
     let end = if detached { "`tercet down`" } else { "Ctrl-C" };
     format!(
-        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}\n  directory  {dir}\n\n\
+        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}  (open it in a browser to watch)\n  directory  {dir}\n\n\
          {end} stops it, and `tercet status` shows how it is doing.\n"
     )
 }

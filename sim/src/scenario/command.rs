@@ -5,15 +5,16 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use tercet_admin::Console;
 use tercet_host::Host;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
+use super::library::Entry;
 use super::narrator::{Manner, Narrator};
 use super::{Audience, Beat, Meaning, Player, Scenario, Transcript, library};
 use crate::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, counted, grouped};
 use crate::commands::{Attached, Failure, Format, Look};
 use crate::control::Error;
-use crate::live;
-use crate::trial::{self, TrialSpec, Verdict};
+use crate::trial::Verdict;
+use crate::{live, simulated};
 
 #[derive(Debug, clap::Args)]
 pub struct ListArgs {
@@ -42,21 +43,6 @@ pub struct RunArgs {
 }
 
 #[derive(Serialize)]
-pub struct Catalogue {
-    scenarios: Vec<Entry>,
-}
-
-#[derive(Serialize)]
-struct Entry {
-    name: &'static str,
-    chapter: &'static str,
-    title: String,
-    summary: String,
-    /// Whether `--live` can play it.
-    live: bool,
-}
-
-#[derive(Serialize)]
 struct Report<'a> {
     scenario: &'a str,
     title: &'a str,
@@ -76,33 +62,25 @@ pub async fn list(args: ListArgs, console: &Console, look: Look) -> Result<(), F
         let text = library::find(name)?.text;
         return args.format.print(console, &serde_json::json!({ "name": name, "file": text }), || text.into()).await;
     }
-    let catalogue = Catalogue::new()?;
-    args.format.print(console, &catalogue, || look.render(&catalogue.lines())).await
+    let catalogue = library::catalogue()?;
+    args.format
+        .print(console, &serde_json::json!({ "scenarios": catalogue }), || look.render(&listing(catalogue)))
+        .await
 }
 
-impl Catalogue {
-    pub fn new() -> Result<Self, Error> {
-        let entry = |built_in: &library::BuiltIn| {
-            let Scenario { title, summary, exact_timing, .. } = built_in.scenario()?;
-            Ok(Entry { name: built_in.name, chapter: built_in.chapter, title, summary, live: exact_timing.is_none() })
-        };
-        Ok(Self { scenarios: library::all().iter().map(entry).collect::<Result<_, Error>>()? })
+fn listing(catalogue: &[Entry]) -> Vec<Line> {
+    let width = catalogue.iter().map(|entry| entry.name.len()).max().unwrap_or(0);
+    let row = |entry: &Entry| {
+        let named = Line::new(LEADING, format!("  {:width$}  ", entry.name)).then(PLAIN, &entry.title);
+        named.then(FAINT, if entry.live { "" } else { " (virtual time only)" })
+    };
+    let mut lines = Vec::new();
+    for (chapter, entries) in grouped(catalogue.iter().map(|entry| (entry.chapter, entry))) {
+        lines.push(Line::new(STRONG, chapter));
+        lines.extend(entries.into_iter().map(row).chain([Line::default()]));
     }
-
-    fn lines(&self) -> Vec<Line> {
-        let width = self.scenarios.iter().map(|entry| entry.name.len()).max().unwrap_or(0);
-        let row = |entry: &Entry| {
-            let named = Line::new(LEADING, format!("  {:width$}  ", entry.name)).then(PLAIN, &entry.title);
-            named.then(FAINT, if entry.live { "" } else { " (virtual time only)" })
-        };
-        let mut lines = Vec::new();
-        for (chapter, entries) in grouped(self.scenarios.iter().map(|entry| (entry.chapter, entry))) {
-            lines.push(Line::new(STRONG, chapter));
-            lines.extend(entries.into_iter().map(row).chain([Line::default()]));
-        }
-        lines.push(Line::new(PLAIN, "Play one with `tercet run NAME`."));
-        lines
-    }
+    lines.push(Line::new(PLAIN, "Play one here with `tercet run NAME`, or in a browser with `tercet play NAME`."));
+    lines
 }
 
 pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> Result<(), Failure> {
@@ -114,7 +92,7 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
     if scenario.trial.is_some() && args.live {
         return Err(Error::invalid("a [trial] needs virtual time, so leave out --live").into());
     }
-    let seed = args.seed.or(scenario.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1);
+    let seed = scenario.seed(args.seed);
     let manner = match (args.format.json, args.pause) {
         (true, _) => Manner::Silent,
         (false, true) => Manner::Pausing,
@@ -145,7 +123,9 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
         takeaway: &scenario.takeaway,
         trial,
     };
-    let verdict = || report.trial.iter().map(|verdict| format!("\n{}", verdict.text())).collect();
+    // After a failed step the checkers have judged only a part of the story, so their pass would mislead.
+    let telling = report.trial.iter().filter(|verdict| passed || !verdict.violations.is_empty());
+    let verdict = || telling.map(|verdict| format!("\n{}", verdict.text())).collect();
     args.format.print(console, &report, verdict).await?;
     if passed { Ok(()) } else { Err(Failure::Reported(1)) }
 }
@@ -157,29 +137,19 @@ async fn play_virtually(
     look: Look,
     audience: &mut impl Audience,
 ) -> Result<(bool, Option<Verdict>), Error> {
-    let ((sender, mut beats), (done, ended)) = (mpsc::unbounded_channel(), oneshot::channel());
-    let scenario = scenario.clone();
-    crate::simulated::spawn(move || {
-        let played = trial::setup(&scenario, seed).play(async |cluster| {
-            let (mut relay, mut passed) = (Relay(sender), false);
-            let steps = async {
-                passed = Player::new(cluster.host(), cluster.attached(), look).play(&scenario, &mut relay).await;
-            };
-            let Some(spec) = &scenario.trial else {
-                steps.await;
-                return Ok((passed, None));
-            };
-            let verdict = trial::beside(cluster, &TrialSpec { seed, ..spec.clone() }, steps).await?;
-            Ok((passed && verdict.violations.is_empty(), Some(verdict)))
-        });
-        drop(done.send(played.flatten()));
-    })?;
+    let ((sender, mut beats), scenario) = (mpsc::unbounded_channel(), scenario.clone());
+    let played = simulated::aside(move || {
+        scenario.stage(seed, async |cluster| {
+            Player::new(cluster.host(), cluster.attached(), look).play(&scenario, &mut Relay(sender)).await
+        })
+    });
     while let Some(beat) = beats.recv().await {
         if audience.hear(beat).await.is_break() {
             return Ok((false, None));
         }
     }
-    ended.await.map_err(|_| Error::failed("a bug in Tercet stopped the run: it panicked"))?
+    let (passed, verdict) = played.await??;
+    Ok((passed && verdict.as_ref().is_none_or(|verdict| verdict.violations.is_empty()), verdict))
 }
 
 struct Relay(mpsc::UnboundedSender<Beat>);

@@ -2,7 +2,9 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use serde::Serialize;
 use tercet_host::Disk;
 
 use super::Scenario;
@@ -16,6 +18,16 @@ pub struct BuiltIn {
     pub name: &'static str,
     /// The file.
     pub text: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub name: String,
+    pub chapter: &'static str,
+    pub title: String,
+    pub summary: String,
+    /// Whether `--live` can play it.
+    pub live: bool,
 }
 
 macro_rules! course {
@@ -48,6 +60,19 @@ pub fn all() -> &'static [BuiltIn] {
         ],
         "Power and disks": ["last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
         "Clients and old data": ["duplicate-on-retry", "offset-out-of-range", "deleted-key-returns"],
+    }
+}
+
+pub fn catalogue() -> Result<&'static [Entry], Error> {
+    static READ: LazyLock<Result<Vec<Entry>, Error>> =
+        LazyLock::new(|| all().iter().map(|it| Ok(Entry::new(it.chapter, it.name, &it.scenario()?))).collect());
+    READ.as_deref().map_err(Error::clone)
+}
+
+impl Entry {
+    pub fn new(chapter: &'static str, name: &str, scenario: &Scenario) -> Self {
+        let (title, summary) = (scenario.title.clone(), scenario.summary.clone());
+        Self { name: name.to_owned(), chapter, title, summary, live: scenario.exact_timing.is_none() }
     }
 }
 

@@ -11,6 +11,7 @@ pub mod library;
 pub(crate) mod narrator;
 mod player;
 mod read;
+mod stage;
 mod tape;
 mod transcript;
 mod write;
@@ -23,6 +24,7 @@ pub use expect::{Exit, Expect};
 pub use fields::Mistake;
 pub use glossary::Meaning;
 pub use player::{Audience, Beat, Entered, Player, Typed};
+pub(crate) use tape::Tape;
 pub use transcript::Transcript;
 
 use crate::simulated::Setup;

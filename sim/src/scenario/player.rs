@@ -83,6 +83,11 @@ impl Player {
         self.steps(scenario, audience).await.is_continue()
     }
 
+    /// For whoever takes over.
+    pub fn into_terminal(self) -> Terminal {
+        self.terminal
+    }
+
     async fn steps(&mut self, scenario: &Scenario, audience: &mut impl Audience) -> ControlFlow<()> {
         for (index, step) in scenario.steps.iter().enumerate() {
             let at_ms = self.wait_until(step.at).await;

@@ -11,6 +11,7 @@ use super::expect::pattern;
 use super::fields::{Field, Fields, Source};
 use super::player::LINE_LIMIT;
 use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
+use crate::commands::units;
 use crate::terminal;
 use crate::trial::TrialSpec;
 
@@ -148,6 +149,7 @@ fn steps(fields: &[Field<'_>]) -> Result<Vec<Step>, Mistake> {
         return Err(too_many(extra, STEPS_MAX, "steps"));
     }
     let (mut steps, mut room) = (Vec::new(), LINES_MAX);
+    let mut latest = Duration::ZERO;
     for field in fields {
         let step = field.table(STEP_KEYS)?;
         let lines = step.get("run").map(Field::items).unwrap_or_default();
@@ -158,19 +160,32 @@ fn steps(fields: &[Field<'_>]) -> Result<Vec<Step>, Mistake> {
         steps.push(Step {
             title: title(&step)?,
             text: step.prose("text")?,
-            at: step.read("at", |it| it.duration(AT_MAX))?,
-            lines: lines.into_iter().map(line).collect::<Result<_, _>>()?,
+            at: at(&step, &mut latest)?,
+            lines: lines.into_iter().map(|it| line(it, &mut latest)).collect::<Result<_, _>>()?,
         });
     }
     Ok(steps)
 }
 
-fn line(field: Field<'_>) -> Result<Line, Mistake> {
+/// `latest` is the last time that the file has given so far.
+fn at(fields: &Fields<'_>, latest: &mut Duration) -> Result<Option<Duration>, Mistake> {
+    fields.read("at", |field| match field.duration(AT_MAX)? {
+        at if at < *latest => {
+            Err(field.is_not(&format!("{} or later: it counts from the start", units::span(*latest))))
+        }
+        at => {
+            *latest = at;
+            Ok(at)
+        }
+    })
+}
+
+fn line(field: Field<'_>, latest: &mut Duration) -> Result<Line, Mistake> {
     let (typed, line) = if field.text().is_ok() {
         (field, Line::default())
     } else {
         let fields = field.table(LINE_KEYS)?;
-        let (say, at) = (fields.prose("say")?, fields.read("at", |it| it.duration(AT_MAX))?);
+        let (say, at) = (fields.prose("say")?, at(&fields, latest)?);
         (fields.require("line", "\"what to type\"")?, Line { say, at, expect: expect(&fields)?, ..Line::default() })
     };
     let text = typed.text()?.trim();
@@ -227,6 +242,7 @@ mod tests {
             (format!("{HEAD}[[steps]]"), 3, "did you mean `step`?"),
             (step("run = [\"ls\" \"pwd\"]"), 5, "not TOML"),
             (step("at = 3"), 5, "as in \"500ms\""),
+            (step("at = \"5s\"\nrun = { at = \"1s\", line = \"ls\" }"), 6, "5s or later"),
             (step("at = \"21h\""), 5, "20h at most"),
             (step("run = [\n\"ls\",\n\"stal 3\"]"), 7, "stall"),
             (step("run = \"kafka-topics --craete\""), 5, "craete"),

@@ -35,6 +35,11 @@ impl Tape {
         String::from_utf8_lossy(&self.0.lock().stdout).into_owned()
     }
 
+    /// Both streams, which the tape then forgets.
+    pub fn take(&self) -> String {
+        String::from_utf8_lossy(&std::mem::take(&mut *self.0.lock()).both).into_owned()
+    }
+
     pub fn both(&self) -> String {
         String::from_utf8_lossy(&self.0.lock().both).into_owned()
     }

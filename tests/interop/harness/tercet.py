@@ -16,6 +16,7 @@ class Tercet:
         ready = json.loads(self.process.stdout.readline())
         self.dir = Path(ready["dir"])
         self.bootstrap: str = ready["bootstrap"]
+        self.control: str = ready["control"]
         self.brokers = [Broker(it["id"], it["address"], Path(it["log_dir"])) for it in ready["brokers"]]
 
     def __enter__(self) -> Self:

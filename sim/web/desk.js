@@ -1,0 +1,238 @@
+// What is on the desk, a film or a running cluster, and what each control then does.
+/** @import { Film, Lane, Opening } from "./api" */
+/** @import { Chosen } from "./strip" */
+import { Actions } from "./actions.js";
+import { FIRST_LINES } from "./commands.js";
+import { ask, notify, report } from "./dialogs.js";
+import { byId, download, h } from "./dom.js";
+import { Driver } from "./driver.js";
+import { describe, inspect } from "./inspector.js";
+import { choosePanel, focusTerminal, offerPanels } from "./layout.js";
+import { Picture } from "./picture.js";
+import { Player } from "./player.js";
+import { Session } from "./session.js";
+import { share, stemOf } from "./share.js";
+import { Terminal } from "./terminal.js";
+import { Transcript } from "./transcript.js";
+import { scrubber, showPlaying, speed, speedMenu } from "./transport.js";
+import { printable } from "./words.js";
+
+/** @typedef {{picture: Picture, terminal: Terminal, receipts: Transcript, actions: Actions | null}} Views */
+
+const WELCOME = "`help` lists the commands, and Tab completes them.";
+
+export class Desk {
+  /** With both, the user has taken over from the film. @type {Player | null} */
+  #player = null;
+  /** @type {Driver | null} */
+  #driver = null;
+  #mode;
+  /** @type {Views} */
+  #views;
+
+  /** @param {"live" | "play" | "export"} mode */
+  constructor(mode) {
+    this.#mode = mode;
+    const acts = mode !== "export";
+    /** @param {Lane} lane */
+    const interrupt = (lane) => this.#driver?.session.interrupt(lane).catch(report);
+    /** @type {import("./terminal").Shell} */
+    const shell = {
+      touched: () => this.#takeOver(),
+      run: (line) => this.#takeOver()?.run("terminal", line),
+      interrupt: () => interrupt("terminal"),
+      complete: async (before) => this.#takeOver()?.session.complete(before),
+    };
+    this.#views = {
+      picture: new Picture((chosen) => this.#inspect(chosen), acts ? (fault) => this.#act(`heal ${fault.id}`) : null),
+      terminal: new Terminal(acts ? shell : null),
+      receipts: new Transcript(byId("action-log")),
+      actions: acts ? new Actions((line, warning) => this.#act(line, warning)) : null,
+    };
+    byId("stop-action").onclick = () => interrupt("action");
+    byId("save").onclick = () => this.#save().catch(report);
+    byId("share").onclick = () => {
+      this.hold();
+      if (this.#player) share(this.#player.reel.film, this.#player.shot.step + 1, mode === "export");
+    };
+    this.#wireTransport();
+  }
+
+  get film() {
+    return this.#player?.reel.film;
+  }
+
+  /** @param {Film} film @param {number | null} step From 0. Without one, it plays from the start. */
+  showFilm(film, step) {
+    if (film !== this.film) {
+      this.clear();
+      this.#player = new Player(film, this.#views, (to) => this.showFilm(film, to));
+      this.#views.picture.reset(this.#player.reel.peaks);
+      if (this.#mode === "export") offerPanels("story", "activity");
+      else offerPanels("story", "act", "activity");
+      entitle(film.title, `seed ${film.seed}`);
+    }
+    this.#handBack(step === null ? 0 : (this.#player?.reel.endOf(step) ?? 0));
+    if (step === null) this.#player?.play();
+  }
+
+  /** @param {number | null} seed */
+  playFreely(seed) {
+    this.#begin("Free play", seed === null ? "" : `seed ${seed}`);
+    this.#drive(seed === null ? {} : { seed }, (again) => {
+      if (again) notify("The server no longer had your cluster, so this is a new one.");
+      for (const line of FIRST_LINES) this.#driver?.run("terminal", line);
+    });
+  }
+
+  /** @param {string | null} bootstrap */
+  watchLive(bootstrap) {
+    this.#begin("Live cluster", bootstrap ?? "");
+    this.#drive({}, (again) => again && this.#views.terminal.transcript.remark("Reconnected, in a new terminal."));
+  }
+
+  /** Pauses the film, if there is one. */
+  hold() {
+    if (!this.#driver) this.#player?.pause();
+  }
+
+  /** Leaves whatever is on the desk. */
+  clear() {
+    this.#player?.pause();
+    this.#driver?.close();
+    this.#player = this.#driver = null;
+    this.#views.terminal.transcript.clear();
+    this.#views.picture.reset(new Map());
+    byId("caption").hidden = true;
+    this.#showControls();
+  }
+
+  /** @param {string} title @param {string} subtitle */
+  #begin(title, subtitle) {
+    this.clear();
+    entitle(title, subtitle);
+    offerPanels("act", "activity");
+    this.#views.terminal.invite("$", "");
+    this.#views.terminal.transcript.remark(WELCOME);
+  }
+
+  /** @param {Opening} opening @param {(again: boolean) => void} opened */
+  #drive(opening, opened) {
+    this.#driver = new Driver(opening, this.#views, opened);
+    this.#driver.session.speed = speed();
+    showPlaying(true);
+    this.#showControls();
+  }
+
+  /** The running cluster, which is first made from the film if need be. */
+  #takeOver() {
+    const player = this.#player;
+    if (this.#driver || !player) return this.#driver;
+    player.pause();
+    const { film, lines } = player.reel;
+    const { ended, step } = player.shot;
+    const { transcript } = this.#views.terminal;
+    transcript.replay(lines, ended, ended);
+    transcript.remark(`You have taken over at step ${step + 1}. ${WELCOME}`);
+    this.#drive({ scenario: film.name, seed: film.seed, lines: ended }, (again) => {
+      if (again) notify(`The server no longer had your cluster, so it begins again from step ${step + 1}.`);
+    });
+    return this.#driver;
+  }
+
+  /** @param {number} position */
+  #handBack(position) {
+    if (this.#driver) {
+      this.#driver.close();
+      this.#driver = null;
+      this.#views.terminal.transcript.clear();
+      choosePanel("story");
+    }
+    this.#showControls();
+    this.#player?.seek(position);
+  }
+
+  #showControls() {
+    const [film, running] = [this.#player !== null, this.#driver !== null];
+    const shown = {
+      desk: film || running,
+      "toggle-terminal": film || running,
+      transport: this.#mode !== "live",
+      share: film,
+      save: running && this.#mode === "play",
+      back: !running,
+      forward: !running,
+      track: !running,
+      caption: !running,
+      "take-over": !running && this.#mode === "play",
+      "hand-back": film && running,
+    };
+    for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
+  }
+
+  #wireTransport() {
+    byId("play").onclick = () => {
+      const session = this.#driver?.session;
+      if (session) showPlaying((session.playing = !session.playing));
+      else if (this.#player?.playing) this.#player.pause();
+      else this.#player?.play();
+    };
+    byId("back").onclick = () => this.#player?.back();
+    byId("forward").onclick = () => this.#player?.forward();
+    scrubber.oninput = () => this.#player?.seek(scrubber.valueAsNumber);
+    speedMenu.onchange = () => {
+      if (this.#driver) this.#driver.session.speed = speed();
+      else if (this.#player?.playing) this.#player.play();
+    };
+    byId("take-over").onclick = () => {
+      this.#takeOver();
+      choosePanel("act");
+      focusTerminal();
+    };
+    byId("hand-back").onclick = () => {
+      this.#handBack(this.#player?.position ?? 0);
+      byId("play").focus();
+    };
+  }
+
+  /** @param {string} line @param {string} [warning] */
+  async #act(line, warning) {
+    if (warning && this.#mode === "live") {
+      const content = [h("p", {}, h("code", {}, line)), h("p", {}, `${warning} It cannot be undone.`)];
+      if (!(await ask("Run this on the live cluster?", "Run it", ...content))) return;
+    }
+    await this.#takeOver()?.run("action", line);
+  }
+
+  /** @param {Chosen} chosen */
+  #inspect(chosen) {
+    const player = this.#player;
+    const where = { broker: chosen.broker, partition: chosen.partition, base_offset: chosen.block.base };
+    if (this.#driver) {
+      const { session } = this.#driver;
+      inspect(chosen, (from) => session.segment({ ...where, from }));
+    } else if (player) {
+      player.pause();
+      if (this.#mode === "export") return describe(chosen);
+      // A film holds no records, so a replay is borrowed for as long as the dialog is open.
+      const { name, seed } = player.reel.film;
+      const replay = new Session({ scenario: name, seed, lines: player.reel.linesFor(player.position, chosen) });
+      inspect(chosen, (from) => replay.segment({ ...where, from })).addEventListener("close", () => replay.close());
+    }
+  }
+
+  async #save() {
+    const name = this.film ? `my-${stemOf(this.film)}.toml` : "free-play.toml";
+    const saved = await this.#driver?.session.save();
+    if (!saved) return;
+    download(name, new Blob([saved.file], { type: "application/toml" }));
+    notify(`Saved. Play it with: tercet play ${name}`);
+  }
+}
+
+/** @param {string} title @param {string} subtitle */
+export function entitle(title, subtitle) {
+  byId("title").textContent = printable(title);
+  byId("subtitle").textContent = subtitle;
+  document.title = `${title} · Tercet`;
+}

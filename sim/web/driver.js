@@ -1,0 +1,87 @@
+// Shows a session as it runs, and runs the user's lines on it.
+/** @import { ClusterEvent, Lane, Opening, Ticked } from "./api" */
+/** @import { Sample } from "./charts" */
+/** @import { Views } from "./desk" */
+import { cleanedIn, sampleOf, showCharts } from "./charts.js";
+import { report } from "./dialogs.js";
+import { byId } from "./dom.js";
+import { KEPT_EVENTS, showEvents } from "./journal.js";
+import { Session } from "./session.js";
+import { showClock } from "./transport.js";
+import { elapsed, reason } from "./words.js";
+
+const VIRTUAL_START_MS = Date.UTC(2026, 0, 1);
+const SAMPLE_MS = 500;
+const KEPT_SAMPLES = 120;
+
+export class Driver {
+  /** @type {ClusterEvent[]} */
+  #events = [];
+  /** @type {Sample[]} */
+  #samples = [];
+  #cleaned = 0;
+  #sampled = { real: 0, cluster: 0 };
+
+  /** @param {Opening} opening @param {Views} views @param {(again: boolean) => void} opened */
+  constructor(opening, views, opened) {
+    this.views = views;
+    this.session = new Session(opening);
+    this.session.drive({
+      opened: (first, again) => {
+        this.#events = [];
+        this.#samples = [];
+        this.#cleaned = 0;
+        this.#show(first);
+        opened(again);
+      },
+      ticked: (ticked) => this.#show(ticked),
+      refused: report,
+    });
+  }
+
+  /** @param {Lane} lane @param {string} line */
+  async run(lane, line) {
+    const { terminal, receipts } = this.views;
+    /** @type {{end: (failure: string | null) => void} | undefined} */
+    let shown;
+    const begin = () => {
+      if (lane === "action") byId("receipts").hidden = false;
+      const entry = lane === "action" ? receipts.begin("$", line) : terminal.transcript.begin(terminal.prompt, line);
+      shown = entry;
+      return entry.print;
+    };
+    const failure = await this.session
+      .run(lane, line, begin)
+      .then(
+        (code) => (code === null ? "The session ended before this line did." : code ? `exit code ${code}` : null),
+        reason,
+      );
+    shown?.end(failure);
+  }
+
+  close() {
+    this.session.close();
+    byId("stop-line").hidden = byId("stop-action").hidden = byId("receipts").hidden = true;
+    this.views.receipts.clear();
+  }
+
+  /** @param {Ticked} ticked */
+  #show({ frame, events, terminal, action }) {
+    this.views.picture.show(frame);
+    this.views.actions?.show(frame);
+    this.views.terminal.invite(terminal.prompt, terminal.running ? "running: Ctrl+C stops it" : "");
+    byId("stop-line").hidden = !terminal.running;
+    byId("stop-action").hidden = !action.running;
+    showClock(`Virtual time ${elapsed(Math.max(0, frame.at_ms - VIRTUAL_START_MS))}`);
+    this.#events = [...this.#events, ...events].slice(-KEPT_EVENTS);
+    showEvents(this.#events);
+
+    this.#cleaned += cleanedIn(events);
+    const real = performance.now();
+    // The newest sample is always the present, and is kept twice a second while time moves.
+    if (real - this.#sampled.real < SAMPLE_MS || frame.at_ms === this.#sampled.cluster) this.#samples.pop();
+    else this.#sampled = { real, cluster: frame.at_ms };
+    this.#samples = [...this.#samples, sampleOf(frame, this.#cleaned)].slice(-KEPT_SAMPLES);
+    showCharts(this.#samples, KEPT_SAMPLES / 4);
+  }
+}

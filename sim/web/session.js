@@ -1,0 +1,164 @@
+// A cluster on the server, with two terminals: keeps it open, moves its time, and runs lines on it.
+/** @import { Completion, Lane, Opening, SegmentPage, SegmentQuery, Ticked } from "./api" */
+import { Refusal, pause, post } from "./server.js";
+
+const TICK_MS = 110;
+const RETRY_MS = 700;
+/** A stalled browser must not make virtual time leap. */
+const LONGEST_TICK_MS = 500;
+const LANES = /** @type {const} */ (["terminal", "action"]);
+
+/**
+ * @typedef {object} Listener
+ * @property {(first: Ticked, again: boolean) => void} opened
+ * @property {(ticked: Ticked) => void} ticked
+ * @property {(refusal: Refusal) => void} refused
+ */
+
+/** @typedef {{print: (text: string) => void, end: (exitCode: number | null) => void}} Job */
+
+export class Session {
+  playing = true;
+  speed = 1;
+  /** @type {string | null} */
+  #id = null;
+  #closed = false;
+  #after = 0;
+  #tickedAt = performance.now();
+  /** @type {Promise<unknown>} */
+  #turn = Promise.resolve();
+  /** @type {Map<Lane, Job>} */
+  #jobs = new Map();
+  /** @type {Record<Lane, Promise<unknown>>} */
+  #queues = { terminal: Promise.resolve(), action: Promise.resolve() };
+  #wake = () => {};
+
+  /** @param {Opening} opening */
+  constructor(opening) {
+    this.opening = opening;
+    addEventListener("pagehide", this.#release);
+  }
+
+  /** Ticks until it is closed, and opens the session anew if the server has forgotten it. @param {Listener} listener */
+  async drive(listener) {
+    /** @type {string | null} */
+    let known = null;
+    while (!this.#closed) {
+      try {
+        if (!document.hidden) {
+          await this.#inTurn(async (session) => {
+            const ticked = await this.#tick(session);
+            if (this.#closed) return;
+            if (session === known) listener.ticked(ticked);
+            else listener.opened(ticked, known !== null);
+            known = session;
+          });
+        }
+        await new Promise((resolve) => {
+          this.#wake = () => resolve(null);
+          setTimeout(resolve, TICK_MS);
+        });
+      } catch (error) {
+        if (error instanceof Refusal && !this.#closed) {
+          if (error.status === 404 && this.#id !== null) this.#forget();
+          else listener.refused(error);
+        }
+        await pause(RETRY_MS);
+      }
+    }
+  }
+
+  /**
+   * Runs a line after those that wait on its lane.
+   * @param {Lane} lane @param {string} line @param {() => (text: string) => void} begin Called when its turn comes.
+   * @returns {Promise<number | null>} The exit code, or null if the session ended first.
+   */
+  run(lane, line, begin) {
+    /** @type {() => Promise<number | null>} */
+    const enter = () =>
+      new Promise((end, fail) => {
+        if (this.#closed) return end(null);
+        const print = begin();
+        this.#inTurn(async (session) => {
+          await post("enter", { session, lane, line });
+          this.#jobs.set(lane, { print, end });
+          this.#wake();
+        }).catch(fail);
+      });
+    const ended = this.#queues[lane].then(enter);
+    this.#queues[lane] = ended.catch(() => null);
+    return ended;
+  }
+
+  /** @param {Lane} lane */
+  interrupt(lane) {
+    return this.#inTurn((session) => post("interrupt", { session, lane }));
+  }
+
+  /** @param {string} before @returns {Promise<Completion>} */
+  complete(before) {
+    return this.#inTurn((session) => post("complete", { session, before }));
+  }
+
+  /** @param {Omit<SegmentQuery, "session">} query @returns {Promise<SegmentPage>} */
+  segment(query) {
+    return this.#inTurn((session) => post("segment", { session, ...query }));
+  }
+
+  /** @returns {Promise<{file: string}>} */
+  save() {
+    return this.#inTurn((session) => post("save", { session }));
+  }
+
+  close() {
+    this.#closed = true;
+    removeEventListener("pagehide", this.#release);
+    this.#turn = this.#turn.then(this.#release);
+  }
+
+  #release = () => {
+    // A session that cannot be closed expires.
+    if (this.#id !== null) post("close", { session: this.#id }).catch(() => null);
+    this.#forget();
+  };
+
+  #forget() {
+    this.#id = null;
+    this.#after = 0;
+    for (const job of this.#jobs.values()) job.end(null);
+    this.#jobs.clear();
+  }
+
+  /**
+   * One request at a time, so that a tick never reports on a lane as it was before a line was entered.
+   * @template T @param {(session: string) => Promise<T>} work
+   */
+  #inTurn(work) {
+    const done = this.#turn.then(async () => {
+      if (this.#closed) throw new Error("That cluster has been closed.");
+      this.#id ??= /** @type {string} */ ((await post("open", this.opening)).session);
+      return work(this.#id);
+    });
+    this.#turn = done.catch(() => null);
+    return done;
+  }
+
+  /** @param {string} session */
+  async #tick(session) {
+    const now = performance.now();
+    const moving = this.playing || this.#jobs.size > 0;
+    const advance_ms = moving ? Math.ceil(Math.min(now - this.#tickedAt, LONGEST_TICK_MS) * this.speed) : 0;
+    this.#tickedAt = now;
+    /** @type {Ticked} */
+    const ticked = await post("tick", { session, advance_ms, after: this.#after });
+    this.#after = ticked.events.at(-1)?.number ?? this.#after;
+    for (const lane of LANES) {
+      const job = this.#jobs.get(lane);
+      if (ticked[lane].output) job?.print(ticked[lane].output);
+      if (ticked[lane].running) continue;
+      this.#jobs.delete(lane);
+      job?.end(ticked[lane].exit_code);
+    }
+    return ticked;
+  }
+}

@@ -1,0 +1,68 @@
+// The Story panel: a scenario's steps, with the text of the present one.
+/** @import { Film } from "./api" */
+import { byId, fill, h } from "./dom.js";
+import { linkTo } from "./link.js";
+import { elapsed, phrase, printable, prose } from "./words.js";
+
+/** @param {Film["settings"][number]} setting */
+function settingView({ name, values, meaning, default: ours, kafka_default: kafkas }) {
+  const usual = ours === null ? "Not set by default" : `Default ${ours}`;
+  const defaults = kafkas === null || kafkas === ours ? `${usual}.` : `${usual}, and ${kafkas} in Kafka.`;
+  return [
+    h("dt", {}, h("code", {}, printable(`${name} = ${values.join(", ")}`))),
+    h("dd", {}, ...phrase(meaning), ` ${defaults}`),
+  ];
+}
+
+/** @param {Film} film @param {(step: number) => void} go @returns {(step: number, over: boolean) => void} */
+export function tellStory(film, go) {
+  const panel = byId("story");
+  const steps = film.steps.map(({ title, text, at_ms }, index) => {
+    /** @param {MouseEvent} event */
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      go(index);
+    };
+    const link = h(
+      "a",
+      { href: linkTo(film, index + 1), onclick },
+      h("span", "number", String(index + 1)),
+      h("span", "name", ...phrase(title)),
+      h("time", {}, elapsed(at_ms)),
+    );
+    return h("li", {}, link, h("div", "text", ...prose(text)));
+  });
+  const takeaway = h("section", "takeaway", h("h2", {}, "Takeaway"), ...prose(film.takeaway));
+  const settings = h(
+    "details",
+    {},
+    h("summary", {}, "Settings in this story"),
+    h("dl", {}, ...film.settings.flatMap(settingView)),
+  );
+  fill(
+    panel,
+    h("div", "lead", ...prose(film.summary)),
+    !film.passed && h("p", "failure", `With seed ${film.seed} an expectation fails, and the story ends there.`),
+    h("ol", "steps", ...steps),
+    takeaway,
+    film.settings.length > 0 && settings,
+  );
+  let shown = -1;
+  return (step, over) => {
+    takeaway.hidden = !over || !film.takeaway;
+    if (step === shown) return;
+    shown = step;
+    steps.forEach((item, index) => {
+      item.ariaCurrent = index === step ? "step" : null;
+      item.classList.toggle("done", index < step);
+    });
+    // Not scrollIntoView, which would also scroll the page that holds an export.
+    requestAnimationFrame(() => {
+      const item = steps[step];
+      if (!item) return;
+      const least = item.offsetTop + item.offsetHeight - panel.clientHeight + 8;
+      panel.scrollTop = Math.min(item.offsetTop - 4, Math.max(least, panel.scrollTop));
+    });
+  };
+}

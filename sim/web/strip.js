@@ -1,0 +1,198 @@
+// One replica in the picture: its role, its segments, its marks and its offsets.
+/** @import { Partition, Replica } from "./api" */
+/** @import { Block } from "./scale" */
+import { h, redraw, setText, stillness } from "./dom.js";
+import { lacking, placeOf, rightOf } from "./scale.js";
+import { nameOf, printable, size } from "./words.js";
+
+/** @typedef {{partition: string, broker: number, block: Block, active: boolean}} Chosen */
+
+/** Of the groups on one strip, so many are named. */
+const NAMED_GROUPS = 3;
+/** With this many, the first block may stand for several segments. */
+const MOST_SEGMENTS = 64;
+
+/** @param {HTMLElement} element @param {number} left @param {number} [width] */
+function place(element, left, width) {
+  element.style.left = `${(left * 100).toFixed(2)}%`;
+  if (width !== undefined) element.style.width = `${(width * 100).toFixed(2)}%`;
+}
+
+/** @param {Partition} partition @param {Replica} replica */
+function roleOf(partition, replica) {
+  if (partition.leader === replica.broker) return { kind: "leader", text: "★ leader" };
+  return partition.isr.includes(replica.broker)
+    ? { kind: "in", text: "✓ in ISR" }
+    : { kind: "out", text: "✕ out of ISR" };
+}
+
+/** @param {Replica} replica */
+function troubleOf(replica) {
+  if (replica.broker_state !== "running") return replica.broker_state;
+  return replica.failure ? "failed" : replica.stalled ? "stalled" : "";
+}
+
+/** @param {string} glyph @param {string} name */
+function fact(glyph, name) {
+  const value = h("dd");
+  return { value, element: h("div", glyph, h("dt", {}, h("i", `glyph ${glyph}`), h("span", {}, name)), value) };
+}
+
+export class Strip {
+  /** @type {Map<number, HTMLButtonElement>} */
+  #blocks = new Map();
+  /** @type {Map<string, HTMLElement>} */
+  #groups = new Map();
+  #role = h("span", "role");
+  #trouble = h("span", "trouble");
+  #total = h("span", "total");
+  #failure = h("p", "failure");
+  #ghosts = h("div", { ariaHidden: "true" });
+  #segments = h("div");
+  #expired = h("i", "shade expired");
+  #uncommitted = h("i", "shade uncommitted");
+  #marks = { start: h("i", "mark start"), watermark: h("i", "mark watermark"), end: h("i", "mark end") };
+  #facts = { start: fact("start", "start"), watermark: fact("watermark", "high watermark"), end: fact("end", "end") };
+  track = h(
+    "div",
+    "strip",
+    this.#ghosts,
+    this.#segments,
+    this.#expired,
+    this.#uncommitted,
+    ...Object.values(this.#marks),
+  );
+  /** Where the log ends, as a share of the track. */
+  tip = 0;
+  /** @type {number | null} */
+  logEnd = null;
+
+  /** @param {number} broker @param {(chosen: Chosen) => void} inspect */
+  constructor(broker, inspect) {
+    this.inspect = inspect;
+    const head = h("div", "standing", h("span", "host", `broker-${broker}`), this.#role, this.#trouble, this.#total);
+    const facts = h("dl", "offsets", ...Object.values(this.#facts).map((it) => it.element));
+    this.element = h("div", { className: "replica", role: "group" }, head, this.track, facts, this.#failure);
+  }
+
+  /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks @param {Block[]} leaders Empty unless it is behind. */
+  show(partition, replica, blocks, leaders) {
+    const role = roleOf(partition, replica);
+    this.element.ariaLabel = `${nameOf(partition)} on broker-${replica.broker}`;
+    this.element.className = `replica ${role.kind}${replica.broker_state === "running" ? "" : " away"}`;
+    setText(this.#role, role.text);
+    setText(this.#trouble, troubleOf(replica));
+    setText(this.#failure, printable(replica.failure ?? ""));
+    const bytes = size(blocks.reduce((sum, block) => sum + block.bytes, 0));
+    setText(this.#total, replica.lag && role.kind !== "leader" ? `lag ${replica.lag} · ${bytes}` : bytes);
+    this.#showBlocks(partition, replica, blocks);
+    this.#showGhosts(lacking(blocks, leaders), blocks);
+    this.#showMarks(replica, blocks);
+    this.#showGroups(
+      replica.broker === (partition.leader ?? partition.replicas[0]?.broker) ? partition.groups : [],
+      blocks,
+    );
+    this.tip = rightOf(blocks);
+    this.logEnd = replica.log_end;
+  }
+
+  /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks */
+  #showBlocks(partition, replica, blocks) {
+    for (const [base, element] of this.#blocks) {
+      if (blocks.some((block) => block.base === base)) continue;
+      this.#blocks.delete(base);
+      this.#drop(element, base > (blocks.at(-1)?.base ?? Infinity));
+    }
+    /** @type {HTMLElement | null} */
+    let before = null;
+    for (const block of blocks) {
+      const active = block === blocks.at(-1);
+      let element = this.#blocks.get(block.base);
+      if (!element) {
+        element = h("button", { tabIndex: -1 }, h("b", {}, String(block.base)), h("small"));
+        this.#blocks.set(block.base, element);
+        if (before) before.after(element);
+        else this.#segments.prepend(element);
+      }
+      before = element;
+      element.onclick = () => this.inspect({ partition: nameOf(partition), broker: replica.broker, block, active });
+      const merged = blocks.length >= MOST_SEGMENTS && block === blocks[0];
+      const name = merged ? `Segments from ${block.base} to before ${block.end}` : `Segment ${block.base}`;
+      const label = `${name}, ${size(block.bytes)}, ${active ? "active" : "sealed"}`;
+      if (element.title !== label) element.title = element.ariaLabel = label;
+      if (element.lastChild) setText(element.lastChild, size(block.bytes));
+      // Compaction leaves gaps, so there the offsets do not tell how many records there are.
+      const records = partition.compacted || block.end === null ? 0 : block.end - block.base;
+      const countable = records > 1 && block.width / records > 0.018;
+      element.style.backgroundSize = countable ? `${100 / records}% 100%` : "";
+      element.className = `segment ${active ? "active" : "sealed"}${countable ? " countable" : ""}`;
+      // Room for a label is judged by its digits, so that no offset is ever shown cut short.
+      element.classList.toggle("nameless", block.width < 0.012 + String(block.base).length * 0.036);
+      element.classList.toggle("narrow", block.width < 0.2);
+      place(element, block.left, block.width);
+    }
+  }
+
+  /** Retention lets a block fall, and truncation cuts it from the right. @param {HTMLElement} element @param {boolean} cut */
+  #drop(element, cut) {
+    if (element === document.activeElement) element.closest("#picture")?.dispatchEvent(new Event("orphaned"));
+    if (stillness.matches || this.#segments.childElementCount > 80) return element.remove();
+    element.inert = true;
+    element.ariaHidden = "true";
+    const gone = cut
+      ? { clipPath: ["inset(0)", "inset(0 100% 0 0)"] }
+      : { transform: ["none", "translateY(70%) rotate(-5deg)"] };
+    element.animate({ ...gone, opacity: [1, 0] }, { duration: 550, easing: "ease-in" }).onfinish = () =>
+      element.remove();
+  }
+
+  /** @param {Block[]} ghosts @param {Block[]} blocks */
+  #showGhosts(ghosts, blocks) {
+    redraw(this.#ghosts, ghosts, () =>
+      ghosts.map(({ base, left, width }) => {
+        const named = base > (blocks.at(-1)?.base ?? -1) && width >= 0.012 + String(base).length * 0.036;
+        const ghost = h("span", "ghost", named && h("b", {}, String(base)));
+        place(ghost, left, width);
+        return ghost;
+      }),
+    );
+  }
+
+  /** @param {Replica} replica @param {Block[]} blocks */
+  #showMarks(replica, blocks) {
+    const offsets = { start: replica.log_start, watermark: replica.high_watermark, end: replica.log_end };
+    for (const name of /** @type {const} */ (["start", "watermark", "end"])) {
+      const offset = offsets[name];
+      setText(this.#facts[name].value, String(offset ?? "?"));
+      this.#marks[name].hidden = offset === null;
+      place(this.#marks[name], placeOf(blocks, offset ?? 0));
+    }
+    /** @param {HTMLElement} element @param {number | null} from @param {number | null} to */
+    const shade = (element, from, to) => {
+      const left = placeOf(blocks, from ?? 0);
+      place(element, left, from === null || to === null ? 0 : Math.max(0, placeOf(blocks, to) - left));
+    };
+    shade(this.#expired, blocks[0]?.base ?? null, replica.log_start);
+    shade(this.#uncommitted, replica.high_watermark, replica.log_end);
+  }
+
+  /** @param {Partition["groups"]} groups @param {Block[]} blocks */
+  #showGroups(groups, blocks) {
+    for (const [name, pin] of this.#groups) {
+      if (groups.some((it) => it.group === name)) continue;
+      pin.remove();
+      this.#groups.delete(name);
+    }
+    groups.forEach(({ group, offset }, index) => {
+      const pin = this.#groups.get(group) ?? this.track.appendChild(h("span", "pin", h("span")));
+      this.#groups.set(group, pin);
+      const left = placeOf(blocks, offset);
+      pin.title = `Group ${printable(group)} has committed offset ${offset}`;
+      pin.classList.toggle("flipped", left > 0.5);
+      pin.style.setProperty("--tier", String(index < NAMED_GROUPS ? index : 0));
+      const name = group.length > 18 ? `${group.slice(0, 17)}…` : group;
+      if (pin.firstChild) setText(pin.firstChild, index < NAMED_GROUPS ? `${printable(name)} ${offset}` : "");
+      place(pin, left);
+    });
+  }
+}

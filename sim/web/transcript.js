@@ -1,0 +1,106 @@
+// Commands and their output, as a terminal shows them.
+/** @import { FilmLine } from "./api" */
+import { follower, h } from "./dom.js";
+import { elapsed, phrase, printable } from "./words.js";
+
+const CLEAR = "\x1b[H\x1b[2J";
+const KEPT_ENTRIES = 300;
+const KEPT_CHARACTERS = 60_000;
+
+/** @param {string} text */
+function tailOf(text) {
+  return text.length > KEPT_CHARACTERS ? `… earlier output is left out\n${text.slice(-KEPT_CHARACTERS)}` : text;
+}
+
+/** @param {string} prompt @param {string} line */
+function command(prompt, line) {
+  return h("div", "command", h("span", "prompt", `${prompt.trimEnd()} `), h("span", "typed", printable(line)));
+}
+
+/** @param {FilmLine} line @param {boolean} ended */
+function recorded(line, ended) {
+  const output = tailOf(line.output.split(CLEAR).at(-1) ?? "");
+  return h(
+    "div",
+    ended ? "entry" : "entry running",
+    line.say !== "" && h("div", "remark", "# ", ...phrase(line.say)),
+    command(line.prompt, line.line),
+    ended && line.repeated_ms > 0 && h("div", "remark", `# repeated for ${elapsed(line.repeated_ms)}, until:`),
+    ended && h("pre", {}, printable(output)),
+    ended && line.exit_code !== 0 && h("div", "failed", `exit code ${line.exit_code}`),
+    ...(ended ? line.unmet : []).map((unmet) => h("div", "failed", `Expected ${printable(unmet)}`)),
+  );
+}
+
+export class Transcript {
+  /** The recorded lines that are on show. @type {Map<FilmLine, {ended: boolean, entry: HTMLElement}>} */
+  #recorded = new Map();
+
+  /** @param {HTMLElement} element */
+  constructor(element) {
+    this.element = element;
+    this.follow = follower(element);
+  }
+
+  clear() {
+    this.element.replaceChildren();
+    this.#recorded.clear();
+  }
+
+  /** Shows a film's lines so far. @param {FilmLine[]} lines @param {number} typed @param {number} ended */
+  replay(lines, typed, ended) {
+    const first = Math.max(0, typed - KEPT_ENTRIES);
+    const wanted = new Map(lines.slice(first, typed).map((line, index) => [line, first + index < ended]));
+    for (const [line, shown] of this.#recorded) {
+      if (wanted.get(line) === shown.ended) continue;
+      shown.entry.remove();
+      this.#recorded.delete(line);
+    }
+    let next = this.element.firstElementChild;
+    for (const [line, over] of wanted) {
+      if (this.#recorded.has(line)) next = next?.nextElementSibling ?? null;
+      else this.#recorded.set(line, { ended: over, entry: this.element.insertBefore(recorded(line, over), next) });
+    }
+    this.follow(true);
+  }
+
+  /** @param {string} text */
+  remark(text) {
+    this.#add(h("div", "entry remark", ...phrase(text)));
+  }
+
+  /** Shows a command that now begins. @param {string} prompt @param {string} line */
+  begin(prompt, line) {
+    const output = h("pre");
+    const entry = h("div", "entry running", command(prompt, line), output);
+    this.#add(entry);
+    let text = "";
+    return {
+      /** @param {string} more */
+      print: (more) => {
+        const screens = (text + more).split(CLEAR);
+        if (screens.length > 1) {
+          this.clear();
+          entry.replaceChildren(output);
+          this.#add(entry);
+        }
+        text = tailOf(screens.at(-1) ?? "");
+        output.textContent = printable(text);
+        this.follow();
+      },
+      /** @param {string | null} failure */
+      end: (failure) => {
+        entry.classList.remove("running");
+        if (failure) entry.append(h("div", "failed", failure));
+        this.follow();
+      },
+    };
+  }
+
+  /** @param {HTMLElement} entry */
+  #add(entry) {
+    this.element.append(entry);
+    if (this.element.childElementCount > KEPT_ENTRIES) this.element.firstElementChild?.remove();
+    this.follow(true);
+  }
+}
