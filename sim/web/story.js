@@ -4,6 +4,19 @@ import { byId, fill, h } from "./dom.js";
 import { linkTo } from "./link.js";
 import { elapsed, phrase, printable, prose } from "./words.js";
 
+const panel = byId("story");
+
+// Not scrollIntoView, which would also scroll the page that holds an export.
+function revealStep() {
+  const item = panel.querySelector("[aria-current=step]");
+  if (!(item instanceof HTMLElement)) return;
+  const least = item.offsetTop + item.offsetHeight - panel.clientHeight + 8;
+  panel.scrollTop = Math.min(item.offsetTop - 4, Math.max(least, panel.scrollTop));
+}
+
+// On a phone the picture takes its room from this panel.
+new ResizeObserver(revealStep).observe(panel);
+
 /** @param {Film["settings"][number]} setting */
 function settingView({ name, values, meaning, default: ours, kafka_default: kafkas }) {
   const usual = ours === null ? "Not set by default" : `Default ${ours}`;
@@ -16,7 +29,6 @@ function settingView({ name, values, meaning, default: ours, kafka_default: kafk
 
 /** @param {Film} film @param {(step: number) => void} go @returns {(step: number, over: boolean) => void} */
 export function tellStory(film, go) {
-  const panel = byId("story");
   const steps = film.steps.map(({ title, text, at_ms }, index) => {
     /** @param {MouseEvent} event */
     const onclick = (event) => {
@@ -57,12 +69,6 @@ export function tellStory(film, go) {
       item.ariaCurrent = index === step ? "step" : null;
       item.classList.toggle("done", index < step);
     });
-    // Not scrollIntoView, which would also scroll the page that holds an export.
-    requestAnimationFrame(() => {
-      const item = steps[step];
-      if (!item) return;
-      const least = item.offsetTop + item.offsetHeight - panel.clientHeight + 8;
-      panel.scrollTop = Math.min(item.offsetTop - 4, Math.max(least, panel.scrollTop));
-    });
+    requestAnimationFrame(revealStep);
   };
 }

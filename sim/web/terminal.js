@@ -48,7 +48,9 @@ export class Terminal {
       this.#input.focus();
     };
     this.#input.oninput = shell.touched;
-    this.#input.onkeydown = (event) => { if (this.#press(event, shell)) event.preventDefault(); };
+    this.#input.onkeydown = (event) => {
+      if (this.#press(event, shell)) event.preventDefault();
+    };
     this.#input.onpaste = (event) => {
       const text = event.clipboardData?.getData("text") ?? "";
       if (!text.includes("\n")) return;

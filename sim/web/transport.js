@@ -11,7 +11,7 @@ export function speed() {
 /** @param {boolean} playing */
 export function showPlaying(playing) {
   const button = byId("play");
-  button.title = button.ariaLabel = playing ? "Pause" : "Play";
+  button.title = button.ariaLabel = playing ? "Pause playback" : "Play";
   button.classList.toggle("playing", playing);
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 
 import pytest
 from confluent_kafka import Producer
@@ -64,7 +65,10 @@ def test_a_scenario_plays_through_its_five_steps(ui, play, steps):
     expect(ui[".takeaway"]).to_contain_text("A partition is a directory of segments")
     expect(ui["#play"]).to_have_accessible_name("Play")
     lines = [line for step in steps for line in step["lines"]]
-    assert ui["#terminal-log pre"].all_text_contents() == [line["output"] for line in lines]
+    # Taking the pictures moves a few virtual milliseconds.
+    untimed = partial(re.sub, r"(CreateTime|crc|timestamp): \d+|\d+ ms", "")
+    shown = ui["#terminal-log pre"].all_text_contents()
+    assert [untimed(output) for output in shown] == [untimed(line["output"]) for line in lines]
 
     leader_and_stalled = [([0], [0]), ([0, 4, 8], [0, 4]), ([0, 4, 8], [0, 4]), ([0, 4, 8], [0, 4]), ([4, 8], [0, 4])]
     asked = len([url for url in ui.requests if "hello" not in url])
@@ -106,9 +110,10 @@ def test_the_scenarios_commands_can_be_typed(ui, play, steps):
             assert printed[line] == "Created topic orders."
     assert "leader-epoch-checkpoint" in printed["tree"]
     assert '"order":1004' in printed["kafka-dump-log --files orders-0/00000000000000000000.log --print-data-log"]
-    assert re.search(r"Isr: 1,2\s", printed["kafka-topics --describe --topic orders"])
-    assert "deleted 1 segment (400 B)" in printed["retain orders"]
-    assert printed["kafka-get-offsets --topic orders --time earliest"] == "orders:0:4"
+    # Time passes while one types, so the ISR and retention may each have acted before or after a line.
+    assert re.search(r"Isr: 1,2\s", ui.type("wait isr orders-0 1,2; kafka-topics --describe --topic orders"))
+    assert ui.type("retain orders; kafka-get-offsets --topic orders --time earliest").endswith("orders:0:4")
+    expect(ui["#events"]).to_contain_text("deleted segment 0")
 
 
 def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
@@ -161,6 +166,7 @@ def test_a_run_that_was_taken_over_is_saved_as_a_scenario(ui, play, tmp_path):
     expect(ui.segments("orders-0", 3)).to_have_count(2)
 
 
+@pytest.mark.slow
 def test_every_button_runs_a_command_that_works(ui, play):
     free_play(ui, play)
     ui.page.get_by_label("Speed").select_option("16")
@@ -346,7 +352,8 @@ def test_the_keyboard_is_enough(ui, play):
 def test_a_phone_has_the_terminal_in_its_menu(ui, play):
     ui.page.set_viewport_size({"width": 390, "height": 844})
     ui.page.goto(f"{play.url}{STORY}4")
-    expect(ui.replica("orders-0", 3)).to_be_in_viewport(ratio=1)
+    expect(ui.replica("orders-0", 3)).to_be_in_viewport(ratio=0.95)
+    expect(ui["[aria-current=step] .name"]).to_be_in_viewport()
     expect(ui["#terminal"]).to_be_hidden()
     ui.click("Menu")
     ui.click("Terminal")

@@ -13,6 +13,8 @@ use crate::control::Error;
 use crate::scenario::Tape;
 use crate::terminal::Terminal;
 
+const COLUMNS: u16 = 100;
+
 pub(super) struct Lane {
     desk: Arc<Mutex<Desk>>,
     /// Ends the line when the lane is dropped.
@@ -58,6 +60,7 @@ impl Lane {
         (desk.tape, desk.interrupted) = Default::default();
         let (mut console, interrupted, watched) =
             (desk.tape.console(), desk.interrupted.clone(), desk.interrupted.clone());
+        console.stdout = console.stdout.terminal(Some(COLUMNS));
         console.stdin = console.stdin.interrupts(move || {
             let watched = watched.clone();
             Box::pin(async move { watched.wait_map(|&is| is.then_some(Interrupt::CtrlC)).await })

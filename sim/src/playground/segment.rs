@@ -15,6 +15,8 @@ use crate::commands::{self, Context, Look};
 use crate::control::{Error, ErrorKind};
 use crate::scenario::Tape;
 
+/// What the inspector's side panel holds.
+const WHY_COLUMNS: u16 = 60;
 const BATCHES_MAX: usize = 20;
 const RECORDS_MAX: usize = 50;
 /// Of one page, and of a batch's records once they are decompressed.
@@ -73,8 +75,8 @@ pub(super) async fn inspect(
         _ => Error::failed(format!("cannot read {file}: {error}")),
     })?;
     let tape = Tape::default();
-    let context =
-        Context { host: &session.host, cluster: &session.attached, console: &tape.console(), look: Look::default() };
+    let look = Look { columns: Some(WHY_COLUMNS), colour: false };
+    let context = Context { host: &session.host, cluster: &session.attached, console: &tape.console(), look };
     commands::run_line(&format!("why -- {partition}"), context).await;
     Ok(Page { file, why: tape.take(), ..page })
 }
