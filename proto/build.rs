@@ -12,7 +12,9 @@ impl prost_build::ServiceGenerator for Methods {
         for method in service.methods.iter().filter(|method| method.input_type != "Json") {
             let (request, response) = (&method.input_type, &method.output_type);
             let path = format!("/{}.{}/{}", service.package, service.proto_name, method.proto_name);
-            code.push_str(&format!("crate::rpc::protobuf_method!({path:?}, {request} => {response});\n"));
+            let encode = if response == "FetchResponse" { "to_pieces" } else { "to_protobuf" };
+            let codec = format!("to_protobuf, {encode}, from_protobuf");
+            code.push_str(&format!("crate::method!({path:?}, {request} => {response}, {codec});\n"));
             if service.proto_name == "Controller" {
                 code.push_str(&format!("crate::failure::can_fail!({response});\n"));
             }

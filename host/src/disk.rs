@@ -72,6 +72,10 @@ pub trait Disk: Send + Sync {
         Ok(None)
     }
 
+    fn descriptors(&self) -> Descriptors {
+        Descriptors { limit: u64::MAX, files: 0 }
+    }
+
     fn exists(&self, path: &Path) -> io::Result<bool> {
         Ok(self.stat(path)?.is_some())
     }
@@ -119,6 +123,38 @@ pub struct Stat {
 pub struct Space {
     pub total_bytes: u64,
     pub usable_bytes: u64,
+}
+
+/// A process's file descriptors. Half are for files and half for clients, so that neither starves the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Descriptors {
+    pub limit: u64,
+    /// How many [`File`]s are open.
+    pub files: u64,
+}
+
+impl Descriptors {
+    /// For other nodes, and for files that are open only for a moment.
+    const RESERVED: u64 = 64;
+    /// The least with which a cluster of any shape starts and serves.
+    pub const NEEDED: u64 = 256;
+
+    /// If not, a file must be opened for each use, which is only slower.
+    pub fn can_hold_a_file(self) -> bool {
+        self.files < self.limit / 2
+    }
+
+    pub fn clients_max(self) -> usize {
+        usize::try_from((self.limit / 2).saturating_sub(Self::RESERVED)).unwrap_or(usize::MAX)
+    }
+
+    pub fn advice(self) -> String {
+        format!(
+            "the hard limit on open files is {}; raise it to 65536 and start again: `ulimit -Hn 65536` as root, nofile \
+             in /etc/security/limits.conf, LimitNOFILE= for systemd, or --ulimit nofile=65536 for Docker",
+            self.limit
+        )
+    }
 }
 
 /// Held for as long as the lock is wanted.

@@ -14,6 +14,7 @@ pub mod disk;
 pub mod live;
 pub mod memory;
 pub mod net;
+mod rope;
 pub mod sync;
 mod tasks;
 
@@ -30,6 +31,7 @@ pub use tokio::time::Instant;
 
 pub use disk::Disk;
 pub use net::{Address, Network};
+pub use rope::Rope;
 pub use tasks::Task;
 use tasks::TaskGroup;
 

@@ -1,6 +1,6 @@
 //! Byte streams, which clients use, and calls, which nodes use between themselves.
 //!
-//! A call carries one encoded protobuf message each way. The live host makes it a unary gRPC call;
+//! A call carries one encoded protobuf message each way. The live host sends it over gRPC;
 //! the virtual one hands the bytes over, because HTTP/2 reads the real clock and would not repeat.
 
 use std::fmt;
@@ -11,6 +11,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::Rope;
 
 /// The largest message of a call, in either direction: room for the largest batch a client can send.
 pub const MESSAGE_BYTES_MAX: usize = 128 << 20;
@@ -23,7 +25,7 @@ pub trait Network: Send + Sync {
     async fn listen(&self, on: &Address) -> io::Result<Box<dyn Listener>>;
 
     /// Calls `method` (`/package.Service/Method`). It may never return, so give it a time limit.
-    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError>;
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError>;
 
     /// Answers calls until the result is dropped. A call whose caller gives up may be dropped at any `await`.
     async fn serve(&self, on: &Address, service: Arc<dyn Service>) -> io::Result<Serving>;
@@ -41,7 +43,7 @@ pub trait Listener: Send {
 
 #[async_trait]
 pub trait Service: Send + Sync {
-    async fn answer(&self, method: &str, request: Bytes) -> Result<Bytes, CallError>;
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Rope, CallError>;
 }
 
 /// Held for as long as calls are to be answered.

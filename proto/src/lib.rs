@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod events;
 mod failure;
+mod fetch;
 pub mod groups;
 pub mod launch;
 pub mod logs;

@@ -6,15 +6,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Buf;
 pub use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use prost::Message;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+pub use tercet_host::Rope;
 pub use tercet_host::net::CallError;
 use tercet_host::net::Service;
 use tercet_host::{Address, Host};
 
+pub(crate) use crate::fetch::to_pieces;
 use crate::pb;
 
 /// A request type, which names its method and what comes back.
@@ -24,8 +27,8 @@ pub trait Method: Sized + Send + Sync + 'static {
 
     fn encode_request(&self) -> Bytes;
     fn decode_request(message: Bytes) -> Result<Self, CallError>;
-    fn encode_response(response: &Self::Response) -> Bytes;
-    fn decode_response(message: Bytes) -> Result<Self::Response, CallError>;
+    fn encode_response(response: &Self::Response) -> Rope;
+    fn decode_response(message: Rope) -> Result<Self::Response, CallError>;
 }
 
 pub async fn call<M: Method>(
@@ -38,7 +41,7 @@ pub async fn call<M: Method>(
     M::decode_response(answer.map_err(|_| CallError::TimedOut)??)
 }
 
-type Handler<S> = Box<dyn Fn(Arc<S>, Bytes) -> BoxFuture<'static, Result<Bytes, CallError>> + Send + Sync>;
+type Handler<S> = Box<dyn Fn(Arc<S>, Bytes) -> BoxFuture<'static, Result<Rope, CallError>> + Send + Sync>;
 
 /// The methods that a node answers, each handed the node's state.
 pub struct Router<S> {
@@ -67,7 +70,7 @@ impl<S: Send + Sync + 'static> Router<S> {
 
 #[async_trait]
 impl<S: Send + Sync + 'static> Service for Router<S> {
-    async fn answer(&self, method: &str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Rope, CallError> {
         let handler = self.handlers.get(method).ok_or_else(|| CallError::Refused(format!("no method {method}")))?;
         handler(self.state.clone(), request).await
     }
@@ -79,7 +82,7 @@ pub fn to_protobuf(message: &impl Message) -> Bytes {
 }
 
 #[doc(hidden)]
-pub fn from_protobuf<M: Message + Default>(message: Bytes) -> Result<M, CallError> {
+pub fn from_protobuf<M: Message + Default>(message: impl Buf) -> Result<M, CallError> {
     M::decode(message).map_err(|error| CallError::Refused(error.to_string()))
 }
 
@@ -90,7 +93,7 @@ pub fn to_json(value: &impl Serialize) -> Bytes {
 }
 
 #[doc(hidden)]
-pub fn from_json<T: DeserializeOwned>(message: Bytes) -> Result<T, CallError> {
+pub fn from_json<T: DeserializeOwned>(message: impl Buf) -> Result<T, CallError> {
     let wrapper: pb::Json = from_protobuf(message)?;
     serde_json::from_slice(&wrapper.json).map_err(|error| CallError::Refused(error.to_string()))
 }
@@ -98,7 +101,7 @@ pub fn from_json<T: DeserializeOwned>(message: Bytes) -> Result<T, CallError> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! method {
-    ($path:literal, $request:ty => $response:ty, $encode:ident, $decode:ident) => {
+    ($path:literal, $request:ty => $response:ty, $encode:ident, $encode_response:ident, $decode:ident) => {
         impl $crate::rpc::Method for $request {
             const PATH: &'static str = $path;
             type Response = $response;
@@ -111,11 +114,11 @@ macro_rules! method {
                 $crate::rpc::$decode(message)
             }
 
-            fn encode_response(response: &$response) -> $crate::rpc::Bytes {
-                $crate::rpc::$encode(response)
+            fn encode_response(response: &$response) -> $crate::rpc::Rope {
+                $crate::rpc::$encode_response(response).into()
             }
 
-            fn decode_response(message: $crate::rpc::Bytes) -> Result<$response, $crate::rpc::CallError> {
+            fn decode_response(message: $crate::rpc::Rope) -> Result<$response, $crate::rpc::CallError> {
                 $crate::rpc::$decode(message)
             }
         }
@@ -126,13 +129,6 @@ macro_rules! method {
 #[macro_export]
 macro_rules! json_method {
     ($path:literal, $request:ty => $response:ty) => {
-        $crate::method!($path, $request => $response, to_json, from_json);
+        $crate::method!($path, $request => $response, to_json, to_json, from_json);
     };
 }
-
-macro_rules! protobuf_method {
-    ($path:literal, $request:ty => $response:ty) => {
-        $crate::method!($path, $request => $response, to_protobuf, from_protobuf);
-    };
-}
-pub(crate) use protobuf_method;

@@ -187,3 +187,19 @@ fn a_paused_node_exits_with_a_killed_supervisor() {
     signal(cluster.supervisor.pid(), Signal::KILL);
     all_exit(&cluster.summary);
 }
+
+#[test]
+fn a_low_limit_on_open_files_is_raised_or_lived_with_or_named() {
+    let sandbox = Sandbox::new();
+    let up = format!("export TERCET_DIR='{}'; tercet up --detach --port 0", sandbox.dir.display());
+    sandbox.bash(&format!("ulimit -n 100; {up}")).fails(1, &["needs 256 open files", "is 100", "ulimit -Hn 65536"]);
+    assert!(sandbox.is_untouched());
+
+    // Each replica that is written to would like three files open.
+    let ran =
+        sandbox.bash(&format!("ulimit -Sn 32; ulimit -Hn 256; {up} --topic wide:150 && tercet load wide --count 600"));
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+    assert!(ran.stderr.contains("each broker takes only 64 connections"), "{}", ran.stderr);
+    sandbox.run("wait healthy").ok();
+    sandbox.run("check").ok();
+}

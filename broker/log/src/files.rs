@@ -24,6 +24,8 @@ pub const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub const PARTITION_METADATA: &str = "partition.metadata";
 /// Not Kafka's, which ignores it.
 pub const CLEANER_MEMORY: &str = "tercet-cleaner-memory";
+/// Empty, and not Kafka's. It is there while a cut may not have reached the disk.
+pub const CUTTING: &str = "tercet-cutting";
 
 const STAGED: &str = ".tmp";
 const OFFSET_DIGITS: usize = 20;
@@ -47,7 +49,7 @@ pub(crate) fn is_ours(name: &str) -> bool {
     let name = [DELETED, CLEANED, SWAP, STAGED].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     match parse_name(name) {
         Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, SNAPSHOT].contains(&suffix),
-        None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY].contains(&name),
+        None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY, CUTTING].contains(&name),
     }
 }
 
@@ -73,9 +75,9 @@ impl LazyFile {
         Self::new(&self.disk, with_suffix(&self.path, suffix))
     }
 
-    /// Keeps the file open for writing, creating it if need be.
+    /// Keeps the file open for writing, if a descriptor can be spared.
     pub fn hold(&mut self) -> Result<(), LogError> {
-        if self.held.is_none() {
+        if self.held.is_none() && self.disk.descriptors().can_hold_a_file() {
             self.held = Some(self.open(Open::Write)?);
         }
         Ok(())

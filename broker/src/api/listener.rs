@@ -36,9 +36,13 @@ pub(crate) async fn serve(broker: Arc<Broker>, mut listener: Box<dyn Listener>) 
             accepted = listener.accept() => accepted,
         };
         let limit = broker.settings().max_connections.min(CONNECTIONS_MAX);
+        let descriptors = broker.host.disk().descriptors();
         match accepted {
             Ok((_, peer)) if connections.len() >= limit => {
                 shared.refusals.report(peer.to_string(), &Refusal::TooManyConnections { limit });
+            }
+            Ok((_, peer)) if connections.len() >= descriptors.clients_max() => {
+                shared.refusals.report(peer.to_string(), &Refusal::OutOfDescriptors(descriptors));
             }
             Ok((stream, peer)) => {
                 connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, peer).run()));

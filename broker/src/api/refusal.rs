@@ -19,6 +19,7 @@ pub(super) enum Refusal {
     TooManyConnections {
         limit: usize,
     },
+    OutOfDescriptors(tercet_host::disk::Descriptors),
     Tls,
     Sasl,
     Http,
@@ -72,6 +73,10 @@ impl fmt::Display for Refusal {
         match self {
             Self::TooManyConnections { limit } => {
                 write!(f, "this broker already has {limit} connections, which is its limit (max.connections)")
+            }
+            Self::OutOfDescriptors(descriptors) => {
+                let (open, advice) = (descriptors.clients_max(), descriptors.advice());
+                write!(f, "this broker already has {open} connections, and {advice}")
             }
             Self::Tls => write!(f, "it began a TLS handshake, and TLS is not built; set security.protocol=PLAINTEXT"),
             Self::Sasl => write!(f, "it began to authenticate, and SASL is not built; set security.protocol=PLAINTEXT"),

@@ -4,6 +4,11 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Notify;
 
+/// It is rung under a partition's lock, so it must not look at the partition.
+pub(crate) trait Ring: Send + Sync + 'static {
+    fn ring(&self);
+}
+
 #[derive(Default)]
 pub(crate) struct Bell(Notify);
 
@@ -18,19 +23,25 @@ impl Bell {
     }
 }
 
+impl Ring for Bell {
+    fn ring(&self) {
+        self.0.notify_one();
+    }
+}
+
 #[derive(Default)]
-pub(super) struct Bells(Vec<Weak<Bell>>);
+pub(super) struct Bells(Vec<Weak<dyn Ring>>);
 
 impl Bells {
-    pub fn add(&mut self, bell: &Arc<Bell>) {
+    pub fn add<R: Ring>(&mut self, bell: &Arc<R>) {
         // A partition that never changes would otherwise collect every fetch that timed out on it.
         if self.0.len() == self.0.capacity() {
             self.0.retain(|bell| bell.strong_count() > 0);
         }
-        self.0.push(Arc::downgrade(bell));
+        self.0.push(Arc::<R>::downgrade(bell));
     }
 
     pub fn ring(&mut self) {
-        self.0.retain(|bell| bell.upgrade().inspect(|bell| bell.0.notify_one()).is_some());
+        self.0.retain(|bell| bell.upgrade().inspect(|bell| bell.ring()).is_some());
     }
 }

@@ -25,8 +25,8 @@ use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
 
-pub(crate) use bell::Bell;
 use bell::Bells;
+pub(crate) use bell::{Bell, Ring};
 pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
@@ -176,7 +176,7 @@ impl Partition {
     }
 
     /// As [`Partition::watch`], for a follower, which also reads what is not committed.
-    pub fn watch_appends(&self, bell: &Arc<Bell>) {
+    pub fn watch_appends(&self, bell: &Arc<impl Ring>) {
         let state = &mut *self.state.lock();
         state.on_commit.add(bell);
         state.on_append.add(bell);

@@ -102,6 +102,12 @@ impl Partition {
         }
     }
 
+    /// Whether a follower at `offset` has nothing to gain from its fetches until this partition changes.
+    pub fn is_level(&self, follower: BrokerId, offset: Offset) -> bool {
+        let state = self.state.lock();
+        offset == state.log.log_end() && state.leader().is_ok_and(|leader| leader.in_isr(follower))
+    }
+
     pub fn read_for_follower(
         &self,
         follower: FollowerId,

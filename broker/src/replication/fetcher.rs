@@ -1,6 +1,6 @@
 //! The follower's side: one long poll after another to one leader, for all that it leads.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tercet_ids::{BrokerEpoch, BrokerId, Offset};
 use tercet_proto::{pb, rpc};
 use tercet_settings::BrokerSettings;
 
-use super::{Key, messages};
+use super::{Key, Sweeps, messages};
 use crate::broker::Context;
 use crate::partition::{FollowOutcome, Partition, Position};
 
@@ -18,6 +18,9 @@ pub(super) struct Fetcher {
     leader: BrokerId,
     address: Address,
     followed: BTreeMap<Key, Followed>,
+    /// Those that were just answered or are resting. A sweep finds any other whose log start has moved.
+    unsettled: BTreeSet<Key>,
+    sweeps: Sweeps,
     session_id: u64,
     sequence: u64,
 }
@@ -37,7 +40,8 @@ impl Fetcher {
         partitions: impl Iterator<Item = (Key, Arc<Partition>)>,
     ) -> Self {
         let follow = |(key, partition)| (key, Followed { partition, sent: None, resting_until: None });
-        Self { context, leader, address, followed: partitions.map(follow).collect(), session_id: 0, sequence: 0 }
+        let (followed, unsettled, sweeps) = (partitions.map(follow).collect(), BTreeSet::new(), Sweeps::default());
+        Self { context, leader, address, followed, unsettled, sweeps, session_id: 0, sequence: 0 }
     }
 
     pub async fn run(mut self) {
@@ -71,12 +75,21 @@ impl Fetcher {
         let now = self.context.host.now();
         let (mut partitions, mut forgotten) = (Vec::new(), Vec::new());
         let mut wait = settings.replica_fetch_wait_max;
-        for (&key, followed) in &mut self.followed {
+        let keys = match self.sweeps.is_due(now, settings) || self.sequence == 0 {
+            true => Vec::from_iter(self.followed.keys().copied()),
+            false => Vec::from_iter(self.unsettled.iter().copied()),
+        };
+        self.unsettled.clear();
+        for key in keys {
+            let Some(followed) = self.followed.get_mut(&key) else { continue };
             followed.resting_until.take_if(|until| *until <= now);
             let throttled = followed.partition.follower_throttled().filter(|throttled| !throttled.in_sync);
+            // The throttle is shared, so another partition's reply can hold this one back.
+            self.unsettled.extend(throttled.map(|_| key));
             let held_until = throttled.and_then(|it| self.context.follower_throttle.held_until(it.rate, now));
             let position = match followed.resting_until.or(held_until) {
                 Some(until) => {
+                    self.unsettled.insert(key);
                     wait = wait.min(until - now + Duration::from_millis(1));
                     None
                 }
@@ -109,6 +122,7 @@ impl Fetcher {
         let key = messages::key(&reply.topic_id, reply.partition);
         let Some(followed) = self.followed.get_mut(&key) else { return };
         let Some((asked, _)) = followed.sent else { return };
+        self.unsettled.insert(key);
         let bytes = reply.records.len();
         let outcome = match messages::decode_reply(reply) {
             Ok(reply) => followed.partition.handle_reply(self.leader, asked, reply),

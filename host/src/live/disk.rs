@@ -9,11 +9,15 @@ use bytes::Bytes;
 use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 
-use crate::disk::{Disk, File, Lock, Open, Stat, too_large};
+use super::descriptors::{self, Counted};
+use crate::disk::{Descriptors, Disk, File, Lock, Open, Stat, too_large};
 
 pub struct LiveDisk;
 
-struct LiveFile(fs::File);
+struct LiveFile {
+    file: fs::File,
+    _counted: Counted,
+}
 
 fn open(path: &Path, mode: Open) -> io::Result<fs::File> {
     let writable = mode != Open::Read;
@@ -22,7 +26,7 @@ fn open(path: &Path, mode: Open) -> io::Result<fs::File> {
 
 impl Disk for LiveDisk {
     fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>> {
-        Ok(Arc::new(LiveFile(open(path, mode)?)))
+        Ok(Arc::new(LiveFile { file: open(path, mode)?, _counted: Counted::new() }))
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
@@ -69,6 +73,10 @@ impl Disk for LiveDisk {
         Ok(Some(crate::disk::Space { total_bytes: bytes(volume.f_blocks), usable_bytes: bytes(volume.f_bavail) }))
     }
 
+    fn descriptors(&self) -> Descriptors {
+        descriptors::now()
+    }
+
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
         fs::File::open(if dir.as_os_str().is_empty() { Path::new(".") } else { dir })?.sync_all()
     }
@@ -92,7 +100,7 @@ impl File for LiveFile {
         let mut buffer = Vec::with_capacity(length);
         while buffer.len() < length {
             let at = position + buffer.len() as u64;
-            match rustix::io::pread(&self.0, spare_capacity(&mut buffer), at) {
+            match rustix::io::pread(&self.file, spare_capacity(&mut buffer), at) {
                 Ok(0) => break,
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
@@ -103,22 +111,22 @@ impl File for LiveFile {
     }
 
     fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()> {
-        self.0.write_all_at(data, position)
+        self.file.write_all_at(data, position)
     }
 
     fn size(&self) -> io::Result<u64> {
-        Ok(self.0.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {
-        self.0.set_len(size)
+        self.file.set_len(size)
     }
 
     fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()> {
-        self.0.set_modified(UNIX_EPOCH + Duration::from_millis(wall_ms.max(0) as u64))
+        self.file.set_modified(UNIX_EPOCH + Duration::from_millis(wall_ms.max(0) as u64))
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.0.sync_data()
+        self.file.sync_data()
     }
 }

@@ -1,5 +1,6 @@
 //! The host that is the operating system.
 
+mod descriptors;
 mod disk;
 mod grpc;
 mod tcp;
@@ -16,6 +17,7 @@ use crate::{Host, Machine};
 /// The runtime that a live host runs on. It has one thread: a cluster is seven processes on few
 /// cores, and handing work between threads would cost more than it gains.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
+    descriptors::raise_limit();
     tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()
 }
 

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::grpc;
+use crate::Rope;
 use crate::net::{Address, CallError, Listener, Network, Service, Serving, Stream};
 
 const BACKLOG: u32 = 1024;
@@ -68,7 +69,7 @@ impl Network for LiveNetwork {
         Ok(Box::new(self.bind(on).await?))
     }
 
-    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
         self.channels.call(to, method, request).await
     }
 

@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::World;
-use crate::Host;
 use crate::net::{Address, CallError, Listener, Network, Service, Serving, Stream};
+use crate::{Host, Rope};
 
 /// What a stream holds in each direction before its writer has to wait.
 const STREAM_BUFFER_BYTES: usize = 256 << 10;
@@ -89,7 +89,7 @@ impl Network for MemoryNetwork {
         Ok(Box::new(MemoryListener { _binding: self.bind(on, Endpoint::Streams(sender))?, incoming }))
     }
 
-    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
         let Some(Endpoint::Calls(host, service)) = self.reach(to).await else {
             return Err(CallError::Unreachable("connection refused".to_owned()));
         };

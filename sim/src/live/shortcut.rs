@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tercet_host::live::LiveMachine;
 use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
-use tercet_host::{Address, Host, Network};
+use tercet_host::{Address, Host, Network, Rope};
 
 use super::ClusterDir;
 use super::cluster_file::ClusterFile;
@@ -45,7 +45,7 @@ impl Network for Shortcuts {
         self.inner.listen(on).await
     }
 
-    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
         self.inner.call(to, method, request).await
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustix::fs::FileType;
 use tercet_admin::Console;
 use tercet_host::Host;
+use tercet_host::disk::Descriptors;
 use tercet_proto::metadata::{Topic, is_internal_topic};
 use tokio::sync::oneshot;
 
@@ -17,6 +18,8 @@ use super::{ClusterDir, detach};
 use crate::commands::new_topic::{self, TopicSpec};
 use crate::commands::{Attached, Failure, Format};
 use crate::control::{Error, Summary};
+
+const CLIENTS_EXPECTED: usize = 1000;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -49,6 +52,11 @@ struct Ready<'a> {
 
 /// `dir` is the one given on the command line, if any.
 pub async fn run(mut args: Args, host: &Host, dir: Option<PathBuf>, console: &Console) -> Result<(), Failure> {
+    let descriptors = host.disk().descriptors();
+    if descriptors.limit < Descriptors::NEEDED {
+        let (needed, advice) = (Descriptors::NEEDED, descriptors.advice());
+        return Err(Error::failed(format!("a cluster needs {needed} open files, but {advice}")).into());
+    }
     if args.detach {
         return detach::spawn()?.map_err(Failure::Reported);
     }
@@ -154,6 +162,11 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
         warnings.push(format!(
             "warning: whoever can reach this machine can use the brokers; the control API needs the token in {dir}/token"
         ));
+    }
+    let descriptors = supervisor.cluster.host().disk().descriptors();
+    if descriptors.clients_max() < CLIENTS_EXPECTED {
+        let (clients, advice) = (descriptors.clients_max(), descriptors.advice());
+        warnings.push(format!("warning: each broker takes only {clients} connections, because {advice}"));
     }
     warnings.extend(supervisor.file.exposure.hint().map(|hint| format!("hint: {hint}")));
     for TopicSpec { name, partitions } in &args.topic {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::io::Errno;
-use tercet_host::disk::{File, Lock, Open, Space, Stat};
+use tercet_host::disk::{Descriptors, File, Lock, Open, Space, Stat};
 use tercet_host::{Disk, Instant};
 
 use super::unsynced::FileId;
@@ -127,6 +127,10 @@ impl Disk for Faulty {
 
     fn read(&self, path: &Path, limit: u64) -> io::Result<Bytes> {
         self.0.disk.read(path, limit)
+    }
+
+    fn descriptors(&self) -> Descriptors {
+        self.0.disk.descriptors()
     }
 
     fn space(&self, path: &Path) -> io::Result<Option<Space>> {

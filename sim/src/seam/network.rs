@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
-use tercet_host::{Address, Host, Instant, Network};
+use tercet_host::{Address, Host, Instant, Network, Rope};
 use tercet_proto::rpc::Router;
 use tokio::sync::oneshot;
 
@@ -33,13 +33,13 @@ impl Faulty {
         method: &'static str,
         request: Bytes,
         sent_at: Instant,
-    ) -> Result<Bytes, CallError> {
+    ) -> Result<Rope, CallError> {
         let seam = &self.seam;
         if let Err(lost) = seam.cross(peer, Way::Out, request.len(), sent_at).await {
             return Err(seam.unanswered(lost).await);
         }
         let reply = self.inner.call(to, method, request).await;
-        match seam.cross(peer, Way::In, reply.as_ref().map_or(0, Bytes::len), Instant::now()).await {
+        match seam.cross(peer, Way::In, reply.as_ref().map_or(0, Rope::remaining), Instant::now()).await {
             Ok(()) => reply,
             Err(lost) => Err(seam.unanswered(lost).await),
         }
@@ -56,7 +56,7 @@ impl Network for Faulty {
         Ok(Box::new(Clients { inner: self.inner.listen(on).await?, seam: self.seam.clone() }))
     }
 
-    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
         let (seam, peer) = (&self.seam, Peer::Node(to.clone()));
         let sent_at = match seam.heartbeats_to.contains(to) {
             true => Instant::now(),
@@ -98,7 +98,7 @@ struct Calls {
 
 #[async_trait]
 impl Service for Calls {
-    async fn answer(&self, method: &str, request: Bytes) -> Result<Bytes, CallError> {
+    async fn answer(&self, method: &str, request: Bytes) -> Result<Rope, CallError> {
         if method.starts_with(METHODS) {
             return self.own.answer(method, request).await;
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
-use tercet_host::{Address, Host, Machine, Network};
+use tercet_host::{Address, Host, Machine, Network, Rope};
 
 use super::files::Files;
 use crate::commands::Attached;
@@ -61,7 +61,7 @@ impl Network for OnlyBrokers {
         Err(io::Error::other(REFUSAL))
     }
 
-    async fn call(&self, _: &Address, _: &'static str, _: Bytes) -> Result<Bytes, CallError> {
+    async fn call(&self, _: &Address, _: &'static str, _: Bytes) -> Result<Rope, CallError> {
         Err(CallError::Refused(REFUSAL.to_owned()))
     }
 

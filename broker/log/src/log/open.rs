@@ -12,7 +12,7 @@ use super::{Log, Notice};
 use crate::cleaner::swap;
 use crate::epochs::Epochs;
 use crate::error::{IoContext, LogError};
-use crate::files::{self, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
+use crate::files::{self, CUTTING, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
 use crate::producers::Producers;
 use crate::root;
 use crate::segment::Segment;
@@ -149,10 +149,13 @@ impl Log {
         self.remove_snapshots(|offset| {
             offset > log_end || (offset < active_base && bases.binary_search(&offset).is_err())
         })?;
-        if !checkpointed.clean_shutdown || !self.notices.is_empty() {
+        if !self.notices.is_empty() || self.dir.file(CUTTING).size()?.is_some() {
             // The end may just have been cut, here or by a truncation that was killed. Until that is
             // synced, a power cut could bring the old records back in place of new ones.
             self.active().file.sync()?;
+            self.dir.file(CUTTING).remove()?;
+        }
+        if !checkpointed.clean_shutdown || !self.notices.is_empty() {
             self.dir.sync()?;
         }
         self.load_producers()?;

@@ -4,7 +4,7 @@ use tercet_ids::Offset;
 
 use super::{Log, Notice};
 use crate::error::LogError;
-use crate::files::{self, DELETED, LazyFile, SNAPSHOT};
+use crate::files::{self, CUTTING, DELETED, LazyFile, SNAPSHOT};
 use crate::producers::Producers;
 use crate::segment::Segment;
 
@@ -23,10 +23,12 @@ impl Log {
                 self.discard(&segment, format!("the log was truncated to offset {offset}"))?;
             }
             self.dir.sync()?;
+            self.dir.file(CUTTING).overwrite(&[])?;
             self.active_mut().truncate_to(offset)?;
             self.activate_last()?;
             // Or a power cut could bring the old records back, in front of new segments.
             self.active().file.sync()?;
+            self.dir.file(CUTTING).remove()?;
             self.settle_after_cut()?;
         }
         let cut = offset.min(self.log_end());

@@ -10,7 +10,7 @@ use crate::batch::{Batch, Damage, Header};
 use crate::error::LogError;
 use crate::files::LazyFile;
 
-/// The first read covers an index interval. Each later one doubles, up to the limit.
+/// The first read covers an index interval. Each later one doubles, up to about the limit.
 const WINDOW_BYTES_MIN: usize = 8 << 10;
 const WINDOW_BYTES_MAX: usize = 256 << 10;
 
@@ -104,7 +104,11 @@ impl Scan {
     fn bytes(&mut self, length: usize) -> Result<Bytes, LogError> {
         let held = self.window_start..=self.window_start + self.window.len() as u64;
         if !held.contains(&self.position) || !held.contains(&(self.position + length as u64)) {
-            let ahead = (self.window.len() * 2).clamp(WINDOW_BYTES_MIN, WINDOW_BYTES_MAX);
+            // A scan that steps over large batches wants little but their headers.
+            let stepped_far = self.position > held.end() + WINDOW_BYTES_MIN as u64;
+            let ahead = if stepped_far { 0 } else { self.window.len() * 2 }.clamp(WINDOW_BYTES_MIN, WINDOW_BYTES_MAX);
+            // Neighbours are often of one size, and a batch that the window cuts through is read twice.
+            let ahead = ahead.next_multiple_of(length.max(1)) + Header::SIZE;
             let wanted = length.max(ahead.min((self.end - self.position) as usize));
             (self.window, self.window_start) = (self.file.read_at(self.position, wanted)?, self.position);
         }

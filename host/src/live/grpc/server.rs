@@ -1,0 +1,104 @@
+//! The side that answers.
+
+use std::convert::Infallible;
+use std::future::{poll_fn, ready};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use http::{HeaderMap, HeaderValue, Uri, header};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use tokio::net::TcpStream;
+use tonic::Status;
+use tonic::body::Body;
+use tonic::transport::Server;
+
+use super::framing::{Messages, framed};
+use super::{CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, STREAM_WINDOW, root_cause};
+use crate::live::tcp::Sockets;
+use crate::net::{CallError, Service, Serving};
+use crate::{Host, Rope, Task};
+
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>) -> Serving {
+    let host = Host::current();
+    let router = tower::service_fn(move |request: http::Request<Body>| {
+        let (uri, requests) = (request.uri().clone(), Messages::new(request.into_body()));
+        ready(Ok::<_, Infallible>(Line { service: service.clone(), host: host.clone(), uri, requests }.respond()))
+    });
+    let incoming = stream::unfold(sockets, |sockets| async {
+        let stream = accept(&sockets).await;
+        Some((Ok::<_, Infallible>(stream), sockets))
+    });
+    let server = Server::builder()
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_BYTES)
+        .serve_with_incoming(router, incoming);
+    Box::new(Task::new(tokio::spawn(async move {
+        if let Err(error) = server.await {
+            tracing::error!(error = root_cause(&error), "the gRPC server stopped");
+        }
+    })))
+}
+
+async fn accept(sockets: &Sockets) -> TcpStream {
+    loop {
+        match poll_fn(|context| sockets.poll_accept(context)).await {
+            Ok((stream, _)) => return stream,
+            // Most likely out of file descriptors, which trying again at once would not cure.
+            Err(error) => {
+                tracing::warn!(%error, "could not accept a gRPC connection");
+                tokio::time::sleep(ACCEPT_BACKOFF).await;
+            }
+        }
+    }
+}
+
+struct Line {
+    service: Arc<dyn Service>,
+    host: Option<Host>,
+    uri: Uri,
+    requests: Messages,
+}
+
+impl Line {
+    /// The work is done as the body is sent, so it ends when the caller resets the stream.
+    fn respond(self) -> http::Response<Body> {
+        let answers = stream::unfold(Some(self), |line| async {
+            let mut line = line?;
+            Some(match line.answer_next().await {
+                Ok(reply) => (Vec::from_iter(framed(reply).map(Frame::data)), Some(line)),
+                Err(status) => (vec![Frame::trailers(trailers(&status))], None),
+            })
+        });
+        let mut response =
+            http::Response::new(Body::new(StreamBody::new(answers.flat_map(stream::iter).map(Ok::<_, Status>))));
+        response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
+        response
+    }
+
+    async fn answer_next(&mut self) -> Result<Rope, Status> {
+        let request = self.requests.next().await?.into_bytes();
+        let answer = self.service.answer(self.uri.path(), request);
+        // tonic spawns the connection's tasks itself, so they do not inherit the host.
+        let answer = match &self.host {
+            Some(host) => host.scope(answer).await,
+            None => answer.await,
+        };
+        answer.map_err(|error| match error {
+            CallError::Refused(why) => Status::invalid_argument(why),
+            CallError::Unreachable(why) => Status::unavailable(why),
+            CallError::TimedOut => Status::deadline_exceeded("timed out"),
+        })
+    }
+}
+
+fn trailers(status: &Status) -> HeaderMap {
+    let mut trailers = HeaderMap::new();
+    // The message is percent-encoded, so any text makes a valid header.
+    let _ = status.add_header(&mut trailers);
+    trailers
+}
