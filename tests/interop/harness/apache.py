@@ -26,12 +26,14 @@ MAIN_CLASSES = {
     "console-consumer": "org.apache.kafka.tools.consumer.ConsoleConsumer",
     "console-producer": "org.apache.kafka.tools.ConsoleProducer",
     "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+    "consumer-perf-test": "org.apache.kafka.tools.ConsumerPerformance",
     "delete-records": "org.apache.kafka.tools.DeleteRecordsCommand",
     "dump-log": "org.apache.kafka.tools.DumpLogSegments",
     "get-offsets": "org.apache.kafka.tools.GetOffsetShell",
     "leader-election": "org.apache.kafka.tools.LeaderElectionCommand",
     "log-dirs": "org.apache.kafka.tools.LogDirsCommand",
     "metadata-quorum": "org.apache.kafka.tools.MetadataQuorumCommand",
+    "producer-perf-test": "org.apache.kafka.tools.ProducerPerformance",
     "reassign-partitions": "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
     "storage": "kafka.tools.StorageTool",
     "topics": "org.apache.kafka.tools.TopicCommand",
@@ -140,7 +142,11 @@ class Kafka:
         voters = {id: f"127.0.0.1:{ports[id + 2]}" for id in (1, 2, 3)}
         try:
             files = [self._configure(broker, voters, LIKE_TERCET | (settings or {})) for broker in self.brokers]
-            self._start(files, flags)
+            self._commands = [[*JAVA, *flags, "kafka.Kafka", str(file)] for file in files]
+            self._run([tool_command("storage", "format", "-t", "dGVyY2V0LWludGVyb3AtMA", "-c", it) for it in files])
+            for formatting in self.processes:
+                formatting.wait()
+            self.start_all()
         except BaseException:
             self.__exit__()
             raise
@@ -158,16 +164,19 @@ class Kafka:
         file.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         return file
 
-    def _start(self, files: list[Path], flags: list[str]) -> None:
-        with (self.dir / "output").open("wb") as output:
-            for file in files:
-                command = tool_command("storage", "format", "-t", "dGVyY2V0LWludGVyb3AtMA", "-c", file)
-                self.processes.append(subprocess.Popen(command, stdout=output, stderr=output))
-            for formatting in self.processes:
-                formatting.wait()
-            command = [*JAVA, *flags, "kafka.Kafka"]
-            self.processes = [subprocess.Popen([*command, file], stdout=output, stderr=output) for file in files]
+    def _run(self, commands: list[list[str]]) -> None:
+        with (self.dir / "output").open("ab") as output:
+            self.processes = [subprocess.Popen(command, stdout=output, stderr=output) for command in commands]
+
+    def start_all(self) -> None:
+        self._run(self._commands)
         until(self._is_ready, "Apache Kafka to start", seconds=240, every=0.05)
+
+    def kill_all(self) -> None:
+        for process in self.processes:
+            process.kill()
+        for process in self.processes:
+            process.wait()
 
     def _is_ready(self) -> bool:
         if any(process.poll() is not None for process in self.processes):
@@ -188,7 +197,5 @@ class Kafka:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process in self.processes:
-            process.kill()
-            process.wait()
+        self.kill_all()
         shutil.rmtree(self.dir)

@@ -35,3 +35,12 @@ class Tercet:
     def pids(self) -> list[int]:
         status = self.json("status")
         return [status["pid"], *(node["pid"] for node in status["brokers"] + status["controllers"])]
+
+    def kill_all(self) -> None:
+        status = self.json("status")
+        for role in ("controller", "broker"):
+            for node in status[f"{role}s"]:
+                self.run("kill", f"{role}-{node['id']}")
+
+    def start_all(self) -> None:
+        self.run("heal")

@@ -1,0 +1,214 @@
+"""Tercet beside Apache Kafka: new clusters in turn, given the same requests by the same client."""
+
+import argparse
+import os
+import re
+import statistics
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from harness.apache import AS_SHIPPED, Kafka, tool_command
+from harness.common import Broker, run, until
+from harness.tercet import Tercet
+from harness.wire import Connection
+
+from . import load
+from .copies import three_copies
+from .load import GIB
+from .process import idle_percent, memory_mib, sampled, timed
+
+Cluster = Tercet | Kafka
+Figures = Iterator[tuple[str, float]]
+
+# So that neither cleaner's pause counts as its work.
+SETTINGS = {"log.cleaner.backoff.ms": "100"}
+LATENCY_WRITES = 10_000
+KEYS, KEYS_PER_BATCH, VALUE_BYTES = 1_000_000, 500, 250
+PERF_RECORDS = 500_000
+
+IDLE_MEMORY, ONE_CONTROLLER = "Idle memory (MiB)", "Idle memory, `--controllers 1` (MiB)"
+PRODUCE, PRODUCE_CPU = "Produce (MB/s)", "Produce, CPU (s/GB)"
+
+
+def idle(cluster: Cluster) -> Figures:
+    yield "Idle CPU (% of a core)", idle_percent(cluster.pids())
+    yield IDLE_MEMORY, memory_mib(cluster.pids())
+
+
+def warm_up(cluster: Cluster) -> Figures:
+    """Every path that is timed later, so that Kafka's JIT has compiled it."""
+    load.create(cluster.brokers, "warm", 3)
+    with sampled(cluster.pids()) as samples:
+        load.produce(cluster.brokers, "warm", GIB)
+        for _ in range(4):
+            load.consume(cluster.brokers, "warm")
+    yield "Memory under full load (MiB)", max(samples)
+    load.latencies_ms(cluster.brokers[0], "warm", 2 * LATENCY_WRITES)
+    compact(cluster, "warm-keys", GIB // 4)
+
+
+def latency(cluster: Cluster) -> Figures:
+    load.create(cluster.brokers, "latency", 1)
+    os.sync()
+    times = load.latencies_ms(cluster.brokers[0], "latency", LATENCY_WRITES)
+    yield "Produce latency, median (ms)", times[len(times) // 2]
+    yield "Produce latency, p99 (ms)", times[len(times) * 99 // 100]
+
+
+@cache
+def keyed_writes(topic: str) -> list[bytes]:
+    value = os.urandom(VALUE_BYTES)
+    # In no order, as real keys come.
+    keys = [b"key-%06d" % (n * 7919 % KEYS) for n in range(KEYS)]
+    groups = (keys[at : at + KEYS_PER_BATCH] for at in range(0, KEYS, KEYS_PER_BATCH))
+    return [load.write(topic, 0, [(key, value) for key in group]) for group in groups]
+
+
+def is_clean(broker: Broker, topic: str) -> bool:
+    checkpoint = broker.log_dir / "cleaner-offset-checkpoint"
+    active = max(int(file.stem) for file in (broker.log_dir / f"{topic}-0").glob("*.log"))
+    return checkpoint.exists() and f"{topic} 0 {active}" in checkpoint.read_text().splitlines()
+
+
+def compact(cluster: Cluster, topic: str, size: int) -> float:
+    """Seconds from the change of policy until all three replicas are clean."""
+    load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20})
+    writes = keyed_writes(topic)
+    load.send(cluster.brokers[0], topic, (writes[n % len(writes)] for n in range(size // len(writes[0]))))
+    os.sync()
+    change = {"ResourceType": 2, "ResourceName": topic, "Configs": [{"Name": "cleanup.policy", "Value": "compact"}]}
+    with Connection(cluster.brokers[0].address) as connection, timed() as cost:
+        connection.ask("IncrementalAlterConfigs", 1, Resources=[change])
+        until(lambda: all(is_clean(broker, topic) for broker in cluster.brokers), "compaction", seconds=300)
+    return cost.seconds
+
+
+def compaction(cluster: Cluster) -> Figures:
+    yield "Compact 1 GiB with a million keys (s)", compact(cluster, "keys", GIB)
+
+
+def kafka_tools(cluster: Cluster) -> Figures:
+    def rate(pattern: str, tool: str, flags: str) -> float:
+        flags += f" --topic perf --num-records {PERF_RECORDS} --bootstrap-server {cluster.bootstrap}"
+        printed = run(*tool_command(tool, *flags.split(), flags=["-Xmx512M"])).stdout.decode()
+        return float(re.findall(pattern, printed)[-1])
+
+    load.create(cluster.brokers, "perf", 3)
+    os.sync()
+    flags = f"--record-size 1024 --throughput -1 --command-property acks=all batch.size={load.BATCH_BYTES}"
+    yield "`kafka-producer-perf-test` (MB/s)", rate(r"\(([\d.]+) MB/sec\)", "producer-perf-test", flags)
+    # The last column but one leaves out the wait to join the group.
+    yield "`kafka-consumer-perf-test` (MB/s)", rate(r"([\d.]+), [\d.]+\n", "consumer-perf-test", "")
+
+
+def throughput(cluster: Cluster) -> Figures:
+    load.create(cluster.brokers, "bulk", 3)
+    os.sync()
+    with timed(cluster.pids()) as cost:
+        size = load.produce(cluster.brokers, "bulk", GIB)
+    yield PRODUCE, size / 1e6 / cost.seconds
+    yield PRODUCE_CPU, cost.cpu_s / (size / 1e9)
+
+    with timed(cluster.pids()) as cost:
+        size = sum(load.consume(cluster.brokers, "bulk") for _ in range(3))
+    yield "Consume from the start (MB/s)", size / 1e6 / cost.seconds
+    yield "Consume, CPU (s/GB)", cost.cpu_s / (size / 1e9)
+
+
+def restart(cluster: Cluster) -> Figures:
+    with Connection(cluster.brokers[0].address) as connection:
+        others = [it["Name"] for it in connection.ask("Metadata", 1, Topics=None)["Topics"] if not it["IsInternal"]]
+        connection.ask("DeleteTopics", 4, TopicNames=others, TimeoutMs=30_000)
+    load.create(cluster.brokers, "unflushed", 3)
+    os.sync()
+    load.produce(cluster.brokers, "unflushed", GIB)
+    cluster.kill_all()
+    with timed() as cost:
+        cluster.start_all()
+        writable = partial(load.is_writable, topic="unflushed")
+        until(lambda: all(any(writable(it, partition=n) for it in cluster.brokers) for n in range(3)), "writes", 300)
+    yield "Restart after SIGKILL, 1 GiB unflushed (s)", cost.seconds
+
+
+PHASES = {it.__name__: it for it in (idle, warm_up, latency, throughput, compaction, kafka_tools, restart)}
+
+
+def one_round(start: Callable[[], Cluster], phases: list[str]) -> Figures:
+    with timed() as cost:
+        cluster = start()
+    with cluster:
+        with timed() as writing:
+            load.create(cluster.brokers, "first", 1)
+        yield "Start to first acks=all write (s)", cost.seconds + writing.seconds
+        for phase in phases:
+            yield from PHASES[phase](cluster)
+
+
+def tercet_round(phases: list[str]) -> Figures:
+    options = [f"--set={name}={value}" for name, value in SETTINGS.items()]
+    yield from one_round(lambda: Tercet(*options), phases)
+    if "idle" in phases:
+        yield ONE_CONTROLLER, dict(one_round(lambda: Tercet("--controllers=1"), ["idle"]))[IDLE_MEMORY]
+
+
+def kafka_round(phases: list[str]) -> Figures:
+    for name, value in one_round(lambda: Kafka(SETTINGS, flags=AS_SHIPPED), phases):
+        yield name, value
+        if name == IDLE_MEMORY:
+            yield ONE_CONTROLLER, value
+
+
+def copies_round(phases: list[str]) -> Figures:
+    if "throughput" in phases:
+        cost = three_copies(GIB)
+        yield PRODUCE, GIB / 1e6 / cost.seconds
+        yield PRODUCE_CPU, cost.cpu_s / (GIB / 1e9)
+
+
+SIDES = {"tercet": tercet_round, "kafka": kafka_round, "copies": copies_round}
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def spread(values: list[float]) -> str:
+    return f"{number(statistics.median(values))} ({number(min(values))}-{number(max(values))})" if values else ""
+
+
+def advantage(name: str, ours: list[float], theirs: list[float]) -> str:
+    if not ours or not theirs:
+        return ""
+    ratio = statistics.median(ours) / statistics.median(theirs)
+    return f"{ratio if name.endswith('(MB/s)') else 1 / ratio:.1f}x"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
+    parser.add_argument("--phases", nargs="+", choices=PHASES, default=list(PHASES))
+    arguments = parser.parse_args()
+
+    rows: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for _ in range(arguments.rounds):
+        for side in arguments.sides:
+            for name, value in SIDES[side](arguments.phases):
+                print(f"{side}: {name} {number(value)}", file=sys.stderr, flush=True)
+                rows[name][side].append(value)
+    print(
+        "| Median (range) | Tercet | Apache Kafka | Tercet is better by | Three plain copies |\n|---|---|---|---|---|"
+    )
+    for name, row in rows.items():
+        ours, theirs = row["tercet"], row["kafka"]
+        print(
+            "|",
+            " | ".join([name, spread(ours), spread(theirs), advantage(name, ours, theirs), spread(row["copies"])]),
+            "|",
+        )
+
+
+if __name__ == "__main__":
+    main()
