@@ -232,7 +232,7 @@ impl Shard {
             return Err(ResponseError::CoordinatorNotAvailable);
         }
         let receipt = self.append(&records)?;
-        book.uncommitted.extend(receipt.map(|receipt| (receipt.last_offset, records)));
+        book.uncommitted.extend(receipt.as_ref().map(|receipt| (receipt.last_offset, records)));
         Ok(receipt)
     }
 

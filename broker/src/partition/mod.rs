@@ -52,6 +52,7 @@ struct State {
     lag: i64,
     /// The replicas that were out of the ISR when this one removed tombstones.
     missed_tombstones: BTreeSet<BrokerId>,
+    fresh: Weak<produce::Fresh>,
     /// Rung when the log grows.
     on_append: Bells,
     /// Rung when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
@@ -126,6 +127,7 @@ impl Partition {
             role: Role::Follower { leader: None, failure: None },
             lag: 0,
             missed_tombstones: BTreeSet::new(),
+            fresh: Weak::new(),
             on_append: Bells::default(),
             on_commit: Bells::default(),
         });

@@ -1,5 +1,7 @@
 //! Writing to a partition, and waiting for the write to be committed.
 
+use std::sync::{Arc, Weak};
+
 use bytes::Bytes;
 use tercet_host::Instant;
 use tercet_ids::{LeaderEpoch, Offset};
@@ -8,7 +10,7 @@ use tercet_log::AppendError;
 use super::{Bell, Partition, PartitionError};
 
 /// Where a batch was written. It is not yet committed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(crate) struct Receipt {
     pub base_offset: Offset,
     pub last_offset: Offset,
@@ -17,6 +19,16 @@ pub(crate) struct Receipt {
     /// The epoch in which it was first written.
     pub leader_epoch: LeaderEpoch,
     leader_since: LeaderEpoch,
+    _fresh: Option<Arc<Fresh>>,
+}
+
+/// The latest batch, for as long as its producer waits. Followers then get it without a read of the file.
+#[derive(Debug)]
+pub(super) struct Fresh {
+    /// The log cannot have been cut while this replica has led.
+    pub leader_since: LeaderEpoch,
+    pub base_offset: Offset,
+    pub bytes: Bytes,
 }
 
 impl Partition {
@@ -35,6 +47,9 @@ impl Partition {
             AppendError::Storage(error) => self.disk_failed(&error),
             refusal => PartitionError::Rejected(refusal),
         })?;
+        let fresh =
+            appended.stored.map(|bytes| Arc::new(Fresh { leader_since, base_offset: appended.base_offset, bytes }));
+        state.fresh = fresh.as_ref().map_or_else(Weak::new, Arc::downgrade);
         self.step_leader(state, |_, _| None);
         state.on_append.ring();
         Ok(Receipt {
@@ -44,6 +59,7 @@ impl Partition {
             log_start: state.log.log_start(),
             leader_epoch: state.log.epoch_at(appended.base_offset).unwrap_or(state.leader_epoch),
             leader_since,
+            _fresh: fresh,
         })
     }
 

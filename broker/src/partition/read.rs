@@ -117,7 +117,13 @@ impl Partition {
         let state = &mut *self.state.lock();
         self.admit(state, follower, position)?;
         let below = state.log.log_end();
-        self.read(state, position, below, limit)
+        let (since, offset) = (state.leader()?.since, position.offset);
+        let fresh = state.fresh.upgrade().filter(|it| (it.leader_since, it.base_offset) == (since, offset));
+        let Some(fresh) = fresh.filter(|it| limit.at_least_one || it.bytes.len() <= limit.max_bytes) else {
+            return self.read(state, position, below, limit);
+        };
+        let fetched = self.read(state, position, below, ReadLimit::NOTHING)?;
+        Ok(if fetched.diverging.is_some() { fetched } else { Fetched { records: fresh.bytes.clone(), ..fetched } })
     }
 
     /// `None` if no committed record matches.

@@ -20,6 +20,8 @@ use crate::seam::Wiring;
 /// How long a node has to close its files once its supervisor is gone.
 const ORPHAN_LIMIT: Duration = Duration::from_secs(10);
 
+const KEPT_BLOCK_BYTES: usize = 4 << 20;
+
 /// The one line of JSON that a supervisor gives its node.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Orders {
@@ -75,6 +77,10 @@ pub(super) async fn run(
 ) -> Result<(), String> {
     // Unwinding would end one task, and leave a node that looks alive but no longer does its job.
     std::panic::set_hook(Box::new(|panic| die(&format!("a bug in Tercet stopped it: {panic}"))));
+
+    // Once glibc has freed a block this large, it keeps smaller ones instead of returning each fetch's
+    // buffer to the kernel and faulting it in again. The block is never touched, so it costs no memory.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(KEPT_BLOCK_BYTES)));
 
     let asked = stop.clone();
     host.spawn(async move {

@@ -17,13 +17,15 @@ from harness.wire import Connection
 from . import load
 from .copies import three_copies
 from .load import GIB
-from .process import idle_percent, memory_mib, sampled, timed
+from .process import idle_percent, memory_mib, sampled, settle, timed
 
 Cluster = Tercet | Kafka
 Figures = Iterator[tuple[str, float]]
 
 # So that neither cleaner's pause counts as its work.
 SETTINGS = {"log.cleaner.backoff.ms": "100"}
+# Kafka's rate stops rising after about this much.
+WARM_UP_BYTES = 4 * GIB
 LATENCY_WRITES = 10_000
 KEYS, KEYS_PER_BATCH, VALUE_BYTES = 1_000_000, 500, 250
 PERF_RECORDS = 500_000
@@ -41,9 +43,8 @@ def warm_up(cluster: Cluster) -> Figures:
     """Every path that is timed later, so that Kafka's JIT has compiled it."""
     load.create(cluster.brokers, "warm", 3)
     with sampled(cluster.pids()) as samples:
-        load.produce(cluster.brokers, "warm", GIB)
-        for _ in range(4):
-            load.consume(cluster.brokers, "warm")
+        load.produce(cluster.brokers, "warm", WARM_UP_BYTES)
+        load.consume(cluster.brokers, "warm")
     yield "Memory under full load (MiB)", max(samples)
     load.latencies_ms(cluster.brokers[0], "warm", 2 * LATENCY_WRITES)
     compact(cluster, "warm-keys", GIB // 4)
@@ -77,7 +78,7 @@ def compact(cluster: Cluster, topic: str, size: int) -> float:
     load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20})
     writes = keyed_writes(topic)
     load.send(cluster.brokers[0], topic, (writes[n % len(writes)] for n in range(size // len(writes[0]))))
-    os.sync()
+    settle()
     change = {"ResourceType": 2, "ResourceName": topic, "Configs": [{"Name": "cleanup.policy", "Value": "compact"}]}
     with Connection(cluster.brokers[0].address) as connection, timed() as cost:
         connection.ask("IncrementalAlterConfigs", 1, Resources=[change])
@@ -96,7 +97,7 @@ def kafka_tools(cluster: Cluster) -> Figures:
         return float(re.findall(pattern, printed)[-1])
 
     load.create(cluster.brokers, "perf", 3)
-    os.sync()
+    settle()
     flags = f"--record-size 1024 --throughput -1 --command-property acks=all batch.size={load.BATCH_BYTES}"
     yield "`kafka-producer-perf-test` (MB/s)", rate(r"\(([\d.]+) MB/sec\)", "producer-perf-test", flags)
     # The last column but one leaves out the wait to join the group.
@@ -105,7 +106,7 @@ def kafka_tools(cluster: Cluster) -> Figures:
 
 def throughput(cluster: Cluster) -> Figures:
     load.create(cluster.brokers, "bulk", 3)
-    os.sync()
+    settle()
     with timed(cluster.pids()) as cost:
         size = load.produce(cluster.brokers, "bulk", GIB)
     yield PRODUCE, size / 1e6 / cost.seconds

@@ -7,7 +7,7 @@ import socket
 import tempfile
 
 from .load import BATCH_BYTES
-from .process import Cost, timed
+from .process import Cost, settle, timed
 
 
 def link() -> tuple[socket.socket, socket.socket]:
@@ -39,7 +39,7 @@ def three_copies(size: int) -> Cost:
             fork.Process(target=store, args=(far, onward[n], f"{scratch}/{n}", chunks))
             for n, (_, far) in enumerate(links)
         ]
-        os.sync()
+        settle()
         before = children_cpu_s()
         with timed() as cost:
             for copier in copiers:

@@ -1,5 +1,7 @@
 """What processes cost."""
 
+import mmap
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -10,6 +12,7 @@ from pathlib import Path
 from threading import Event
 
 SAMPLE_S = 0.2
+TOUCHED_BYTES = 4 << 30
 
 
 def memory_mib(pids: Iterable[int]) -> float:
@@ -55,6 +58,13 @@ def sampled(pids: list[int]) -> Iterator[list[float]]:
             done.set()
         sampler.result()
     samples.append(memory_mib(pids))
+
+
+def settle() -> None:
+    """Before a timed write. A virtual machine may have handed its free memory back to its host, and getting that again
+    for the page cache would cost more than all that a broker does."""
+    os.sync()
+    mmap.mmap(-1, TOUCHED_BYTES, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE).close()
 
 
 def idle_percent(pids: list[int], settle_s: float = 3, watch_s: float = 10) -> float:

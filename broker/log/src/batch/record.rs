@@ -61,6 +61,7 @@ impl Records {
     }
 
     /// The records in order. An error is the last item.
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Result<Record<'_>, Unreadable>> {
         let claimed = self.header.record_count;
         let (mut rest, mut index, mut failed) = (&self.bytes[..], 0, false);
@@ -87,7 +88,7 @@ impl<'a> Record<'a> {
         (0..self.header_count).map(move |_| RecordHeader::take(&mut rest).expect("checked when the record was read"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(input: &mut &'a [u8], batch: &Header) -> Option<Self> {
         let mut body = varint::take_bytes(input)??;
         let size = body.len();

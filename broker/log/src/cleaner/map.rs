@@ -12,8 +12,14 @@ const SHARDS_MAX: usize = 256;
 const SHARD_SLOTS_MIN: usize = 16 << 10;
 const FIRST_SLOTS: usize = 16;
 
+type Digest = [u64; 2];
+
+/// The key is new, and there is no room for it.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Full;
+
 pub(crate) struct OffsetMap {
-    salt: [u8; 16],
+    salted: DefaultHasher,
     shards: Vec<Shard>,
     shard_slots_max: usize,
 }
@@ -27,7 +33,7 @@ struct Shard {
 
 #[derive(Clone, Copy)]
 struct Slot {
-    digest: [u64; 2],
+    digest: Digest,
     offset: Offset,
 }
 
@@ -38,30 +44,52 @@ impl OffsetMap {
     pub fn new(bytes_max: usize, salt: [u8; 16]) -> Self {
         let slots = (bytes_max / size_of::<Slot>()).max(2);
         let shards = (slots / SHARD_SLOTS_MIN).clamp(1, SHARDS_MAX);
-        Self { salt, shards: vec![Shard::default(); shards], shard_slots_max: slots / shards }
+        let mut salted = DefaultHasher::new();
+        salted.write(&salt);
+        Self { salted, shards: vec![Shard::default(); shards], shard_slots_max: slots / shards }
     }
 
-    /// Returns `false` if the key is new and there is no room for it.
-    pub fn put(&mut self, key: &[u8], offset: Offset) -> bool {
-        let (shard, digest) = self.locate(key);
+    pub fn digest(&self, key: &[u8]) -> Digest {
+        let mut hasher = self.salted.clone();
+        hasher.write_usize(key.len());
+        hasher.write(key);
+        let first = hasher.finish();
+        hasher.write_u8(1);
+        [first, hasher.finish()]
+    }
+
+    /// Brings the slots of many keys into the processor's cache side by side, which takes far less
+    /// time than meeting each miss in turn.
+    pub fn warm(&self, digests: impl Iterator<Item = Digest>) {
+        let home = |digest: Digest| {
+            let slots = &self.shards[scaled(digest[0], self.shards.len())].slots;
+            slots.get(scaled(digest[1], slots.len())).map_or(0, |slot| slot.offset.0)
+        };
+        std::hint::black_box(digests.map(home).fold(0, i64::wrapping_add));
+    }
+
+    /// Gives the offset that the key had before.
+    pub fn put(&mut self, digest: Digest, offset: Offset) -> Result<Option<Offset>, Full> {
+        let shard = scaled(digest[0], self.shards.len());
         let (shard, slots_max) = (&mut self.shards[shard], self.shard_slots_max);
         if shard.keys >= shard.slots.len() * 3 / 4 && shard.slots.len() < slots_max {
             shard.grow((shard.slots.len() * 2).max(FIRST_SLOTS).min(slots_max));
         }
         let place = shard.place_of(digest);
-        if shard.slots[place].offset == FREE.offset {
+        let before = Offset::from_wire(shard.slots[place].offset.0);
+        if before.is_none() {
             if shard.keys >= keys_in(slots_max) {
-                return false;
+                return Err(Full);
             }
             shard.keys += 1;
         }
         shard.slots[place] = Slot { digest, offset };
-        true
+        Ok(before)
     }
 
     pub fn get(&self, key: &[u8]) -> Option<Offset> {
-        let (shard, digest) = self.locate(key);
-        let shard = Some(&self.shards[shard]).filter(|shard| shard.keys > 0)?;
+        let digest = self.digest(key);
+        let shard = Some(&self.shards[scaled(digest[0], self.shards.len())]).filter(|shard| shard.keys > 0)?;
         Offset::from_wire(shard.slots[shard.place_of(digest)].offset.0)
     }
 
@@ -70,16 +98,11 @@ impl OffsetMap {
         let keys: usize = self.shards.iter().map(|shard| shard.keys).sum();
         keys as f64 / (self.shard_slots_max * self.shards.len()) as f64
     }
+}
 
-    fn locate(&self, key: &[u8]) -> (usize, [u64; 2]) {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(&self.salt);
-        hasher.write_usize(key.len());
-        hasher.write(key);
-        let first = hasher.finish();
-        hasher.write_u8(1);
-        ((first % self.shards.len() as u64) as usize, [first, hasher.finish()])
-    }
+/// A number below `count`, without a division.
+fn scaled(hash: u64, count: usize) -> usize {
+    ((u128::from(hash) * count as u128) >> 64) as usize
 }
 
 /// Beyond nine tenths, probes grow long.
@@ -89,8 +112,8 @@ fn keys_in(slots: usize) -> usize {
 
 impl Shard {
     /// The slot that has `digest`, or else the free one where it belongs.
-    fn place_of(&self, digest: [u64; 2]) -> usize {
-        let mut place = (digest[1] % self.slots.len() as u64) as usize;
+    fn place_of(&self, digest: Digest) -> usize {
+        let mut place = scaled(digest[1], self.slots.len());
         while self.slots[place].offset != FREE.offset && self.slots[place].digest != digest {
             place = if place + 1 == self.slots.len() { 0 } else { place + 1 };
         }
@@ -119,10 +142,11 @@ mod tests {
         for (bound, least) in [(48, 1), (2400, 90), (2 << 20, 76_000)] {
             let mut map = OffsetMap::new(bound, [7; 16]);
             assert_eq!((bytes_held(&map), map.get(b"")), (0, None));
-            let keys = (0_i64..).take_while(|&key| map.put(&key.to_be_bytes(), Offset(key))).count() as i64;
+            let keys = (0_i64..).take_while(|&key| map.put(map.digest(&key.to_be_bytes()), Offset(key)).is_ok()).count()
+                as i64;
             assert!(keys >= least && bytes_held(&map) <= bound && map.utilization() <= 0.9, "{bound}: {keys}");
             assert!((0..keys).all(|key| map.get(&key.to_be_bytes()) == Some(Offset(key))));
-            assert!(map.put(&[0; 8], Offset(keys)), "a known key needs no room");
+            assert_eq!(map.put(map.digest(&[0; 8]), Offset(keys)), Ok(Some(Offset(0))), "a known key needs no room");
         }
     }
 }

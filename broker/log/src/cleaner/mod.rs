@@ -15,6 +15,7 @@ mod memory;
 mod pass;
 mod reader;
 mod sieve;
+mod superseded;
 pub(crate) mod swap;
 #[cfg(test)]
 pub(crate) mod tests;

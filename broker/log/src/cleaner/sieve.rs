@@ -7,10 +7,14 @@ use tercet_ids::{Offset, ProducerId};
 
 use super::OffsetMap;
 use super::horizon::{Expiry, Tombstones};
+use super::superseded::Superseded;
 use crate::batch::{Batch, Builder, Header, Record, Records, Unreadable};
+
+const KEYS_AT_ONCE: usize = 256;
 
 pub(crate) struct Sieve {
     pub map: OffsetMap,
+    pub superseded: Superseded,
     /// The offsets that the map covers. Later records are all kept.
     pub mapped: Range<Offset>,
     pub log_start: Offset,
@@ -39,12 +43,22 @@ impl Sieve {
         if header.attributes.is_control() {
             return Ok(true);
         }
-        for record in records.iter() {
-            let record = record?;
-            let offset = offset_of(&record, header);
-            if offset >= self.mapped.start && record.key.is_some_and(|key| !self.map.put(key, offset)) {
-                self.mapped.end = offset;
-                return Ok(false);
+        let (mut records, mut keys) = (records.iter().peekable(), Vec::new());
+        while records.peek().is_some() {
+            for record in records.by_ref().take(KEYS_AT_ONCE) {
+                let record = record?;
+                let offset = offset_of(&record, header);
+                keys.extend(
+                    record.key.filter(|_| offset >= self.mapped.start).map(|key| (self.map.digest(key), offset)),
+                );
+            }
+            self.map.warm(keys.iter().map(|&(digest, _)| digest));
+            for (digest, offset) in keys.drain(..) {
+                let Ok(replaced) = self.map.put(digest, offset) else {
+                    self.mapped.end = offset;
+                    return Ok(false);
+                };
+                self.superseded.note(offset, replaced);
             }
         }
         Ok(true)
@@ -57,6 +71,10 @@ impl Sieve {
         }
         let old_horizon = self.expiry.horizon_of(&header);
         let expired = old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0);
+        if !expired && self.superseded.holds_all_of(&header) {
+            let batch = self.needs_header(&header).then(|| Builder::bare(&header));
+            return Ok(Sifted { batch, records_removed: header.record_count as u64, ..Sifted::default() });
+        }
         let (mut kept, mut tombstones, mut sifted) = (Vec::new(), 0, Sifted::default());
         for record in records.iter() {
             let record = record?;
@@ -96,7 +114,10 @@ impl Sieve {
             _ if offset >= self.mapped.end => true,
             None => self.keeps_keyless,
             Some(_) if record.value.is_none() && tombstones_expired => false,
-            Some(key) => self.map.get(key).is_none_or(|last| offset >= last),
+            Some(key) => match self.superseded.holds(offset) {
+                Some(is_superseded) => !is_superseded,
+                None => self.map.get(key).is_none_or(|last| offset >= last),
+            },
         }
     }
 

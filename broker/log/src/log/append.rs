@@ -8,11 +8,13 @@ use crate::batch::{self, Append, Batches, Header};
 use crate::error::{AppendError, LogError, ReplicateError};
 
 /// Where a producer's batch is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Appended {
     pub base_offset: Offset,
     pub last_offset: Offset,
     pub log_append_time: Option<i64>,
+    /// The batch as it was just stored. `None` for a retry.
+    pub stored: Option<Bytes>,
 }
 
 impl Log {
@@ -35,10 +37,16 @@ impl Log {
                 last_offset: original.last_offset,
                 // Kafka answers a retry with this time whatever the topic's timestamp type.
                 log_append_time: Some(original.timestamp),
+                stored: None,
             });
         }
         self.store(batch.bytes(), &[header])?;
-        Ok(Appended { base_offset, last_offset: header.last_offset(), log_append_time: header.log_append_time() })
+        Ok(Appended {
+            base_offset,
+            last_offset: header.last_offset(),
+            log_append_time: header.log_append_time(),
+            stored: Some(batch.into_bytes()),
+        })
     }
 
     /// Stores what a fetch in `leader_epoch` returned, unchanged and all in one segment.

@@ -85,6 +85,7 @@ impl Log {
         let expiry = self.cleaning.memory.horizons.for_pass(now_ms, self.settings.delete_retention_ms, &self.warps);
         let sieve = Sieve {
             map: OffsetMap::new(map_bytes, self.host.random_bytes()),
+            superseded: Default::default(),
             mapped: survey.first_dirty..end,
             log_start: self.log_start,
             first_uncleanable: end,
