@@ -73,6 +73,8 @@ export interface Replica {
   /** Oldest first. Beyond 64, the first entry stands for all the older ones together. */
   segments: { base_offset: number; bytes: number }[];
   failure: string | null;
+  /** Added by the page, just after a truncation. */
+  cut_to?: number;
 }
 
 /** Each type has more fields: see `proto/src/events/kind.rs`. */
@@ -87,6 +89,8 @@ export interface ClusterEvent {
   partition?: string;
   /** Of `log_compacted`. */
   records_removed?: number;
+  /** Of `log_truncated`, an offset. */
+  to?: unknown;
 }
 
 /** A scenario, played to its end. An exported page holds one in `<script type="application/json" id="film">`. */
@@ -146,7 +150,7 @@ export interface Opened {
 }
 
 /** A session has two terminals, so that buttons work while a typed line runs. Each runs one line at a time. */
-export type Lane = "terminal" | "action";
+export type Lane = "terminal" | "action" | "cure";
 
 export interface Entry {
   session: string;
@@ -168,6 +172,7 @@ export interface Ticked {
   events: ClusterEvent[];
   terminal: LaneState;
   action: LaneState;
+  cure: LaneState;
 }
 
 export interface LaneState {

@@ -66,7 +66,7 @@ export class Desk {
   showFilm(film, step) {
     if (film !== this.film) {
       this.clear();
-      this.#player = new Player(film, this.#views, (to) => this.showFilm(film, to));
+      this.#player = new Player(film, this.#views, async (to) => (await this.#mayLeave()) && this.showFilm(film, to));
       this.#views.picture.reset(this.#player.reel.peaks);
       if (this.#mode === "export") offerPanels("story", "activity");
       else offerPanels("story", "act", "activity");
@@ -140,6 +140,11 @@ export class Desk {
     return this.#driver;
   }
 
+  async #mayLeave() {
+    const loss = h("p", {}, "What you did after taking over is lost, unless you first save it as a scenario.");
+    return !this.#driver?.unsaved || ask("Leave your cluster?", "Leave it", loss);
+  }
+
   /** @param {number} position */
   #handBack(position) {
     if (this.#driver) {
@@ -189,7 +194,8 @@ export class Desk {
       choosePanel("act");
       focusTerminal();
     };
-    byId("hand-back").onclick = () => {
+    byId("hand-back").onclick = async () => {
+      if (!(await this.#mayLeave())) return;
       this.#handBack(this.#player?.position ?? 0);
       byId("play").focus();
     };
@@ -201,7 +207,7 @@ export class Desk {
       const content = [h("p", {}, h("code", {}, line)), h("p", {}, `${warning} It cannot be undone.`)];
       if (!(await ask("Run this on the live cluster?", "Run it", ...content))) return;
     }
-    await this.#takeOver()?.run("action", line);
+    await this.#takeOver()?.run(/^(heal|start|resume)\b/.test(line) ? "cure" : "action", line);
   }
 
   /** @param {Chosen} chosen */
@@ -223,10 +229,14 @@ export class Desk {
 
   async #save() {
     const name = this.film ? `my-${stemOf(this.film)}.toml` : "free-play.toml";
-    const saved = await this.#driver?.session.save();
-    if (!saved) return;
+    const driver = this.#driver;
+    if (!driver) return;
+    const saved = await driver.session.save();
+    driver.unsaved = false;
     download(name, new Blob([saved.file], { type: "application/toml" }));
-    notify(`Saved. Play it with: tercet play ${name}`);
+    const gaps = driver.interrupted.join("; ");
+    const caveat = gaps && ` It leaves out the lines that you interrupted, and may fail without them: ${gaps}`;
+    notify(`Saved. Play it with \`tercet play ${name}\`.${caveat}`);
   }
 }
 

@@ -3,6 +3,7 @@
 /** @import { Sample } from "./charts" */
 /** @import { Views } from "./desk" */
 import { cleanedIn, sampleOf, showCharts } from "./charts.js";
+import { withCuts } from "./cuts.js";
 import { report } from "./dialogs.js";
 import { byId } from "./dom.js";
 import { KEPT_EVENTS, showEvents } from "./journal.js";
@@ -14,7 +15,15 @@ const VIRTUAL_START_MS = Date.UTC(2026, 0, 1);
 const SAMPLE_MS = 500;
 const KEPT_SAMPLES = 120;
 
+const INTERRUPTED = 130;
+const READS_KEYBOARD = /^(kafka-)?console-producer(?!.*--help)/;
+const NO_KEYBOARD =
+  "A command here cannot read the keyboard. Pipe its input, as in `echo hi | kafka-console-producer …`.";
+
 export class Driver {
+  unsaved = false;
+  /** A saved run leaves these lines out. @type {string[]} */
+  interrupted = [];
   /** @type {ClusterEvent[]} */
   #events = [];
   /** @type {Sample[]} */
@@ -42,20 +51,26 @@ export class Driver {
   /** @param {Lane} lane @param {string} line */
   async run(lane, line) {
     const { terminal, receipts } = this.views;
+    this.unsaved = true;
     /** @type {{end: (failure: string | null) => void} | undefined} */
     let shown;
+    const transcript = lane === "terminal" ? terminal.transcript : receipts;
+    if (lane !== "terminal") byId("receipts").hidden = false;
+    const waiting = transcript.waiting(line);
     const begin = () => {
-      if (lane === "action") byId("receipts").hidden = false;
-      const entry = lane === "action" ? receipts.begin("$", line) : terminal.transcript.begin(terminal.prompt, line);
+      waiting.remove();
+      const entry = transcript.begin(lane === "terminal" ? terminal.prompt : "$", line);
+      if (READS_KEYBOARD.test(line)) transcript.remark(NO_KEYBOARD);
       shown = entry;
       return entry.print;
     };
-    const failure = await this.session
-      .run(lane, line, begin)
-      .then(
-        (code) => (code === null ? "The session ended before this line did." : code ? `exit code ${code}` : null),
-        reason,
-      );
+    /** @param {number | null} code */
+    const verdict = (code) => {
+      if (code === INTERRUPTED) this.interrupted.push(line);
+      return code === null ? "The session ended before this line did." : code ? `exit code ${code}` : null;
+    };
+    const failure = await this.session.run(lane, line, begin).then(verdict, reason);
+    waiting.remove();
     shown?.end(failure);
   }
 
@@ -67,13 +82,13 @@ export class Driver {
 
   /** @param {Ticked} ticked */
   #show({ frame, events, terminal, action }) {
-    this.views.picture.show(frame);
+    this.#events = [...this.#events, ...events].slice(-KEPT_EVENTS);
+    this.views.picture.show(withCuts(frame, this.#events));
     this.views.actions?.show(frame);
     this.views.terminal.invite(terminal.prompt, terminal.running ? "running: Ctrl+C stops it" : "");
     byId("stop-line").hidden = !terminal.running;
     byId("stop-action").hidden = !action.running;
     showClock(`Virtual time ${elapsed(Math.max(0, frame.at_ms - VIRTUAL_START_MS))}`);
-    this.#events = [...this.#events, ...events].slice(-KEPT_EVENTS);
     showEvents(this.#events);
 
     this.#cleaned += cleanedIn(events);

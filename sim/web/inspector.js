@@ -41,7 +41,9 @@ function fieldBox({ name, position, bytes, hex, value }) {
 function bytesOf(batch) {
   return [...new Set(batch.fields.map((field) => field.record))].flatMap((record) => {
     const fields = batch.fields.filter((field) => field.record === record);
-    const title = `${record === null ? "Batch header" : `Record ${record}`}, from byte ${fields[0]?.position}`;
+    const offset = record === null ? undefined : batch.records[record]?.offset;
+    const name = offset === undefined ? "A record" : `Offset ${offset}`;
+    const title = `${record === null ? "Batch header" : name}, from byte ${fields[0]?.position}`;
     return [h("h4", {}, title), h("ol", record === null ? "bytes" : "bytes of-record", ...fields.map(fieldBox))];
   });
 }
@@ -63,7 +65,7 @@ function batchView(batch, open) {
       "span",
       {},
       value ? datum(value) : h("span", "trouble", "† tombstone"),
-      headers > 0 && h("small", {}, ` ${counted(headers, "header")}`),
+      headers > 0 && h("small", {}, ` · ${counted(headers, "header")}`),
     ),
     h("small", {}, timestamp(at)),
   ]);

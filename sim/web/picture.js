@@ -2,7 +2,7 @@
 /** @import { Fault, Frame, Partition } from "./api" */
 /** @import { Chosen } from "./strip" */
 import { byId, h, redraw, setText, typedById } from "./dom.js";
-import { Row } from "./row.js";
+import { Row, alarmOf } from "./row.js";
 import { counted, nameOf, printable } from "./words.js";
 
 /** With less room than this for each broker, replicas go one above the other. */
@@ -72,7 +72,7 @@ export class Picture {
     this.#frame = frame;
     this.#showNodes(frame);
     const wanted = this.#filter.value.trim().toLowerCase();
-    const partitions = frame.partitions.filter((partition) => nameOf(partition).toLowerCase().includes(wanted));
+    const partitions = frame.partitions.filter((it) => `${nameOf(it)} ${alarmOf(it)}`.toLowerCase().includes(wanted));
     // The groups' own log matters less than the topics, so it does not make those smaller.
     const topical = partitions.filter((partition) => partition.topic !== "__consumer_offsets").length;
     const count = topical || partitions.length;
@@ -92,7 +92,7 @@ export class Picture {
     this.#drawNear();
 
     const more = frame.more_partitions ? `${counted(frame.more_partitions, "more partition")} cannot be shown.` : "";
-    const none = wanted ? `No partition's name holds "${printable(wanted)}".` : "No topics yet.";
+    const none = wanted ? `No partition's name or trouble holds "${printable(wanted)}".` : "No topics yet.";
     setText(byId("rest"), partitions.length ? more : `${none} ${more}`);
   }
 

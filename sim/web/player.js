@@ -2,6 +2,7 @@
 /** @import { Film } from "./api" */
 /** @import { Views } from "./desk" */
 import { showCharts } from "./charts.js";
+import { withCuts } from "./cuts.js";
 import { byId, h, redraw } from "./dom.js";
 import { Reel } from "./film.js";
 import { KEPT_EVENTS, showEvents } from "./journal.js";
@@ -74,11 +75,12 @@ export class Player {
     const { reel, shot } = this;
     const { film, lines } = reel;
     const { picture, terminal, actions } = this.views;
-    picture.show(reel.frame(position));
+    const events = film.events.slice(Math.max(0, shot.events - KEPT_EVENTS), shot.events);
+    picture.show(withCuts(reel.frame(position), events));
     actions?.show(reel.frame(position));
     terminal.transcript.replay(lines, shot.typed, shot.ended);
     terminal.invite((lines[shot.ended] ?? lines.at(-1))?.prompt ?? "$", "type here to take over");
-    showEvents(film.events.slice(Math.max(0, shot.events - KEPT_EVENTS), shot.events));
+    showEvents(events);
     showCharts(reel.samples.slice(0, position + 1), reel.samples.length);
     this.showStep(shot.step, position === reel.last);
     const line = lines[shot.typed - 1];

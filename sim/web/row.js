@@ -11,7 +11,7 @@ const FLIGHT_MS = 520;
 const FLIGHT_GAP_MS = 180;
 
 /** @param {Partition} partition */
-function alarmOf({ leader, isr, min_isr, replicas }) {
+export function alarmOf({ leader, isr, min_isr, replicas }) {
   if (leader === null) return "offline";
   if (isr.length < min_isr) return "under min ISR";
   return isr.length < replicas.length ? "under-replicated" : "";
@@ -23,7 +23,7 @@ function summary(partition) {
   /** @param {string} name @param {string | number} value */
   const fact = (name, value, className = "") => h("span", className, `${name} `, h("b", {}, String(value)));
   return [
-    h("h3", { title: nameOf(partition) }, nameOf(partition)),
+    h("h3", { title: nameOf(partition) }, h("span", {}, partition.topic), `-${partition.partition}`),
     h(
       "p",
       {},

@@ -1,4 +1,4 @@
-// A cluster on the server, with two terminals: keeps it open, moves its time, and runs lines on it.
+// A cluster on the server, with its terminals: keeps it open, moves its time, and runs lines on it.
 /** @import { Completion, Lane, Opening, SegmentPage, SegmentQuery, Ticked } from "./api" */
 import { Refusal, pause, post } from "./server.js";
 
@@ -6,7 +6,7 @@ const TICK_MS = 110;
 const RETRY_MS = 700;
 /** A stalled browser must not make virtual time leap. */
 const LONGEST_TICK_MS = 500;
-const LANES = /** @type {const} */ (["terminal", "action"]);
+const LANES = /** @type {const} */ (["terminal", "action", "cure"]);
 
 /**
  * @typedef {object} Listener
@@ -30,7 +30,9 @@ export class Session {
   /** @type {Map<Lane, Job>} */
   #jobs = new Map();
   /** @type {Record<Lane, Promise<unknown>>} */
-  #queues = { terminal: Promise.resolve(), action: Promise.resolve() };
+  #queues = { terminal: Promise.resolve(), action: Promise.resolve(), cure: Promise.resolve() };
+  /** How often each lane has been interrupted. @type {Record<Lane, number>} */
+  #interrupts = { terminal: 0, action: 0, cure: 0 };
   #wake = () => {};
 
   /** @param {Opening} opening */
@@ -69,15 +71,16 @@ export class Session {
   }
 
   /**
-   * Runs a line after those that wait on its lane.
+   * Runs a line after those that wait on its lane, unless that is interrupted first.
    * @param {Lane} lane @param {string} line @param {() => (text: string) => void} begin Called when its turn comes.
    * @returns {Promise<number | null>} The exit code, or null if the session ended first.
    */
   run(lane, line, begin) {
+    const interrupts = this.#interrupts[lane];
     /** @type {() => Promise<number | null>} */
     const enter = () =>
       new Promise((end, fail) => {
-        if (this.#closed) return end(null);
+        if (this.#closed || interrupts !== this.#interrupts[lane]) return end(null);
         const print = begin();
         this.#inTurn(async (session) => {
           await post("enter", { session, lane, line });
@@ -92,6 +95,7 @@ export class Session {
 
   /** @param {Lane} lane */
   interrupt(lane) {
+    this.#interrupts[lane]++;
     return this.#inTurn((session) => post("interrupt", { session, lane }));
   }
 

@@ -26,10 +26,12 @@ function roleOf(partition, replica) {
     : { kind: "out", text: "✕ out of ISR" };
 }
 
-/** @param {Replica} replica */
-function troubleOf(replica) {
+/** @param {Replica} replica @param {boolean} leads */
+function troubleOf(replica, leads) {
   if (replica.broker_state !== "running") return replica.broker_state;
-  return replica.failure ? "failed" : replica.stalled ? "stalled" : "";
+  if (replica.failure) return "failed";
+  if (replica.cut_to !== undefined) return `truncated to ${replica.cut_to}`;
+  return replica.stalled && !leads ? "stalled" : "";
 }
 
 /** @param {string} glyph @param {string} name */
@@ -50,6 +52,7 @@ export class Strip {
   #ghosts = h("div", { ariaHidden: "true" });
   #segments = h("div");
   #expired = h("i", "shade expired");
+  #cut = h("i", "mark cut");
   #uncommitted = h("i", "shade uncommitted");
   #marks = { start: h("i", "mark start"), watermark: h("i", "mark watermark"), end: h("i", "mark end") };
   #facts = { start: fact("start", "start"), watermark: fact("watermark", "high watermark"), end: fact("end", "end") };
@@ -60,6 +63,7 @@ export class Strip {
     this.#segments,
     this.#expired,
     this.#uncommitted,
+    this.#cut,
     ...Object.values(this.#marks),
   );
   /** Where the log ends, as a share of the track. */
@@ -81,7 +85,7 @@ export class Strip {
     this.element.ariaLabel = `${nameOf(partition)} on broker-${replica.broker}`;
     this.element.className = `replica ${role.kind}${replica.broker_state === "running" ? "" : " away"}`;
     setText(this.#role, role.text);
-    setText(this.#trouble, troubleOf(replica));
+    setText(this.#trouble, troubleOf(replica, role.kind === "leader"));
     setText(this.#failure, printable(replica.failure ?? ""));
     const bytes = size(blocks.reduce((sum, block) => sum + block.bytes, 0));
     setText(this.#total, replica.lag && role.kind !== "leader" ? `lag ${replica.lag} · ${bytes}` : bytes);
@@ -167,6 +171,8 @@ export class Strip {
       this.#marks[name].hidden = offset === null;
       place(this.#marks[name], placeOf(blocks, offset ?? 0));
     }
+    this.#cut.hidden = replica.cut_to === undefined;
+    place(this.#cut, placeOf(blocks, replica.cut_to ?? 0));
     /** @param {HTMLElement} element @param {number | null} from @param {number | null} to */
     const shade = (element, from, to) => {
       const left = placeOf(blocks, from ?? 0);

@@ -12,6 +12,11 @@ function tailOf(text) {
   return text.length > KEPT_CHARACTERS ? `… earlier output is left out\n${text.slice(-KEPT_CHARACTERS)}` : text;
 }
 
+/** A picture of replicas is unreadable once wrapped. @param {string} output */
+function widthOf(output) {
+  return output.includes("+------") ? "wide" : "";
+}
+
 /** @param {string} prompt @param {string} line */
 function command(prompt, line) {
   return h("div", "command", h("span", "prompt", `${prompt.trimEnd()} `), h("span", "typed", printable(line)));
@@ -26,7 +31,7 @@ function recorded(line, ended) {
     line.say !== "" && h("div", "remark", "# ", ...phrase(line.say)),
     command(line.prompt, line.line),
     ended && line.repeated_ms > 0 && h("div", "remark", `# repeated for ${elapsed(line.repeated_ms)}, until:`),
-    ended && h("pre", {}, printable(output)),
+    ended && h("pre", widthOf(output), printable(output)),
     ended && line.exit_code !== 0 && h("div", "failed", `exit code ${line.exit_code}`),
     ...(ended ? line.unmet : []).map((unmet) => h("div", "failed", `Expected ${printable(unmet)}`)),
   );
@@ -69,6 +74,13 @@ export class Transcript {
     this.#add(h("div", "entry remark", ...phrase(text)));
   }
 
+  /** Shows a line that waits for its turn, until the result is removed. @param {string} line */
+  waiting(line) {
+    const entry = h("div", "remark", `next: ${printable(line)}`);
+    this.#add(entry);
+    return entry;
+  }
+
   /** Shows a command that now begins. @param {string} prompt @param {string} line */
   begin(prompt, line) {
     const output = h("pre");
@@ -86,6 +98,7 @@ export class Transcript {
         }
         text = tailOf(screens.at(-1) ?? "");
         output.textContent = printable(text);
+        output.className = widthOf(text);
         this.follow();
       },
       /** @param {string | null} failure */

@@ -129,11 +129,34 @@ def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
     line.press("Enter")
     expect(ui["#stop-line"]).to_be_visible()
     assert "Stalled broker-3" in ui.act("Stall")
+    line.fill("kill 2")
+    line.press("Enter")
+    expect(ui["#terminal-log"]).to_contain_text("next: kill 2")
     line.press("Control+c")
     expect(ui["#terminal-log .entry"].last).to_contain_text("exit code 130")
+    assert "kill" not in ui.type("faults")
     line.fill("clear; echo fresh")
     line.press("Enter")
     expect(ui["#terminal-log"]).to_have_text("fresh")
+
+
+def test_a_heal_does_not_wait_for_the_write_that_waits_for_it(ui, play):
+    free_play(ui, play)
+    ui.type("stall 2; stall 3; wait isr orders-0 --size 1")
+    ui.click("Write 10")
+    assert "Lifted" in ui.act("Heal all")
+    expect(ui["#action-log"]).to_contain_text("Wrote 10 records")
+
+
+def test_a_truncation_is_marked_though_no_frame_shows_it(ui, play):
+    ui.page.goto(f"{play.url}#scenario=diverged-after-power-cut&step=3")
+    expect(ui[".replica"].filter(has_text="truncated to 2").locator(".cut")).to_be_visible()
+
+
+def test_a_short_phone_shows_every_strip(ui, play):
+    ui.page.set_viewport_size({"width": 375, "height": 520})
+    ui.page.goto(f"{play.url}{STORY}4")
+    expect(ui.segments("orders-0", 3).last).to_be_in_viewport(ratio=1)
 
 
 def test_a_segment_is_inspected_without_leaving_the_film(ui, play):
@@ -155,6 +178,8 @@ def test_a_run_that_was_taken_over_is_saved_as_a_scenario(ui, play, tmp_path):
     assert "Lifted fault 1" in ui.act("Heal stall broker-3")
     ui.type("wait healthy")
     expect(ui.segments("orders-0", 3)).to_have_count(3)
+    ui.click("Back to the scenario")
+    ui.click("Cancel")
     with ui.page.expect_download() as saving:
         ui.click("Save as scenario")
     saving.value.save_as(tmp_path / "mine.toml")

@@ -30,6 +30,8 @@ pub(super) struct Session {
     pub host: Host,
     terminal: Lane,
     action: Lane,
+    /// For healing, which must not wait behind a write that waits for it.
+    cure: Lane,
     /// `None` on a live cluster.
     story: Option<Story>,
 }
@@ -47,6 +49,7 @@ pub(super) struct Story {
 pub(super) enum LaneName {
     Terminal,
     Action,
+    Cure,
 }
 
 #[derive(Serialize)]
@@ -55,6 +58,7 @@ pub(super) struct Ticked {
     events: Vec<NumberedEvent>,
     terminal: LaneState,
     action: LaneState,
+    cure: LaneState,
 }
 
 impl Session {
@@ -62,14 +66,15 @@ impl Session {
     pub fn new(cluster: &Cluster, host: &Host, terminal: Option<Terminal>, story: Option<Story>) -> Self {
         let attached = Attached::in_process(cluster);
         let new = || Terminal::new(host, &attached);
-        let (terminal, action) = (Lane::new(terminal.unwrap_or_else(new)), Lane::new(new()));
-        Self { cluster: cluster.clone(), attached, host: host.clone(), terminal, action, story }
+        let [terminal, action, cure] = [terminal.unwrap_or_else(new), new(), new()].map(Lane::new);
+        Self { cluster: cluster.clone(), attached, host: host.clone(), terminal, action, cure, story }
     }
 
     pub fn lane(&self, name: LaneName) -> &Lane {
         match name {
             LaneName::Terminal => &self.terminal,
             LaneName::Action => &self.action,
+            LaneName::Cure => &self.cure,
         }
     }
 
@@ -94,13 +99,13 @@ impl Session {
             }
         }
         // Before the frame, so that the picture has all that a line which has ended did.
-        let (terminal, action) = (self.terminal.take_state(), self.action.take_state());
+        let [terminal, action, cure] = [&self.terminal, &self.action, &self.cure].map(Lane::take_state);
         let frame = self.cluster.frame().await;
         if self.story.is_some() && frame.log_bytes > VIRTUAL_BYTES_MAX {
             return Err(Error::failed("a virtual cluster holds 512 MiB of logs at most; for more, use `tercet up`"));
         }
         let events = self.cluster.events(EventsQuery { after, wait_ms: 0, tail: Some(EVENTS_MAX) }).await.events;
-        Ok(Ticked { frame, events, terminal, action })
+        Ok(Ticked { frame, events, terminal, action, cure })
     }
 
     /// A scenario with a step for each line that came to its own end.
@@ -110,7 +115,12 @@ impl Session {
         if lines.len() > REMEMBERED_LINES_MAX {
             return Err(Error::invalid(format!("a run of more than {REMEMBERED_LINES_MAX} lines cannot be saved")));
         }
-        lines.sort_by_key(|line| line.at);
+        // They are in the order in which they ended, so a wait comes after the heal that it waited for.
+        let mut latest = None;
+        for line in &mut lines {
+            latest = latest.max(line.at);
+            line.at = latest;
+        }
         let mut scenario = story.prologue.clone();
         scenario.steps.extend(lines.into_iter().filter(|line| !line.text.is_empty()).map(|line| Step {
             title: line.text.chars().take(TITLE_CHARACTERS_MAX).collect(),
