@@ -49,6 +49,10 @@ pub enum Command {
     Broker(live::alone::BrokerArgs),
     /// Run one controller, with no supervisor
     Controller(live::alone::NodeArgs),
+    /// Supervise nodes that were started elsewhere, until Ctrl-C
+    Attach(live::attach::Args),
+    /// Print a script that completes these commands in your shell
+    Completions(crate::completions::Args),
     /// Run as a supervisor's child
     #[command(hide = true)]
     Node {

@@ -1,6 +1,7 @@
 //! The `tercet` binary: arguments and wiring.
 
 mod arguments;
+mod completions;
 mod tools;
 
 use std::path::PathBuf;
@@ -51,6 +52,8 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Sim(args) => tercet_sim::trial::command::run(args, console).await,
         Command::Broker(args) => live::alone::broker(args, &dir()?, console).await,
         Command::Controller(args) => live::alone::controller(args, &dir()?, console).await,
+        Command::Attach(args) => live::attach::run(args, &dir()?, console).await,
+        Command::Completions(args) => completions::run(args, console).await,
         Command::Node { .. } => {
             live::node::supervised().await;
             Ok(())

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tercet_host::Address;
+use tercet_ids::BrokerId;
 use tercet_log::LogError;
 
 /// Why a broker could not start, or had to stop.
@@ -19,6 +20,9 @@ pub enum Error {
 
     #[error("the controllers belong to another cluster ({0}); name the right ones, or use a new directory")]
     OtherCluster(String),
+
+    #[error("another broker {id} is running at {address}; stop it, or give this one another id")]
+    IdTaken { id: BrokerId, address: Address },
 
     #[error("could not register within {waited:?}: {reason}")]
     NotRegistered { waited: Duration, reason: String },

@@ -10,13 +10,16 @@ use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::Stop;
 use tercet_proto::metadata::Image;
-use tercet_proto::node::BrokerState;
-use tercet_proto::pb::{BrokerHeartbeatRequest, Failure, RegisterBrokerRequest};
+use tercet_proto::node::{BrokerState, NodeId, StatusRequest};
+use tercet_proto::pb::{BrokerHeartbeatRequest, Failure, Listener, RegisterBrokerRequest};
+use tercet_proto::rpc;
 use tercet_settings::Timing;
 
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
 use crate::{Error, api, reconcile, replication, upkeep};
+
+const RIVAL_ANSWER_LIMIT: Duration = Duration::from_secs(1);
 
 /// Returns when the broker has been asked to stop, and has handed over what it led.
 pub(crate) async fn live(broker: &Arc<Broker>, root: &LogRoot, stop: &Watch<Option<Stop>>) -> Result<(), Error> {
@@ -56,11 +59,8 @@ async fn register(
     let mut reason =
         "no active controller answered; start most of the controllers, and check their addresses".to_owned();
     let attempts = async {
-        let cluster_id = match root.cluster_id {
-            Some(known) => known,
-            None => latest.wait_map(|image| image.cluster_id).await,
-        };
-        root.format(broker, cluster_id).await?;
+        let cluster_id = check_place(broker, root, latest).await?;
+        root.claim(broker, cluster_id).await?;
         let request = registration(broker, root, cluster_id);
         loop {
             match broker.controller.insist(&request, settings.broker_session_timeout).await {
@@ -79,6 +79,23 @@ async fn register(
         host.timeout(waited, attempts).await.unwrap_or(Err(Error::NotRegistered { waited, reason }))?;
     broker.epoch.set(Some(epoch));
     Ok((epoch, request))
+}
+
+/// Makes sure, before anything is written, that this is the directory's cluster and that no running
+/// broker has the id. Returns the cluster's id.
+async fn check_place(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>) -> Result<Uuid, Error> {
+    let (theirs, image) = latest.wait_map(|image| Some((image.cluster_id?, image.clone()))).await;
+    if let Some(ours) = root.cluster_id.filter(|&ours| ours != theirs) {
+        return Err(Error::OtherCluster(format!("this broker's is {ours}, and theirs is {theirs}")));
+    }
+    let registered = image.brokers.get(&broker.id).map(|it| &it.rpc_address);
+    if let Some(address) = registered.filter(|&address| *address != broker.config.rpc.advertise) {
+        let status = rpc::call(&broker.host, address, &StatusRequest::default(), RIVAL_ANSWER_LIMIT).await;
+        if status.is_ok_and(|it| it.node == NodeId::Broker(broker.id) && it.incarnation != broker.incarnation) {
+            return Err(Error::IdTaken { id: broker.id, address: address.clone() });
+        }
+    }
+    Ok(theirs)
 }
 
 /// A clean stop lets a broker keep its leaderships. If its files were cut meanwhile, its followers
@@ -103,6 +120,8 @@ async fn take_roles(
 }
 
 fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBrokerRequest {
+    let others = broker.config.other_listeners.iter();
+    let others = others.map(|(name, other)| Listener { name: name.clone(), address: other.advertise.to_string() });
     RegisterBrokerRequest {
         broker_id: broker.id.0,
         cluster_id: cluster_id.to_bytes(),
@@ -112,19 +131,18 @@ fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBr
         rack: broker.settings().broker_rack.clone(),
         previous_broker_epoch: BrokerEpoch::to_wire(root.previous_epoch()),
         lost_records: false,
+        other_listeners: others.collect(),
     }
 }
 
 /// The port opens before the broker is advertised, and is served once the broker's own metadata lists it.
 async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Result<Infallible, Error> {
     broker.metadata.wait_for(|metadata| metadata.image.offset > 0).await;
-    let address = &broker.config.client.listen;
-    let listener = broker.host.network().listen(address).await;
-    let listener = listener.map_err(|source| Error::Listen { address: address.clone(), source })?;
+    let listeners = api::listen(broker).await?;
     beat.update(|beat| beat.want_fence = false);
     broker.metadata.wait_for(|metadata| metadata.image.is_unfenced(broker.id)).await;
 
-    let _clients = broker.host.spawn_owned(api::serve(broker.clone(), listener));
+    let _clients = broker.host.spawn_owned(api::serve(broker.clone(), listeners));
     let _proposals = broker.host.spawn_owned(replication::send_proposals(broker.clone()));
     broker.state.set(BrokerState::Running);
     broker.events.emit(EventKind::BrokerReady { broker: broker.id }, "");

@@ -26,10 +26,10 @@ pub(crate) struct LogRoot {
     marker: Option<CleanShutdown>,
     /// Held by work on another thread, which goes on even if its caller is dropped.
     files: Arc<Mutex<Files>>,
-    _lock: Lock,
 }
 
 struct Files {
+    lock: Option<Lock>,
     formatted: bool,
     phase: Phase,
     /// A log was found to end before what had been synced.
@@ -40,6 +40,8 @@ struct Files {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
+    /// Nothing has been written.
+    Unclaimed,
     /// The logs are as the last process left them.
     Untouched,
     /// Some logs are open that the broker does not hold yet, and so could not close.
@@ -58,7 +60,6 @@ pub(crate) struct Wanted {
 impl LogRoot {
     pub fn open(broker: &Broker) -> Result<Self, Error> {
         let (disk, path) = (&**broker.host.disk(), broker.config.log_root.clone());
-        let lock = root::lock(disk, &path)?;
         let meta = MetaProperties::read(disk, &path)?;
         if let Some(MetaProperties { node_id, cluster_id, .. }) = meta {
             let other_cluster = broker.config.cluster_id.is_some_and(|given| given != cluster_id);
@@ -66,6 +67,8 @@ impl LogRoot {
                 return Err(Error::NotOurs { root: path, owner: format!("broker {node_id} of cluster {cluster_id}") });
             }
         }
+        // Without the file, no process has the directory, and making it can wait until this one may write.
+        let lock = root::has_lock_file(disk, &path)?.then(|| root::lock(disk, &path)).transpose()?;
         let read = |checkpoint: Checkpoint| {
             // Kafka does the same: without a checkpoint, more is scanned and nothing is lost.
             let offsets = checkpoint.read(disk, &path).inspect_err(|error| tracing::warn!("{error}"));
@@ -75,15 +78,15 @@ impl LogRoot {
         Ok(Self {
             host: broker.host.clone(),
             cluster_id: meta.map(|meta| meta.cluster_id).or(broker.config.cluster_id),
-            marker: CleanShutdown::take(disk, &path)?,
+            marker: CleanShutdown::read(disk, &path)?,
             files: Arc::new(Mutex::new(Files {
+                lock,
                 formatted: meta.is_some(),
-                phase: Phase::Untouched,
+                phase: Phase::Unclaimed,
                 lost_records: false,
                 checkpoints,
             })),
             path,
-            _lock: lock,
         })
     }
 
@@ -101,11 +104,16 @@ impl LogRoot {
         self.host.unblock(move || work(&host, &path, &mut files)).await
     }
 
-    /// Claims a new directory for this broker and cluster.
-    pub async fn format(&self, broker: &Broker, cluster_id: Uuid) -> Result<(), LogError> {
+    /// The first write. It formats a new directory for this broker and cluster.
+    pub async fn claim(&self, broker: &Broker, cluster_id: Uuid) -> Result<(), LogError> {
         let directory_id = Uuid::from_random(self.host.random_bytes());
         let meta = MetaProperties { node_id: broker.id, directory_id, cluster_id };
         self.work(move |host, path, files| {
+            if files.lock.is_none() {
+                files.lock = Some(root::lock(&**host.disk(), path)?);
+            }
+            files.phase = Phase::Untouched;
+            CleanShutdown::remove(&**host.disk(), path)?;
             Checkpoint::create_all(&**host.disk(), path)?;
             if files.formatted { Ok(()) } else { meta.write(&**host.disk(), path) }
         })
@@ -206,7 +214,7 @@ impl LogRoot {
         let files = self.files.lock().await;
         let whole = match files.phase {
             Phase::Untouched => self.marker.is_some(),
-            Phase::Opening => false,
+            Phase::Unclaimed | Phase::Opening => false,
             // Until it has acted on metadata, the controller may not have heard of the loss.
             Phase::Open => !files.lost_records || broker.image().offset > 0,
         };

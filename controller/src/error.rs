@@ -2,7 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use tercet_host::Address;
-use tercet_ids::ControllerId;
+use tercet_ids::{ControllerId, Uuid};
 
 /// Why a controller could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +18,16 @@ pub enum Error {
 
     #[error("{} belongs to {owner}; give this controller a directory of its own", dir.display())]
     NotOurs { dir: PathBuf, owner: String },
+
+    #[error(
+        "{} belongs to cluster {ours}, but most controllers belong to {theirs}; name the right ones, or use a new \
+         directory",
+        dir.display()
+    )]
+    OtherCluster { dir: PathBuf, ours: Uuid, theirs: Uuid },
+
+    #[error("a later Tercet wrote {} in version {version}; run that one, or use a new directory", path.display())]
+    LaterVersion { path: PathBuf, version: u32 },
 
     #[error("{} holds a quorum of controllers {stored}; start with those, or in a new directory", dir.display())]
     OtherVoters { dir: PathBuf, stored: String },

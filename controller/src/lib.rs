@@ -73,6 +73,7 @@ async fn serve(controller: &Arc<Controller>, stop: &Watch<Option<Stop>>) -> Resu
         biased;
         () = stop.wait_for(Option::is_some) => Ok(()),
         error = controller.quorum.failure() => Err(error),
+        Err(error) = controller.quorum.settle_cluster(&controller.config) => Err(error),
         never = work => match never {},
     }
 }

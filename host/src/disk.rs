@@ -81,23 +81,32 @@ pub trait Disk: Send + Sync {
     }
 }
 
+/// One that can only be read needs just `read_at` and `size`.
 pub trait File: Send + Sync {
     /// Up to `length` bytes from `position`; fewer only at the end of the file.
     /// It may allocate `length` bytes, so check a length that came from outside first.
     fn read_at(&self, position: u64, length: usize) -> io::Result<Bytes>;
 
     /// Writes all of `data`. After an error, any part of it may have been written.
-    fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()>;
+    fn write_at(&self, _position: u64, _data: &[u8]) -> io::Result<()> {
+        read_only()
+    }
 
     fn size(&self) -> io::Result<u64>;
 
     /// Cuts the file, or grows it with a hole that reads as zeros and takes no space.
-    fn set_size(&self, size: u64) -> io::Result<()>;
+    fn set_size(&self, _size: u64) -> io::Result<()> {
+        read_only()
+    }
 
-    fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()>;
+    fn set_modified_ms(&self, _wall_ms: i64) -> io::Result<()> {
+        read_only()
+    }
 
     /// Makes what has been written outlast a power cut.
-    fn sync(&self) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()> {
+        read_only()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +119,7 @@ pub enum Open {
     Truncate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Stat {
     pub is_dir: bool,
     pub size: u64,
@@ -165,6 +174,10 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+pub fn read_only<T>() -> io::Result<T> {
+    Err(io::Error::new(io::ErrorKind::ReadOnlyFilesystem, "the terminal writes no files"))
 }
 
 pub(crate) fn too_large(limit: u64) -> io::Error {

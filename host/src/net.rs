@@ -29,6 +29,12 @@ pub trait Network: Send + Sync {
 
     /// Answers calls until the result is dropped. A call whose caller gives up may be dropped at any `await`.
     async fn serve(&self, on: &Address, service: Arc<dyn Service>) -> io::Result<Serving>;
+
+    /// This machine's IP address on the network that it shares with `peer`. `None` if `peer` is this
+    /// machine, or may have come through a gateway or a forwarded port.
+    fn own_ip_for(&self, _peer: &Address) -> Option<String> {
+        None
+    }
 }
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -62,6 +68,12 @@ pub enum CallError {
     Refused(String),
 }
 
+/// Takes as long wherever the two differ, so that timing does not give a token away.
+pub fn is_same_token(a: &[u8], b: &[u8]) -> bool {
+    let difference = a.iter().zip(b).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
+    a.len() == b.len() && difference == 0
+}
+
 /// A host name or IP address, and a port.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -77,6 +89,10 @@ pub struct BadAddress(pub String);
 impl Address {
     pub fn new(host: impl Into<String>, port: u16) -> Self {
         Self { host: host.into(), port }
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        self.host == "localhost" || self.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
     }
 }
 

@@ -20,6 +20,10 @@ pub struct BrokerConfig {
     pub journal: Option<PathBuf>,
     /// For Kafka clients.
     pub client: Endpoint,
+    /// More ports for clients, by name. A client is told each broker's address of the name that it came by.
+    pub other_listeners: BTreeMap<String, Endpoint>,
+    /// All brokers are on this machine, so a client on one of its networks can be told its address there.
+    pub adapts_address: bool,
     /// For other nodes and the supervisor.
     pub rpc: Endpoint,
     pub controllers: BTreeMap<ControllerId, Address>,

@@ -44,7 +44,7 @@ fn checkpoint() {
         MetaProperties::read(disk, root)?;
         let read = |checkpoint: Checkpoint| checkpoint.read(disk, root).map(|offsets| offsets.into_values().next());
         let checkpointed = Checkpointed {
-            clean_shutdown: CleanShutdown::take(disk, root)?.is_some_and(|marker| marker.broker_epoch.is_some()),
+            clean_shutdown: CleanShutdown::read(disk, root)?.is_some_and(|marker| marker.broker_epoch.is_some()),
             recovery_point: read(Checkpoint::RecoveryPoint)?.unwrap_or_default(),
             high_watermark: read(Checkpoint::HighWatermark)?.unwrap_or_default(),
             log_start: read(Checkpoint::LogStart)?.unwrap_or_default(),

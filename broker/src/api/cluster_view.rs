@@ -28,12 +28,13 @@ pub(super) fn wire_ids(brokers: &[BrokerId]) -> Vec<wire::BrokerId> {
 
 /// Fills in the host, port and rack of a message that has those fields, as many unrelated ones do.
 macro_rules! with_endpoint {
-    ($message:expr, $broker:expr) => {
+    ($call:expr, $message:expr, $broker:expr) => {{
+        let address = $call.vantage.address_of($broker);
         $message
-            .with_host($broker.client_address.host.clone().into())
-            .with_port($broker.client_address.port.into())
+            .with_host(address.host.into())
+            .with_port(address.port.into())
             .with_rack($broker.rack.clone().map(Into::into))
-    };
+    }};
 }
 pub(super) use with_endpoint;
 

@@ -14,6 +14,7 @@ use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
 
 use super::listener::Shared;
 use super::refusal::Refusal;
+use super::vantage::Vantage;
 use super::{APIS, Api, Call, Reply, api_versions};
 
 /// Enough of a frame to hold its head, unless the client's id is unusually long.
@@ -23,6 +24,7 @@ pub(super) struct Connection {
     shared: Arc<Shared>,
     stream: Framed<Box<dyn Stream>>,
     peer: Address,
+    vantage: Vantage,
     /// From the latest request.
     client_id: String,
 }
@@ -46,8 +48,8 @@ impl From<TimedOut> for End {
 }
 
 impl Connection {
-    pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, peer: Address) -> Self {
-        Self { shared, stream: Framed::new(stream), peer, client_id: String::new() }
+    pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, peer: Address, vantage: Vantage) -> Self {
+        Self { shared, stream: Framed::new(stream), peer, vantage, client_id: String::new() }
     }
 
     pub async fn run(mut self) {
@@ -123,6 +125,7 @@ impl Connection {
             broker: &shared.broker,
             auto_creation: &shared.auto_creation,
             peer,
+            vantage: &self.vantage,
             client_id,
             version,
             correlation_id,

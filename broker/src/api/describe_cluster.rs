@@ -23,7 +23,7 @@ impl Handler for DescribeClusterRequest {
         let brokers =
             image.brokers.values().filter(|broker| self.include_fenced_brokers || !broker.fenced).map(|broker| {
                 let described = DescribeClusterBroker::default().with_broker_id(broker.id.0.into());
-                with_endpoint!(described.with_is_fenced(broker.fenced), broker)
+                with_endpoint!(call, described.with_is_fenced(broker.fenced), broker)
             });
         let mut response = DescribeClusterResponse::default()
             .with_cluster_id(image.cluster_id.map(|id| id.to_string().into()).unwrap_or_default())

@@ -115,8 +115,9 @@ fn respond(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>], reads
         if let Some(name) = wanted.name.as_ref().filter(|_| moved && call.version >= FIRST_WITH_LEADER_HINTS) {
             let (id, epoch, endpoint) = codes::current_leader(&image, name);
             data.current_leader = LeaderIdAndEpoch::default().with_leader_id(id.into()).with_leader_epoch(epoch);
-            leaders
-                .extend(endpoint.map(|it| (id, with_endpoint!(NodeEndpoint::default().with_node_id(id.into()), it))));
+            leaders.extend(
+                endpoint.map(|it| (id, with_endpoint!(call, NodeEndpoint::default().with_node_id(id.into()), it))),
+            );
         }
         data
     });

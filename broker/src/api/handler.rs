@@ -13,6 +13,7 @@ use tercet_wire::{decode_request, encode_response};
 use super::metadata::AutoCreation;
 use super::refusal::Refusal;
 use super::rules::{self, Subject};
+use super::vantage::Vantage;
 use crate::broker::Broker;
 
 /// Kafka waits this long for the controller, whatever timeout the request names.
@@ -36,6 +37,7 @@ pub(super) struct Call<'a> {
     pub broker: &'a Arc<Broker>,
     pub auto_creation: &'a Arc<AutoCreation>,
     pub peer: &'a Address,
+    pub vantage: &'a Vantage,
     pub client_id: &'a str,
     pub version: i16,
     pub correlation_id: i32,

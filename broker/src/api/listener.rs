@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
+use futures_util::future::select_all;
 use futures_util::stream::FuturesUnordered;
 use tercet_host::net::Listener;
 
 use super::connection::Connection;
 use super::metadata::AutoCreation;
 use super::refusal::{Refusal, Refusals};
+use super::vantage::Vantage;
+use crate::Error;
 use crate::broker::Broker;
 
 /// Whatever `max.connections` says, which is unlimited by default.
@@ -24,16 +27,30 @@ pub(super) struct Shared {
     pub refusals: Refusals,
 }
 
+/// Each with its name, which the main one lacks.
+type Listeners = Vec<(Option<String>, Box<dyn Listener>)>;
+
+pub(crate) async fn listen(broker: &Broker) -> Result<Listeners, Error> {
+    let others = broker.config.other_listeners.iter().map(|(name, endpoint)| (Some(name.clone()), endpoint));
+    let mut listeners = Vec::new();
+    for (name, endpoint) in Vec::from_iter([(None, &broker.config.client)].into_iter().chain(others)) {
+        let listener = broker.host.network().listen(&endpoint.listen).await;
+        listeners.push((name, listener.map_err(|source| Error::Listen { address: endpoint.listen.clone(), source })?));
+    }
+    Ok(listeners)
+}
+
 /// Serves clients until dropped, which closes every connection.
-pub(crate) async fn serve(broker: Arc<Broker>, mut listener: Box<dyn Listener>) {
+pub(crate) async fn serve(broker: Arc<Broker>, mut listeners: Listeners) {
     let refusals = Refusals::new(&broker.host, &broker.events);
     let shared = Arc::new(Shared { broker: broker.clone(), auto_creation: Arc::default(), refusals });
     let mut connections = FuturesUnordered::new();
     loop {
-        let accepted = tokio::select! {
+        let accepting = select_all(Vec::from_iter(listeners.iter_mut().map(|(_, listener)| listener.accept())));
+        let (accepted, index) = tokio::select! {
             biased;
             Some(_) = connections.next() => continue,
-            accepted = listener.accept() => accepted,
+            (accepted, index, _) = accepting => (accepted, index),
         };
         let limit = broker.settings().max_connections.min(CONNECTIONS_MAX);
         let descriptors = broker.host.disk().descriptors();
@@ -45,7 +62,8 @@ pub(crate) async fn serve(broker: Arc<Broker>, mut listener: Box<dyn Listener>) 
                 shared.refusals.report(peer.to_string(), &Refusal::OutOfDescriptors(descriptors));
             }
             Ok((stream, peer)) => {
-                connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, peer).run()));
+                let vantage = Vantage::new(&broker, listeners[index].0.clone(), &peer);
+                connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, peer, vantage).run()));
             }
             Err(error) => {
                 tracing::warn!(%error, open = connections.len(), "cannot accept a client");

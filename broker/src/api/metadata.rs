@@ -48,8 +48,9 @@ impl Handler for MetadataRequest {
         if self.include_topic_authorized_operations {
             topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
         }
-        let brokers = live_brokers(&image)
-            .map(|broker| with_endpoint!(MetadataResponseBroker::default().with_node_id(broker.id.0.into()), broker));
+        let brokers = live_brokers(&image).map(|broker| {
+            with_endpoint!(call, MetadataResponseBroker::default().with_node_id(broker.id.0.into()), broker)
+        });
         let mut response = MetadataResponse::default()
             .with_brokers(brokers.collect())
             .with_cluster_id(image.cluster_id.map(|id| id.to_string().into()))

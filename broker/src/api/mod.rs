@@ -37,11 +37,12 @@ mod offset_for_leader_epoch;
 mod probes;
 mod produce;
 mod sasl;
+mod vantage;
 
 use kafka_protocol::messages;
 
 use handler::{Api, Call, Handler, Reply};
-pub(crate) use listener::serve;
+pub(crate) use listener::{listen, serve};
 pub use rules::rule_targets;
 
 /// Every request that is answered, in order of key.

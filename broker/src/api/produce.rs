@@ -157,6 +157,7 @@ fn hint_at_leader(
         let image = call.broker.image();
         let (id, epoch, endpoint) = codes::current_leader(&image, name);
         result.current_leader = LeaderIdAndEpoch::default().with_leader_id(id.into()).with_leader_epoch(epoch);
-        leaders.extend(endpoint.map(|it| (id, with_endpoint!(NodeEndpoint::default().with_node_id(id.into()), it))));
+        leaders
+            .extend(endpoint.map(|it| (id, with_endpoint!(call, NodeEndpoint::default().with_node_id(id.into()), it))));
     }
 }

@@ -59,11 +59,13 @@ pub fn register(
 fn registration(request: &RegisterBrokerRequest, epoch: BrokerEpoch) -> Result<Registration, Failure> {
     let invalid = |message: String| Failure::new(ErrorCode::INVALID_REQUEST, message);
     let address = |text: &str| text.parse::<Address>().map_err(|error| invalid(error.to_string()));
+    let others = request.other_listeners.iter().map(|other| Ok((other.name.clone(), address(&other.address)?)));
     Ok(Registration {
         id: BrokerId::from_wire(request.broker_id).ok_or_else(|| invalid("A broker id cannot be negative.".into()))?,
         epoch,
         incarnation: Uuid::from_slice(&request.incarnation_id),
         client_address: address(&request.client_address)?,
+        other_addresses: others.collect::<Result<_, Failure>>()?,
         rpc_address: address(&request.rpc_address)?,
         rack: request.rack.clone(),
         fenced: true,

@@ -57,6 +57,7 @@ impl Bench {
             cluster_id: CLUSTER.to_bytes(),
             incarnation_id: vec![self.ids; 16].into(),
             client_address: "here:1".into(),
+            other_listeners: Vec::new(),
             rpc_address: "here:2".into(),
             rack: None,
             lost_records: false,

@@ -2,64 +2,87 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tercet_host::Host;
-use tercet_host::disk::Lock;
-use tercet_ids::Uuid;
+use tercet_host::disk::{Lock, Open};
+use tercet_ids::{ControllerId, Uuid};
 use tercet_proto::launch::ControllerConfig;
 use tercet_settings::properties;
 
-use super::stored;
+use super::{kinship, stored};
 use crate::Error;
 
 const META: &str = "meta.properties";
+/// Enough for the line that gives a file's version.
+const HEAD_BYTES: usize = 64;
 const FILE_BYTES_MAX: u64 = 1 << 30;
 
 pub struct Directory {
     pub host: Host,
-    pub cluster_id: Option<Uuid>,
+    /// Unset only until a controller that was given no id has learnt its cluster's.
+    pub cluster_id: Arc<OnceLock<Uuid>>,
+    id: ControllerId,
     path: PathBuf,
-    _lock: Lock,
+    lock: Option<Lock>,
 }
 
 impl Directory {
-    /// Formats the directory if it is new, and refuses one that belongs to another node.
-    pub fn open(host: &Host, config: &ControllerConfig) -> Result<Self, Error> {
-        let path = config.dir.clone();
-        let lock = host.disk().create_dir_synced(&path).and_then(|()| host.disk().lock(&path.join(".lock")));
-        let lock = lock.map_err(|source| match source.kind() {
+    /// Formats the directory if it is new. One that is not this node's is refused before anything is written.
+    pub async fn open(host: &Host, config: &ControllerConfig) -> Result<Self, Error> {
+        let (path, disk) = (config.dir.clone(), host.disk());
+        let mut directory =
+            Self { host: host.clone(), cluster_id: Arc::default(), id: config.id, path: path.clone(), lock: None };
+        let meta = directory.read(META)?;
+        let stored = meta.as_ref().map(|meta| directory.owner(meta, config)).transpose()?.flatten();
+        for name in ["vote", "log", "snapshot"] {
+            let head = disk.open(&directory.path(name), Open::Read).and_then(|file| file.read_at(0, HEAD_BYTES));
+            if let Some(version) = head.ok().and_then(|head| stored::later_version(name, &head)) {
+                return Err(Error::LaterVersion { path: directory.path(name), version });
+            }
+        }
+        if let Some(ours) = stored.filter(|_| config.cluster_id.is_none()) {
+            kinship::poll(host, config, ours).await?;
+        }
+        let lock = disk.create_dir_synced(&path).and_then(|()| disk.lock(&path.join(".lock")));
+        directory.lock = Some(lock.map_err(|source| match source.kind() {
             io::ErrorKind::WouldBlock => Error::InUse { dir: path.clone() },
             _ => Error::Disk { path: path.clone(), source },
-        })?;
-        let mut directory = Self { host: host.clone(), cluster_id: config.cluster_id, path, _lock: lock };
-        match directory.read(META)? {
-            Some(content) => directory.adopt(&content, config)?,
-            None => {
-                let cluster = config.cluster_id.map(|id| format!("cluster.id={id}\n")).unwrap_or_default();
-                let text = format!("#Written by Tercet\nversion=1\nnode.id={}\n{cluster}", config.id);
-                host.disk().replace(&directory.path(META), text.as_bytes()).map_err(directory.failed(META))?;
-            }
+        })?);
+        match stored.or(config.cluster_id) {
+            Some(id) if meta.is_some() => _ = directory.cluster_id.set(id),
+            None if meta.is_some() => {}
+            id => directory.claim_for(id)?,
         }
         Ok(directory)
     }
 
-    fn adopt(&mut self, meta: &[u8], config: &ControllerConfig) -> Result<(), Error> {
+    pub fn claim_for(&self, cluster_id: Option<Uuid>) -> Result<(), Error> {
+        let cluster = cluster_id.map(|id| format!("cluster.id={id}\n")).unwrap_or_default();
+        let text = format!("#Written by Tercet\nversion=1\nnode.id={}\n{cluster}", self.id);
+        self.host.disk().replace(&self.path(META), text.as_bytes()).map_err(self.failed(META))?;
+        cluster_id.into_iter().for_each(|id| _ = self.cluster_id.set(id));
+        Ok(())
+    }
+
+    /// The cluster that `meta` names, if it is this node's.
+    fn owner(&self, meta: &[u8], config: &ControllerConfig) -> Result<Option<Uuid>, Error> {
         let meta = properties::parse(meta).map_err(|error| self.damaged(META, error.to_string()))?;
         let field = |name: &str| meta.get(name).map(|value| value.trim());
-        let (Some("1"), Some(node)) = (field("version"), field("node.id")) else {
-            return Err(self.damaged(META, "it needs version=1 and a node.id".to_owned()));
+        let node = match (field("version").and_then(|version| version.parse().ok()), field("node.id")) {
+            (Some(1), Some(node)) => node,
+            (Some(version @ 2..), _) => return Err(Error::LaterVersion { path: self.path(META), version }),
+            _ => return Err(self.damaged(META, "it needs version=1 and a node.id".to_owned())),
         };
         let cluster_id = field("cluster.id").map(str::parse::<Uuid>).transpose();
         let cluster_id = cluster_id.map_err(|error| self.damaged(META, error.to_string()))?;
         let owner = match cluster_id.zip(config.cluster_id) {
+            _ if field("directory.id").is_some() => format!("broker {node}"),
             Some((stored, given)) if stored != given => format!("cluster {stored}"),
             _ if node != config.id.to_string() => format!("controller {node}"),
-            _ => {
-                self.cluster_id = cluster_id.or(config.cluster_id);
-                return Ok(());
-            }
+            _ => return Ok(cluster_id),
         };
         Err(Error::NotOurs { dir: self.path.clone(), owner })
     }

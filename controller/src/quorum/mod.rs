@@ -1,6 +1,7 @@
 //! The openraft shell, which turns decisions into commits.
 
 mod directory;
+mod kinship;
 mod log;
 mod machine;
 pub mod network;
@@ -72,8 +73,7 @@ pub struct Quorum {
     raft: Raft,
     id: ControllerId,
     voters: BTreeSet<ControllerId>,
-    /// `None` only until a cluster that was given no id has made one up.
-    cluster_id: Option<Uuid>,
+    directory: Arc<Directory>,
     /// A leader that no majority has answered for this long stops acting as one, as Kafka's does.
     patience: Duration,
     pub applied: Arc<Watch<Applied>>,
@@ -81,9 +81,9 @@ pub struct Quorum {
 
 impl Quorum {
     pub async fn open(host: &Host, config: &ControllerConfig, settings: &BrokerSettings) -> Result<Self, Error> {
-        let directory = Arc::new(Directory::open(host, config)?);
+        let directory = Arc::new(Directory::open(host, config).await?);
         let (log, machine) = (LogStore::open(directory.clone())?, Machine::open(directory.clone())?);
-        let (applied, cluster_id) = (machine.applied(), directory.cluster_id);
+        let (applied, cluster_id) = (machine.applied(), directory.cluster_id.clone());
         let peers = Peers { host: host.clone(), cluster_id, addresses: config.controllers.clone() };
         let raft = Raft::new(config.id, Arc::new(raft_config(settings)?), peers, log, machine).await;
         let raft = raft.map_err(|error| Error::Quorum(error.to_string()))?;
@@ -96,11 +96,21 @@ impl Quorum {
             return Err(Error::OtherVoters { dir: config.dir.clone(), stored: ids.join(",") });
         }
         let patience = settings.raft_election_min * 3 / 2;
-        Ok(Self { host: host.clone(), raft, id: config.id, voters, cluster_id, patience, applied })
+        Ok(Self { host: host.clone(), raft, id: config.id, voters, directory, patience, applied })
     }
 
     pub fn cluster_id(&self) -> Option<Uuid> {
-        self.cluster_id
+        self.directory.cluster_id.get().copied()
+    }
+
+    /// For a controller that was given no cluster id: ties a new directory to the cluster once it has
+    /// one, and makes sure that an old one is of this cluster.
+    pub async fn settle_cluster(&self, config: &ControllerConfig) -> Result<(), Error> {
+        match self.cluster_id() {
+            Some(_) if config.cluster_id.is_some() => Ok(()),
+            Some(ours) => kinship::establish(&self.host, config, ours).await,
+            None => self.directory.claim_for(Some(self.applied.wait_map(|applied| applied.image.cluster_id).await)),
+        }
     }
 
     pub async fn is_initialized(&self) -> bool {

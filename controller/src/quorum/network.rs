@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::future::Future;
 use std::io;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
@@ -57,7 +58,7 @@ impl Quorum {
     }
 
     fn admit<T>(&self, call: Call<T>) -> Answer<T> {
-        match self.cluster_id.zip(call.cluster_id) {
+        match self.cluster_id().zip(call.cluster_id) {
             Some((ours, theirs)) if ours != theirs => Err(format!("it belongs to cluster {ours}, not {theirs}")),
             _ => Ok(call.message),
         }
@@ -67,7 +68,7 @@ impl Quorum {
 #[derive(Clone)]
 pub struct Peers {
     pub host: Host,
-    pub cluster_id: Option<Uuid>,
+    pub cluster_id: Arc<OnceLock<Uuid>>,
     pub addresses: BTreeMap<ControllerId, Address>,
 }
 
@@ -92,8 +93,13 @@ impl Peer {
         let Peers { host, cluster_id, addresses } = &self.peers;
         let answer = match addresses.get(&self.id) {
             Some(address) => {
-                let answer =
-                    rpc::call(host, address, &Call { cluster_id: *cluster_id, message }, option.hard_ttl()).await;
+                let answer = rpc::call(
+                    host,
+                    address,
+                    &Call { cluster_id: cluster_id.get().copied(), message },
+                    option.hard_ttl(),
+                )
+                .await;
                 answer.map_err(|error| error.to_string()).flatten()
             }
             None => Err("its address is not known".to_owned()),

@@ -74,11 +74,8 @@ pub fn line(value: &impl Serialize) -> Vec<u8> {
 pub fn parse<T: DeserializeOwned>(kind: &str, content: &[u8]) -> Result<Vec<(T, u64)>, String> {
     let mut lines = content.split_inclusive(|&byte| byte == b'\n');
     let first = lines.next().unwrap_or_default();
-    let version = str::from_utf8(first).ok().and_then(|first| first.strip_prefix(&format!("tercet {kind} ")));
-    match version.and_then(|version| version.trim().parse::<u32>().ok()) {
-        Some(VERSION) => {}
-        Some(other) => return Err(format!("a later Tercet wrote it in version {other}, and this one knows {VERSION}")),
-        None => return Err(format!("it does not begin as a {kind} file does")),
+    if version(kind, first) != Some(VERSION) {
+        return Err(format!("it does not begin as a {kind} file does"));
     }
     let (mut values, mut end) = (Vec::new(), first.len() as u64);
     while let Some(line) = lines.next() {
@@ -91,6 +88,15 @@ pub fn parse<T: DeserializeOwned>(kind: &str, content: &[u8]) -> Result<Vec<(T, 
         values.push((serde_json::from_str(json).map_err(|error| format!("line {number}: {error}"))?, end));
     }
     Ok(values)
+}
+
+pub fn later_version(kind: &str, content: &[u8]) -> Option<u32> {
+    version(kind, content).filter(|&version| version > VERSION)
+}
+
+fn version(kind: &str, content: &[u8]) -> Option<u32> {
+    let first = str::from_utf8(content.split(|&byte| byte == b'\n').next()?).ok()?;
+    first.strip_prefix(&format!("tercet {kind} "))?.trim().parse().ok()
 }
 
 fn checked(line: &[u8]) -> Option<&str> {

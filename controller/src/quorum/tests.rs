@@ -161,5 +161,6 @@ fn the_first_version_of_a_log_line_is_kept() {
     let line = format!("{:08x} {json}\n", crc32c::crc32c(json.as_bytes()));
     let parsed = stored::parse::<stored::LogLine>("log", format!("tercet log 1\n{line}").as_bytes()).unwrap();
     assert_eq!(stored::line(&parsed[0].0), line.as_bytes());
-    assert!(stored::parse::<stored::LogLine>("log", b"tercet log 2\n").unwrap_err().contains("version 2"));
+    assert_eq!(stored::later_version("log", b"tercet log 2\n"), Some(2));
+    assert!(stored::parse::<stored::LogLine>("log", b"tercet log 2\n").is_err());
 }

@@ -3,6 +3,7 @@
 mod descriptors;
 mod disk;
 mod grpc;
+mod neighbours;
 mod tcp;
 
 use std::io;
@@ -22,7 +23,12 @@ pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
 }
 
 pub fn host(ports: Ports) -> Host {
-    Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(LiveNetwork::new(ports)), rand::random())
+    host_with_token(ports, None)
+}
+
+/// Its calls carry the token, and it answers only calls that do.
+pub fn host_with_token(ports: Ports, token: Option<&str>) -> Host {
+    Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(LiveNetwork::new(ports, token)), rand::random())
 }
 
 pub struct LiveMachine;

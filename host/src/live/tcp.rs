@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::grpc;
+use super::{grpc, neighbours};
 use crate::Rope;
 use crate::net::{Address, CallError, Listener, Network, Service, Serving, Stream};
 
@@ -27,11 +27,13 @@ pub enum Ports {
 pub struct LiveNetwork {
     ports: Ports,
     channels: grpc::Channels,
+    pass: Option<grpc::Pass>,
 }
 
 impl LiveNetwork {
-    pub fn new(ports: Ports) -> Self {
-        Self { ports, channels: grpc::Channels::default() }
+    pub fn new(ports: Ports, token: Option<&str>) -> Self {
+        let pass = token.map(grpc::Pass::new);
+        Self { ports, channels: grpc::Channels::new(pass.clone()), pass }
     }
 
     async fn bind(&self, on: &Address) -> io::Result<Sockets> {
@@ -74,7 +76,11 @@ impl Network for LiveNetwork {
     }
 
     async fn serve(&self, on: &Address, service: Arc<dyn Service>) -> io::Result<Serving> {
-        Ok(grpc::serve(self.bind(on).await?, service))
+        Ok(grpc::serve(self.bind(on).await?, service, self.pass.clone()))
+    }
+
+    fn own_ip_for(&self, peer: &Address) -> Option<String> {
+        neighbours::own_ip_for(peer)
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Registration {
     pub epoch: BrokerEpoch,
     pub incarnation: Uuid,
     pub client_address: Address,
+    /// By the listener's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_addresses: BTreeMap<String, Address>,
     pub rpc_address: Address,
     pub rack: Option<String>,
     pub fenced: bool,

@@ -76,7 +76,7 @@ impl Cluster {
     }
 
     /// Gives a node its share. One that is down gets it when it starts, and one that stays paused when it resumes.
-    async fn apply(&self, node: NodeId, table: &FaultTable) -> Result<(), Error> {
+    pub(super) async fn apply(&self, node: NodeId, table: &FaultTable) -> Result<(), Error> {
         let Some(run) = self.run_of(node) else { return Ok(()) };
         let pause = table.pauses(node);
         if pause && self.is_paused(node) {

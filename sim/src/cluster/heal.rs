@@ -20,6 +20,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 impl Cluster {
     /// Starts a node again in place. Its other faults stay.
     pub async fn start(&self, target: &str) -> Result<Healed, Error> {
+        self.require_own_processes()?;
         let nodes = self.resolve(target).await?;
         let mut healed = self.restore(&nodes, |_| false).await?;
         healed.hints.extend(self.pause_hints(nodes.into_iter()));
@@ -27,6 +28,7 @@ impl Cluster {
     }
 
     pub async fn resume(&self, target: &str) -> Result<Healed, Error> {
+        self.require_own_processes()?;
         let nodes = self.resolve(target).await?;
         let chosen =
             |fault: &Fault| fault.kind == FaultKind::Pause && fault.node.is_some_and(|node| nodes.contains(&node));
@@ -82,6 +84,10 @@ impl Cluster {
 
         let in_order = self.layout().nodes().filter(|node| nodes.contains(node));
         let mut started: Vec<NodeId> = in_order.filter(|&node| self.run_of(node).is_none()).collect();
+        if self.layout().foreign {
+            let hints = started.iter().map(|node| format!("{node} is down; start it on its own host"));
+            return Ok(Healed { healed: self.counted(healed), started: Vec::new(), hints: hints.collect() });
+        }
         for &node in &started {
             self.launch(node, &changing).await?;
         }

@@ -22,6 +22,8 @@ pub struct Layout {
     pub control: Option<String>,
     /// The supervisor's process id, where it has one.
     pub pid: Option<u32>,
+    /// Others started the nodes, perhaps on other hosts, and the supervisor only calls them.
+    pub foreign: bool,
 }
 
 impl Layout {

@@ -10,6 +10,7 @@ mod conditions;
 mod enforce;
 mod fault_table;
 mod faults;
+mod foreign;
 mod frame;
 mod gather;
 mod groups;

@@ -13,6 +13,7 @@ use crate::seam::unsynced;
 
 impl Cluster {
     pub async fn pause(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
+        self.require_own_processes()?;
         let nodes = self.resolve(&target).await?;
         let (changing, table) = self.begin_change().await;
         if let Some(node) =
@@ -26,6 +27,7 @@ impl Cluster {
     }
 
     pub async fn stop(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
+        self.require_own_processes()?;
         let nodes = self.resolve(&target).await?;
         let (changing, mut table) = self.begin_change().await;
         // It has to run in order to hand over.
@@ -48,6 +50,7 @@ impl Cluster {
 
     /// `kill`, `powercut` or `wipe`.
     pub(crate) async fn take_down(&self, request: NodeFaultRequest, kind: FaultKind) -> Result<Injected, Error> {
+        self.require_own_processes()?;
         let nodes = match kind {
             FaultKind::Wipe => self.resolve_brokers(&request.target, "be wiped").await?,
             _ => self.resolve(&request.target).await?,

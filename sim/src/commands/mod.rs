@@ -130,7 +130,7 @@ impl Attached {
             BTreeMap::from_iter(layout.brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())));
         let root = |id, path| -> Arc<dyn LogRoot> {
             // Only a cluster of real processes has real files, among which there could be links.
-            match layout.pid {
+            match layout.pid.filter(|_| !layout.foreign) {
                 Some(_) => Arc::new(RealRoot(path)),
                 None => Arc::new(VirtualRoot { disk: cluster.disk(id), path }),
             }

@@ -10,6 +10,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue};
+use tercet_host::net::is_same_token;
 
 use super::{Error, ErrorKind};
 use crate::playground;
@@ -62,7 +63,11 @@ impl Guard {
         }
         let shown = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let shown = shown.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        if self.token.as_ref().is_some_and(|token| !shown.is_some_and(|shown| same(shown, token))) {
+        if self
+            .token
+            .as_ref()
+            .is_some_and(|token| !shown.is_some_and(|shown| is_same_token(shown.as_bytes(), token.as_bytes())))
+        {
             let message = "this cluster listens beyond loopback; send `Authorization: Bearer TOKEN`, with the token \
                            from the file `token` in its directory";
             return Err(Error::new(ErrorKind::Unauthorized, message));
@@ -80,12 +85,6 @@ impl Guard {
             rest => rest.strip_prefix(':')?.parse().ok(),
         })
     }
-}
-
-/// Takes as long wherever the two differ, so that timing does not give the token away.
-fn same(a: &str, b: &str) -> bool {
-    let difference = a.bytes().zip(b.bytes()).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
-    a.len() == b.len() && difference == 0
 }
 
 #[cfg(test)]

@@ -111,6 +111,8 @@ impl ClusterFile {
             journal: Some(dir.notes_of(NodeId::Broker(id))),
             log_root: dir.data_of(NodeId::Broker(id)),
             client: self.exposure.client_endpoint(ports.client_port),
+            other_listeners: BTreeMap::new(),
+            adapts_address: self.exposure.adapts_address(),
             rpc: rpc_endpoint(ports.rpc_port),
             controllers: voters.clone(),
             settings: settings.clone(),
@@ -132,6 +134,7 @@ impl ClusterFile {
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
             control: Some(format!("http://{}", self.control_address())),
             pid: Some(std::process::id()),
+            foreign: false,
         }
     }
 }

@@ -46,6 +46,10 @@ impl ClusterDir {
         self.0.join("cluster.json")
     }
 
+    pub(super) fn attach_file(&self) -> PathBuf {
+        self.0.join("attached.json")
+    }
+
     pub(super) fn supervisor_lock(&self) -> PathBuf {
         self.0.join("supervisor.lock")
     }

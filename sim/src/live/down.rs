@@ -7,6 +7,7 @@ use tercet_admin::Console;
 use tercet_host::Host;
 use tercet_proto::node::NodeId;
 
+use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
 use super::{ClusterDir, connect, wipe};
 use crate::commands::{Failure, Format};
@@ -34,15 +35,12 @@ struct Report {
 }
 
 pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
+    if AttachFile::read(dir)?.is_some() {
+        return detach(args, host, dir, console).await;
+    }
     let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
     let was_running = dir.is_running()?;
-    if let Ok(attached) = connect(host, dir) {
-        // It may exit before it has answered. Only its lock tells whether it has gone.
-        let _ = attached.control.shutdown().await;
-    }
-    dir.vacated(EXIT_LIMIT).await.map_err(|error| {
-        Error::failed(format!("the cluster in {dir} has not stopped ({error}); kill its supervisor{}", dir.holder()))
-    })?;
+    stop(host, dir).await?;
 
     // A throw-away cluster has taken its files with it.
     if args.wipe
@@ -72,4 +70,23 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
         (false, false) => format!("The cluster in {dir} was not running.\n"),
     };
     args.format.print(console, &Report { dir: dir.to_string(), was_running, wiped, unclean }, text).await
+}
+
+async fn detach(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
+    if args.wipe {
+        return Err(Error::invalid("an attached supervisor does not own the nodes' files; leave --wipe out").into());
+    }
+    stop(host, dir).await?;
+    let report = Report { dir: dir.to_string(), was_running: true, wiped: false, unclean: Vec::new() };
+    args.format.print(console, &report, || "Detached. The nodes go on running.\n".to_owned()).await
+}
+
+async fn stop(host: &Host, dir: &ClusterDir) -> Result<(), Error> {
+    if let Ok(attached) = connect(host, dir) {
+        // It may exit before it has answered. Only its lock tells whether it has gone.
+        let _ = attached.control.shutdown().await;
+    }
+    dir.vacated(EXIT_LIMIT).await.map_err(|error| {
+        Error::failed(format!("the cluster in {dir} has not stopped ({error}); kill its supervisor{}", dir.holder()))
+    })
 }

@@ -12,6 +12,7 @@ use serde::Serialize;
 use tercet_admin::Console;
 use tercet_admin::tools::TOOLS;
 
+use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
 use super::dir::is_absent;
 use super::{ClusterDir, cannot};
@@ -30,7 +31,9 @@ struct Report {
 
 pub async fn run(format: Format, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
     // With no cluster, there would be no `down --wipe` to remove the links.
-    ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
+    if AttachFile::read(dir)?.is_none() {
+        ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
+    }
     let names = TOOLS.iter().map(|tool| tool.name).chain(["server-stop"]);
     let names = names.flat_map(|name| [format!("kafka-{name}"), format!("kafka-{name}.sh")]);
     let report = Report { dir: dir.to_string(), bin: dir.bin().display().to_string(), tools: names.collect() };

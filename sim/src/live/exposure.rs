@@ -1,20 +1,13 @@
-//! How far a cluster can be reached, and the token that guards it beyond loopback.
+//! How far a cluster can be reached.
 
-use std::fs;
-use std::io::Write;
 use std::net::{IpAddr, Ipv4Addr};
-use std::os::unix::fs::OpenOptionsExt;
 
 use serde::{Deserialize, Serialize};
 use tercet_host::{Address, Host};
 use tercet_proto::launch::Endpoint;
 
-use super::dir::is_absent;
-use super::{ClusterDir, cannot};
+use super::{ClusterDir, token};
 use crate::control::{Error, Guard};
-
-const TOKEN_VARIABLE: &str = "TERCET_TOKEN";
-const TOKEN_BYTES: std::ops::RangeInclusive<usize> = 16..=512;
 
 /// These last for one start, so that a plain `up` never opens a cluster to the network.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
@@ -23,7 +16,8 @@ pub(super) struct Exposure {
     /// [default: loopback]
     #[arg(long, value_name = "ADDR", value_parser = listen_address)]
     pub listen: Option<IpAddr>,
-    /// The name that clients are told to use for the brokers [default: ADDR, or 127.0.0.1]
+    /// The name that all clients are told to use for the brokers [default: ADDR, or with 0.0.0.0 the address by
+    /// which each one reaches this machine]
     #[arg(long, value_name = "HOST", value_parser = host_name)]
     pub advertise: Option<String>,
     /// One more name by which the control API may be called; may be repeated
@@ -55,54 +49,33 @@ impl Exposure {
     /// Makes this start's token, if it needs one.
     pub(super) fn guard(&self, host: &Host, dir: &ClusterDir) -> Result<Guard, Error> {
         let names = self.listen.map(|_| self.near_ip().to_string()).into_iter().chain(self.advertise.clone());
-        let token = self.needs_token().then(|| new_token(host)).transpose()?;
-        token.iter().try_for_each(|token| write_token(dir, token))?;
+        let token = self.needs_token().then(|| token::given_or_new(host)).transpose()?;
+        token.iter().try_for_each(|token| token::write(dir, token))?;
         Ok(Guard { names: names.chain(self.allow_host.clone()).collect(), token })
     }
 
     pub(super) fn read_token(&self, dir: &ClusterDir) -> Result<Option<String>, Error> {
-        let read = || fs::read_to_string(dir.token()).map_err(cannot("read", &dir.token()));
-        Ok(self.needs_token().then(read).transpose()?.map(|token| token.trim().to_owned()))
+        self.needs_token().then(|| token::read(dir)).transpose()
     }
 
     pub(super) fn hint(&self) -> Option<&'static str> {
-        match (self.listen, &self.advertise) {
-            (Some(ip), None) if ip.is_unspecified() => {
-                Some("clients are told to use 127.0.0.1; for those elsewhere, name this machine with --advertise")
-            }
-            _ => None,
-        }
+        self.adapts_address().then_some(
+            "clients on this machine's own networks are told its address there, and the rest 127.0.0.1; for those \
+             elsewhere, name this machine with --advertise",
+        )
+    }
+
+    pub(super) fn adapts_address(&self) -> bool {
+        self.listen.is_some_and(|ip| ip.is_unspecified()) && self.advertise.is_none()
     }
 }
 
-fn new_token(host: &Host) -> Result<String, Error> {
-    let Some(given) = std::env::var_os(TOKEN_VARIABLE).filter(|given| !given.is_empty()) else {
-        return Ok(host.random_bytes::<24>().iter().map(|byte| format!("{byte:02x}")).collect());
-    };
-    let is_usable = |token: &String| TOKEN_BYTES.contains(&token.len()) && token.bytes().all(|b| b.is_ascii_graphic());
-    given.into_string().ok().filter(is_usable).ok_or_else(|| {
-        Error::invalid(format!(
-            "{TOKEN_VARIABLE} must be 16 to 512 ASCII characters with no spaces; unset it for a random one"
-        ))
-    })
-}
-
-/// As a new file, since an old one would keep its permissions.
-fn write_token(dir: &ClusterDir, token: &str) -> Result<(), Error> {
-    let path = dir.token();
-    let write = || {
-        fs::remove_file(&path).or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) })?;
-        writeln!(fs::File::options().write(true).create_new(true).mode(0o600).open(&path)?, "{token}")
-    };
-    write().map_err(cannot("write", &path))
-}
-
-fn listen_address(text: &str) -> Result<IpAddr, &'static str> {
+pub(super) fn listen_address(text: &str) -> Result<IpAddr, &'static str> {
     let text = if text == "localhost" { "127.0.0.1" } else { text.trim_matches(['[', ']']) };
     text.parse().map(|ip: IpAddr| ip.to_canonical()).map_err(|_| "write an IP address with no port, as in 0.0.0.0")
 }
 
-fn host_name(text: &str) -> Result<String, &'static str> {
+pub(super) fn host_name(text: &str) -> Result<String, &'static str> {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
     match text.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(ip) if ip.is_unspecified() => Err("nobody can connect to that; write a name or address of this machine"),

@@ -13,6 +13,7 @@ use tercet_host::{Address, Host, Task};
 use tercet_proto::launch::BrokerConfig;
 use tokio::sync::oneshot;
 
+use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
 use super::{ClusterDir, RealRoot};
 use crate::cluster::{Cluster, Layout};
@@ -27,21 +28,27 @@ const DRAIN_LIMIT: Duration = Duration::from_millis(250);
 
 /// Finds the cluster that is running in a directory.
 pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
+    if let Some(file) = AttachFile::read(dir)? {
+        return file.connect(host, dir);
+    }
     let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
     // Once the supervisor is gone, its ports may be anyone's.
     if !dir.is_running()? {
         return Err(dir.not_running());
     }
-    let transport = Http { host: host.clone(), address: file.control_address(), token: file.exposure.read_token(dir)? };
     let Layout { brokers, controllers, .. } = file.layout(dir);
     let root = |broker: &BrokerConfig| Arc::new(RealRoot(broker.log_root.clone())) as Arc<dyn LogRoot>;
     Ok(Attached {
-        control: Control::new(host.clone(), Arc::new(transport)),
+        control: control(host, file.control_address(), file.exposure.read_token(dir)?),
         brokers: file.client_addresses(),
         advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
         controllers: controllers.into_keys().collect(),
         log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
     })
+}
+
+pub(super) fn control(host: &Host, address: Address, token: Option<String>) -> Control {
+    Control::new(host.clone(), Arc::new(Http { host: host.clone(), address, token }))
 }
 
 struct Http {

@@ -15,7 +15,7 @@ use bytes::Bytes;
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags};
 use tercet_host::disk::{File, Stat};
 
-use crate::terminal::{LogRoot, read_only};
+use crate::terminal::LogRoot;
 
 /// Without `NONBLOCK`, opening a FIFO would wait for a writer.
 const READING: OFlags = OFlags::RDONLY.union(OFlags::NONBLOCK).union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
@@ -87,21 +87,5 @@ impl File for ReadOnly {
 
     fn size(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
-    }
-
-    fn write_at(&self, _: u64, _: &[u8]) -> io::Result<()> {
-        read_only()
-    }
-
-    fn set_size(&self, _: u64) -> io::Result<()> {
-        read_only()
-    }
-
-    fn set_modified_ms(&self, _: i64) -> io::Result<()> {
-        read_only()
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        read_only()
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! DIR/cluster.json        ids, ports and settings, kept from one `up` to the next
+//! DIR/attached.json       in its place, while a supervisor is attached to nodes that others started
 //! DIR/supervisor.lock     locked for as long as the supervisor runs
 //! DIR/nodes.lock          locked for as long as any of its nodes runs
 //! DIR/broker-N/           a log root, as Kafka's
@@ -13,6 +14,7 @@
 //! ```
 
 pub mod alone;
+pub mod attach;
 mod children;
 mod cluster_file;
 pub mod demo;
@@ -36,7 +38,9 @@ mod shortcut;
 mod signals;
 mod supervisor;
 mod throwaway;
+mod token;
 pub mod up;
+mod voters;
 mod wipe;
 
 use std::io;

@@ -39,6 +39,13 @@ pub(super) fn cluster(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error>
     locks(dir)
 }
 
+/// Removes what an attached supervisor made.
+pub(super) fn attachment(dir: &ClusterDir) -> Result<(), Error> {
+    remove_with(&dir.attach_file(), ".tmp")?;
+    remove(&dir.token())?;
+    locks(dir)
+}
+
 /// Empties a node's directory of all that is ours.
 pub(super) fn data(dir: &ClusterDir, node: NodeId) -> Result<(), Error> {
     let data = dir.data_of(node);

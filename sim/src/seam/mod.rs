@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tercet_host::disk::Open;
+use tercet_host::net::Service;
 use tercet_host::sync::Watch;
 use tercet_host::{Address, Disk, Host, Instant, Machine, Network};
 use tercet_proto::json_method;
@@ -61,6 +62,7 @@ struct Seam {
     /// For its random numbers.
     dice: Host,
     unsynced: Mutex<Unsynced>,
+    guest: Option<Arc<dyn Service>>,
     /// No less than what `dir` holds. `None` until a limit on that has made it worth measuring.
     used_bytes: Mutex<Option<u64>>,
     /// When a slow disk will have finished the latest write, by fault id.
@@ -74,12 +76,24 @@ type Turn = Arc<tokio::sync::Mutex<()>>;
 impl Wiring {
     /// A new process with the disk and network of `bare`, behind the wrappers.
     pub fn host(self, machine: Arc<dyn Machine>, bare: &Host) -> Host {
+        let unsynced = Unsynced::open(bare.disk().clone(), &self.notes);
+        self.wrap(machine, bare, unsynced, None)
+    }
+
+    /// For a node with no supervisor to cut its power. `guest` answers one that attaches.
+    pub(crate) fn host_alone(self, machine: Arc<dyn Machine>, bare: &Host, guest: Arc<dyn Service>) -> Host {
+        let unsynced = Unsynced::unnoted(bare.disk().clone(), &self.notes);
+        self.wrap(machine, bare, unsynced, Some(guest))
+    }
+
+    fn wrap(self, machine: Arc<dyn Machine>, bare: &Host, unsynced: Unsynced, guest: Option<Arc<dyn Service>>) -> Host {
         let Self { table, dir, notes, heartbeats_to } = self;
         let disk = bare.disk().clone();
         let seam = Arc::new(Seam {
             table: Watch::new(table),
             hits: Mutex::default(),
-            unsynced: Mutex::new(Unsynced::open(disk.clone(), &notes)),
+            unsynced: Mutex::new(unsynced),
+            guest,
             dir,
             notes,
             heartbeats_to,

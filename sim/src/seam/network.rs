@@ -19,6 +19,7 @@ use super::{METHODS, Peer, Seam, SeamHits, Table, Way};
 
 /// Only the supervisor calls these.
 const NODE_METHODS: &str = "/tercet.v1.Node/";
+const ATTACH_METHODS: &str = "/tercet.v1.Attach/";
 
 #[derive(Clone)]
 pub(super) struct Faulty {
@@ -88,6 +89,10 @@ impl Network for Faulty {
             .route(|seam, _: SeamHits| async move { seam.hits.lock().clone() });
         self.inner.serve(on, Arc::new(Calls { node, own, seam: self.seam.clone() })).await
     }
+
+    fn own_ip_for(&self, peer: &Address) -> Option<String> {
+        self.inner.own_ip_for(peer)
+    }
 }
 
 struct Calls {
@@ -104,6 +109,9 @@ impl Service for Calls {
         }
         if method.starts_with(NODE_METHODS) {
             return self.node.answer(method, request).await;
+        }
+        if let Some(guest) = self.seam.guest.as_ref().filter(|_| method.starts_with(ATTACH_METHODS)) {
+            return guest.answer(method, request).await;
         }
         self.seam.table.wait_for(|table| !table.frozen).await;
         let reply = self.node.answer(method, request).await;

@@ -41,10 +41,14 @@ struct Notes {
 }
 
 impl Unsynced {
+    pub(super) fn unnoted(disk: Arc<dyn Disk>, notes: &Path) -> Self {
+        Self { disk, path: file(notes), notes: None, ids: BTreeMap::new(), files: BTreeMap::new(), last_id: 0 }
+    }
+
     /// Goes on from the notes of earlier processes, since a kill syncs nothing.
     pub(super) fn open(disk: Arc<dyn Disk>, notes: &Path) -> Self {
-        let (path, earlier) = (file(notes), read(&*disk, notes).unwrap_or_default());
-        let mut unsynced = Self { disk, path, notes: None, ids: BTreeMap::new(), files: BTreeMap::new(), last_id: 0 };
+        let earlier = read(&*disk, notes).unwrap_or_default();
+        let mut unsynced = Self::unnoted(disk, notes);
         for (path, length) in earlier {
             let id = unsynced.identify(&path);
             unsynced.files.insert(id, (path, Some(length)));

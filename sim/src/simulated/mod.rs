@@ -88,6 +88,8 @@ impl Setup {
             journal: self.journals.then(|| Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             log_root: DATA_DIR.into(),
             client: endpoint(NodeId::Broker(id), CLIENT_PORT),
+            other_listeners: Default::default(),
+            adapts_address: false,
             rpc: endpoint(NodeId::Broker(id), RPC_PORT),
             controllers: voters.clone(),
             settings: self.settings.clone(),
@@ -109,6 +111,7 @@ impl Setup {
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
             control: None,
             pid: None,
+            foreign: false,
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 use tercet_host::Disk;
-use tercet_host::disk::{File, Lock, Open, Stat};
+use tercet_host::disk::{File, Lock, Open, Stat, read_only};
 use tercet_host::memory::EPOCH_MS;
 
 use super::syntax::Word;
@@ -22,7 +22,7 @@ pub trait LogRoot: Send + Sync {
     fn open(&self, path: &Path) -> io::Result<Arc<dyn File>>;
 }
 
-/// A log root on a virtual disk, which has no links.
+/// A log root on a disk that shows no links: a virtual one, or another host's.
 pub(crate) struct VirtualRoot {
     pub disk: Arc<dyn Disk>,
     pub path: PathBuf,
@@ -154,10 +154,6 @@ fn plainly(error: io::Error) -> io::Error {
         _ => return error,
     };
     io::Error::new(error.kind(), words)
-}
-
-pub(crate) fn read_only<T>() -> io::Result<T> {
-    Err(io::Error::new(ErrorKind::ReadOnlyFilesystem, "the terminal writes no files"))
 }
 
 impl Disk for Files {

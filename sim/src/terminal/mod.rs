@@ -25,7 +25,7 @@ use tercet_ids::BrokerId;
 
 pub use complete::Completion;
 pub use files::LogRoot;
-pub(crate) use files::{VirtualRoot, read_only};
+pub(crate) use files::VirtualRoot;
 
 use crate::commands::text::printable;
 use crate::commands::{Attached, Loads, Look};

@@ -24,13 +24,19 @@ impl CleanShutdown {
         disk.replace(&path, text.as_bytes()).during("write", &path)
     }
 
-    /// Reads the marker and removes it for good. Call it before opening any log, since that changes files.
-    pub fn take(disk: &dyn Disk, root: &Path) -> Result<Option<Self>, LogError> {
+    pub fn read(disk: &dyn Disk, root: &Path) -> Result<Option<Self>, LogError> {
+        let content = files::read_whole(disk, &root.join(FILE_NAME))?;
+        Ok(content.map(|content| Self { broker_epoch: broker_epoch(&String::from_utf8_lossy(&content)) }))
+    }
+
+    /// Removes the marker for good. Call it before opening any log, since that changes files.
+    pub fn remove(disk: &dyn Disk, root: &Path) -> Result<(), LogError> {
         let path = root.join(FILE_NAME);
-        let Some(content) = files::read_whole(disk, &path)? else { return Ok(None) };
-        disk.remove_file(&path).during("remove", &path)?;
-        disk.sync_dir(root).during("sync", root)?;
-        Ok(Some(Self { broker_epoch: broker_epoch(&String::from_utf8_lossy(&content)) }))
+        if disk.exists(&path).during("read", &path)? {
+            disk.remove_file(&path).during("remove", &path)?;
+            disk.sync_dir(root).during("sync", root)?;
+        }
+        Ok(())
     }
 }
 

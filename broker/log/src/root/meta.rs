@@ -33,7 +33,7 @@ impl MetaProperties {
                 directory_id: field(text, "directory.id")?,
                 cluster_id: field(text, "cluster.id")?,
             }),
-            other => Err(format!("its version is {other}, and only 1 is known")),
+            other => Err(format!("its version is {other}, and only 1 is known; use the program that wrote it")),
         }
     }
 

@@ -20,10 +20,16 @@ use tercet_host::disk::Lock;
 
 use crate::error::{IoContext, LogError};
 
+const LOCK: &str = ".lock";
+
+pub fn has_lock_file(disk: &dyn Disk, root: &Path) -> Result<bool, LogError> {
+    disk.exists(&root.join(LOCK)).during("read", root)
+}
+
 /// Creates the root if need be, and keeps other brokers out of it until the result is dropped.
 pub fn lock(disk: &dyn Disk, root: &Path) -> Result<Lock, LogError> {
     disk.create_dir_synced(root).during("create", root)?;
-    let path = root.join(".lock");
+    let path = root.join(LOCK);
     match disk.lock(&path) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(LogError::Locked { path }),
         other => other.during("lock", &path),

@@ -45,10 +45,13 @@ impl Handler for FindCoordinatorRequest {
         let entry = |key: &str| {
             let found = Coordinator::default().with_key(text(key));
             match find(key) {
-                Ok(Registration { id, client_address, .. }) => found
-                    .with_node_id(id.0.into())
-                    .with_host(text(&client_address.host))
-                    .with_port(client_address.port.into()),
+                Ok(coordinator) => {
+                    let address = call.vantage.address_of(coordinator);
+                    found
+                        .with_node_id(coordinator.id.0.into())
+                        .with_host(address.host.into())
+                        .with_port(address.port.into())
+                }
                 Err((error, message)) => found
                     .with_node_id((-1).into())
                     .with_port(-1)

@@ -29,6 +29,7 @@ impl Bench {
             epoch: EPOCH,
             incarnation: Uuid::ZERO,
             client_address: Address::new("here", 1),
+            other_addresses: Default::default(),
             rpc_address: Address::new("here", 2),
             rack: None,
             fenced: false,

@@ -17,7 +17,10 @@ use tonic::{Code, Status};
 use tower::ServiceExt;
 
 use super::framing::{Messages, framed};
-use super::{CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, STREAM_WINDOW, root_cause};
+use super::{
+    CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, Pass, STREAM_WINDOW, WRONG_TOKEN,
+    root_cause,
+};
 use crate::Rope;
 use crate::net::{Address, CallError};
 
@@ -26,12 +29,15 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const IDLE_LINES_MAX: usize = 4;
 
 /// One connection to each peer, made on first use and again after it breaks.
-#[derive(Default)]
-pub(in crate::live) struct Channels(Mutex<BTreeMap<Address, Peer>>);
+pub(in crate::live) struct Channels {
+    peers: Mutex<BTreeMap<Address, Peer>>,
+    pass: Option<Pass>,
+}
 
 struct Peer {
     channel: Channel,
     idle: BTreeMap<&'static str, Vec<Line>>,
+    has_refused_token: bool,
 }
 
 /// An open stream. A call that is given up drops it, which tells the other side.
@@ -41,52 +47,72 @@ struct Line {
 }
 
 impl Channels {
+    pub fn new(pass: Option<Pass>) -> Self {
+        Self { peers: Mutex::default(), pass }
+    }
+
     pub async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
         let mut line = match self.idle_line(to, method) {
             Some(line) => {
                 send(&line.requests, request);
                 line
             }
-            None => open(self.channel(to)?, method, request).await?,
+            None => {
+                let opened = open(self.channel(to)?, method, self.pass.as_ref(), request).await;
+                opened.inspect_err(|error| self.warn_of_token(to, error))?
+            }
         };
         let reply = line.replies.next().await.map_err(failure)?;
-        if let Some(peer) = self.0.lock().get_mut(to) {
+        if let Some(peer) = self.peers.lock().get_mut(to) {
             let idle = peer.idle.entry(method).or_default();
             idle.extend((idle.len() < IDLE_LINES_MAX).then_some(line));
         }
         Ok(reply)
     }
 
+    /// Callers retry in silence, and this would never mend itself.
+    fn warn_of_token(&self, to: &Address, error: &CallError) {
+        if matches!(error, CallError::Refused(why) if why == WRONG_TOKEN)
+            && self.peers.lock().get_mut(to).is_some_and(|peer| !std::mem::replace(&mut peer.has_refused_token, true))
+        {
+            tracing::warn!("{to} {error}");
+        }
+    }
+
     fn idle_line(&self, to: &Address, method: &str) -> Option<Line> {
-        let mut peers = self.0.lock();
+        let mut peers = self.peers.lock();
         let idle = peers.get_mut(to)?.idle.get_mut(method)?;
         // Nothing is due on an idle line, so whatever has come is its end.
         std::iter::from_fn(|| idle.pop()).find_map(|mut it| it.replies.next().now_or_never().is_none().then_some(it))
     }
 
     fn channel(&self, to: &Address) -> Result<Channel, CallError> {
-        let mut peers = self.0.lock();
+        let mut peers = self.peers.lock();
         if let Some(peer) = peers.get(to) {
             return Ok(peer.channel.clone());
         }
-        let channel = Endpoint::from_shared(format!("http://{to}"))
+        let mut endpoint = Endpoint::from_shared(format!("http://{to}"))
             .map_err(|error| unreachable(&error))?
             .connect_timeout(CONNECT_TIMEOUT)
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_frame_size(FRAME_BYTES)
-            .connect_lazy();
-        peers.insert(to.clone(), Peer { channel: channel.clone(), idle: BTreeMap::new() });
+            .max_frame_size(FRAME_BYTES);
+        if !to.is_loopback() {
+            endpoint = endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT);
+        }
+        let channel = endpoint.connect_lazy();
+        peers.insert(to.clone(), Peer { channel: channel.clone(), idle: BTreeMap::new(), has_refused_token: false });
         Ok(channel)
     }
 }
 
-async fn open(channel: Channel, method: &'static str, first: Bytes) -> Result<Line, CallError> {
+async fn open(channel: Channel, method: &'static str, pass: Option<&Pass>, first: Bytes) -> Result<Line, CallError> {
     let (requests, mut queued) = mpsc::unbounded_channel();
     send(&requests, first);
     let frame = |piece| Ok::<_, Status>(Frame::data(piece));
     let body = StreamBody::new(stream::poll_fn(move |context| queued.poll_recv(context).map(|it| it.map(frame))));
     let request = http::Request::post(method).header(header::CONTENT_TYPE, CONTENT_TYPE).header(header::TE, "trailers");
+    let request = pass.into_iter().fold(request, |request, pass| request.header(header::AUTHORIZATION, &*pass.0));
     let request = request.version(http::Version::HTTP_2).body(Body::new(body)).map_err(|error| unreachable(&error))?;
     let response = channel.oneshot(request).await.map_err(|error| unreachable(&error))?;
     match Status::from_header_map(response.headers()) {
@@ -102,7 +128,7 @@ fn send(requests: &mpsc::UnboundedSender<Bytes>, message: Bytes) {
 
 fn failure(status: Status) -> CallError {
     match status.code() {
-        Code::InvalidArgument => CallError::Refused(status.message().into()),
+        Code::InvalidArgument | Code::Unauthenticated => CallError::Refused(status.message().into()),
         _ => CallError::Unreachable(status.source().map_or_else(|| status.message().into(), root_cause)),
     }
 }

@@ -8,6 +8,8 @@ mod framing;
 mod server;
 
 use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
 
 pub(super) use client::Channels;
 pub(super) use server::serve;
@@ -18,6 +20,22 @@ const CONNECTION_WINDOW: u32 = 16 << 20;
 /// Records that arrive in one frame go to the disk from the buffer that they were read into.
 const FRAME_BYTES: u32 = 2 << 20;
 const CONTENT_TYPE: &str = "application/grpc";
+
+/// Across hosts a link can die in silence, and TCP would then retry at ever longer intervals.
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+const PING_TIMEOUT: Duration = Duration::from_secs(3);
+
+const WRONG_TOKEN: &str = "the token is missing or wrong; give every node the same TERCET_TOKEN";
+
+/// The `Authorization` that nodes on different hosts show each other when they open a stream.
+#[derive(Clone)]
+pub(super) struct Pass(Arc<str>);
+
+impl Pass {
+    pub fn new(token: &str) -> Self {
+        Self(format!("Bearer {token}").into())
+    }
+}
 
 fn root_cause(error: &(dyn Error + 'static)) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
@@ -64,7 +82,7 @@ mod tests {
         let held = tokio::net::TcpSocket::new_v4().unwrap();
         held.set_reuseport(true).unwrap();
         held.bind(([127, 0, 0, 1], 0).into()).unwrap();
-        let (network, (sender, waits)) = (LiveNetwork::new(Ports::Reserved), mpsc::unbounded_channel());
+        let (network, (sender, waits)) = (LiveNetwork::new(Ports::Reserved, Some("secret")), mpsc::unbounded_channel());
         let address = Address::new("127.0.0.1", held.local_addr().unwrap().port());
         let serving = network.serve(&address, Arc::new(Echo(sender))).await.unwrap();
         (network, address, serving, waits)
@@ -79,6 +97,15 @@ mod tests {
         }
         assert_eq!(call("bad".into()).await, Err(CallError::Refused("it is bad: 100%".into())));
         assert_eq!(call("a".into()).await.unwrap(), "aa");
+    }
+
+    #[tokio::test]
+    async fn a_call_without_the_token_is_refused() {
+        let (_, address, _serving, _) = served().await;
+        for token in [None, Some("secreT"), Some("")] {
+            let answer = LiveNetwork::new(Ports::Exclusive, token).call(&address, "/t.T/Echo", "a".into()).await;
+            assert_eq!(answer.map(drop), Err(CallError::Refused(super::WRONG_TOKEN.into())));
+        }
     }
 
     #[tokio::test]

@@ -15,16 +15,23 @@ use tonic::body::Body;
 use tonic::transport::Server;
 
 use super::framing::{Messages, framed};
-use super::{CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, STREAM_WINDOW, root_cause};
+use super::{
+    CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, Pass, STREAM_WINDOW, WRONG_TOKEN,
+    root_cause,
+};
 use crate::live::tcp::Sockets;
-use crate::net::{CallError, Service, Serving};
+use crate::net::{CallError, Service, Serving, is_same_token};
 use crate::{Host, Rope, Task};
 
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>) -> Serving {
-    let host = Host::current();
+pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>, pass: Option<Pass>) -> Serving {
+    let (host, pings) = (Host::current(), pass.is_some().then_some(PING_INTERVAL));
     let router = tower::service_fn(move |request: http::Request<Body>| {
+        let shown = request.headers().get(header::AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+        if pass.as_ref().is_some_and(|pass| !is_same_token(shown, pass.0.as_bytes())) {
+            return ready(Ok(Status::unauthenticated(WRONG_TOKEN).into_http()));
+        }
         let (uri, requests) = (request.uri().clone(), Messages::new(request.into_body()));
         ready(Ok::<_, Infallible>(Line { service: service.clone(), host: host.clone(), uri, requests }.respond()))
     });
@@ -36,6 +43,8 @@ pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>) -> Ser
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
         .max_frame_size(FRAME_BYTES)
+        .http2_keepalive_interval(pings)
+        .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .serve_with_incoming(router, incoming);
     Box::new(Task::new(tokio::spawn(async move {
         if let Err(error) = server.await {

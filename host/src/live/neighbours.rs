@@ -1,0 +1,46 @@
+//! Telling a client on one of this machine's own networks from one that came through a forwarded port.
+//!
+//! A container engine hands the host's connections to a container from the gateway's address, or
+//! from the container's own. Other containers connect from theirs.
+
+use std::net::{IpAddr, Ipv4Addr, UdpSocket};
+
+use crate::Address;
+
+/// Only Linux has it. Elsewhere nobody is a neighbour.
+const ROUTES: &str = "/proc/net/route";
+
+pub(super) fn own_ip_for(peer: &Address) -> Option<String> {
+    let IpAddr::V4(ip) = peer.host.parse::<IpAddr>().ok()?.to_canonical() else { return None };
+    if ip.is_loopback() || !is_neighbour(&std::fs::read_to_string(ROUTES).ok()?, ip) {
+        return None;
+    }
+    // This sends nothing. It only has the kernel choose a route.
+    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+    let own = socket.connect((ip, peer.port)).and_then(|()| socket.local_addr()).ok()?.ip();
+    (own != ip).then(|| own.to_string())
+}
+
+fn is_neighbour(table: &str, ip: Ipv4Addr) -> bool {
+    let ip = u32::from_ne_bytes(ip.octets());
+    let routes = Vec::from_iter(table.lines().filter_map(|line| {
+        let column = |index| u32::from_str_radix(line.split_whitespace().nth(index)?, 16).ok();
+        Some((column(1)?, column(2)?, column(7)?))
+    }));
+    routes.iter().all(|&(_, gateway, _)| gateway != ip)
+        && routes.iter().any(|&(network, gateway, mask)| gateway == 0 && mask != 0 && ip & mask == network)
+}
+
+#[cfg(all(test, target_endian = "little"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_container_is_a_neighbour_and_the_gateway_is_not() {
+        let table = "Iface Destination Gateway Flags RefCnt Use Metric Mask\n\
+                     eth0 00000000 010012AC 0003 0 0 0 00000000\n\
+                     eth0 000012AC 00000000 0001 0 0 0 0000FFFF\n";
+        let verdicts = [[172, 18, 0, 3], [172, 18, 0, 1], [192, 168, 65, 1]].map(|ip| is_neighbour(table, ip.into()));
+        assert_eq!(verdicts, [true, false, false]);
+    }
+}

@@ -1,0 +1,76 @@
+//! What a node with no supervisor answers to one that attaches: who it is, and what its files hold.
+
+use std::io;
+use std::path::{Component, PathBuf};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use tercet_host::disk::Stat;
+use tercet_host::net::Service;
+use tercet_proto::json_method;
+use tercet_proto::rpc::Router;
+
+use crate::cluster::NodeConfig;
+use crate::live::RealRoot;
+use crate::terminal::LogRoot;
+
+pub(super) const READ_BYTES_MAX: usize = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Introduce {}
+json_method!("/tercet.v1.Attach/Introduce", Introduce => NodeConfig);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct FileRequest {
+    pub in_journal: bool,
+    /// From the log root, or from the journal's directory.
+    pub path: PathBuf,
+    pub wanted: Wanted,
+}
+json_method!("/tercet.v1.Attach/File", FileRequest => Found);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Wanted {
+    Stat,
+    Names,
+    Content { position: u64, length: usize },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Found {
+    Stat(Stat),
+    Names(Vec<String>),
+    /// In base64.
+    Content(String),
+    Nothing,
+    Failure(String),
+}
+
+pub(in crate::live) fn guest(config: NodeConfig) -> Arc<dyn Service> {
+    let file = |config: Arc<NodeConfig>, request| async move {
+        find(&config, request).unwrap_or_else(|error| match error.kind() {
+            io::ErrorKind::NotFound => Found::Nothing,
+            _ => Found::Failure(error.to_string()),
+        })
+    };
+    Arc::new(Router::new(Arc::new(config)).route(|config, _: Introduce| async move { (*config).clone() }).route(file))
+}
+
+fn find(config: &NodeConfig, FileRequest { in_journal, path, wanted }: FileRequest) -> io::Result<Found> {
+    let NodeConfig::Broker(broker) = config else { return Ok(Found::Nothing) };
+    let Some(root) = (if in_journal { broker.journal.as_ref() } else { Some(&broker.log_root) }) else {
+        return Ok(Found::Nothing);
+    };
+    if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(io::Error::other("the path leads out of the broker's directory"));
+    }
+    let root = RealRoot(root.clone());
+    Ok(match wanted {
+        Wanted::Stat => root.stat(&path)?.map_or(Found::Nothing, Found::Stat),
+        Wanted::Names => Found::Names(root.list(&path)?),
+        Wanted::Content { position, length } => {
+            Found::Content(BASE64_STANDARD.encode(root.open(&path)?.read_at(position, length.min(READ_BYTES_MAX))?))
+        }
+    })
+}

@@ -1,0 +1,25 @@
+//! `completions`: a script for the user's shell.
+
+use std::collections::BTreeMap;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+use tercet_admin::Console;
+use tercet_sim::commands::{Failure, Format};
+
+use crate::arguments::Arguments;
+
+#[derive(clap::Args)]
+#[command(after_help = "For bash, add this to ~/.bashrc: eval \"$(tercet completions bash)\"")]
+pub struct Args {
+    shell: Shell,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Arguments::command(), "tercet", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    args.format.print(console, &BTreeMap::from([("script", &script)]), || script.to_string()).await
+}
