@@ -5,6 +5,8 @@ import json
 import shutil
 import subprocess
 from collections.abc import Iterator
+from http.client import HTTPConnection
+from pathlib import Path
 from typing import Literal, Self
 
 from playwright.sync_api import Browser, Locator, Page, expect, sync_playwright
@@ -26,12 +28,17 @@ def chromium() -> Iterator[Browser]:
 class Play:
     """A running `tercet play`."""
 
-    def __init__(self, *words: object, port: int = 0) -> None:
-        command = [str(word) for word in (TERCET, "play", *words, "--port", port, "--json")]
+    def __init__(self, *words: object, port: int = 0, program: Path = TERCET) -> None:
+        command = [str(word) for word in (program, "play", *words, "--port", port, "--json")]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         assert self.process.stdout
         self.url: str = json.loads(self.process.stdout.readline())["url"].split("#")[0].rstrip("/") + "/"
         self.port = int(self.url.rstrip("/").rsplit(":", 1)[1])
+
+    def get(self, path: str) -> bytes:
+        with contextlib.closing(HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET", f"/{path}")
+            return connection.getresponse().read()
 
     def __enter__(self) -> Self:
         return self

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import sysconfig
 import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -31,7 +32,8 @@ class TercetError(Exception):
 
 def find_binary() -> str:
     name = os.environ.get("TERCET_BIN") or "tercet"
-    if found := shutil.which(name):
+    # The wheel puts the binary beside this Python, which need not be on PATH.
+    if found := shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name):
         return os.path.abspath(found)
     raise TercetError(
         f"cannot find {name}: run `cargo install --locked --path .` in Tercet's source, "

@@ -1,0 +1,38 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with: { node-version: 22 }
+      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - run: bash .ci/run
+
+  package:
+    strategy:
+      fail-fast: false
+      matrix:
+        # The older Ubuntu, so that the binaries need no newer glibc.
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: bash deploy/package dist
+      - run: tar -xzf dist/*.tar.gz && ./tercet-*/tercet demo
+      - uses: actions/upload-artifact@v4
+        with:
+          name: tercet-${{ matrix.runner }}
+          path: dist
