@@ -24,6 +24,6 @@ pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
 pub use group::{GroupConfig, GroupConsumer};
-pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record, partition_for_key};
+pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record};
 pub use tercet_log::batch::Codec;
 pub use tools::{AddressMap, ToolContext};

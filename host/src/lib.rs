@@ -162,8 +162,4 @@ impl Host {
     pub fn resume(&self) {
         self.0.tasks.resume();
     }
-
-    pub fn is_killed(&self) -> bool {
-        self.0.tasks.is_killed()
-    }
 }

@@ -88,10 +88,6 @@ impl TaskGroup {
         let held = self.0.lock().held.take();
         held.into_iter().flatten().for_each(|(_, task)| task.wake());
     }
-
-    pub(crate) fn is_killed(&self) -> bool {
-        self.0.lock().killed
-    }
 }
 
 /// A task that ends when this value is dropped.

@@ -36,7 +36,6 @@ pub struct ConfigEntry {
     pub value: Option<String>,
     /// Kafka's `ConfigSource`: 1 topic, 2 broker, 3 cluster, 4 static, 5 default.
     pub source: i8,
-    pub read_only: bool,
     pub is_sensitive: bool,
     /// Every source that gives the setting a value, strongest first.
     pub synonyms: Vec<Synonym>,
@@ -189,7 +188,6 @@ fn entries(result: &DescribeConfigsResult) -> Result<Vec<ConfigEntry>, Error> {
         name: config.name.to_string(),
         value: config.value.as_ref().map(ToString::to_string),
         source: config.config_source,
-        read_only: config.read_only,
         is_sensitive: config.is_sensitive,
         synonyms: Vec::from_iter(config.synonyms.iter().map(|synonym| Synonym {
             name: synonym.name.to_string(),

@@ -26,14 +26,6 @@ pub(crate) struct Coordinator {
     known: Arc<Mutex<Option<Broker>>>,
 }
 
-impl Client {
-    /// The broker that coordinates a group, whether or not the group exists.
-    pub async fn find_coordinator(&self, group: &str) -> Result<Broker, Error> {
-        let coordinator = Coordinator::new(self, group);
-        self.retry(|| coordinator.find()).await
-    }
-}
-
 impl Coordinator {
     pub fn new(client: &Client, group: &str) -> Self {
         Self { client: client.clone(), group: GroupId(group.to_owned().into()), known: Arc::default() }

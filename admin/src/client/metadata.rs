@@ -21,7 +21,6 @@ const PROPAGATION_POLL_MAX: Duration = Duration::from_millis(50);
 /// The cluster as one broker sees it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Metadata {
-    pub cluster_id: Option<String>,
     /// The unfenced brokers, by id.
     pub brokers: Vec<Broker>,
     pub topics: BTreeMap<String, TopicMetadata>,
@@ -123,7 +122,7 @@ impl Metadata {
     }
 
     pub(super) fn from_response(response: MetadataResponse) -> Self {
-        let mut metadata = Self { cluster_id: response.cluster_id.map(|id| id.to_string()), ..Self::default() };
+        let mut metadata = Self::default();
         for broker in response.brokers {
             if let Ok(port) = broker.port.try_into() {
                 let address = Address::new(broker.host.as_str(), port);

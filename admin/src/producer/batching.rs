@@ -8,7 +8,7 @@ use super::{ProducerConfig, Record};
 use crate::TopicMetadata;
 
 /// The partition that Java's producer gives a key.
-pub fn partition_for_key(key: &[u8], partition_count: usize) -> i32 {
+fn partition_for_key(key: &[u8], partition_count: usize) -> i32 {
     ((murmur2(key) & 0x7fff_ffff) as usize % partition_count.max(1)) as i32
 }
 

@@ -19,7 +19,6 @@ use tercet_host::Instant;
 use tercet_ids::{BrokerId, Offset, ProducerEpoch, ProducerId, TopicPartition};
 use tercet_log::batch::{Builder, Codec};
 
-pub use batching::partition_for_key;
 use batching::{Group, Partitioner};
 use ledger::Ledger;
 use pipeline::{Outcomes, Pipeline, Sealed};

@@ -128,7 +128,6 @@ mod tests {
             name: name.to_owned(),
             value: Some(value.to_owned()),
             source,
-            read_only: false,
             is_sensitive: false,
         };
         let configs = [("min.insync.replicas", "2", 1), ("retention.ms", "604800000", 5)].map(entry);
