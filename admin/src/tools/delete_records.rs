@@ -28,7 +28,7 @@ const OFFSET_JSON_FILE: Opt = Opt::with_value(
     r#"The first offset to keep in each partition, or -1 to keep nothing:
        {"partitions": [{"topic": "orders", "partition": 0, "offset": 4}], "version": 1}"#,
 );
-const EXAMPLE: &str = r#"The file should look like {"partitions": [{"topic": "orders", "partition": 0, "offset": 4}]}"#;
+const EXAMPLE: &str = r#"{"partitions": [{"topic": "orders", "partition": 0, "offset": 4}]}"#;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a list of partitions")]
@@ -49,8 +49,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     options.require(OFFSET_JSON_FILE)?;
     let path = options.value(OFFSET_JSON_FILE)?.unwrap_or_default();
     let client = connect::client(options, context).await?;
-    let before = parse(&files::text(path, context).await?)
-        .map_err(|problem| Failure::new(format!("{path}: {problem}")).or_hint(Some(EXAMPLE.to_owned())))?;
+    let before = files::json(path, context, EXAMPLE, offsets).await?;
 
     let console = &context.console;
     console.println("Executing records delete operation").await?;
@@ -65,11 +64,8 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     Ok(())
 }
 
-fn parse(text: &str) -> Result<BTreeMap<TopicPartition, Offset>, String> {
-    let file: OffsetFile = serde_json::from_str(text).map_err(|error| error.to_string())?;
-    if let Some(version) = file.version.filter(|&version| version != 1) {
-        return Err(format!("Not supported version field value {version}"));
-    }
+fn offsets(file: OffsetFile) -> Result<BTreeMap<TopicPartition, Offset>, String> {
+    files::check_version(file.version)?;
     let mut before = BTreeMap::new();
     for Entry { topic, partition, offset } in file.partitions {
         let partition = TopicPartition::new(topic, partition);
@@ -110,7 +106,8 @@ mod tests {
             (r#"{"topic": "t", "partition": 0, "offset": "4"}"#, "at line 2"),
             (r#"{"topic": "t", "partition": 0, "offset": 4},"#, "trailing comma at line 3"),
         ] {
-            let found = parse(&format!("{{\"partitions\": [\r\n{entry}\r\n]}}")).unwrap_err();
+            let text = format!("{{\"partitions\": [\r\n{entry}\r\n]}}");
+            let found = serde_json::from_str::<OffsetFile>(&text).map(drop).unwrap_err().to_string();
             assert!(found.contains(problem), "{found}");
         }
     }

@@ -31,6 +31,14 @@ pub async fn json<F: DeserializeOwned, T>(
     parsed.and_then(check).map_err(|problem| Failure::new(format!("{path}: {problem}")).or_hint(hint))
 }
 
+/// Kafka's JSON files have one version, which may be left out.
+pub fn check_version(version: Option<i32>) -> Result<(), String> {
+    match version {
+        None | Some(1) => Ok(()),
+        Some(other) => Err(format!("Not supported version field value {other}")),
+    }
+}
+
 /// A file in UTF-8, or in the UTF-16 that PowerShell writes, without its byte order mark.
 pub async fn text(path: &str, context: &ToolContext) -> Result<String, Failure> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {

@@ -9,7 +9,7 @@ use tercet_ids::BrokerId;
 use super::connect::{BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use super::failure::Failure;
 use super::options::{Opt, Options};
-use super::{Tool, ToolContext, connect, java};
+use super::{Tool, ToolContext, connect, java, table};
 use crate::{LogDir, ReplicaSize};
 
 pub const TOOL: Tool = Tool {
@@ -56,7 +56,7 @@ fn list(options: &Options, option: Opt) -> Result<Vec<&str>, Failure> {
 }
 
 fn join(items: impl IntoIterator<Item: ToString>) -> String {
-    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(",")
+    table::join(items, ",")
 }
 
 /// Fields and items come in the order of Java's hash maps.

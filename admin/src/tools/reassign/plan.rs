@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, TopicPartition};
 
+use crate::tools::files::check_version;
+
 pub const EXAMPLE: &str = r#"{"partitions": [{"topic": "orders", "partition": 0, "replicas": [2, 3]}]}"#;
 pub const TOPICS_EXAMPLE: &str = r#"{"topics": [{"topic": "orders"}]}"#;
 const ANY_DIRECTORY: &str = "any";
@@ -109,10 +111,4 @@ pub fn to_json(placement: &Placement, directories: &Directories) -> String {
 pub fn repeated<T: Ord>(items: &[T]) -> Option<&T> {
     let mut seen = BTreeSet::new();
     items.iter().find(|item| !seen.insert(*item))
-}
-
-fn check_version(version: Option<i32>) -> Result<(), String> {
-    version
-        .filter(|&version| version != 1)
-        .map_or(Ok(()), |version| Err(format!("Not supported version field value {version}")))
 }

@@ -7,6 +7,7 @@ use tercet_settings::{Overrides, SettingError};
 use super::flags::{CONFIG, IF_NOT_EXISTS, PARTITIONS, REPLICA_ASSIGNMENT, REPLICATION_FACTOR, TOPIC};
 use crate::tools::failure::Failure;
 use crate::tools::options::Options;
+use crate::tools::table::join;
 use crate::tools::{advice, java};
 use crate::{Client, Console, NewTopic};
 
@@ -83,7 +84,6 @@ pub fn assignment(text: &str) -> Result<Vec<Vec<BrokerId>>, Failure> {
     if text.is_empty() {
         return Ok(partitions);
     }
-    let join = |ids: &[BrokerId], separator| ids.iter().map(BrokerId::to_string).collect::<Vec<_>>().join(separator);
     for (partition, list) in java::split(text, ',').into_iter().enumerate() {
         let broker = |id: &str| id.parse().map_err(|_| Failure::new(format!("For input string: \"{id}\"")));
         let replicas: Vec<BrokerId> =

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use tercet_ids::{BrokerId, TopicPartition, Uuid};
 
 use super::flags::{AT_MIN_ISR, UNAVAILABLE, UNDER_MIN_ISR, UNDER_REPLICATED, WITH_OVERRIDES};
-use crate::tools::java;
 use crate::tools::options::Options;
+use crate::tools::{java, table};
 use crate::{ConfigEntry, PartitionMetadata, Reassignment, TopicMetadata};
-
-const JAVA_MAP_CAPACITY: usize = 16;
 
 pub struct Report<'a> {
     pub options: &'a Options,
@@ -22,7 +20,7 @@ impl Report<'_> {
     pub fn topic(&self, topic: &TopicMetadata, mut configs: Vec<ConfigEntry>) -> String {
         let min_isr = configs.iter().find(|entry| entry.name == "min.insync.replicas");
         let min_isr = min_isr.and_then(|entry| entry.value.as_ref()?.parse().ok()).unwrap_or(1);
-        java::sort_as_hash_map(&mut configs, JAVA_MAP_CAPACITY, |entry| &entry.name);
+        java::sort_as_hash_map(&mut configs, java::DEFAULT_CAPACITY, |entry| &entry.name);
         configs.retain(|entry| !entry.is_default());
 
         let is_filtered =
@@ -96,7 +94,7 @@ impl Report<'_> {
 }
 
 fn ids(brokers: &[BrokerId]) -> String {
-    brokers.iter().map(BrokerId::to_string).collect::<Vec<_>>().join(",")
+    table::join(brokers, ",")
 }
 
 #[cfg(test)]
