@@ -1,7 +1,7 @@
 //! Byte streams, which clients use, and calls, which nodes use between themselves.
 //!
 //! A call carries one encoded protobuf message each way. The live host sends it over gRPC;
-//! the virtual one hands the bytes over, because HTTP/2 reads the real clock and would not repeat.
+//! the memory host hands the bytes over, because HTTP/2 reads the real clock and would not repeat.
 
 use std::fmt;
 use std::io;

@@ -63,7 +63,7 @@ pub fn topic_warnings(settings: &Overrides) -> String {
     settings.keys().filter(|name| has_no_effect(name)).map(|name| no_effect(name)).collect()
 }
 
-/// As [`topic_warnings`]. A broker accepts any name, so here a misspelt one is a warning too.
+/// As [`topic_warnings`]. Kafka's brokers accept any name, unlike ours, so a misspelt one is a warning too.
 pub fn broker_warnings(settings: &Overrides) -> String {
     let warning = |(name, value): (&String, &String)| match StaticSettings::new(
         Timing::Kafka,

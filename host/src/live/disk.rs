@@ -1,3 +1,5 @@
+//! The operating system's files.
+
 use std::fs;
 use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -10,7 +12,7 @@ use rustix::buffer::spare_capacity;
 use rustix::io::Errno;
 
 use super::descriptors::{self, Counted};
-use crate::disk::{Descriptors, Disk, File, Lock, Open, Stat, too_large};
+use crate::disk::{Descriptors, Disk, File, Lock, Open, Space, Stat, too_large};
 
 pub struct LiveDisk;
 
@@ -67,10 +69,10 @@ impl Disk for LiveDisk {
         fs::remove_dir(dir)
     }
 
-    fn space(&self, path: &Path) -> io::Result<Option<crate::disk::Space>> {
+    fn space(&self, path: &Path) -> io::Result<Option<Space>> {
         let volume = rustix::fs::statvfs(path)?;
         let bytes = |blocks: u64| blocks.saturating_mul(volume.f_frsize);
-        Ok(Some(crate::disk::Space { total_bytes: bytes(volume.f_blocks), usable_bytes: bytes(volume.f_bavail) }))
+        Ok(Some(Space { total_bytes: bytes(volume.f_blocks), usable_bytes: bytes(volume.f_bavail) }))
     }
 
     fn descriptors(&self) -> Descriptors {

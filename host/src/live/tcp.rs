@@ -1,3 +1,5 @@
+//! The operating system's network: streams over TCP, and calls over gRPC.
+
 use std::future::poll_fn;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};

@@ -35,9 +35,8 @@ pub const FORMATTER_PROPERTY: Opt = Opt::with_value(
     "formatter-property",
     "name=value",
     "How to print a record: print.timestamp, print.partition, print.offset, print.delivery, print.epoch, \
-     print.headers, \
-     print.key, print.value, key.separator, line.separator, headers.separator, null.literal, key.deserializer, \
-     value.deserializer, headers.deserializer. May be repeated.",
+     print.headers, print.key, print.value, key.separator, line.separator, headers.separator, null.literal, \
+     key.deserializer, value.deserializer, headers.deserializer. May be repeated.",
 );
 pub const FORMATTER_CONFIG: Opt = Opt::with_value("formatter-config", "file", "A properties file of the same.");
 pub const FORMATTER: Opt = Opt::with_value(

@@ -114,8 +114,7 @@ impl<'a> Source<'a> {
         let line = |(partition, jump)| match jump {
             Jump::Truncated { from, to } => format!(
                 "Warning: {partition} was truncated: its new leader lacks offsets {to} to {}, which were \
-                 already printed. \
-                 Reading on from {to}.\n",
+                 already printed. Reading on from {to}.\n",
                 from - 1
             ),
             Jump::OutOfRange { from } => {

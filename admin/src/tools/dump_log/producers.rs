@@ -53,15 +53,13 @@ fn producer_line(entry: &[u8; PRODUCER_BYTES]) -> String {
     let transaction = optional_long(Some(entry.get_i64()).filter(|&first_offset| first_offset != -1));
     let mut line = format!(
         "producerId: {id} producerEpoch: {epoch} coordinatorEpoch: {coordinator_epoch} currentTxnFirstOffset: \
-         {transaction} \
-         lastTimestamp: {timestamp}"
+         {transaction} lastTimestamp: {timestamp}"
     );
     if last_offset >= 0 {
         let first_sequence = last_sequence.wrapping_sub(delta) & i32::MAX;
         line += &format!(
             " firstSequence: {first_sequence} lastSequence: {last_sequence} lastOffset: {last_offset} \
-             offsetDelta: {delta} \
-             timestamp: {timestamp}"
+             offsetDelta: {delta} timestamp: {timestamp}"
         );
     }
     line
