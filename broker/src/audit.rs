@@ -51,7 +51,7 @@ pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Resul
             break;
         }
         for batch in Batches::new(chunk) {
-            next = batch.header().last_offset() + 1;
+            next = batch.header().next_offset();
             if batch.header().base_offset < request.to {
                 digest.add(&batch, &request).ok_or_else(|| format!("the batch before offset {next} is damaged"))?;
             }

@@ -34,7 +34,7 @@ struct Files {
     phase: Phase,
     /// A log was found to end before what had been synced.
     lost_records: bool,
-    /// What each checkpoint file now holds.
+    /// What each checkpoint file now holds, in the order of [`Checkpoint::ALL`], which the code here relies on.
     checkpoints: [(Checkpoint, Offsets); 4],
 }
 

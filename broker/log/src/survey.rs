@@ -16,7 +16,7 @@ pub(crate) struct Survey<'a> {
     pub high_watermark: Offset,
     /// Not below the log start.
     pub first_dirty: Offset,
-    /// The last pass of the cleaner stopped short, because its map was full.
+    /// The last pass of the cleaner stopped short, as when its map was full.
     pub pass_unfinished: bool,
 }
 

@@ -23,9 +23,7 @@ impl Handler for DescribeLogDirsRequest {
         }
         let topics = partitions.chunk_by(|left, right| left.name.topic == right.name.topic).map(|of_topic| {
             let described = of_topic.iter().map(|partition| {
-                let (bytes, lag) = partition.read_log(|log| {
-                    (log.segments().map(|segment| segment.bytes).sum::<u64>(), log.high_watermark() - log.log_end())
-                });
+                let (bytes, lag) = partition.read_log(|log| (log.bytes(), log.high_watermark() - log.log_end()));
                 DescribeLogDirsPartition::default()
                     .with_partition_index(partition.name.partition)
                     .with_partition_size(bytes as i64)

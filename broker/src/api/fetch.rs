@@ -99,7 +99,7 @@ fn is_enough(reads: &[Read], min_bytes: i32) -> bool {
     // A read that ended with its segment or its limit would be no longer after a wait.
     let cut_short = |fetched: &Fetched| {
         let last = Batches::new(fetched.records.clone()).last();
-        last.is_some_and(|batch| batch.header().last_offset() + 1 < fetched.high_watermark)
+        last.is_some_and(|batch| batch.header().next_offset() < fetched.high_watermark)
     };
     bytes as i64 >= min_bytes.into()
         || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.diverging.is_some() || cut_short(it)))

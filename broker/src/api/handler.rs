@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use tercet_host::{Address, Instant};
 use tercet_wire::{decode_request, encode_response};
 
-use super::metadata::AutoCreation;
+use super::auto_creation::AutoCreation;
 use super::refusal::Refusal;
 use super::rules::{self, Subject};
 use super::vantage::Vantage;

@@ -8,8 +8,8 @@ use futures_util::future::select_all;
 use futures_util::stream::FuturesUnordered;
 use tercet_host::net::Listener;
 
+use super::auto_creation::AutoCreation;
 use super::connection::Connection;
-use super::metadata::AutoCreation;
 use super::refusal::{Refusal, Refusals};
 use super::vantage::Vantage;
 use crate::Error;

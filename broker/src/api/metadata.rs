@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
@@ -13,21 +12,14 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
-use parking_lot::Mutex;
 use tercet_ids::{BrokerId, Uuid};
-use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::{Image, Partition, Topic, is_internal_topic};
-use tercet_proto::{ErrorCode, pb};
 
 use super::cluster_view::{
     CLUSTER_OPERATIONS, TOPIC_OPERATIONS, live_brokers, missing_topic, offline_replicas, stand_in_controller, text,
     wire_id, wire_ids, with_endpoint,
 };
 use super::{Call, Handler, Reply};
-use crate::groups;
-
-/// Topics beyond this many are left for the client's next attempt.
-const CREATING_MAX: usize = 1000;
 
 impl Handler for MetadataRequest {
     const SERVED: RangeInclusive<i16> = 0..=13;
@@ -127,46 +119,4 @@ fn describe_partition(image: &Image, number: i32, state: &Partition, version: i1
         .with_replica_nodes(replicas)
         .with_isr_nodes(listed(&state.isr))
         .with_offline_replicas(offline_replicas(image, state))
-}
-
-/// The topics that this broker has asked the controller to create, so that it asks once for each.
-#[derive(Default)]
-pub(super) struct AutoCreation {
-    creating: Mutex<BTreeSet<String>>,
-}
-
-impl AutoCreation {
-    pub fn begin<'a>(self: &Arc<Self>, call: &Call<'_>, names: impl Iterator<Item = &'a str>) {
-        let names: Vec<String> = {
-            let mut creating = self.creating.lock();
-            // The other internal topics belong to features that are not built.
-            let names = names.filter(|name| *name == OFFSETS_TOPIC || !is_internal_topic(name)).map(str::to_owned);
-            names.filter(|name| creating.len() < CREATING_MAX && creating.insert(name.clone())).collect()
-        };
-        if names.is_empty() {
-            return;
-        }
-        let with_defaults = |name: &String| match name.as_str() {
-            OFFSETS_TOPIC => groups::offsets_topic(&call.broker.settings()),
-            _ => pb::NewTopic { name: name.clone(), partitions: -1, replication_factor: -1, ..pb::NewTopic::default() },
-        };
-        let request =
-            pb::CreateTopicsRequest { topics: names.iter().map(with_defaults).collect(), validate_only: false };
-        let (this, broker, deadline) = (self.clone(), call.broker.clone(), call.controller_deadline());
-        call.broker.host.spawn(async move {
-            match broker.controller.ask(request, deadline).await {
-                Ok(response) => response.topics.iter().for_each(warn_if_refused),
-                Err(failure) => tracing::warn!(?names, %failure, "cannot create topics that a client asked for"),
-            }
-            this.creating.lock().retain(|name| !names.contains(name));
-        });
-    }
-}
-
-fn warn_if_refused(topic: &pb::CreatedTopic) {
-    if let Some(failure) =
-        topic.failure.as_ref().filter(|failure| failure.error_code() != ErrorCode::TOPIC_ALREADY_EXISTS)
-    {
-        tracing::warn!(topic = topic.name, %failure, "cannot create a topic that a client asked for");
-    }
 }

@@ -1,9 +1,11 @@
 //! The Kafka protocol, as clients speak it.
 //!
-//! Each request has one file, which translates it, calls the broker and translates back; Kafka's wire
-//! types go no further. To add a request, implement [`Handler`] for it in a new file and list it in
-//! [`APIS`], which feeds both dispatch and ApiVersions.
+//! Each request has one file, which translates it, calls the broker and translates back; of Kafka's wire
+//! types, only the errors of groups go further. To add a request, implement [`Handler`] for it in a new
+//! file, say in `rules/subjects.rs` how it fails, and list it in [`APIS`], which feeds both dispatch and
+//! ApiVersions.
 
+mod auto_creation;
 mod cluster_view;
 mod codes;
 mod connection;
@@ -11,6 +13,7 @@ mod handler;
 mod listener;
 mod refusal;
 mod rules;
+mod vantage;
 
 mod alter_configs;
 mod alter_partition_reassignments;
@@ -37,7 +40,6 @@ mod offset_for_leader_epoch;
 mod probes;
 mod produce;
 mod sasl;
-mod vantage;
 
 use kafka_protocol::messages;
 

@@ -327,7 +327,7 @@ impl Shard {
                 return Ok(book);
             }
             for batch in Batches::new(chunk) {
-                next = batch.header().last_offset() + 1;
+                next = batch.header().next_offset();
                 let Some(records) = batch.records(usize::MAX).ok().filter(|_| batch.crc_is_valid()) else {
                     let (file, byte) = self.partition.place_of(batch.header().base_offset).unwrap_or_default();
                     let cause =

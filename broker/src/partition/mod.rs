@@ -207,7 +207,7 @@ impl Partition {
         let led = state.leader().ok().map(|it| (it.isr_size(), it.min_isr(state.settings.min_insync_replicas)));
         Vitals {
             view,
-            bytes: state.log.segments().map(|segment| segment.bytes).sum(),
+            bytes: state.log.bytes(),
             segments: state.log.segments().count(),
             retention_bytes: state.settings.retention_bytes,
             lag: if led.is_some() { 0 } else { state.lag },

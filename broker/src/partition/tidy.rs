@@ -32,13 +32,12 @@ impl Partition {
 
     /// Returns `false` if it could not look, because the cleaner is at work on this log.
     pub fn retain(&self) -> Result<bool, String> {
-        let size = |log: &Log| log.segments().map(|segment| segment.bytes).sum::<u64>();
         let mut looked = true;
         self.tidy(|log| {
             looked = !log.is_cleaning();
-            let before = size(log);
+            let before = log.bytes();
             let outcome = log.retain();
-            self.context.counters.lock().bytes_deleted += before.saturating_sub(size(log));
+            self.context.counters.lock().bytes_deleted += before.saturating_sub(log.bytes());
             outcome
         })?;
         Ok(looked)

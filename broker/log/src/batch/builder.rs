@@ -139,10 +139,6 @@ impl Builder {
         )
     }
 
-    pub fn record_count(&self) -> usize {
-        self.header.record_count as usize
-    }
-
     /// The size of the batch so far, before compression.
     pub fn size(&self) -> usize {
         self.bytes.len()

@@ -2,7 +2,7 @@
 //!
 //! A batch is a 61-byte [`Header`] and then its records, which may be compressed as one stream. The
 //! same bytes go from the producer's socket to the disk, the follower and the consumer, so a
-//! [`Batch`] is a view of them, and its [`Records`] are decoded only to validate, compact or print.
+//! [`Batch`] is a view of them, and its [`Records`] are decoded only where their content matters.
 //!
 //! Every length and count in a batch is a claim by whoever sent it. None is used to allocate until
 //! it has been checked against the bytes that are really there.
@@ -98,22 +98,16 @@ impl Batch {
 /// The batches that lie back to back in a buffer.
 ///
 /// Iteration ends with the buffer or at the first thing that is not a whole batch. Iterate with
-/// `by_ref`, then ask [`Batches::position`] where that was and [`Batches::damage`] why.
+/// `by_ref`, then ask [`Batches::damage`] why.
 #[derive(Clone, Debug)]
 pub struct Batches {
     rest: Bytes,
-    position: usize,
     damage: Option<Damage>,
 }
 
 impl Batches {
     pub fn new(bytes: Bytes) -> Self {
-        Self { rest: bytes, position: 0, damage: None }
-    }
-
-    /// The size of the batches returned so far, which is where the next one starts.
-    pub fn position(&self) -> usize {
-        self.position
+        Self { rest: bytes, damage: None }
     }
 
     /// What stopped the iteration short of the buffer's end, if anything has.
@@ -131,7 +125,6 @@ impl Iterator for Batches {
         }
         let batch = Batch::parse(self.rest.clone()).inspect_err(|damage| self.damage = Some(*damage)).ok()?;
         self.rest.advance(batch.header.size());
-        self.position += batch.header.size();
         Some(batch)
     }
 }

@@ -16,6 +16,7 @@ mod open;
 mod read;
 mod retain;
 mod roll;
+mod snapshots;
 #[cfg(test)]
 pub(crate) mod tests;
 mod truncate;
@@ -145,6 +146,11 @@ impl Log {
             first_timestamp: segment.first_timestamp,
             largest_timestamp: segment.largest_timestamp().map(|entry| entry.timestamp),
         })
+    }
+
+    /// The size of the batches in all segments.
+    pub fn bytes(&self) -> u64 {
+        self.segments.iter().map(|segment| segment.size).sum()
     }
 
     pub fn producers(&self) -> &Producers {

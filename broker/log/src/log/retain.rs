@@ -51,7 +51,7 @@ impl Log {
 
     pub(crate) fn survey<'a>(&self, settings: &'a TopicSettings) -> Survey<'a> {
         let now_ms = self.host.wall_ms();
-        let mut bytes_after: u64 = self.segments.iter().map(|segment| segment.size).sum();
+        let mut bytes_after = self.bytes();
         let segments = self.segments().zip(&self.segments).map(|(facts, segment)| {
             bytes_after -= facts.bytes;
             // A file that cannot be inspected counts as new, which deletes nothing.

@@ -1,11 +1,10 @@
-//! Taking records off either end.
+//! Taking records off either end, and setting the files of removed segments aside for unlinking.
 
 use tercet_ids::Offset;
 
 use super::{Log, Notice};
 use crate::error::LogError;
-use crate::files::{self, CUTTING, DELETED, LazyFile, SNAPSHOT};
-use crate::producers::Producers;
+use crate::files::{CUTTING, DELETED, LazyFile, SNAPSHOT};
 use crate::segment::Segment;
 
 impl Log {
@@ -102,50 +101,5 @@ impl Log {
         self.remove_snapshots(|offset| offset > log_end)?;
         self.dir.sync()?;
         self.load_producers()
-    }
-
-    pub(super) fn remove_snapshots(&mut self, unwanted: impl Fn(Offset) -> bool) -> Result<(), LogError> {
-        self.unwritten_snapshots.retain(|&offset, _| !unwanted(offset));
-        let mut offsets = self.snapshots()?.into_iter().filter(|&offset| unwanted(offset));
-        offsets.try_for_each(|offset| self.dir.file_at(offset, SNAPSHOT).remove())
-    }
-
-    /// The offsets of the snapshot files, ascending.
-    fn snapshots(&self) -> Result<Vec<Offset>, LogError> {
-        let names = self.dir.list()?;
-        let parsed = names.iter().filter_map(|name| files::parse_name(name));
-        Ok(parsed.filter(|(_, suffix)| *suffix == SNAPSHOT).map(|(offset, _)| offset).collect())
-    }
-
-    /// The newest sound snapshot, and then the batches after it.
-    pub(super) fn load_producers(&mut self) -> Result<(), LogError> {
-        let (mut from, mut producers) = (Offset(0), Producers::default());
-        for offset in self.snapshots()?.into_iter().rev() {
-            let stored = self.dir.file_at(offset, SNAPSHOT).read_whole()?.unwrap_or_default();
-            let content = self.unwritten_snapshots.get(&offset).map_or(&stored[..], Vec::as_slice);
-            if let Some(found) = Producers::from_snapshot(content) {
-                (from, producers) = (offset, found);
-                break;
-            }
-        }
-        for index in self.segment_of(from)..self.segments.len() {
-            // A snapshot is empty for a moment while it is written, which after a gap reads as a lost tail.
-            let follows_gap = index > 0 && self.segments[index - 1].next_offset < self.segments[index].base;
-            let segment = &mut self.segments[index];
-            if segment.base > from && !follows_gap {
-                self.unwritten_snapshots.insert(segment.base, producers.to_snapshot());
-            }
-            let replayed = segment.position_of(from).and_then(|start| {
-                let mut scan = segment.scan(start.unwrap_or(segment.size))?;
-                while let Some(header) = scan.next_header()? {
-                    producers.record(&header);
-                }
-                Ok(())
-            });
-            // Damage in an old segment is reported by whoever reads it.
-            replayed.or_else(|error| if matches!(error, LogError::Damaged { .. }) { Ok(()) } else { Err(error) })?;
-        }
-        self.producers = producers;
-        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The files of a log root, which holds a directory for each of a broker's replicas.
 //!
-//! Whatever writes a file here also syncs it, so call it where blocking is allowed.
+//! Most of what writes a file here also syncs it, so call it where blocking is allowed.
 
 mod checkpoint;
 mod clean_shutdown;

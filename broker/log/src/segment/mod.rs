@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, VecDeque};
 use tercet_ids::Offset;
 
 pub(crate) use read::{Bounds, misplaced};
-pub use scan::Scan;
+pub(crate) use scan::Scan;
 
 use crate::batch::Header;
 use crate::error::LogError;

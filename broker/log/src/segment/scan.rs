@@ -1,10 +1,6 @@
 //! Walking a `.log` file from batch to batch.
 
-use std::path::Path;
-use std::sync::Arc;
-
 use bytes::Bytes;
-use tercet_host::Disk;
 
 use crate::batch::{Batch, Damage, Header};
 use crate::error::LogError;
@@ -15,7 +11,7 @@ const WINDOW_BYTES_MIN: usize = 8 << 10;
 const WINDOW_BYTES_MAX: usize = 256 << 10;
 
 /// A position in a `.log` file, with the bytes around it. It keeps the file open, even if it is unlinked.
-pub struct Scan {
+pub(crate) struct Scan {
     file: LazyFile,
     position: u64,
     end: u64,
@@ -24,23 +20,13 @@ pub struct Scan {
 }
 
 impl Scan {
-    pub(crate) fn new(file: &LazyFile, position: u64, end: u64) -> Result<Self, LogError> {
+    pub fn new(file: &LazyFile, position: u64, end: u64) -> Result<Self, LogError> {
         Ok(Self { file: file.reader()?, position, end, window: Bytes::new(), window_start: 0 })
-    }
-
-    /// Over a whole file.
-    pub fn open(disk: &Arc<dyn Disk>, path: &Path) -> Result<Self, LogError> {
-        let file = LazyFile::new(disk, path.to_owned());
-        Self::new(&file, 0, file.size()?.unwrap_or(0))
     }
 
     /// Where the next batch starts.
     pub fn position(&self) -> u64 {
         self.position
-    }
-
-    pub fn end(&self) -> u64 {
-        self.end
     }
 
     /// The header of the next batch, without moving on. Anything but a whole batch is [`LogError::Damaged`].
@@ -96,7 +82,7 @@ impl Scan {
         Ok(None)
     }
 
-    pub(crate) fn damaged(&self, fault: impl ToString) -> LogError {
+    pub fn damaged(&self, fault: impl ToString) -> LogError {
         self.file.damaged(self.position, fault)
     }
 
