@@ -6,13 +6,12 @@ use std::time::Duration;
 use tercet_ids::{BrokerEpoch, BrokerId, Uuid, Warp};
 use tercet_proto::CanFail;
 use tercet_proto::logs::WarpRequest;
-use tercet_proto::metadata::Image;
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
 use tercet_proto::pb::{
     self, AllocateProducerIdsRequest, AlterConfigsRequest, AlterPartitionRequest, BrokerHeartbeatRequest,
     BrokerHeartbeatResponse, CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse,
-    ListReassignmentsRequest, ListReassignmentsResponse, Reassignment, RegisterBrokerRequest,
+    ListReassignmentsRequest, RegisterBrokerRequest,
 };
 use tercet_proto::rpc::Router;
 
@@ -66,7 +65,7 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
             node.decide(move |draft, _, _| topics::delete(draft, &request)).await
         })
         .route(|node: Node, _: ListReassignmentsRequest| async move {
-            node.decide(|draft, _, _| Ok(reassignments(draft.image()))).await
+            node.decide(|draft, _, _| Ok(reassign::list(draft))).await
         })
 }
 
@@ -135,17 +134,4 @@ async fn describe_quorum(node: Node, _: pb::DescribeQuorumRequest) -> pb::Descri
         voters: voters.collect(),
         observers: observers.collect(),
     }
-}
-
-fn reassignments(image: &Image) -> ListReassignmentsResponse {
-    let ids = |brokers: &[BrokerId]| brokers.iter().map(|broker| broker.0).collect();
-    let moving = image.partitions().filter(|(_, _, state)| !state.adding.is_empty() || !state.removing.is_empty());
-    let reassignments = moving.map(|(topic, partition, state)| Reassignment {
-        topic: topic.name.clone(),
-        partition,
-        replicas: ids(&state.replicas),
-        adding: ids(&state.adding),
-        removing: ids(&state.removing),
-    });
-    ListReassignmentsResponse { failure: None, reassignments: reassignments.collect() }
 }

@@ -8,6 +8,7 @@ use tercet_proto::pb::{AlterConfigsRequest, AlterConfigsResponse, ConfigChange, 
 use tercet_settings::{Overrides, list_default, validate_dynamic};
 
 use super::Draft;
+use super::checks::invalid_config;
 
 const TOPIC: i32 = 2;
 const BROKER: i32 = 4;
@@ -124,8 +125,4 @@ fn differences(old: &Overrides, new: &Overrides) -> String {
     let set = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
     let unset = old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("{name} was unset"));
     set.map(|(name, value)| format!("{name}={value} was set")).chain(unset).collect::<Vec<_>>().join(", ")
-}
-
-fn invalid_config(message: impl Into<String>) -> Failure {
-    Failure::new(ErrorCode::INVALID_CONFIG, message)
 }

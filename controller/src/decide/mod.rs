@@ -3,6 +3,7 @@
 //! Nothing here waits, or reads a clock: time and randomness arrive as arguments.
 
 pub mod brokers;
+mod checks;
 pub mod configs;
 pub mod isr;
 pub mod leaders;
@@ -24,6 +25,7 @@ use tercet_settings::{Layers, StaticSettings, initial_cluster_configs};
 
 /// Decisions that are not yet committed. Each sees the image as the ones before it left it.
 pub struct Draft<'a> {
+    /// Its offset is still that of the last commit.
     image: Arc<Image>,
     fixed: &'a StaticSettings,
     records: Vec<Record>,
@@ -42,11 +44,6 @@ pub struct Decided {
 impl<'a> Draft<'a> {
     pub fn new(image: Arc<Image>, fixed: &'a StaticSettings) -> Self {
         Self { image, fixed, records: Vec::new(), news: Vec::new(), needs_quorum: false }
-    }
-
-    /// Its offset is still that of the last commit.
-    pub fn image(&self) -> &Arc<Image> {
-        &self.image
     }
 
     pub fn settings(&self) -> Layers<'_> {

@@ -8,8 +8,9 @@ use tercet_proto::metadata::{Image, Record, Topic};
 use tercet_proto::pb::{CreatePartitionsRequest, CreatePartitionsResponse, Failure, MorePartitions, Outcome, Replicas};
 
 use super::Draft;
+use super::checks::{PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, too_many_partitions};
 use super::placement::Placer;
-use super::topics::{PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, new_partition};
+use super::topics::new_partition;
 
 pub fn add(draft: &mut Draft<'_>, request: &CreatePartitionsRequest) -> CreatePartitionsResponse {
     let (mut results, mut room) = (Vec::new(), PARTITIONS_PER_REQUEST_MAX);
@@ -40,8 +41,7 @@ fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, ro
     if name == OFFSETS_TOPIC {
         return Err(invalid("More partitions would move every group away from its committed offsets."));
     }
-    let too_many = || Failure::new(ErrorCode::POLICY_VIOLATION, "Excessively large number of partitions per request.");
-    *room = room.checked_sub(total - have).ok_or_else(too_many)?;
+    *room = room.checked_sub(total - have).ok_or_else(too_many_partitions)?;
     let assignments = assign(&draft.image, topic, asked, total)?;
     if !validate_only {
         for (number, replicas) in (have as i32..).zip(assignments) {

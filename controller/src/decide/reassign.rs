@@ -1,13 +1,15 @@
-//! Starting and cancelling reassignments. One completes inside the ISR change that makes it ready.
+//! Starting, cancelling and listing reassignments. One completes inside the ISR change that makes it ready.
 
 use tercet_ids::BrokerId;
 use tercet_proto::ErrorCode;
 use tercet_proto::metadata::Partition;
-use tercet_proto::pb::{Failure, Move, Outcome, ReassignRequest, ReassignResponse};
+use tercet_proto::pb::{
+    Failure, ListReassignmentsResponse, Move, Outcome, ReassignRequest, ReassignResponse, Reassignment,
+};
 
 use super::Draft;
+use super::checks::check_replicas;
 use super::partition::{Assignment, Change, Policy};
-use super::topics::check_replicas;
 
 pub fn reassign(draft: &mut Draft<'_>, request: &ReassignRequest) -> ReassignResponse {
     let outcome = |asked: &Move| Outcome {
@@ -75,6 +77,20 @@ fn cancel(state: &Partition, policy: Policy, asked: &Move) -> Result<Change, Fai
     }
     let assignment = Some(Assignment { replicas, ..Assignment::default() });
     Ok(Change { assignment, isr: Some(isr), choice: policy.choice(), ..Change::default() })
+}
+
+pub fn list(draft: &Draft<'_>) -> ListReassignmentsResponse {
+    let ids = |brokers: &[BrokerId]| brokers.iter().map(|broker| broker.0).collect();
+    let moving =
+        draft.image.partitions().filter(|(_, _, state)| !state.adding.is_empty() || !state.removing.is_empty());
+    let reassignments = moving.map(|(topic, partition, state)| Reassignment {
+        topic: topic.name.clone(),
+        partition,
+        replicas: ids(&state.replicas),
+        adding: ids(&state.adding),
+        removing: ids(&state.removing),
+    });
+    ListReassignmentsResponse { failure: None, reassignments: reassignments.collect() }
 }
 
 fn without(brokers: &[BrokerId], others: &[BrokerId]) -> Vec<BrokerId> {

@@ -116,6 +116,13 @@ impl Bench {
         self.step(|draft, _, _| isr::alter(draft, &request)).unwrap().results[0].error_code.into()
     }
 
+    fn reassign(&mut self, target: Option<&[i32]>) -> Option<ErrorCode> {
+        let target = target.map(|brokers| Replicas { brokers: brokers.to_vec() });
+        let moves = vec![Move { topic: "t".into(), partition: 0, target }];
+        let request = ReassignRequest { moves, allow_replication_factor_change: true };
+        self.step(|draft, _, _| reassign::reassign(draft, &request)).results.remove(0).failure.map(|it| it.error_code())
+    }
+
     fn state(&self) -> &Partition {
         &self.image.topics["t"].partitions[0]
     }
@@ -283,15 +290,6 @@ fn rebalancing_waits_for_the_preferred_replica_to_be_in_sync() {
     bench.propose(2, &[2, 3, 1], |_| ());
     bench.step(|draft, _, _| leaders::rebalance(draft));
     assert_eq!(bench.shown(), "leader 1 epoch 2 isr 2,3,1 elr none");
-}
-
-impl Bench {
-    fn reassign(&mut self, target: Option<&[i32]>) -> Option<ErrorCode> {
-        let target = target.map(|brokers| Replicas { brokers: brokers.to_vec() });
-        let moves = vec![Move { topic: "t".into(), partition: 0, target }];
-        let request = ReassignRequest { moves, allow_replication_factor_change: true };
-        self.step(|draft, _, _| reassign::reassign(draft, &request)).results.remove(0).failure.map(|it| it.error_code())
-    }
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Creating and deleting topics. The messages are Kafka's, since clients show them.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use tercet_ids::{BrokerId, Uuid};
 use tercet_proto::ErrorCode;
@@ -14,10 +13,10 @@ use tercet_proto::pb::{
 use tercet_settings::{Overrides, check_topic_name};
 
 use super::Draft;
+use super::checks::{
+    PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, invalid_config, too_many_partitions,
+};
 use super::placement::Placer;
-
-/// Kafka's limit for one request.
-pub(super) const PARTITIONS_PER_REQUEST_MAX: usize = 10_000;
 
 pub fn create(
     draft: &mut Draft<'_>,
@@ -31,7 +30,7 @@ pub fn create(
         (assigned, _) => assigned,
     };
     if request.topics.iter().map(count).sum::<usize>() > PARTITIONS_PER_REQUEST_MAX {
-        return Err(Failure::new(ErrorCode::POLICY_VIOLATION, "Excessively large number of partitions per request."));
+        return Err(too_many_partitions());
     }
     let mut topics = Vec::new();
     for (asked, repeated) in distinct(&request.topics, |topic| &topic.name) {
@@ -100,14 +99,10 @@ fn check_new_name(image: &Image, name: &str) -> Result<(), Failure> {
 fn own_settings(draft: &Draft<'_>, entries: &[ConfigEntry]) -> Result<Overrides, Failure> {
     let null: Vec<&str> = entries.iter().filter(|entry| entry.value.is_none()).map(|entry| &*entry.name).collect();
     if !null.is_empty() {
-        let message = format!("Null value not supported for topic configs: {}", null.join(","));
-        return Err(Failure::new(ErrorCode::INVALID_CONFIG, message));
+        return Err(invalid_config(format!("Null value not supported for topic configs: {}", null.join(","))));
     }
     let given = entries.iter().filter_map(|entry| Some((entry.name.clone(), entry.value.clone()?))).collect();
-    draft
-        .fixed
-        .validate_topic(&given, &Overrides::new())
-        .map_err(|error| Failure::new(ErrorCode::INVALID_CONFIG, error.to_string()))
+    draft.fixed.validate_topic(&given, &Overrides::new()).map_err(|error| invalid_config(error.to_string()))
 }
 
 fn place(draft: &Draft<'_>, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failure> {
@@ -151,41 +146,6 @@ fn assigned(image: &Image, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failu
         return Err(refuse("partitions should be a consecutive 0-based integer sequence".to_owned()));
     }
     Ok(by_number.into_values().collect())
-}
-
-pub(super) fn check_active(image: &Image, replicas: &[BrokerId], number: impl Display) -> Result<(), String> {
-    if replicas.iter().any(|&broker| image.is_active(broker)) {
-        return Ok(());
-    }
-    Err(format!(
-        "All brokers specified in the manual partition assignment for partition {number} are fenced or in controlled \
-         shutdown."
-    ))
-}
-
-pub(super) fn check_replicas(image: &Image, replicas: &[BrokerId], expected: Option<usize>) -> Result<(), String> {
-    let includes = |what: String| Err(format!("The manual partition assignment includes {what}."));
-    if replicas.is_empty() {
-        return includes("an empty replica list".to_owned());
-    }
-    let mut sorted = replicas.to_vec();
-    sorted.sort();
-    for (position, broker) in sorted.iter().enumerate() {
-        if !image.brokers.contains_key(broker) {
-            return includes(format!("broker {broker}, but no such broker is registered"));
-        }
-        if sorted.get(position + 1) == Some(broker) {
-            return includes(format!("the broker {broker} more than once"));
-        }
-    }
-    match expected.filter(|&expected| expected != replicas.len()) {
-        Some(expected) => includes(format!(
-            "a partition with {} replica(s), but this is not consistent with previous partitions, which have \
-             {expected} replica(s)",
-            replicas.len()
-        )),
-        None => Ok(()),
-    }
 }
 
 pub fn delete(draft: &mut Draft<'_>, request: &DeleteTopicsRequest) -> Result<DeleteTopicsResponse, Failure> {
@@ -241,15 +201,4 @@ fn find<'a>(
 
 fn has_id(topic: &TopicRef) -> bool {
     Uuid::from_slice(&topic.topic_id) != Uuid::ZERO
-}
-
-/// The first item with each key, and whether there were more.
-pub(super) fn distinct<'a, T, K: Ord>(items: &'a [T], key: impl Fn(&'a T) -> K) -> impl Iterator<Item = (&'a T, bool)> {
-    let mut counts = BTreeMap::new();
-    items.iter().for_each(|item| *counts.entry(key(item)).or_insert(0_usize) += 1);
-    items.iter().filter_map(move |item| Some((item, counts.remove(&key(item))? > 1)))
-}
-
-pub(super) fn invalid(message: &str) -> Failure {
-    Failure::new(ErrorCode::INVALID_REQUEST, message)
 }

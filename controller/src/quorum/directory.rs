@@ -37,7 +37,7 @@ impl Directory {
             Self { host: host.clone(), cluster_id: Arc::default(), id: config.id, path: path.clone(), lock: None };
         let meta = directory.read(META)?;
         let stored = meta.as_ref().map(|meta| directory.owner(meta, config)).transpose()?.flatten();
-        for name in ["vote", "log", "snapshot"] {
+        for name in [stored::VOTE, stored::LOG, stored::SNAPSHOT] {
             let head = disk.open(&directory.path(name), Open::Read).and_then(|file| file.read_at(0, HEAD_BYTES));
             if let Some(version) = head.ok().and_then(|head| stored::later_version(name, &head)) {
                 return Err(Error::LaterVersion { path: directory.path(name), version });

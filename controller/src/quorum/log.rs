@@ -13,11 +13,8 @@ use tercet_host::disk::{File, Open};
 
 use super::Types;
 use super::directory::Directory;
-use super::stored::{self, Content, LogLine};
+use super::stored::{self, Content, LOG, LogLine, VOTE};
 use crate::Error;
-
-const LOG: &str = "log";
-const VOTE: &str = "vote";
 
 /// Clones share everything. openraft writes through one of them only.
 #[derive(Clone)]

@@ -14,11 +14,10 @@ use tercet_proto::metadata::{Commit, Image};
 use tokio::sync::Mutex;
 
 use super::directory::Directory;
-use super::stored::Snapshot;
+use super::stored::{SNAPSHOT, Snapshot};
 use super::{Proposal, Types};
 use crate::Error;
 
-const SNAPSHOT: &str = "snapshot";
 /// A broker that is further behind than this is sent the whole image.
 const RECENT_MAX: usize = 256;
 

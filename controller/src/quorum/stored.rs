@@ -18,6 +18,11 @@ use super::{Proposal, Types};
 
 const VERSION: u32 = 1;
 
+// A file's name is also the KIND in its first line.
+pub const VOTE: &str = "vote";
+pub const LOG: &str = "log";
+pub const SNAPSHOT: &str = "snapshot";
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Position {
     term: u64,
