@@ -23,7 +23,7 @@ pub(super) static OWN: &[Row] = &[
         .default("60000")
         .at_least(1),
     Row::new("log.flush.scheduler.interval.ms", Long, "Stands in for log.flush.interval.ms while that is unset.")
-        .default("9223372036854775807")
+        .default(LONG_MAX)
         .at_least(1),
     Row::new("log.retention.hours", Int, "Stands in for log.retention.minutes while that is unset.")
         .default("168")
