@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use tercet_admin::{Producer, ProducerConfig, Record};
 use tercet_host::disk::Open;
 use tercet_ids::BrokerId;
 
-use crate::support::{Outcome, VirtualCluster, read_all, simulate};
+use crate::support::{Outcome, VirtualCluster, read_all, simulate, unwrapped, write_keyed};
 
 /// Only `compact` starts a pass.
 const ON_REQUEST: &str = "--config cleanup.policy=compact --config min.cleanable.dirty.ratio=1";
@@ -17,7 +16,7 @@ async fn run(cluster: &VirtualCluster, lines: &[&str]) -> String {
     for line in lines {
         printed = cluster.run(line).await.ok();
     }
-    Vec::from_iter(printed.split_whitespace()).join(" ")
+    unwrapped(&printed)
 }
 
 async fn create(cluster: &VirtualCluster, topic: &str, flags: &str) {
@@ -26,15 +25,6 @@ async fn create(cluster: &VirtualCluster, topic: &str, flags: &str) {
 
 async fn set_on_brokers(cluster: &VirtualCluster, setting: &str) {
     cluster.run(&format!("configs --alter --entity-type brokers --entity-default --add-config {setting}")).await.ok();
-}
-
-/// `records` are words such as `k=v`, or `k=` for a tombstone, and each gets a batch.
-async fn write(cluster: &VirtualCluster, records: &str) {
-    let mut producer = Producer::new(&cluster.client(), ProducerConfig::default());
-    for (key, value) in records.split(' ').map(|record| record.split_once('=').unwrap()) {
-        let (key, value) = (Some(key.to_owned().into()), (!value.is_empty()).then(|| value.to_owned().into()));
-        producer.send("t", Record { key, value, ..Record::new("") }).await.unwrap();
-    }
 }
 
 /// Changes one byte of the first segment of `t-0`.
@@ -52,9 +42,9 @@ fn a_follower_stops_at_a_damaged_header_and_one_event_names_the_byte() {
         simulate(1, async |cluster| {
             create(cluster, "t", "").await;
             run(cluster, &["stall 3"]).await;
-            write(cluster, "a=0 a=1 a=2 a=3").await;
+            write_keyed(cluster, "t", "a=0 a=1 a=2 a=3").await;
             run(cluster, &["roll t"]).await;
-            write(cluster, "a=4 a=5 a=6 a=7 a=8 a=9").await;
+            write_keyed(cluster, "t", "a=4 a=5 a=6 a=7 a=8 a=9").await;
             flip(cluster, 1, position, mask);
             run(cluster, &["heal"]).await;
             cluster.host().sleep(Duration::from_secs(5)).await;
@@ -72,7 +62,7 @@ fn the_cleaner_takes_a_log_up_again_once_its_damage_is_mended_or_gone() {
     for mended in [true, false] {
         simulate(1, async |cluster| {
             create(cluster, "t", "--config cleanup.policy=compact,delete --config min.cleanable.dirty.ratio=1").await;
-            write(cluster, "a=0 a=1").await;
+            write_keyed(cluster, "t", "a=0 a=1").await;
             run(cluster, &["roll t"]).await;
             flip(cluster, 2, 68, 1);
             assert_eq!(cluster.run("compact t").await.code, 1);
@@ -137,9 +127,9 @@ fn the_event_of_a_pass_gives_its_true_cause_and_counts_keyless_records() {
 fn a_replica_that_misses_a_tombstone_is_named_before_and_after() {
     simulate(1, async |cluster| {
         create(cluster, "t", ON_REQUEST).await;
-        write(cluster, "k=secret").await;
+        write_keyed(cluster, "t", "k=secret").await;
         run(cluster, &["stall 3"]).await;
-        write(cluster, "k= x=1").await;
+        write_keyed(cluster, "t", "k= x=1").await;
         let why = run(cluster, &["roll t", "compact t", "why t"]).await;
         assert!(why.contains("Heal it within delete.retention.ms"), "{why}");
         let events = run(cluster, &["warp 25h", "compact t", "events"]).await;

@@ -86,7 +86,7 @@ fn a_broker_started_without_a_quorum_says_what_it_waits_for() {
         cluster.run("kill controller").await.fails(1, &["no controller is active"]);
         let hints =
             ["broker-1 will accept clients once most controllers are running", "after 1m without them it exits"];
-        cluster.run("start 1").await.fails(0, &hints);
+        cluster.run("start 1").await.warns(&hints);
         cluster.run("heal").await.ok();
         cluster.run("wait healthy").await.ok();
     });

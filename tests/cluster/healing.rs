@@ -57,7 +57,7 @@ fn ending_one_fault_leaves_a_node_down_by_another() {
             cluster.run(line).await.ok();
         }
         cluster.run("wait hits 2 2").await.fails(1, &["was healed"]);
-        cluster.run("heal 3").await.fails(0, &["broker-3 stays down by fault 1 (kill broker-3)"]);
+        cluster.run("heal 3").await.warns(&["broker-3 stays down by fault 1 (kill broker-3)"]);
         let again = cluster.run("stop 3 --for 200ms").await.ok();
         assert_eq!(again, "broker-3 was already down by fault 1 (kill broker-3), which now ends as --for says.\n");
         cluster.run("wait healthy").await.ok();
@@ -69,7 +69,7 @@ fn healing_a_kill_under_a_failed_disk_succeeds_with_a_hint() {
     with_orders(async |cluster| {
         cluster.run("disk 2 fail").await.ok();
         cluster.run("kill 2").await.ok();
-        cluster.run("heal 2").await.fails(0, &["broker-2 stays down by fault 1 (disk broker-2 fail)"]);
+        cluster.run("heal 2").await.warns(&["broker-2 stays down by fault 1 (disk broker-2 fail)"]);
         assert!(cluster.run("heal 1").await.ok().ends_with("Started broker-2.\n"));
     });
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::support::{Http, Outcome, Ran, Sandbox, files_under, metric, read_all, texts, with_client};
+use crate::support::{Http, Outcome, Ran, Sandbox, files_under, metric, read_all, texts, unwrapped, with_client};
 
 struct Lab {
     sandbox: Sandbox,
@@ -161,7 +161,7 @@ fn compaction_keeps_the_latest_value_and_a_tombstone_for_a_while() {
     };
     assert_eq!(after("tercet compact user-profile").len(), 6);
     let why = lab.sh("tercet why user-profile").ok();
-    assert!(Vec::from_iter(why.split_whitespace()).join(" ").contains("active segment"), "{why}");
+    assert!(unwrapped(&why).contains("active segment"), "{why}");
 
     let clean = "tercet roll user-profile && tercet compact user-profile";
     assert_eq!(after(clean), ["3 u3=d", "4 u2=null", "5 u1=e"]);

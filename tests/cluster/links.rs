@@ -88,7 +88,7 @@ fn an_isolated_controller_is_replaced_and_an_isolated_broker_starts_without_serv
         cluster.run("topics --create --topic during").await.ok();
         cluster.run("isolate 2").await.ok();
         cluster.run("kill 2").await.ok();
-        cluster.run("start 2").await.fails(0, &["within its reach"]);
+        cluster.run("start 2").await.warns(&["within its reach"]);
         cluster.run("heal 2").await.ok();
         cluster.run("wait healthy").await.ok();
     });
@@ -161,7 +161,7 @@ fn a_fault_given_during_a_pause_is_in_force_from_the_moment_it_ends() {
         cluster.run("pause leader:orders-0").await.ok();
         assert_eq!(cluster.run("status --json").await.json()["brokers"][0]["state"], "paused");
         cluster.run("wait leader orders-0 --not 1").await.ok();
-        cluster.run("resume leader:orders-0").await.fails(0, &["`tercet resume broker-1`"]);
+        cluster.run("resume leader:orders-0").await.warns(&["`tercet resume broker-1`"]);
         cluster.run("isolate 1").await.ok();
         cluster.run("resume 1").await.ok();
         cluster.host().sleep(Duration::from_secs(5)).await;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tercet_admin::{Producer, ProducerConfig, Record};
 use tercet_ids::BrokerId;
 
-use crate::support::{Outcome, Sandbox, VirtualCluster, read_all, simulate, texts};
+use crate::support::{Outcome, Sandbox, VirtualCluster, read_all, simulate, texts, unwrapped, write_keyed};
 
 /// The background cleaner is kept from starting a pass, so that what `compact` reports is its own work.
 const COMPACTED: &str = "--config cleanup.policy=compact --config min.cleanable.dirty.ratio=1";
@@ -16,15 +16,6 @@ fn with_orders(flags: &str, story: impl AsyncFnOnce(&VirtualCluster)) {
         cluster.run(&format!("topics --create --topic orders {flags}")).await.ok();
         story(cluster).await;
     });
-}
-
-/// `records` are words such as `k=v`, and each gets a batch.
-async fn write(cluster: &VirtualCluster, records: &str) {
-    let mut producer = Producer::new(&cluster.client(), ProducerConfig::default());
-    for (key, value) in records.split(' ').map(|record| record.split_once('=').unwrap()) {
-        let record = Record { key: Some(key.to_owned().into()), ..Record::new(value.to_owned()) };
-        producer.send("orders", record).await.unwrap();
-    }
 }
 
 /// All of one broker's `.log` files for `orders-0`, end to end.
@@ -41,17 +32,13 @@ fn each(changes: &Value, field: &str) -> Value {
     changes["replicas"].as_array().unwrap().iter().map(|replica| replica[field].clone()).collect()
 }
 
-fn unwrapped(text: &str) -> String {
-    Vec::from_iter(text.split_whitespace()).join(" ")
-}
-
 #[test]
 fn a_follower_stalled_through_a_compaction_keeps_the_old_values_until_it_is_healed() {
     with_orders("--config cleanup.policy=compact", async |cluster| {
         let holds = |broker| ["old-a", "old-b", "new-a", "new-b"].map(|value| log_of(cluster, broker).contains(value));
-        write(cluster, "a=old-a b=old-b").await;
+        write_keyed(cluster, "orders", "a=old-a b=old-b").await;
         cluster.run("stall 3").await.ok();
-        write(cluster, "a=new-a b=new-b").await;
+        write_keyed(cluster, "orders", "a=new-a b=new-b").await;
         cluster.run("roll orders").await.ok();
         cluster.run("compact orders").await.ok();
         assert_eq!([holds(1), holds(2)], [[false, false, true, true]; 2]);
@@ -101,12 +88,12 @@ fn retain_deletes_what_has_expired_and_compact_says_that_it_does_not_apply() {
 #[test]
 fn warps_add_up_and_spare_what_is_written_afterwards() {
     with_orders("", async |cluster| {
-        write(cluster, "a=1 b=2").await;
+        write_keyed(cluster, "orders", "a=1 b=2").await;
         let short = cluster.run("warp 6d").await;
         assert!(short.stderr.contains("`tercet why orders`"), "{short:?}");
         assert_eq!(short.ok(), "Everything stored is now 6d older.\nNo segment changed.\n");
         cluster.run("roll orders").await.ok();
-        write(cluster, "c=3").await;
+        write_keyed(cluster, "orders", "c=3").await;
 
         let began = cluster.host().now();
         let (first, second) = tokio::join!(biased; cluster.run("warp 13h"), cluster.run("warp 13h"));
@@ -120,7 +107,7 @@ fn warps_add_up_and_spare_what_is_written_afterwards() {
 #[test]
 fn a_broker_that_is_down_is_named_and_learns_of_a_warp_when_it_returns() {
     with_orders("", async |cluster| {
-        write(cluster, "a=1").await;
+        write_keyed(cluster, "orders", "a=1").await;
         cluster.run("kill 3").await.ok();
         let began = cluster.host().now();
         assert!(

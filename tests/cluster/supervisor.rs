@@ -90,7 +90,7 @@ fn settings_are_remembered_and_one_that_is_outranked_earns_a_warning() {
     sandbox.run("up --detach --port 0 --set num.partitions=4").ok();
     sandbox.run("down").ok();
     let said = ["min.insync.replicas=1 has no effect", "num.partitions=4 is still set"];
-    sandbox.run("up --detach --port 0 --set min.insync.replicas=1 --topic orders").fails(0, &said);
+    sandbox.run("up --detach --port 0 --set min.insync.replicas=1 --topic orders").warns(&said);
     assert!(sandbox.run("topics --describe").ok().contains("PartitionCount: 4"));
 }
 
@@ -103,7 +103,7 @@ fn wipe_removes_all_of_ours_and_nothing_else() {
     fs::create_dir(sandbox.dir.join("broker-1/backup-1")).unwrap();
     let notes = [copy, "broker-1/orders-0/notes.log", "controller-2/notes", "logs/mine.log", "notes.txt"];
     notes.iter().for_each(|note| fs::write(sandbox.dir.join(note), "mine").unwrap());
-    sandbox.run("down --wipe").fails(0, &["holds files that Tercet did not create"]);
+    sandbox.run("down --wipe").warns(&["holds files that Tercet did not create"]);
     assert!(!pids(&summary).into_iter().any(is_alive));
     assert_eq!(Vec::from_iter(files_under(&sandbox.dir).keys()), notes.map(Path::new));
 

@@ -1,11 +1,14 @@
 import contextlib
+import itertools
 
 import pytest
 
 from both import Both
 from harness.apache import Kafka, Tools
 from harness.tercet import Tercet
-from sides import NUMBERS, Side, comparable, differences
+from sides import Side, comparable, differences
+
+NUMBERS = itertools.count()
 
 
 @pytest.fixture

@@ -1,13 +1,11 @@
 """Sends the same requests to Apache Kafka and to Tercet, and compares the answers."""
 
-import itertools
 import re
 
 from harness.batch import TIMESTAMP, batch
 from harness.common import until
 from harness.wire import Connection
 
-NUMBERS = itertools.count()
 NO_SUCH_ID = bytes(range(1, 17))
 # What two clusters cannot have in common.
 PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId", "LogDir", "TotalBytes", "UsableBytes", "NodeId"}

@@ -6,9 +6,9 @@ import pytest
 from confluent_kafka import KafkaError, Producer
 
 from harness import apache
+from harness.batch import CODECS, stored_codecs
 from harness.common import ROOT, run, until
 
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 # kcat skips empty lines.
 LINES = [line for file in sorted(ROOT.glob("broker/**/*.rs")) for line in file.read_bytes().splitlines() if line]
 TEXT = b"".join(line + b"\n" for line in LINES)
@@ -18,20 +18,11 @@ def read_back(tercet, topic):
     return run("kcat", "-C", "-b", tercet.bootstrap, "-t", topic, "-e", "-q", "-X", "fetch.wait.max.ms=10").stdout
 
 
-def stored_codecs(tercet, topic):
-    log = (tercet.brokers[0].log_dir / f"{topic}-0/{0:020}.log").read_bytes()
-    found = set()
-    while log:
-        found.add(CODECS[log[22] & 7])
-        log = log[12 + int.from_bytes(log[8:12]) :]
-    return found
-
-
 def test_kcat(tercet):
     for codec in CODECS:
         run("kcat", "-P", "-b", tercet.bootstrap, "-t", codec, "-X", f"compression.codec={codec}", stdin=TEXT)
         assert read_back(tercet, codec) == TEXT
-        assert codec in stored_codecs(tercet, codec)
+        assert codec in stored_codecs(tercet.brokers[0].log_dir, codec)
 
 
 def test_confluent_kafka(tercet):
@@ -43,7 +34,7 @@ def test_confluent_kafka(tercet):
             producer.produce(codec, line)
         assert producer.flush(60) == 0
         assert read_back(tercet, codec) == TEXT
-        assert codec in stored_codecs(tercet, codec)
+        assert codec in stored_codecs(tercet.brokers[0].log_dir, codec)
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -51,7 +42,7 @@ def test_kafkas_console_producer(tercet, codec):
     options = ["--bootstrap-server", tercet.bootstrap, "--topic", "sources", "--compression-codec", codec]
     apache.tool("console-producer", *options, stdin=TEXT)
     assert read_back(tercet, "sources") == TEXT
-    assert stored_codecs(tercet, "sources") == {codec}
+    assert stored_codecs(tercet.brokers[0].log_dir, "sources") == {codec}
 
 
 def test_acks_all_is_refused_with_two_brokers_down_and_accepted_after_healing(tercet):

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.common import run, until
+from harness.batch import CODECS, stored_codecs
+from harness.common import until
 from harness.drivers import Driver, Group
 from harness.tercet import Tercet
 
-CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 CLIENTS = ["java", "confluent-kafka", "kafka-python", "aiokafka", "kcat", "franz-go", "sarama", "kafkajs"]
 QUICK_TO_INSTALL = CLIENTS[:5]
 PARTITIONS = {0, 1, 2}
@@ -54,21 +54,6 @@ def words(label, count=30):
     return [f"{label}-{number}-{'x' * 100}" for number in range(count)]
 
 
-def stored(tercet, topic="orders", layout="%s\n"):
-    options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10"]
-    return run("kcat", "-C", "-b", tercet.bootstrap, "-t", topic, *options).stdout.decode().splitlines()
-
-
-def stored_codecs(tercet):
-    found = set()
-    for file in tercet.brokers[0].log_dir.glob("orders-*/*.log"):
-        log = file.read_bytes()
-        while log:
-            found.add(CODECS[log[22] & 7])
-            log = log[12 + int.from_bytes(log[8:12]) :]
-    return found
-
-
 @contextlib.contextmanager
 def steady_writes(producer, acknowledged):
     done = threading.Event()
@@ -97,7 +82,7 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
         members[-1].wait(lambda: wanted <= {*first.records(), *second.records()}, "what was acknowledged to be read")
 
     def wait_until_committed():
-        end = len(stored(tercet))
+        end = len(tercet.read("orders"))
         until(lambda: group.committed("orders") == end, "all to be committed", every=0.2)
 
     def write(label, codec="none"):
@@ -120,7 +105,8 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
     codecs = CODECS[:2] if client == "kafkajs" else CODECS
     for codec in codecs:
         write(codec, codec)
-    until(lambda: stored_codecs(tercet) == set(codecs), "a batch in each codec to be stored")
+    log_dir = tercet.brokers[0].log_dir
+    until(lambda: stored_codecs(log_dir, "orders") == set(codecs), "a batch in each codec to be stored")
     wait_until_read(first, second)
     assert first.records() and second.records()
     assert sorted(first.records() + second.records()) == sorted(acknowledged)
@@ -136,7 +122,7 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
             tercet.run("heal")
             tercet.run("wait", "healthy")
     wait_until_read(first, second)
-    assert acknowledged <= set(stored(tercet))
+    assert acknowledged <= set(tercet.read("orders"))
     wait_until_committed()
 
     # The member that stays takes over from the other's offsets, and so reads nothing again.

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness.apache import Kafka, Tools
+from harness.apache import Kafka
 from harness.batch import GZIP, TIMESTAMP, batch
 from harness.common import TERCET, run, until
 from harness.tercet import Tercet
@@ -126,12 +126,6 @@ def clusters():
         yield kafka, tercet
 
 
-@pytest.fixture(scope="module")
-def tools():
-    with Tools() as tools:
-        yield tools
-
-
 @pytest.fixture
 def filled(clusters, request):
     """Makes the same topic on both sides, and returns Kafka's and then Tercet's."""
@@ -216,10 +210,10 @@ def test_two_passes_of_the_cleaner_leave_the_same_bytes(filled, case):
     assert [ours.fetch(offset) for offset in offsets] == [theirs.fetch(offset) for offset in offsets]
 
 
-def test_a_tombstone_outlives_the_same_passes(filled, tools):
+def test_a_tombstone_outlives_the_same_passes(filled, java):
     def records(side):
         """Not the bytes, which hold the time of each side's own pass."""
-        dump = tools.run("dump-log", "--print-data-log", "--files", ",".join(map(str, side.paths(".log"))))
+        dump = java.run("dump-log", "--print-data-log", "--files", ",".join(map(str, side.paths(".log"))))
         return side.bases(), [line for line in dump.stdout.decode().splitlines() if line.startswith("|")]
 
     theirs, ours = filled(series("a b cA B d c e f g h"), {"delete.retention.ms": 0})
@@ -240,11 +234,11 @@ def compacted(filled):
     return pair
 
 
-def test_both_dump_logs_print_the_same_for_the_files_of_both(filled, tools):
+def test_both_dump_logs_print_the_same_for_the_files_of_both(filled, java):
     for side in compacted(filled):
         for kind, flags in (".log", []), (".log", ["--print-data-log"]), (".index", []), (".timeindex", []):
             args = [*flags, "--files", ",".join(map(str, side.paths(kind)))]
-            theirs, ours = tools.run("dump-log", *args), run(TERCET, "dump-log", *args, check=False)
+            theirs, ours = java.run("dump-log", *args), run(TERCET, "dump-log", *args, check=False)
             assert (ours.stdout.decode(), ours.returncode) == (theirs.stdout.decode(), theirs.returncode)
 
 

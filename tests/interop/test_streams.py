@@ -18,11 +18,6 @@ COUNTS = Counter(word for line in LINES for word in line)
 CHANGELOG = "words-store-changelog"
 
 
-def read(tercet, topic, layout):
-    options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10"]
-    return run("kcat", "-C", "-b", tercet.bootstrap, "-t", topic, *options).stdout.decode().splitlines()
-
-
 def count_again(tercet, app, times):
     """Feeds the text in, and waits until each word has been counted for `times` readings of it."""
     text = "".join(" ".join(line) + "\n" for line in LINES)
@@ -34,7 +29,7 @@ def count_again(tercet, app, times):
         return group.committed("words-store-repartition") >= times * COUNTS.total()
 
     until(all_is_committed, "each word to be counted", seconds=120, every=0.2)
-    latest = dict(line.split() for line in read(tercet, "counts", "%k %s\n"))
+    latest = dict(line.split() for line in tercet.read("counts", "%k %s\n"))
     assert latest == {word: str(times * count) for word, count in COUNTS.items()}
 
 
@@ -50,10 +45,10 @@ def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_ki
     tercet.run("heal")
     tercet.run("wait", "healthy")
 
-    assert len(read(tercet, CHANGELOG, "%k\n")) >= 2 * len(COUNTS)
+    assert len(tercet.read(CHANGELOG, "%k\n")) >= 2 * len(COUNTS)
     tercet.run("roll", CHANGELOG)
     tercet.run("compact", CHANGELOG)
-    assert sorted(read(tercet, CHANGELOG, "%k\n")) == sorted(COUNTS)
+    assert sorted(tercet.read(CHANGELOG, "%k\n")) == sorted(COUNTS)
 
     # With an empty state directory, the counts so far can only come from a surviving replica of the changelog.
     tercet.run("kill", f"leader:{CHANGELOG}-0")

@@ -15,7 +15,7 @@ pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
 
 pub use http::{Http, metric};
 pub use live::{LiveCluster, is_alive, pids, signal, with_client};
-pub use records::{read_all, texts, write_once};
+pub use records::{read_all, texts, write_keyed, write_once};
 pub use sandbox::{Process, Sandbox, files_under};
 
 /// Generous, since tests share few cores.
@@ -44,11 +44,18 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// On one line, with single spaces, so that a phrase is found wherever it was wrapped.
+pub fn unwrapped(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
 /// Assertions on a command that has run, live or virtually.
 pub trait Outcome {
     /// It succeeded. Returns its standard output.
     fn ok(self) -> String;
     fn json(self) -> Value;
+    /// It succeeded, and its standard error has each of `parts`.
+    fn warns(self, parts: &[&str]);
     /// It exited with `code`, and its standard error has each of `parts`.
     fn fails(self, code: u8, parts: &[&str]);
 }
@@ -64,6 +71,11 @@ impl Outcome for Ran {
     fn json(self) -> Value {
         let stdout = self.ok();
         serde_json::from_str(&stdout).unwrap_or_else(|error| panic!("{error} in {stdout:?}"))
+    }
+
+    #[track_caller]
+    fn warns(self, parts: &[&str]) {
+        self.fails(0, parts);
     }
 
     #[track_caller]

@@ -5,7 +5,7 @@ use tercet_admin::{
 };
 use tercet_ids::TopicPartition;
 
-use super::PATIENCE;
+use super::{PATIENCE, VirtualCluster};
 
 /// One attempt at one record, so that the broker's first answer is the outcome.
 pub async fn write_once(client: &Client, partition: &str, acks: Acks, value: &str) -> Result<Delivery, Error> {
@@ -13,6 +13,15 @@ pub async fn write_once(client: &Client, partition: &str, acks: Acks, value: &st
     let config = ProducerConfig { acks, idempotent: false, retries: false, ..ProducerConfig::default() };
     let record = Record { partition: Some(partition), ..Record::new(value.to_owned()) };
     Producer::new(client, config).send(&topic, record).await
+}
+
+/// `records` are words such as `k=v`, or `k=` for a tombstone, and each gets a batch.
+pub async fn write_keyed(cluster: &VirtualCluster, topic: &str, records: &str) {
+    let mut producer = Producer::new(&cluster.client(), ProducerConfig::default());
+    for (key, value) in records.split(' ').map(|record| record.split_once('=').unwrap()) {
+        let (key, value) = (Some(key.to_owned().into()), (!value.is_empty()).then(|| value.to_owned().into()));
+        producer.send(topic, Record { key, value, ..Record::new("") }).await.unwrap();
+    }
 }
 
 /// Every record of a partition such as `orders-0`, up to its high watermark.

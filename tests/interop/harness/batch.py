@@ -3,6 +3,7 @@
 import gzip
 import struct
 from collections.abc import Sequence
+from pathlib import Path
 
 from crc32c import crc32c
 
@@ -11,6 +12,8 @@ from .wire import varint
 Record = tuple[bytes | None, bytes | None]
 TIMESTAMP = 1_700_000_000_000
 GZIP = 1
+# By their numbers in a batch's attributes.
+CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 
 
 def signed(value: int) -> bytes:
@@ -35,3 +38,14 @@ def batch(
     last = len(records) - 1
     covered = struct.pack(">hiqqqhii", attributes, last, timestamp, timestamp + last, *producer, len(records)) + payload
     return struct.pack(">qiibI", 0, len(covered) + 9, -1, 2, crc32c(covered)) + covered
+
+
+def stored_codecs(log_dir: Path, topic: str) -> set[str]:
+    """The codecs of a topic's batches in one broker's files."""
+    found = set()
+    for file in log_dir.glob(f"{topic}-*/*.log"):
+        log = file.read_bytes()
+        while log:
+            found.add(CODECS[log[22] & 7])
+            log = log[12 + int.from_bytes(log[8:12]) :]
+    return found

@@ -32,6 +32,11 @@ class Tercet:
     def json(self, *args: object) -> Any:
         return json.loads(self.run(*args, "--json").stdout)
 
+    def read(self, topic: str, layout: str = "%s\n") -> list[str]:
+        """The lines that kcat prints for all of a topic, in its `-f` layout."""
+        options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10"]
+        return run("kcat", "-C", "-b", self.bootstrap, "-t", topic, *options).stdout.decode().splitlines()
+
     def pids(self) -> list[int]:
         status = self.json("status")
         return [status["pid"], *(node["pid"] for node in status["brokers"] + status["controllers"])]
