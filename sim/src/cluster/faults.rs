@@ -28,7 +28,7 @@ impl Cluster {
             (Some(topic), Some(number)) => survey.partition(&TopicPartition::new(topic, number)).map(drop)?,
         }
         let injected = self.inject(on_each(&nodes, FaultKind::Stall { topic, partition }), for_ms).await?;
-        let hint = |fault: &crate::control::Fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?));
+        let hint = |fault: &Fault| Some(stall_hint(&survey, fault.broker?, &fault.stall()?));
         let mut hints: Vec<String> = injected.faults.iter().filter_map(hint).collect();
         hints.dedup();
         Ok(Injected { hints, ..injected })

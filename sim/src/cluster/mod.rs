@@ -107,9 +107,8 @@ impl Cluster {
     pub async fn start_all(&self) -> Result<(), Error> {
         let changing = self.0.changing.lock().await;
         for node in self.layout().nodes() {
-            // An earlier supervisor's notes may no longer be true of the files, and its faults had other ids.
+            // An earlier supervisor's notes may no longer be true of the files.
             let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
-            seam::take_last_hits(&*disk, &notes);
             let discarded = seam::unsynced::discard(&*disk, &notes);
             discarded.map_err(|error| Error::failed(format!("cannot clear {}: {error}", notes.display())))?;
             self.launch(node, &changing).await?;

@@ -5,7 +5,7 @@ use tercet_wire::{error_name, error_named};
 
 use super::Cluster;
 use super::faults::{check_span, on_each};
-use crate::control::{Error, ErrorKind, FaultKind, Injected, RuleRequest, RuleSpec};
+use crate::control::{Error, FaultKind, Injected, RuleRequest, RuleSpec};
 
 /// The longest string that Kafka's protocol carries.
 const NAME_BYTES_MAX: usize = i16::MAX as usize;
@@ -100,5 +100,5 @@ fn known_error(name: &str) -> Result<String, Error> {
 fn refusal(problem: String, mut choices: Vec<String>) -> Error {
     choices.sort();
     let message = format!("{problem}; choose from {}", choices.join(", "));
-    Error { choices, ..Error::new(ErrorKind::InvalidRequest, message) }
+    Error { choices, ..Error::invalid(message) }
 }

@@ -8,8 +8,6 @@ use tercet_host::Host;
 use super::Attached;
 use crate::control::Error;
 
-const NAME_BYTES_MAX: usize = 249;
-
 /// `NAME[:PARTITIONS]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TopicSpec {
@@ -23,8 +21,7 @@ impl FromStr for TopicSpec {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (name, partitions) = text.split_once(':').map_or((text, None), |(name, count)| (name, Some(count)));
-        let legal = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
-        if !legal || name.len() > NAME_BYTES_MAX || matches!(name, "" | "." | "..") {
+        if tercet_settings::check_topic_name(name).is_err() {
             return Err("a topic's name is up to 249 ASCII letters, digits, dots, underscores and dashes");
         }
         let count = |text: &str| {

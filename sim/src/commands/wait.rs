@@ -133,8 +133,8 @@ fn sentence(state: &str, waited_ms: u64) -> String {
 }
 
 fn describe_offsets(Reached { waited_ms, partition, log_start, high_watermark }: &Reached) -> String {
-    let (PartitionStatus { topic, partition, .. }, waited) = (partition, units::elapsed(*waited_ms));
-    format!("{topic}-{partition} has log start {log_start} and high watermark {high_watermark} (waited {waited}).\n")
+    let PartitionStatus { topic, partition, .. } = partition;
+    sentence(&format!("{topic}-{partition} has log start {log_start} and high watermark {high_watermark}"), *waited_ms)
 }
 
 fn broker(text: &str) -> Result<BrokerId, &'static str> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::IntoResponse;
 use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, HeaderValue};
 use tercet_host::net::is_same_token;
@@ -35,11 +35,10 @@ impl Guard {
                 admitted => admitted,
             };
             async move {
-                let response: Response = match admitted {
+                match admitted {
                     Ok(()) => next.run(request).await,
                     Err(error) => error.into_response(),
-                };
-                response
+                }
             }
         }))
     }

@@ -45,7 +45,7 @@ where
 }
 
 impl Routes {
-    /// A request that changes nothing, and is dropped if its caller hangs up.
+    /// A request that is dropped if its caller hangs up, so it must have nothing to leave half made.
     pub(super) fn ask<P, A>(
         self,
         method: Method,

@@ -14,8 +14,7 @@ use tercet_admin::tools::TOOLS;
 
 use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
-use super::dir::is_absent;
-use super::{ClusterDir, cannot};
+use super::{ClusterDir, cannot, remove};
 use crate::commands::{Failure, Format};
 use crate::control::Error;
 
@@ -105,8 +104,4 @@ pub(super) fn uninstall(bin: &Path) -> Result<(), Error> {
 
 fn leads_to(path: &Path, target: &Path) -> bool {
     fs::read_link(path).is_ok_and(|found| found == target)
-}
-
-fn remove(path: &Path) -> Result<(), Error> {
-    fs::remove_file(path).or_else(|error| if is_absent(&error) { Ok(()) } else { Err(cannot("remove", path)(error)) })
 }

@@ -59,3 +59,9 @@ use crate::control::Error;
 fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |error| Error::failed(format!("cannot {action} {}: {error}", path.display()))
 }
+
+/// Removes a file, if it is there.
+fn remove(path: &Path) -> Result<(), Error> {
+    let absent_is_fine = |error: io::Error| if dir::is_absent(&error) { Ok(()) } else { Err(error) };
+    std::fs::remove_file(path).or_else(absent_is_fine).map_err(cannot("remove", path))
+}

@@ -155,8 +155,8 @@ impl Tenancy {
     fn undo(self, written: Option<&ClusterFile>) {
         if let Some(stored) = &self.stored {
             // Otherwise the settings that made this start fail would be remembered for the next.
-            if written.is_some_and(|written| written != stored) {
-                let _ = written.map(|written| wipe::token(&self.dir, written));
+            if let Some(written) = written.filter(|&written| written != stored) {
+                let _ = wipe::token(&self.dir, written);
                 let _ = stored.write(&self.dir);
             }
         } else {

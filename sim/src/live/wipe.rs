@@ -1,7 +1,6 @@
 //! Removing a cluster's files by name, so that whatever else is among them stays.
 
 use std::fs;
-use std::io;
 use std::path::Path;
 
 use tercet_host::disk::with_suffix;
@@ -12,8 +11,7 @@ use tercet_proto::audit;
 use tercet_proto::node::NodeId;
 
 use super::cluster_file::ClusterFile;
-use super::dir::is_absent;
-use super::{ClusterDir, cannot, env};
+use super::{ClusterDir, cannot, env, remove};
 use crate::control::Error;
 use crate::seam;
 
@@ -118,9 +116,4 @@ fn replicas(log_root: &Path) -> Result<(), tercet_log::LogError> {
 fn remove_with(path: &Path, suffix: &str) -> Result<(), Error> {
     remove(&with_suffix(path, suffix))?;
     remove(path)
-}
-
-fn remove(path: &Path) -> Result<(), Error> {
-    let absent_is_fine = |error: io::Error| if is_absent(&error) { Ok(()) } else { Err(error) };
-    fs::remove_file(path).or_else(absent_is_fine).map_err(cannot("remove", path))
 }

@@ -109,6 +109,10 @@ async fn record(cluster: &VirtualCluster, scenario: &Scenario, lines: usize) -> 
 }
 
 impl Camera<'_> {
+    fn elapsed_ms(&self) -> u64 {
+        (self.cluster.host().now() - self.began).as_millis() as u64
+    }
+
     async fn watch(&self) -> Infallible {
         let mut gap = SHOT_GAP;
         loop {
@@ -124,7 +128,7 @@ impl Camera<'_> {
     /// Brings `reel.now` up to date, and says whether anything has changed.
     async fn look(&self, reel: &mut Reel) -> bool {
         let (supervisor, before) = (self.cluster.supervisor(), (reel.frames.len(), reel.events.len()));
-        reel.now.at_ms = (self.cluster.host().now() - self.began).as_millis() as u64;
+        reel.now.at_ms = self.elapsed_ms();
         let frame = supervisor.frame().await;
         if reel.weight <= WEIGHT_MAX && reel.frames.last().is_none_or(|last| !last.looks_like(&frame)) {
             reel.weight += frame.weight();
@@ -148,7 +152,7 @@ impl Audience for &Camera<'_> {
         }
         // A line that is typed has done nothing yet, and a look would only hold it up.
         if matches!(beat, Beat::Typed(_)) {
-            reel.now.at_ms = (self.cluster.host().now() - self.began).as_millis() as u64;
+            reel.now.at_ms = self.elapsed_ms();
         } else {
             self.look(reel).await;
         }

@@ -12,7 +12,7 @@ use tercet_log::files;
 use super::anatomy::{self, Field, Shown};
 use super::session::Session;
 use crate::commands::{self, Context, Look};
-use crate::control::{Error, ErrorKind};
+use crate::control::Error;
 use crate::scenario::Tape;
 
 /// What the inspector's side panel holds.
@@ -70,7 +70,7 @@ pub(super) async fn inspect(
     let file = format!("{partition}/{}", files::name(base_offset, files::LOG));
     let page = root.open(Path::new(&file)).and_then(|file| read(&*file, from)).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => {
-            Error::new(ErrorKind::Unavailable, format!("broker-{broker} no longer has {file}; choose another segment"))
+            Error::unavailable(format!("broker-{broker} no longer has {file}; choose another segment"))
         }
         _ => Error::failed(format!("cannot read {file}: {error}")),
     })?;

@@ -8,7 +8,7 @@ use tercet_host::Host;
 use tokio::sync::mpsc;
 
 use super::library::Entry;
-use super::narrator::{Manner, Narrator};
+use super::narrator::{Manner, Narrator, squeezed};
 use super::{Audience, Beat, Meaning, Player, Scenario, Transcript, library};
 use crate::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, counted, grouped};
 use crate::commands::{Attached, Failure, Format, Look};
@@ -86,7 +86,7 @@ fn listing(catalogue: &[Entry]) -> Vec<Line> {
 pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> Result<(), Failure> {
     let scenario = &library::open(&args.name, &**host.disk())?;
     if let Some(reason) = scenario.exact_timing.as_ref().filter(|_| args.live) {
-        let reason = reason.split_whitespace().collect::<Vec<_>>().join(" ");
+        let reason = squeezed(reason);
         return Err(Error::invalid(format!("{} needs virtual time, so leave out --live. {reason}", args.name)).into());
     }
     if scenario.trial.is_some() && args.live {

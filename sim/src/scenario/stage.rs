@@ -6,7 +6,7 @@ use crate::simulated::VirtualCluster;
 use crate::trial::{self, TrialSpec, Verdict};
 
 impl Scenario {
-    /// The seed to play from, if the user has `chosen` none.
+    /// The seed to play from: the `chosen` one, else the trial's, else 1.
     pub fn seed(&self, chosen: Option<u64>) -> u64 {
         chosen.or(self.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1)
     }

@@ -40,7 +40,7 @@ impl Processes for Machines {
         let bare = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
         let notes = wiring.notes.clone();
         let host = wiring.host(self.world.machine(), &bare);
-        // Until then, a disk in memory holds on to the notes that have just been replaced.
+        // Without a sync, a disk in memory would hold on to the notes that have just been replaced.
         bare.disk().sync_dir(&notes)?;
         let stop = Arc::new(Watch::default());
         let main = Mutex::new(Some(host.spawn(config.run(host.clone(), stop.clone()))));

@@ -13,6 +13,7 @@ use super::watch::Fnv;
 use crate::simulated::VirtualCluster;
 
 pub const NONE_LOST: &str = "no-acknowledged-record-lost";
+pub const RECOVERS: &str = "recovers-once-healed";
 const IN_ORDER: &str = "no-duplicate-or-reordering";
 const WHOLE_SEGMENTS: &str = "retention-takes-whole-eligible-segments";
 /// How many of a partition's leader epochs and segments are remembered.
@@ -191,7 +192,7 @@ impl Judge {
     }
 
     pub fn recovery(&mut self, outcome: Result<(), String>) {
-        outcome.unwrap_or_else(|detail| self.violated("recovers-once-healed", detail));
+        outcome.unwrap_or_else(|detail| self.violated(RECOVERS, detail));
     }
 }
 

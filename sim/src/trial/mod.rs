@@ -73,7 +73,7 @@ fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
         let mut verdict = watched(cluster, &spec, steps, Watcher::new(keep_trace)).await?;
         if !finished {
             let detail = "a fault's command did not end, so the later faults were not tried".to_owned();
-            verdict.violations.push(Violation { property: "recovers-once-healed", detail });
+            verdict.violations.push(Violation { property: checkers::RECOVERS, detail });
         }
         Ok(verdict)
     })?

@@ -150,7 +150,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             }
         }
     }
-    report.elapsed_ms = (host.now() - began).as_millis() as u64;
+    report.elapsed_ms = units::ms(host.now() - began);
     report.error = failure.as_ref().and_then(tercet_admin::Error::name);
     args.format.print(console, &report, || report.describe()).await?;
     let Some(error) = failure else { return abandoned.map_or(Ok(()), |error| Err(error.into())) };
