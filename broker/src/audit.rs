@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::Log;
-use tercet_log::batch::{Batch, Batches};
+use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
 use tercet_proto::audit::{DigestRequest, HistoriesRequest, History};
 
 use crate::broker::Broker;
@@ -76,7 +76,7 @@ impl Digest {
             batch.bytes().hash(&mut self.batches);
             return Some(());
         }
-        let records = batch.records(usize::MAX).ok()?;
+        let records = batch.records(DECOMPRESSED_BYTES_MAX).ok()?;
         for record in records.iter() {
             let record = record.ok()?;
             let Some(key) = record.key.filter(|_| (request.from..request.to).contains(&record.offset)) else {

@@ -17,6 +17,7 @@ use crate::partition::Partition;
 
 /// A fetch from a controller that has been replaced ends sooner, when heartbeats find the new one.
 const FETCH_WAIT: Duration = Duration::from_secs(10);
+const FILES_IN_A_ROW: usize = 32;
 
 /// Keeps `latest` at the newest committed image.
 pub(crate) async fn follow_metadata(broker: &Broker, latest: &Watch<Arc<Image>>) -> Result<Infallible, Error> {
@@ -52,14 +53,16 @@ pub(crate) async fn reconcile_from(
 }
 
 async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result<(), Error> {
-    delete_unwanted(broker, root, &image)?;
+    delete_unwanted(broker, root, &image).await?;
     let changed = open_replicas(broker, root, &image).await?;
     let before = broker.image();
     // No waiting from here on, so that no request sees the new image with the old roles.
     broker.metadata.set(Metadata::new(image.clone(), &broker.config));
+    let mut led = Vec::new();
     for (Wanted { name, settings, .. }, state) in changed {
         if let Ok(partition) = broker.partition(&name) {
             partition.apply_metadata(state, &settings);
+            led.extend((state.leader == Some(broker.id)).then_some(partition));
         }
     }
     broker.fetchers.assign(broker);
@@ -68,7 +71,18 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     if warped || before.topic_names.keys().any(|id| !image.topic_names.contains_key(id)) {
         broker.groups.sweep(warped);
     }
+    for (done, partition) in (1..).zip(led) {
+        partition.save_epochs();
+        breathe(done).await;
+    }
     Ok(())
+}
+
+/// Thousands of files in a row would keep heartbeats from going out, and get a healthy broker fenced.
+async fn breathe(done: usize) {
+    if done.is_multiple_of(FILES_IN_A_ROW) {
+        tokio::task::yield_now().await;
+    }
 }
 
 /// Opens the logs that `image` adds to this broker. Returns all its replicas that `image` may change.
@@ -102,7 +116,8 @@ pub(crate) async fn open_replicas<'a>(
     Ok(changed)
 }
 
-fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {
+async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {
+    let mut done = 0;
     for partition in broker.partitions() {
         let topic = image.topic_by_id(partition.topic_id);
         let cause = match topic.and_then(|topic| topic.partition(partition.name.partition)) {
@@ -114,6 +129,8 @@ fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(),
         partition.retire(|_| root.delete(broker, &partition.name))?;
         broker.events.emit(EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause);
         broker.checkpoints_stale.notify_one();
+        done += 1;
+        breathe(done).await;
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ mod groups;
 mod healing;
 mod labs;
 mod links;
+mod load;
 mod logs;
 mod metrics;
 mod rules;

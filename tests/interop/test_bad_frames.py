@@ -4,6 +4,7 @@ import contextlib
 import socket
 import struct
 
+from bench import load
 from harness.wire import Connection, frame
 
 
@@ -50,3 +51,15 @@ def test_too_new_an_api_versions_request_is_told_what_is_served(tercet):
         answer = connection.receive("ApiVersions", 0)
         assert answer == {"ErrorCode": 35, "ApiKeys": [{"ApiKey": 18, "MinVersion": 0, "MaxVersion": 4}]}
         assert connection.ask("ApiVersions", 0)["ErrorCode"] == 0
+
+
+def test_consumers_that_never_read_get_small_answers(tercet):
+    load.create(tercet.brokers, "backlog", 1)
+    load.produce(tercet.brokers[:1], "backlog", 50 << 20)
+    with contextlib.ExitStack() as held:
+        sizes = []
+        for _ in range(4):
+            consumer = held.enter_context(load.Line(tercet.brokers[0])).socket
+            consumer.sendall(load.fetch("backlog", 0, 0, 48 << 20))
+            sizes.append(int.from_bytes(consumer.recv(4)) >> 20)
+    assert sizes[0] > 40 and sum(sizes) <= 64

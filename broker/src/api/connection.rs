@@ -4,6 +4,7 @@
 //! order, and a parked fetch or `acks=all` write holds back everything behind it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
@@ -75,7 +76,10 @@ impl Connection {
             Reply::Nothing => return Ok(()),
             Reply::Close(refusal) => return Err(refusal.into()),
         };
-        host.timeout(idle, self.stream.write_frame(&response)).await?.map_err(|_| End::Gone)?;
+        shared.unsent_bytes.fetch_add(response.len(), Ordering::Relaxed);
+        let written = host.timeout(idle, self.stream.write_frame(&response)).await;
+        shared.unsent_bytes.fetch_sub(response.len(), Ordering::Relaxed);
+        written?.map_err(|_| End::Gone)?;
         end
     }
 
@@ -124,6 +128,7 @@ impl Connection {
         let call = Call {
             broker: &shared.broker,
             auto_creation: &shared.auto_creation,
+            unsent_bytes: &shared.unsent_bytes,
             peer,
             vantage: &self.vantage,
             client_id,

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
@@ -24,6 +25,9 @@ const FIRST_FROM_FOLLOWERS: i16 = 11;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 16;
 const READ_COMMITTED: i8 = 1;
+/// Consumers that stop reading leave their answers in memory. Beyond this much, all answers are small.
+const UNSENT_BYTES_MAX: usize = 64 << 20;
+const ROOM_BYTES_MIN: usize = 128 << 10;
 
 struct Wanted<'a> {
     asked: &'a FetchPartition,
@@ -77,7 +81,8 @@ fn look_up<'a>(call: &Call<'_>, request: &'a FetchRequest) -> Vec<Wanted<'a>> {
 
 fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> Vec<Read> {
     let size = |bytes: i32| usize::try_from(bytes).unwrap_or(0);
-    let (limit, mut taken) = (size(request.max_bytes).min(call.broker.settings().fetch_max_bytes), 0);
+    let room = UNSENT_BYTES_MAX.saturating_sub(call.unsent_bytes.load(Ordering::Relaxed)).max(ROOM_BYTES_MIN);
+    let (limit, mut taken) = (size(request.max_bytes).min(room).min(call.broker.settings().fetch_max_bytes), 0);
     let read = |Wanted { asked, partition, nearer, .. }: &Wanted<'_>| {
         let position = Position {
             offset: Offset(asked.fetch_offset),

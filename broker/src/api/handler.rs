@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -36,6 +37,7 @@ pub(super) trait Handler: Subject<Response: Send> + Send + 'static {
 pub(super) struct Call<'a> {
     pub broker: &'a Arc<Broker>,
     pub auto_creation: &'a Arc<AutoCreation>,
+    pub unsent_bytes: &'a AtomicUsize,
     pub peer: &'a Address,
     pub vantage: &'a Vantage,
     pub client_id: &'a str,

@@ -1,6 +1,7 @@
 //! Accepts clients, and owns their connections.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -25,6 +26,8 @@ pub(super) struct Shared {
     pub broker: Arc<Broker>,
     pub auto_creation: Arc<AutoCreation>,
     pub refusals: Refusals,
+    /// Of answers that their clients have not taken yet.
+    pub unsent_bytes: AtomicUsize,
 }
 
 /// Each with its name, which the main one lacks.
@@ -43,7 +46,8 @@ pub(crate) async fn listen(broker: &Broker) -> Result<Listeners, Error> {
 /// Serves clients until dropped, which closes every connection.
 pub(crate) async fn serve(broker: Arc<Broker>, mut listeners: Listeners) {
     let refusals = Refusals::new(&broker.host, &broker.events);
-    let shared = Arc::new(Shared { broker: broker.clone(), auto_creation: Arc::default(), refusals });
+    let shared =
+        Arc::new(Shared { broker: broker.clone(), auto_creation: Arc::default(), refusals, unsent_bytes: 0.into() });
     let mut connections = FuturesUnordered::new();
     loop {
         let accepting = select_all(Vec::from_iter(listeners.iter_mut().map(|(_, listener)| listener.accept())));

@@ -8,7 +8,7 @@ use kafka_protocol::ResponseError;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tercet_host::sync::Watch;
 use tercet_ids::{Offset, TopicPartition};
-use tercet_log::batch::{Batches, Builder, NewRecord};
+use tercet_log::batch::{Batches, Builder, DECOMPRESSED_BYTES_MAX, NewRecord};
 use tercet_proto::events::EventKind;
 use tokio::sync::Notify;
 
@@ -328,7 +328,7 @@ impl Shard {
             }
             for batch in Batches::new(chunk) {
                 next = batch.header().next_offset();
-                let Some(records) = batch.records(usize::MAX).ok().filter(|_| batch.crc_is_valid()) else {
+                let Some(records) = batch.records(DECOMPRESSED_BYTES_MAX).ok().filter(|_| batch.crc_is_valid()) else {
                     let (file, byte) = self.partition.place_of(batch.header().base_offset).unwrap_or_default();
                     let cause =
                         format!("the batch in {file} at byte {byte} is corrupt, so its groups are loaded without it");

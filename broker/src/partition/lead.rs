@@ -12,6 +12,12 @@ impl Partition {
         self.step_leader(&mut self.state.lock(), |leader, facts| leader.propose_shrink(facts));
     }
 
+    pub fn save_epochs(&self) {
+        if let Some(Err(error)) = self.change_log(Log::save_epochs) {
+            self.disk_failed(&error);
+        }
+    }
+
     pub fn awaits(&self, proposal: &Proposal) -> bool {
         self.state.lock().leader().is_ok_and(|leader| leader.awaits(proposal))
     }
@@ -38,9 +44,7 @@ impl Partition {
     /// A new leader keeps its whole log: what it holds beyond its high watermark may be committed.
     fn begin_epoch(&self, log: &mut Log, partition: &metadata::Partition) -> tercet_ids::Offset {
         let (leader_epoch, log_end) = (partition.leader_epoch, log.log_end());
-        if let Err(error) = log.start_epoch(leader_epoch) {
-            self.disk_failed(&error);
-        }
+        log.start_epoch(leader_epoch);
         self.context.events.emit(EventKind::BecameLeader { partition: self.name.clone(), leader_epoch, log_end }, "");
         log_end
     }

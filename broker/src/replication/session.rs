@@ -26,6 +26,8 @@ pub(super) struct Session {
     entries: BTreeMap<Key, Entry>,
     /// The entries that a fetch must look at.
     unsettled: BTreeSet<Key>,
+    /// Where a fetch starts: at the partition that the last had no room for, so that none starves.
+    first: Key,
     changes: Arc<Changes>,
     sweeps: Sweeps,
 }
@@ -36,7 +38,7 @@ struct Entry {
     log_start: Offset,
     /// The log start and high watermark that the follower was last sent.
     told: Option<(Offset, Offset)>,
-    _watcher: Arc<Watcher>,
+    watcher: Arc<Watcher>,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ pub(super) struct News {
     pub throttled: Option<(usize, u64)>,
     /// Records are being held back until then.
     pub held_until: Option<Instant>,
+    passed_over: Option<Key>,
 }
 
 impl Session {
@@ -79,14 +82,19 @@ impl Session {
             let (key, position) =
                 (messages::key(&listed.topic_id, listed.partition), messages::decode_position(listed));
             let entry = self.entries.entry(key).or_insert_with(|| {
-                let _watcher = Arc::new(Watcher(key, self.changes.clone()));
-                let partition = hosted(broker, key).inspect(|partition| partition.watch_appends(&_watcher));
-                Entry { partition, position, log_start: Offset(0), told: None, _watcher }
+                let watcher = Arc::new(Watcher(key, self.changes.clone()));
+                Entry { partition: None, position, log_start: Offset(0), told: None, watcher }
             });
             (entry.position, entry.log_start) = (position, Offset(listed.log_start_offset));
             self.unsettled.insert(key);
         }
         self.take_changes();
+        // A follower may know of a partition before its leader does.
+        for &key in &self.unsettled {
+            if let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.partition.is_none()) {
+                entry.partition = hosted(broker, key).inspect(|partition| partition.watch_appends(&entry.watcher));
+            }
+        }
         let record = |entry: &Entry| {
             entry.partition.iter().for_each(|it| it.record_fetch(follower, entry.position, entry.log_start));
         };
@@ -108,9 +116,7 @@ impl Session {
         self.take_changes();
         let mut news = News::default();
         let reply_bytes_max = (request.max_bytes as usize).min(REPLY_BYTES_MAX);
-        // Each fetch starts at another partition, so that a busy one cannot starve the rest.
-        let first = request.sequence as usize % self.unsettled.len().max(1);
-        for &key in self.unsettled.iter().skip(first).chain(self.unsettled.iter().take(first)) {
+        for &key in self.unsettled.range(self.first..).chain(self.unsettled.range(..self.first)) {
             let Some(entry) = self.entries.get(&key) else { continue };
             let room = reply_bytes_max.saturating_sub(news.record_bytes);
             let max_bytes = room.min(request.partition_max_bytes as usize);
@@ -128,6 +134,10 @@ impl Session {
             let reply = entry.read(follower, limit);
             match &reply {
                 Ok(LeaderReply::Fetched(fetched)) if fetched.diverging.is_none() => {
+                    let is_held = throttled.is_some_and(|it| !it.in_sync) && news.held_until.is_some();
+                    if fetched.records.is_empty() && !limit.at_least_one && !is_held && entry.is_behind() {
+                        news.passed_over.get_or_insert(key);
+                    }
                     if fetched.records.is_empty() && entry.told == Some((fetched.log_start, fetched.high_watermark)) {
                         continue;
                     }
@@ -144,6 +154,7 @@ impl Session {
     }
 
     pub fn tell(&mut self, follower: FollowerId, news: News) -> Vec<pb::FetchedPartition> {
+        self.first = news.passed_over.unwrap_or(self.first);
         let tell = |(key, reply)| {
             if let Some(entry) = self.entries.get_mut(&key) {
                 entry.told = match &reply {
@@ -160,6 +171,10 @@ impl Session {
 }
 
 impl Entry {
+    fn is_behind(&self) -> bool {
+        self.partition.as_ref().is_some_and(|it| it.read_log(|log| self.position.offset < log.log_end()))
+    }
+
     fn is_settled(&self, follower: FollowerId) -> bool {
         let is_level = |partition: &Arc<Partition>| partition.is_level(follower.broker, self.position.offset);
         self.told.is_some() && self.partition.as_ref().is_some_and(is_level)

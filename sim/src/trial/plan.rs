@@ -38,6 +38,8 @@ impl Trial {
         let picked = [
             ("offsets.topic.num.partitions", "3"),
             ("offsets.topic.segment.bytes", "1048576"),
+            // So that committed offsets are compacted too, within a trial of the usual length.
+            ("log.roll.ms", "120000"),
             ("min.insync.replicas", dice.pick(["1", "2"])),
             ("log.cleaner.dedupe.buffer.size", dice.pick(["1024", "134217728"])),
             ("log.cleaner.min.cleanable.ratio", dice.pick(["0.01", "0.5"])),

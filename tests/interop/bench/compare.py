@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import re
 import statistics
 import sys
@@ -31,6 +32,7 @@ KEYS, KEYS_PER_BATCH, VALUE_BYTES = 1_000_000, 500, 250
 PERF_RECORDS = 500_000
 
 IDLE_MEMORY, ONE_CONTROLLER = "Idle memory (MiB)", "Idle memory, `--controllers 1` (MiB)"
+RESTART, SAME_WAITS = "Restart after SIGKILL, 1 GiB unflushed (s)", "The same with `--timing kafka` (s)"
 PRODUCE, PRODUCE_CPU = "Produce (MB/s)", "Produce, CPU (s/GB)"
 
 
@@ -59,16 +61,18 @@ def latency(cluster: Cluster) -> Figures:
 
 
 @cache
-def keyed_writes(topic: str) -> list[bytes]:
-    value = os.urandom(VALUE_BYTES)
-    # In no order, as real keys come.
-    keys = [b"key-%06d" % (n * 7919 % KEYS) for n in range(KEYS)]
-    groups = (keys[at : at + KEYS_PER_BATCH] for at in range(0, KEYS, KEYS_PER_BATCH))
-    return [load.write(topic, 0, [(key, value) for key in group]) for group in groups]
+def keyed_batches() -> list[bytes]:
+    """A GiB of records whose keys are drawn at random, so that most batches lose some records and keep others."""
+    dice, value = random.Random(1), os.urandom(VALUE_BYTES)
+    batches: list[bytes] = []
+    while not batches or len(batches) * len(batches[0]) < GIB:
+        batches.append(load.now([(b"key-%06d" % dice.randrange(KEYS), value) for _ in range(KEYS_PER_BATCH)]))
+    return batches
 
 
 def is_clean(broker: Broker, topic: str) -> bool:
     checkpoint = broker.log_dir / "cleaner-offset-checkpoint"
+    # The last segment is never renamed, so a listing cannot miss it.
     active = max(int(file.stem) for file in (broker.log_dir / f"{topic}-0").glob("*.log"))
     return checkpoint.exists() and f"{topic} 0 {active}" in checkpoint.read_text().splitlines()
 
@@ -76,8 +80,8 @@ def is_clean(broker: Broker, topic: str) -> bool:
 def compact(cluster: Cluster, topic: str, size: int) -> float:
     """Seconds from the change of policy until all three replicas are clean."""
     load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20})
-    writes = keyed_writes(topic)
-    load.send(cluster.brokers[0], topic, (writes[n % len(writes)] for n in range(size // len(writes[0]))))
+    batches = keyed_batches()
+    load.send(cluster.brokers[0], topic, (load.write(topic, 0, it) for it in batches[: size // len(batches[0])]))
     settle()
     change = {"ResourceType": 2, "ResourceName": topic, "Configs": [{"Name": "cleanup.policy", "Value": "compact"}]}
     with Connection(cluster.brokers[0].address) as connection, timed() as cost:
@@ -130,7 +134,7 @@ def restart(cluster: Cluster) -> Figures:
         cluster.start_all()
         writable = partial(load.is_writable, topic="unflushed")
         until(lambda: all(any(writable(it, partition=n) for it in cluster.brokers) for n in range(3)), "writes", 300)
-    yield "Restart after SIGKILL, 1 GiB unflushed (s)", cost.seconds
+    yield RESTART, cost.seconds
 
 
 PHASES = {it.__name__: it for it in (idle, warm_up, latency, throughput, compaction, kafka_tools, restart)}
@@ -152,13 +156,15 @@ def tercet_round(phases: list[str]) -> Figures:
     yield from one_round(lambda: Tercet(*options), phases)
     if "idle" in phases:
         yield ONE_CONTROLLER, dict(one_round(lambda: Tercet("--controllers=1"), ["idle"]))[IDLE_MEMORY]
+    if "restart" in phases:
+        yield SAME_WAITS, dict(one_round(lambda: Tercet("--timing=kafka"), ["restart"]))[RESTART]
 
 
 def kafka_round(phases: list[str]) -> Figures:
     for name, value in one_round(lambda: Kafka(SETTINGS, flags=AS_SHIPPED), phases):
         yield name, value
-        if name == IDLE_MEMORY:
-            yield ONE_CONTROLLER, value
+        if twin := {IDLE_MEMORY: ONE_CONTROLLER, RESTART: SAME_WAITS}.get(name):
+            yield twin, value
 
 
 def copies_round(phases: list[str]) -> Figures:

@@ -51,9 +51,13 @@ class Line:
         self.socket.close()
 
 
-def write(topic: str, partition: int, records: Sequence[Record]) -> bytes:
+def now(records: Sequence[Record]) -> bytes:
+    return batch(records, timestamp=time.time_ns() // 10**6)
+
+
+def write(topic: str, partition: int, records: Sequence[Record] | bytes) -> bytes:
     """A Produce request with acks=all."""
-    data = [{"Index": partition, "Records": batch(records, timestamp=time.time_ns() // 10**6)}]
+    data = [{"Index": partition, "Records": records if isinstance(records, bytes) else now(records)}]
     return frame("Produce", 8, {"Acks": -1, "TimeoutMs": 60_000, "TopicData": [{"Name": topic, "PartitionData": data}]})
 
 
@@ -127,8 +131,8 @@ def latencies_ms(broker: Broker, topic: str, count: int) -> list[float]:
     return sorted(times)
 
 
-def fetch(topic: str, partition: int, offset: int) -> bytes:
-    asked = [{"Partition": partition, "FetchOffset": offset, "PartitionMaxBytes": FETCH_BYTES}]
+def fetch(topic: str, partition: int, offset: int, size: int = FETCH_BYTES) -> bytes:
+    asked = [{"Partition": partition, "FetchOffset": offset, "PartitionMaxBytes": size}]
     body = {"ReplicaId": -1, "MaxWaitMs": 500, "MinBytes": 1, "Topics": [{"Topic": topic, "Partitions": asked}]}
     return frame("Fetch", 4, body)
 

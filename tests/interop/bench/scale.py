@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import re
 import resource
 import socket
 import subprocess
@@ -21,6 +22,7 @@ from .process import idle_percent, memory_mib, sampled, timed
 
 Figures = Iterator[tuple[str, float]]
 SATURATED_S = 60
+GROWTH_MAX = 1.2
 
 
 def restart_s(cluster: Tercet) -> float:
@@ -41,6 +43,16 @@ def partitions(cluster: Tercet, count: int) -> Figures:
     yield "memory (MiB)", memory_mib(cluster.pids())
     yield "produce latency, median (ms)", load.latencies_ms(cluster.brokers[0], "wide", 5000)[2500]
     yield "restart a broker (s)", restart_s(cluster)
+    with timed() as cost:
+        for line in "kill 1", "start 1", "wait healthy --timeout 5m":
+            cluster.run(*line.split())
+    yield "kill a broker and start it (s)", cost.seconds
+    with timed() as cost:
+        cluster.run("topics", "--delete", "--topic", "wide")
+        cluster.run("wait", "healthy")
+    yield "delete (s)", cost.seconds
+    assert all(broker["state"] == "running" for broker in cluster.json("status")["brokers"])
+    assert not re.search(rb"broker [23] was fenced", cluster.run("events").stdout), "a healthy broker was fenced"
 
 
 def segments(cluster: Tercet, count: int) -> Figures:
@@ -137,23 +149,26 @@ def ten_times(name: str) -> None:
 
 
 def laggards() -> None:
-    """A consumer that never reads its answers, a stalled follower and an event stream that nobody reads."""
-    with Tercet() as cluster, load.Line(cluster.brokers[0]) as consumer:
+    """Consumers that never read their answers, a stalled follower and an event stream that nobody reads."""
+    with Tercet() as cluster, contextlib.ExitStack() as held:
         small = {"segment.bytes": 1 << 20, "retention.bytes": 64 << 20}
         load.create(cluster.brokers, "kept", 1)
-        load.produce(cluster.brokers[:1], "kept", 8 << 20)
-        consumer.socket.sendall(load.fetch("kept", 0, 0) * 1000)
+        load.produce(cluster.brokers[:1], "kept", 64 << 20)
+        for _ in range(40):
+            held.enter_context(load.Line(cluster.brokers[0])).socket.sendall(load.fetch("kept", 0, 0, 50 << 20) * 1000)
         load.create(cluster.brokers, "busy", 1, dict(small))
         cluster.run("stall", 3)
         control = urlsplit(cluster.control)
         with socket.create_connection((control.hostname, control.port or 0)) as events:
             events.sendall(f"GET /v1/events/stream HTTP/1.1\r\nHost: {control.netloc}\r\n\r\n".encode())
+            assert events.recv(12) == b"HTTP/1.1 200"
             peaks = []
             for _ in range(5):
                 with sampled(cluster.pids()) as samples:
                     load.produce(cluster.brokers[:1], "busy", 2 * GIB)
-                peaks.append(f"{max(samples):.0f}")
-        print(f"With three laggards, the peak memory in each 2 GiB written was {', '.join(peaks)} MiB.")
+                peaks.append(round(max(samples)))
+        print(f"With laggards, the peak memory in each 2 GiB written was {peaks} MiB.")
+        assert peaks[-1] < peaks[0] * GROWTH_MAX
 
 
 def saturated() -> None:
@@ -168,6 +183,7 @@ def saturated() -> None:
             seconds += cost.seconds
         changes = cluster.run("events", "--json").stdout.count(b'"isr_changed"')
         print(f"Beside two busy loops a core, {size / 1e9:.1f} GB in {seconds:.0f} s changed an ISR {changes} times.")
+        assert changes == 0
 
 
 def main() -> None:

@@ -71,10 +71,6 @@ impl Sieve {
         }
         let old_horizon = self.expiry.horizon_of(&header);
         let expired = old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0);
-        if !expired && self.superseded.holds_all_of(&header) {
-            let batch = self.needs_header(&header).then(|| Builder::bare(&header));
-            return Ok(Sifted { batch, records_removed: header.record_count as u64, ..Sifted::default() });
-        }
         let (mut kept, mut tombstones, mut sifted) = (Vec::new(), 0, Sifted::default());
         for record in records.iter() {
             let record = record?;

@@ -2,8 +2,6 @@
 
 use tercet_ids::Offset;
 
-use crate::batch::Header;
-
 /// Eight MiB of bits.
 const OFFSETS_MAX: i64 = 1 << 26;
 
@@ -28,12 +26,6 @@ impl Superseded {
             self.bits.resize(self.bits.len().max(bit / 64 + 1), 0);
             self.bits[bit / 64] |= 1 << (bit % 64);
         }
-    }
-
-    /// Then its records need not even be read.
-    pub fn holds_all_of(&self, header: &Header) -> bool {
-        let mut offsets = (header.base_offset.0..=header.last_offset().0).map(Offset);
-        header.last_offset_delta == header.record_count - 1 && offsets.all(|offset| self.holds(offset) == Some(true))
     }
 
     /// `None` if only the map can tell.

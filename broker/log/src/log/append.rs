@@ -103,6 +103,7 @@ impl Log {
     }
 
     fn store(&mut self, bytes: &[u8], headers: &[Header]) -> Result<(), LogError> {
+        self.save_epochs()?;
         for header in headers {
             if let Some(epoch) = header.leader_epoch.filter(|&epoch| Some(epoch) != self.epochs.latest()) {
                 self.change_epochs(|epochs| epochs.assign(epoch, header.base_offset))?;

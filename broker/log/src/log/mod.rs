@@ -52,6 +52,7 @@ pub struct Log {
     /// The first offset not known to be synced.
     recovery_point: Offset,
     epochs: Epochs,
+    epochs_unsaved: bool,
     producers: Producers,
     /// Snapshots whose files stay empty until the segment before them is synced.
     unwritten_snapshots: BTreeMap<Offset, Vec<u8>>,
@@ -176,9 +177,15 @@ impl Log {
     }
 
     /// Notes that this replica leads in `epoch` from the log's end on.
-    pub fn start_epoch(&mut self, epoch: LeaderEpoch) -> Result<(), LogError> {
+    pub fn start_epoch(&mut self, epoch: LeaderEpoch) {
         let log_end = self.log_end();
-        self.change_epochs(|epochs| epochs.assign(epoch, log_end))
+        self.epochs.assign(epoch, log_end);
+        self.epochs_unsaved = true;
+    }
+
+    /// An epoch with no records means nothing after a restart, so its file can wait until the next append.
+    pub fn save_epochs(&mut self) -> Result<(), LogError> {
+        if self.epochs_unsaved { self.change_epochs(|_| ()) } else { Ok(()) }
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
@@ -188,9 +195,9 @@ impl Log {
     fn change_epochs(&mut self, change: impl FnOnce(&mut Epochs)) -> Result<(), LogError> {
         let mut epochs = self.epochs.clone();
         change(&mut epochs);
-        if epochs != self.epochs {
+        if epochs != self.epochs || self.epochs_unsaved {
             self.dir.file(LEADER_EPOCHS).replace(epochs.to_text().as_bytes())?;
-            self.epochs = epochs;
+            (self.epochs, self.epochs_unsaved) = (epochs, false);
         }
         Ok(())
     }

@@ -51,6 +51,7 @@ impl Log {
             high_watermark: Offset(0),
             recovery_point: Offset(0),
             epochs: Epochs::default(),
+            epochs_unsaved: false,
             producers: Producers::default(),
             unwritten_snapshots: BTreeMap::new(),
             flushing: Default::default(),
@@ -125,7 +126,7 @@ impl Log {
                 self.segments.push(segment);
                 continue;
             }
-            let damage = segment.recover(|header| epochs.learn(header))?;
+            let damage = segment.recover(&self.dir.file(CUTTING), |header| epochs.learn(header))?;
             let lost_tail = match bases.get(index + 1) {
                 Some(&next) => segment.next_offset < next && self.was_left_unsynced(next)?,
                 None => false,

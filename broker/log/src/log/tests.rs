@@ -236,7 +236,8 @@ fn the_log_start_never_takes_the_active_segment() {
 #[test]
 fn a_log_with_nothing_new_is_made_and_closed_without_syncing() {
     let mut bench = Bench::new(|_| {});
-    bench.log.start_epoch(LeaderEpoch(0)).unwrap();
+    bench.log.start_epoch(LeaderEpoch(0));
+    bench.log.save_epochs().unwrap();
     assert!(bench.log.take_flush().is_none());
     bench.log.close().unwrap();
     bench.disk.power_cut(|_| 0);

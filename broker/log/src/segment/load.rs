@@ -3,6 +3,7 @@
 use super::{Scan, Segment};
 use crate::batch::Header;
 use crate::error::LogError;
+use crate::files::LazyFile;
 use crate::index::{Indexer, NewEntries};
 
 impl Segment {
@@ -42,7 +43,7 @@ impl Segment {
 
     /// Checks every batch, cuts the file at the first that is not sound, and rebuilds the indexes.
     /// Returns what was wrong, unless it was only the zeros of a preallocated file.
-    pub fn recover(&mut self, mut each: impl FnMut(&Header)) -> Result<Option<LogError>, LogError> {
+    pub fn recover(&mut self, cutting: &LazyFile, mut each: impl FnMut(&Header)) -> Result<Option<LogError>, LogError> {
         let file_size = self.file.size()?.unwrap_or(0);
         let damage =
             self.reindex(file_size, |scan| Ok(scan.next_sound_batch()?.map(|batch| *batch.header())), &mut each)?;
@@ -50,6 +51,7 @@ impl Segment {
             return Ok(None);
         }
         let padding = self.file.read_at(self.size, Header::SIZE)?.iter().all(|&byte| byte == 0);
+        cutting.overwrite(&[])?;
         self.file.set_size(self.size)?;
         Ok(damage.filter(|_| !padding))
     }
