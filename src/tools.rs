@@ -24,7 +24,10 @@ impl ToolCall {
         let host = &live::host_beside(host, &dir);
         let context = match live::connect(host, &dir) {
             Ok(cluster) => cluster.tool_context(host, console),
-            Err(error) if self.needs_our_cluster() => return Err(error.into()),
+            Err(mut error) if self.needs_our_cluster() => {
+                error.message += "; for any other cluster, give --bootstrap-server";
+                return Err(error.into());
+            }
             Err(_) => {
                 let (host, console) = (host.clone(), console.clone());
                 ToolContext { host, console, bootstrap: Vec::new(), address_map: Default::default() }
@@ -37,7 +40,10 @@ impl ToolCall {
     }
 
     fn needs_our_cluster(&self) -> bool {
-        let excuses = |arg: &String| arg.starts_with("--bootstrap") || ["--help", "-h", "--version"].contains(&&**arg);
+        // A properties file may name the brokers.
+        let names_brokers =
+            |arg: &str| ["bootstrap", "command-config", ".config"].iter().any(|part| arg.contains(part));
+        let excuses = |arg: &String| names_brokers(arg) || ["-b", "--help", "-h", "--version"].contains(&&**arg);
         self.tool.name != "dump-log" && !self.args.is_empty() && !self.args.iter().any(excuses)
     }
 }

@@ -20,6 +20,17 @@ jobs:
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - run: bash .ci/run
 
+  containers:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          for file in deploy/container/compose.nodes.yaml deploy/container/compose.yaml; do
+            docker compose -f "$file" up --wait
+            docker compose -f "$file" exec -T tercet tercet wait healthy
+            docker compose -f "$file" down --volumes
+          done
+
   package:
     strategy:
       fail-fast: false

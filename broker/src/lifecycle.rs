@@ -56,8 +56,9 @@ async fn register(
     latest: &Watch<Arc<Image>>,
 ) -> Result<(BrokerEpoch, RegisterBrokerRequest), Error> {
     let (host, settings) = (&broker.host, broker.settings());
-    let mut reason =
-        "no active controller answered; start most of the controllers, and check their addresses".to_owned();
+    let reason = Watch::new(
+        "no active controller answered; start most of the controllers, and check their addresses".to_owned(),
+    );
     let attempts = async {
         let cluster_id = check_place(broker, root, latest).await?;
         root.claim(broker, cluster_id).await?;
@@ -69,14 +70,24 @@ async fn register(
                     return Err(Error::OtherCluster(failure.to_string()));
                 }
                 // After a crash, this lasts until the old process's session has run out.
-                Err(failure) => reason = format!("{failure} Stop the other broker, or give this one another id"),
+                Err(failure) => reason.set(format!("{failure} Stop the other broker, or give this one another id")),
             }
             host.sleep(settings.broker_heartbeat_interval / 5).await;
         }
     };
     let waited = settings.initial_broker_registration_timeout;
-    let (epoch, request) =
-        host.timeout(waited, attempts).await.unwrap_or(Err(Error::NotRegistered { waited, reason }))?;
+    let complain = async {
+        for doublings in 0_u32.. {
+            host.sleep(settings.broker_session_timeout * (2 << doublings.min(6))).await;
+            tracing::warn!("still not registered: {}", reason.get());
+        }
+    };
+    let outcome = tokio::select! {
+        biased;
+        outcome = host.timeout(waited, attempts) => outcome.ok(),
+        () = complain => None,
+    };
+    let (epoch, request) = outcome.unwrap_or_else(|| Err(Error::NotRegistered { waited, reason: reason.get() }))?;
     broker.epoch.set(Some(epoch));
     Ok((epoch, request))
 }
@@ -88,8 +99,8 @@ async fn check_place(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>
     if let Some(ours) = root.cluster_id.filter(|&ours| ours != theirs) {
         return Err(Error::OtherCluster(format!("this broker's is {ours}, and theirs is {theirs}")));
     }
-    let registered = image.brokers.get(&broker.id).map(|it| &it.rpc_address);
-    if let Some(address) = registered.filter(|&address| *address != broker.config.rpc.advertise) {
+    // It may be this very process that answers there.
+    if let Some(address) = image.brokers.get(&broker.id).map(|it| &it.rpc_address) {
         let status = rpc::call(&broker.host, address, &StatusRequest::default(), RIVAL_ANSWER_LIMIT).await;
         if status.is_ok_and(|it| it.node == NodeId::Broker(broker.id) && it.incarnation != broker.incarnation) {
             return Err(Error::IdTaken { id: broker.id, address: address.clone() });

@@ -20,8 +20,8 @@ pub enum Error {
     NotOurs { dir: PathBuf, owner: String },
 
     #[error(
-        "{} belongs to cluster {ours}, but most controllers belong to {theirs}; name the right ones, or use a new \
-         directory",
+        "the controller in {} is of cluster {ours}, but most controllers belong to {theirs}; correct the cluster id or \
+         the list of controllers, or use a new directory",
         dir.display()
     )]
     OtherCluster { dir: PathBuf, ours: Uuid, theirs: Uuid },

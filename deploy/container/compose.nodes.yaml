@@ -3,7 +3,7 @@ name: tercet-nodes
 
 x-node: &node
   image: tercet
-  build: { context: ../.., dockerfile: deploy/container/Dockerfile }
+  pull_policy: never
   # Longer than a broker takes to hand over its partitions.
   stop_grace_period: 20s
 
@@ -90,6 +90,8 @@ services:
   tercet:
     <<: *node
     container_name: tercet
+    # Only here, for builds of one image would race each other.
+    build: { context: ../.., dockerfile: deploy/container/Dockerfile }
     command: [attach, --listen, 0.0.0.0, --control-port, "8092", --allow-host, tercet]
     environment: *cluster
     ports: ["127.0.0.1:8092:8092"]

@@ -4,6 +4,7 @@ name: tercet
 services:
   tercet:
     image: tercet
+    pull_policy: never
     build: { context: ../.., dockerfile: deploy/container/Dockerfile }
     environment:
       TERCET_TOKEN: ${TERCET_TOKEN:-local-development-only}

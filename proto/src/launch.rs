@@ -44,6 +44,8 @@ pub struct ControllerConfig {
     pub id: ControllerId,
     /// If `None`, the directory's, or else one that the first active controller makes up.
     pub cluster_id: Option<Uuid>,
+    /// A supervisor gave every controller that id, so they need not ask each other.
+    pub is_vouched_for: bool,
     pub dir: PathBuf,
     pub listen: Address,
     /// Every voter, this one included.

@@ -90,6 +90,9 @@ fn a_directory_or_an_id_that_is_not_the_nodes_own_is_refused_and_left_alone() {
     refused(&sandbox, &format!("{as_broker} --id 3"), &log_root, &["belongs to broker 1"]);
     refused(&sandbox, &format!("{as_broker} --id 1"), &log_root, &["belong to another cluster"]);
     refused(&sandbox, &format!("{as_broker} --id 2"), &sandbox.root().join("tmp"), &["another broker 2 is running"]);
+    refused(&sandbox, &format!("{as_broker} --id 1"), &quorum, &["belongs to controller 1"]);
+    let mistyped = format!("{as_controller} --cluster-id MkU3OEVBNTcwNTJENDM2Qk");
+    refused(&sandbox, &mistyped, &sandbox.root().join("tmp"), &["most controllers belong to"]);
     refused(&sandbox, &as_controller, &log_root, &["belongs to broker 1"]);
     refused(&sandbox, &as_controller, &quorum, &["most controllers belong to"]);
     refused(&sandbox, &format!("controller --id 5 --controllers 5@{lone}"), &quorum, &["belongs to controller 1"]);
@@ -99,7 +102,7 @@ fn a_directory_or_an_id_that_is_not_the_nodes_own_is_refused_and_left_alone() {
     refused(&sandbox, &format!("controller {theirs}"), &quorum, &["a later Tercet", "vote in version 2"]);
     [&log_root, &quorum].iter().for_each(|dir| edit(&dir.join("meta.properties"), "version=1", "version=2"));
     refused(&sandbox, &format!("controller {theirs}"), &quorum, &["a later Tercet", "meta.properties"]);
-    refused(&sandbox, &format!("{as_broker} --id 1"), &log_root, &["its version is 2"]);
+    refused(&sandbox, &format!("{as_broker} --id 1"), &log_root, &["is of version 2, which a later"]);
 }
 
 #[test]

@@ -127,6 +127,14 @@ def test_nothing_acknowledged_is_lost_when_links_go_down(nodes, tercet):
     assert report["complete"] and report["acknowledged"] >= len(acknowledged) > 100
 
 
+@pytest.mark.parametrize("name", ["kafka-2", "controller-2"])
+def test_a_copy_of_a_running_node_is_refused(nodes, tercet, name):
+    variables = [f"{variable}={value}" for variable, value in nodes.services[name]["environment"].items()]
+    done = nodes.exec("client", *variables, "tercet", *nodes.services[name]["command"], check=False)
+    assert done.returncode == 1 and f"is running at {name}" in done.stderr.decode()
+    assert nodes.exec("client", "ls", "-A", "/var/lib/kafka/data").stdout == b""
+
+
 def test_a_node_with_the_wrong_token_is_told_so(nodes):
     voters = nodes.services["tercet"]["environment"]["KAFKA_CONTROLLER_QUORUM_VOTERS"]
     for token, said in ("", "need a token"), ("not-the-same-token", "token is missing or wrong"):

@@ -16,6 +16,8 @@ pub enum LogError {
     Damaged { path: PathBuf, position: u64, fault: String },
     #[error("{} cannot be understood: {fault}; correct the file or remove it", path.display())]
     Malformed { path: PathBuf, fault: String },
+    #[error("{} {why}; use another directory", path.display())]
+    Foreign { path: PathBuf, why: String },
     #[error("{} belongs to topic id {found}, not {wanted}; move its directory away", path.display())]
     OtherTopic { path: PathBuf, found: Uuid, wanted: Uuid },
     #[error("another process holds {}; stop it, or use another directory", path.display())]

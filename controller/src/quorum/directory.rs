@@ -43,7 +43,7 @@ impl Directory {
                 return Err(Error::LaterVersion { path: directory.path(name), version });
             }
         }
-        if let Some(ours) = stored.filter(|_| config.cluster_id.is_none()) {
+        if let Some(ours) = stored.or(config.cluster_id).filter(|_| !config.is_vouched_for) {
             kinship::poll(host, config, ours).await?;
         }
         let lock = disk.create_dir_synced(&path).and_then(|()| disk.lock(&path.join(".lock")));

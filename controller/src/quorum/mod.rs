@@ -103,11 +103,10 @@ impl Quorum {
         self.directory.cluster_id.get().copied()
     }
 
-    /// For a controller that was given no cluster id: ties a new directory to the cluster once it has
-    /// one, and makes sure that an old one is of this cluster.
+    /// Ties a new directory to the cluster once that has an id, or makes sure that the id is the others' too.
     pub async fn settle_cluster(&self, config: &ControllerConfig) -> Result<(), Error> {
         match self.cluster_id() {
-            Some(_) if config.cluster_id.is_some() => Ok(()),
+            Some(_) if config.is_vouched_for => Ok(()),
             Some(ours) => kinship::establish(&self.host, config, ours).await,
             None => self.directory.claim_for(Some(self.applied.wait_map(|applied| applied.image.cluster_id).await)),
         }

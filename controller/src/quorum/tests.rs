@@ -48,6 +48,7 @@ impl Voters {
         let host = self.world.host(&address(id).host, self.disks[&id].clone());
         let config = ControllerConfig {
             id: ControllerId(id),
+            is_vouched_for: true,
             cluster_id: Some(CLUSTER),
             dir: "/quorum".into(),
             listen: address(id),

@@ -2,7 +2,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64::alphabet::URL_SAFE;
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD, URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
 /// The id of a topic, cluster, directory or process, written as Kafka does: 22 characters of URL-safe base64.
@@ -53,7 +54,9 @@ impl FromStr for Uuid {
     type Err = BadUuid;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let bytes = URL_SAFE_NO_PAD.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
+        // Java ignores the last character's spare bits, and ids that tutorials hand round have them set.
+        let like_java = GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true));
+        let bytes = like_java.decode(text).ok().and_then(|bytes| bytes.try_into().ok());
         bytes.map(Self).ok_or_else(|| BadUuid(text.to_owned()))
     }
 }

@@ -68,7 +68,10 @@ impl StaticSettings {
     /// As [`validate_topic`], allowing what a lenient cluster allows. A value in `stored` stays
     /// allowed, so that a topic made on a lenient cluster can still be altered on a strict one.
     pub fn validate_topic(&self, own: &Overrides, stored: &Overrides) -> Result<Overrides, SettingError> {
-        let mut own: Overrides = own.iter().map(|(name, text)| self.as_topic_setting(name, text)).collect();
+        // A broker's name for a setting is never the stored one, so it is the later word.
+        let (aliases, proper): (Vec<_>, Vec<_>) = own.iter().partition(|(name, _)| table::topic(name).is_none());
+        let mut own: Overrides =
+            proper.into_iter().chain(aliases).map(|(name, text)| self.as_topic_setting(name, text)).collect();
         let tiny = own.get(SEGMENT_BYTES).filter(|&text| self.lenient || stored.get(SEGMENT_BYTES) == Some(text));
         let tiny = tiny.and_then(|text| text.trim().parse::<i32>().ok()).filter(|&bytes| bytes >= TINY_SEGMENT_MIN);
         if tiny.is_some() {

@@ -81,7 +81,7 @@ impl Cluster {
     fn replica(&self, survey: &Survey, broker: BrokerId, name: &TopicPartition, view: Option<ReplicaView>) -> Replica {
         let (segments, failure) = match &view {
             Some(view) => (segments(&view.segments), view.failure.clone()),
-            None if self.layout().foreign => (Vec::new(), None),
+            None if self.layout().foreign => (Vec::new(), Some("its files are out of reach, and not shown".to_owned())),
             None => match self.segments_on_disk(broker, name) {
                 Ok(segments) => (segments, None),
                 Err(error) => (Vec::new(), Some(format!("its files cannot be read: {error}"))),

@@ -23,7 +23,15 @@ impl MetaProperties {
     pub fn read(disk: &dyn Disk, root: &Path) -> Result<Option<Self>, LogError> {
         let path = root.join(FILE_NAME);
         let Some(content) = files::read_whole(disk, &path)? else { return Ok(None) };
-        Self::parse(&String::from_utf8_lossy(&content)).map(Some).map_err(|fault| LogError::Malformed { path, fault })
+        let text = String::from_utf8_lossy(&content);
+        let why = match (field(&text, "version"), field::<i32>(&text, "node.id")) {
+            (Ok(version @ 2_u32..), _) => format!("is of version {version}, which a later Tercet or Kafka wrote"),
+            (Ok(1), Ok(id)) if !text.contains("directory.id") && text.starts_with("#Written by Tercet") => {
+                format!("belongs to controller {id}")
+            }
+            _ => return Self::parse(&text).map(Some).map_err(|fault| LogError::Malformed { path, fault }),
+        };
+        Err(LogError::Foreign { path, why })
     }
 
     fn parse(text: &str) -> Result<Self, String> {
@@ -33,7 +41,7 @@ impl MetaProperties {
                 directory_id: field(text, "directory.id")?,
                 cluster_id: field(text, "cluster.id")?,
             }),
-            other => Err(format!("its version is {other}, and only 1 is known; use the program that wrote it")),
+            other => Err(format!("its version is {other}, and only 1 is known")),
         }
     }
 

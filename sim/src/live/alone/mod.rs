@@ -5,7 +5,7 @@ mod listeners;
 mod plan;
 
 use std::net::{IpAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -82,6 +82,10 @@ pub async fn broker(args: BrokerArgs, dir: &ClusterDir, console: &Console) -> Re
     let given = gather(&args.node, console).await?;
     let mut config = plan::broker(&args, &given, dir)?;
     let (node, token) = (NodeId::Broker(config.id), voters::token_for(&config.controllers)?);
+    if let Some(notes) = config.journal.take_if(|notes| !can_make(notes)) {
+        let (notes, advice) = (notes.display(), "name a directory that it can write with --dir");
+        console.eprintln(format!("warning: cannot write {notes}, so `check` cannot judge this broker; {advice}")).await;
+    }
     let mut held = Vec::new();
     for endpoint in [&mut config.client].into_iter().chain(config.other_listeners.values_mut()) {
         let reserved = reserve(node, &endpoint.listen, "--port or listeners")?;
@@ -120,6 +124,11 @@ async fn gather(args: &NodeArgs, console: &Console) -> Result<Given, Error> {
         console.eprintln(warning).await;
     }
     Ok(given)
+}
+
+fn can_make(dir: &Path) -> bool {
+    let nearest = dir.ancestors().find(|ancestor| ancestor.exists());
+    nearest.is_some_and(|it| it.is_dir() && rustix::fs::access(it, rustix::fs::Access::WRITE_OK).is_ok())
 }
 
 fn reserve(node: NodeId, on: &Address, flag: &str) -> Result<Reservation, Error> {

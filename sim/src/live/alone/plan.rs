@@ -79,7 +79,7 @@ pub(super) fn controller(args: &NodeArgs, given: &Given, dir: &ClusterDir) -> Re
     let in_log_root = log_root.map(|root| if shares_log_root { root.join("controller") } else { root });
     let data = absolute(given.or(args.data_dir.clone(), "metadata.log.dir", one_dir)?.or(in_log_root))?;
     let dir = data.unwrap_or_else(|| dir.data_of(NodeId::Controller(id)));
-    Ok(ControllerConfig { id, cluster_id, dir, listen, controllers, settings })
+    Ok(ControllerConfig { id, is_vouched_for: false, cluster_id, dir, listen, controllers, settings })
 }
 
 fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {
@@ -92,9 +92,10 @@ fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {
     let id = id.ok_or_else(|| Error::invalid("the node has no id; give --id, node.id or KAFKA_NODE_ID"))?;
 
     let mut controllers = given.or(args.controllers.clone(), "controller.quorum.voters", voters::parse)?;
-    // As in the file that Kafka ships, whose one node is its own quorum.
+    // As in the files that Kafka ships, which are for one node. A broker need not know that controller's id.
     const BOOTSTRAP: &str = "controller.quorum.bootstrap.servers";
-    if roles.contains(&"controller") && given.list(BOOTSTRAP).len() == 1 {
+    let is_bootstrapped = controllers.is_none() && given.list(BOOTSTRAP).len() == 1;
+    if is_bootstrapped {
         controllers = given.or(controllers, BOOTSTRAP, |address| voters::parse(&format!("{id}@{address}")))?;
     }
     let controllers = controllers.ok_or_else(|| {
@@ -106,7 +107,7 @@ fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {
 
     let count = |text: &str| text.parse().ok().filter(|&count: &u16| count > 0).ok_or("write a number from 1 up");
     let usual = StaticSettings::default();
-    let alone = (roles.len() > 1 && controllers.len() == 1).then_some(1);
+    let alone = (is_bootstrapped || (roles.len() > 1 && controllers.len() == 1)).then_some(1);
     let brokers = given.or(args.brokers, "tercet.brokers", count)?.or(alone).unwrap_or(usual.brokers);
     let settings = args.settings.over(StaticSettings { brokers, overrides: given.settings.clone(), ..usual })?;
     Ok(Place { id, controllers, cluster_id: given.or(args.cluster_id, "cluster.id", str::parse)?, settings })
