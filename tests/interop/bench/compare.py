@@ -54,7 +54,6 @@ def warm_up(cluster: Cluster) -> Figures:
 
 def latency(cluster: Cluster) -> Figures:
     load.create(cluster.brokers, "latency", 1)
-    os.sync()
     times = load.latencies_ms(cluster.brokers[0], "latency", LATENCY_WRITES)
     yield "Produce latency, median (ms)", times[len(times) // 2]
     yield "Produce latency, p99 (ms)", times[len(times) * 99 // 100]
@@ -110,14 +109,15 @@ def kafka_tools(cluster: Cluster) -> Figures:
 
 def throughput(cluster: Cluster) -> Figures:
     load.create(cluster.brokers, "bulk", 3)
-    settle()
-    with timed(cluster.pids()) as cost:
-        size = load.produce(cluster.brokers, "bulk", GIB)
-    yield PRODUCE, size / 1e6 / cost.seconds
-    yield PRODUCE_CPU, cost.cpu_s / (size / 1e9)
+    for _ in range(2):
+        settle()
+        with timed(cluster.pids()) as cost:
+            size = load.produce(cluster.brokers, "bulk", GIB)
+        yield PRODUCE, size / 1e6 / cost.seconds
+        yield PRODUCE_CPU, cost.cpu_s / (size / 1e9)
 
     with timed(cluster.pids()) as cost:
-        size = sum(load.consume(cluster.brokers, "bulk") for _ in range(3))
+        size = sum(load.consume(cluster.brokers, "bulk") for _ in range(2))
     yield "Consume from the start (MB/s)", size / 1e6 / cost.seconds
     yield "Consume, CPU (s/GB)", cost.cpu_s / (size / 1e9)
 
@@ -127,7 +127,6 @@ def restart(cluster: Cluster) -> Figures:
         others = [it["Name"] for it in connection.ask("Metadata", 1, Topics=None)["Topics"] if not it["IsInternal"]]
         connection.ask("DeleteTopics", 4, TopicNames=others, TimeoutMs=30_000)
     load.create(cluster.brokers, "unflushed", 3)
-    os.sync()
     load.produce(cluster.brokers, "unflushed", GIB)
     cluster.kill_all()
     with timed() as cost:
@@ -141,6 +140,7 @@ PHASES = {it.__name__: it for it in (idle, warm_up, latency, throughput, compact
 
 
 def one_round(start: Callable[[], Cluster], phases: list[str]) -> Figures:
+    os.sync()
     with timed() as cost:
         cluster = start()
     with cluster:

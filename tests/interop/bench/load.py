@@ -21,6 +21,7 @@ BATCH_BYTES = 128 << 10
 # The defaults of Kafka's Java client.
 IN_FLIGHT = 5
 FETCH_BYTES = 1 << 20
+TOPIC_ALREADY_EXISTS = 36
 
 
 class Line:
@@ -72,13 +73,16 @@ def is_writable(broker: Broker, topic: str, partition: int) -> bool:
 
 def create(brokers: Sequence[Broker], topic: str, partitions: int, settings: dict[str, object] | None = None) -> None:
     """Returns once each leader has acknowledged a write."""
+    # So that what is timed next does not share the disk with what was written before.
+    os.sync()
     ids = [broker.id for broker in brokers]
     placed = [{"PartitionIndex": n, "BrokerIds": ids[n % 3 :] + ids[: n % 3]} for n in range(partitions)]
     configs = [{"Name": name, "Value": str(value)} for name, value in (settings or {}).items()]
     asked = {"Name": topic, "NumPartitions": -1, "ReplicationFactor": -1, "Assignments": placed, "Configs": configs}
     with Connection(brokers[0].address, seconds=120) as connection:
         answer = connection.ask("CreateTopics", 7, Topics=[asked], timeoutMs=120_000)["Topics"][0]
-    assert answer["ErrorCode"] == 0, answer
+    # A broker asks again if a busy disk has held up the controller's answer.
+    assert answer["ErrorCode"] in (0, TOPIC_ALREADY_EXISTS), answer
     for last in range(max(partitions - 3, 0), partitions):
         await_write(brokers[last % 3], topic, last)
 
