@@ -71,7 +71,7 @@ def test_it_needs_no_other_file(way, request, place):
     for scenario in json.loads(use("scenarios", "--json"))["scenarios"]:
         use("run", scenario["name"])
     with Play(program=tercet) as play:
-        assert b"<title>" in play.get("") and b"import" in play.get("assets/main.js")
+        assert b"tercet/main.js" in play.get("")
     assert list(home.iterdir()) == []
 
 

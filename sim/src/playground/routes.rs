@@ -44,11 +44,10 @@ type Answer = Result<Json<Value>, Error>;
 /// Put a guard around it before serving it.
 pub(crate) fn router(host: &Host, site: Site) -> Router {
     let sessions = Arc::new(Sessions::new(host));
-    let expiring = sessions.clone();
+    let (expiring, dice) = (sessions.clone(), host.clone());
     let _expiry = host.spawn_owned(async move { expiring.expire().await });
     Router::new()
-        .route("/", get(page::index))
-        .route("/assets/{name}", get(page::asset))
+        .route("/", get(async move || page::index(tercet_ids::Uuid::from_random(dice.random_bytes()))))
         .route("/playground/hello", get(hello))
         .route("/playground/film", get(film))
         .route("/playground/export", get(export))
