@@ -139,6 +139,10 @@ impl Builder {
         )
     }
 
+    pub(crate) fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
     /// The size of the batch so far, before compression.
     pub fn size(&self) -> usize {
         self.bytes.len()

@@ -65,19 +65,31 @@ impl Records {
     pub fn iter(&self) -> impl Iterator<Item = Result<Record<'_>, Unreadable>> {
         let claimed = self.header.record_count;
         let (mut rest, mut index, mut failed) = (&self.bytes[..], 0, false);
-        iter::from_fn(move || {
-            if failed || (index == claimed && rest.is_empty()) {
-                return None;
-            }
-            let record = if index >= claimed || rest.is_empty() {
-                Err(Unreadable::Count { claimed })
-            } else {
-                let record = Record::take(&mut rest, &self.header).ok_or(Unreadable::Malformed { index });
-                index += 1;
-                record
-            };
-            failed = record.is_err();
-            Some(record)
+        iter::from_fn(
+            #[inline(always)]
+            move || {
+                if failed || (index == claimed && rest.is_empty()) {
+                    return None;
+                }
+                let record = if index >= claimed || rest.is_empty() {
+                    Err(Unreadable::Count { claimed })
+                } else {
+                    let record = Record::take(&mut rest, &self.header).ok_or(Unreadable::Malformed { index });
+                    index += 1;
+                    record
+                };
+                failed = record.is_err();
+                Some(record)
+            },
+        )
+    }
+
+    /// Those for which `wanted` is true, stepping over the others undecoded. [`Self::iter`] must have found no error.
+    pub(crate) fn select(&self, wanted: Vec<bool>) -> impl Iterator<Item = Record<'_>> {
+        let mut rest = &self.bytes[..];
+        wanted.into_iter().filter_map(move |is_wanted| match is_wanted {
+            true => Record::take(&mut rest, &self.header),
+            false => varint::take_bytes(&mut rest).and(None),
         })
     }
 }

@@ -2,19 +2,19 @@
 //!
 //! Readers take from the front of a slice, and give `None` if it ends too soon.
 
-#[inline]
+#[inline(always)]
 pub(super) fn take_i32(input: &mut &[u8]) -> Option<i32> {
     let zigzag = take_groups(input, 5)? as u32;
     Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn take_i64(input: &mut &[u8]) -> Option<i64> {
     let zigzag = take_groups(input, 10)?;
     Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
 }
 
-#[inline]
+#[inline(always)]
 fn take_groups(input: &mut &[u8], groups_max: u32) -> Option<u64> {
     let mut value = 0;
     for group in 0..groups_max {
@@ -28,7 +28,7 @@ fn take_groups(input: &mut &[u8], groups_max: u32) -> Option<u64> {
 }
 
 /// `Some(None)` is null, which any negative length means.
-#[inline]
+#[inline(always)]
 pub(super) fn take_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match usize::try_from(take_i32(input)?) {
         Ok(length) => input.split_off(..length).map(Some),

@@ -3,8 +3,7 @@
 //! As in Kafka, a key is known only by a 128-bit digest, so each takes 24 bytes however long it is.
 //! The digest is salted anew for each pass, so no producer can make two keys collide.
 
-use std::hash::{DefaultHasher, Hasher};
-
+use siphasher::sip128::SipHasher13;
 use tercet_ids::Offset;
 
 /// Shards grow one at a time, so that growing never holds two copies of the whole map.
@@ -19,7 +18,7 @@ type Digest = [u64; 2];
 pub(crate) struct Full;
 
 pub(crate) struct OffsetMap {
-    salted: DefaultHasher,
+    salted: SipHasher13,
     shards: Vec<Shard>,
     shard_slots_max: usize,
 }
@@ -44,18 +43,12 @@ impl OffsetMap {
     pub fn new(bytes_max: usize, salt: [u8; 16]) -> Self {
         let slots = (bytes_max / size_of::<Slot>()).max(2);
         let shards = (slots / SHARD_SLOTS_MIN).clamp(1, SHARDS_MAX);
-        let mut salted = DefaultHasher::new();
-        salted.write(&salt);
+        let salted = SipHasher13::new_with_key(&salt);
         Self { salted, shards: vec![Shard::default(); shards], shard_slots_max: slots / shards }
     }
 
     pub fn digest(&self, key: &[u8]) -> Digest {
-        let mut hasher = self.salted.clone();
-        hasher.write_usize(key.len());
-        hasher.write(key);
-        let first = hasher.finish();
-        hasher.write_u8(1);
-        [first, hasher.finish()]
+        self.salted.hash(key).as_u64().into()
     }
 
     /// Brings the slots of many keys into the processor's cache side by side, which takes far less
@@ -63,9 +56,11 @@ impl OffsetMap {
     pub fn warm(&self, digests: impl Iterator<Item = Digest>) {
         let home = |digest: Digest| {
             let slots = &self.shards[scaled(digest[0], self.shards.len())].slots;
-            slots.get(scaled(digest[1], slots.len())).map_or(0, |slot| slot.offset.0)
+            let place = scaled(digest[1], slots.len());
+            // A probe often runs on into the next line of the cache.
+            slots.get(place).map_or(0, |slot| slot.digest[0]) ^ slots.get(place + 2).map_or(0, |slot| slot.digest[1])
         };
-        std::hint::black_box(digests.map(home).fold(0, i64::wrapping_add));
+        std::hint::black_box(digests.map(home).fold(0, u64::wrapping_add));
     }
 
     /// Gives the offset that the key had before.

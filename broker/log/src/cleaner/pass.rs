@@ -14,6 +14,8 @@ use crate::flush::Flush;
 
 /// A step ends with the batch that takes it past this much, counted after decompression.
 const STEP_BYTES: usize = 2 << 20;
+/// Survivors are written once there are this many, while they are still in the processor's cache.
+const WRITE_BYTES: usize = 256 << 10;
 
 /// From [`Log::begin_cleaning`](crate::Log::begin_cleaning). Dropping it at any point is safe, and leaves no files.
 #[must_use]
@@ -208,11 +210,16 @@ impl Pass {
             if let Some(kept) = sifted.batch {
                 bytes.extend_from_slice(kept.bytes());
                 headers.push(*kept.header());
+                self.summary.bytes_written += kept.bytes().len() as u64;
+            }
+            if bytes.len() >= WRITE_BYTES {
+                cleaned.segment.append(&bytes, &headers)?;
+                bytes.clear();
+                headers.clear();
             }
         }
         if !headers.is_empty() {
             cleaned.segment.append(&bytes, &headers)?;
-            self.summary.bytes_written += bytes.len() as u64;
         }
         Ok(if work < STEP_BYTES { Phase::Sealing(cleaned) } else { Phase::Copying(reader, cleaned) })
     }

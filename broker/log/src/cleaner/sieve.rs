@@ -97,8 +97,9 @@ impl Sieve {
             Some(batch)
         } else {
             let mut builder = Builder::for_survivors_of(&header, horizon.map(|horizon| horizon.at_ms));
-            for (record, _) in records.iter().zip(kept).filter(|&(_, keeps)| keeps) {
-                builder.keep(&record?);
+            builder.reserve(records.size());
+            for record in records.select(kept) {
+                builder.keep(&record);
             }
             Some(builder.finish())
         };

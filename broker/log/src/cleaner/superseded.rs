@@ -15,6 +15,7 @@ pub(crate) struct Superseded {
 }
 
 impl Superseded {
+    #[inline]
     pub fn note(&mut self, offset: Offset, replaced: Option<Offset>) {
         let first = self.span.map_or(offset, |(first, _)| first);
         self.has_given_up |= self.span.is_some_and(|(_, latest)| offset <= latest) || offset - first >= OFFSETS_MAX;
@@ -23,12 +24,15 @@ impl Superseded {
         }
         self.span = Some((first, offset));
         if let Some(bit) = replaced.map(|replaced| (replaced - first) as usize) {
-            self.bits.resize(self.bits.len().max(bit / 64 + 1), 0);
+            if self.bits.len() <= bit / 64 {
+                self.bits.resize(bit / 64 + 1, 0);
+            }
             self.bits[bit / 64] |= 1 << (bit % 64);
         }
     }
 
     /// `None` if only the map can tell.
+    #[inline]
     pub fn holds(&self, offset: Offset) -> Option<bool> {
         let (first, _) =
             self.span.filter(|&(first, latest)| !self.has_given_up && (first..=latest).contains(&offset))?;
