@@ -19,7 +19,7 @@ use super::{Proposal, Types};
 use crate::Error;
 
 /// A broker that is further behind than this is sent the whole image.
-const RECENT_MAX: usize = 256;
+const RECENT_MAX: usize = 64;
 
 #[derive(Default)]
 pub struct Applied {

@@ -32,8 +32,8 @@ use self::machine::Machine;
 use self::network::Peers;
 use crate::Error;
 
-/// How many entries are applied between snapshots.
-const SNAPSHOT_EVERY: u64 = 1000;
+/// How many entries are applied between snapshots. Until then, they are all in memory too.
+const SNAPSHOT_EVERY: u64 = 128;
 
 openraft::declare_raft_types!(
     pub Types:

@@ -1,5 +1,6 @@
 //! Everything notable that happens in a cluster, typed, with its cause in plain words.
 
+mod backlog;
 mod kind;
 mod recorder;
 
@@ -7,6 +8,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use backlog::{Backlog, Page};
 pub use kind::{Election, EventKind, list};
 pub use recorder::Events;
 

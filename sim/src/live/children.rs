@@ -50,6 +50,8 @@ impl Processes for Children {
             serde_json::to_string(&Orders { config, wiring, log: log.clone(), supervisor: std::process::id() })? + "\n";
         let mut child = Command::new(&self.program)
             .args(["node", &node.to_string()])
+            // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.
+            .env("MALLOC_ARENA_MAX", "1")
             .stdin(Stdio::piped())
             .stdout(self.nodes_lock.try_clone()?)
             .stderr(Stdio::piped())

@@ -1,8 +1,9 @@
-"""A long run of real clients under random faults, watching memory, and ending with `check`."""
+"""A long run of real clients under random faults. It fails unless memory stays flat and `check` is clean."""
 
 import argparse
 import random
 import statistics
+import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,9 @@ GENTLE = ["stall {b}", "pause {b}", "isolate {b}", "cut {b} clients", "disk {b} 
 GENTLE += ["slow {b} {c} --latency 200ms", "rule --api Produce --drop-response --times 3", "evict soak"]
 FATAL = ["kill {b}", "stop {b}", "powercut {b} --torn", "wipe {b}", "disk {b} fail", "kill {c}", "powercut {c}"]
 PERIODS = 6
+COLUMNS = ["All", "Supervisor", "Broker 1", "Controller 1"]
+# Flat means that no period of the second half is so much above the highest of the first.
+RISE_MAX = 0.1
 
 
 def produce(bootstrap: str, done: Event) -> Counter[str]:
@@ -64,18 +68,23 @@ def one_fault(cluster: Tercet, dice: random.Random) -> None:
     time.sleep(dice.uniform(1, 5))
 
 
+def rise(medians: tuple[float, ...]) -> float:
+    return max(medians[PERIODS // 2 :]) / max(medians[: PERIODS // 2]) - 1
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     dice, done, faults = random.Random(arguments.seed), Event(), 0
+    rows: list[list[float]] = []
 
     with Tercet() as cluster, ThreadPoolExecutor() as pool:
         for topic, settings in TOPICS.items():
             load.create(cluster.brokers, topic, 6, settings)
         written, read = pool.submit(produce, cluster.bootstrap, done), pool.submit(consume, cluster.bootstrap, done)
-        print("| Median MiB, up to minute | All | Supervisor | Broker 1 | Controller 1 |\n|---|---|---|---|---|")
+        print(f"| Median MiB, up to minute | {' | '.join(COLUMNS)} |\n|---|---|---|---|---|")
         try:
             began = time.monotonic()
             for period in range(1, PERIODS + 1):
@@ -85,12 +94,16 @@ def main() -> None:
                     each = [memory_mib([pid]) for pid in cluster.pids()]
                     samples.append((sum(each), each[0], each[1], each[1 + len(cluster.brokers)]))
                 faults += len(samples)
-                medians = (f"{statistics.median(column):.0f}" for column in zip(*samples, strict=True))
-                print(f"| {minute:g} | {' | '.join(medians)} |", flush=True)
+                rows.append([statistics.median(column) for column in zip(*samples, strict=True)])
+                print(f"| {minute:g} | {' | '.join(f'{it:.1f}' for it in rows[-1])} |", flush=True)
         finally:
             done.set()
         print(f"{faults} faults; writes: {dict(written.result())}; {read.result()} records read.")
         print(cluster.run("check").stdout.decode(), end="")
+    rises = dict(zip(COLUMNS, map(rise, zip(*rows, strict=True)), strict=True))
+    print("The second half against the first:", ", ".join(f"{name} {it:+.1%}" for name, it in rises.items()))
+    if max(rises.values()) > RISE_MAX:
+        sys.exit(f"Memory rose by more than {RISE_MAX:.0%}.")
 
 
 if __name__ == "__main__":
