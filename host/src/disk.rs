@@ -5,6 +5,7 @@
 //! [`Host::unblock`](crate::Host::unblock).
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -106,6 +107,11 @@ pub trait File: Send + Sync {
     /// Makes what has been written outlast a power cut.
     fn sync(&self) -> io::Result<()> {
         read_only()
+    }
+
+    /// The operating system's name for it, if it has one.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
     }
 }
 

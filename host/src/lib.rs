@@ -11,6 +11,7 @@
 //! - wait with [`sync::Watch`], since tokio's own `watch` wakes its waiters in random order.
 
 pub mod disk;
+mod extent;
 pub mod live;
 pub mod memory;
 pub mod net;
@@ -30,6 +31,7 @@ pub use tokio::task::JoinHandle;
 pub use tokio::time::Instant;
 
 pub use disk::Disk;
+pub use extent::{Extent, Region};
 pub use net::{Address, Network};
 pub use rope::Rope;
 pub use tasks::Task;

@@ -7,12 +7,13 @@ use std::fmt;
 use std::io;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
-use crate::Rope;
+use crate::{Region, Rope};
 
 /// The largest message of a call, in either direction: room for the largest batch a client can send.
 pub const MESSAGE_BYTES_MAX: usize = 128 << 20;
@@ -37,9 +38,14 @@ pub trait Network: Send + Sync {
     }
 }
 
-pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
+    /// Sends the start of `region` without reading it, and says how many bytes went. `None` if it cannot.
+    fn poll_send_file(&mut self, _context: &mut Context<'_>, _region: &Region) -> Poll<io::Result<Option<usize>>> {
+        Poll::Ready(Ok(None))
+    }
+}
 
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+impl Stream for DuplexStream {}
 
 #[async_trait]
 pub trait Listener: Send {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tercet_host::Disk;
 use tercet_host::disk::{File, Open, with_suffix};
+use tercet_host::{Disk, Region};
 use tercet_ids::Offset;
 
 use crate::error::{IoContext, LogError};
@@ -102,6 +102,15 @@ impl LazyFile {
     /// `None` if the file is missing.
     pub fn size(&self) -> Result<Option<u64>, LogError> {
         Ok(self.disk.stat(&self.path).during("inspect", &self.path)?.map(|stat| stat.size))
+    }
+
+    /// The size of the file that is held open, which may have lost its name.
+    pub fn open_size(&self) -> Result<u64, LogError> {
+        self.open(Open::Read)?.size().during("inspect", &self.path)
+    }
+
+    pub fn region(&self, position: u64, length: usize) -> Result<Region, LogError> {
+        Ok(Region { file: self.open(Open::Read)?, position, length })
     }
 
     /// `None` if the file is missing.

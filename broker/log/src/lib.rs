@@ -29,3 +29,4 @@ pub use error::{AppendError, LogError, ReadError, ReplicateError};
 pub use explain::{Explanation, SegmentExplanation};
 pub use flush::{Flush, Flushed, Unlink};
 pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts, Stamped};
+pub use segment::Span;

@@ -42,11 +42,11 @@ impl Handler for ApiVersionsRequest {
 
 /// Answers a version that we do not know in the layout of version 0, which every client can read,
 /// and names the versions to try instead (KIP-511).
-pub(super) fn refuse_version(correlation_id: i32) -> Reply<Bytes> {
+pub(super) fn refuse_version(correlation_id: i32) -> Bytes {
     let response = ApiVersionsResponse::default()
         .with_error_code(ResponseError::UnsupportedVersion.code())
         .with_api_keys(vec![entry(ApiVersionsRequest::KEY, &ApiVersionsRequest::SERVED)]);
-    Reply::Send(encode_response(&response, 0, correlation_id).expect("version 0 has both fields"))
+    encode_response(&response, 0, correlation_id).expect("version 0 has both fields")
 }
 
 fn entry(key: i16, versions: &RangeInclusive<i16>) -> ApiVersion {

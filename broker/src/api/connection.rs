@@ -3,6 +3,7 @@
 //! As in Kafka, the next request is not taken until the last is answered. Responses are therefore in
 //! order, and a parked fetch or `acks=all` write holds back everything behind it.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -10,13 +11,15 @@ use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use tercet_host::net::Stream;
-use tercet_host::{Address, TimedOut};
+use tercet_host::{Address, Extent, TimedOut};
 use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
+use tokio::io::AsyncWriteExt;
 
+use super::handler::Answer;
 use super::listener::Shared;
 use super::refusal::Refusal;
 use super::vantage::Vantage;
-use super::{APIS, Api, Call, Reply, api_versions};
+use super::{APIS, Api, Call, api_versions};
 
 /// Enough of a frame to hold its head, unless the client's id is unusually long.
 const HEAD_BYTES: usize = 256;
@@ -70,17 +73,21 @@ impl Connection {
         let (api, frame) = host.timeout(idle, self.read(settings.socket_request_max_bytes)).await??;
         let (head, rest) = RequestHead::split(frame).map_err(Refusal::MalformedHead)?;
         self.note_client_id(&head.client_id);
-        let (response, end) = match self.answer(shared, api, &head, rest).await? {
-            Reply::Send(response) => (response, Ok(())),
-            Reply::SendAndClose(response, refusal) => (response, Err(refusal.into())),
-            Reply::Nothing => return Ok(()),
-            Reply::Close(refusal) => return Err(refusal.into()),
-        };
-        shared.unsent_bytes.fetch_add(response.len(), Ordering::Relaxed);
-        let written = host.timeout(idle, self.stream.write_frame(&response)).await;
-        shared.unsent_bytes.fetch_sub(response.len(), Ordering::Relaxed);
+        let Answer { frame, refusal } = self.answer(shared, api, &head, rest).await?;
+        let held = frame.iter().map(Extent::bytes_in_memory).sum();
+        shared.unsent_bytes.fetch_add(held, Ordering::Relaxed);
+        let written = host.timeout(idle, self.write(frame)).await;
+        shared.unsent_bytes.fetch_sub(held, Ordering::Relaxed);
         written?.map_err(|_| End::Gone)?;
-        end
+        refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
+    }
+
+    async fn write(&mut self, frame: Vec<Extent>) -> io::Result<()> {
+        let stream = &mut **self.stream.stream_mut();
+        for extent in frame {
+            extent.send(stream).await?;
+        }
+        stream.flush().await
     }
 
     /// Reads the key first, so that a request that is unknown or too large for its kind is never buffered.
@@ -110,17 +117,14 @@ impl Connection {
         Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
     }
 
-    async fn answer(
-        &mut self,
-        shared: &Shared,
-        api: &Api,
-        head: &RequestHead,
-        rest: Bytes,
-    ) -> Result<Reply<Bytes>, End> {
+    async fn answer(&mut self, shared: &Shared, api: &Api, head: &RequestHead, rest: Bytes) -> Result<Answer, End> {
         let &RequestHead { api_key: key, version, correlation_id, .. } = head;
         if !api.served.contains(&version) {
             return match key == ApiKey::ApiVersions as i16 {
-                true => Ok(api_versions::refuse_version(correlation_id)),
+                true => Ok(Answer {
+                    frame: vec![Extent::InMemory(api_versions::refuse_version(correlation_id))],
+                    refusal: None,
+                }),
                 false => Err(Refusal::UnsupportedVersion { key, version, served: api.served.clone() }.into()),
             };
         }

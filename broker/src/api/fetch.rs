@@ -14,10 +14,13 @@ use kafka_protocol::messages::fetch_response::{
     EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
+use tercet_host::{Extent, Region};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-use tercet_log::batch::Batches;
+use tercet_log::Span;
+use tercet_wire::{EncodeError, encode_fetch_response};
 
 use super::cluster_view::{topic_named, wire_id, with_endpoint};
+use super::handler::Regions;
 use super::{Call, Handler, Reply, codes};
 use crate::partition::{Bell, Fetched, Partition, Position, ReadLimit};
 
@@ -37,7 +40,7 @@ struct Wanted<'a> {
     nearer: Option<BrokerId>,
 }
 
-type Read = Result<Fetched, ResponseError>;
+type Read = Result<Fetched<Span>, ResponseError>;
 
 impl Handler for FetchRequest {
     const SERVED: RangeInclusive<i16> = 4..=18;
@@ -58,7 +61,15 @@ impl Handler for FetchRequest {
                 reads = read_all(call, &self, &wanted);
             }
         }
-        Reply::Send(respond(call, &self, &wanted, reads))
+        let (response, regions) = respond(call, &self, &wanted, reads);
+        Reply::SendFromFiles(response, regions)
+    }
+
+    fn frame(response: &FetchResponse, regions: Regions, call: &Call<'_>) -> Result<Vec<Extent>, EncodeError> {
+        let sizes = Vec::from_iter(regions.iter().map(|region| region.as_ref().map(|it| it.length)));
+        let pieces = encode_fetch_response(response, &sizes, call.version, call.correlation_id)?;
+        let mut records = regions.into_iter().flatten().map(Extent::InFile);
+        Ok(pieces.into_iter().flat_map(|piece| [Some(Extent::InMemory(piece)), records.next()]).flatten().collect())
     }
 }
 
@@ -93,29 +104,33 @@ fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> V
         let limit = nearer.map_or(ReadLimit { max_bytes, at_least_one: taken == 0 }, |_| ReadLimit::NOTHING);
         let partition = partition.as_ref().map_err(|error| *error)?;
         let fetched = partition.read_for_consumer(position, limit, call.version < FIRST_FROM_FOLLOWERS)?;
-        taken += fetched.records.len();
+        taken += fetched.records.extent.size();
         Ok(fetched)
     };
     wanted.iter().map(read).collect()
 }
 
 fn is_enough(reads: &[Read], min_bytes: i32) -> bool {
-    let bytes: usize = reads.iter().flatten().map(|fetched| fetched.records.len()).sum();
+    let bytes: usize = reads.iter().flatten().map(|fetched| fetched.records.extent.size()).sum();
     // A read that ended with its segment or its limit would be no longer after a wait.
-    let cut_short = |fetched: &Fetched| {
-        let last = Batches::new(fetched.records.clone()).last();
-        last.is_some_and(|batch| batch.header().next_offset() < fetched.high_watermark)
-    };
+    let cut_short = |it: &Fetched<Span>| it.records.next_offset.is_some_and(|next| next < it.high_watermark);
     bytes as i64 >= min_bytes.into()
         || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.diverging.is_some() || cut_short(it)))
 }
 
-fn respond(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>], reads: Vec<Read>) -> FetchResponse {
+fn respond(
+    call: &Call<'_>,
+    request: &FetchRequest,
+    wanted: &[Wanted<'_>],
+    reads: Vec<Read>,
+) -> (FetchResponse, Regions) {
     let image = call.broker.image();
-    let mut leaders = BTreeMap::new();
+    let (mut leaders, mut regions) = (BTreeMap::new(), Vec::new());
     let mut results = wanted.iter().zip(reads).map(|(wanted, read)| {
         let moved = matches!(read, Err(ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch));
-        let mut data = partition_data(call.version, request, read).with_partition_index(wanted.asked.partition);
+        let (data, region) = partition_data(call.version, request, read);
+        let mut data = data.with_partition_index(wanted.asked.partition);
+        regions.push(region);
         data.preferred_read_replica = wire_id(wanted.nearer.filter(|_| data.error_code == 0));
         if let Some(name) = wanted.name.as_ref().filter(|_| moved && call.version >= FIRST_WITH_LEADER_HINTS) {
             let (id, epoch, endpoint) = codes::current_leader(&image, name);
@@ -132,10 +147,11 @@ fn respond(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>], reads
             .with_topic_id(topic.topic_id)
             .with_partitions(results.by_ref().take(topic.partitions.len()).collect())
     });
-    FetchResponse::default().with_responses(topics.collect()).with_node_endpoints(leaders.into_values().collect())
+    let response = FetchResponse::default().with_responses(topics.collect());
+    (response.with_node_endpoints(leaders.into_values().collect()), regions)
 }
 
-fn partition_data(version: i16, request: &FetchRequest, read: Read) -> PartitionData {
+fn partition_data(version: i16, request: &FetchRequest, read: Read) -> (PartitionData, Option<Region>) {
     // librdkafka fails on null records.
     let empty = PartitionData::default().with_records(Some(Bytes::new()));
     let fetched = match read {
@@ -145,18 +161,21 @@ fn partition_data(version: i16, request: &FetchRequest, read: Read) -> Partition
             let error = if too_new { ResponseError::NotLeaderOrFollower } else { error };
             let unknown = matches!(error, ResponseError::UnknownTopicOrPartition | ResponseError::UnknownTopicId);
             let failed = empty.with_error_code(error.code()).with_high_watermark(-1);
-            return failed.with_aborted_transactions(unknown.then(Vec::new));
+            return (failed.with_aborted_transactions(unknown.then(Vec::new)), None);
         }
     };
     let diverging = fetched.diverging.map_or_else(EpochEndOffset::default, |end| {
         EpochEndOffset::default().with_epoch(end.epoch.0).with_end_offset(end.end_offset.0)
     });
-    empty
+    let data = empty
         .with_high_watermark(fetched.high_watermark.0)
         // With no transactions, all that is committed is stable.
         .with_last_stable_offset(fetched.high_watermark.0)
         .with_aborted_transactions((request.isolation_level == READ_COMMITTED).then(Vec::new))
         .with_log_start_offset(fetched.log_start.0)
-        .with_diverging_epoch(diverging)
-        .with_records(Some(fetched.records))
+        .with_diverging_epoch(diverging);
+    match fetched.records.extent {
+        Extent::InMemory(records) => (data.with_records(Some(records)), None),
+        Extent::InFile(region) => (data, Some(region)),
+    }
 }

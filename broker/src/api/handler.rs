@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use tercet_host::{Address, Instant};
-use tercet_wire::{decode_request, encode_response};
+use tercet_host::{Address, Extent, Instant, Region};
+use tercet_wire::{EncodeError, decode_request, encode_response};
 
 use super::auto_creation::AutoCreation;
 use super::refusal::Refusal;
@@ -30,6 +30,11 @@ pub(super) trait Handler: Subject<Response: Send> + Send + 'static {
     const PARKS: bool = false;
 
     fn answer(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send;
+
+    /// The response's frame. A handler that replies [`Reply::SendFromFiles`] says here where the regions go.
+    fn frame(response: &Self::Response, _: Regions, call: &Call<'_>) -> Result<Vec<Extent>, EncodeError> {
+        Ok(vec![Extent::InMemory(encode_response(response, call.version, call.correlation_id)?)])
+    }
 }
 
 /// One request's surroundings.
@@ -49,10 +54,23 @@ pub(super) struct Call<'a> {
 
 pub(super) enum Reply<R> {
     Send(R),
+    SendFromFiles(R, Regions),
     /// The client expects no response.
     Nothing,
     Close(Refusal),
     SendAndClose(R, Refusal),
+}
+
+/// For each of a response's partitions in turn, the records that it leaves out because they are still in a file.
+pub(super) type Regions = Vec<Option<Region>>;
+
+/// A [`Reply`] without its type.
+#[derive(Default)]
+pub(super) struct Answer {
+    /// Empty if nothing is to be sent.
+    pub frame: Vec<Extent>,
+    /// Why the connection is then closed.
+    pub refusal: Option<Refusal>,
 }
 
 /// A [`Handler`] without its types.
@@ -65,7 +83,7 @@ pub(super) struct Api {
     pub has_topics: bool,
     pub has_groups: bool,
     /// From what follows the request's head to the response's frame.
-    pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Reply<Bytes>>,
+    pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Answer>,
 }
 
 impl Api {
@@ -84,20 +102,24 @@ impl Api {
     }
 }
 
-async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Reply<Bytes> {
+async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Answer {
     let (key, version) = (H::KEY, call.version);
+    let close = |refusal| Answer { frame: Vec::new(), refusal: Some(refusal) };
     let request = match decode_request::<H>(rest, version) {
         Ok(request) => request,
-        Err(error) => return Reply::Close(Refusal::Malformed { key, version, error }),
+        Err(error) => return close(Refusal::Malformed { key, version, error }),
     };
-    let encode = |response| encode_response(&response, version, call.correlation_id);
-    let encoded = match rules::answer(request, call).await {
-        Reply::Send(response) => encode(response).map(Reply::Send),
-        Reply::SendAndClose(response, refusal) => encode(response).map(|frame| Reply::SendAndClose(frame, refusal)),
-        Reply::Nothing => Ok(Reply::Nothing),
-        Reply::Close(refusal) => Ok(Reply::Close(refusal)),
+    let (response, regions, refusal) = match rules::answer(request, call).await {
+        Reply::Send(response) => (response, Vec::new(), None),
+        Reply::SendFromFiles(response, regions) => (response, regions, None),
+        Reply::SendAndClose(response, refusal) => (response, Vec::new(), Some(refusal)),
+        Reply::Nothing => return Answer::default(),
+        Reply::Close(refusal) => return close(refusal),
     };
-    encoded.unwrap_or_else(|error| Reply::Close(Refusal::Unencodable { key, version, error }))
+    match H::frame(&response, regions, call) {
+        Ok(frame) => Answer { frame, refusal },
+        Err(error) => close(Refusal::Unencodable { key, version, error }),
+    }
 }
 
 impl Call<'_> {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, Offset};
-use tercet_log::{EpochEnd, Log, ReadError};
+use tercet_log::{EpochEnd, Log, ReadError, Span};
 
 use super::{Partition, PartitionError, Role, State};
 
@@ -33,9 +33,9 @@ pub(crate) struct FollowerId {
 }
 
 #[derive(Debug)]
-pub(crate) struct Fetched {
+pub(crate) struct Fetched<R = Bytes> {
     /// Whole batches. The first may begin before the offset asked for.
-    pub records: Bytes,
+    pub records: R,
     pub log_start: Offset,
     pub high_watermark: Offset,
     /// Where the fetcher's log parts from this one. There are then no records.
@@ -65,7 +65,7 @@ impl Partition {
         position: Position,
         limit: ReadLimit,
         leader_only: bool,
-    ) -> Result<Fetched, PartitionError> {
+    ) -> Result<Fetched<Span>, PartitionError> {
         let state = &mut *self.state.lock();
         state.check_epoch(position.current_leader_epoch)?;
         match state.role {
@@ -74,7 +74,7 @@ impl Partition {
             Role::Follower { .. } | Role::Gone => return Err(PartitionError::NotLeader),
         }
         let below = state.log.high_watermark();
-        self.read(state, position, below, limit)
+        self.read_with(state, position, |log| log.locate(position.offset, below, limit.max_bytes, limit.at_least_one))
     }
 
     pub fn nearer_replica(&self, rack: &str, offset: Offset) -> Option<BrokerId> {
@@ -200,10 +200,19 @@ impl Partition {
         below: Offset,
         limit: ReadLimit,
     ) -> Result<Fetched, PartitionError> {
+        self.read_with(state, position, |log| log.read(position.offset, below, limit.max_bytes, limit.at_least_one))
+    }
+
+    fn read_with<R: Default>(
+        &self,
+        state: &mut State,
+        position: Position,
+        read: impl FnOnce(&mut Log) -> Result<R, ReadError>,
+    ) -> Result<Fetched<R>, PartitionError> {
         let diverging = divergence(&state.log, position)?;
         let records = match diverging {
-            Some(_) => Ok(Bytes::new()),
-            None => state.log.read(position.offset, below, limit.max_bytes, limit.at_least_one),
+            Some(_) => Ok(R::default()),
+            None => read(&mut state.log),
         };
         self.report(state);
         let records = records.map_err(|error| match error {

@@ -86,6 +86,27 @@ impl Network for LiveNetwork {
     }
 }
 
+impl Stream for TcpStream {
+    #[cfg(target_os = "linux")]
+    fn poll_send_file(&mut self, context: &mut Context<'_>, region: &crate::Region) -> Poll<io::Result<Option<usize>>> {
+        let Some(file) = region.file.descriptor() else { return Poll::Ready(Ok(None)) };
+        loop {
+            ready!(self.poll_write_ready(context))?;
+            let send = || Ok(rustix::fs::sendfile(&*self, file, Some(&mut { region.position }), region.length)?);
+            return Poll::Ready(match self.try_io(tokio::io::Interest::WRITABLE, send) {
+                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+                    continue;
+                }
+                // Not every file system can.
+                Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+                    Ok(None)
+                }
+                sent => sent.map(Some),
+            });
+        }
+    }
+}
+
 /// The listening sockets behind one address.
 pub(super) struct Sockets(Vec<TcpListener>);
 

@@ -45,6 +45,11 @@ impl<S> Framed<S> {
         Self { stream, buffer: BytesMut::new(), proven_bytes: 0 }
     }
 
+    /// For writing a frame in pieces. Reading from it would lose bytes.
+    pub fn stream_mut(&mut self) -> &mut S {
+        &mut self.stream
+    }
+
     /// What has arrived but has not been returned as a frame. It begins with a frame's size.
     pub fn buffered(&self) -> &[u8] {
         &self.buffer

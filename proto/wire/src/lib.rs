@@ -6,6 +6,7 @@
 //! can abort the process.
 
 mod errors;
+mod fetch;
 mod frame;
 mod guard;
 mod message;
@@ -13,6 +14,7 @@ mod message;
 mod tests;
 
 pub use errors::{error_class, error_message, error_name, error_named};
+pub use fetch::encode_fetch_response;
 pub use frame::{FrameError, Framed};
 pub use guard::{DecodeError, decode};
 pub use message::{

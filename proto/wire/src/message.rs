@@ -20,6 +20,12 @@ pub struct RequestHead {
 #[error("{0}")]
 pub struct EncodeError(String);
 
+impl EncodeError {
+    pub(crate) fn new(error: impl ToString) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl RequestHead {
     /// Splits a frame into its head and the rest, which is for [`decode_request`].
     pub fn split(mut frame: Bytes) -> Result<(Self, Bytes), DecodeError> {
@@ -96,15 +102,13 @@ fn encode_frame<M: Encodable + HeaderVersion>(
     message: &M,
     version: i16,
 ) -> Result<Bytes, EncodeError> {
-    fn failed(error: impl ToString) -> EncodeError {
-        EncodeError(error.to_string())
-    }
     let header_version = M::header_version(version);
-    let size = header.compute_size(header_version).map_err(failed)? + message.compute_size(version).map_err(failed)?;
+    let size = header.compute_size(header_version).map_err(EncodeError::new)?
+        + message.compute_size(version).map_err(EncodeError::new)?;
     let prefix = i32::try_from(size).map_err(|_| EncodeError(format!("{size} bytes do not fit in a frame")))?;
     let mut frame = BytesMut::with_capacity(size_of::<i32>() + size);
     frame.put_i32(prefix);
-    header.encode(&mut frame, header_version).map_err(failed)?;
-    message.encode(&mut frame, version).map_err(failed)?;
+    header.encode(&mut frame, header_version).map_err(EncodeError::new)?;
+    message.encode(&mut frame, version).map_err(EncodeError::new)?;
     Ok(frame.freeze())
 }

@@ -1,6 +1,7 @@
 //! A disk that can be full, failed or slow under the node's own directory, and notes what is not synced there.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -180,5 +181,9 @@ impl File for FaultyFile {
         let size = self.inner.size()?;
         self.inner.sync()?;
         self.seam.unsynced.lock().synced(self.id, size, &*self.inner)
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.inner.descriptor()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use tercet_host::net::Stream;
-use tercet_host::{Host, Instant};
+use tercet_host::{Host, Instant, Region};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::mpsc;
 
@@ -96,6 +96,12 @@ async fn carry(
         biased;
         never = sending => never,
         ended = receiving => ended,
+    }
+}
+
+impl Stream for ClientStream {
+    fn poll_send_file(&mut self, context: &mut Context<'_>, region: &Region) -> Poll<io::Result<Option<usize>>> {
+        self.route(Way::Out, context).get_mut().poll_send_file(context, region)
     }
 }
 

@@ -5,7 +5,7 @@ use tercet_ids::Offset;
 
 use super::Notice;
 use super::tests::{Bench, batch};
-use crate::batch::Batches;
+use crate::batch::{Batches, Builder, NewRecord};
 
 /// Fetches as a follower does, until the log's end or an error.
 fn follow(bench: &mut Bench, from: i64, max_bytes: usize) -> (Vec<i64>, String) {
@@ -80,4 +80,40 @@ fn a_time_index_that_lost_its_end_hides_no_record() {
         assert_eq!(bench.log.offset_for_timestamp(EPOCH_MS - 60_000).unwrap().unwrap().offset, Offset(2));
         assert!(matches!(bench.log.take_notices()[..], [Notice::Repaired { .. }]));
     }
+}
+
+#[test]
+fn batches_left_in_the_file_are_those_that_a_read_gives_whatever_the_damage() {
+    let mut in_file = 0;
+    for (scribbled_at, cut_to) in [(None, None), (Some(5), None), (Some(200), None), (None, Some(150_000))] {
+        let mut bench = Bench::new(|it| it.segment_bytes = 400_000);
+        for size in [70_000, 9000, 1, 20_000].into_iter().chain([100; 300]).chain([50_000; 9]) {
+            let mut builder = Builder::new();
+            builder.push(NewRecord { timestamp: EPOCH_MS, value: Some(&vec![7; size]), ..NewRecord::default() });
+            bench.commit(builder.finish().into_bytes());
+        }
+        if let Some((_, position)) = scribbled_at.and_then(|offset| bench.log.place_of(Offset(offset))) {
+            bench.scribble(0, ".log", position, &[1]);
+        }
+        if let Some(size) = cut_to {
+            bench.log.dir.file_at(Offset(0), ".log").set_size(size).unwrap();
+        }
+        for (offset, below) in [(0, 313), (1, 4), (3, 306), (5, 313), (290, 313), (304, 313), (310, 312)] {
+            for (max_bytes, at_least_one) in [(1, true), (40_000, false), (40_000, true), (1 << 20, true)] {
+                let (offset, below) = (Offset(offset), Offset(below));
+                let read = bench.log.read(offset, below, max_bytes, at_least_one).map_err(|it| it.to_string());
+                let located = bench.log.locate(offset, below, max_bytes, at_least_one).map(|span| {
+                    in_file += usize::from(span.extent.bytes_in_memory() < span.extent.size());
+                    let bytes = span.extent.into_bytes().unwrap();
+                    assert_eq!(
+                        span.next_offset,
+                        Batches::new(bytes.clone()).last().map(|it| it.header().next_offset())
+                    );
+                    bytes
+                });
+                assert!(located.map_err(|it| it.to_string()) == read, "{offset} to {below}, in {max_bytes} bytes");
+            }
+        }
+    }
+    assert!(in_file > 20, "{in_file}");
 }

@@ -6,8 +6,11 @@ use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
 
 use super::{Log, Notice};
-use crate::error::{LogError, ReadError};
-use crate::segment::{Bounds, Segment};
+use crate::error::{IoContext, LogError, ReadError};
+use crate::segment::{Bounds, Portion, Segment, Span};
+
+/// Up to this, copying costs less than a call of its own to the kernel and a packet of its own.
+const COPIED_BYTES_MAX: usize = 32 << 10;
 
 /// A record found by its timestamp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,21 +29,38 @@ impl Log {
         max_bytes: usize,
         at_least_one: bool,
     ) -> Result<Bytes, ReadError> {
+        let span = self.span(offset, below, Portion { max_bytes, at_least_one, copied_bytes_max: usize::MAX })?;
+        Ok(span.extent.into_bytes().during("read", &self.dir.path)?)
+    }
+
+    /// As [`Log::read`], but leaves all except a few batches in their file, if a descriptor can be spared for it.
+    pub fn locate(
+        &mut self,
+        offset: Offset,
+        below: Offset,
+        max_bytes: usize,
+        at_least_one: bool,
+    ) -> Result<Span, ReadError> {
+        let copied_bytes_max =
+            if self.dir.disk.descriptors().can_hold_a_file() { COPIED_BYTES_MAX } else { usize::MAX };
+        self.span(offset, below, Portion { max_bytes, at_least_one, copied_bytes_max })
+    }
+
+    fn span(&mut self, offset: Offset, below: Offset, portion: Portion) -> Result<Span, ReadError> {
         self.ensure_whole()?;
         let (log_start, log_end) = (self.log_start, self.log_end());
         if offset < log_start || offset > log_end {
             return Err(ReadError::OutOfRange { offset, log_start, log_end });
         }
-        if offset >= below.min(log_end) || (max_bytes == 0 && !at_least_one) {
-            return Ok(Bytes::new());
+        if offset >= below.min(log_end) || (portion.max_bytes == 0 && !portion.at_least_one) {
+            return Ok(Span::default());
         }
         for index in self.segment_of(offset)..self.segments.len() {
-            let read = self.search(index, |it, bounds| it.read(offset, below, max_bytes, at_least_one, bounds))?;
-            if let Some(bytes) = read {
-                return Ok(bytes);
+            if let Some(span) = self.search(index, |it, bounds| it.read(offset, below, portion, bounds))? {
+                return Ok(span);
             }
         }
-        Ok(Bytes::new())
+        Ok(Span::default())
     }
 
     /// The first record stamped `timestamp` or later. Like Kafka, looks only in the first segment that has one.

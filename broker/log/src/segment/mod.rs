@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use tercet_ids::Offset;
 
-pub(crate) use read::{Bounds, misplaced};
+pub use read::Span;
+pub(crate) use read::{Bounds, Portion, misplaced};
 pub(crate) use scan::Scan;
 
 use crate::batch::Header;

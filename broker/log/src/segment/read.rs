@@ -3,11 +3,11 @@
 //! The CRC covers neither a batch's offset, nor its length, nor its leader epoch. A fetcher that was
 //! given a false one would skip records or wait for ever, so each is checked against its surroundings.
 
-use bytes::Bytes;
+use tercet_host::Extent;
 use tercet_ids::Offset;
 
 use super::Segment;
-use crate::batch::{Batch, Damage, Header};
+use crate::batch::{Damage, Header};
 use crate::epochs::Epochs;
 use crate::error::LogError;
 
@@ -19,6 +19,23 @@ pub(crate) struct Bounds<'a> {
     pub epochs: &'a Epochs,
 }
 
+/// How much a fetch takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Portion {
+    pub max_bytes: usize,
+    pub at_least_one: bool,
+    /// More than this is left in the file, where possible.
+    pub copied_bytes_max: usize,
+}
+
+/// Whole batches, whose headers have been checked.
+#[derive(Default)]
+pub struct Span {
+    pub extent: Extent,
+    /// One past the last batch, if there is one.
+    pub next_offset: Option<Offset>,
+}
+
 impl Segment {
     /// Whole batches from the one that holds `offset`, up to the one that holds `below` or to damage.
     /// `None` if no batch here ends at or after `offset`.
@@ -26,27 +43,28 @@ impl Segment {
         &mut self,
         offset: Offset,
         below: Offset,
-        max_bytes: usize,
-        at_least_one: bool,
+        Portion { max_bytes, at_least_one, copied_bytes_max }: Portion,
         bounds: Bounds<'_>,
-    ) -> Result<Option<Bytes>, LogError> {
+    ) -> Result<Option<Span>, LogError> {
         let Some((start, mut due)) = self.start_of(offset)? else { return Ok(None) };
         let end = self.landmark(below).unwrap_or(self.size).max(start);
         let available = (end - start) as usize;
-        let mut bytes = self.file.read_at(start, available.min(max_bytes.max(Header::SIZE)))?;
+        let (mut scan, wanted) = (self.scan(start)?, available.min(max_bytes.max(Header::SIZE)));
+        let room = if wanted > copied_bytes_max { scan.bytes_present()?.min(wanted) } else { scan.read_ahead(wanted)? };
         let mut length = 0;
-        while length < available && (length == 0 || length + Header::SIZE <= bytes.len()) {
-            let header = match self.vet(&bytes[length..], start + length as u64, due, bounds) {
+        while length < available && (length == 0 || length + Header::SIZE <= room) {
+            let header = match self.vet(scan.ahead(Header::SIZE)?, start + length as u64, due, bounds) {
                 Ok(header) if header.last_offset() < below => header,
                 Ok(_) => break,
                 // What came before it is sound. The next fetch starts at the damage, and reports it.
                 Err(LogError::Damaged { .. }) if length > 0 => break,
                 Err(error) => return Err(error),
             };
-            if length == 0 && at_least_one && header.size() > bytes.len() {
-                bytes = self.scan(start)?.next_batch()?.map(Batch::into_bytes).unwrap_or_default();
-            }
-            if length + header.size() > bytes.len().min(max_bytes) && (length > 0 || !at_least_one) {
+            if length + header.size() <= room.min(max_bytes) {
+                scan.skip(&header);
+            } else if length == 0 && at_least_one {
+                scan.next_batch()?;
+            } else {
                 break;
             }
             (length, due) = (length + header.size(), header.next_offset());
@@ -54,8 +72,7 @@ impl Segment {
         if length > 0 && due < self.next_offset {
             self.add_landmark(due, start + length as u64);
         }
-        bytes.truncate(length);
-        Ok(Some(bytes))
+        Ok(Some(Span { extent: scan.extent(start, length)?, next_offset: (length > 0).then_some(due) }))
     }
 
     /// Where the first batch that ends at or after `offset` starts, and the least offset that it may have.

@@ -1,6 +1,9 @@
 //! Walking a `.log` file from batch to batch.
 
+use std::ops::Range;
+
 use bytes::Bytes;
+use tercet_host::Extent;
 
 use crate::batch::{Batch, Damage, Header};
 use crate::error::LogError;
@@ -35,7 +38,7 @@ impl Scan {
         if left == 0 {
             return Ok(None);
         }
-        let header = Header::parse(&self.bytes(left.min(Header::SIZE))?).map_err(|damage| self.damaged(damage))?;
+        let header = Header::parse(self.ahead(left.min(Header::SIZE))?).map_err(|damage| self.damaged(damage))?;
         if header.size() > left {
             return Err(self.damaged(Damage::Truncated { present: left, needed: header.size() }));
         }
@@ -86,19 +89,49 @@ impl Scan {
         self.file.damaged(self.position, fault)
     }
 
+    /// Reads the next `length` bytes at once, and returns how many of them the file has.
+    pub fn read_ahead(&mut self, length: usize) -> Result<usize, LogError> {
+        (self.window, self.window_start) = (self.file.read_at(self.position, length)?, self.position);
+        Ok(self.window.len())
+    }
+
+    /// How many bytes follow in the file, whatever the log believes.
+    pub fn bytes_present(&self) -> Result<usize, LogError> {
+        Ok(self.file.open_size()?.saturating_sub(self.position) as usize)
+    }
+
+    /// What is at hand from the position on: `length` bytes or more, unless the file has shrunk.
+    pub fn ahead(&mut self, length: usize) -> Result<&[u8], LogError> {
+        if self.in_window(self.position, length).is_none() {
+            // A scan that steps over large batches wants nothing but their headers.
+            let stepped_far = self.position > self.window_start + (self.window.len() + WINDOW_BYTES_MIN) as u64;
+            let is_far_header = stepped_far && !self.window.is_empty() && length <= Header::SIZE;
+            let ahead = (self.window.len() * 2).clamp(WINDOW_BYTES_MIN, WINDOW_BYTES_MAX);
+            // Neighbours are often of one size, and a batch that the window cuts through is read twice.
+            let ahead = if is_far_header { 0 } else { ahead.next_multiple_of(length.max(1)) + Header::SIZE };
+            self.read_ahead(length.max(ahead.min(self.end.saturating_sub(self.position) as usize)))?;
+        }
+        Ok(&self.window[(self.position - self.window_start) as usize..])
+    }
+
+    /// Bytes that it has passed. They stay in the file unless they are at hand already.
+    pub fn extent(&self, position: u64, length: usize) -> Result<Extent, LogError> {
+        Ok(match self.in_window(position, length) {
+            _ if length == 0 => Extent::default(),
+            Some(range) => Extent::InMemory(self.window.slice(range)),
+            None => Extent::InFile(self.file.region(position, length)?),
+        })
+    }
+
     /// `length` bytes from the position, or fewer if the file has shrunk.
     fn bytes(&mut self, length: usize) -> Result<Bytes, LogError> {
-        let held = self.window_start..=self.window_start + self.window.len() as u64;
-        if !held.contains(&self.position) || !held.contains(&(self.position + length as u64)) {
-            // A scan that steps over large batches wants little but their headers.
-            let stepped_far = self.position > held.end() + WINDOW_BYTES_MIN as u64;
-            let ahead = if stepped_far { 0 } else { self.window.len() * 2 }.clamp(WINDOW_BYTES_MIN, WINDOW_BYTES_MAX);
-            // Neighbours are often of one size, and a batch that the window cuts through is read twice.
-            let ahead = ahead.next_multiple_of(length.max(1)) + Header::SIZE;
-            let wanted = length.max(ahead.min((self.end - self.position) as usize));
-            (self.window, self.window_start) = (self.file.read_at(self.position, wanted)?, self.position);
-        }
+        let length = self.ahead(length)?.len().min(length);
         let start = (self.position - self.window_start) as usize;
-        Ok(self.window.slice(start..self.window.len().min(start + length)))
+        Ok(self.window.slice(start..start + length))
+    }
+
+    fn in_window(&self, position: u64, length: usize) -> Option<Range<usize>> {
+        let start = position.checked_sub(self.window_start)? as usize;
+        (start + length <= self.window.len()).then_some(start..start + length)
     }
 }

@@ -35,7 +35,7 @@ pub(super) trait Subject: Request {
         None
     }
 
-    /// Puts the response to such a part back with that to the rest.
+    /// Puts the response to such a part after that to the rest.
     fn merge(_: &mut Self::Response, _: Self::Response) {}
 }
 
@@ -109,11 +109,12 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
                 // As for any failed acks=0 write.
                 (None, _) => Reply::Close(Refusal::Rule),
                 (Some(failure), None) => Reply::Send(failure),
-                (Some(failure), Some(Reply::Send(mut response))) => {
-                    H::merge(&mut response, failure);
-                    Reply::Send(response)
+                (Some(failure), Some(mut reply)) => {
+                    if let Reply::Send(response) | Reply::SendFromFiles(response, _) = &mut reply {
+                        H::merge(response, failure);
+                    }
+                    reply
                 }
-                (Some(_), Some(other)) => other,
             }
         }
     }
