@@ -63,16 +63,24 @@ async fn register(
         let cluster_id = check_place(broker, root, latest).await?;
         root.claim(broker, cluster_id).await?;
         let request = registration(broker, root, cluster_id);
-        loop {
-            match broker.controller.insist(&request, settings.broker_session_timeout).await {
-                Ok(response) => return Ok((BrokerEpoch(response.broker_epoch), request)),
-                Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
-                    return Err(Error::OtherCluster(failure.to_string()));
+        let asking = async {
+            loop {
+                match broker.controller.insist(&request, settings.broker_session_timeout).await {
+                    Ok(response) => return Ok(BrokerEpoch(response.broker_epoch)),
+                    Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
+                        return Err(Error::OtherCluster(failure.to_string()));
+                    }
+                    // After a crash, this lasts until the old process's session has run out.
+                    Err(failure) => reason.set(format!("{failure} Stop the other broker, or give this one another id")),
                 }
-                // After a crash, this lasts until the old process's session has run out.
-                Err(failure) => reason.set(format!("{failure} Stop the other broker, or give this one another id")),
+                host.sleep(settings.broker_heartbeat_interval / 5).await;
             }
-            host.sleep(settings.broker_heartbeat_interval / 5).await;
+        };
+        let placed = reconcile::changed_replicas(broker, &latest.get()).into_iter().map(|(wanted, _)| wanted).collect();
+        tokio::select! {
+            biased;
+            epoch = asking => Ok((epoch?, request)),
+            Err(error) = root.recover(placed) => Err(error.into()),
         }
     };
     let waited = settings.initial_broker_registration_timeout;

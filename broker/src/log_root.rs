@@ -36,13 +36,24 @@ struct Files {
     lost_records: bool,
     /// What each checkpoint file now holds, in the order of [`Checkpoint::ALL`], which the code here relies on.
     checkpoints: [(Checkpoint, Offsets); 4],
+    /// Recovered before the broker was registered, each with its topic's id.
+    recovered: BTreeMap<TopicPartition, (Uuid, Log)>,
+}
+
+impl Files {
+    fn checkpointed(&self, name: &TopicPartition, existed: bool, clean_shutdown: bool) -> Checkpointed {
+        let listed = |(_, offsets): &(_, Offsets)| offsets.get(name).copied().filter(|_| existed);
+        let [offsets @ .., first_dirty] = self.checkpoints.each_ref().map(listed);
+        let [high_watermark, recovery_point, log_start] = offsets.map(|offset| offset.unwrap_or(Offset(0)));
+        Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start, first_dirty }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
     /// Nothing has been written.
     Unclaimed,
-    /// The logs are as the last process left them.
+    /// The logs are as the last process left them, or recovered if it crashed.
     Untouched,
     /// Some logs are open that the broker does not hold yet, and so could not close.
     Opening,
@@ -85,6 +96,7 @@ impl LogRoot {
                 phase: Phase::Unclaimed,
                 lost_records: false,
                 checkpoints,
+                recovered: BTreeMap::new(),
             })),
             path,
         })
@@ -120,6 +132,24 @@ impl LogRoot {
         .await
     }
 
+    /// After a crash, scans the logs that are here while the old session runs out. `wanted` may be
+    /// out of date, so this creates nothing and sets nothing aside.
+    pub async fn recover(&self, wanted: Vec<Wanted>) -> Result<(), LogError> {
+        if self.marker.is_some() {
+            return Ok(());
+        }
+        self.work(move |host, path, files| {
+            for Wanted { name, topic_id, settings } in wanted {
+                if root::topic_id(&**host.disk(), &path.join(name.to_string()))? == Some(topic_id) {
+                    let log = Log::open(host, path, &name, topic_id, settings, files.checkpointed(&name, true, false))?;
+                    files.recovered.insert(name, (topic_id, log));
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
     /// Opens or creates logs, and hands them to `adopt`. The first call must list every replica that
     /// belongs here: it sets the others aside.
     pub async fn open_logs(
@@ -138,13 +168,17 @@ impl LogRoot {
                     events.emit(EventKind::ReplicaDeleted { partition }, cause);
                 }
             }
+            let mut recovered = std::mem::take(&mut files.recovered);
             let open = |wanted: Wanted| {
                 let existed = at_start && host.disk().exists(&path.join(wanted.name.to_string())).unwrap_or(false);
-                let listed = |(_, offsets): &(_, Offsets)| offsets.get(&wanted.name).copied().filter(|_| existed);
-                let [offsets @ .., first_dirty] = files.checkpoints.each_ref().map(listed);
-                let [high_watermark, recovery_point, log_start] = offsets.map(|offset| offset.unwrap_or(Offset(0)));
-                let from = Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start, first_dirty };
-                let log = Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?;
+                let from = files.checkpointed(&wanted.name, existed, clean_shutdown);
+                let log = match recovered.remove(&wanted.name).filter(|&(id, _)| id == wanted.topic_id) {
+                    Some((_, mut log)) => {
+                        log.set_settings(wanted.settings.clone());
+                        log
+                    }
+                    None => Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?,
+                };
                 let synced = files.checkpoints[1].1.get(&wanted.name).filter(|_| at_start && clean_shutdown);
                 if let Some(synced) = synced.filter(|&&synced| log.log_end() < synced) {
                     let cause =

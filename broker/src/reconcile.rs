@@ -91,6 +91,21 @@ pub(crate) async fn open_replicas<'a>(
     root: &LogRoot,
     image: &'a Image,
 ) -> Result<Vec<(Wanted, &'a metadata::Partition)>, Error> {
+    let changed = changed_replicas(broker, image);
+    let wanted = changed.iter().map(|(wanted, _)| wanted);
+    let missing = Vec::from_iter(wanted.filter(|it| !broker.replicas.lock().contains_key(&it.name)).cloned());
+    if !missing.is_empty() || broker.image().offset == 0 {
+        let adopt = |Wanted { name, topic_id, settings }, log| {
+            let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
+            broker.replicas.lock().insert(name, partition);
+        };
+        root.open_logs(broker, missing, adopt).await?;
+    }
+    Ok(changed)
+}
+
+/// This broker's replicas that differ in `image` from the image that it last acted on.
+pub(crate) fn changed_replicas<'a>(broker: &Broker, image: &'a Image) -> Vec<(Wanted, &'a metadata::Partition)> {
     let before = broker.image();
     let same_defaults = (&before.cluster_configs, &before.broker_configs, &before.warps)
         == (&image.cluster_configs, &image.broker_configs, &image.warps);
@@ -104,16 +119,7 @@ pub(crate) async fn open_replicas<'a>(
             changed.push((Wanted { name, topic_id: topic.id, settings: settings.clone() }, state));
         }
     }
-    let wanted = changed.iter().map(|(wanted, _)| wanted);
-    let missing = Vec::from_iter(wanted.filter(|it| !broker.replicas.lock().contains_key(&it.name)).cloned());
-    if !missing.is_empty() || before.offset == 0 {
-        let adopt = |Wanted { name, topic_id, settings }, log| {
-            let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
-            broker.replicas.lock().insert(name, partition);
-        };
-        root.open_logs(broker, missing, adopt).await?;
-    }
-    Ok(changed)
+    changed
 }
 
 async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {

@@ -176,3 +176,16 @@ fn disk_faults_work_on_real_files() {
     std::fs::write(cluster.sandbox.dir.join("notes/broker-1/acks.0"), "damaged").unwrap();
     assert!(cluster.run("check").ok().contains("The journal of broker-1 is incomplete"));
 }
+
+#[test]
+fn a_killed_broker_recovers_its_logs_while_its_old_session_runs_out() {
+    let cluster = LiveCluster::start("--topic orders --set broker.session.timeout.ms=600000");
+    cluster.run("load orders").ok();
+    cluster.run("kill 3").ok();
+    let log = cluster.sandbox.dir.join("broker-3/orders-0/00000000000000000000.log");
+    let sound = std::fs::read(&log).unwrap();
+    std::fs::write(&log, [&sound[..], b"half a batch"].concat()).unwrap();
+    cluster.run("heal").ok();
+    crate::support::eventually("the torn end is cut", || std::fs::read(&log).unwrap() == sound);
+    assert_eq!(cluster.run("events").ok().matches("broker 3 registered").count(), 1);
+}

@@ -117,6 +117,8 @@ impl RaftLogStorage<Types> for LogStore {
             held.end += lines.len() as u64;
             (held.file.clone(), at, lines)
         };
+        // Returning before the sync would let a leader pass on entries that it may lose. It resumes its term
+        // after a restart, and would then give other entries the same ids.
         let written = self.directory.host.unblock(move || file.write_at(at, &lines).and_then(|()| file.sync())).await;
         written.map_err(|error| self.directory.naming(LOG, error))?;
         flushed.io_completed(Ok(()));
