@@ -38,7 +38,24 @@ impl Controller {
         self.try_decide(decide).await.unwrap_or_else(|| Err(self.not_controller())).unwrap_or_else(R::failed)
     }
 
-    /// `None` if this is not the active controller, or ceased to be.
+    /// As [`Self::decide`], but gives up with the tenure, for a broker that its successor would fence.
+    pub(crate) async fn decide_promptly<R: CanFail + Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Result<R, Failure> + Send + 'static,
+    ) -> R {
+        self.while_active(self.decide(decide)).await.unwrap_or_else(|| R::failed(self.not_controller()))
+    }
+
+    /// `None` if this is not the active controller, or ceases to be.
+    pub(crate) async fn while_active<R>(&self, work: impl Future<Output = R>) -> Option<R> {
+        tokio::select! {
+            biased;
+            () = self.tenure.wait_for(Option::is_none) => None,
+            result = work => Some(result),
+        }
+    }
+
+    /// `None` if this is not the active controller, or the decision was not committed.
     pub(crate) async fn try_decide<R: Send + 'static>(
         &self,
         decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> R + Send + 'static,
@@ -59,19 +76,23 @@ impl Controller {
     }
 
     /// False if the tenure is over.
-    async fn commit(&self, basis: u64, Decided { records, news, needs_quorum }: Decided) -> bool {
-        let committed = !needs_quorum || self.quorum.commit(Proposal { basis, records }).await;
-        for (kind, cause) in news.into_iter().filter(|_| committed) {
+    async fn commit(self: Arc<Self>, basis: u64, decided: Decided, answers: Vec<Answer>) -> bool {
+        let Decided { records, news, needs_quorum } = decided;
+        if needs_quorum && !self.quorum.commit(Proposal { basis, records }).await {
+            return false;
+        }
+        for (kind, cause) in news {
             if matches!(kind, EventKind::LeaderElected { election: Election::Unclean, .. }) {
                 *self.unclean_elections.lock() += 1;
             }
             self.events.emit(kind, cause);
         }
-        committed
+        answers.into_iter().for_each(|answer| answer());
+        true
     }
 }
 
-pub async fn lead_when_elected(controller: &Controller) -> Infallible {
+pub async fn lead_when_elected(controller: &Arc<Controller>) -> Infallible {
     loop {
         let term = controller.quorum.leadership().await;
         let refused = tokio::select! {
@@ -88,8 +109,8 @@ pub async fn lead_when_elected(controller: &Controller) -> Infallible {
 }
 
 /// Returns when a commit fails.
-async fn lead(controller: &Controller, term: u64) {
-    let Controller { host, config, settings, quorum, .. } = controller;
+async fn lead(controller: &Arc<Controller>, term: u64) {
+    let Controller { host, config, settings, quorum, .. } = &**controller;
     // Once an entry of this term is applied, so is everything that earlier leaders committed.
     let image = controller.image();
     let mut draft = Draft::new(image.clone(), &config.settings);
@@ -129,9 +150,13 @@ async fn lead(controller: &Controller, term: u64) {
             leaders::rebalance(&mut draft);
             rebalance = next_rebalance(now);
         }
-        if !controller.commit(basis, draft.finish()).await {
+        let decided = draft.finish();
+        let (needs_quorum, commit) = (decided.needs_quorum, controller.clone().commit(basis, decided, answers));
+        // A busy disk can make a commit outlast the tenure. Were it dropped, its events would be lost, and its
+        // requests sent again and refused as already done.
+        let committed = if needs_quorum { host.spawn(commit).await.unwrap_or(false) } else { commit.await };
+        if !committed {
             return;
         }
-        answers.into_iter().for_each(|answer| answer());
     }
 }

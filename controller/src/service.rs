@@ -30,7 +30,8 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
         .route(|node: Node, WarpRequest { at_ms, by_ms }| async move {
-            node.try_decide(move |draft, _, _| decide::warp(draft, Warp { at_ms, by_ms })).await
+            let warped = node.try_decide(move |draft, _, _| decide::warp(draft, Warp { at_ms, by_ms }));
+            node.while_active(warped).await.flatten()
         })
         .route(|node: Node, request: AlterConfigsRequest| async move {
             node.decide(move |draft, _, _| Ok(configs::alter(draft, &request))).await
@@ -48,7 +49,7 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(fetch_metadata)
         .route(heartbeat)
         .route(|node: Node, request: RegisterBrokerRequest| async move {
-            node.decide(move |draft, sessions, now| brokers::register(draft, sessions, &request, now)).await
+            node.decide_promptly(move |draft, sessions, now| brokers::register(draft, sessions, &request, now)).await
         })
         .route(|node: Node, request: AlterPartitionRequest| async move {
             node.decide(move |draft, _, _| isr::alter(draft, &request)).await
@@ -84,7 +85,7 @@ async fn heartbeat(node: Node, request: BrokerHeartbeatRequest) -> BrokerHeartbe
     if let Some(tenure) = node.tenure.get() {
         tenure.sessions.lock().touch(BrokerId(request.broker_id), BrokerEpoch(request.broker_epoch), node.host.now());
     }
-    node.decide(move |draft, sessions, now| brokers::heartbeat(draft, sessions, &request, now)).await
+    node.decide_promptly(move |draft, sessions, now| brokers::heartbeat(draft, sessions, &request, now)).await
 }
 
 async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetadataResponse {
@@ -94,11 +95,8 @@ async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetad
         let commits = || applied.commits_after(after).filter(|_| after > 0);
         (applied.image.offset > after).then(|| commits().ok_or_else(|| applied.image.clone()))
     });
-    let news = tokio::select! {
-        biased;
-        () = node.tenure.wait_for(Option::is_none) => return CanFail::failed(node.not_controller()),
-        news = node.host.timeout(Duration::from_millis(request.max_wait_ms.into()), news) => news,
-    };
+    let news = node.host.timeout(Duration::from_millis(request.max_wait_ms.into()), news);
+    let Some(news) = node.while_active(news).await else { return CanFail::failed(node.not_controller()) };
     match news.unwrap_or(Ok(Vec::new())) {
         Ok(commits) => FetchMetadataResponse { commits, ..FetchMetadataResponse::default() },
         Err(image) => {

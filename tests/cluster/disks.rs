@@ -189,3 +189,24 @@ fn a_killed_broker_recovers_its_logs_while_its_old_session_runs_out() {
     crate::support::eventually("the torn end is cut", || std::fs::read(&log).unwrap() == sound);
     assert_eq!(cluster.run("events").ok().matches("broker 3 registered").count(), 1);
 }
+
+#[test]
+fn a_commit_that_slow_disks_hold_past_the_controllers_tenure_is_still_answered_and_told() {
+    let changes = [
+        ("--create --topic more", "topic more was created"),
+        ("--alter --topic orders --partitions 9", "9 partitions"),
+        ("--delete --topic orders", "topic orders was deleted"),
+    ];
+    for (change, event) in changes {
+        with_orders(async |cluster| {
+            for follower in [2, 3] {
+                cluster.run(&format!("disk controller-{follower} slow --latency 900ms")).await.ok();
+            }
+            cluster.run(&format!("topics {change}")).await.ok();
+            cluster.run("heal").await.ok();
+            cluster.run("wait healthy").await.ok();
+            let events = cluster.run("events").await.ok();
+            assert!(events.contains(event) && events.matches("became active").count() > 1, "{events}");
+        });
+    }
+}
