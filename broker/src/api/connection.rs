@@ -140,10 +140,15 @@ impl Connection {
             correlation_id,
             is_heard: true,
         };
+        let closed = async {
+            // This reads the next request, which can wait until the followers have been sent this one.
+            tokio::task::yield_now().await;
+            self.stream.closed().await;
+        };
         tokio::select! {
             biased;
             reply = (api.answer)(&call, rest) => Ok(reply),
-            () = self.stream.closed(), if api.parks => Err(End::Gone),
+            () = closed, if api.parks => Err(End::Gone),
         }
     }
 

@@ -14,6 +14,8 @@ const GROWTH: usize = 8;
 const KEPT_BYTES_MAX: usize = 4 << 20;
 /// How much [`Framed::closed`] buffers while it looks for the end of the stream.
 const READ_AHEAD_BYTES_MAX: usize = 64 << 10;
+/// It takes a frame up to this size whole, which spares moving it to a larger buffer later.
+const FRAME_AHEAD_BYTES_MAX: usize = 256 << 10;
 
 /// A stream read and written a frame at a time.
 ///
@@ -81,7 +83,9 @@ impl<S: AsyncRead + Unpin> Framed<S> {
     /// Never returns if that is more than a little, since the end cannot be seen without reading it all.
     pub async fn closed(&mut self) {
         while self.buffer.len() < READ_AHEAD_BYTES_MAX {
-            if self.fill(self.buffer.len() + 1).await.is_err() {
+            let size = self.buffer.first_chunk().map_or(0, |size| u32::from_be_bytes(*size) as usize);
+            let wanted = if size <= FRAME_AHEAD_BYTES_MAX { SIZE_BYTES + size } else { 0 };
+            if self.fill(wanted.max(self.buffer.len() + 1)).await.is_err() {
                 return;
             }
         }
