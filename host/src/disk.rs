@@ -5,6 +5,7 @@
 //! [`Host::unblock`](crate::Host::unblock).
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -108,6 +109,9 @@ pub trait File: Send + Sync {
     fn sync(&self) -> io::Result<()> {
         read_only()
     }
+
+    /// Starts writing these bytes to the disk, so that a later [`File::sync`] has less to wait for. It promises nothing.
+    fn begin_sync(&self, _bytes: Range<u64>) {}
 
     /// The operating system's name for it, if it has one.
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

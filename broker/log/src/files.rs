@@ -1,5 +1,6 @@
 //! The names of a replica's files, and access to them with errors that say which one failed.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -156,6 +157,10 @@ impl LazyFile {
     pub fn sync(&self) -> Result<(), LogError> {
         let file = self.disk.open(&self.path, Open::Read).if_present().during("open", &self.path)?;
         file.map_or(Ok(()), |file| file.sync().during("sync", &self.path))
+    }
+
+    pub fn begin_sync(&self, bytes: Range<u64>) -> Result<(), LogError> {
+        self.open(Open::Read).map(|file| file.begin_sync(bytes))
     }
 
     /// Unlinks the file, if it exists.

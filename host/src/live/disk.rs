@@ -133,6 +133,13 @@ impl File for LiveFile {
         self.file.sync_data()
     }
 
+    #[cfg(target_os = "linux")]
+    fn begin_sync(&self, bytes: std::ops::Range<u64>) {
+        // Linux starts writing the dirty pages, and keeps them, since they are not clean yet.
+        let length = std::num::NonZeroU64::new(bytes.end - bytes.start);
+        let _ = rustix::fs::fadvise(&self.file, bytes.start, length, rustix::fs::Advice::DontNeed);
+    }
+
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         Some(self.file.as_fd())
     }

@@ -1,6 +1,7 @@
 //! A disk that can be full, failed or slow under the node's own directory, and notes what is not synced there.
 
 use std::io;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::Arc;
@@ -181,6 +182,10 @@ impl File for FaultyFile {
         let size = self.inner.size()?;
         self.inner.sync()?;
         self.seam.unsynced.lock().synced(self.id, size, &*self.inner)
+    }
+
+    fn begin_sync(&self, bytes: Range<u64>) {
+        self.inner.begin_sync(bytes);
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {

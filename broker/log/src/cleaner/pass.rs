@@ -213,13 +213,13 @@ impl Pass {
                 self.summary.bytes_written += kept.bytes().len() as u64;
             }
             if bytes.len() >= WRITE_BYTES {
-                cleaned.segment.append(&bytes, &headers)?;
+                cleaned.append(&bytes, &headers)?;
                 bytes.clear();
                 headers.clear();
             }
         }
         if !headers.is_empty() {
-            cleaned.segment.append(&bytes, &headers)?;
+            cleaned.append(&bytes, &headers)?;
         }
         Ok(if work < STEP_BYTES { Phase::Sealing(cleaned) } else { Phase::Copying(reader, cleaned) })
     }

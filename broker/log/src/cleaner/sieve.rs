@@ -43,7 +43,7 @@ impl Sieve {
         if header.attributes.is_control() {
             return Ok(true);
         }
-        let (mut records, mut keys) = (records.iter().peekable(), Vec::new());
+        let (mut records, mut keys, mut replaced) = (records.iter().peekable(), Vec::new(), Vec::new());
         while records.peek().is_some() {
             for record in records.by_ref().take(KEYS_AT_ONCE) {
                 let record = record?;
@@ -53,12 +53,15 @@ impl Sieve {
                 );
             }
             self.map.warm(keys.iter().map(|&(digest, _)| digest));
-            for (digest, offset) in keys.drain(..) {
-                let Ok(replaced) = self.map.put(digest, offset) else {
-                    self.mapped.end = offset;
-                    return Ok(false);
-                };
+            // Two loops, so that the second's misses of the cache overlap too.
+            replaced.extend(keys.iter().map_while(|&(digest, offset)| self.map.put(digest, offset).ok()));
+            let left_out = keys.get(replaced.len()).map(|&(_, offset)| offset);
+            for ((_, offset), replaced) in keys.drain(..).zip(replaced.drain(..)) {
                 self.superseded.note(offset, replaced);
+            }
+            if let Some(offset) = left_out {
+                self.mapped.end = offset;
+                return Ok(false);
             }
         }
         Ok(true)

@@ -10,11 +10,14 @@ use std::sync::Arc;
 use tercet_ids::Offset;
 
 use super::{Permit, Plan};
+use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::{self, CLEANED, Dir, INDEX, LOG, SNAPSHOT, SWAP, TIME_INDEX};
 use crate::segment::{Scan, Segment};
 
 const RENAMING_ORDER: [&str; 3] = [INDEX, TIME_INDEX, LOG];
+/// The disk is given the copy in pieces of this size, so that it works while the rest is being sifted.
+const SYNC_AHEAD_BYTES: u64 = 2 << 20;
 
 /// A cleaned copy of some neighbouring segments. Dropping it removes its files, and ends its pass.
 #[must_use]
@@ -53,6 +56,14 @@ impl Cleaned {
         };
         cleaned.segment.create()?;
         Ok(cleaned)
+    }
+
+    pub(super) fn append(&mut self, bytes: &[u8], headers: &[Header]) -> Result<(), LogError> {
+        let whole_pieces = |size: u64| size - size % SYNC_AHEAD_BYTES;
+        let start = whole_pieces(self.segment.size);
+        self.segment.append(bytes, headers)?;
+        let pieces = start..whole_pieces(self.segment.size);
+        if pieces.is_empty() { Ok(()) } else { self.segment.file.begin_sync(pieces) }
     }
 
     pub(super) fn seal(&mut self, snapshot: Option<Vec<u8>>) -> Result<(), LogError> {
