@@ -78,7 +78,8 @@ def is_clean(broker: Broker, topic: str) -> bool:
 
 def compact(cluster: Cluster, topic: str, size: int) -> float:
     """Seconds from the change of policy until all three replicas are clean."""
-    load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20})
+    # By default Kafka unlinks the old segments a minute later, and Tercet at once. This way neither does.
+    load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20, "file.delete.delay.ms": 3_600_000})
     batches = keyed_batches()
     load.send(cluster.brokers[0], topic, (load.write(topic, 0, it) for it in batches[: size // len(batches[0])]))
     settle()

@@ -81,7 +81,7 @@ def create(brokers: Sequence[Broker], topic: str, partitions: int, settings: dic
     asked = {"Name": topic, "NumPartitions": -1, "ReplicationFactor": -1, "Assignments": placed, "Configs": configs}
     with Connection(brokers[0].address, seconds=120) as connection:
         answer = connection.ask("CreateTopics", 7, Topics=[asked], timeoutMs=120_000)["Topics"][0]
-    # A broker asks again if a busy disk has held up the controller's answer.
+    # A broker asks again if a busy disk has cost the controller its leadership.
     assert answer["ErrorCode"] in (0, TOPIC_ALREADY_EXISTS), answer
     for last in range(max(partitions - 3, 0), partitions):
         await_write(brokers[last % 3], topic, last)
