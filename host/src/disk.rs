@@ -101,6 +101,12 @@ pub trait File: Send + Sync {
         read_only()
     }
 
+    /// Shortens the file without changing what [`Stream::poll_send_file`](crate::net::Stream::poll_send_file) has
+    /// sent from it. A kill meanwhile may leave it up to 2 MiB shorter still.
+    fn cut_sparing_sent(&self, size: u64) -> io::Result<()> {
+        self.set_size(size)
+    }
+
     fn set_modified_ms(&self, _wall_ms: i64) -> io::Result<()> {
         read_only()
     }

@@ -3,6 +3,8 @@
 use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 
 use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
@@ -23,6 +25,8 @@ pub struct Region {
     pub file: Arc<dyn File>,
     pub position: u64,
     pub length: usize,
+    /// The file's owner sets this before it cuts the file, since other bytes may soon be in the same place.
+    pub is_recalled: Arc<AtomicBool>,
 }
 
 impl Default for Extent {
@@ -66,7 +70,11 @@ impl Extent {
 impl Region {
     async fn send(mut self, stream: &mut dyn Stream) -> io::Result<()> {
         while self.length > 0 {
-            let sent = match poll_fn(|context| stream.poll_send_file(context, &self)).await? {
+            let sending = poll_fn(|context| match self.ensure_current() {
+                Ok(()) => stream.poll_send_file(context, &self),
+                Err(error) => Poll::Ready(Err(error)),
+            });
+            let sent = match sending.await? {
                 Some(0) => return Err(io::ErrorKind::UnexpectedEof.into()),
                 Some(sent) => sent,
                 None => {
@@ -80,7 +88,12 @@ impl Region {
         Ok(())
     }
 
+    fn ensure_current(&self) -> io::Result<()> {
+        if self.is_recalled.load(Ordering::SeqCst) { Err(io::Error::other("the file was cut")) } else { Ok(()) }
+    }
+
     fn read(&self, length: usize) -> io::Result<Bytes> {
+        self.ensure_current()?;
         let bytes = self.file.read_at(self.position, length)?;
         if bytes.len() < length { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(bytes) }
     }
@@ -110,7 +123,7 @@ mod tests {
         file.write_at(0, &content).unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         for (length, fits) in [(8_999_000, true), (9_000_000, false)] {
-            let region = || Region { file: file.clone(), position: 7, length };
+            let region = || Region { file: file.clone(), position: 7, length, is_recalled: Arc::default() };
             let socket = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
             let (near, far) = tokio::io::duplex(100_000);
             let over_tcp = carry(region(), socket, listener.accept().await.unwrap().0).await;

@@ -3,6 +3,8 @@
 import os
 import socket
 
+import pytest
+
 from bench import load
 from harness.common import until
 from harness.tercet import Tercet
@@ -64,3 +66,27 @@ def test_a_power_cut_does_not_change_what_a_client_has_been_sent():
         left = next((cluster.brokers[0].log_dir / "t-0").glob("*.log")).read_bytes()
         assert 40_000 < len(left) < len(stored) and stored.startswith(left)
         assert records(connection.receive("Fetch", 12)) == [stored]
+
+
+@pytest.mark.parametrize(("fault", "batches"), [("isolate", 2), ("kill", 2), ("isolate", 600)])
+def test_an_unclean_election_does_not_change_an_answer_that_is_under_way(fault, batches):
+    with Tercet() as cluster, Connection(cluster.brokers[0].address) as connection:
+        old, new = cluster.brokers[:2]
+        load.create([old, new], "t", 1, {"min.insync.replicas": 1, "unclean.leader.election.enable": "true"})
+        cluster.run("stall", new.id)
+        stored = fill(cluster, "t", 0, [20_000] * batches)
+        connection.socket.sendall(load.fetch("t", 0, 0, 40 << 20))
+        until(lambda: len(connection.socket.recv(1 << 20, socket.MSG_PEEK)) > 40_000, "the start of the answer")
+
+        cluster.run(fault, old.id)
+        load.await_write(new, "t", 0)
+        load.send(new, "t", (load.write("t", 0, [(None, os.urandom(20_000))]) for _ in range(batches)))
+        cluster.run("heal")
+        cluster.run("wait", "isr", "t-0", "--size", 2)
+
+        size, answer = int.from_bytes(connection.socket.recv(4)), b""
+        while len(answer) < size and (piece := connection.socket.recv(1 << 20)):
+            answer += piece
+        arrived = answer[size - len(stored) :]
+        assert len(arrived) > 40_000 and stored.startswith(arrived)
+        assert (arrived == stored) == (batches == 2)

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 use tercet_host::disk::{File, Open, with_suffix};
@@ -110,8 +111,8 @@ impl LazyFile {
         self.open(Open::Read)?.size().during("inspect", &self.path)
     }
 
-    pub fn region(&self, position: u64, length: usize) -> Result<Region, LogError> {
-        Ok(Region { file: self.open(Open::Read)?, position, length })
+    pub fn region(&self, position: u64, length: usize, is_recalled: Arc<AtomicBool>) -> Result<Region, LogError> {
+        Ok(Region { file: self.open(Open::Read)?, position, length, is_recalled })
     }
 
     /// `None` if the file is missing.
@@ -138,6 +139,10 @@ impl LazyFile {
 
     pub fn set_size(&self, size: u64) -> Result<(), LogError> {
         self.open(Open::Write)?.set_size(size).during("resize", &self.path)
+    }
+
+    pub fn cut_sparing_sent(&self, size: u64) -> Result<(), LogError> {
+        self.open(Open::Write)?.cut_sparing_sent(size).during("resize", &self.path)
     }
 
     /// Makes `content` the whole file, in place and without syncing.

@@ -148,6 +148,17 @@ impl Disk for Faulty {
     }
 }
 
+impl FaultyFile {
+    fn resize(&self, size: u64, resize: impl FnOnce(&dyn File) -> io::Result<()>) -> io::Result<()> {
+        self.seam.admit(0)?;
+        let mut unsynced = self.seam.unsynced.lock();
+        unsynced.changing(self.id, &*self.inner)?;
+        resize(&*self.inner)?;
+        unsynced.resized(self.id, size);
+        Ok(())
+    }
+}
+
 impl File for FaultyFile {
     fn read_at(&self, position: u64, length: usize) -> io::Result<Bytes> {
         self.inner.read_at(position, length)
@@ -164,12 +175,11 @@ impl File for FaultyFile {
     }
 
     fn set_size(&self, size: u64) -> io::Result<()> {
-        self.seam.admit(0)?;
-        let mut unsynced = self.seam.unsynced.lock();
-        unsynced.changing(self.id, &*self.inner)?;
-        self.inner.set_size(size)?;
-        unsynced.resized(self.id, size);
-        Ok(())
+        self.resize(size, |file| file.set_size(size))
+    }
+
+    fn cut_sparing_sent(&self, size: u64) -> io::Result<()> {
+        self.resize(size, |file| file.cut_sparing_sent(size))
     }
 
     fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()> {

@@ -17,8 +17,6 @@ const NOTES_BYTES_MAX: u64 = 256 << 20;
 const STALE_LINES_MAX: usize = 4096;
 /// The most zeros or garbage that a torn write leaves: one page.
 const DEBRIS_BYTES_MAX: usize = 4096;
-/// The largest unit of the page cache.
-const FOLIO_BYTES: u64 = 2 << 20;
 
 /// Stays with a file through renames.
 pub(super) type FileId = u64;
@@ -179,22 +177,13 @@ pub(crate) fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path, dice: Option<&
             let unsynced = stat.bytes_in_use.min(stat.size).saturating_sub(length);
             let (spared, debris) = dice.map(|dice| tear(dice, unsynced)).unwrap_or_default();
             let file = disk.open(&path, Open::Write)?;
-            let is_sendable = file.descriptor().is_some() && path.extension().is_some_and(|it| it == "log");
-            if is_sendable { cut_sparing_sent(&*file, length + spared) } else { file.set_size(length + spared) }?;
+            let is_sendable = path.extension().is_some_and(|it| it == "log");
+            if is_sendable { file.cut_sparing_sent(length + spared) } else { file.set_size(length + spared) }?;
             file.write_at(length + spared, &debris)?;
             lost += stat.bytes_in_use.saturating_sub(length + spared);
         }
     }
     discard(disk, notes).map(|()| lost)
-}
-
-/// Records that a client has yet to take from its socket are still the file's pages, and a cut through one
-/// would zero them there too. Whole pages are only let go of, so the last is dropped and written anew.
-fn cut_sparing_sent(file: &dyn File, size: u64) -> io::Result<()> {
-    let start = size - size % FOLIO_BYTES;
-    let kept = file.read_at(start, (size - start) as usize)?;
-    file.set_size(start)?;
-    file.write_at(start, &kept)
 }
 
 /// How many of the `unsynced` bytes reached the disk, and what follows them where the file's length

@@ -6,6 +6,8 @@ mod read;
 mod scan;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tercet_ids::Offset;
 
@@ -45,6 +47,8 @@ pub(crate) struct Segment {
     interval_bytes: u64,
     /// Where fetches at some offsets begin: the latest appends, and where the latest reads ended.
     landmarks: VecDeque<(Offset, u64)>,
+    /// Shared with the regions of the file that are on their way to consumers.
+    recall: Arc<AtomicBool>,
 }
 
 impl Segment {
@@ -73,6 +77,7 @@ impl Segment {
             unchecked_from: None,
             interval_bytes,
             landmarks: VecDeque::new(),
+            recall: Arc::default(),
         }
     }
 
@@ -130,7 +135,8 @@ impl Segment {
         let cut = self.scan(position)?.peek()?.map_or(offset, |header| header.base_offset.min(offset));
         self.offsets.truncate(|entry| entry.offset < cut)?;
         self.times.truncate(|entry| entry.offset < cut)?;
-        self.file.set_size(position)?;
+        std::mem::take(&mut self.recall).store(true, Ordering::SeqCst);
+        self.file.cut_sparing_sent(position)?;
         self.damage.split_off(&position);
         self.uncleanable_at.take_if(|at| *at >= position);
         if !self.load()? {

@@ -72,7 +72,7 @@ impl Segment {
         if length > 0 && due < self.next_offset {
             self.add_landmark(due, start + length as u64);
         }
-        Ok(Some(Span { extent: scan.extent(start, length)?, next_offset: (length > 0).then_some(due) }))
+        Ok(Some(Span { extent: scan.extent(start, length, &self.recall)?, next_offset: (length > 0).then_some(due) }))
     }
 
     /// Where the first batch that ends at or after `offset` starts, and the least offset that it may have.

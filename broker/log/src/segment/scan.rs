@@ -1,6 +1,8 @@
 //! Walking a `.log` file from batch to batch.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 use tercet_host::Extent;
@@ -115,11 +117,11 @@ impl Scan {
     }
 
     /// Bytes that it has passed. They stay in the file unless they are at hand already.
-    pub fn extent(&self, position: u64, length: usize) -> Result<Extent, LogError> {
+    pub fn extent(&self, position: u64, length: usize, is_recalled: &Arc<AtomicBool>) -> Result<Extent, LogError> {
         Ok(match self.in_window(position, length) {
             _ if length == 0 => Extent::default(),
             Some(range) => Extent::InMemory(self.window.slice(range)),
-            None => Extent::InFile(self.file.region(position, length)?),
+            None => Extent::InFile(self.file.region(position, length, is_recalled.clone())?),
         })
     }
 
