@@ -80,7 +80,7 @@ async fn register(
         tokio::select! {
             biased;
             epoch = asking => Ok((epoch?, request)),
-            Err(error) = root.recover(placed) => Err(error.into()),
+            Err(error) = root.recover(broker.events.clone(), placed) => Err(error.into()),
         }
     };
     let waited = settings.initial_broker_registration_timeout;

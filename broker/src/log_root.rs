@@ -10,12 +10,13 @@ use tercet_host::disk::Lock;
 use tercet_ids::{BrokerEpoch, Offset, TopicPartition, Uuid};
 use tercet_log::root::{self, Checkpoint, CleanShutdown, MetaProperties, Offsets, Retired};
 use tercet_log::{Checkpointed, Log, LogError};
-use tercet_proto::events::EventKind;
+use tercet_proto::events::{EventKind, Events};
 use tercet_settings::TopicSettings;
 use tokio::sync::Mutex;
 
 use crate::Error;
 use crate::broker::Broker;
+use crate::partition::announce_notices;
 
 pub(crate) struct LogRoot {
     host: Host,
@@ -134,14 +135,17 @@ impl LogRoot {
 
     /// After a crash, scans the logs that are here while the old session runs out. `wanted` may be
     /// out of date, so this creates nothing and sets nothing aside.
-    pub async fn recover(&self, wanted: Vec<Wanted>) -> Result<(), LogError> {
+    pub async fn recover(&self, events: Events, wanted: Vec<Wanted>) -> Result<(), LogError> {
         if self.marker.is_some() {
             return Ok(());
         }
         self.work(move |host, path, files| {
             for Wanted { name, topic_id, settings } in wanted {
                 if root::topic_id(&**host.disk(), &path.join(name.to_string()))? == Some(topic_id) {
-                    let log = Log::open(host, path, &name, topic_id, settings, files.checkpointed(&name, true, false))?;
+                    let mut log =
+                        Log::open(host, path, &name, topic_id, settings, files.checkpointed(&name, true, false))?;
+                    // Now, since the broker may stop before it holds the log.
+                    announce_notices(&events, &name, &mut log);
                     files.recovered.insert(name, (topic_id, log));
                 }
             }

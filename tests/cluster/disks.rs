@@ -185,9 +185,14 @@ fn a_killed_broker_recovers_its_logs_while_its_old_session_runs_out() {
     let log = cluster.sandbox.dir.join("broker-3/orders-0/00000000000000000000.log");
     let sound = std::fs::read(&log).unwrap();
     std::fs::write(&log, [&sound[..], b"half a batch"].concat()).unwrap();
-    cluster.run("heal").ok();
-    crate::support::eventually("the torn end is cut", || std::fs::read(&log).unwrap() == sound);
-    assert_eq!(cluster.run("events").ok().matches("broker 3 registered").count(), 1);
+    std::thread::scope(|scope| {
+        let starting = scope.spawn(|| cluster.run("start 3"));
+        crate::support::eventually("the repair is told", || cluster.run("events").ok().contains("the log was cut"));
+        assert!(std::fs::read(&log).unwrap() == sound);
+        assert_eq!(cluster.run("events").ok().matches("broker 3 registered").count(), 1);
+        cluster.run("kill 3").ok();
+        assert_eq!(starting.join().unwrap().code, 1);
+    });
 }
 
 #[test]

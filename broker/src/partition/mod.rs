@@ -8,6 +8,7 @@ mod delete;
 mod follow;
 mod lead;
 mod leader;
+mod notices;
 mod produce;
 mod read;
 mod throttled;
@@ -19,8 +20,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tercet_ids::{BrokerId, LeaderEpoch, TopicPartition, Uuid};
-use tercet_log::{AppendError, Flush, Log, LogError, Notice, Unlink};
-use tercet_proto::events::EventKind;
+use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
@@ -30,6 +30,7 @@ pub(crate) use bell::{Bell, Ring};
 pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
+pub(crate) use notices::announce_notices;
 pub(crate) use produce::Receipt;
 pub(crate) use read::{Fetched, FollowerId, ListedOffset, OffsetSpec, Position, ReadLimit};
 
@@ -218,21 +219,7 @@ impl Partition {
 
     /// Turns what the log has just done into events, and starts the slow work that it handed out.
     fn report(&self, state: &mut State) {
-        for notice in state.log.take_notices() {
-            let partition = self.name.clone();
-            let (kind, cause) = match notice {
-                Notice::Rolled { base_offset, cause } => (EventKind::SegmentRolled { partition, base_offset }, cause),
-                Notice::Deleted { base_offset, bytes, cause } => {
-                    (EventKind::SegmentDeleted { partition, base_offset, bytes }, cause)
-                }
-                Notice::Repaired { cause } => (EventKind::LogRepaired { partition }, cause),
-                Notice::Damaged { cause } => {
-                    tracing::error!("{cause}");
-                    (EventKind::LogDamaged { partition }, format!("{cause}; no consumer or follower gets past it"))
-                }
-            };
-            self.context.events.emit(kind, cause);
-        }
+        announce_notices(&self.context.events, &self.name, &mut state.log);
         let Some(this) = self.this.upgrade() else { return };
         if let Some(flush) = state.log.take_flush() {
             self.context.host.spawn(this.clone().flush(flush));
