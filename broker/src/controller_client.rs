@@ -18,13 +18,24 @@ const BACKOFF_MAX: Duration = Duration::from_millis(100);
 pub(crate) struct ControllerClient {
     host: Host,
     controllers: Vec<(ControllerId, Address)>,
-    /// The position of the controller that last answered as the active one.
-    active: Watch<usize>,
+    active: Watch<Active>,
+}
+
+/// The controller that last answered as the active one.
+#[derive(Clone, Copy, Default)]
+struct Active {
+    position: usize,
+    /// Counts such answers, since one that is active again is news too.
+    answers: u64,
 }
 
 impl ControllerClient {
     pub fn new(host: &Host, controllers: &BTreeMap<ControllerId, Address>) -> Self {
-        Self { host: host.clone(), controllers: controllers.clone().into_iter().collect(), active: Watch::new(0) }
+        Self {
+            host: host.clone(),
+            controllers: controllers.clone().into_iter().collect(),
+            active: Watch::new(Active::default()),
+        }
     }
 
     /// Asks the active controller. At `deadline` it gives up with REQUEST_TIMED_OUT, and the request
@@ -44,14 +55,15 @@ impl ControllerClient {
     {
         let mut failing_since = None;
         let mut silent = None;
-        let mut target = self.active.get();
+        let mut target = self.active.get().position;
         loop {
             let Some((id, address)) = self.controllers.get(target) else { return std::future::pending().await };
-            let known = self.active.get();
+            let known = self.active.get().answers;
+            let elsewhere = |now: &Active| (now.answers != known && now.position != target).then_some(now.position);
             let answer = tokio::select! {
                 biased;
                 answer = rpc::call(&self.host, address, request, attempt_limit) => answer.map(CanFail::into_result),
-                found = self.active.wait_map(|&now| (now != known && now != target).then_some(now)) => {
+                found = self.active.wait_map(elsewhere) => {
                     target = found;
                     continue;
                 }
@@ -61,9 +73,7 @@ impl ControllerClient {
                     self.controllers.iter().position(|(id, _)| Some(id.0) == failure.active_controller)
                 }
                 Ok(answer) => {
-                    if self.active.get() != target {
-                        self.active.set(target);
-                    }
+                    self.active.update(|active| *active = Active { position: target, answers: active.answers + 1 });
                     return answer;
                 }
                 Err(error) => {

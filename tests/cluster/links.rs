@@ -226,3 +226,21 @@ fn faults_at_the_seam_repeat_exactly_from_a_seed() {
     };
     assert_eq!(play(), play());
 }
+
+#[test]
+fn brokers_return_to_a_controller_that_is_active_again_while_another_hangs() {
+    for paused in [2, 3] {
+        with_orders(async |cluster| {
+            for follower in [2, 3] {
+                cluster.run(&format!("cut controller-{follower} controller-1 --one-way --for 3s")).await.ok();
+            }
+            cluster.host().sleep(Duration::from_secs(2)).await;
+            cluster.run(&format!("pause controller-{paused}")).await.ok();
+            cluster.host().sleep(Duration::from_secs(3)).await;
+            cluster.run("topics --create --topic more --partitions 3").await.ok();
+            let began = cluster.host().now();
+            cluster.run("load more").await.ok();
+            assert!(cluster.host().now() - began < Duration::from_secs(1));
+        });
+    }
+}
