@@ -53,13 +53,24 @@ def test_too_new_an_api_versions_request_is_told_what_is_served(tercet):
         assert connection.ask("ApiVersions", 0)["ErrorCode"] == 0
 
 
-def test_consumers_that_never_read_get_small_answers(tercet):
+def unread_answers_mib(broker, request, held):
+    sizes = []
+    for _ in range(4):
+        consumer = held.enter_context(load.Line(broker)).socket
+        consumer.sendall(request)
+        sizes.append(int.from_bytes(consumer.recv(4)) >> 20)
+    return sizes
+
+
+def test_consumers_that_never_read_get_small_answers_unless_they_come_from_the_file(tercet):
     load.create(tercet.brokers, "backlog", 1)
-    load.produce(tercet.brokers[:1], "backlog", 50 << 20)
+    broker, small = tercet.brokers[0], load.write("backlog", 0, [(None, bytes(30_000))])
+    load.send(broker, "backlog", [small])
+    load.produce([broker], "backlog", 50 << 20)
+    # Each of these is small enough to be copied into the answer.
+    pieces = [{"Partition": 0, "PartitionMaxBytes": 32_000}] * 1600
+    copied = frame("Fetch", 4, {"ReplicaId": -1, "Topics": [{"Topic": "backlog", "Partitions": pieces}]})
     with contextlib.ExitStack() as held:
-        sizes = []
-        for _ in range(4):
-            consumer = held.enter_context(load.Line(tercet.brokers[0])).socket
-            consumer.sendall(load.fetch("backlog", 0, 0, 48 << 20))
-            sizes.append(int.from_bytes(consumer.recv(4)) >> 20)
+        assert min(unread_answers_mib(broker, load.fetch("backlog", 0, 0, 48 << 20), held)) > 40
+        sizes = unread_answers_mib(broker, copied, held)
     assert sizes[0] > 40 and sum(sizes) <= 64
