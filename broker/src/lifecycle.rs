@@ -24,13 +24,14 @@ const RIVAL_ANSWER_LIMIT: Duration = Duration::from_secs(1);
 /// Returns when the broker has been asked to stop, and has handed over what it led.
 pub(crate) async fn live(broker: &Arc<Broker>, root: &LogRoot, stop: &Watch<Option<Stop>>) -> Result<(), Error> {
     let latest = Watch::default();
-    let beat = Watch::new(Beat { want_fence: true, want_shut_down: false, released: false });
+    let beat = Arc::new(Watch::new(Beat { want_fence: true, want_shut_down: false, released: false }));
     let work = async {
         let (epoch, request) = register(broker, root, &latest).await?;
         tokio::select! {
             biased;
             failed = take_roles(broker, root, &latest, epoch, request) => failed,
-            never = send_heartbeats(broker, epoch, &beat) => Ok(never),
+            // As in Kafka, a busy disk does not end a session.
+            never = broker.host.aside(send_heartbeats(broker.clone(), epoch, beat.clone())) => Ok(never),
             failed = serve(broker, root, &beat) => failed,
         }
     };
@@ -169,7 +170,7 @@ async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Resu
 }
 
 /// A broker never fences itself: with no controller, it serves on from the metadata that it has.
-async fn send_heartbeats(broker: &Broker, epoch: BrokerEpoch, beat: &Watch<Beat>) -> Infallible {
+async fn send_heartbeats(broker: Arc<Broker>, epoch: BrokerEpoch, beat: Arc<Watch<Beat>>) -> Infallible {
     loop {
         let (sent, offset, settings) = (beat.get(), broker.image().offset, broker.settings());
         let request = BrokerHeartbeatRequest {

@@ -30,7 +30,13 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
 
 async fn shrink_isrs(broker: &Broker) -> Infallible {
     loop {
-        broker.host.sleep((broker.settings().replica_lag_time_max / 2).max(Duration::from_millis(1))).await;
+        let interval = (broker.settings().replica_lag_time_max / 2).max(Duration::from_millis(1));
+        let due = broker.host.now() + interval;
+        broker.host.sleep_until(due).await;
+        // A leader that was held up itself has yet to read the fetches that came meanwhile.
+        if broker.host.now() > due + interval / 2 {
+            broker.host.sleep(interval / 2).await;
+        }
         broker.partitions().iter().for_each(|partition| partition.shrink_isr_if_lagging());
     }
 }

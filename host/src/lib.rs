@@ -56,6 +56,11 @@ pub trait Machine: Send + Sync {
 
     /// Starts work that may block: on another thread if there are threads, else here and now.
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>);
+
+    /// Where [`Host::aside`] runs its tasks, if there are threads.
+    fn runtime_aside(&self) -> Option<tokio::runtime::Handle> {
+        None
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -148,6 +153,25 @@ impl Host {
             Ok(value) => value,
             // The work was dropped unrun, which happens only while the process ends.
             Err(_) => std::future::pending().await,
+        }
+    }
+
+    /// Runs `future` where it goes on even while the kernel keeps the other tasks waiting for the disk.
+    /// It must not use the disk itself, nor take a lock that is held meanwhile.
+    pub async fn aside<F>(&self, future: F) -> F::Output
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let Some(runtime) = self.0.machine.runtime_aside() else { return future.await };
+        let task = {
+            let _entered = runtime.enter();
+            self.spawn_owned(future)
+        };
+        match task.await.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(value) => value,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The host has been killed.
+            Err(Err(_)) => std::future::pending().await,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The host that is the operating system.
 
+mod aside;
 mod descriptors;
 mod disk;
 mod grpc;
@@ -40,6 +41,10 @@ impl Machine for LiveMachine {
 
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         tokio::task::spawn_blocking(work);
+    }
+
+    fn runtime_aside(&self) -> Option<tokio::runtime::Handle> {
+        aside::runtime()
     }
 }
 

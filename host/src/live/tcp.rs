@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use super::{grpc, neighbours};
+use super::{aside, grpc, neighbours};
 use crate::Rope;
 use crate::net::{Address, CallError, Listener, Network, Service, Serving, Stream};
 
@@ -29,13 +29,16 @@ pub enum Ports {
 pub struct LiveNetwork {
     ports: Ports,
     channels: grpc::Channels,
+    /// A connection is driven by the thread that made it, so the second thread has its own.
+    channels_aside: grpc::Channels,
     pass: Option<grpc::Pass>,
 }
 
 impl LiveNetwork {
     pub fn new(ports: Ports, token: Option<&str>) -> Self {
         let pass = token.map(grpc::Pass::new);
-        Self { ports, channels: grpc::Channels::new(pass.clone()), pass }
+        let channels = || grpc::Channels::new(pass.clone());
+        Self { ports, channels: channels(), channels_aside: channels(), pass }
     }
 
     async fn bind(&self, on: &Address) -> io::Result<Sockets> {
@@ -74,7 +77,8 @@ impl Network for LiveNetwork {
     }
 
     async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
-        self.channels.call(to, method, request).await
+        let channels = if aside::is_here() { &self.channels_aside } else { &self.channels };
+        channels.call(to, method, request).await
     }
 
     async fn serve(&self, on: &Address, service: Arc<dyn Service>) -> io::Result<Serving> {
