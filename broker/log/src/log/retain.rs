@@ -11,7 +11,8 @@ impl Log {
     /// Deletes the oldest segments by log start, size and age. Does nothing while the cleaner is at work.
     pub fn retain(&mut self) -> Result<(), LogError> {
         self.ensure_whole()?;
-        if self.is_cleaning() {
+        // An empty log loses nothing, and has only its file's date to go by, which is slow to ask of thousands.
+        if self.is_cleaning() || (self.segments.len() == 1 && self.bytes() == 0) {
             return Ok(());
         }
         let plan = retention::plan(&self.survey(&self.settings));
