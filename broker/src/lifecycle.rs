@@ -210,7 +210,9 @@ async fn hand_over_when_asked(broker: &Broker, stop: &Watch<Option<Stop>>, beat:
         Timing::Kafka => Duration::from_secs(300),
     };
     if broker.host.timeout(limit, beat.wait_for(|beat| beat.released)).await.is_err() {
-        return tracing::warn!("no controller took over this broker's partitions within {limit:?}; stopping anyway");
+        return tracing::warn!(
+            "no controller confirmed within {limit:?} that the other brokers know of the handover; stopping anyway"
+        );
     }
     // So that waiting writes are told of the new leader, and not merely cut off.
     let applied = broker.metadata.wait_for(|metadata| !metadata.image.is_unfenced(broker.id));

@@ -14,6 +14,8 @@ const FLUSH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Kafka's. A producer is as old as its last record's timestamp, so one that replays old records
 /// would be forgotten between a write and its retry if this were short.
 const PRODUCER_CHECK_INTERVAL: Duration = Duration::from_secs(600);
+/// So that even a leader that is always late drops a follower in the end.
+const LATE_WAKINGS_MAX: u32 = 8;
 
 pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, Error> {
     tokio::select! {
@@ -31,11 +33,14 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
 async fn shrink_isrs(broker: &Broker) -> Infallible {
     loop {
         let interval = (broker.settings().replica_lag_time_max / 2).max(Duration::from_millis(1));
-        let due = broker.host.now() + interval;
-        broker.host.sleep_until(due).await;
+        let mut due = broker.host.now() + interval;
         // A leader that was held up itself has yet to read the fetches that came meanwhile.
-        if broker.host.now() > due + interval / 2 {
-            broker.host.sleep(interval / 2).await;
+        for _ in 0..LATE_WAKINGS_MAX {
+            broker.host.sleep_until(due).await;
+            if broker.host.now() <= due + interval / 2 {
+                break;
+            }
+            due = broker.host.now() + interval / 2;
         }
         broker.partitions().iter().for_each(|partition| partition.shrink_isr_if_lagging());
     }

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import signal
 import sys
+from functools import partial
 
 import pytest
 
@@ -14,38 +15,46 @@ from harness.wire import Connection
 
 
 @contextlib.contextmanager
-def held(path):
-    """Whoever opens the file to write waits in the kernel. Yields a probe for whether somebody does."""
+def leased(path):
+    """Whoever opens the file to write waits in the kernel."""
     path.touch()
-    before = signal.signal(signal.SIGIO, signal.SIG_IGN)
     with path.open() as file:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        yield lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_UNLCK
-    signal.signal(signal.SIGIO, before)
+        # The usual notice, SIGIO, would end this process.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        yield file
+
+
+def is_awaited(file):
+    return fcntl.fcntl(file, fcntl.F_GETLEASE) == fcntl.F_UNLCK
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has leases")
-def test_a_leader_that_waits_for_its_disk_keeps_its_session_and_its_isr():
-    with Tercet("--brokers", "4", "--lenient") as cluster, Connection(cluster.brokers[1].address) as follower:
-        leader = cluster.brokers[0]
-        cluster.run(
-            "topics", "--create", "--topic", "t", "--replica-assignment", "1:2", "--config", "segment.bytes=1000"
-        )
-        load.await_write(leader, "t", 0)
+def test_a_leader_that_waits_for_its_disk_twice_running_keeps_its_session_and_its_isrs():
+    with Tercet("--brokers", "6", "--lenient") as cluster, Connection(cluster.brokers[1].address) as follower:
+        leader, topics = cluster.brokers[0], {"t": (3, 4), "u": (5, 6)}
+        for topic in topics:
+            small = ["--config", "segment.bytes=1000"]
+            cluster.run("topics", "--create", "--topic", topic, "--replica-assignment", "1:2", *small)
+            load.await_write(leader, topic, 0)
 
         def unfenced():
             return {it["NodeId"] for it in follower.ask("Metadata", 1, Topics=[])["Brokers"]}
 
-        with load.Line(leader) as line:
-            with held(leader.log_dir / "t-0" / f"{1:020}.log") as is_waiting:
-                line.socket.sendall(load.write("t", 0, [(None, bytes(900))]))
-                until(is_waiting, "the leader to roll")
+        with load.Line(leader) as line, contextlib.ExitStack() as stack:
+            # A lease ends when its file is closed.
+            files = {topic: stack.enter_context(leased(leader.log_dir / f"{topic}-0/{1:020}.log")) for topic in topics}
+            line.socket.sendall(b"".join(load.write(topic, 0, [(None, bytes(900))]) for topic in topics))
+            for topic, others in topics.items():
+                until(partial(is_awaited, files[topic]), "the leader to roll")
                 # Two sessions run out meanwhile, one after the other.
-                for other in (3, 4):
+                for other in others:
                     cluster.run("kill", f"broker-{other}")
                     until(lambda other=other: other not in unfenced(), "the end of a session")
-                assert unfenced() == {1, 2}
-            assert line.acknowledgement("t") == 0
-        (partition,) = follower.ask("Metadata", 7, Topics=[{"Name": "t"}])["Topics"][0]["Partitions"]
-        assert (partition["LeaderId"], partition["LeaderEpoch"], partition["IsrNodes"]) == (1, 0, [1, 2])
+                assert {1, 2} <= unfenced()
+                files[topic].close()
+                assert line.acknowledgement(topic) == 0
+        for topic in follower.ask("Metadata", 7, Topics=[{"Name": it} for it in topics])["Topics"]:
+            (partition,) = topic["Partitions"]
+            assert (partition["LeaderId"], partition["LeaderEpoch"], partition["IsrNodes"]) == (1, 0, [1, 2])
         assert b'"isr_changed"' not in cluster.run("events", "--json").stdout

@@ -43,7 +43,7 @@ impl Seam {
 
     /// When a message that is ready now can leave.
     ///
-    /// Disk calls cannot take virtual time, and live they would hold up the node's one thread. So a
+    /// Disk calls cannot take virtual time, and live they would hold up the node's main thread. So a
     /// slow write returns at once, and it is what the node says afterwards that waits for it.
     pub(super) fn departure(&self) -> Instant {
         self.table.read(|table| self.departure_under(table))
