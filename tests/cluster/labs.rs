@@ -207,6 +207,25 @@ fn a_lenient_cluster_keeps_keyless_records_until_retention() {
 }
 
 #[test]
+fn a_lenient_cluster_deletes_a_setting_by_each_name_that_sets_it() {
+    let lab = Lab::start("--lenient --topic orders");
+    let configs = |flags: &str| {
+        lab.sh(&format!("kafka-configs.sh --bootstrap-server localhost:9092 --topic orders {flags}")).ok()
+    };
+    for (name, stored) in [
+        ("log.retention.hours", "retention.ms=7200000 "),
+        ("log.retention.minutes", "retention.ms=120000 "),
+        ("log.retention.ms", "retention.ms=2 "),
+        ("log.roll.hours", "segment.ms=7200000 "),
+    ] {
+        lab.alter("orders", &format!("{name}=2"));
+        assert!(configs("--describe").contains(stored), "{name}");
+        configs(&format!("--alter --delete-config {name}"));
+        assert!(!configs("--describe").contains(stored), "{name}");
+    }
+}
+
+#[test]
 fn a_strict_cluster_refuses_as_kafka_does_and_says_what_to_do() {
     let lab = Lab::start("");
     let refused = lab.sh(CREATE_AS_TUTORIALS_DO);

@@ -65,12 +65,15 @@ impl ConfigChange {
 
     /// Whether a broker that describes `resource` with these entries has heard of the change.
     fn shows_in(&self, resource: &ConfigResource, entries: &[ConfigEntry]) -> bool {
-        // A lenient cluster stores a topic's log.segment.bytes as segment.bytes.
-        let renamed = tercet_settings::topic_name_for(&self.name).filter(|_| resource.source() == SOURCE_TOPIC);
-        let name = renamed.unwrap_or(&self.name);
+        let text = self.value.as_deref().unwrap_or_default();
+        // A lenient cluster stores a topic's log.retention.hours as retention.ms.
+        let (name, text) = match resource.source() {
+            SOURCE_TOPIC => tercet_settings::as_topic_setting(&self.name, text),
+            _ => (self.name.clone(), text.to_owned()),
+        };
         let entry = entries.iter().find(|entry| entry.name == name && entry.source == resource.source());
         match (&self.value, entry) {
-            (Some(wanted), Some(entry)) => entry.value.as_ref().is_none_or(|shown| same_value(wanted, shown)),
+            (Some(_), Some(entry)) => entry.value.as_ref().is_none_or(|shown| same_value(&text, shown)),
             (wanted, entry) => wanted.is_none() && entry.is_none(),
         }
     }
@@ -196,4 +199,20 @@ fn entries(result: &DescribeConfigsResult) -> Result<Vec<ConfigEntry>, Error> {
         })),
     });
     Ok(entries.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_in_hours_shows_in_the_topics_milliseconds() {
+        let change = ConfigChange { name: "log.retention.hours".into(), value: Some("2".into()) };
+        let shows = |value: &str| {
+            let (name, value) = ("retention.ms".into(), Some(value.into()));
+            let entry = ConfigEntry { name, value, source: SOURCE_TOPIC, is_sensitive: false, synonyms: Vec::new() };
+            change.shows_in(&ConfigResource::Topic("orders".into()), &[entry])
+        };
+        assert_eq!(["7200000", "2"].map(shows), [true, false]);
+    }
 }

@@ -12,6 +12,8 @@ use super::checks::invalid_config;
 
 const TOPIC: i32 = 2;
 const BROKER: i32 = 4;
+const SET: i32 = 0;
+const DELETE: i32 = 1;
 const MIN_ISR: &str = "min.insync.replicas";
 
 pub fn alter(draft: &mut Draft<'_>, request: &AlterConfigsRequest) -> AlterConfigsResponse {
@@ -24,7 +26,11 @@ fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &Resou
     let is_topic = matches!(resource, ConfigResource::Topic(_));
     let mut given = if request.replace { Overrides::new() } else { stored.clone() };
     for change in &asked.changes {
-        let name = if is_topic { draft.fixed.topic_setting_name(&change.name) } else { &change.name };
+        let name = match (is_topic, change.operation) {
+            (true, DELETE) => draft.fixed.stored_topic_name(&change.name),
+            (true, _) => draft.fixed.topic_setting_name(&change.name),
+            (false, _) => &change.name,
+        };
         apply(&mut given, name, change)?;
     }
     let configs = if is_topic {
@@ -82,11 +88,11 @@ fn look_up(image: &Image, asked: &ResourceChange) -> Result<(ConfigResource, Ove
 fn apply(settings: &mut Overrides, name: &str, change: &ConfigChange) -> Result<(), Failure> {
     let value = change.value.as_deref().unwrap_or_default();
     let verb = match change.operation {
-        0 => {
+        SET => {
             settings.insert(name.to_owned(), value.to_owned());
             return Ok(());
         }
-        1 => {
+        DELETE => {
             settings.remove(name);
             return Ok(());
         }

@@ -31,7 +31,9 @@ pub use layers::Source;
 pub use table::{has_no_effect, topic_name_for};
 pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
 pub use topic_name::check_topic_name;
-pub use validate::{initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic, validate_topic};
+pub use validate::{
+    as_topic_setting, initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic, validate_topic,
+};
 
 /// Settings by Kafka's names, as text.
 pub type Overrides = BTreeMap<String, String>;

@@ -59,19 +59,27 @@ pub fn validate_topic(own: &Overrides) -> Result<Overrides, SettingError> {
 }
 
 impl StaticSettings {
-    /// The topic setting that `name` means on this cluster.
+    /// The topic setting that `name` means on this cluster, in whatever units.
+    pub fn stored_topic_name<'a>(&self, name: &'a str) -> &'a str {
+        topic_name_for(name).filter(|_| self.lenient).unwrap_or(name)
+    }
+
+    /// The name to give a value under. One in other units keeps its own until validation converts it.
     pub fn topic_setting_name<'a>(&self, name: &'a str) -> &'a str {
         let other_units = table::unit_family(name).is_some_and(|family| family[0].0 != name);
-        topic_name_for(name).filter(|_| self.lenient && !other_units).unwrap_or(name)
+        if other_units { name } else { self.stored_topic_name(name) }
     }
 
     /// As [`validate_topic`], allowing what a lenient cluster allows. A value in `stored` stays
     /// allowed, so that a topic made on a lenient cluster can still be altered on a strict one.
     pub fn validate_topic(&self, own: &Overrides, stored: &Overrides) -> Result<Overrides, SettingError> {
+        let stored_as = |name: &str, text: &str| match self.lenient {
+            true => as_topic_setting(name, text),
+            false => (name.into(), text.into()),
+        };
         // A broker's name for a setting is never the stored one, so it is the later word.
         let (aliases, proper): (Vec<_>, Vec<_>) = own.iter().partition(|(name, _)| table::topic(name).is_none());
-        let mut own: Overrides =
-            proper.into_iter().chain(aliases).map(|(name, text)| self.as_topic_setting(name, text)).collect();
+        let mut own: Overrides = proper.into_iter().chain(aliases).map(|(name, text)| stored_as(name, text)).collect();
         let tiny = own.get(SEGMENT_BYTES).filter(|&text| self.lenient || stored.get(SEGMENT_BYTES) == Some(text));
         let tiny = tiny.and_then(|text| text.trim().parse::<i32>().ok()).filter(|&bytes| bytes >= TINY_SEGMENT_MIN);
         if tiny.is_some() {
@@ -81,16 +89,15 @@ impl StaticSettings {
         parsed.extend(tiny.map(|bytes| (SEGMENT_BYTES.to_owned(), bytes.to_string())));
         Ok(parsed)
     }
+}
 
-    fn as_topic_setting(&self, name: &str, text: &str) -> (String, String) {
-        let unit = table::unit_family(name).and_then(|family| family.iter().find(|(member, _)| *member == name));
-        match (topic_name_for(name).filter(|_| self.lenient), unit.zip(text.trim().parse::<i64>().ok())) {
-            (Some(name), Some(((_, unit_ms), count @ 0..))) => {
-                (name.into(), count.saturating_mul(*unit_ms).to_string())
-            }
-            (Some(name), _) => (name.into(), text.into()),
-            (None, _) => (name.into(), text.into()),
-        }
+/// What a lenient cluster stores for a topic that is given a broker's name for a setting, perhaps in other units.
+pub fn as_topic_setting(name: &str, text: &str) -> (String, String) {
+    let unit = table::unit_family(name).and_then(|family| family.iter().find(|(member, _)| *member == name));
+    match (topic_name_for(name), unit.zip(text.trim().parse::<i64>().ok())) {
+        (Some(name), Some(((_, unit_ms), count @ 0..))) => (name.into(), count.saturating_mul(*unit_ms).to_string()),
+        (Some(name), _) => (name.into(), text.into()),
+        (None, _) => (name.into(), text.into()),
     }
 }
 
