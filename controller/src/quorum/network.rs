@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::{Backoff, RPCOption, v2::RaftNetworkV2};
-use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse};
+use openraft::raft::{
+    AppendEntriesRequest, AppendResult, SnapshotResponse, StreamAppendResult, VoteRequest, VoteResponse,
+};
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{EmptyNode, RaftNetworkFactory};
 use serde::{Deserialize, Serialize};
@@ -37,13 +39,14 @@ pub struct Ballot {
     pre_vote: bool,
 }
 
-json_method!("/tercet.v1.Raft/AppendEntries", Call<AppendEntriesRequest<Types>> => Answer<AppendEntriesResponse<Types>>);
+json_method!("/tercet.v1.Raft/AppendEntries", Call<AppendEntriesRequest<Types>> => Answer<StreamAppendResult<Types>>);
 json_method!("/tercet.v1.Raft/Vote", Call<Ballot> => Answer<VoteResponse<Types>>);
 json_method!("/tercet.v1.Raft/Snapshot", Call<(VoteOf<Types>, Snapshot)> => Answer<SnapshotResponse<Types>>);
 
 impl Quorum {
-    pub async fn answer_append(&self, call: Call<AppendEntriesRequest<Types>>) -> Answer<AppendEntriesResponse<Types>> {
-        self.raft.append_entries(self.admit(call)?).await.map_err(|error| error.to_string())
+    pub async fn answer_append(&self, call: Call<AppendEntriesRequest<Types>>) -> Answer<StreamAppendResult<Types>> {
+        let appended = self.raft.append_entries(self.admit(call)?).await.map_err(|error| error.to_string())?;
+        Ok(appended.map_err(Into::into))
     }
 
     pub async fn answer_vote(&self, call: Call<Ballot>) -> Answer<VoteResponse<Types>> {
@@ -115,10 +118,10 @@ impl RaftNetworkV2<Types> for Peer {
         &mut self,
         request: AppendEntriesRequest<Types>,
         option: RPCOption,
-    ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
+    ) -> Result<AppendResult<Types>, RPCError<Types>> {
         // openraft allows one heartbeat interval, which a sync on a busy disk would never meet.
         let option = if request.entries.is_empty() { option } else { RPCOption::new(option.hard_ttl() * 10) };
-        Ok(self.call(request, &option).await?)
+        Ok(self.call(request, &option).await?.map_err(Into::into))
     }
 
     async fn vote(
