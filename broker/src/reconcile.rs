@@ -123,7 +123,7 @@ pub(crate) fn changed_replicas<'a>(broker: &Broker, image: &'a Image) -> Vec<(Wa
 }
 
 async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Result<(), Error> {
-    let mut done = 0;
+    let mut deleted = Vec::new();
     for partition in broker.partitions() {
         let topic = image.topic_by_id(partition.topic_id);
         let cause = match topic.and_then(|topic| topic.partition(partition.name.partition)) {
@@ -133,10 +133,13 @@ async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Resu
         };
         broker.replicas.lock().remove(&partition.name);
         partition.retire(|_| root.delete(broker, &partition.name))?;
-        broker.events.emit(EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause);
+        deleted.push((EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause));
+        breathe(deleted.len()).await;
+    }
+    if !deleted.is_empty() {
+        root.sync().await?;
+        deleted.into_iter().for_each(|(kind, cause)| broker.events.emit(kind, cause));
         broker.checkpoints_stale.notify_one();
-        done += 1;
-        breathe(done).await;
     }
     Ok(())
 }

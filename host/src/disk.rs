@@ -102,9 +102,15 @@ pub trait File: Send + Sync {
     }
 
     /// Shortens the file without changing what [`Stream::poll_send_file`](crate::net::Stream::poll_send_file) has
-    /// sent from it. A kill meanwhile may leave it up to 2 MiB shorter still.
+    /// sent from it. A crash meanwhile may lose the bytes that [`rewritten_by_cut`] names, so save them first.
+    ///
+    /// What a peer has yet to take from its socket is still the file's pages, and a cut through one would zero
+    /// it there too. Whole pages are only let go of, so the last is dropped and written anew.
     fn cut_sparing_sent(&self, size: u64) -> io::Result<()> {
-        self.set_size(size)
+        let start = rewritten_by_cut(size).start;
+        let kept = self.read_at(start, (size - start) as usize)?;
+        self.set_size(start)?;
+        self.write_at(start, &kept)
     }
 
     fn set_modified_ms(&self, _wall_ms: i64) -> io::Result<()> {
@@ -184,6 +190,13 @@ impl Descriptors {
 
 /// Held for as long as the lock is wanted.
 pub type Lock = Box<dyn Send + Sync>;
+
+/// The bytes that [`File::cut_sparing_sent`] removes and writes again when it shortens a file to `size`.
+pub fn rewritten_by_cut(size: u64) -> Range<u64> {
+    /// The largest unit of the page cache.
+    const FOLIO_BYTES: u64 = 2 << 20;
+    size - size % FOLIO_BYTES..size
+}
 
 /// `path` with `suffix` after its whole name: `a.log` and `.deleted` give `a.log.deleted`.
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

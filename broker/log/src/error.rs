@@ -20,6 +20,8 @@ pub enum LogError {
     Foreign { path: PathBuf, why: String },
     #[error("{} belongs to topic id {found}, not {wanted}; move its directory away", path.display())]
     OtherTopic { path: PathBuf, found: Uuid, wanted: Uuid },
+    #[error("{} names no topic, so the records beside it may be any topic's; move its directory away", path.display())]
+    UnknownTopic { path: PathBuf },
     #[error("another process holds {}; stop it, or use another directory", path.display())]
     Locked { path: PathBuf },
 }

@@ -26,8 +26,10 @@ pub const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub const PARTITION_METADATA: &str = "partition.metadata";
 /// Not Kafka's, which ignores it.
 pub const CLEANER_MEMORY: &str = "tercet-cleaner-memory";
-/// Empty, and not Kafka's. It is there while a cut may not have reached the disk.
+/// Not Kafka's. It is there while a cut may not have reached the disk, and holds what finishes the cut.
 pub const CUTTING: &str = "tercet-cutting";
+/// Not Kafka's. It says that a broker made this `-stray` directory of a replica of its own.
+pub const STRAY_MARK: &str = "tercet-stray";
 
 const STAGED: &str = ".tmp";
 const OFFSET_DIGITS: usize = 20;
@@ -51,7 +53,7 @@ pub(crate) fn is_ours(name: &str) -> bool {
     let name = [DELETED, CLEANED, SWAP, STAGED].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     match parse_name(name) {
         Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, SNAPSHOT].contains(&suffix),
-        None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY, CUTTING].contains(&name),
+        None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY, CUTTING, STRAY_MARK].contains(&name),
     }
 }
 
@@ -104,6 +106,11 @@ impl LazyFile {
     /// `None` if the file is missing.
     pub fn size(&self) -> Result<Option<u64>, LogError> {
         Ok(self.disk.stat(&self.path).during("inspect", &self.path)?.map(|stat| stat.size))
+    }
+
+    /// Less than the size, for a sparse file.
+    pub fn bytes_in_use(&self) -> Result<u64, LogError> {
+        Ok(self.disk.stat(&self.path).during("inspect", &self.path)?.map_or(0, |stat| stat.bytes_in_use))
     }
 
     /// The size of the file that is held open, which may have lost its name.

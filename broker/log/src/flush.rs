@@ -7,12 +7,14 @@ use std::time::Duration;
 use tercet_ids::Offset;
 
 use crate::error::LogError;
-use crate::files::{Dir, INDEX, LEADER_EPOCHS, LOG, LazyFile, PARTITION_METADATA, SNAPSHOT, TIME_INDEX};
+use crate::files::{Dir, INDEX, LEADER_EPOCHS, LOG, LazyFile, SNAPSHOT, TIME_INDEX};
+use crate::root::TopicIdFile;
 
 /// Syncing that is due. Run it off the log's lock, and give the result to [`Log::flushed`](crate::Log::flushed).
 #[must_use]
 pub struct Flush {
     pub(crate) dir: Dir,
+    pub(crate) topic_id_file: TopicIdFile,
     pub(crate) segments: Vec<Offset>,
     /// Whether the directory itself may be new.
     pub(crate) first: bool,
@@ -35,13 +37,11 @@ impl Flush {
     }
 
     pub(crate) fn sync(&self) -> Result<(), LogError> {
+        self.topic_id_file.sync()?;
         for &base in &self.segments {
             [LOG, INDEX, TIME_INDEX, SNAPSHOT].iter().try_for_each(|suffix| self.dir.file_at(base, suffix).sync())?;
         }
         self.dir.file(LEADER_EPOCHS).sync()?;
-        if self.first {
-            self.dir.file(PARTITION_METADATA).sync()?;
-        }
         self.dir.sync()?;
         match self.dir.path.parent().filter(|_| self.first) {
             Some(root) => Dir { disk: self.dir.disk.clone(), path: root.to_owned() }.sync(),

@@ -22,6 +22,8 @@ struct Producer {
     epoch: ProducerEpoch,
     /// Oldest first, and never empty.
     window: VecDeque<Written>,
+    /// It came from a snapshot, so the log may hold batches that belong at the front of the window.
+    may_lack_earlier: bool,
 }
 
 /// One batch that a producer wrote.
@@ -31,6 +33,17 @@ pub struct Written {
     pub last_offset: Offset,
     pub offset_delta: i32,
     pub timestamp: i64,
+}
+
+impl From<&Header> for Written {
+    fn from(header: &Header) -> Self {
+        Self {
+            last_sequence: header.last_sequence(),
+            last_offset: header.last_offset(),
+            offset_delta: header.last_offset_delta,
+            timestamp: header.max_timestamp,
+        }
+    }
 }
 
 impl Producers {
@@ -61,19 +74,40 @@ impl Producers {
 
     pub(crate) fn record(&mut self, header: &Header) {
         let Some(id) = header.producer_id.filter(|_| !header.attributes.is_control()) else { return };
-        let producer = self.0.entry(id).or_insert(Producer { epoch: header.producer_epoch, window: VecDeque::new() });
-        if std::mem::replace(&mut producer.epoch, header.producer_epoch) != header.producer_epoch {
-            producer.window.clear();
+        let new = || Producer { epoch: header.producer_epoch, window: VecDeque::new(), may_lack_earlier: false };
+        let producer = self.0.entry(id).or_insert_with(new);
+        if producer.epoch != header.producer_epoch {
+            *producer = new();
         }
         if producer.window.len() == WINDOW {
             producer.window.pop_front();
         }
-        producer.window.push_back(Written {
-            last_sequence: header.last_sequence(),
-            last_offset: header.last_offset(),
-            offset_delta: header.last_offset_delta,
-            timestamp: header.max_timestamp,
-        });
+        producer.window.push_back(header.into());
+    }
+
+    /// If `sent` could be a retry of a batch that the window lacks, the offset of the oldest that it has.
+    pub(crate) fn original_may_lie_below(&self, sent: &Header) -> Option<Offset> {
+        let known = self.0.get(&sent.producer_id?).filter(|known| known.epoch == sent.producer_epoch)?;
+        let oldest = known.window.front().filter(|_| known.may_lack_earlier && known.window.len() < WINDOW)?;
+        // Sequences wrap, so the nearer half of them counts as earlier.
+        let behind = oldest.last_sequence.wrapping_sub(oldest.offset_delta).wrapping_sub(sent.base_sequence) & i32::MAX;
+        (1..i32::MAX / 2).contains(&behind).then(|| oldest.last_offset - i64::from(oldest.offset_delta))
+    }
+
+    /// Puts a stored batch in front of its producer's window, if there is room.
+    pub(crate) fn record_earlier(&mut self, header: &Header) {
+        let producer =
+            header.producer_id.filter(|_| !header.attributes.is_control()).and_then(|id| self.0.get_mut(&id));
+        if let Some(producer) = producer.filter(|producer| producer.window.len() < WINDOW) {
+            producer.window.push_front(header.into());
+        }
+    }
+
+    /// Saves a second search for the producer of `sent`.
+    pub(crate) fn note_no_earlier_batches(&mut self, sent: &Header) {
+        if let Some(producer) = sent.producer_id.and_then(|id| self.0.get_mut(&id)) {
+            producer.may_lack_earlier = false;
+        }
     }
 
     /// Forgets the producers whose last batch is stamped before `wall_ms`.
@@ -121,7 +155,7 @@ impl Producers {
                 offset_delta: bytes.get_i32(),
                 timestamp: bytes.get_i64(),
             };
-            (id, Producer { epoch, window: [last].into() })
+            (id, Producer { epoch, window: [last].into(), may_lack_earlier: true })
         };
         Some(Self(bytes.chunks_exact(SNAPSHOT_ENTRY_BYTES).map(entry).collect()))
     }

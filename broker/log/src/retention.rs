@@ -49,8 +49,30 @@ pub(crate) fn bytes_to_go(survey: &Survey<'_>, segment: &Surveyed) -> Option<u64
 }
 
 /// How long until a segment's newest record is older than `retention.ms`.
-pub(crate) fn ms_to_go(survey: &Survey<'_>, segment: &Surveyed) -> Option<i64> {
+pub(crate) fn ms_to_expiry(survey: &Survey<'_>, segment: &Surveyed) -> Option<i64> {
     Some(time_limit(survey)?.saturating_sub(survey.age(segment.timestamp)).saturating_add(1).max(0))
+}
+
+/// How long until a segment goes by time.
+pub(crate) fn ms_to_go(survey: &Survey<'_>, segment: &Surveyed) -> Option<i64> {
+    Some(ms_to_expiry(survey, segment)?.max(segment.grace_ms))
+}
+
+/// How much longer Kafka's next check could be in coming, for a segment that has expired.
+///
+/// Tests often stamp records with small numbers, which are past the default retention at once. So the wait
+/// counts from the segment's last write, if that was after it expired. A warp ends the wait.
+pub(crate) fn grace_ms(survey: &Survey<'_>, segment: &Surveyed, written_ms: impl FnOnce() -> i64) -> i64 {
+    let grace_ms = survey.settings.retention_grace_ms;
+    let expiry_ms = time_limit(survey).map_or(i64::MAX, |limit| segment.timestamp.saturating_add(limit));
+    if grace_ms == 0 || survey.now_ms <= expiry_ms {
+        return 0;
+    }
+    let written_ms = written_ms();
+    if survey.warps.since(written_ms) > 0 {
+        return 0;
+    }
+    expiry_ms.max(written_ms).saturating_add(grace_ms).saturating_sub(survey.now_ms).max(0)
 }
 
 /// Why `rule` takes a segment, as a clause.

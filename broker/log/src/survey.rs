@@ -32,6 +32,8 @@ pub(crate) struct Surveyed {
     /// The largest timestamp of a record, or else when the file was last written.
     pub timestamp: i64,
     pub has_timestamp: bool,
+    /// How much longer the timer leaves it, although it is past `retention.ms`.
+    pub grace_ms: i64,
 }
 
 impl Survey<'_> {

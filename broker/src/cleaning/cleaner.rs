@@ -54,7 +54,7 @@ impl Cleaner {
         let mut last = self.last.lock();
         last.looked_at = Some(broker.host.now());
         last.dirtiest_ratio = rated.iter().map(|(dirtiness, _)| dirtiness.ratio()).fold(0.0, f64::max);
-        let due = rated.into_iter().filter(|(dirtiness, _)| dirtiness.due);
+        let due = rated.into_iter().filter(|(dirtiness, it)| dirtiness.due && it.read_log(Log::cleaning_grace_ms) == 0);
         due.max_by(|(left, _), (right, _)| left.ratio().total_cmp(&right.ratio())).map(|(_, partition)| partition)
     }
 
@@ -92,9 +92,9 @@ impl Cleaner {
 
     /// Retention leaves a log alone while it is being cleaned, so this waits for a pass over that log.
     pub async fn retain(&self, partition: &Partition) -> Result<(), String> {
-        if !partition.retain()? {
+        if !partition.retain(Log::retain)? {
             let _turn = self.turn.lock().await;
-            partition.retain()?;
+            partition.retain(Log::retain)?;
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 pub(crate) use cleaner::Cleaner;
 use cleaner::Occasion;
+use tercet_log::Log;
 pub(crate) use tidy::tidy;
 
 use crate::broker::Broker;
@@ -51,6 +52,6 @@ pub(crate) async fn run_cleaner(broker: &Broker) -> Infallible {
 fn retain(broker: &Broker, concerns: impl Fn(&Partition) -> bool) {
     for partition in broker.partitions().iter().filter(|partition| concerns(partition)) {
         // An error has been reported, and the next check tries again.
-        let _ = partition.retain();
+        let _ = partition.retain(Log::retain_on_timer);
     }
 }

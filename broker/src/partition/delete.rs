@@ -21,15 +21,25 @@ impl Partition {
         if log_start > state.log.log_start() {
             state.log.raise_log_start(log_start).map_err(|error| self.disk_failed(&error))?;
             state.on_commit.ring();
-            let raised = EventKind::LogStartRaised { partition: self.name.clone(), log_start };
-            self.context.events.emit(raised, "a client asked for the records before it to be deleted");
+            state.unsaved_log_start = Some(log_start);
             // Kafka leaves this for a minute, in which a crash of every replica brings the records back.
             self.context.checkpoints_stale.notify_one();
         }
         Ok(log_start)
     }
 
-    /// Waits until every unfenced replica starts at `offset` or later. Returns the lowest start.
+    /// Call once the checkpoint has `saved` as this log's start.
+    pub fn log_start_saved(&self, saved: Offset) {
+        let state = &mut *self.state.lock();
+        if let Some(log_start) = state.unsaved_log_start.take_if(|asked| *asked <= saved) {
+            let raised = EventKind::LogStartRaised { partition: self.name.clone(), log_start };
+            self.context.events.emit(raised, "a client asked for the records before it to be deleted");
+            state.on_commit.ring();
+        }
+    }
+
+    /// Waits until every unfenced replica starts at `offset` or later, and this one has saved its start.
+    /// Returns the lowest start.
     pub async fn deleted_everywhere(&self, offset: Offset, deadline: Instant) -> Result<Offset, PartitionError> {
         let (host, bell) = (&self.context.host, Bell::new());
         self.watch(&bell);
@@ -37,7 +47,8 @@ impl Partition {
             let image = self.context.image();
             let lowest = {
                 let state = self.state.lock();
-                state.leader()?.low_watermark(state.log.log_start(), &image)
+                let is_saved = state.unsaved_log_start.is_none();
+                state.leader()?.low_watermark(state.log.log_start(), &image).filter(|_| is_saved)
             };
             if let Some(lowest) = lowest.filter(|&lowest| lowest >= offset) {
                 return Ok(lowest);

@@ -85,6 +85,9 @@ impl Partition {
         let before = (state.log.log_start(), state.log.high_watermark());
         state.log.set_high_watermark(fetched.high_watermark);
         state.log.raise_log_start(fetched.log_start.min(state.log.high_watermark()))?;
+        if state.log.log_start() > before.0 {
+            self.context.checkpoints_stale.notify_one();
+        }
         if before != (state.log.log_start(), state.log.high_watermark()) {
             state.on_commit.ring();
         }
@@ -125,6 +128,16 @@ impl Partition {
         end: Offset,
     ) -> Result<FollowOutcome, LogError> {
         let own_end = state.log.log_end();
+        if let Some(latest) = state.log.latest_epoch().filter(|&latest| latest > state.leader_epoch) {
+            let cause = format!(
+                "its log has records of leader epoch {latest}, but the partition is only in epoch {}, so they are \
+                 not this partition's; stop this broker, move the directory {} away and start it",
+                state.leader_epoch, self.name
+            );
+            self.context.events.emit(EventKind::ReplicaFailed { partition: self.name.clone() }, cause.clone());
+            state.role = Role::Follower { leader: Some(leader), failure: Some(cause) };
+            return Ok(FollowOutcome::BackOff);
+        }
         if end < own_end {
             return self.truncate(state, end, format!("the log of the leader, broker {leader}, ends at offset {end}"));
         }

@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tercet_ids::{BrokerId, LeaderEpoch, TopicPartition, Uuid};
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
 use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
@@ -53,6 +53,8 @@ struct State {
     lag: i64,
     /// The replicas that were out of the ISR when this one removed tombstones.
     missed_tombstones: BTreeSet<BrokerId>,
+    /// A log start that a client asked for, until it is checkpointed. A crash before then would undo it.
+    unsaved_log_start: Option<Offset>,
     fresh: Weak<produce::Fresh>,
     /// Rung when the log grows.
     on_append: Bells,
@@ -128,6 +130,7 @@ impl Partition {
             role: Role::Follower { leader: None, failure: None },
             lag: 0,
             missed_tombstones: BTreeSet::new(),
+            unsaved_log_start: None,
             fresh: Weak::new(),
             on_append: Bells::default(),
             on_commit: Bells::default(),

@@ -13,6 +13,7 @@ pub(crate) fn announce_notices(events: &Events, name: &TopicPartition, log: &mut
                 (EventKind::SegmentDeleted { partition, base_offset, bytes }, cause)
             }
             Notice::Repaired { cause } => (EventKind::LogRepaired { partition }, cause),
+            Notice::Gap { cause } => (EventKind::LogDamaged { partition }, cause),
             Notice::Damaged { cause } => {
                 tracing::error!("{cause}");
                 (EventKind::LogDamaged { partition }, format!("{cause}; no consumer or follower gets past it"))

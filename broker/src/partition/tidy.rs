@@ -31,12 +31,12 @@ impl Partition {
     }
 
     /// Returns `false` if it could not look, because the cleaner is at work on this log.
-    pub fn retain(&self) -> Result<bool, String> {
+    pub fn retain(&self, retain: fn(&mut Log) -> Result<(), LogError>) -> Result<bool, String> {
         let mut looked = true;
         self.tidy(|log| {
             looked = !log.is_cleaning();
             let before = log.bytes();
-            let outcome = log.retain();
+            let outcome = retain(log);
             self.context.counters.lock().bytes_deleted += before.saturating_sub(log.bytes());
             outcome
         })?;

@@ -125,17 +125,6 @@ impl File for LiveFile {
         self.file.set_len(size)
     }
 
-    /// What a peer has yet to take from its socket is still the file's pages, and a cut through one would zero
-    /// it there too. Whole pages are only let go of, so the last is dropped and written anew.
-    fn cut_sparing_sent(&self, size: u64) -> io::Result<()> {
-        /// The largest unit of the page cache.
-        const FOLIO_BYTES: u64 = 2 << 20;
-        let start = size - size % FOLIO_BYTES;
-        let kept = self.read_at(start, (size - start) as usize)?;
-        self.set_size(start)?;
-        self.write_at(start, &kept)
-    }
-
     fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()> {
         self.file.set_modified(UNIX_EPOCH + Duration::from_millis(wall_ms.max(0) as u64))
     }

@@ -9,6 +9,7 @@ mod broker;
 mod definition;
 mod describe;
 mod error;
+mod grace;
 mod layers;
 #[cfg(test)]
 mod manual_tests;

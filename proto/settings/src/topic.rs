@@ -6,6 +6,8 @@ use crate::{Layers, Overrides, StaticSettings, Timing};
 /// The settings in force for a topic on one broker. The default is Kafka's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicSettings {
+    /// How long the cleaner's timer leaves a segment after a write has sealed it. Not a setting of its own.
+    pub cleaning_grace_ms: i64,
     pub cleanup_policy: CleanupPolicy,
     pub compression_type: Compression,
     pub compression_gzip_level: i32,
@@ -34,6 +36,8 @@ pub struct TopicSettings {
     pub preallocate: bool,
     /// Negative for no limit.
     pub retention_bytes: i64,
+    /// How long retention's timer leaves a segment that is past `retention_ms`. Not a setting of its own.
+    pub retention_grace_ms: i64,
     /// Negative for no limit.
     pub retention_ms: i64,
     /// `internal.segment.bytes` if that is set, else `segment.bytes`.
@@ -79,6 +83,7 @@ impl Layers<'_> {
         let has_policy = |name| policies.iter().any(|policy| policy == name);
         let internal_segment_bytes = Some(read(INTERNAL_SEGMENT_BYTES)).filter(|reading| reading.value.is_some());
         TopicSettings {
+            cleaning_grace_ms: self.cleaning_grace_ms(own),
             cleanup_policy: CleanupPolicy { compact: has_policy("compact"), delete: has_policy("delete") },
             compression_type: match read("compression.type").text().as_deref() {
                 Some("uncompressed") => Compression::Uncompressed,
@@ -113,6 +118,7 @@ impl Layers<'_> {
             min_insync_replicas: read("min.insync.replicas").size(),
             preallocate: read("preallocate").flag(),
             retention_bytes: read("retention.bytes").long(),
+            retention_grace_ms: self.retention_grace_ms(own, has_policy("compact")),
             retention_ms: read("retention.ms").long(),
             segment_bytes: internal_segment_bytes.unwrap_or_else(|| read("segment.bytes")).unsigned(),
             segment_index_bytes: read("segment.index.bytes").unsigned(),

@@ -135,12 +135,21 @@ pub enum EventKind {
     LogRepaired {
         partition: TopicPartition,
     },
-    /// A read met a batch that cannot be right. All before it is still served.
+    /// A batch cannot be right, or offsets are missing. All before that is still served.
     LogDamaged {
         partition: TopicPartition,
     },
     ReplicaDeleted {
         partition: TopicPartition,
+    },
+    /// A `-stray` directory that was once this replica's has been removed, with `bytes` of records.
+    StrayDeleted {
+        partition: TopicPartition,
+        bytes: u64,
+    },
+    /// One of the log root's checkpoints could not be understood, and was replaced by an empty one.
+    CheckpointReset {
+        file: String,
     },
     ReplicaFailed {
         partition: TopicPartition,
@@ -251,6 +260,10 @@ impl fmt::Display for EventKind {
             Self::LogRepaired { partition } => write!(f, "{partition} was repaired"),
             Self::LogDamaged { partition } => write!(f, "{partition} is damaged"),
             Self::ReplicaDeleted { partition } => write!(f, "{partition} is no longer kept here"),
+            Self::StrayDeleted { partition, bytes } => {
+                write!(f, "a stray log of {partition} was deleted ({bytes} bytes)")
+            }
+            Self::CheckpointReset { file } => write!(f, "{file} was reset"),
             Self::ReplicaFailed { partition } => write!(f, "{partition} stopped on this broker"),
             Self::GroupsLoaded { partition, groups } => write!(f, "the groups of {partition} were loaded ({groups})"),
             Self::GroupRebalancing { group } => write!(f, "group {} began to rebalance", group.escape_debug()),

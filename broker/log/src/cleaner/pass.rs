@@ -104,6 +104,9 @@ impl Pass {
                     return Err(error);
                 }
             }
+        } else if matches!(phase, Phase::Swapping) {
+            // The pass's event reports its last swap too.
+            self.plan.dir.sync()?;
         }
         Ok(Step::Done(self.summary.clone()))
     }

@@ -46,7 +46,7 @@ struct Case<'a> {
 impl Log {
     /// What would happen under `settings`, which need not be the log's own. Changes nothing.
     pub fn explain(&self, settings: &TopicSettings) -> Explanation {
-        let survey = self.survey(settings);
+        let survey = self.survey_on_timer(settings);
         let plan = retention::plan(&survey);
         let case = Case {
             log: self,
@@ -79,6 +79,10 @@ fn shields(survey: &Survey<'_>, first_kept: usize) -> Vec<Option<usize>> {
 }
 
 impl Case<'_> {
+    fn cleaning_grace_ms(&self) -> i64 {
+        self.log.cleaning_grace_ms_under(self.survey.settings)
+    }
+
     fn is_uncleanable(&self) -> bool {
         self.log.cleaning_failure().is_some()
     }

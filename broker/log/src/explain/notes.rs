@@ -25,6 +25,7 @@ pub(super) fn all(case: &Case<'_>) -> Vec<String> {
         high_watermark,
         stamped_in_the_future,
         deletion_due,
+        deletion_put_off,
         retention_ignored,
     ];
     let last: &[Note] =
@@ -136,6 +137,18 @@ fn deletion_due(case: &Case<'_>) -> Option<String> {
     ))
 }
 
+fn deletion_put_off(case: &Case<'_>) -> Option<String> {
+    let segment = kept(case).first().filter(|it| it.grace_ms > 0 && it.bytes > 0)?;
+    Some(format!(
+        "Segment {} is past the default retention.ms, and stays for another {}, because Kafka may take {} to notice. \
+         {} deletes it now, and so does setting retention.ms.",
+        segment.base,
+        countdown(segment.grace_ms),
+        duration(case.survey.settings.retention_grace_ms),
+        case.command("retain")
+    ))
+}
+
 fn retention_ignored(case: &Case<'_>) -> Option<String> {
     let (survey, settings) = (&case.survey, case.survey.settings);
     let outlived = kept(case).iter().any(|it| it.bytes > 0 && survey.age(it.timestamp) > settings.retention_ms);
@@ -155,7 +168,16 @@ fn retention_ignored(case: &Case<'_>) -> Option<String> {
 }
 
 fn pass_due(case: &Case<'_>) -> Option<String> {
-    Some(format!("A pass of the cleaner is due: {}.", cleaner::cause(&case.survey)?))
+    let due = format!("A pass of the cleaner is due: {}.", cleaner::cause(&case.survey)?);
+    Some(match case.cleaning_grace_ms() {
+        0 => due,
+        wait => format!(
+            "{due} It starts in {}, because Kafka may take {} to notice. {} starts it now.",
+            duration(wait),
+            duration(case.survey.settings.cleaning_grace_ms),
+            case.command("compact")
+        ),
+    })
 }
 
 fn dirty_ratio(case: &Case<'_>) -> Option<String> {
@@ -208,7 +230,7 @@ fn active_not_compacted(case: &Case<'_>) -> Option<String> {
 
 fn old_records_in_a_young_segment(case: &Case<'_>) -> Option<String> {
     let (survey, limit) = (&case.survey, retention::time_limit(&case.survey)?);
-    let oldest = kept(case).first().filter(|it| retention::ms_to_go(survey, it) > Some(0))?;
+    let oldest = kept(case).first().filter(|it| retention::ms_to_expiry(survey, it) > Some(0))?;
     let age = Some(survey.age(oldest.first_timestamp?)).filter(|&age| age > limit)?;
     if survey.age(oldest.timestamp) < -SKEW_MS {
         return None;

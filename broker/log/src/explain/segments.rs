@@ -56,12 +56,16 @@ fn by_time(case: &Case<'_>, index: usize) -> Option<String> {
     let segment = &survey.segments[index];
     let (wait, age) = (retention::ms_to_go(survey, segment)?, capitalized(&retention::age_of(survey, segment)));
     let limit = duration(survey.settings.retention_ms);
+    let has_expired = retention::ms_to_expiry(survey, segment) == Some(0);
     if let Some(shield) = case.shields[index].map(|shield| &survey.segments[shield]) {
         let (base, shield_wait) = (shield.base, countdown(retention::ms_to_go(survey, shield)?));
-        let verdict = if wait == 0 { format!(", past retention.ms ({limit})") } else { String::new() };
+        let verdict = if has_expired { format!(", past retention.ms ({limit})") } else { String::new() };
         return Some(format!("{age}{verdict}, but it cannot go before segment {base}, which goes in {shield_wait}."));
     }
     let unless = if index == survey.active() { ", unless newer records join it" } else { "" };
+    if has_expired {
+        return Some(format!("{age}, past retention.ms ({limit}). It goes in {}{unless}.", countdown(wait)));
+    }
     Some(format!("{age} and retention.ms is {limit}, so it goes in {}{unless}.", countdown(wait)))
 }
 
@@ -102,6 +106,9 @@ fn compaction(case: &Case<'_>, index: usize) -> String {
         }
         None if case.is_uncleanable() => "Dirty, and not compacted while the log is damaged.".into(),
         None if case.log.is_cleaning() => "Dirty. The cleaner is at work on this log now.".into(),
+        None if case.dirtiness.due && case.cleaning_grace_ms() > 0 => {
+            format!("Dirty. The cleaner compacts it in {}.", duration(case.cleaning_grace_ms()))
+        }
         None if case.dirtiness.due => "Dirty. The cleaner compacts it on its next round.".into(),
         None => {
             let limit = survey.settings.min_cleanable_dirty_ratio;

@@ -31,6 +31,7 @@ impl Log {
         }
         // Before the sequence check, as in Kafka, where a retry can leave an empty segment behind.
         self.roll_if_due(&[header])?;
+        self.look_for_original(&header)?;
         if let Some(original) = self.producers.check(&header)? {
             return Ok(Appended {
                 base_offset: original.last_offset - i64::from(original.offset_delta),
@@ -103,6 +104,8 @@ impl Log {
     }
 
     fn store(&mut self, bytes: &[u8], headers: &[Header]) -> Result<(), LogError> {
+        // Records that outlived it in a power cut would belong to no known topic, and be set aside.
+        self.topic_id_file.sync()?;
         self.save_epochs()?;
         for header in headers {
             if let Some(epoch) = header.leader_epoch.filter(|&epoch| Some(epoch) != self.epochs.latest()) {

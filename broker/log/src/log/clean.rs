@@ -3,8 +3,9 @@
 use std::sync::{Arc, Weak};
 
 use tercet_ids::Offset;
+use tercet_settings::TopicSettings;
 
-use super::Log;
+use super::{Log, Notice};
 use crate::cleaner::{self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, Sieve, Source, Summary, swap};
 use crate::error::LogError;
 use crate::files::{CLEANED, CLEANER_MEMORY, SNAPSHOT};
@@ -43,6 +44,19 @@ impl Log {
     /// Why a pass is due, as a clause. `None` if none is.
     pub fn reason_to_clean(&self) -> Option<String> {
         cleaner::cause(&self.survey(&self.settings))
+    }
+
+    /// How much longer the timer leaves a pass that is due.
+    pub fn cleaning_grace_ms(&self) -> i64 {
+        self.cleaning_grace_ms_under(&self.settings)
+    }
+
+    /// It counts from the roll of the first dirty segment, so that later rolls cannot put the pass off for ever.
+    pub(crate) fn cleaning_grace_ms_under(&self, settings: &TopicSettings) -> i64 {
+        let first_dirty = self.cleaning.first_dirty.unwrap_or_default().max(self.log_start);
+        let Some(rolled_ms) = self.segments[self.segment_of(first_dirty)].rolled_by_append_ms else { return 0 };
+        let waited_ms = self.warps.age(rolled_ms, self.host.wall_ms()).max(0);
+        (settings.cleaning_grace_ms - waited_ms).max(0)
     }
 
     /// Whether the last pass kept any.
@@ -160,7 +174,16 @@ impl Log {
     /// A file that cannot be understood counts as none, which is always safe.
     pub(super) fn recall_cleaning(&mut self) -> Result<(), LogError> {
         let content = self.dir.file(CLEANER_MEMORY).read_whole()?;
-        self.cleaning.memory = content.and_then(|content| Memory::parse(&content)).unwrap_or_default();
+        let Some(content) = content.filter(|content| !content.is_empty()) else { return Ok(()) };
+        match Memory::parse(&content) {
+            Some(memory) => self.cleaning.memory = memory,
+            None => {
+                let path = self.dir.path.join(CLEANER_MEMORY);
+                let cause =
+                    format!("{} cannot be understood and is ignored, so tombstones may stay longer", path.display());
+                self.notices.push(Notice::Repaired { cause });
+            }
+        }
         Ok(())
     }
 }

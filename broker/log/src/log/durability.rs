@@ -87,6 +87,7 @@ impl Log {
         let unsynced = &self.segments[self.segment_of(self.recovery_point)..];
         Flush {
             dir: self.dir.clone(),
+            topic_id_file: self.topic_id_file.clone(),
             segments: unsynced.iter().filter(|it| it.base < up_to || it.size == 0).map(|it| it.base).collect(),
             first: self.flushed_at_ms.is_none(),
             result: Flushed { up_to, ticket },

@@ -6,6 +6,8 @@
 
 mod append;
 mod clean;
+#[cfg(test)]
+mod crash_tests;
 mod damage;
 #[cfg(test)]
 mod damage_tests;
@@ -13,8 +15,11 @@ mod durability;
 #[cfg(test)]
 mod model;
 mod open;
+#[cfg(test)]
+mod producer_tests;
 mod read;
 mod retain;
+mod retries;
 mod roll;
 mod snapshots;
 #[cfg(test)]
@@ -37,12 +42,14 @@ use crate::epochs::{EpochEnd, Epochs};
 use crate::error::LogError;
 use crate::files::{Dir, LEADER_EPOCHS, LazyFile};
 use crate::producers::Producers;
+use crate::root::TopicIdFile;
 use crate::segment::Segment;
 
 pub struct Log {
     pub(crate) host: Host,
     pub(crate) name: TopicPartition,
     pub(crate) dir: Dir,
+    topic_id_file: TopicIdFile,
     pub(crate) settings: Arc<TopicSettings>,
     pub(crate) warps: Arc<Warps>,
     /// By base offset, and never empty. The last is the active one.
@@ -88,6 +95,10 @@ pub enum Notice {
     },
     /// A read met damage that nothing here can repair.
     Damaged {
+        cause: String,
+    },
+    /// Offsets are missing between two segments, and readers step over them.
+    Gap {
         cause: String,
     },
 }
@@ -152,6 +163,10 @@ impl Log {
     /// The size of the batches in all segments.
     pub fn bytes(&self) -> u64 {
         self.segments.iter().map(|segment| segment.size).sum()
+    }
+
+    pub fn topic_id_file(&self) -> &TopicIdFile {
+        &self.topic_id_file
     }
 
     pub fn producers(&self) -> &Producers {

@@ -14,8 +14,8 @@ use crate::epochs::Epochs;
 use crate::error::{IoContext, LogError};
 use crate::files::{self, CUTTING, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
 use crate::producers::Producers;
-use crate::root;
-use crate::segment::Segment;
+use crate::root::TopicIdFile;
+use crate::segment::{Segment, cut};
 
 /// What the log root's files say of one log. The default is right for a new one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,11 +39,12 @@ impl Log {
     ) -> Result<Self, LogError> {
         let dir = Dir { disk: host.disk().clone(), path: root.join(name.to_string()) };
         dir.disk.create_dir_all(&dir.path).during("create", &dir.path)?;
-        root::claim(&dir, topic_id)?;
+        let topic_id_file = TopicIdFile::claim(&dir, topic_id)?;
         let mut log = Self {
             host: host.clone(),
             name: name.clone(),
             dir,
+            topic_id_file,
             settings,
             warps: Arc::default(),
             segments: Vec::new(),
@@ -67,6 +68,10 @@ impl Log {
             let cause = format!("the cleaner was stopped while it swapped in segment {base}, and that was finished");
             log.notices.push(Notice::Repaired { cause });
         }
+        if let Some(base) = cut::recover(&log.dir)? {
+            let cause = format!("the broker was stopped while it truncated segment {base}, and that was finished");
+            log.notices.push(Notice::Repaired { cause });
+        }
         let bases = log.sweep()?;
         if bases.is_empty() {
             log.dir.file(LEADER_EPOCHS).overwrite(&[])?;
@@ -75,7 +80,13 @@ impl Log {
         } else {
             log.load(&bases, checkpointed)?;
             log.opened_synced = checkpointed.clean_shutdown && log.log_end() > Offset(0);
+            if log.opened_synced {
+                log.topic_id_file.note_synced();
+            } else if log.log_end() > Offset(0) {
+                log.topic_id_file.sync()?;
+            }
             log.recall_cleaning()?;
+            log.note_gaps(checkpointed);
         }
         if checkpointed.log_start > log.log_end() {
             log.restart_at(checkpointed.log_start)?;
@@ -111,22 +122,23 @@ impl Log {
     }
 
     fn load(&mut self, bases: &[Offset], checkpointed: Checkpointed) -> Result<(), LogError> {
-        let stored_epochs = self.dir.file(LEADER_EPOCHS).read_whole()?.and_then(|content| Epochs::parse(&content).ok());
-        self.epochs = stored_epochs.unwrap_or_default();
+        let stored_epochs = Epochs::parse(&self.dir.file(LEADER_EPOCHS).read_whole()?.unwrap_or_default());
+        self.epochs = stored_epochs.clone().unwrap_or_default();
         let mut epochs = self.epochs.clone();
         let trusted = self.trusted(bases, checkpointed)?;
         for (index, &base) in bases.iter().enumerate() {
             let mut segment = Segment::new(&self.dir, base, self.settings.index_interval_bytes, self.host.wall_ms());
             let is_last = index + 1 == bases.len();
             if index < trusted && self.load_trusted(&mut segment, is_last)? {
-                if self.epochs.latest().is_none() {
-                    relearn_epochs(&segment, &mut epochs)?;
-                }
                 self.recovery_point = segment.next_offset;
                 self.segments.push(segment);
+                if self.epochs.latest().is_none() {
+                    self.each_header(index, base..Offset(i64::MAX), |header| epochs.learn(header))?;
+                }
                 continue;
             }
-            let damage = segment.recover(&self.dir.file(CUTTING), |header| epochs.learn(header))?;
+            let (cutting, preallocated) = (self.dir.file(CUTTING), self.settings.preallocate);
+            let damage = segment.recover(&cutting, preallocated, |header| epochs.learn(header))?;
             let lost_tail = match bases.get(index + 1) {
                 Some(&next) => segment.next_offset < next && self.was_left_unsynced(next)?,
                 None => false,
@@ -144,6 +156,18 @@ impl Log {
         }
         let log_end = self.log_end();
         epochs.truncate_from(log_end);
+        let epochs_fault = match stored_epochs {
+            Err(fault) => Some(format!("could not be understood ({fault})")),
+            // A crash may leave it so, since it is synced only with the records.
+            Ok(stored) => {
+                (checkpointed.clean_shutdown && stored.latest().is_none()).then(|| "was missing or empty".into())
+            }
+        };
+        if let Some(fault) = epochs_fault.filter(|_| epochs.latest().is_some()) {
+            let path = self.dir.path.join(LEADER_EPOCHS);
+            let cause = format!("{} {fault}, and was rebuilt from the batches", path.display());
+            self.notices.push(Notice::Repaired { cause });
+        }
         self.change_epochs(|stored| *stored = epochs)?;
         // Each clean stop leaves a snapshot inside a segment, which nothing else would remove.
         let active_base = self.active().base;
@@ -151,7 +175,7 @@ impl Log {
             offset > log_end || (offset < active_base && bases.binary_search(&offset).is_err())
         })?;
         if !self.notices.is_empty() || self.dir.file(CUTTING).size()?.is_some() {
-            // The end may just have been cut, here or by a truncation that was killed. Until that is
+            // The end may just have been cut, here or by a process that was killed. Until that is
             // synced, a power cut could bring the old records back in place of new ones.
             self.active().file.sync()?;
             self.dir.file(CUTTING).remove()?;
@@ -208,13 +232,24 @@ impl Log {
         }
         self.dir.sync()
     }
-}
 
-/// For when the checkpoint is lost.
-fn relearn_epochs(segment: &Segment, epochs: &mut Epochs) -> Result<(), LogError> {
-    let mut scan = segment.scan(0)?;
-    while let Ok(Some(header)) = scan.next_header() {
-        epochs.learn(&header);
+    /// Only compaction leaves offsets out. In a log that it has never touched, a file was removed or cut.
+    fn note_gaps(&mut self, checkpointed: Checkpointed) {
+        if self.settings.cleanup_policy.compact || checkpointed.first_dirty.is_some() {
+            return;
+        }
+        for (segment, next) in self.segments.iter().zip(&self.segments[1..]) {
+            let missing = segment.next_offset.max(checkpointed.log_start)..next.base;
+            if !missing.is_empty() {
+                let cause = format!(
+                    "no segment holds offsets {} to {}, which belong after {}; unless the topic was once compacted, \
+                     this replica has lost them",
+                    missing.start,
+                    missing.end - 1,
+                    segment.file.path().display()
+                );
+                self.notices.push(Notice::Gap { cause });
+            }
+        }
     }
-    Ok(())
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
 
 use super::{Log, Notice};
+use crate::batch::Header;
 use crate::error::{IoContext, LogError, ReadError};
 use crate::segment::{Bounds, Portion, Segment, Span};
 
@@ -99,8 +100,34 @@ impl Log {
         self.check_timestamps_of(0..self.segments.len())
     }
 
-    pub(super) fn check_timestamps_of(&mut self, mut segments: Range<usize>) -> Result<(), LogError> {
-        segments.try_for_each(|index| self.search(index, |segment, _| segment.check_timestamps()))
+    pub(super) fn check_timestamps_of(&mut self, segments: Range<usize>) -> Result<(), LogError> {
+        for index in segments {
+            if let Some(damage) = self.search(index, |segment, _| segment.check_timestamps())? {
+                self.note_damage(&damage);
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the batches of one segment that end within `offsets`. Damage is reported, and ends the visit.
+    pub(super) fn each_header(
+        &mut self,
+        index: usize,
+        offsets: Range<Offset>,
+        mut visit: impl FnMut(&Header),
+    ) -> Result<(), LogError> {
+        let visited = self.search(index, |segment, _| {
+            let Some(start) = segment.position_of(offsets.start)? else { return Ok(()) };
+            let mut scan = segment.scan(start)?;
+            while let Some(header) = scan.next_header()?.filter(|header| header.last_offset() < offsets.end) {
+                visit(&header);
+            }
+            Ok(())
+        });
+        match visited {
+            Err(LogError::Damaged { .. }) => Ok(()),
+            other => other,
+        }
     }
 
     /// Reports what the search mended, and what it could not.

@@ -10,18 +10,27 @@ use crate::survey::{Survey, Surveyed};
 impl Log {
     /// Deletes the oldest segments by log start, size and age. Does nothing while the cleaner is at work.
     pub fn retain(&mut self) -> Result<(), LogError> {
+        self.retain_by(Self::survey)
+    }
+
+    /// As [`Log::retain`], but leaves the segments that are within the topic's `retention_grace_ms`.
+    pub fn retain_on_timer(&mut self) -> Result<(), LogError> {
+        self.retain_by(Self::survey_on_timer)
+    }
+
+    fn retain_by(&mut self, survey: for<'a> fn(&Self, &'a TopicSettings) -> Survey<'a>) -> Result<(), LogError> {
         self.ensure_whole()?;
         // An empty log loses nothing, and has only its file's date to go by, which is slow to ask of thousands.
         if self.is_cleaning() || (self.segments.len() == 1 && self.bytes() == 0) {
             return Ok(());
         }
-        let plan = retention::plan(&self.survey(&self.settings));
+        let plan = retention::plan(&survey(self, &self.settings));
         if plan.is_empty() {
             return Ok(());
         }
         // This can only make a segment younger, so the plan can only get shorter.
         self.check_timestamps_of(plan.partition_point(|&rule| rule != Rule::Time)..plan.len())?;
-        let survey = self.survey(&self.settings);
+        let survey = survey(self, &self.settings);
         let plan = retention::plan(&survey).into_iter().zip(&survey.segments);
         let mut by_time = plan.clone().filter(|&(rule, _)| rule == Rule::Time);
         let in_seconds = by_time.find_map(|(_, segment)| Some((segment.base, survey.stamp_in_seconds(segment)?)));
@@ -50,6 +59,15 @@ impl Log {
         self.change_epochs(|epochs| epochs.truncate_below(log_start))
     }
 
+    pub(crate) fn survey_on_timer<'a>(&self, settings: &'a TopicSettings) -> Survey<'a> {
+        let mut survey = self.survey(settings);
+        for (index, segment) in self.segments.iter().enumerate() {
+            let written_ms = || segment.file.modified_ms().ok().flatten().unwrap_or(survey.now_ms);
+            survey.segments[index].grace_ms = retention::grace_ms(&survey, &survey.segments[index], written_ms);
+        }
+        survey
+    }
+
     pub(crate) fn survey<'a>(&self, settings: &'a TopicSettings) -> Survey<'a> {
         let now_ms = self.host.wall_ms();
         let mut bytes_after = self.bytes();
@@ -65,6 +83,7 @@ impl Log {
                 first_timestamp: facts.first_timestamp,
                 timestamp: facts.largest_timestamp.unwrap_or_else(modified_ms),
                 has_timestamp: facts.largest_timestamp.is_some(),
+                grace_ms: 0,
             }
         });
         Survey {

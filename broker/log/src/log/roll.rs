@@ -14,6 +14,7 @@ impl Log {
     pub fn roll(&mut self, cause: impl Into<String>) -> Result<bool, LogError> {
         let due = self.active().size > 0;
         if due {
+            self.active_mut().rolled_by_append_ms = None;
             self.roll_at(self.log_end(), cause.into())?;
         }
         Ok(due)
@@ -31,7 +32,10 @@ impl Log {
 
     pub(super) fn roll_if_due(&mut self, incoming: &[Header]) -> Result<(), LogError> {
         match self.reason_to_roll(incoming).zip(incoming.first()) {
-            Some((cause, first)) if first.base_offset > self.active().base => self.roll_at(first.base_offset, cause),
+            Some((cause, first)) if first.base_offset > self.active().base => {
+                self.active_mut().rolled_by_append_ms = Some(self.host.wall_ms());
+                self.roll_at(first.base_offset, cause)
+            }
             _ => Ok(()),
         }
     }

@@ -2,7 +2,7 @@
 
 use tercet_ids::Offset;
 
-use super::Log;
+use super::{Log, Notice};
 use crate::error::LogError;
 use crate::files::{self, SNAPSHOT};
 use crate::producers::Producers;
@@ -25,29 +25,28 @@ impl Log {
     pub(super) fn load_producers(&mut self) -> Result<(), LogError> {
         let (mut from, mut producers) = (Offset(0), Producers::default());
         for offset in self.snapshots()?.into_iter().rev() {
-            let stored = self.dir.file_at(offset, SNAPSHOT).read_whole()?.unwrap_or_default();
+            let file = self.dir.file_at(offset, SNAPSHOT);
+            let stored = file.read_whole()?.unwrap_or_default();
             let content = self.unwritten_snapshots.get(&offset).map_or(&stored[..], Vec::as_slice);
             if let Some(found) = Producers::from_snapshot(content) {
                 (from, producers) = (offset, found);
                 break;
             }
+            // An empty one only waits for its segment to be synced.
+            if !content.is_empty() {
+                file.remove()?;
+                let cause = format!("{} was damaged, so the producers were read from the log", file.path().display());
+                self.notices.push(Notice::Repaired { cause });
+            }
         }
         for index in self.segment_of(from)..self.segments.len() {
             // A snapshot is empty for a moment while it is written, which after a gap reads as a lost tail.
             let follows_gap = index > 0 && self.segments[index - 1].next_offset < self.segments[index].base;
-            let segment = &mut self.segments[index];
+            let segment = &self.segments[index];
             if segment.base > from && !follows_gap {
                 self.unwritten_snapshots.insert(segment.base, producers.to_snapshot());
             }
-            let replayed = segment.position_of(from).and_then(|start| {
-                let mut scan = segment.scan(start.unwrap_or(segment.size))?;
-                while let Some(header) = scan.next_header()? {
-                    producers.record(&header);
-                }
-                Ok(())
-            });
-            // Damage in an old segment is reported by whoever reads it.
-            replayed.or_else(|error| if matches!(error, LogError::Damaged { .. }) { Ok(()) } else { Err(error) })?;
+            self.each_header(index, from..Offset(i64::MAX), |header| producers.record(header))?;
         }
         self.producers = producers;
         Ok(())

@@ -4,7 +4,7 @@ use tercet_ids::Offset;
 
 use super::{Log, Notice};
 use crate::error::LogError;
-use crate::files::{CUTTING, DELETED, LazyFile, SNAPSHOT};
+use crate::files::{DELETED, LazyFile, SNAPSHOT};
 use crate::segment::Segment;
 
 impl Log {
@@ -16,18 +16,17 @@ impl Log {
         }
         if offset < self.log_end() {
             self.cleaning.revoke();
+            let (dir, had_later_segments) = (self.dir.clone(), self.active().base > offset);
             // From the end, so that a crash leaves a prefix.
             while self.active().base > offset {
                 let segment = self.segments.pop().expect("the first segment's base is not above the offset");
                 self.discard(&segment, format!("the log was truncated to offset {offset}"))?;
             }
-            self.dir.sync()?;
-            self.dir.file(CUTTING).overwrite(&[])?;
-            self.active_mut().truncate_to(offset)?;
+            if had_later_segments {
+                dir.sync()?;
+            }
+            self.active_mut().truncate_to(&dir, offset)?;
             self.activate_last()?;
-            // Or a power cut could bring the old records back, in front of new segments.
-            self.active().file.sync()?;
-            self.dir.file(CUTTING).remove()?;
             self.settle_after_cut()?;
         }
         let cut = offset.min(self.log_end());
@@ -37,6 +36,7 @@ impl Log {
     /// Forgets everything, and begins again, empty, at `offset`.
     pub fn restart_at(&mut self, offset: Offset) -> Result<(), LogError> {
         self.cleaning.revoke();
+        self.topic_id_file.sync()?;
         self.change_epochs(|epochs| epochs.truncate_from(Offset(0)))?;
         for index in (0..self.segments.len()).rev() {
             let segment = Segment::new(&self.dir, self.segments[index].base, 0, 0);

@@ -4,17 +4,20 @@
 
 mod checkpoint;
 mod clean_shutdown;
+mod identity;
 mod meta;
 mod replicas;
+mod strays;
 
 use std::io;
 use std::path::Path;
 
 pub use checkpoint::{Checkpoint, Offsets};
 pub use clean_shutdown::CleanShutdown;
+pub use identity::{TopicIdFile, topic_id};
 pub use meta::MetaProperties;
-pub(crate) use replicas::claim;
-pub use replicas::{Listing, Retired, list, remove_replica, retire, topic_id};
+pub use replicas::{Listing, Retired, holds_records, list, remove_replica, retire, sync};
+pub use strays::{STRAY_ROUNDS_KEPT, Stray};
 use tercet_host::Disk;
 use tercet_host::disk::Lock;
 

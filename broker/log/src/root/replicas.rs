@@ -1,23 +1,21 @@
-//! Replica directories as a whole: finding them, telling whose they are, and removing them.
+//! Replica directories as a whole: finding them, renaming them and removing them.
 
 use std::path::{Path, PathBuf};
 
 use tercet_host::{Disk, Host};
-use tercet_ids::{TopicPartition, Uuid};
+use tercet_ids::TopicPartition;
 
 use crate::error::{IoContext, LogError};
-use crate::files::{self, Dir, PARTITION_METADATA};
-use crate::text;
+use crate::files::{self, LOG, SWAP};
 
 const FILE_NAME_BYTES_MAX: usize = 255;
-const METADATA_BYTES: usize = "version: 0\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ".len();
 
 /// Why a directory is no longer a replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retired {
     /// It awaits [`remove_replica`].
     Deleted,
-    /// The cluster's metadata did not know it at start-up.
+    /// The cluster's metadata does not place it on this broker, or nothing says which topic it belongs to.
     Stray,
 }
 
@@ -63,33 +61,21 @@ pub fn list(disk: &dyn Disk, root: &Path) -> Result<Listing, LogError> {
     Ok(listing)
 }
 
-/// The topic that a directory belongs to. `None` if a power cut took the file, or tore its content, before
-/// anything in the directory was synced; opening the log then writes it again.
-pub fn topic_id(disk: &dyn Disk, dir: &Path) -> Result<Option<Uuid>, LogError> {
-    let path = dir.join(PARTITION_METADATA);
-    let content = files::read_whole(disk, &path)?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&content);
-    let id = text::property(&text, "topic_id").and_then(|id| id.parse().ok());
-    if id.is_some() && text::property(&text, "version") == Some("0") {
-        return Ok(id);
-    }
-    // A torn write can end in anything, but is never longer than the whole would have been.
-    let written = content.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-    let is_other_version = id.is_some() && text::property(&text, "version").is_some_and(|it| it.parse::<u32>().is_ok());
-    if written <= METADATA_BYTES && !is_other_version {
-        return Ok(None);
-    }
-    Err(LogError::Malformed { path, fault: "it should have the lines `version: 0` and `topic_id: ID`".to_owned() })
+/// Whether any segment in a replica's directory has anything in it.
+pub fn holds_records(disk: &dyn Disk, dir: &Path) -> Result<bool, LogError> {
+    Ok(segment_bytes(disk, dir)? > 0)
 }
 
-/// Marks a directory as a topic's, unless it is another's.
-pub(crate) fn claim(dir: &Dir, wanted: Uuid) -> Result<(), LogError> {
-    let file = dir.file(PARTITION_METADATA);
-    match topic_id(&*dir.disk, &dir.path)? {
-        None => file.overwrite(format!("version: 0\ntopic_id: {wanted}").as_bytes()),
-        Some(found) if found == wanted => Ok(()),
-        Some(found) => Err(LogError::OtherTopic { path: file.path().to_owned(), found, wanted }),
+/// The size of the `.log` files, and of the cleaned copies that are about to become such.
+pub(super) fn segment_bytes(disk: &dyn Disk, dir: &Path) -> Result<u64, LogError> {
+    let mut bytes = 0;
+    for name in disk.list(dir).during("list", dir)? {
+        if name.strip_suffix(SWAP).unwrap_or(&name).ends_with(LOG) {
+            let path = dir.join(name);
+            bytes += disk.stat(&path).during("inspect", &path)?.map_or(0, |stat| stat.size);
+        }
     }
+    Ok(bytes)
 }
 
 /// Renames a replica's directory out of the way, without syncing, and returns where it went.
@@ -103,41 +89,26 @@ pub fn retire(host: &Host, root: &Path, partition: &TopicPartition, why: Retired
     Ok(to)
 }
 
+/// Makes the renames and removals of replicas outlast a power cut.
+pub fn sync(disk: &dyn Disk, root: &Path) -> Result<(), LogError> {
+    disk.sync_dir(root).during("sync", root)
+}
+
 /// Unlinks a replica's files, and then its directory, unless someone has put a file of their own there.
 pub fn remove_replica(disk: &dyn Disk, dir: &Path) -> Result<(), LogError> {
-    let Some(names) = disk.list(dir).if_present().during("list", dir)? else { return Ok(()) };
-    let (ours, foreign): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| files::is_ours(name));
-    for name in ours {
-        let path = dir.join(name);
-        disk.remove_file(&path).if_present().during("remove", &path)?;
-    }
-    if foreign.is_empty() {
+    if remove_files(disk, dir)? {
         disk.remove_dir(dir).if_present().during("remove", dir)?;
     }
     Ok(())
 }
 
-#[cfg(test)]
-mod tests {
-    use tercet_host::memory::World;
-
-    use super::*;
-
-    #[test]
-    fn metadata_that_was_torn_anywhere_counts_as_missing() {
-        let (disk, whole) = (World::new(1).disk(), b"version: 0\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ");
-        let read = |content: &[u8]| {
-            disk.replace(&Path::new("/").join(PARTITION_METADATA), content).unwrap();
-            topic_id(&*disk, Path::new("/"))
-        };
-        assert!(read(whole).unwrap().is_some());
-        for kept in 0..whole.len() {
-            for debris in [&[][..], &[0; 43], &[0xfe; 43], &[b'?'; 43]] {
-                let torn = [&whole[..kept], debris.get(kept..).unwrap_or_default()].concat();
-                assert_eq!(read(&torn).unwrap(), None, "{torn:?}");
-            }
-        }
-        assert!(read(b"version: 1\ntopic_id: AQEBAQEBAQEBAQEBAQEBAQ").is_err());
-        assert!(read(&[b'?'; 44]).is_err());
+/// Unlinks the files that a log makes. Returns whether there were no others.
+pub(super) fn remove_files(disk: &dyn Disk, dir: &Path) -> Result<bool, LogError> {
+    let names = disk.list(dir).if_present().during("list", dir)?.unwrap_or_default();
+    let (ours, foreign): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| files::is_ours(name));
+    for name in ours {
+        let path = dir.join(name);
+        disk.remove_file(&path).if_present().during("remove", &path)?;
     }
+    Ok(foreign.is_empty())
 }

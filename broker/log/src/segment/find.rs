@@ -33,24 +33,24 @@ impl Segment {
     }
 
     /// Makes sure of the largest timestamp. A time index that lost its end is true as far as it goes,
-    /// so only the batches after its last entry can tell. They are read once.
-    pub fn check_timestamps(&mut self) -> Result<(), LogError> {
-        let Some(from) = self.unchecked_from else { return Ok(()) };
+    /// so only the batches after its last entry can tell. They are read once. Returns the damage that hid some.
+    pub fn check_timestamps(&mut self) -> Result<Option<LogError>, LogError> {
+        let Some(from) = self.unchecked_from else { return Ok(None) };
         let (mut scan, mut found) = (self.scan_near(from)?, self.indexer);
-        loop {
+        let damage = loop {
             match scan.next_header() {
                 Ok(Some(header)) => found.note_timestamp(&header),
-                // Whoever reads that far reports it.
-                Ok(None) | Err(LogError::Damaged { .. }) => break,
+                Ok(None) => break None,
+                Err(damage @ LogError::Damaged { .. }) => break Some(damage),
                 Err(error) => return Err(error),
             }
-        }
+        };
         if found.largest != self.indexer.largest {
             self.mend_indexes()?;
             self.indexer.largest = found.largest;
         }
         self.unchecked_from = None;
-        Ok(())
+        Ok(damage)
     }
 
     /// The first record from `from` on whose timestamp is `timestamp` or later.

@@ -43,17 +43,33 @@ impl Segment {
 
     /// Checks every batch, cuts the file at the first that is not sound, and rebuilds the indexes.
     /// Returns what was wrong, unless it was only the zeros of a preallocated file.
-    pub fn recover(&mut self, cutting: &LazyFile, mut each: impl FnMut(&Header)) -> Result<Option<LogError>, LogError> {
+    pub fn recover(
+        &mut self,
+        cutting: &LazyFile,
+        preallocated: bool,
+        mut each: impl FnMut(&Header),
+    ) -> Result<Option<LogError>, LogError> {
         let file_size = self.file.size()?.unwrap_or(0);
         let damage =
             self.reindex(file_size, |scan| Ok(scan.next_sound_batch()?.map(|batch| *batch.header())), &mut each)?;
         if damage.is_none() {
             return Ok(None);
         }
-        let padding = self.file.read_at(self.size, Header::SIZE)?.iter().all(|&byte| byte == 0);
+        let padding = preallocated && self.ends_in_zeros()?;
         cutting.overwrite(&[])?;
         self.file.set_size(self.size)?;
         Ok(damage.filter(|_| !padding))
+    }
+
+    /// Whether nothing but zeros follows the batches. What preallocation added takes no space, and is not read.
+    fn ends_in_zeros(&self) -> Result<bool, LogError> {
+        const PIECE_BYTES: usize = 64 << 10;
+        for position in (self.size..=self.file.bytes_in_use()?.max(self.size)).step_by(PIECE_BYTES) {
+            if self.file.read_at(position, PIECE_BYTES)?.iter().any(|&byte| byte != 0) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Rebuilds the indexes as far as the batches can be followed, and cuts nothing. Returns what stopped it.

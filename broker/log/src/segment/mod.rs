@@ -1,5 +1,6 @@
 //! One `.log` file and its two indexes.
 
+pub(crate) mod cut;
 mod find;
 mod load;
 mod read;
@@ -29,6 +30,8 @@ pub(crate) struct Segment {
     /// The first batch's largest timestamp, from which the segment's age counts.
     pub first_timestamp: Option<i64>,
     pub opened_ms: i64,
+    /// When an append rolled the log past it. `None` after a restart, and if a user or retention did.
+    pub rolled_by_append_ms: Option<i64>,
     /// Taken off `segment.ms`.
     pub jitter_ms: i64,
     /// Set when a search had to rebuild the indexes, for the log to report.
@@ -66,6 +69,7 @@ impl Segment {
             next_offset: base,
             first_timestamp: None,
             opened_ms,
+            rolled_by_append_ms: None,
             jitter_ms: 0,
             mended: false,
             damage: BTreeMap::new(),
@@ -130,13 +134,13 @@ impl Segment {
     }
 
     /// Cuts off the batch that holds `offset`, and all after it.
-    pub fn truncate_to(&mut self, offset: Offset) -> Result<(), LogError> {
+    pub fn truncate_to(&mut self, dir: &Dir, offset: Offset) -> Result<(), LogError> {
         let Some(position) = self.position_of(offset)? else { return Ok(()) };
         let cut = self.scan(position)?.peek()?.map_or(offset, |header| header.base_offset.min(offset));
         self.offsets.truncate(|entry| entry.offset < cut)?;
         self.times.truncate(|entry| entry.offset < cut)?;
         std::mem::take(&mut self.recall).store(true, Ordering::SeqCst);
-        self.file.cut_sparing_sent(position)?;
+        cut::cut(dir, self.base, &self.file, position)?;
         self.damage.split_off(&position);
         self.uncleanable_at.take_if(|at| *at >= position);
         if !self.load()? {

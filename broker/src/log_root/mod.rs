@@ -1,6 +1,8 @@
 //! The broker's directory: who owns it, its checkpoints, and whether it was closed cleanly.
 
-use std::collections::BTreeMap;
+mod strays;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,14 +10,15 @@ use futures_util::future::join_all;
 use tercet_host::Host;
 use tercet_host::disk::Lock;
 use tercet_ids::{BrokerEpoch, Offset, TopicPartition, Uuid};
-use tercet_log::root::{self, Checkpoint, CleanShutdown, MetaProperties, Offsets, Retired};
+use tercet_log::root::{self, Checkpoint, CleanShutdown, MetaProperties, Offsets, Retired, TopicIdFile};
 use tercet_log::{Checkpointed, Log, LogError};
 use tercet_proto::events::{EventKind, Events};
 use tercet_settings::TopicSettings;
 use tokio::sync::Mutex;
 
+use self::strays::Misfit;
 use crate::Error;
-use crate::broker::Broker;
+use crate::broker::{Broker, Context};
 use crate::partition::announce_notices;
 
 pub(crate) struct LogRoot {
@@ -37,16 +40,44 @@ struct Files {
     lost_records: bool,
     /// What each checkpoint file now holds, in the order of [`Checkpoint::ALL`], which the code here relies on.
     checkpoints: [(Checkpoint, Offsets); 4],
+    /// Those that could not be read, each with its fault, until they have been replaced.
+    unreadable: Vec<(Checkpoint, String)>,
     /// Recovered before the broker was registered, each with its topic's id.
     recovered: BTreeMap<TopicPartition, (Uuid, Log)>,
 }
 
 impl Files {
-    fn checkpointed(&self, name: &TopicPartition, existed: bool, clean_shutdown: bool) -> Checkpointed {
-        let listed = |(_, offsets): &(_, Offsets)| offsets.get(name).copied().filter(|_| existed);
-        let [offsets @ .., first_dirty] = self.checkpoints.each_ref().map(listed);
+    fn checkpointed(&self, name: &TopicPartition, clean_shutdown: bool) -> Checkpointed {
+        let [offsets @ .., first_dirty] = self.checkpoints.each_ref().map(|(_, offsets)| offsets.get(name).copied());
         let [high_watermark, recovery_point, log_start] = offsets.map(|offset| offset.unwrap_or(Offset(0)));
         Checkpointed { clean_shutdown, recovery_point, high_watermark, log_start, first_dirty }
+    }
+
+    /// Checkpoints know a log only by its name, so they must forget one before its namesake is created.
+    fn forget(&mut self, host: &Host, path: &Path, is_gone: impl Fn(&TopicPartition) -> bool) -> Result<(), LogError> {
+        for (checkpoint, offsets) in &mut self.checkpoints {
+            if offsets.keys().any(&is_gone) {
+                offsets.retain(|name, _| !is_gone(name));
+                checkpoint.write(&**host.disk(), path, offsets)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Without a checkpoint more is scanned, as in Kafka, and no record is lost.
+    fn reset_unreadable(&mut self, host: &Host, path: &Path, events: &Events) -> Result<(), LogError> {
+        for (checkpoint, fault) in std::mem::take(&mut self.unreadable) {
+            checkpoint.write(&**host.disk(), path, &Offsets::new())?;
+            let effect = match checkpoint {
+                Checkpoint::HighWatermark => "each high watermark starts again from its log's start",
+                Checkpoint::RecoveryPoint => "after a crash every segment is scanned",
+                Checkpoint::LogStart => "records that a client deleted from a log's first segment may be read again",
+                Checkpoint::Cleaner => "each log is compacted again from its start",
+            };
+            let reset = EventKind::CheckpointReset { file: checkpoint.file_name().to_owned() };
+            events.emit(reset, format!("{fault}, so {effect}"));
+        }
+        Ok(())
     }
 }
 
@@ -81,12 +112,13 @@ impl LogRoot {
         }
         // Without the file, no process has the directory, and making it can wait until this one may write.
         let lock = root::has_lock_file(disk, &path)?.then(|| root::lock(disk, &path)).transpose()?;
-        let read = |checkpoint: Checkpoint| {
-            // Kafka does the same: without a checkpoint, more is scanned and nothing is lost.
-            let offsets = checkpoint.read(disk, &path).inspect_err(|error| tracing::warn!("{error}"));
-            (checkpoint, offsets.unwrap_or_default())
-        };
-        let checkpoints = Checkpoint::ALL.map(read);
+        let (mut checkpoints, mut unreadable) = (Checkpoint::ALL.map(|it| (it, Offsets::new())), Vec::new());
+        for (checkpoint, offsets) in &mut checkpoints {
+            match checkpoint.read(disk, &path) {
+                Err(LogError::Malformed { fault, .. }) => unreadable.push((*checkpoint, fault)),
+                read => *offsets = read?,
+            }
+        }
         Ok(Self {
             host: broker.host.clone(),
             cluster_id: meta.map(|meta| meta.cluster_id).or(broker.config.cluster_id),
@@ -97,6 +129,7 @@ impl LogRoot {
                 phase: Phase::Unclaimed,
                 lost_records: false,
                 checkpoints,
+                unreadable,
                 recovered: BTreeMap::new(),
             })),
             path,
@@ -121,6 +154,7 @@ impl LogRoot {
     pub async fn claim(&self, broker: &Broker, cluster_id: Uuid) -> Result<(), LogError> {
         let directory_id = Uuid::from_random(self.host.random_bytes());
         let meta = MetaProperties { node_id: broker.id, directory_id, cluster_id };
+        let events = broker.events.clone();
         self.work(move |host, path, files| {
             if files.lock.is_none() {
                 files.lock = Some(root::lock(&**host.disk(), path)?);
@@ -128,6 +162,7 @@ impl LogRoot {
             files.phase = Phase::Untouched;
             CleanShutdown::remove(&**host.disk(), path)?;
             Checkpoint::create_all(&**host.disk(), path)?;
+            files.reset_unreadable(host, path, &events)?;
             if files.formatted { Ok(()) } else { meta.write(&**host.disk(), path) }
         })
         .await
@@ -142,8 +177,7 @@ impl LogRoot {
         self.work(move |host, path, files| {
             for Wanted { name, topic_id, settings } in wanted {
                 if root::topic_id(&**host.disk(), &path.join(name.to_string()))? == Some(topic_id) {
-                    let mut log =
-                        Log::open(host, path, &name, topic_id, settings, files.checkpointed(&name, true, false))?;
+                    let mut log = Log::open(host, path, &name, topic_id, settings, files.checkpointed(&name, false))?;
                     // Now, since the broker may stop before it holds the log.
                     announce_notices(&events, &name, &mut log);
                     files.recovered.insert(name, (topic_id, log));
@@ -165,17 +199,22 @@ impl LogRoot {
         let (clean_shutdown, events) = (self.marker.is_some(), broker.events.clone());
         let opened = self.work(move |host, path, files| {
             let at_start = std::mem::replace(&mut files.phase, Phase::Opening) == Phase::Untouched;
+            let found = find_directories(host, path, &wanted, at_start)?;
+            let [(_, recorded), (_, recovery_points), ..] = &files.checkpoints;
+            let misfits = strays::clear_away(host, path, &events, found.clone(), &wanted, recorded)?;
+            // Where each log ended at a clean stop, unless it is known to have been another topic's.
+            let mut ended_at = if at_start && clean_shutdown { recovery_points.clone() } else { Offsets::new() };
+            ended_at.retain(|name, _| !matches!(misfits.get(name), Some(Misfit::OtherTopic { .. })));
             if at_start {
-                for (partition, now_at) in set_strays_aside(host, path, &wanted)? {
-                    files.checkpoints.iter_mut().for_each(|(_, offsets)| _ = offsets.remove(&partition));
-                    let cause = format!("the metadata does not place it here; its files are in {}", now_at.display());
-                    events.emit(EventKind::ReplicaDeleted { partition }, cause);
-                }
+                let kept = BTreeSet::from_iter(found.iter().filter(|name| !misfits.contains_key(name)));
+                files.forget(host, path, |name| !kept.contains(name))?;
+            } else {
+                let new = BTreeSet::from_iter(wanted.iter().map(|it| &it.name));
+                files.forget(host, path, |name| new.contains(name))?;
             }
             let mut recovered = std::mem::take(&mut files.recovered);
             let open = |wanted: Wanted| {
-                let existed = at_start && host.disk().exists(&path.join(wanted.name.to_string())).unwrap_or(false);
-                let from = files.checkpointed(&wanted.name, existed, clean_shutdown);
+                let from = files.checkpointed(&wanted.name, at_start && clean_shutdown);
                 let log = match recovered.remove(&wanted.name).filter(|&(id, _)| id == wanted.topic_id) {
                     Some((_, mut log)) => {
                         log.set_settings(wanted.settings.clone());
@@ -183,8 +222,7 @@ impl LogRoot {
                     }
                     None => Log::open(host, path, &wanted.name, wanted.topic_id, wanted.settings.clone(), from)?,
                 };
-                let synced = files.checkpoints[1].1.get(&wanted.name).filter(|_| at_start && clean_shutdown);
-                if let Some(synced) = synced.filter(|&&synced| log.log_end() < synced) {
+                if let Some(synced) = ended_at.get(&wanted.name).filter(|&&synced| log.log_end() < synced) {
                     let cause =
                         format!("it ended at offset {synced} when the broker stopped, and now at {}", log.log_end());
                     events.emit(EventKind::LogRepaired { partition: wanted.name.clone() }, cause);
@@ -196,8 +234,12 @@ impl LogRoot {
         });
         let opened = opened.await?;
         let mut files = self.files.lock().await;
+        let topic_ids = Vec::from_iter(opened.iter().map(|(_, log)| log.topic_id_file().clone()));
         opened.into_iter().for_each(|(wanted, log)| adopt(wanted, log));
         files.phase = Phase::Open;
+        self.host.spawn(sync_topic_ids(broker.context.clone(), topic_ids));
+        // The checkpoints are also the record of which directories this broker made.
+        broker.checkpoints_stale.notify_one();
         Ok(())
     }
 
@@ -215,11 +257,23 @@ impl LogRoot {
         Ok(())
     }
 
+    /// Makes the deletions so far outlast a power cut.
+    pub async fn sync(&self) -> Result<(), LogError> {
+        self.work(|host, path, _| root::sync(&**host.disk(), path)).await
+    }
+
     /// Rewrites those of the checkpoints in `which` that are out of date.
     pub async fn checkpoint(&self, broker: &Broker, which: &'static [Checkpoint]) -> Result<(), LogError> {
+        // Taken first, so that no log is replaced by its namesake between the reading and the writing.
+        let mut files = self.files.clone().lock_owned().await;
+        if files.phase != Phase::Open {
+            return Ok(());
+        }
         let mut now: [Offsets; 4] = Default::default();
+        let mut log_starts = Vec::new();
         for partition in broker.partitions() {
             let offsets = partition.read_log(|log| {
+                log_starts.push((partition.clone(), log.log_start()));
                 // Like Kafka, list a log start only where the first segment's name does not give it.
                 let first = log.segments().next().map(|segment| segment.base_offset);
                 let start = Some(log.log_start()).filter(|&start| Some(start) > first);
@@ -229,16 +283,21 @@ impl LogRoot {
                 listed.extend(offset.map(|offset| (partition.name.clone(), offset)));
             }
         }
-        self.work(move |host, path, files| {
+        let (disk, path) = (self.host.disk().clone(), self.path.clone());
+        let write = move || {
             for ((checkpoint, stored), now) in files.checkpoints.iter_mut().zip(now) {
-                if which.contains(checkpoint) && *stored != now && files.phase == Phase::Open {
-                    checkpoint.write(&**host.disk(), path, &now)?;
+                if which.contains(checkpoint) && *stored != now {
+                    checkpoint.write(&*disk, &path, &now)?;
                     *stored = now;
                 }
             }
-            Ok(())
-        })
-        .await
+            Ok::<_, LogError>(())
+        };
+        self.host.unblock(write).await?;
+        if which.contains(&Checkpoint::LogStart) {
+            log_starts.into_iter().for_each(|(partition, log_start)| partition.log_start_saved(log_start));
+        }
+        Ok(())
     }
 
     /// Syncs and closes every log, and leaves the marker if the next start can trust them all.
@@ -264,20 +323,29 @@ impl LogRoot {
     }
 }
 
-/// Finishes deletions that a stop cut short, and renames the replicas whose topic was deleted or
-/// moved while this broker was away. Like Kafka, keeps their files: the metadata may be what is wrong.
-fn set_strays_aside(host: &Host, path: &Path, wanted: &[Wanted]) -> Result<Vec<(TopicPartition, PathBuf)>, LogError> {
+/// The directories that must be vetted before `wanted` are opened: at the start all, and later those in the way.
+fn find_directories(
+    host: &Host,
+    path: &Path,
+    wanted: &[Wanted],
+    at_start: bool,
+) -> Result<Vec<TopicPartition>, LogError> {
     let disk = &**host.disk();
+    if !at_start {
+        let names = wanted.iter().map(|it| it.name.clone());
+        return Ok(names.filter(|name| disk.exists(&path.join(name.to_string())).unwrap_or(false)).collect());
+    }
     let listing = root::list(disk, path)?;
+    // A stop cut these deletions short.
     listing.deleted.iter().try_for_each(|dir| root::remove_replica(disk, dir))?;
-    let wanted: BTreeMap<_, _> = wanted.iter().map(|it| (&it.name, it.topic_id)).collect();
-    let mut strays = Vec::new();
-    for name in listing.replicas {
-        let stored = root::topic_id(disk, &path.join(name.to_string()))?;
-        if wanted.get(&name).is_none_or(|&id| stored.is_some_and(|stored| stored != id)) {
-            let now_at = root::retire(host, path, &name, Retired::Stray)?;
-            strays.push((name, now_at));
+    Ok(listing.replicas)
+}
+
+/// One at a time, so that the other threads stay free for syncs that someone is waiting for.
+async fn sync_topic_ids(context: Arc<Context>, files: Vec<TopicIdFile>) {
+    for file in files.into_iter().filter(|file| !file.is_synced()) {
+        if let Err(error) = context.host.unblock(move || file.sync()).await {
+            return context.fail_disk(&error);
         }
     }
-    Ok(strays)
 }
