@@ -11,6 +11,7 @@ mod demo;
 mod determinism;
 mod disks;
 mod env;
+mod events;
 mod failover;
 mod faults;
 mod groups;

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Event;
 
 const PACK_EVENTS: usize = 128;
-const PAGE_EVENTS_MAX: usize = 1024;
+pub const PAGE_EVENTS_MAX: usize = 1024;
 
 pub struct Backlog {
     held_max: u64,
@@ -55,7 +55,12 @@ impl Backlog {
     pub fn page(&self, after: u64) -> Page {
         let from = after.clamp(self.forgotten, self.newest);
         let events = Vec::from_iter(self.after(from).map(|(_, event)| event).take(PAGE_EVENTS_MAX));
-        Page { last: from + events.len() as u64, missed: self.forgotten.saturating_sub(after), events }
+        Page { last: from + events.len() as u64, missed: self.missed(after), events }
+    }
+
+    /// How many of the events that come after `number` are forgotten.
+    pub fn missed(&self, number: u64) -> u64 {
+        self.forgotten.saturating_sub(number)
     }
 
     /// Those still held that come after `number`, each with its own.

@@ -7,8 +7,9 @@ use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, Topic
 use crate::node::NodeId;
 
 /// What happened. The JSON form is public: add to it, and rename nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EventKind {
     // Seen by the supervisor.
     NodeStarted {

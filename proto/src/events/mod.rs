@@ -3,12 +3,13 @@
 mod backlog;
 mod kind;
 mod recorder;
+mod subject;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use backlog::{Backlog, Page};
+pub use backlog::{Backlog, PAGE_EVENTS_MAX, Page};
 pub use kind::{Election, EventKind, list};
 pub use recorder::Events;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::events::list;
-use tercet_proto::metadata::Partition;
+use tercet_proto::metadata::{Partition, Topic, is_internal_topic};
 use tercet_proto::node::{NodeId, Role};
 
 use super::survey::{Seen, Survey};
@@ -40,15 +40,30 @@ pub(super) fn healthy(survey: &Survey) -> Problems {
             }
         }
     }
-    for (topic, number, partition) in survey.image.partitions() {
-        if partition.leader.is_none() {
-            problems.push(format!("{}-{number} has no leader", topic.name));
-        } else if partition.isr.len() < partition.replicas.len() {
-            let (isr, replicas) = (list(&partition.isr), list(&partition.replicas));
-            problems.push(format!("{}-{number} has ISR {isr} of replicas {replicas}", topic.name));
+    let (internal, own): (Vec<_>, Vec<_>) = survey.image.topics.values().partition(|it| is_internal_topic(&it.name));
+    problems.extend(own.into_iter().flat_map(|topic| unhealthy_partitions(topic)));
+    for topic in internal {
+        let (name, mut each) = (&topic.name, unhealthy_partitions(topic));
+        if each.len() > 1 {
+            let offline = topic.partitions.iter().filter(|partition| partition.leader.is_none()).count();
+            let short = each.len() - offline;
+            each = vec![format!("{name} has partitions with a short ISR ({short}) or with no leader ({offline})")];
         }
+        problems.extend(each);
     }
     problems
+}
+
+fn unhealthy_partitions(topic: &Topic) -> Problems {
+    let problem = |(number, partition): (i32, &Partition)| match partition.leader {
+        None => Some(format!("{}-{number} has no leader", topic.name)),
+        Some(_) if partition.isr.len() >= partition.replicas.len() => None,
+        Some(_) => {
+            let (isr, replicas) = (list(&partition.isr), list(&partition.replicas));
+            Some(format!("{}-{number} has ISR {isr} of replicas {replicas}", topic.name))
+        }
+    };
+    topic.numbered().filter_map(problem).collect()
 }
 
 pub(super) fn isr(survey: &Survey, name: &TopicPartition, partition: &Partition, wanted: &IsrWanted) -> Problems {

@@ -8,10 +8,14 @@ use tercet_proto::node::{EventsRequest, NodeId};
 use tercet_proto::rpc;
 
 use super::Cluster;
+use super::event_filter::EventFilter;
 use crate::backoff::Backoff;
-use crate::control::{EventPage, EventsQuery, NumberedEvent};
+use crate::control::{Error, EventPage, EventSummary, EventsQuery, NumberedEvent, SummaryQuery};
 
 const LONG_POLL: Duration = Duration::from_secs(60);
+const SUMMARY_DEFAULT: usize = 30;
+/// How many of the newest events a summary picks from.
+const SUMMARY_FROM: usize = 4096;
 
 impl Cluster {
     /// Follows one process's events for as long as it is polled.
@@ -33,16 +37,31 @@ impl Cluster {
         }
     }
 
-    /// The events after `query.after`, waiting for some if asked to.
-    pub async fn events(&self, query: EventsQuery) -> EventPage {
-        if query.wait_ms > 0 {
-            let some = self.0.state.wait_for(|state| state.journal.newest() > query.after || state.closing);
-            let _ = self.host().timeout(Duration::from_millis(query.wait_ms).min(LONG_POLL), some).await;
+    pub async fn events(&self, query: EventsQuery) -> Result<EventPage, Error> {
+        let filter = self.event_filter(&query).await?;
+        Ok(self.event_page(query.after, query.wait_ms, query.tail, &filter).await)
+    }
+
+    /// The events numbered above `after`, or the last `tail` of them. Waits for `wait_ms` if there are none.
+    pub async fn events_after(&self, after: u64, wait_ms: u64, tail: Option<u64>) -> EventPage {
+        self.event_page(after, wait_ms, tail, &EventFilter::default()).await
+    }
+
+    async fn event_page(&self, mut after: u64, wait_ms: u64, tail: Option<u64>, filter: &EventFilter) -> EventPage {
+        let deadline = self.host().now() + Duration::from_millis(wait_ms).min(LONG_POLL);
+        loop {
+            let page = self.0.state.read(|state| state.journal.page(after, tail, filter, state.closing));
+            if !page.events.is_empty() || page.missed > 0 || page.closing || self.host().now() >= deadline {
+                return page;
+            }
+            after = after.max(page.last);
+            let more = self.0.state.wait_for(|state| state.journal.newest() > after || state.closing);
+            let _ = self.host().timeout_at(deadline, more).await;
         }
-        self.0.state.read(|state| {
-            let earliest = query.tail.map_or(0, |tail| state.journal.newest().saturating_sub(tail));
-            state.journal.page(query.after.max(earliest), state.closing)
-        })
+    }
+
+    pub fn event_summary(&self, query: SummaryQuery) -> EventSummary {
+        EventSummary::of(self.recent_events(SUMMARY_FROM), query.tail.map_or(SUMMARY_DEFAULT, |tail| tail as usize))
     }
 
     /// The last `count` events that are still held, oldest first.

@@ -1,7 +1,8 @@
 //! The events of all nodes, numbered in the order in which the supervisor learned of them.
 
-use tercet_proto::events::{Backlog, Event, EventKind, Page};
+use tercet_proto::events::{Backlog, Event, PAGE_EVENTS_MAX};
 
+use super::event_filter::EventFilter;
 use crate::commands::text::printable;
 use crate::control::{EventPage, NumberedEvent};
 
@@ -21,11 +22,8 @@ impl Default for Journal {
 
 impl Journal {
     pub(super) fn push(&mut self, event: Event) {
-        // These come in floods under load, and would keep every wait asking the nodes.
-        let routine = matches!(
-            event.kind,
-            EventKind::SegmentRolled { .. } | EventKind::SegmentDeleted { .. } | EventKind::ClientRefused { .. }
-        );
+        // Or a flood of them would keep every wait asking the nodes.
+        let routine = event.kind.is_routine();
         self.held.push(event);
         if !routine {
             self.newest_change = self.newest();
@@ -44,10 +42,17 @@ impl Journal {
         self.newest_change
     }
 
-    pub(super) fn page(&self, after: u64, closing: bool) -> EventPage {
-        let Page { events, last, missed } = self.held.page(after);
-        let events = (last + 1 - events.len() as u64..).zip(events).map(numbered).collect();
-        EventPage { events, last, newest: self.newest(), missed, closing }
+    /// The first of the events that are numbered above `after` and that `filter` admits, or of the last `tail` of them.
+    pub(super) fn page(&self, after: u64, tail: Option<u64>, filter: &EventFilter, closing: bool) -> EventPage {
+        let admitted = |after| self.held.after(after).filter(|(_, event)| filter.admits(event));
+        let last_left_out = |tail: u64| match filter.admits_all() {
+            true => self.newest().checked_sub(tail),
+            false => Vec::from_iter(admitted(after).map(|(number, _)| number)).into_iter().nth_back(tail as usize),
+        };
+        let after = after.max(tail.and_then(last_left_out).unwrap_or_default());
+        let events = Vec::from_iter(admitted(after).take(PAGE_EVENTS_MAX).map(numbered));
+        let last = events.get(PAGE_EVENTS_MAX - 1).map_or(self.newest(), |last| last.number);
+        EventPage { events, last, newest: self.newest(), missed: self.held.missed(after), closing }
     }
 
     /// The last `count` events, oldest first.
@@ -63,6 +68,8 @@ fn numbered((number, event): (u64, Event)) -> NumberedEvent {
 
 #[cfg(test)]
 mod tests {
+    use tercet_proto::events::EventKind;
+
     use super::*;
 
     #[test]
@@ -72,9 +79,9 @@ mod tests {
             let kind = EventKind::FaultHealed { id, fault: String::new() };
             journal.push(Event { at_ms: 0, node: None, kind, cause: String::new() });
         }
-        let page = journal.page(2, false);
+        let page = journal.page(2, None, &EventFilter::default(), false);
         assert_eq!((page.missed, page.events[0].number, page.last), (3, 6, 5 + 1024));
-        let beyond = journal.page(u64::MAX, false);
+        let beyond = journal.page(u64::MAX, None, &EventFilter::default(), false);
         assert_eq!((beyond.events.len(), beyond.last), (0, journal.newest()));
     }
 }

@@ -8,6 +8,7 @@ mod catch_up;
 mod check;
 mod conditions;
 mod enforce;
+mod event_filter;
 mod fault_table;
 mod faults;
 mod foreign;

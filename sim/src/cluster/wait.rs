@@ -12,11 +12,12 @@ use super::status::partition_status;
 use super::survey::Survey;
 use crate::backoff::Backoff;
 use crate::control::{
-    Error, ErrorKind, Reached, WAIT_DEFAULT, WAIT_MAX, WaitHealthy, WaitIsr, WaitLeader, WaitOffset, Waited,
+    Error, ErrorKind, EventSummary, Reached, SummaryQuery, WAIT_DEFAULT, WAIT_MAX, WaitHealthy, WaitIsr, WaitLeader,
+    WaitOffset, Waited,
 };
 
 /// How much of the past a timeout shows.
-const EVENTS_SHOWN: usize = 12;
+const EVENTS_SHOWN: u64 = 12;
 
 impl Cluster {
     pub async fn wait_healthy(&self, request: WaitHealthy) -> Result<Waited, Error> {
@@ -145,8 +146,14 @@ impl Cluster {
             let now = self.host().now();
             if now >= deadline {
                 let message = format!("timed out after {} waiting for {what}", humantime::format_duration(limit));
-                let recent_events = self.recent_events(EVENTS_SHOWN);
-                return Err(Error { last_state, recent_events, ..Error::new(ErrorKind::TimedOut, message) });
+                let EventSummary { events: recent_events, folded, .. } =
+                    self.event_summary(SummaryQuery { tail: Some(EVENTS_SHOWN) });
+                return Err(Error {
+                    last_state,
+                    recent_events,
+                    folded: folded.map(Into::into),
+                    ..Error::new(ErrorKind::TimedOut, message)
+                });
             }
             let changed = self.0.state.wait_for(|state| state.journal.newest_change() > seen || state.closing);
             if self.host().timeout_at(deadline.min(now + backoff.next()), changed).await.is_ok() {

@@ -60,7 +60,7 @@ pub async fn exit_code(outcome: Result<(), Failure>, console: &Console) -> u8 {
         Err(Failure::Refused(error)) => error,
     };
     let mut text = format!("error: {}\n", printable(&error.message));
-    let events = error.recent_events.iter().map(ToString::to_string).collect();
+    let events = error.recent_events.iter().map(ToString::to_string).chain(error.folded.map(String::from)).collect();
     for (title, lines) in [("Last state", error.last_state), ("Recent events", events)] {
         if !lines.is_empty() {
             let _ = writeln!(text, "\n{title}:");

@@ -1,6 +1,7 @@
 //! `status`.
 
 use tercet_proto::events::list;
+use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::NodeId;
 
 use super::heal::fault_table;
@@ -64,7 +65,7 @@ fn partitions(partitions: &[PartitionStatus]) -> Vec<Line> {
         |partition: &PartitionStatus| partition.leader.is_some() && partition.isr.len() >= partition.replicas.len();
     let mut listed: Vec<&PartitionStatus> = partitions.iter().collect();
     if listed.len() > LISTED_MAX {
-        listed.sort_by_key(|partition| is_whole(partition));
+        listed.sort_by_key(|partition| (is_internal_topic(&partition.topic), is_whole(partition)));
     }
     let rows = listed.into_iter().take(LISTED_MAX).map(|partition| {
         vec![

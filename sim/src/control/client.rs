@@ -52,10 +52,14 @@ impl Control {
         self.send(Method::GET, &format!("/v1/replicas?topic={}", escape(topic)), Bytes::new(), ANSWER_LIMIT).await
     }
 
-    pub async fn events(&self, EventsQuery { after, wait_ms, tail }: EventsQuery) -> Result<EventPage, Error> {
-        let tail = tail.map(|tail| format!("&tail={tail}")).unwrap_or_default();
-        let uri = format!("/v1/events?after={after}&wait_ms={wait_ms}{tail}");
-        self.send(Method::GET, &uri, Bytes::new(), wait_limit(Some(wait_ms))).await
+    pub async fn events(&self, query: &EventsQuery) -> Result<EventPage, Error> {
+        let EventsQuery { after, wait_ms, tail, topic, group, node, r#type } = query;
+        let mut uri = format!("/v1/events?after={after}&wait_ms={wait_ms}");
+        let tail = &tail.map(|tail| tail.to_string());
+        for (name, value) in [("tail", tail), ("topic", topic), ("group", group), ("node", node), ("type", r#type)] {
+            uri.extend(value.as_deref().map(|value| format!("&{name}={}", escape(value))));
+        }
+        self.send(Method::GET, &uri, Bytes::new(), wait_limit(Some(*wait_ms))).await
     }
 
     pub async fn stall(&self, request: &StallRequest) -> Result<Injected, Error> {

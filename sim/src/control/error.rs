@@ -23,6 +23,9 @@ pub struct Error {
     /// What led up to a timeout, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recent_events: Vec<NumberedEvent>,
+    /// A line that stands for the recent events about internal topics, which are not among those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folded: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -58,7 +61,14 @@ pub(crate) struct Failure {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), choices: Vec::new(), last_state: Vec::new(), recent_events: Vec::new() }
+        Self {
+            kind,
+            message: message.into(),
+            choices: Vec::new(),
+            last_state: Vec::new(),
+            recent_events: Vec::new(),
+            folded: None,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {

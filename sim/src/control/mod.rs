@@ -17,6 +17,7 @@ mod requests;
 mod router;
 mod routes;
 mod stream;
+mod summary;
 mod views;
 
 use std::io;
@@ -35,6 +36,7 @@ pub use guard::Guard;
 pub use logs::*;
 pub use requests::*;
 pub use router::router;
+pub use summary::*;
 pub use views::*;
 
 /// Carries one request to the control API, and its whole answer back.

@@ -17,15 +17,23 @@ pub struct ReplicasQuery {
     pub topic: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct EventsQuery {
     /// Only events numbered above this. To resume, pass the last page's `last`.
     pub after: u64,
     /// How long to wait if there are none yet; a minute at most.
     pub wait_ms: u64,
-    /// Begin no further back than so many events from the newest.
+    /// Begin no further back than so many of the events asked for.
     pub tail: Option<u64>,
+    /// Only events about this topic and its partitions.
+    pub topic: Option<String>,
+    /// Only events about this group, and the partition that holds its offsets.
+    pub group: Option<String>,
+    /// A target. Only events that its node saw, or that are about it.
+    pub node: Option<String>,
+    /// Only events of these types, with commas between them.
+    pub r#type: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -39,7 +39,9 @@ fn routes() -> Routes {
             |c: Cluster, r: ReplicasQuery| async move { c.replicas(&r.topic).await })
         .ask(GET, "/v1/faults", "The faults in force", |c: Cluster, _: Nothing| async move { Ok(c.faults().await) })
         .ask(GET, "/v1/events", "A page of events, as a long poll",
-            |c: Cluster, r| async move { Ok(c.events(r).await) })
+            |c: Cluster, r| async move { c.events(r).await })
+        .ask(GET, "/v1/events/summary", "The recent events that best explain a failure",
+            |c: Cluster, r| async move { Ok(c.event_summary(r)) })
         .change("/v1/topics", "Create a topic, unless it exists",
             |c: Cluster, r| async move { c.create_topic(r).await })
         .change("/v1/stall", "Stop a broker fetching", |c: Cluster, r| async move { c.stall(r).await })

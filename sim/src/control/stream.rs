@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::extract::Params;
-use super::{Error, EventPage, EventsQuery};
+use super::{Error, EventPage};
 use crate::cluster::Cluster;
 
 pub(super) const MEDIA_TYPE: &str = "text/event-stream";
@@ -36,7 +36,7 @@ pub(super) async fn events(
     let pages = futures_util::stream::unfold(Some(after), move |after| {
         let cluster = cluster.clone();
         async move {
-            let page = cluster.events(EventsQuery { after: after?, wait_ms: QUIET_MS_MAX, tail: None }).await;
+            let page = cluster.events_after(after?, QUIET_MS_MAX, None).await;
             let next = (!page.closing || page.last < page.newest).then_some(page.last);
             Some((Ok::<_, Infallible>(frames(&page)), next))
         }

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 
 use crate::cluster::Frame;
 use crate::commands::Look;
-use crate::control::{Error, EventsQuery, NumberedEvent};
+use crate::control::{Error, NumberedEvent};
 use crate::scenario::{Audience, Beat, Meaning, Player, Scenario, Transcript};
 use crate::simulated::{self, VirtualCluster};
 use crate::terminal::Terminal;
@@ -135,7 +135,7 @@ impl Camera<'_> {
             reel.frames.push(frame);
         }
         let after = reel.events.last().map_or(0, |event| event.number);
-        let page = supervisor.events(EventsQuery { after, ..EventsQuery::default() }).await;
+        let page = supervisor.events_after(after, 0, None).await;
         reel.events.extend(page.events.into_iter().take(EVENTS_MAX - reel.events.len()));
         (reel.now.frame, reel.now.events) = (reel.frames.len() - 1, reel.events.len());
         before != (reel.frames.len(), reel.events.len())

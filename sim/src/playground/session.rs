@@ -10,7 +10,7 @@ use tercet_host::{Host, Instant};
 use super::lane::{Lane, LaneState};
 use crate::cluster::{Cluster, Frame};
 use crate::commands::Attached;
-use crate::control::{Error, EventsQuery, NumberedEvent};
+use crate::control::{Error, NumberedEvent};
 use crate::scenario::{Exit, Expect, Line, Scenario, Step};
 use crate::terminal::Terminal;
 
@@ -104,7 +104,7 @@ impl Session {
         if self.story.is_some() && frame.log_bytes > VIRTUAL_BYTES_MAX {
             return Err(Error::failed("a virtual cluster holds 512 MiB of logs at most; for more, use `tercet up`"));
         }
-        let events = self.cluster.events(EventsQuery { after, wait_ms: 0, tail: Some(EVENTS_MAX) }).await.events;
+        let events = self.cluster.events_after(after, 0, Some(EVENTS_MAX)).await.events;
         Ok(Ticked { frame, events, terminal, action, cure })
     }
 
