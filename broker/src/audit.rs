@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::Log;
 use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
-use tercet_proto::audit::{DigestRequest, HistoriesRequest, History};
+use tercet_proto::audit::{DigestRequest, Histories, HistoriesRequest, History};
 
 use crate::broker::Broker;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Vec<History> {
+pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Histories {
     let histories = broker.partitions().into_iter().map(|partition| {
         partition.read_log(|log| History {
             partition: partition.name.clone(),
@@ -21,22 +20,12 @@ pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Vec<H
             log_start: log.log_start(),
             high_watermark: log.high_watermark(),
             log_end: log.log_end(),
-            epochs: epochs(log),
+            epochs: log.epoch_starts().to_vec(),
             // A pass that is under way has already swapped segments in.
             cleaned_to: if log.is_cleaning() { Some(log.high_watermark()) } else { log.first_dirty_offset() },
         })
     });
-    histories.collect()
-}
-
-fn epochs(log: &Log) -> Vec<(LeaderEpoch, Offset)> {
-    let at = |offset| Some((log.epoch_at(offset)?, offset));
-    let next = |&(epoch, start): &(LeaderEpoch, Offset)| {
-        log.end_of_epoch(epoch).map(|end| end.end_offset).filter(|&end| start < end && end < log.log_end()).and_then(at)
-    };
-    // A follower that began in a gap left by compaction has no epoch for its first offsets.
-    let first = at(log.log_start()).or_else(|| at(log.end_of_epoch(LeaderEpoch(0))?.end_offset));
-    std::iter::successors(first, next).collect()
+    Histories { replicas: histories.collect(), journal_is_written: broker.journal.is_written() }
 }
 
 pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Result<u64, String> {

@@ -103,7 +103,7 @@ impl Broker {
             state: Watch::new(BrokerState::Starting),
             faults: Mutex::new(FaultTable::new(context.config.faults.clone())),
             faults_replaced: Watch::new(()),
-            journal: Journal::new(&context.host, context.config.journal.clone()),
+            journal: Journal::new(context.host.disk().clone(), context.config.journal.clone()),
             replicas: Mutex::default(),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),

@@ -38,8 +38,7 @@ fn compaction_does_not_hide_a_loss() {
         assert_eq!([&found["lost_records"], &found["lost"][0]["acks"]], [&json!(1), &json!("all")], "{found}");
 
         let found = play(cluster, "all b c d; roll t; compact t").await;
-        assert_eq!(found["complete"], false, "{found}");
-        assert!(found["text"].as_str().unwrap().contains("compaction has left no sign"), "{found}");
+        assert_eq!([&found["lost_records"], &found["complete"]], [&json!(1), &json!(true)], "{found}");
     });
 }
 
@@ -56,4 +55,21 @@ fn an_epoch_that_the_leader_never_saw_is_vouched_for_by_a_follower() {
             "{found}"
         );
     });
+}
+
+#[test]
+fn replicas_that_all_copied_a_compacted_log_have_lost_nothing() {
+    let failover = "stop leader:t-0; heal; wait healthy";
+    let one_epoch = ("all a b a".to_owned(), 3);
+    let four_epochs = (format!("all a; {failover}; all b; {failover}; all a; {failover}; all a b"), 5);
+    for (writes, acknowledged) in [one_epoch, four_epochs] {
+        simulate(1, async |cluster| {
+            cluster.run("topics --create --topic t --config cleanup.policy=compact").await.ok();
+            play(cluster, &format!("{writes}; roll t; compact t")).await;
+            for broker in 1..=3 {
+                let found = play(cluster, &format!("wipe {broker}; heal; wait healthy")).await;
+                assert_eq!([&found["ok"], &found["acknowledged"]], [&json!(true), &json!(acknowledged)], "{found}");
+            }
+        });
+    }
 }

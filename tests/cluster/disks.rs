@@ -75,7 +75,7 @@ fn a_powercut_of_the_only_replica_loses_what_came_after_its_last_sync() {
         cluster.run("load orders --count 3").await.ok();
         cluster.run("kill 1").await.ok();
         cluster.run("powercut 1").await.ok();
-        let offline = cluster.run("check --json").await.json();
+        let offline = findings(cluster.run("check --json").await);
         assert_eq!([&offline["complete"], &offline["unjudged"][0]["partition"]], [&json!(false), &json!("orders-0")]);
         cluster.run("heal").await.ok();
         cluster.run("wait healthy").await.ok();
@@ -174,7 +174,7 @@ fn disk_faults_work_on_real_files() {
     assert_eq!(cluster.run("check --json").json()["acknowledged"], 10);
 
     std::fs::write(cluster.sandbox.dir.join("notes/broker-1/acks.0"), "damaged").unwrap();
-    assert!(cluster.run("check").ok().contains("The journal of broker-1 is incomplete"));
+    assert_eq!(findings(cluster.run("check --json"))["incomplete_journals"], json!([1]));
 }
 
 #[test]

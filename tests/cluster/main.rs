@@ -28,3 +28,4 @@ mod supervisor;
 mod support;
 mod terminal;
 mod trials;
+mod verdicts;

@@ -40,6 +40,10 @@ impl Epochs {
         text::format_checkpoint(self.0.iter().map(|(epoch, start)| format!("{epoch} {start}")))
     }
 
+    pub fn starts(&self) -> &[(LeaderEpoch, Offset)] {
+        &self.0
+    }
+
     pub fn latest(&self) -> Option<LeaderEpoch> {
         self.0.last().map(|&(epoch, _)| epoch)
     }

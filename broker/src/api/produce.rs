@@ -14,7 +14,7 @@ use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 use tercet_log::AppendError;
 use tercet_log::batch::check_shape;
-use tercet_proto::audit::Ack;
+use tercet_proto::audit::{Ack, Entry};
 use tercet_proto::metadata::{Image, is_internal_topic};
 
 use super::cluster_view::{topic_named, with_endpoint};
@@ -56,14 +56,8 @@ impl Handler for ProduceRequest {
         let (mut leaders, mut acknowledged) = (BTreeMap::new(), Vec::new());
         for (mut topic, writes) in topics {
             for (index, name, written) in writes {
-                let ack = written.as_ref().ok().map(|(partition, receipt)| Ack {
-                    topic_id: partition.topic_id,
-                    partition: index,
-                    base_offset: receipt.base_offset,
-                    records: (receipt.last_offset - receipt.base_offset + 1) as i32,
-                    leader_epoch: receipt.leader_epoch,
-                    acks: self.acks as i8,
-                    at_ms: call.broker.host.wall_ms(),
+                let ack = written.as_ref().ok().and_then(|(partition, receipt)| {
+                    journal_entry(partition, receipt, self.acks, call.broker.host.wall_ms())
                 });
                 let mut result = settle(written, self.acks, deadline).await.with_index(index);
                 acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard));
@@ -78,7 +72,7 @@ impl Handler for ProduceRequest {
             }
             response.responses.push(topic);
         }
-        call.broker.journal.note(&acknowledged);
+        call.broker.journal.note(&image, &acknowledged);
         if self.acks == 0 {
             Reply::Nothing
         } else {
@@ -103,10 +97,26 @@ fn write(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, 
         return Err(failed(ResponseError::InvalidTxnState));
     }
     let partition = call.broker.partition(name).map_err(|error| failed(error.into()))?;
-    match partition.append(records, acks == -1) {
-        Ok(receipt) => Ok((partition, receipt)),
-        Err(error) => Err(refused(&partition, &error)),
+    let receipt = partition.append(records, acks == -1).map_err(|error| refused(&partition, &error))?;
+    // Even if nobody is told of this batch, it may take the place of some that were acknowledged.
+    if let Some((epoch, start)) = receipt.leader_epoch.zip(receipt.begins_epoch) {
+        call.broker.journal.note(image, &[Entry::Epoch((partition.topic_id, name.partition), epoch, start)]);
     }
+    Ok((partition, receipt))
+}
+
+fn journal_entry(partition: &Partition, receipt: &Receipt, acks: i16, now_ms: i64) -> Option<Entry> {
+    let (start, end) = (receipt.base_offset, receipt.last_offset.next());
+    Some(Entry::Ack(Ack {
+        partition: (partition.topic_id, partition.name.partition),
+        leader_epoch: receipt.leader_epoch?,
+        acks: acks as i8,
+        start,
+        end,
+        records: end - start,
+        first_ms: now_ms,
+        last_ms: now_ms,
+    }))
 }
 
 async fn settle(written: Written, acks: i16, deadline: Instant) -> PartitionProduceResponse {

@@ -8,7 +8,7 @@
 
 mod record;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,9 @@ pub struct Image {
     pub next_producer_id: ProducerId,
     /// How many topics were ever created, which moves each one's first replica along.
     pub topics_created: u64,
+    /// By these `check` tells a topic that was deleted from one that has vanished.
+    #[serde(default)]
+    pub deleted_topics: Arc<BTreeSet<Uuid>>,
     #[serde(default)]
     pub warps: Arc<Warps>,
 }
@@ -91,6 +94,11 @@ impl Image {
     /// Every partition, with its topic and number.
     pub fn partitions(&self) -> impl Iterator<Item = (&Arc<Topic>, i32, &Partition)> {
         self.topics.values().flat_map(|topic| topic.numbered().map(move |(number, state)| (topic, number, state)))
+    }
+
+    /// False if the first snapshots, which had no `deleted_topics`, left out some deletions.
+    pub fn knows_all_deleted_topics(&self) -> bool {
+        (self.topics.len() + self.deleted_topics.len()) as u64 >= self.topics_created
     }
 
     pub fn is_unfenced(&self, broker: BrokerId) -> bool {

@@ -77,6 +77,7 @@ impl Image {
             Record::RemoveTopic { id } => {
                 if let Some(name) = self.topic_names.remove(id) {
                     self.topics.remove(&name);
+                    Arc::make_mut(&mut self.deleted_topics).insert(*id);
                 }
             }
             Record::Configs { resource, configs } => {

@@ -60,7 +60,7 @@ pub enum Command {
     /// Lift one fault, or lift all and start every node that is down
     Heal(heal::HealArgs),
     /// List acknowledged records that were lost, and replicas that differ from their leader
-    Check(Format),
+    Check(check::Args),
     /// Seal the active segment of each of a topic's replicas now
     Roll(tidy::Args),
     /// Run the cleaner over a topic's replicas now
@@ -109,7 +109,7 @@ impl Command {
             Self::Faults(format) => heal::faults(format, context).await,
             Self::Start(args) => heal::start(args, context).await,
             Self::Resume(args) => heal::resume(args, context).await,
-            Self::Check(format) => check::run(format, context).await,
+            Self::Check(args) => check::run(args, context).await,
             Self::Evict(args) => evict::run(args, context).await,
             Self::Heal(args) => heal::heal(args, context).await,
             Self::Roll(args) => tidy::roll(args, context).await,

@@ -1,4 +1,4 @@
-//! What `check` answers.
+//! What `check` is asked, and what it answers.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,16 @@ use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
 
 use super::NumberedEvent;
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckRequest {
+    /// Targets for the brokers that may be away. Their replicas need not be compared.
+    pub expect_down: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checked {
-    /// Nothing was found lost or diverged.
+    /// Nothing is lost or diverged, and all was judged but the replicas on brokers that were expected to be down.
     pub ok: bool,
     /// Everything could be judged, from whole journals.
     pub complete: bool,
@@ -38,6 +45,8 @@ pub struct Loss {
     #[schemars(with = "i64")]
     pub last_offset: Offset,
     pub records: u64,
+    /// If not, the journal had joined writes that were not consecutive, and `records` is a lower bound.
+    pub exact: bool,
     /// `1` or `all`.
     pub acks: String,
     /// Who acknowledged them.
@@ -47,6 +56,8 @@ pub struct Loss {
     pub leader_epoch: LeaderEpoch,
     /// When the first was acknowledged, in milliseconds since 1970.
     pub acknowledged_ms: i64,
+    /// The whole topic is gone from the metadata, though it was never deleted.
+    pub topic_vanished: bool,
     /// The election of a leader that lacked them, unless it is no longer among the events held.
     pub event: Option<NumberedEvent>,
     /// The `powercut` or `wipe` that struck that leader in between, if one did.
@@ -77,4 +88,6 @@ pub struct Unjudged {
     #[schemars(with = "Option<i32>")]
     pub broker: Option<BrokerId>,
     pub reason: String,
+    /// Its broker is away, as `expect_down` said that it would be.
+    pub expected: bool,
 }

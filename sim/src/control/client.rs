@@ -170,8 +170,8 @@ impl Control {
         self.post("/v1/wait/hits", request, wait_limit(request.timeout_ms)).await
     }
 
-    pub async fn check(&self) -> Result<Checked, Error> {
-        self.post("/v1/check", &Nothing {}, TIDY_LIMIT).await
+    pub async fn check(&self, request: &CheckRequest) -> Result<Checked, Error> {
+        self.post("/v1/check", request, TIDY_LIMIT).await
     }
 
     pub async fn evict(&self, request: &Evict) -> Result<Evicted, Error> {

@@ -62,7 +62,7 @@ fn routes() -> Routes {
         .change("/v1/heal", "Lift one fault, or all", |c: Cluster, r| async move { c.heal(r).await })
         .change("/v1/evict", "Expire a group's members", |c: Cluster, r| async move { c.evict(r).await })
         .ask(POST, "/v1/check", "Find lost records and diverged replicas",
-            |c: Cluster, _: Nothing| async move { Ok(c.check().await) })
+            |c: Cluster, r| async move { c.check(r).await })
         .change("/v1/roll", "Seal active segments",
             |c: Cluster, r: TopicRequest| async move { c.tidy(&r.topic, Chore::Roll).await })
         .change("/v1/compact", "Run the cleaner",

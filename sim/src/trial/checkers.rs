@@ -205,7 +205,7 @@ impl Known {
 
 /// Replicas agree below the high watermark.
 pub async fn compare_replicas(cluster: &VirtualCluster, judge: &RefCell<Judge>) {
-    let difference = match cluster.attached().control.check().await {
+    let difference = match cluster.attached().control.check(&Default::default()).await {
         Ok(report) => report.diverged.first().map(|first| serde_json::json!(first).to_string()),
         Err(error) => Some(format!("the replicas could not be compared: {error}")),
     };

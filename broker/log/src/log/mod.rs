@@ -186,6 +186,11 @@ impl Log {
         self.epochs.at(offset)
     }
 
+    /// Each epoch with its first offset, ascending. The first may start above the log start.
+    pub fn epoch_starts(&self) -> &[(LeaderEpoch, Offset)] {
+        self.epochs.starts()
+    }
+
     /// Where `epoch`, or the last epoch before it, ends. `None` if it is later than any known here.
     pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<EpochEnd> {
         self.epochs.end_of(epoch, self.log_end())

@@ -1,62 +1,64 @@
 //! Which acknowledged records a leader lacks, and since when.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-use tercet_proto::audit::{Ack, History};
+use tercet_proto::audit::Ack;
 use tercet_proto::events::EventKind;
 
 use crate::control::{Loss, NumberedEvent};
 
-/// With the broker that gave it.
-pub(super) type Acked = (BrokerId, Ack);
-
-/// How many records were looked for, and the runs of them that `log` lacks.
-pub(super) fn find(mut acks: Vec<Acked>, log: &History) -> (u64, Vec<Loss>) {
-    acks.sort_by_key(|(_, ack)| (ack.leader_epoch, ack.base_offset));
+/// How many records were looked for, and the runs of them that lie outside what each epoch `kept`.
+pub(super) fn find(
+    partition: &TopicPartition,
+    mut acks: Vec<(BrokerId, Ack)>,
+    kept: &BTreeMap<LeaderEpoch, Range<Offset>>,
+) -> (u64, Vec<Loss>) {
+    let first_lost = |ack: &Ack| kept.get(&ack.leader_epoch).map_or(ack.start, |kept| kept.end.max(ack.start));
+    acks.sort_by_key(|(_, ack)| ack.sort_key());
     // An idempotent producer's retry is acknowledged again.
-    acks.dedup_by_key(|(_, ack)| (ack.leader_epoch, ack.base_offset));
-    let (mut sought, mut losses) = (0, Vec::<Loss>::new());
-    for (broker, ack) in acks {
-        let (start, end) =
-            (ack.base_offset.0.max(log.log_start.0), ack.base_offset.0.saturating_add(ack.records.into()));
-        let held = held_in(ack.leader_epoch, log);
-        let acks = if ack.acks == 1 { "1" } else { "all" };
-        sought += end.saturating_sub(start).max(0) as u64;
-        for gone in [start..end.min(held.start), start.max(held.end)..end].into_iter().filter(|gone| !gone.is_empty()) {
-            let (records, last_offset) = (gone.end.abs_diff(gone.start), Offset(gone.end - 1));
-            match losses.last_mut() {
-                Some(run)
-                    if (run.leader_epoch, &*run.acks, run.last_offset.0 + 1)
-                        == (ack.leader_epoch, acks, gone.start) =>
-                {
-                    (run.records, run.last_offset) = (run.records + records, last_offset);
-                }
-                _ => losses.push(Loss {
-                    partition: log.partition.clone(),
-                    first_offset: Offset(gone.start),
-                    last_offset,
-                    records,
-                    acks: acks.to_owned(),
-                    broker,
-                    leader_epoch: ack.leader_epoch,
-                    acknowledged_ms: ack.at_ms,
-                    event: None,
-                    fault: None,
-                }),
+    acks.dedup_by(|(_, next), (_, ack)| {
+        let joins = ack.is_like(next) && next.start < ack.end;
+        if joins {
+            ack.absorb(next);
+        }
+        joins
+    });
+
+    let mut losses = Vec::<Loss>::new();
+    for (broker, ack) in acks.iter().filter(|(_, ack)| first_lost(ack) < ack.end) {
+        let first_offset = first_lost(ack);
+        let is_whole = first_offset == ack.start;
+        let loss = Loss {
+            partition: partition.clone(),
+            first_offset,
+            last_offset: ack.end - 1,
+            records: (ack.records - (first_offset - ack.start)).max(1) as u64,
+            exact: ack.is_exact(),
+            acks: if ack.acks == 1 { "1" } else { "all" }.to_owned(),
+            broker: *broker,
+            leader_epoch: ack.leader_epoch,
+            acknowledged_ms: if is_whole { ack.first_ms } else { ack.last_ms },
+            topic_vanished: false,
+            event: None,
+            fault: None,
+        };
+        match losses.last_mut() {
+            Some(run) if is_continued_by(run, &loss) => {
+                run.records += loss.records;
+                run.last_offset = loss.last_offset;
+                run.exact &= loss.exact;
             }
+            _ => losses.push(loss),
         }
     }
-    (sought, losses)
+    losses.sort_by_key(|loss| (loss.leader_epoch, loss.first_offset));
+    (acks.iter().map(|(_, ack)| ack.records.unsigned_abs()).sum(), losses)
 }
 
-/// The offsets at which the log may hold what was written in `epoch`. Its start is never above its end.
-fn held_in(epoch: LeaderEpoch, log: &History) -> Range<i64> {
-    let later = log.epochs.partition_point(|&(other, _)| other <= epoch);
-    let end = log.epochs.get(later).map_or(log.log_end, |&(_, start)| start).min(log.log_end).0;
-    let own = log.epochs[..later].last().filter(|&&(other, _)| other == epoch);
-    let start = own.map_or(end, |&(_, start)| start.0.min(end));
-    start..end
+fn is_continued_by(run: &Loss, next: &Loss) -> bool {
+    (run.leader_epoch, &run.acks, run.last_offset.next()) == (next.leader_epoch, &next.acks, next.first_offset)
 }
 
 /// What came before is about another topic of this name.
@@ -65,17 +67,6 @@ fn since_created<'a>(name: &TopicPartition, events: &'a [NumberedEvent]) -> &'a 
         |numbered| matches!(&numbered.event.kind, EventKind::TopicCreated { topic, .. } if *topic == name.topic),
     );
     &events[created.unwrap_or(0)..]
-}
-
-/// Where each leader of a partition began to write.
-pub(super) fn beginnings(name: &TopicPartition, events: &[NumberedEvent]) -> Vec<(LeaderEpoch, Offset)> {
-    let began = |numbered: &NumberedEvent| match &numbered.event.kind {
-        EventKind::BecameLeader { partition, leader_epoch, log_end } if partition == name => {
-            Some((*leader_epoch, *log_end))
-        }
-        _ => None,
-    };
-    since_created(name, events).iter().filter_map(began).collect()
 }
 
 /// Finds the first later leader that began without the last of the records.
@@ -113,34 +104,30 @@ mod tests {
 
     use super::*;
 
-    /// The log runs from 2 to 12: epoch 0 up to 6, and then epoch 3. Each ack is an epoch, a base offset and a count.
-    fn lost(acks: &[(i32, i64, i32)]) -> Vec<(i64, i64)> {
-        let log = History {
-            partition: TopicPartition::new("orders", 0),
-            topic_id: Uuid::ZERO,
-            log_start: Offset(2),
-            high_watermark: Offset(12),
-            log_end: Offset(12),
-            epochs: vec![(LeaderEpoch(0), Offset(2)), (LeaderEpoch(3), Offset(6))],
-            cleaned_to: None,
+    /// Epoch 0 is kept up to offset 6, and then epoch 3 up to 12. Each ack is an epoch, offsets and a count.
+    fn lost(acks: &[(i32, Range<i64>, i64)]) -> Vec<(i64, i64, u64)> {
+        let kept = [(LeaderEpoch(0), Offset(0)..Offset(6)), (LeaderEpoch(3), Offset(6)..Offset(12))].into();
+        let ack = |&(epoch, Range { start, end }, records): &(i32, Range<i64>, i64)| {
+            let (partition, leader_epoch, start, end) =
+                ((Uuid::ZERO, 0), LeaderEpoch(epoch), Offset(start), Offset(end));
+            (BrokerId(1), Ack { partition, leader_epoch, acks: 1, start, end, records, first_ms: 0, last_ms: 0 })
         };
-        let ack = |&(epoch, base, records): &(i32, i64, i32)| {
-            let (base_offset, leader_epoch) = (Offset(base), LeaderEpoch(epoch));
-            (
-                BrokerId(1),
-                Ack { topic_id: Uuid::ZERO, partition: 0, base_offset, records, leader_epoch, acks: 1, at_ms: 0 },
-            )
-        };
-        let (_, losses) = find(acks.iter().map(ack).collect(), &log);
-        losses.iter().map(|loss| (loss.first_offset.0, loss.last_offset.0)).collect()
+        let (_, losses) = find(&TopicPartition::new("orders", 0), acks.iter().map(ack).collect(), &kept);
+        losses.iter().map(|loss| (loss.first_offset.0, loss.last_offset.0, loss.records)).collect()
     }
 
     #[test]
     fn a_record_is_lost_if_its_offset_is_missing_or_has_another_epoch() {
-        assert_eq!(lost(&[(0, 0, 6), (3, 6, 6)]), []);
-        assert_eq!(lost(&[(0, 4, 3), (0, 7, 2), (0, 7, 2)]), [(6, 8)]);
-        assert_eq!(lost(&[(1, 4, 4)]), [(4, 7)]);
-        assert_eq!(lost(&[(3, 10, 4)]), [(12, 13)]);
-        assert_eq!(lost(&[(1, 0, 2)]), []);
+        assert_eq!(lost(&[(0, 0..6, 6), (3, 6..12, 6)]), []);
+        assert_eq!(lost(&[(0, 4..7, 3), (0, 7..9, 2), (0, 7..9, 2)]), [(6, 8, 3)]);
+        assert_eq!(lost(&[(1, 4..8, 4)]), [(4, 7, 4)]);
+        assert_eq!(lost(&[(3, 10..14, 4)]), [(12, 13, 2)]);
+    }
+
+    #[test]
+    fn a_range_with_holes_counts_only_what_must_have_been_lost() {
+        assert_eq!(lost(&[(0, 0..6, 2)]), []);
+        assert_eq!(lost(&[(0, 0..100, 2)]), [(6, 99, 1)]);
+        assert_eq!(lost(&[(0, 0..100, 50)]), [(6, 99, 44)]);
     }
 }

@@ -1,204 +1,221 @@
 //! `check`: looking for acknowledged records in each leader's log, and comparing the replicas with it.
 
+mod compare;
+mod journals;
 mod lineage;
 mod losses;
 mod report;
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_ids::{BrokerId, Offset, TopicPartition, Uuid};
-use tercet_proto::audit::{DigestRequest, HistoriesRequest, History, read_journal};
+use tercet_ids::{BrokerId, TopicPartition};
+use tercet_proto::audit::{HistoriesRequest, History, PartitionId};
 use tercet_proto::metadata::Partition;
 use tercet_proto::node::NodeId;
-use tercet_proto::rpc;
 
 use super::Cluster;
 use super::catch_up::Crew;
 use super::survey::Survey;
-use crate::control::{Checked, Divergence, NodeState, NumberedEvent, Unjudged};
-use losses::Acked;
+use crate::control::{CheckRequest, Checked, Error, Loss, NodeState, Unjudged};
+use journals::{Journals, Noted};
 
 /// Short, since a follower that is behind can still be compared as far as it goes.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
-/// A digest reads the whole log.
-const DIGEST_LIMIT: Duration = Duration::from_secs(120);
+/// How long to try again while a change is under way: enough for a failover, at Kafka's timing too.
+const SETTLE_LIMIT: Duration = Duration::from_secs(15);
+const SETTLE_PAUSE: Duration = Duration::from_millis(250);
 const LOSSES_LISTED_MAX: usize = 1000;
 
-/// A partition by its topic's id, which a topic made again under the same name does not share.
-type Key = (Uuid, i32);
-type Histories = BTreeMap<(Key, BrokerId), History>;
+type Histories = BTreeMap<(PartitionId, BrokerId), History>;
+
+/// One look at the cluster, and what has been found in it so far.
+struct Round<'a> {
+    survey: Survey,
+    histories: Histories,
+    expected_down: &'a BTreeSet<BrokerId>,
+    checked: Checked,
+    /// Something is unjudged, and waiting will not change that.
+    is_blocked: bool,
+}
 
 /// One partition, as it is checked.
 struct Subject<'a> {
-    key: Key,
+    id: PartitionId,
     name: TopicPartition,
     state: &'a Partition,
     compacted: bool,
-    events: &'a [NumberedEvent],
 }
 
 impl Cluster {
-    pub async fn check(&self) -> Checked {
+    pub async fn check(&self, request: CheckRequest) -> Result<Checked, Error> {
+        let mut expected_down = BTreeSet::new();
+        for target in &request.expect_down {
+            for node in self.resolve(target.trim()).await? {
+                // `check` needs no controller, so one that is down is in nobody's way.
+                if let NodeId::Broker(broker) = node {
+                    expected_down.insert(broker);
+                }
+            }
+        }
+        let deadline = self.host().now() + SETTLE_LIMIT;
+        loop {
+            let (checked, is_blocked) = self.check_once(&expected_down).await;
+            if is_blocked || checked.unjudged.iter().all(|it| it.expected) || self.host().now() >= deadline {
+                return Ok(checked);
+            }
+            self.host().sleep(SETTLE_PAUSE).await;
+        }
+    }
+
+    /// Also returns whether something is unjudged that another try could not judge either.
+    async fn check_once(&self, expected_down: &BTreeSet<BrokerId>) -> (Checked, bool) {
         // Before all else, so that whatever these acknowledge had been written by the time that it is looked for.
         let cluster = self.clone();
-        let (mut acks, incomplete_journals) = self.host().unblock(move || cluster.read_journals()).await;
+        let mut journals = self.host().unblock(move || cluster.read_journals()).await;
         let survey = self.survey().await;
         let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
         self.catch_up(&survey, &crew, None, CATCH_UP_LIMIT).await;
-        let histories = self.histories(&crew.brokers).await;
-        let events = self.recent_events(usize::MAX);
-
-        let mut checked = Checked { incomplete_journals, ..Checked::default() };
-        for (topic, number, state) in survey.image.partitions() {
-            let compacted = self.topic_settings(&survey, topic).is_some_and(|topic| topic.cleanup_policy.compact);
-            let subject = Subject {
-                key: (topic.id, number),
-                name: TopicPartition::new(&topic.name, number),
-                state,
-                compacted,
-                events: &events,
-            };
-            let acks = acks.remove(&subject.key).unwrap_or_default();
-            self.check_partition(&survey, &subject, acks, &histories, &mut checked).await;
+        let (histories, without_journal) = self.histories(&crew.brokers).await;
+        for broker in without_journal {
+            journals.incomplete.entry(broker).or_insert_with(|| "The broker cannot write it; its log says why.".into());
         }
+
+        let image = survey.image.clone();
+        let mut round = Round { survey, histories, expected_down, checked: Checked::default(), is_blocked: false };
+        for (topic, number, state) in image.partitions() {
+            let compacted = self.topic_settings(&round.survey, topic).is_some_and(|it| it.cleanup_policy.compact);
+            let name = TopicPartition::new(&topic.name, number);
+            let subject = Subject { id: (topic.id, number), name, state, compacted };
+            let noted = journals.partitions.remove(&subject.id).unwrap_or_default();
+            if let Some(leader) = round.find_losses(&subject, noted) {
+                self.compare_replicas(&mut round, &subject, leader).await;
+            }
+        }
+        round.find_vanished(&mut journals, self.layout().foreign);
+
+        let advice = round.advice();
+        let Round { mut checked, is_blocked, .. } = round;
         checked.lost_records = checked.lost.iter().map(|loss| loss.records).sum();
         checked.lost.truncate(LOSSES_LISTED_MAX);
         if !checked.lost.is_empty() {
             let events = self.recent_events(usize::MAX);
-            checked.lost.iter_mut().for_each(|loss| losses::explain(loss, &events));
+            checked.lost.iter_mut().filter(|it| !it.topic_vanished).for_each(|loss| losses::explain(loss, &events));
         }
-        checked.ok = checked.lost.is_empty() && checked.diverged.is_empty();
-        checked.complete = checked.unjudged.is_empty() && checked.incomplete_journals.is_empty();
-        Checked { text: report::text(&checked), ..checked }
+        checked.incomplete_journals = journals.incomplete.keys().copied().collect();
+        let is_sound = checked.lost.is_empty() && checked.diverged.is_empty();
+        checked.ok = is_sound && journals.incomplete.is_empty() && checked.unjudged.iter().all(|it| it.expected);
+        checked.complete = journals.incomplete.is_empty() && checked.unjudged.is_empty();
+        checked.text = report::text(&checked, &journals.incomplete) + &advice;
+        (checked, is_blocked)
     }
 
-    async fn check_partition(
-        &self,
-        survey: &Survey,
-        subject: &Subject<'_>,
-        mut acks: Vec<Acked>,
-        histories: &Histories,
-        checked: &mut Checked,
-    ) {
-        let Subject { key, name, state, .. } = subject;
-        let unjudged = |broker, reason| Unjudged { partition: name.clone(), broker, reason };
-        let Some(leader) = state.leader else {
-            return checked.unjudged.push(unjudged(None, "it has no leader".to_owned()));
-        };
-        let Some(history) = histories.get(&(*key, leader)) else {
-            return checked.unjudged.push(unjudged(None, format!("its leader {}", absence(survey, leader))));
-        };
-        if acks.iter().any(|(_, ack)| ack.leader_epoch > state.leader_epoch) {
-            return checked.unjudged.push(unjudged(None, "its leader is changing".to_owned()));
-        }
-        let replicas: Vec<&History> =
-            state.replicas.iter().filter_map(|&broker| histories.get(&(*key, broker))).collect();
-        let mut history = history.clone();
-        if let Some(cleaned_to) = replicas.iter().filter_map(|replica| replica.cleaned_to).max() {
-            let acked = lineage::lowest(acks.iter().map(|(_, ack)| (ack.leader_epoch, ack.base_offset)));
-            let starts = lineage::lowest(losses::beginnings(name, subject.events).into_iter().chain(acked.clone()));
-            history = lineage::restore(&history, &replicas, &starts);
-            for (epoch, range) in lineage::doubts(&history, &acked, cleaned_to) {
-                // A batch that is left there is of an earlier epoch, which proves the loss.
-                if !self.holds_any(leader, name, &range).await {
-                    acks.retain(|(_, ack)| ack.leader_epoch != epoch || ack.base_offset >= range.end);
-                    let reason = format!(
-                        "compaction has left no sign of whether what was written in leader epoch {epoch} was kept"
-                    );
-                    checked.unjudged.push(unjudged(None, reason));
-                }
+    /// Also returns the brokers that say that they do not write their journals.
+    async fn histories(&self, brokers: &[BrokerId]) -> (Histories, Vec<BrokerId>) {
+        let asked = brokers.iter().map(|&broker| self.ask(NodeId::Broker(broker), &HistoriesRequest {}));
+        let (mut histories, mut without_journal) = (Histories::new(), Vec::new());
+        for (&broker, answer) in brokers.iter().zip(join_all(asked).await) {
+            let Ok(answer) = answer else { continue };
+            without_journal.extend((!answer.journal_is_written).then_some(broker));
+            for history in answer.replicas {
+                histories.insert(((history.topic_id, history.partition.partition), broker), history);
             }
         }
-        let (acknowledged, lost) = losses::find(acks, &history);
-        checked.partitions += 1;
-        checked.acknowledged += acknowledged;
-        checked.lost.extend(lost);
-
-        for &follower in state.replicas.iter().filter(|&&broker| broker != leader) {
-            let mut outcome = self.compare(survey, subject, [leader, follower], histories).await;
-            // Retention, the cleaner or a truncation may have moved on since the histories were taken.
-            if outcome != Ok(None) && histories.contains_key(&(*key, follower)) {
-                outcome =
-                    self.compare(survey, subject, [leader, follower], &self.histories(&[leader, follower]).await).await;
-            }
-            match outcome {
-                Ok(divergence) => checked.diverged.extend(divergence),
-                Err(reason) => checked.unjudged.push(unjudged(Some(follower), reason)),
-            }
-        }
-    }
-
-    /// The error says why the two cannot be compared.
-    async fn compare(
-        &self,
-        survey: &Survey,
-        subject: &Subject<'_>,
-        [leader, broker]: [BrokerId; 2],
-        histories: &Histories,
-    ) -> Result<Option<Divergence>, String> {
-        let history = |broker| histories.get(&(subject.key, broker)).ok_or_else(|| absence(survey, broker));
-        let (ours, theirs) = (history(leader)?, history(broker)?);
-        let (from, to) = (ours.log_start.max(theirs.log_start), ours.high_watermark.min(theirs.high_watermark));
-        let cleaned_to = ours.cleaned_to.max(theirs.cleaned_to);
-        if from >= to {
-            return Ok(None);
-        }
-        if cleaned_to.is_some_and(|cleaned_to| cleaned_to > to) {
-            return Err(format!("broker-{broker} or its leader has been compacted beyond the other's high watermark"));
-        }
-        let latest_only = subject.compacted || cleaned_to.is_some();
-        let request = DigestRequest { partition: subject.name.clone(), from, to, latest_only };
-        let (ours, theirs) = tokio::join!(biased; self.digest(leader, &request), self.digest(broker, &request));
-        Ok((ours? != theirs?).then_some(Divergence { partition: request.partition, broker, leader, from, to }))
-    }
-
-    /// Whether a replica still has a batch in `range`. False too if it does not say.
-    async fn holds_any(&self, broker: BrokerId, name: &TopicPartition, range: &Range<Offset>) -> bool {
-        let up_to = |to| DigestRequest { partition: name.clone(), from: range.start, to, latest_only: false };
-        let (of_none, of_all) =
-            (self.digest(broker, &up_to(range.start)).await, self.digest(broker, &up_to(range.end)).await);
-        matches!((of_none, of_all), (Ok(none), Ok(all)) if none != all)
-    }
-
-    async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<u64, String> {
-        let answer =
-            rpc::call(self.host(), self.layout().rpc_address(NodeId::Broker(broker)), request, DIGEST_LIMIT).await;
-        answer
-            .map_err(|error| error.to_string())
-            .flatten()
-            .map_err(|why| format!("broker-{broker} gave no digest: {why}"))
-    }
-
-    async fn histories(&self, brokers: &[BrokerId]) -> Histories {
-        let asked = brokers.iter().map(|&broker| async move {
-            let histories = self.ask(NodeId::Broker(broker), &HistoriesRequest {}).await.unwrap_or_default();
-            histories
-                .into_iter()
-                .map(move |history| (((history.topic_id, history.partition.partition), broker), history))
-        });
-        join_all(asked).await.into_iter().flatten().collect()
-    }
-
-    /// Every broker's acknowledgements, and the brokers of which some are missing.
-    fn read_journals(&self) -> (BTreeMap<Key, Vec<Acked>>, Vec<BrokerId>) {
-        let (mut acks, mut incomplete) = (BTreeMap::<Key, Vec<Acked>>::new(), Vec::new());
-        for (&broker, config) in &self.layout().brokers {
-            let journal = config.journal.as_ref().and_then(|dir| read_journal(&*self.disk(broker), dir).ok());
-            incomplete.extend(journal.as_ref().is_none_or(|journal| journal.incomplete).then_some(broker));
-            for ack in journal.unwrap_or_default().acks {
-                acks.entry((ack.topic_id, ack.partition)).or_default().push((broker, ack));
-            }
-        }
-        (acks, incomplete)
+        (histories, without_journal)
     }
 }
 
-fn absence(survey: &Survey, broker: BrokerId) -> String {
-    match survey.state(NodeId::Broker(broker)) {
-        NodeState::Running => format!("broker-{broker} does not answer for it"),
-        state => format!("broker-{broker} is {state}"),
+impl Round<'_> {
+    /// Returns the leader, if it could be asked.
+    fn find_losses(&mut self, subject: &Subject<'_>, mut noted: Noted) -> Option<BrokerId> {
+        let Subject { id, name, state, .. } = subject;
+        let led = state.leader.and_then(|leader| Some((leader, self.histories.get(&(*id, leader))?)));
+        let Some((leader, history)) = led else {
+            let may_lead = || state.isr.iter().chain(&state.elr).copied();
+            self.is_blocked |= may_lead().all(|broker| self.is_away(broker));
+            let reason =
+                state.leader.map_or("there is no leader".to_owned(), |it| format!("the leader {}", self.absence(it)));
+            self.cannot_judge(name, reason);
+            return None;
+        };
+        if noted.acks.iter().any(|(_, ack)| ack.leader_epoch > state.leader_epoch) {
+            self.cannot_judge(name, "the leader is changing".to_owned());
+            return None;
+        }
+        let replicas = Vec::from_iter(state.replicas.iter().filter_map(|&broker| self.histories.get(&(*id, broker))));
+        let may_be_compacted = subject.compacted || replicas.iter().any(|replica| replica.cleaned_to.is_some());
+        let lineage = lineage::trace(history, &replicas, &noted, may_be_compacted);
+        for epoch in &lineage.unknown {
+            self.is_blocked = true;
+            self.cannot_judge(name, format!("compaction has left no sign of whether leader epoch {epoch} was kept"));
+        }
+        noted.acks.retain(|(_, ack)| !lineage.unknown.contains(&ack.leader_epoch));
+        self.count(losses::find(name, noted.acks, &lineage.kept));
+        Some(leader)
+    }
+
+    /// Judges the partitions that the journals have and the metadata has not.
+    fn find_vanished(&mut self, journals: &mut Journals, journals_may_be_shared: bool) {
+        let image = self.survey.image.clone();
+        for ((topic, number), noted) in std::mem::take(&mut journals.partitions) {
+            let named = journals.topics.get(&topic);
+            let is_accounted_for = match named {
+                Some(named) => image.cluster_id.is_some_and(|ours| ours != named.cluster_id),
+                // Only version 1 leaves a topic unnamed, and deletions were not recorded then.
+                None => journals_may_be_shared || !image.knows_all_deleted_topics(),
+            };
+            if is_accounted_for || image.deleted_topics.contains(&topic) || noted.acks.is_empty() {
+                continue;
+            }
+            let name = TopicPartition::new(named.map_or_else(|| topic.to_string(), |it| it.name.clone()), number);
+            if self.survey.active_controller().is_none() {
+                self.cannot_judge(&name, "no node has it in its metadata, and no controller is active".to_owned());
+                continue;
+            }
+            let (sought, lost) = losses::find(&name, noted.acks, &BTreeMap::new());
+            self.count((sought, lost.into_iter().map(|loss| Loss { topic_vanished: true, ..loss }).collect()));
+        }
+    }
+
+    /// Empty unless a broker that is away keeps something from being judged.
+    fn advice(&self) -> String {
+        let unjudged = &self.checked.unjudged;
+        let replicas = |it: &Unjudged| self.survey.image.partition(&it.partition).map(|state| state.replicas.clone());
+        let concerned = unjudged.iter().filter_map(replicas).flatten();
+        let away = BTreeSet::from_iter(concerned.filter(|&broker| self.is_away(broker)));
+        if away.is_empty() || !self.is_blocked {
+            return String::new();
+        }
+        report::advice(&away, unjudged.iter().all(|it| it.broker.is_some()))
+    }
+
+    fn count(&mut self, (acknowledged, lost): (u64, Vec<Loss>)) {
+        self.checked.partitions += 1;
+        self.checked.acknowledged += acknowledged;
+        self.checked.lost.extend(lost);
+    }
+
+    fn cannot_judge(&mut self, name: &TopicPartition, reason: String) {
+        self.checked.unjudged.push(Unjudged { partition: name.clone(), broker: None, reason, expected: false });
+    }
+
+    fn cannot_compare(&mut self, name: &TopicPartition, broker: BrokerId, reason: String) {
+        let is_running = self.survey.state(NodeId::Broker(broker)) == NodeState::Running;
+        let expected = !is_running && self.expected_down.contains(&broker);
+        self.is_blocked |= !expected && self.is_away(broker);
+        self.checked.unjudged.push(Unjudged { partition: name.clone(), broker: Some(broker), reason, expected });
+    }
+
+    /// Whether it will stay so until somebody acts.
+    fn is_away(&self, broker: BrokerId) -> bool {
+        matches!(self.survey.state(NodeId::Broker(broker)), NodeState::Down | NodeState::Paused)
+    }
+
+    fn absence(&self, broker: BrokerId) -> String {
+        match self.survey.state(NodeId::Broker(broker)) {
+            NodeState::Running => format!("broker-{broker} does not answer for it"),
+            state => format!("broker-{broker} is {state}"),
+        }
     }
 }

@@ -1,0 +1,106 @@
+//! A journal's files.
+//!
+//! A journal is a directory of `acks.N` files. Each begins with a line that gives its version. In
+//! version 2 the newest file holds everything: when it has grown, the broker merges its entries into
+//! the next file and removes it. In version 1 each file went on from the one before, and a missing
+//! number meant missing entries.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tercet_host::Disk;
+use tercet_ids::{LeaderEpoch, Uuid};
+
+use super::entry::{Ack, Entry, EpochStart, NoEntry, PartitionId, TopicName, VERSION_1_BYTES};
+
+const HEADER: &[u8] = b"tercet acks 2\n";
+const HEADER_1: &[u8] = b"tercet acks 1\n";
+const HEADER_OF_ANY_VERSION: &[u8] = b"tercet acks ";
+/// Room for some ten million leader epochs.
+const FILE_BYTES_MAX: u64 = 1 << 30;
+/// A running broker may replace the file while it is being read.
+const READ_TRIES: usize = 8;
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Journal {
+    /// Version 1 named no topics.
+    pub topics: BTreeMap<Uuid, TopicName>,
+    pub epochs: BTreeMap<(PartitionId, LeaderEpoch), EpochStart>,
+    pub acks: Vec<Ack>,
+    /// Some entries are missing.
+    pub incomplete: bool,
+}
+
+impl Journal {
+    /// Reads a broker's journal, whether or not the broker runs. One that was never written is empty.
+    pub fn read(disk: &dyn Disk, dir: &Path) -> io::Result<Self> {
+        let read = || Self::read_files(disk, dir, &journal_files(disk, dir)?);
+        let is_settled = |read: &io::Result<Self>| !read.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
+        std::iter::repeat_with(read).take(READ_TRIES).find(is_settled).unwrap_or_else(read)
+    }
+
+    fn read_files(disk: &dyn Disk, dir: &Path, numbers: &[u64]) -> io::Result<Self> {
+        let mut journal = Self::default();
+        for (index, &number) in numbers.iter().enumerate().rev() {
+            let path = journal_file(dir, number);
+            let content = disk.read(&path, FILE_BYTES_MAX)?;
+            if let Some(entries) = content.strip_prefix(HEADER) {
+                journal.add_all(entries);
+                break;
+            } else if let Some(entries) = content.strip_prefix(HEADER_1) {
+                entries.as_chunks::<VERSION_1_BYTES>().0.iter().for_each(|it| journal.add(Entry::from_version_1(it)));
+                journal.incomplete |= number != index as u64;
+            } else if content.starts_with(HEADER_OF_ANY_VERSION) && content.contains(&b'\n') {
+                let problem = format!("{} was written by a later version of Tercet; use that one", path.display());
+                return Err(io::Error::new(io::ErrorKind::Unsupported, problem));
+            } else {
+                journal.incomplete = true;
+            }
+        }
+        Ok(journal)
+    }
+
+    fn add_all(&mut self, mut entries: &[u8]) {
+        loop {
+            match Entry::take(&mut entries) {
+                Ok(entry) => self.add(entry),
+                Err(NoEntry::End) => return,
+                Err(NoEntry::Damaged) => return self.add(Entry::Gap),
+            }
+        }
+    }
+
+    pub fn add(&mut self, entry: Entry) {
+        match entry {
+            Entry::Gap => self.incomplete = true,
+            Entry::Topic(id, name) => drop(self.topics.insert(id, name)),
+            // A log that retention has emptied notes its epoch again, from a later offset.
+            Entry::Epoch(partition, epoch, start) => drop(self.epochs.entry((partition, epoch)).or_insert(start)),
+            Entry::Ack(ack) => self.acks.push(ack),
+        }
+    }
+
+    /// The content of a file that holds this journal.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let gap = self.incomplete.then_some(Entry::Gap);
+        let topics = self.topics.iter().map(|(&id, name)| Entry::Topic(id, name.clone()));
+        let epochs = self.epochs.iter().map(|(&(partition, epoch), &start)| Entry::Epoch(partition, epoch, start));
+        let acks = self.acks.iter().copied().map(Entry::Ack);
+        let mut bytes = HEADER.to_vec();
+        gap.into_iter().chain(topics).chain(epochs).chain(acks).for_each(|entry| entry.put(&mut bytes));
+        bytes
+    }
+}
+
+/// The numbers of a journal's files, ascending.
+pub fn journal_files(disk: &dyn Disk, dir: &Path) -> io::Result<Vec<u64>> {
+    let names = if disk.exists(dir)? { disk.list(dir)? } else { Vec::new() };
+    let mut numbers: Vec<u64> = names.iter().filter_map(|name| name.strip_prefix("acks.")?.parse().ok()).collect();
+    numbers.sort_unstable();
+    Ok(numbers)
+}
+
+pub fn journal_file(dir: &Path, number: u64) -> PathBuf {
+    dir.join(format!("acks.{number}"))
+}

@@ -1,0 +1,125 @@
+//! `check` passes only what it has judged, and judges all that was acknowledged.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::support::{LiveCluster, Outcome, Ran, Sandbox, VirtualCluster, simulate, with_orders};
+
+async fn run(cluster: &VirtualCluster, lines: &str) {
+    for line in lines.split("; ") {
+        cluster.run(line).await.ok();
+    }
+}
+
+#[track_caller]
+fn failed(ran: Ran) -> Value {
+    let checked: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!((ran.code, &checked["ok"]), (1, &json!(false)), "{checked}");
+    checked
+}
+
+#[track_caller]
+fn says(checked: &Value, phrase: &str) {
+    assert!(checked["text"].as_str().unwrap().contains(phrase), "{phrase:?} is not in {}", checked["text"]);
+}
+
+#[test]
+fn a_healthy_cluster_with_no_writes_passes() {
+    simulate(1, async |cluster| run(cluster, "check; topics --create --topic orders; check").await);
+}
+
+#[test]
+fn a_cluster_with_no_broker_left_does_not_pass_whatever_was_expected() {
+    simulate(1, async |cluster| {
+        run(cluster, "load t; wipe 1; wipe 2; wipe 3").await;
+        for line in ["check --json", "check --json --expect-down 1,2,3"] {
+            let checked = failed(cluster.run(line).await);
+            says(&checked, "t-0 could not be judged");
+            says(&checked, "Run `heal` and `wait healthy` first.");
+        }
+    });
+}
+
+#[test]
+fn a_broker_that_is_away_fails_the_check_unless_it_was_expected() {
+    for fault in ["kill", "pause", "wipe"] {
+        with_orders(async |cluster| {
+            run(cluster, &format!("load orders; load orders --group g; {fault} leader:orders-0")).await;
+            let checked = failed(cluster.run("check --json").await);
+            assert!(checked["text"].as_str().unwrap().lines().count() < 6, "{}", checked["text"]);
+
+            // This one waits for the failover.
+            let checked = cluster.run("check --json --expect-down broker-1").await.json();
+            assert_eq!([&checked["complete"], &checked["acknowledged"]], [&json!(false), &json!(10)]);
+            says(&checked, "orders-0 and 50 more: a replica was not compared");
+            says(&failed(cluster.run("check --json --expect-down 2").await), "`check --expect-down 1`");
+            cluster.run("check --expect-down 4").await.fails(2, &["no broker-4"]);
+        });
+    }
+}
+
+#[test]
+fn expecting_a_broker_to_be_down_excuses_no_loss() {
+    with_orders(async |cluster| {
+        run(cluster, "load orders; stall followers:orders-0; load orders --acks 1 --count 3; kill 1").await;
+        assert_eq!(failed(cluster.run("check --json --expect-down 1").await)["lost_records"], 3);
+    });
+}
+
+#[test]
+fn retention_neither_hides_a_loss_nor_is_one() {
+    with_orders(async |cluster| {
+        run(cluster, "load orders; stop 1; load orders; heal; wait healthy; warp 8d; wait log-start orders-0 20").await;
+        assert_eq!(cluster.run("check --json").await.json()["acknowledged"], 20);
+
+        run(cluster, "stall followers:orders-0; load orders --acks 1 --count 3; kill leader:orders-0").await;
+        run(cluster, "wait isr orders-0 --size 2; heal; wait healthy; load orders --acks 0").await;
+        run(cluster, "wait high-watermark orders-0 30; warp 8d; wait log-start orders-0 30; stop leader:orders-0")
+            .await;
+        run(cluster, "heal; wait healthy; load orders").await;
+        let checked = failed(cluster.run("check --json").await);
+        assert_eq!([&checked["acknowledged"], &checked["lost_records"]], [33, 3], "{checked}");
+        says(&checked, "offsets 20 to 22");
+    });
+}
+
+#[test]
+fn a_deleted_topic_is_no_loss_even_if_its_leader_never_heard_of_that() {
+    with_orders(async |cluster| {
+        run(cluster, "load orders; kill 1; wait leader orders-0 --not 1; topics --delete --topic orders").await;
+        run(cluster, "check; topics --create --topic orders --replica-assignment 2; heal; wait healthy; check").await;
+    });
+}
+
+#[test]
+fn a_topic_that_vanished_without_being_deleted_is_lost() {
+    let sandbox = Sandbox::new();
+    sandbox.run("up --detach --port 0 --controllers 1").ok();
+    sandbox.run("down").ok();
+    sandbox.bash("cp -a cluster/controller-1 backup").ok();
+    sandbox.run("up --detach --port 0").ok();
+    sandbox.run("load orders").ok();
+    sandbox.run("down").ok();
+    sandbox.bash("rm -r cluster/controller-1 cluster/broker-? && mv backup cluster/controller-1").ok();
+    sandbox.run("up --detach --port 0").ok();
+
+    let checked = failed(sandbox.run("check --json"));
+    let loss = &checked["lost"][0];
+    assert_eq!(
+        [&loss["partition"], &loss["records"], &loss["topic_vanished"]],
+        [&json!("orders-0"), &json!(10), &json!(true)]
+    );
+    says(&checked, "its topic was never deleted");
+}
+
+#[test]
+fn a_damaged_replica_with_no_other_to_compare_does_not_pass() {
+    let cluster = LiveCluster::start("--brokers 1 --controllers 1");
+    cluster.run("load orders").ok();
+    let path = cluster.sandbox.dir.join("broker-1/orders-0/00000000000000000000.log");
+    let mut log = fs::read(&path).unwrap();
+    log[100] ^= 1;
+    fs::write(&path, log).unwrap();
+    says(&failed(cluster.run("check --json")), "damaged");
+}
