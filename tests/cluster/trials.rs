@@ -60,11 +60,42 @@ fn a_brokers_limit_on_size_is_not_taken_for_a_loss() {
 }
 
 #[test]
+fn a_tombstone_that_expired_is_not_taken_for_a_loss() {
+    Sandbox::new().run("sim --seed 92028 --duration 5m --set log.cleaner.delete.retention.ms=0").ok();
+}
+
+#[test]
+fn a_brokers_default_policy_does_not_change_the_trials_topics() {
+    Sandbox::new().run("sim --duration 20s --set log.cleanup.policy=compact --set log.roll.ms=1000").ok();
+}
+
+#[test]
+fn settings_that_stop_the_load_are_refused_and_accuse_nobody() {
+    Sandbox::new().run("sim --duration 5s --set message.max.bytes=10").fails(2, &["even with no faults", "--set"]);
+}
+
+#[test]
+fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
+    let again = "'topics --delete --topic mine', 'topics --create --topic mine --replica-assignment 2', 'sleep 2s'";
+    let steps = format!("['topics --create --topic mine --replica-assignment 1', 'load mine', {again}, 'warp 2d']");
+    for (trial, steps) in [
+        ("segment_bytes = 400\nduration = '4m'\nretention = '1h'", "['status']"),
+        ("segment_bytes = 200\nduration = '1m'\nretention = '0s'", "['status']"),
+        ("duration = '40s'", &steps),
+    ] {
+        let sandbox = Sandbox::new();
+        let file = format!("title = 'Sound'\n[trial]\n{trial}\n[[step]]\ntitle = 'One'\nat = '20s'\nrun = {steps}\n");
+        fs::write(sandbox.root().join("sound.toml"), file).unwrap();
+        assert!(sandbox.run("run sound.toml").ok().contains("Seed 1 passed"));
+    }
+}
+
+#[test]
 fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
     let scenarios = Vec::from_iter((1..=20).map(|seed| Trial::new(seed).scenario().unwrap()));
     assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);
     let files = Vec::from_iter(scenarios.iter().map(|scenario| scenario.to_toml()));
-    let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule";
+    let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule --delete";
     for kind in kinds.split(' ') {
         assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
     }

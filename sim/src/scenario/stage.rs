@@ -17,7 +17,7 @@ impl Scenario {
         seed: u64,
         story: impl AsyncFnOnce(&VirtualCluster) -> T,
     ) -> Result<(T, Option<Verdict>), Error> {
-        trial::setup(self, seed).play(async |cluster| {
+        self.cluster.setup(seed).play(async |cluster| {
             let Some(spec) = &self.trial else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };

@@ -34,8 +34,6 @@ pub struct Setup {
     pub controllers: u16,
     /// These also say how many brokers there are.
     pub settings: StaticSettings,
-    /// Whether brokers note each acknowledgement for `check`, which here takes memory.
-    pub journals: bool,
 }
 
 pub struct VirtualCluster {
@@ -56,7 +54,7 @@ pub struct Ran {
 impl Setup {
     /// Three brokers and three controllers, with the default settings.
     pub fn new(seed: u64) -> Self {
-        Self { seed, controllers: 3, settings: StaticSettings::default(), journals: true }
+        Self { seed, controllers: 3, settings: StaticSettings::default() }
     }
 
     /// Starts the cluster, plays `story` once it is ready, and then drops it all. Time passes only
@@ -85,7 +83,7 @@ impl Setup {
         let broker = |id| BrokerConfig {
             id,
             cluster_id: Some(cluster_id),
-            journal: self.journals.then(|| Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
+            journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             log_root: DATA_DIR.into(),
             client: endpoint(NodeId::Broker(id), CLIENT_PORT),
             other_listeners: Default::default(),

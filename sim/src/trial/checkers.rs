@@ -1,19 +1,21 @@
 //! The properties that a trial must keep. Each is judged only from what clients and the supervisor see.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
 use tercet_proto::events::{Event, EventKind};
+use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::{NodeId, ReplicaView};
 
 use super::ledger::{Ledger, Seen, keep_last};
 use super::watch::Fnv;
-use crate::simulated::VirtualCluster;
+use super::workload::PARTITIONS;
+use crate::control::{Checked, Divergence};
 
 pub const NONE_LOST: &str = "no-acknowledged-record-lost";
 pub const RECOVERS: &str = "recovers-once-healed";
+pub const REPLICAS_AGREE: &str = "replicas-agree";
 const IN_ORDER: &str = "no-duplicate-or-reordering";
 const WHOLE_SEGMENTS: &str = "retention-takes-whole-eligible-segments";
 /// How many of a partition's leader epochs and segments are remembered.
@@ -48,11 +50,13 @@ pub struct Judge {
     /// The first violation of each property.
     found: BTreeMap<&'static str, String>,
     acked: u64,
+    /// By how much the steps have aged what is stored.
+    warped_ms: i64,
     seen: Fnv,
 }
 
 impl Judge {
-    fn violated(&mut self, property: &'static str, detail: String) {
+    pub fn violated(&mut self, property: &'static str, detail: String) {
         self.found.entry(property).or_insert(detail);
     }
 
@@ -91,6 +95,10 @@ impl Judge {
         self.known(partition).records.sending(at_ms)
     }
 
+    pub fn sending_tombstone(&mut self, partition: &TopicPartition, key: u8, number: u32, at_ms: i64) {
+        self.known(partition).records.sending_tombstone(key, number, at_ms);
+    }
+
     pub fn acknowledged(&mut self, partition: &TopicPartition, number: u32, offset: Offset) {
         self.acked += 1;
         self.seen.add(&offset.0.to_be_bytes());
@@ -107,8 +115,17 @@ impl Judge {
         }
     }
 
-    /// `held` is all that the partition still has, and `end` its high watermark.
-    pub fn read_to_the_end(&mut self, partition: &TopicPartition, held: &[Seen], end: Offset, compacted: bool) {
+    /// `held` is all that the partition still has, and `end` its high watermark. If it is compacted,
+    /// `tombstones_expired_ms` is the time up to which the cleaner may have removed tombstones.
+    pub fn read_to_the_end(
+        &mut self,
+        partition: &TopicPartition,
+        held: &[Seen],
+        end: Offset,
+        tombstones_expired_ms: Option<i64>,
+    ) {
+        let compacted = tombstones_expired_ms.is_some();
+        let expired_ms = tombstones_expired_ms.map(|at_ms| at_ms.saturating_add(self.warped_ms));
         held.iter().for_each(|&seen| self.consumed(partition, seen));
         // What retention has since deleted is judged by what consumers saw while it was there.
         let start = held.first().map_or(end, |first| first.offset);
@@ -118,7 +135,7 @@ impl Judge {
         let found = [
             (NONE_LOST, known.records.lost(is_gone)),
             (IN_ORDER, known.records.out_of_order()),
-            ("compaction-keeps-latest", known.records.compacted_away(held).filter(|_| compacted)),
+            ("compaction-keeps-latest", expired_ms.and_then(|at_ms| known.records.compacted_away(held, at_ms))),
             (WHOLE_SEGMENTS, known.cut_inside_a_segment()),
         ];
         self.violated_in(partition, found);
@@ -126,6 +143,8 @@ impl Judge {
 
     pub fn event(&mut self, event: &Event) {
         match &event.kind {
+            kind if kind.partition().is_some_and(|partition| !is_permanent(partition)) => {}
+            EventKind::Warped { by_ms } => self.warped_ms = self.warped_ms.saturating_add(*by_ms),
             EventKind::BecameLeader { partition, leader_epoch, .. } => {
                 let first = *self.known(partition).leaders.entry(*leader_epoch).or_insert(event.node);
                 if let Some((first, second)) = first.zip(event.node).filter(|(first, second)| first != second) {
@@ -150,6 +169,9 @@ impl Judge {
 
     /// A leader's high watermark never falls within its epoch.
     pub fn high_watermark(&mut self, replica: &ReplicaView) {
+        if !is_permanent(&replica.partition) {
+            return;
+        }
         let (now, known) = ((replica.leader_epoch, replica.high_watermark), self.known(&replica.partition));
         let before = known.high_watermark;
         if replica.is_leader {
@@ -164,6 +186,7 @@ impl Judge {
 
     /// Retention has deleted nothing that was written after `expired_before_ms`.
     pub fn retention(&mut self, replica: &ReplicaView, expired_before_ms: i64) {
+        let expired_before_ms = expired_before_ms.saturating_add(self.warped_ms);
         let (known, start) = (self.known(&replica.partition), replica.log_start);
         if start == Offset(0) {
             return;
@@ -191,6 +214,19 @@ impl Judge {
         }
     }
 
+    /// Takes what `check` found in the partitions of which `counts` holds.
+    pub fn checked(&mut self, checked: &Checked, counts: impl Fn(&TopicPartition) -> bool) {
+        if let Some(loss) = checked.lost.iter().find(|it| counts(&it.partition)) {
+            let detail = format!("`check` misses offsets {} to {}", loss.first_offset, loss.last_offset);
+            self.violated_in(&loss.partition, [(NONE_LOST, Some(detail))]);
+        }
+        if let Some(found) = checked.diverged.iter().find(|it| counts(&it.partition)) {
+            let Divergence { partition, broker, leader, from, to } = found;
+            let detail = format!("broker-{broker} differs from its leader, broker-{leader}, between {from} and {to}");
+            self.violated_in(partition, [(REPLICAS_AGREE, Some(detail))]);
+        }
+    }
+
     pub fn recovery(&mut self, outcome: Result<(), String>) {
         outcome.unwrap_or_else(|detail| self.violated(RECOVERS, detail));
     }
@@ -203,13 +239,7 @@ impl Known {
     }
 }
 
-/// Replicas agree below the high watermark.
-pub async fn compare_replicas(cluster: &VirtualCluster, judge: &RefCell<Judge>) {
-    let difference = match cluster.attached().control.check(&Default::default()).await {
-        Ok(report) => report.diverged.first().map(|first| serde_json::json!(first).to_string()),
-        Err(error) => Some(format!("the replicas could not be compared: {error}")),
-    };
-    if let Some(detail) = difference {
-        judge.borrow_mut().violated("replicas-agree", detail);
-    }
+/// Other topics may be deleted and made again, and their epochs and offsets then start afresh under the same name.
+fn is_permanent(partition: &TopicPartition) -> bool {
+    is_internal_topic(&partition.topic) || PARTITIONS.iter().any(|&(topic, _)| topic == partition.topic)
 }

@@ -31,6 +31,8 @@ pub struct Ledger {
     consumed: BTreeMap<Offset, u32>,
     /// By key, the last record that consumers got, however old.
     latest: BTreeMap<u8, Seen>,
+    /// When each tombstone was sent, by key and number, until consumers get a later record of its key.
+    tombstones: BTreeMap<u8, BTreeMap<u32, i64>>,
 }
 
 impl Ledger {
@@ -39,6 +41,10 @@ impl Ledger {
         let number = self.sent.last_key_value().map_or(0, |(last, _)| last + 1);
         self.sent.insert(number, Sent { at_ms, acked_at: None });
         number
+    }
+
+    pub fn sending_tombstone(&mut self, key: u8, number: u32, at_ms: i64) {
+        self.tombstones.entry(key).or_default().insert(number, at_ms);
     }
 
     pub fn acknowledged(&mut self, number: u32, offset: Offset) {
@@ -50,6 +56,7 @@ impl Ledger {
         let latest = self.latest.entry(seen.key).or_insert(seen);
         if seen.offset >= latest.offset {
             *latest = seen;
+            self.tombstones.entry(seen.key).and_modify(|sent| sent.retain(|&number, _| number >= seen.number));
         }
         self.consumed.insert(seen.offset, seen.number)
     }
@@ -97,10 +104,14 @@ impl Ledger {
         None
     }
 
-    /// No run is long enough for a tombstone to expire, so each key's latest record must be in `held`.
-    pub fn compacted_away(&self, held: &[Seen]) -> Option<String> {
+    /// Each key's latest record must be in `held`, unless a tombstone for it was sent before `expired_before_ms`.
+    /// Consumers may never have seen that tombstone.
+    pub fn compacted_away(&self, held: &[Seen], expired_before_ms: i64) -> Option<String> {
         let kept: BTreeMap<u8, Offset> = held.iter().map(|seen| (seen.key, seen.offset)).collect();
-        let Seen { offset, number, .. } = self.latest.values().find(|it| kept.get(&it.key) < Some(&it.offset))?;
+        let may_be_deleted =
+            |key| self.tombstones.get(&key).is_some_and(|sent| sent.values().any(|&at_ms| at_ms <= expired_before_ms));
+        let is_missing = |it: &&Seen| kept.get(&it.key) < Some(&it.offset) && !may_be_deleted(it.key);
+        let Seen { offset, number, .. } = self.latest.values().find(is_missing)?;
         Some(format!("record {number} at offset {offset} is gone, and nothing later has its key"))
     }
 }

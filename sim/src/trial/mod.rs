@@ -2,6 +2,7 @@
 //! nodes' insides. A seed picks a scenario, and playing that scenario is the trial, so one that has
 //! been saved replays exactly.
 
+mod audits;
 mod checkers;
 pub mod command;
 mod dice;
@@ -30,12 +31,10 @@ use crate::commands::Look;
 use crate::commands::text::counted;
 use crate::control::Error;
 use crate::scenario::{Player, Scenario};
-use crate::simulated::{Setup, VirtualCluster};
+use crate::simulated::VirtualCluster;
 
 /// How long a healed cluster has to serve again. Clients that were cut off take 30 s to notice.
 const RECOVERY_LIMIT: Duration = Duration::from_secs(150);
-/// The brokers' journals grow with each write, and no checker needs them, so a longer trial has none.
-const JOURNALED_MAX: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Verdict {
@@ -56,16 +55,10 @@ pub async fn beside(cluster: &VirtualCluster, spec: &TrialSpec, steps: impl Futu
     watched(cluster, spec, steps, Watcher::new(false)).await
 }
 
-/// The cluster that a scenario plays on.
-pub fn setup(scenario: &Scenario, seed: u64) -> Setup {
-    let journals = scenario.trial.as_ref().is_none_or(|spec| spec.duration <= JOURNALED_MAX);
-    Setup { journals, ..scenario.cluster.setup(seed) }
-}
-
 /// Plays a scenario to nobody. Call this outside any async runtime.
 fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
     let spec = scenario.trial.clone().unwrap_or_default();
-    setup(scenario, spec.seed).play(async |cluster| {
+    scenario.cluster.setup(spec.seed).play(async |cluster| {
         let mut finished = false;
         let steps = async {
             finished = Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await;
@@ -93,13 +86,15 @@ async fn watched(
         cluster.run("heal").await;
         let recovered = host.timeout(RECOVERY_LIMIT, workload.finish()).await;
         let unmet = recovered.unwrap_or_else(|_| Err(workload.awaited()));
+        let has_recovered = unmet.is_ok();
         judge.borrow_mut().recovery(unmet);
-        checkers::compare_replicas(cluster, &judge).await;
+        audits::at_the_end(cluster, &judge, has_recovered).await;
     };
     tokio::select! {
         biased;
         () = story => {}
         never = workload.run() => match never {},
+        never = audits::of_each_recreated_topic(cluster, &judge) => match never {},
         never = watch::watch(cluster, spec, &watcher, &judge) => match never {},
     }
     let (mut judge, mut watcher) = (judge.take(), watcher.take());

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tercet_admin::Acks;
 use tercet_settings::{Overrides, StaticSettings, Timing};
 
+use super::checkers::RECOVERS;
 use super::dice::Dice;
 use super::schedule::{self, Strike};
 use super::{TrialSpec, Verdict, judge};
@@ -29,7 +30,18 @@ impl Trial {
 
     /// Call this outside any async runtime.
     pub fn run(&self) -> Result<Verdict, Error> {
-        judge(&self.scenario()?, self.keep_trace)
+        let scenario = self.scenario()?;
+        let verdict = judge(&scenario, self.keep_trace)?;
+        if !self.settings.is_empty() && stuck(&verdict).is_some() {
+            // The cluster is not to blame if the settings keep the clients from working at all.
+            let spec = scenario.trial.clone().map(|spec| TrialSpec { duration: Duration::ZERO, ..spec });
+            let without_faults = judge(&Scenario { trial: spec, steps: Vec::new(), ..scenario }, false)?;
+            if let Some(detail) = stuck(&without_faults) {
+                let problem = format!("with these settings the load cannot run even with no faults ({detail})");
+                return Err(Error::invalid(format!("{problem}; leave out the --set that stops it")));
+            }
+        }
+        Ok(verdict)
     }
 
     pub fn scenario(&self) -> Result<Scenario, Error> {
@@ -61,6 +73,10 @@ impl Trial {
             ..Scenario::default()
         })
     }
+}
+
+fn stuck(verdict: &Verdict) -> Option<&str> {
+    verdict.violations.iter().find(|violation| violation.property == RECOVERS).map(|violation| &*violation.detail)
 }
 
 /// A role that nobody has just now is no target, so a line may fail, and its fault is passed over.

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use super::dice::Dice;
-use super::workload::{EVENTS, GROUP, PARTITIONS};
+use super::workload::{EVENTS, GROUP, PARTITIONS, RECREATED};
 
 const MEAN_GAP_MS: u64 = 12_000;
 /// Longer than a broker's session and than a follower may lag, which are two seconds each.
@@ -28,11 +28,12 @@ pub fn pick(dice: &mut Dice, duration: Duration) -> Vec<Strike> {
         if at >= duration {
             return strikes;
         }
-        let (title, line) = match dice.below(28) {
+        let (title, line) = match dice.below(30) {
             0..2 => ("A leader fails with writes on their way", dice.failover()),
             2..4 => ("A leader fails as a follower rejoins", dice.rejoin()),
             4..6 => ("Only a broker that fell behind is left", dice.straggler()),
             6..8 => ("A broker of a healthy cluster loses data", dice.data_loss()),
+            8..10 => ("A topic is deleted and made again while a broker is away", dice.recreation()),
             _ => {
                 let (title, fault) = dice.single();
                 (title, format!("{fault} --for {}ms", dice.span_ms()))
@@ -133,6 +134,29 @@ impl Dice {
             _ => format!("powercut {broker} --torn"),
         };
         format!("heal && wait healthy && {fault} && sleep {ms}ms && heal && wait healthy")
+    }
+
+    /// The broker comes back with a log of the old topic, which it must not take for the new one's.
+    fn recreation(&mut self) -> String {
+        let broker = format!("broker-{}", 1 + self.below(3));
+        let fault = self.pick(["kill", "stop", "pause", "isolate", "powercut", "powercut --torn", "powercut --torn"]);
+        let create = format!("topics --create --if-not-exists --topic {RECREATED} --replica-assignment 1:2:3");
+        let delete = format!("topics --delete --topic {RECREATED}");
+        // Another size each time, so that no two topics have the same records.
+        let [before, after] = [0, 50].map(|least| {
+            format!("load {RECREATED} --count {} --size {}", 1 + self.below(20), least + 1 + self.below(50))
+        });
+        let lines = [
+            "heal && wait healthy",
+            &create,
+            &before,
+            &format!("{fault} {broker}"),
+            &format!("sleep {}ms", self.noticed_ms()),
+            &delete,
+            &create,
+            &after,
+        ];
+        lines.join(" && ") + "; heal && wait healthy"
     }
 
     /// The followers hold more than they know to be committed, and the next leader may fail as well.

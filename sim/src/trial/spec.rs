@@ -9,7 +9,6 @@ use tercet_admin::Acks;
 
 use crate::commands::units;
 
-/// Longer, and tombstones would expire, which the checkers do not allow for.
 pub(super) const DURATION_MAX: Duration = Duration::from_secs(20 * 3600);
 /// A key is one byte, and the rest of its values are for keys that are seldom written.
 const KEYS: RangeInclusive<u64> = 1..=128;

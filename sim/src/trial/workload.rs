@@ -12,6 +12,7 @@ use tercet_admin::{
 };
 use tercet_host::Host;
 use tercet_ids::{Offset, TopicPartition};
+use tercet_proto::launch::BrokerConfig;
 
 use super::TrialSpec;
 use super::checkers::Judge;
@@ -25,6 +26,8 @@ pub const EVENTS: &str = "events";
 /// Compacted.
 const TABLE: &str = "table";
 pub const PARTITIONS: [(&str, i32); 2] = [(EVENTS, 4), (TABLE, 2)];
+/// Steps delete it, make it again and write to it.
+pub const RECREATED: &str = "recreated";
 pub const GROUP: &str = "readers";
 
 /// For each partition. With six, that is 24 records a second.
@@ -33,6 +36,8 @@ const MEAN_PAUSE_MS: u64 = 250;
 const BATCH_RECORDS: usize = 4;
 const OVERDUE_MAX: usize = 24;
 const POLL: Duration = Duration::from_secs(1);
+/// A reader that gets records as old as this has fallen behind, and does not pause.
+const BEHIND_MS: i64 = 5000;
 const COUNTER_GROUP: &str = "counter";
 
 pub struct Workload<'a> {
@@ -67,13 +72,13 @@ impl<'a> Workload<'a> {
         judge: &'a RefCell<Judge>,
     ) -> Result<Self, Error> {
         for (name, count) in PARTITIONS {
-            let cleanup = match name {
-                TABLE => ("cleanup.policy", "compact".to_owned()),
-                _ => ("retention.ms", spec.retention.as_millis().to_string()),
-            };
-            // The checkers judge retention by age alone, so a broker's limit on size must not apply.
-            let unlimited = ("retention.bytes", "-1".to_owned());
-            let configs = [cleanup, unlimited, ("internal.segment.bytes", spec.segment_bytes.to_string())];
+            // The checkers judge each topic by its policy, and retention by age alone, whatever the brokers' defaults.
+            let configs = [
+                ("cleanup.policy", if name == TABLE { "compact" } else { "delete" }.to_owned()),
+                ("retention.ms", spec.retention.as_millis().to_string()),
+                ("retention.bytes", "-1".to_owned()),
+                ("internal.segment.bytes", spec.segment_bytes.to_string()),
+            ];
             let configs = configs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
             let created = cluster
                 .client()
@@ -133,9 +138,13 @@ impl<'a> Workload<'a> {
         // A key that is seldom written has its latest value where the cleaner has been many times.
         let keys = if dice.below(40) == 0 { 256 } else { self.spec.keys };
         let is_tombstone = partition.topic == TABLE && dice.below(10) == 0;
+        let key = dice.below(keys) as u8;
+        if is_tombstone {
+            self.judge.borrow_mut().sending_tombstone(partition, key, number, self.host().wall_ms());
+        }
         Record {
             partition: Some(partition.partition),
-            key: Some(vec![dice.below(keys) as u8].into()),
+            key: Some(vec![key].into()),
             value: (!is_tombstone).then(|| number.to_string().into()),
             headers: vec![("n".into(), Some(number.to_be_bytes().to_vec().into()))],
             timestamp: Some(self.host().wall_ms()),
@@ -149,12 +158,12 @@ impl<'a> Workload<'a> {
         consumer
     }
 
-    async fn observe(&self, polled: Result<Vec<ConsumedRecord>, tercet_admin::Error>) {
-        match polled {
-            Ok(records) => {
-                records.iter().for_each(|record| self.judge.borrow_mut().consumed(&record.partition, seen(record)))
-            }
-            Err(_) => self.host().sleep(POLL).await,
+    /// A fetch returns one segment at most, so with small segments a reader that always paused would never catch up.
+    async fn observe(&self, polled: Result<Vec<ConsumedRecord>, tercet_admin::Error>, pause: Duration) {
+        let Ok(records) = polled else { return self.host().sleep(POLL + pause).await };
+        records.iter().for_each(|record| self.judge.borrow_mut().consumed(&record.partition, seen(record)));
+        if records.iter().all(|record| self.host().wall_ms() - record.timestamp < BEHIND_MS) {
+            self.host().sleep(pause).await;
         }
     }
 
@@ -162,8 +171,7 @@ impl<'a> Workload<'a> {
     async fn follow(&self) -> Infallible {
         let mut consumer = self.consumer(&partitions(), POLL);
         loop {
-            self.observe(consumer.poll(POLL).await).await;
-            self.host().sleep(POLL / 5).await;
+            self.observe(consumer.poll(POLL).await, POLL / 5).await;
         }
     }
 
@@ -175,8 +183,7 @@ impl<'a> Workload<'a> {
         let mut consumer = GroupConsumer::new(&self.cluster.client(), config);
         consumer.subscribe([EVENTS]);
         loop {
-            self.observe(consumer.poll(POLL).await).await;
-            self.host().sleep(POLL).await;
+            self.observe(consumer.poll(POLL).await, POLL).await;
         }
     }
 
@@ -234,8 +241,18 @@ impl<'a> Workload<'a> {
                 held.extend(records.iter().map(seen));
             }
             let end = consumer.position(&partition).unwrap_or_default();
-            self.judge.borrow_mut().read_to_the_end(&partition, &held, end, partition.topic == TABLE);
+            let expired_ms = (partition.topic == TABLE).then(|| self.host().wall_ms() - self.delete_retention_ms());
+            self.judge.borrow_mut().read_to_the_end(&partition, &held, end, expired_ms);
         }
         Ok(())
+    }
+
+    /// How long the compacted topic keeps a tombstone, on the broker where that is shortest.
+    fn delete_retention_ms(&self) -> i64 {
+        let (image, layout) =
+            (self.cluster.supervisor().image().unwrap_or_default(), self.cluster.supervisor().layout());
+        let own = image.topics.get(TABLE).map(|topic| topic.configs.clone()).unwrap_or_default();
+        let on_broker = |it: &BrokerConfig| image.settings(&it.settings, Some(it.id)).topic(&own).delete_retention_ms;
+        layout.brokers.values().map(on_broker).min().unwrap_or_default()
     }
 }
