@@ -28,4 +28,5 @@ mod supervisor;
 mod support;
 mod terminal;
 mod trials;
+mod upgrade;
 mod verdicts;
