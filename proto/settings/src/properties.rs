@@ -2,7 +2,7 @@
 //!
 //! Java's rules hold: `#` and `!` begin comments; `=`, `:` or a space ends the key; a backslash
 //! escapes, or continues the line; the last of a repeated key wins. Beyond them, a byte order mark
-//! and spaces at the end of a line are ignored.
+//! and unescaped spaces at the end of a value are ignored, and any Unicode space counts as a space.
 
 use std::str::Chars;
 
@@ -29,10 +29,11 @@ pub enum Problem {
 /// Reads a file's contents: UTF-8, UTF-16 with a byte order mark, or else Latin-1 as Java assumes.
 pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
     let text = decode(contents.as_ref()).replace("\r\n", "\n");
-    let mut lines = (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim));
+    let mut lines = (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim_start));
     let mut properties = Overrides::new();
     while let Some((line, mut last)) = lines.next() {
-        if last.is_empty() || last.starts_with(['#', '!']) {
+        // A lone backslash continues nothing, so the next line may still be a comment.
+        if last.is_empty() || last == "\\" || last.starts_with(['#', '!']) {
             continue;
         }
         let mut entry = String::new();
@@ -41,10 +42,9 @@ pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
             last = lines.next().map_or("", |(_, next)| next);
         }
         entry.push_str(last);
-        if !entry.is_empty() {
-            let (name, value) = parse_entry(entry.trim_end()).map_err(|problem| PropertiesError { line, problem })?;
-            properties.insert(name, value);
-        }
+        let entry = trim_unescaped_end(&entry);
+        let (name, value) = parse_entry(entry).map_err(|problem| PropertiesError { line, problem })?;
+        properties.insert(name, value);
     }
     Ok(properties)
 }
@@ -62,6 +62,12 @@ fn decode(bytes: &[u8]) -> String {
 
 fn ends_in_escape(line: &str) -> bool {
     line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
+}
+
+fn trim_unescaped_end(entry: &str) -> &str {
+    let trimmed = entry.trim_end();
+    let escaped_space = entry[trimmed.len()..].chars().next().filter(|_| ends_in_escape(trimmed));
+    &entry[..trimmed.len() + escaped_space.map_or(0, char::len_utf8)]
 }
 
 fn parse_entry(entry: &str) -> Result<(String, String), Problem> {
@@ -108,4 +114,53 @@ fn unescape(text: &str) -> Result<String, Problem> {
 
 fn hex_unit(characters: &mut Chars<'_>) -> Option<u16> {
     (0..4).try_fold(0, |unit, _| Some(unit << 4 | u16::try_from(characters.next()?.to_digit(16)?).ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[track_caller]
+    fn check(text: &str, expected: &[(&str, &str)]) {
+        let expected = Overrides::from_iter(expected.iter().map(|&(name, value)| (name.into(), value.into())));
+        for line_end in ["\n", "\r\n", "\r"] {
+            assert_eq!(parse(text.replace('\n', line_end)).unwrap(), expected, "{text:?} with {line_end:?}");
+        }
+    }
+
+    #[test]
+    fn an_escaped_space_at_the_end_of_a_line_is_a_space() {
+        check("key.separator=\\ \nparse.key=true\n", &[("key.separator", " "), ("parse.key", "true")]);
+        check("a=\\\t\nb=x\\ \\ ", &[("a", "\t"), ("b", "x  ")]);
+        check("a=x\\ \\\n\nb\\ \n", &[("a", "x "), ("b ", "")]);
+    }
+
+    #[test]
+    fn each_rule_reads_as_in_java() {
+        check(
+            "a=1\nb:2\nc 3\nd = = 4\ne\n\x0c f\t:\t5",
+            &[("a", "1"), ("b", "2"), ("c", "3"), ("d", "= 4"), ("e", ""), ("f", "5")],
+        );
+        check("# one \\\na=1 # kept\n  ! two\na\\=\\:\\ b=2", &[("a", "1 # kept"), ("a=: b", "2")]);
+        check("a=1, \\\n    2,\\\n#3\nb=\\\\\nc=4\\", &[("a", "1, 2,#3"), ("b", "\\"), ("c", "4")]);
+        check("\\\n# a comment\n\\\na=1\na=2", &[("a", "2")]);
+        check("a=\\t\\n\\r\\f\\q\\u00\\\n  e9\\ud83d\\ude00", &[("a", "\t\n\r\x0cqé😀")]);
+    }
+
+    #[test]
+    fn a_byte_order_mark_and_stray_spaces_change_nothing() {
+        check(
+            "\u{feff}a=1  \n \t\nb=\\  \t\nc=\\\\ \nd\u{a0}=\u{a0}4",
+            &[("a", "1"), ("b", " "), ("c", "\\"), ("d", "4")],
+        );
+    }
+
+    #[test]
+    fn a_mistake_names_its_line() {
+        for (text, problem) in
+            [("=1", Problem::NoName), ("a=C:\\users", Problem::BadUnicodeEscape), ("a=\0", Problem::NotText)]
+        {
+            assert_eq!(parse(format!("first=\\ \n{text}")), Err(PropertiesError { line: 2, problem }));
+        }
+    }
 }
