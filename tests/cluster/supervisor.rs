@@ -107,7 +107,7 @@ fn wipe_removes_all_of_ours_and_nothing_else() {
     assert!(!pids(&summary).into_iter().any(is_alive));
     assert_eq!(Vec::from_iter(files_under(&sandbox.dir).keys()), notes.map(Path::new));
 
-    notes.iter().for_each(|note| fs::remove_file(sandbox.dir.join(note)).unwrap());
+    fs::remove_dir_all(&sandbox.dir).unwrap();
     sandbox.run("up --detach --port 0").ok();
     assert_eq!(sandbox.run("topics --list").ok().trim(), "");
     sandbox.run("down --wipe").ok();

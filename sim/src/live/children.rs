@@ -4,6 +4,7 @@
 //! supervisor dies, however that happens. Its standard output is the directory's lock for nodes,
 //! and its standard error carries its last words.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -23,6 +24,8 @@ use tercet_proto::node::NodeId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
 
+use super::created::Record;
+use super::locks::Claim;
 use super::node::Orders;
 use super::{ClusterDir, wipe};
 use crate::cluster::{Exit, NodeConfig, Process, Processes};
@@ -34,20 +37,31 @@ pub(super) struct Children {
     program: PathBuf,
     dir: ClusterDir,
     nodes_lock: File,
+    record: Arc<Record>,
+    former_ports: BTreeSet<u16>,
 }
 
 impl Children {
-    pub(super) fn new(dir: ClusterDir, nodes_lock: &File) -> io::Result<Self> {
-        Ok(Self { program: std::env::current_exe()?, dir, nodes_lock: nodes_lock.try_clone()? })
+    pub(super) fn new(dir: ClusterDir, claim: &Claim, former_ports: BTreeSet<u16>) -> io::Result<Self> {
+        let (program, nodes_lock) = (std::env::current_exe()?, claim.nodes.try_clone()?);
+        Ok(Self { program, dir, nodes_lock, record: claim.record.clone(), former_ports })
     }
 }
 
 #[async_trait]
 impl Processes for Children {
     async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
-        let (node, log) = (config.node(), self.dir.log_of(config.node()));
-        let orders =
-            serde_json::to_string(&Orders { config, wiring, log: log.clone(), supervisor: std::process::id() })? + "\n";
+        let node = config.node();
+        let log = self.record.add_file_like(&self.dir.log_of(node))?;
+        let orders = Orders {
+            config,
+            wiring,
+            dir: self.dir.path().to_owned(),
+            log: log.clone(),
+            former_ports: self.former_ports.clone(),
+            supervisor: std::process::id(),
+        };
+        let orders = serde_json::to_string(&orders)? + "\n";
         let mut child = Command::new(&self.program)
             .args(["node", &node.to_string()])
             // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.

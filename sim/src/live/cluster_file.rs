@@ -1,6 +1,7 @@
 //! `cluster.json`: what a cluster keeps from one `up` to the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use tercet_host::live::LiveDisk;
@@ -12,12 +13,13 @@ use tercet_settings::{Overrides, StaticSettings, Timing};
 
 use super::dir::is_absent;
 use super::exposure::Exposure;
-use super::{ClusterDir, cannot};
+use super::{ClusterDir, cannot, created};
 use crate::cluster::Layout;
 use crate::control::Error;
 
 /// Raise this when an older Tercet could no longer use the directory.
-pub(super) const VERSION: u32 = 1;
+/// Version 2 added `home`, `former_ports`, and the record of what Tercet has created.
+pub(super) const VERSION: u32 = 2;
 const BYTES_MAX: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +36,12 @@ pub(super) struct ClusterFile {
     /// Of the latest start, so that commands can find it.
     #[serde(default)]
     pub exposure: Exposure,
+    /// The directory of the latest start. If the file is anywhere else, it has been copied or moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
+    /// Ports that the brokers had for other nodes, and that the metadata may name until a start has succeeded.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_ports: BTreeSet<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,8 +75,8 @@ impl ClusterFile {
         }
         let damaged = |error| format!("is damaged, or is not Tercet's ({error})");
         match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
-            VERSION => {}
-            other => return Err(format!("has version {other}, and this Tercet reads only version {VERSION}")),
+            1..=VERSION => {}
+            other => return Err(format!("has version {other}, and this Tercet reads only versions 1 to {VERSION}")),
         }
         let file: Self = serde_json::from_slice(json).map_err(damaged)?;
         if file.brokers.is_empty() || file.controllers.is_empty() {
@@ -79,7 +87,12 @@ impl ClusterFile {
 
     pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
         let json = serde_json::to_string_pretty(self).map_err(|error| dir.unusable(&error))?;
-        LiveDisk.replace(&dir.cluster_file(), (json + "\n").as_bytes()).map_err(|error| dir.unusable(&error))
+        created::replace(dir, &dir.cluster_file(), (json + "\n").as_bytes()).map_err(|error| dir.unusable(&error))
+    }
+
+    /// Whether the Tercet that wrote this also recorded the files that it created.
+    pub(super) fn has_record(&self) -> bool {
+        self.version >= 2
     }
 
     pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {

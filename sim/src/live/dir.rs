@@ -1,29 +1,22 @@
-//! A cluster's directory: where things are in it, and who is using it.
+//! A cluster's directory, and where things are in it.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use tercet_proto::node::NodeId;
 
 use super::cannot;
 use crate::control::Error;
 
-/// Longer than a node outlives its supervisor.
-const ORPHANS_LIMIT: Duration = Duration::from_secs(15);
+/// The mode of a directory that only its owner may enter.
+pub(super) const PRIVATE: u32 = 0o700;
 
 const NAME_ANOTHER: &str = "name another directory with --dir or TERCET_DIR";
 
 #[derive(Clone, Debug)]
 pub struct ClusterDir(PathBuf);
-
-/// The sole right to run or remove the cluster in a directory. It lasts until this is dropped.
-pub(super) struct Claim {
-    _supervisor: File,
-    /// Every node inherits this, and so keeps it locked until the last has exited.
-    pub nodes: File,
-}
 
 impl ClusterDir {
     /// The directory that was `given`, else `TERCET_DIR`, else `./.tercet`.
@@ -86,60 +79,8 @@ impl ClusterDir {
         self.logs().join(process.to_string() + ".log")
     }
 
-    /// Creates the directory if need be, and returns the ones that it had to make, deepest first.
-    pub(super) fn create(&self) -> Result<Vec<PathBuf>, Error> {
-        let missing = self.0.ancestors().take_while(|dir| !dir.exists()).map(Path::to_owned).collect();
-        fs::create_dir_all(&self.0).map_err(|error| self.unusable(&error))?;
-        Ok(missing)
-    }
-
-    /// Fails if a supervisor is running here. Waits for the nodes of one that has died.
-    pub(super) async fn claim(&self) -> Result<Claim, Error> {
-        let open = |path| File::options().write(true).create(true).truncate(false).open(path);
-        let mut supervisor = open(self.supervisor_lock()).map_err(|error| self.unusable(&error))?;
-        while !taken(supervisor.try_lock()).map_err(|error| self.unusable(&error))? {
-            // Otherwise the lock was only being looked at, which is over in a moment.
-            if self.is_running()? {
-                return Err(self.already_running());
-            }
-            std::thread::yield_now();
-        }
-        let note_pid = supervisor.set_len(0).and_then(|()| writeln!(supervisor, "{}", std::process::id()));
-        note_pid.map_err(|error| self.unusable(&error))?;
-
-        let nodes = open(self.nodes_lock()).map_err(|error| self.unusable(&error))?;
-        let nodes = lock_within(nodes, File::lock, ORPHANS_LIMIT).await.map_err(|error| {
-            Error::failed(format!("nodes of an earlier cluster in {self} have not exited ({error}); end them first"))
-        })?;
-        Ok(Claim { _supervisor: supervisor, nodes })
-    }
-
-    /// Whether a supervisor is running here.
-    pub(super) fn is_running(&self) -> Result<bool, Error> {
-        let path = self.supervisor_lock();
-        match File::open(&path) {
-            Ok(file) => Ok(!taken(file.try_lock_shared()).map_err(cannot("lock", &path))?),
-            Err(error) if is_absent(&error) => Ok(false),
-            Err(error) => Err(cannot("open", &path)(error)),
-        }
-    }
-
-    /// Waits until neither a supervisor nor any node of one is running here.
-    pub(super) async fn vacated(&self, limit: Duration) -> io::Result<()> {
-        for path in [self.supervisor_lock(), self.nodes_lock()] {
-            match File::open(path) {
-                Ok(file) => drop(lock_within(file, File::lock_shared, limit).await?),
-                Err(error) if is_absent(&error) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
-    }
-
-    /// The process that last claimed the directory, as `, pid 123`; or nothing.
-    pub(super) fn holder(&self) -> String {
-        let pid = fs::read_to_string(self.supervisor_lock()).ok().and_then(|text| text.trim().parse::<u32>().ok());
-        pid.map(|pid| format!(", pid {pid}")).unwrap_or_default()
+    pub(super) fn created(&self) -> PathBuf {
+        self.0.join("tercet-created")
     }
 
     pub(super) fn no_cluster(&self) -> Error {
@@ -152,7 +93,13 @@ impl ClusterDir {
         ))
     }
 
-    fn already_running(&self) -> Error {
+    pub(super) fn still_starting(&self) -> Error {
+        Error::unavailable(format!(
+            "the cluster in {self} is still starting; try again when `tercet up` says that it is ready"
+        ))
+    }
+
+    pub(super) fn already_running(&self) -> Error {
         let pid = self.holder();
         Error::unavailable(format!(
             "a cluster is already running in {self}{pid}; end it with `tercet down`, or {NAME_ANOTHER}"
@@ -174,18 +121,19 @@ pub(super) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
-/// Whether an attempt got the lock.
-fn taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
-    match attempt {
-        Ok(()) => Ok(true),
-        Err(TryLockError::WouldBlock) => Ok(false),
-        Err(TryLockError::Error(error)) => Err(error),
-    }
+/// Unlike [`Path::exists`], this counts a link that leads nowhere.
+pub(super) fn is_present(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok()
 }
 
-/// Blocks on a thread of its own, which unlike one of tokio's can be left behind at exit.
-async fn lock_within(file: File, lock: fn(&File) -> io::Result<()>, limit: Duration) -> io::Result<File> {
-    let (done, locked) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || done.send(lock(&file).map(|()| file)))?;
-    tokio::time::timeout(limit, locked).await.map_err(|_| io::ErrorKind::TimedOut)?.map_err(io::Error::other)?
+/// Creates a directory that only this user may enter. One that exists keeps the mode that its owner gave it.
+/// Returns the directories that had to be made, deepest first.
+pub(super) fn create_private(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let missing = dir.ancestors().take_while(|level| !level.exists()).map(Path::to_owned).collect();
+    dir.parent().map_or(Ok(()), fs::create_dir_all)?;
+    match DirBuilder::new().mode(PRIVATE).create(dir) {
+        Ok(()) => Ok(missing),
+        Err(_) if dir.is_dir() => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
 }

@@ -9,9 +9,11 @@ use tercet_proto::node::NodeId;
 
 use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
-use super::{ClusterDir, connect, wipe};
+use super::locks::Supervision;
+use super::unrecorded::{self, CLEAN_SHUTDOWN};
+use super::{ClusterDir, created, http, wipe};
 use crate::commands::{Failure, Format};
-use crate::control::Error;
+use crate::control::{Control, Error};
 
 /// Longer than a supervisor takes to end nodes that do not stop by themselves.
 const EXIT_LIMIT: Duration = Duration::from_secs(30);
@@ -35,28 +37,35 @@ struct Report {
 }
 
 pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
-    if AttachFile::read(dir)?.is_some() {
-        return detach(args, host, dir, console).await;
+    let was_there = dir.cluster_file().exists() || dir.supervision()? != Supervision::None;
+    // Held to the end, so that no other `down` or `up` acts on a cluster that is half gone.
+    let _dir_lock = dir.lock().await?;
+    if let Some(file) = AttachFile::read(dir)? {
+        return detach(args, file.connect(host, dir).map(|attached| attached.control), dir, console).await;
     }
-    let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
-    let was_running = dir.is_running()?;
-    stop(host, dir).await?;
+    let Some(file) = ClusterFile::read(dir)? else { return nothing_to_stop(args, was_there, dir, console).await };
+    let supervision = dir.supervision()?;
+    let was_running = supervision == Supervision::Serving;
+    if supervision != Supervision::Elsewhere {
+        let control = if was_running { http::control_of(host, dir, &file).ok() } else { None };
+        stop(control, dir).await?;
+    }
 
     // A throw-away cluster has taken its files with it.
     if args.wipe
         && let Some(file) = ClusterFile::read(dir)?
     {
-        let _claim = dir.claim().await?;
+        unrecorded::record(dir)?;
         wipe::cluster(dir, &file)?;
-        if !wipe::remove_if_empty(dir.path()) && dir.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
+        if dir.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
             console.eprintln(format!("hint: {dir} stays, since it holds files that Tercet did not create")).await;
         }
     }
     let wiped = !dir.cluster_file().exists();
     let brokers = file.brokers.keys().copied().map(NodeId::Broker).filter(|_| !wiped);
-    let unclean = Vec::from_iter(brokers.filter(|&broker| !dir.data_of(broker).join(wipe::CLEAN_SHUTDOWN).exists()));
+    let unclean = Vec::from_iter(brokers.filter(|&broker| !dir.data_of(broker).join(CLEAN_SHUTDOWN).exists()));
     for broker in &unclean {
-        let log = dir.log_of(broker);
+        let log = created::locate(dir, dir.log_of(broker));
         let warning = format!(
             "warning: {broker} did not stop cleanly, so it recovers its logs at the next start; see {}",
             log.display()
@@ -72,19 +81,36 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
     args.format.print(console, &Report { dir: dir.to_string(), was_running, wiped, unclean }, text).await
 }
 
-async fn detach(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
+/// Another `down` may have been quicker. Like `rm -f`, a wipe succeeds if there is nothing left to remove.
+async fn nothing_to_stop(args: Args, was_there: bool, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
+    let names = dir.path().read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let mut nodes = names.filter_map(|name| name.to_str()?.parse::<NodeId>().ok());
+    let succeeds = if args.wipe { nodes.all(|node| unrecorded::state_files(dir, node).is_empty()) } else { was_there };
+    if !succeeds {
+        return Err(dir.no_cluster().into());
+    }
+    let report = Report { dir: dir.to_string(), was_running: false, wiped: true, unclean: Vec::new() };
+    args.format.print(console, &report, || format!("There is no cluster in {dir}, so there was nothing to do.\n")).await
+}
+
+async fn detach(
+    args: Args,
+    control: Result<Control, Error>,
+    dir: &ClusterDir,
+    console: &Console,
+) -> Result<(), Failure> {
     if args.wipe {
         return Err(Error::invalid("an attached supervisor does not own the nodes' files; leave --wipe out").into());
     }
-    stop(host, dir).await?;
+    stop(Some(control?), dir).await?;
     let report = Report { dir: dir.to_string(), was_running: true, wiped: false, unclean: Vec::new() };
     args.format.print(console, &report, || "Detached. The nodes go on running.\n".to_owned()).await
 }
 
-async fn stop(host: &Host, dir: &ClusterDir) -> Result<(), Error> {
-    if let Ok(attached) = connect(host, dir) {
+async fn stop(control: Option<Control>, dir: &ClusterDir) -> Result<(), Error> {
+    if let Some(control) = control {
         // It may exit before it has answered. Only its lock tells whether it has gone.
-        let _ = attached.control.shutdown().await;
+        let _ = control.shutdown().await;
     }
     dir.vacated(EXIT_LIMIT).await.map_err(|error| {
         Error::failed(format!("the cluster in {dir} has not stopped ({error}); kill its supervisor{}", dir.holder()))

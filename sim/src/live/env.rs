@@ -1,10 +1,9 @@
 //! `env`: Kafka's tools under Kafka's names.
 //!
 //! Each name in `DIR/bin` is a link to one hidden link, which leads to this program; and the program
-//! acts as the tool that it is called by. Leading to the hidden link is also what marks a name as ours.
+//! acts as the tool that it is called by.
 
 use std::fs;
-use std::io;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -14,6 +13,8 @@ use tercet_admin::tools::TOOLS;
 
 use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
+use super::created::{Kind, Record, Writer};
+use super::dir::is_present;
 use super::{ClusterDir, cannot, remove};
 use crate::commands::{Failure, Format};
 use crate::control::Error;
@@ -29,6 +30,7 @@ struct Report {
 }
 
 pub async fn run(format: Format, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
+    let dir_lock = dir.lock().await?;
     // With no cluster, there would be no `down --wipe` to remove the links.
     if AttachFile::read(dir)?.is_none() {
         ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
@@ -36,7 +38,8 @@ pub async fn run(format: Format, dir: &ClusterDir, console: &Console) -> Result<
     let names = TOOLS.iter().map(|tool| tool.name).chain(["server-stop"]);
     let names = names.flat_map(|name| [format!("kafka-{name}"), format!("kafka-{name}.sh")]);
     let report = Report { dir: dir.to_string(), bin: dir.bin().display().to_string(), tools: names.collect() };
-    install(&dir.bin(), &report.tools)?;
+    install(dir, &report.tools)?;
+    drop(dir_lock);
     format.print(console, &report, || script(&report)).await?;
     if !format.json && report.bin.contains(':') {
         console.eprintln("hint: PATH cannot hold a directory with a colon, so the tools are shell functions").await;
@@ -62,8 +65,10 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-fn install(bin: &Path, tools: &[String]) -> Result<(), Error> {
-    fs::create_dir_all(bin).map_err(cannot("make", bin))?;
+fn install(dir: &ClusterDir, tools: &[String]) -> Result<(), Error> {
+    let record = Record::open(dir, Writer::Env).map_err(|error| dir.unusable(&error))?;
+    let bin = dir.bin();
+    record.create_dir_all(&bin).map_err(cannot("make", &bin))?;
     let program = std::env::current_exe().and_then(fs::canonicalize);
     let program = program.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
     let hidden = bin.join(PROGRAM);
@@ -71,35 +76,23 @@ fn install(bin: &Path, tools: &[String]) -> Result<(), Error> {
     if fs::read_link(&hidden).is_ok_and(|target| target != program) {
         remove(&hidden)?;
     }
-    link(&program, &hidden)?;
-    tools.iter().try_for_each(|tool| link(Path::new(PROGRAM), &bin.join(tool)))
+    link(&record, &program, &hidden)?;
+    tools.iter().try_for_each(|tool| link(&record, Path::new(PROGRAM), &bin.join(tool)))
 }
 
-fn link(target: &Path, path: &Path) -> Result<(), Error> {
-    match symlink(target, path) {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => match leads_to(path, target) {
-            true => Ok(()),
-            false => Err(Error::failed(format!("{} is not Tercet's; move it away and try again", path.display()))),
-        },
-        made => made.map_err(cannot("make", path)),
-    }
-}
-
-/// Removes our links, whichever version made them, and the directory if that empties it.
-pub(super) fn uninstall(bin: &Path) -> Result<(), Error> {
-    let hidden = bin.join(PROGRAM);
-    if !hidden.is_symlink() {
+fn link(record: &Record, target: &Path, path: &Path) -> Result<(), Error> {
+    if leads_to(path, target) {
         return Ok(());
     }
-    for entry in fs::read_dir(bin).map_err(cannot("list", bin))? {
-        let path = entry.map_err(cannot("list", bin))?.path();
-        if leads_to(&path, Path::new(PROGRAM)) {
-            remove(&path)?;
-        }
+    if is_present(path) {
+        return Err(Error::failed(format!("{} is not Tercet's; move it away and try again", path.display())));
     }
-    remove(&hidden)?;
-    let _ = fs::remove_dir(bin);
-    Ok(())
+    record.add(path, Kind::Link).and_then(|()| symlink(target, path)).map_err(cannot("make", path))
+}
+
+/// Whether this is a link such as `env` makes.
+pub(super) fn is_tool_link(path: &Path) -> bool {
+    leads_to(path, Path::new(PROGRAM)) || (path.ends_with(PROGRAM) && path.is_symlink())
 }
 
 fn leads_to(path: &Path, target: &Path) -> bool {

@@ -3,9 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
-use tercet_host::{Address, Host};
+use tercet_host::Address;
 use tercet_proto::launch::Endpoint;
 
+use super::created::Record;
 use super::{ClusterDir, token};
 use crate::control::{Error, Guard};
 
@@ -47,10 +48,10 @@ impl Exposure {
     }
 
     /// Makes this start's token, if it needs one.
-    pub(super) fn guard(&self, host: &Host, dir: &ClusterDir) -> Result<Guard, Error> {
+    pub(super) fn guard(&self, dir: &ClusterDir, record: &Record) -> Result<Guard, Error> {
         let names = self.listen.map(|_| self.near_ip().to_string()).into_iter().chain(self.advertise.clone());
-        let token = self.needs_token().then(|| token::given_or_new(host)).transpose()?;
-        token.iter().try_for_each(|token| token::write(dir, token))?;
+        let token = self.needs_token().then(token::given_or_new).transpose()?;
+        token.iter().try_for_each(|token| token::write(dir, record, token))?;
         Ok(Guard { names: names.chain(self.allow_host.clone()).collect(), token })
     }
 

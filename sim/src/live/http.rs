@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 
 use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
+use super::locks::Supervision;
 use super::{ClusterDir, RealRoot};
 use crate::cluster::{Cluster, Layout};
 use crate::commands::Attached;
@@ -31,20 +32,28 @@ pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
     if let Some(file) = AttachFile::read(dir)? {
         return file.connect(host, dir);
     }
+    // The lock is looked at first: until it says that a supervisor serves, the file's ports may be anyone's.
+    let supervision = dir.supervision()?;
     let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
-    // Once the supervisor is gone, its ports may be anyone's.
-    if !dir.is_running()? {
-        return Err(dir.not_running());
+    match supervision {
+        Supervision::None | Supervision::Elsewhere => return Err(dir.not_running()),
+        // With former ports in the metadata, a broker could send a client on to another cluster.
+        Supervision::Serving if file.former_ports.is_empty() => {}
+        Supervision::Serving | Supervision::Starting => return Err(dir.still_starting()),
     }
     let Layout { brokers, controllers, .. } = file.layout(dir);
     let root = |broker: &BrokerConfig| Arc::new(RealRoot(broker.log_root.clone())) as Arc<dyn LogRoot>;
     Ok(Attached {
-        control: control(host, file.control_address(), file.exposure.read_token(dir)?),
+        control: control_of(host, dir, &file)?,
         brokers: file.client_addresses(),
         advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
         controllers: controllers.into_keys().collect(),
         log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
     })
+}
+
+pub(super) fn control_of(host: &Host, dir: &ClusterDir, file: &ClusterFile) -> Result<Control, Error> {
+    Ok(control(host, file.control_address(), file.exposure.read_token(dir)?))
 }
 
 pub(super) fn control(host: &Host, address: Address, token: Option<String>) -> Control {

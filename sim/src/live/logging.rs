@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -11,14 +11,16 @@ use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::created::Record;
+
 /// A log that reaches this size becomes `NAME.log.1`, replacing the one before.
 const FILE_BYTES_MAX: u64 = 8 << 20;
 
 /// Chooses what is logged, as in `debug` or `tercet_broker=trace,openraft=info`.
 const FILTER_VARIABLE: &str = "TERCET_LOG";
 
-pub(super) fn to_file(path: &Path) -> io::Result<()> {
-    install(Mutex::new(BoundedFile::open(path, FILE_BYTES_MAX)?));
+pub(super) fn to_file(path: &Path, record: Arc<Record>) -> io::Result<()> {
+    install(Mutex::new(BoundedFile::open(path, FILE_BYTES_MAX, record)?));
     Ok(())
 }
 
@@ -40,21 +42,23 @@ struct BoundedFile {
     file: File,
     bytes: u64,
     bytes_max: u64,
+    record: Arc<Record>,
 }
 
 impl BoundedFile {
-    fn open(path: &Path, bytes_max: u64) -> io::Result<Self> {
+    fn open(path: &Path, bytes_max: u64, record: Arc<Record>) -> io::Result<Self> {
         let file = File::options().append(true).create(true).open(path)?;
-        Ok(Self { path: path.to_owned(), bytes: file.metadata()?.len(), file, bytes_max })
+        Ok(Self { path: path.to_owned(), bytes: file.metadata()?.len(), file, bytes_max, record })
     }
 }
 
 impl Write for BoundedFile {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         if self.bytes > 0 && self.bytes + line.len() as u64 > self.bytes_max {
-            match fs::rename(&self.path, tercet_host::disk::with_suffix(&self.path, ".1")) {
+            let older = self.record.add_file_like(&tercet_host::disk::with_suffix(&self.path, ".1"))?;
+            match fs::rename(&self.path, older) {
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
-                _ => *self = Self::open(&self.path, self.bytes_max)?,
+                _ => *self = Self::open(&self.path, self.bytes_max, self.record.clone())?,
             }
         }
         self.file.write_all(line)?;
@@ -70,15 +74,30 @@ impl Write for BoundedFile {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::live::ClusterDir;
+    use crate::live::created::Writer;
+
+    /// Writes seven lines, each from a new process, and returns what the files of these names then hold.
+    fn after_seven_lines<const N: usize>(dir: &Path, names: [&str; N]) -> [String; N] {
+        let cluster_dir = ClusterDir::choose(Some(dir.to_owned())).unwrap();
+        for line in 0..7 {
+            let record = Arc::new(Record::open(&cluster_dir, Writer::Supervisor).unwrap());
+            let mut log = BoundedFile::open(&dir.join("a.log"), 6, record).unwrap();
+            log.write_all(format!("{line}\n").as_bytes()).unwrap();
+        }
+        names.map(|name| fs::read_to_string(dir.join(name)).unwrap())
+    }
 
     #[test]
     fn a_log_keeps_its_newest_lines_in_two_files_across_restarts() {
         let dir = tempfile::tempdir().unwrap();
-        let path = dir.path().join("broker-1.log");
-        for line in 0..7 {
-            BoundedFile::open(&path, 6).unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
-        }
-        assert_eq!(fs::read_to_string(dir.path().join("broker-1.log.1")).unwrap(), "3\n4\n5\n");
-        assert_eq!(fs::read_to_string(path).unwrap(), "6\n");
+        assert_eq!(after_seven_lines(dir.path(), ["a.log.1", "a.log"]), ["3\n4\n5\n", "6\n"]);
+    }
+
+    #[test]
+    fn older_lines_do_not_replace_somebody_elses_file() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::write(dir.path().join("a.log.1"), "mine").unwrap();
+        assert_eq!(after_seven_lines(dir.path(), ["a.log.1", "tercet-1-a.log.1"]), ["mine", "3\n4\n5\n"]);
     }
 }

@@ -11,20 +11,24 @@
 //! DIR/token               for the control API, while that listens beyond loopback
 //! DIR/bin/                Kafka's names for the tools, made by `env`
 //! DIR/logs/NAME.log       what each process has logged
+//! DIR/tercet-created/     which of the files here are Tercet's
 //! ```
 
 pub mod alone;
 pub mod attach;
 mod children;
 mod cluster_file;
+mod created;
 pub mod demo;
 mod detach;
 mod dir;
 pub mod down;
 pub mod env;
 mod exposure;
+mod former_ports;
 mod hangup;
 mod http;
+mod locks;
 mod log_root;
 mod logging;
 pub mod node;
@@ -33,12 +37,14 @@ pub(crate) mod out_file;
 mod plan;
 pub mod play;
 mod ports;
+mod recording_disk;
 pub mod shell;
 mod shortcut;
 mod signals;
 mod supervisor;
 mod throwaway;
 mod token;
+mod unrecorded;
 pub mod up;
 mod voters;
 mod wipe;

@@ -1,5 +1,6 @@
 //! A process that is one node.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
@@ -12,8 +13,11 @@ use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
 use tercet_proto::launch::Stop;
 
-use super::logging;
+use super::created::{Record, Writer};
+use super::former_ports::WithoutFormerPorts;
+use super::recording_disk::RecordingDisk;
 use super::signals::StopSignals;
+use super::{ClusterDir, logging};
 use crate::cluster::NodeConfig;
 use crate::seam::Wiring;
 
@@ -27,7 +31,10 @@ const KEPT_BLOCK_BYTES: usize = 4 << 20;
 pub(super) struct Orders {
     pub config: NodeConfig,
     pub wiring: Wiring,
+    /// The cluster's.
+    pub dir: PathBuf,
     pub log: PathBuf,
+    pub former_ports: BTreeSet<u16>,
     /// Its process id.
     pub supervisor: u32,
 }
@@ -43,10 +50,14 @@ async fn follow_orders() -> Result<(), String> {
     let signals = StopSignals::catch().map_err(|error| error.to_string())?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its orders: {error}"))?;
-    let Orders { config, wiring, log, supervisor } = serde_json::from_str(&line).map_err(|error| {
-        format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
-    })?;
-    logging::to_file(&log).map_err(|error| format!("cannot write {}: {error}", log.display()))?;
+    let Orders { config, wiring, dir, log, former_ports, supervisor } =
+        serde_json::from_str(&line).map_err(|error| {
+            format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
+        })?;
+    let dir = ClusterDir::choose(Some(dir)).map_err(|error| error.to_string())?;
+    let record = Record::open(&dir, Writer::Node(config.node())).map_err(|error| dir.unusable(&error).to_string())?;
+    let record = Arc::new(record);
+    logging::to_file(&log, record.clone()).map_err(|error| format!("cannot write {}: {error}", log.display()))?;
 
     let stop = Arc::new(Watch::default());
     let orphaned = stop.clone();
@@ -65,7 +76,11 @@ async fn follow_orders() -> Result<(), String> {
     // A paused node could not see its supervisor die. Elsewhere, the kernel hangs up on a stopped orphan.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
-    run(config, wiring.host(Arc::new(LiveMachine), &live::host(Ports::Reserved)), stop, signals).await
+    let bare = live::host(Ports::Reserved);
+    let disk = Arc::new(RecordingDisk::new(&dir, config.node(), record));
+    let network = Arc::new(WithoutFormerPorts { inner: bare.network().clone(), ports: former_ports });
+    let supervised = Host::new(Arc::new(LiveMachine), disk, network, bare.random_bytes());
+    run(config, wiring.host(Arc::new(LiveMachine), &supervised), stop, signals).await
 }
 
 /// Runs a node. The first signal is a controlled shutdown, and the second cuts it short.

@@ -1,7 +1,9 @@
 //! From what was asked for and what the directory remembers, to the cluster that is to run.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::path::Path;
 
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::node::NodeId;
@@ -58,8 +60,17 @@ pub(super) struct Reserved {
 }
 
 impl Plan {
-    pub(super) fn new(wishes: &Wishes, stored: Option<&ClusterFile>, new_id: Uuid) -> Result<Self, Error> {
+    /// `home` is the cluster's directory.
+    pub(super) fn new(wishes: &Wishes, stored: Option<&ClusterFile>, new_id: Uuid, home: &Path) -> Result<Self, Error> {
         let mut file = stored.cloned().unwrap_or_else(|| blank(wishes, new_id));
+        // `reserve` takes out those that the brokers get again.
+        file.former_ports.extend(file.brokers.values().map(|ports| ports.rpc_port).filter(|&port| port != 0));
+        let is_copy = file.home.as_ref().is_some_and(|last| last != home);
+        if is_copy && wishes.port.is_some() {
+            forget_ports(&mut file);
+        }
+        file.version = VERSION;
+        file.home = Some(home.to_owned());
         let counts = [
             ("brokers", wishes.brokers, file.brokers.len()),
             ("controllers", wishes.controllers, file.controllers.len()),
@@ -122,6 +133,7 @@ impl Plan {
         for port in brokers.chain(self.file.controllers.values_mut().map(|ports| &mut ports.rpc_port)) {
             let held = preferably(None, *port)?;
             *port = held.port();
+            self.file.former_ports.remove(port);
             nodes.push(held);
         }
         let control = control.map_or_else(|| bind(port).or_else(|_| bind(0)), Ok).map_err(no_port)?;
@@ -142,7 +154,16 @@ fn blank(wishes: &Wishes, cluster_id: Uuid) -> ClusterFile {
         settings: Default::default(),
         lenient: false,
         exposure: Exposure::default(),
+        home: None,
+        former_ports: BTreeSet::new(),
     }
+}
+
+/// A copy leaves its original's ports alone even while they are free, since the original wants them back.
+fn forget_ports(file: &mut ClusterFile) {
+    file.control_port = 0;
+    file.brokers.values_mut().for_each(|ports| *ports = BrokerPorts::default());
+    file.controllers.values_mut().for_each(|ports| *ports = ControllerPorts::default());
 }
 
 /// Holds `port`, or any if it is 0. `flag` is the one by which a person can choose another.
@@ -173,7 +194,7 @@ mod tests {
     use super::*;
 
     fn plan(wishes: Wishes, stored: Option<&ClusterFile>) -> Result<ClusterFile, Error> {
-        Plan::new(&wishes, stored, Uuid::ZERO).map(|plan| plan.file)
+        Plan::new(&wishes, stored, Uuid::ZERO, Path::new("/cluster")).map(|plan| plan.file)
     }
 
     fn client_ports(file: &ClusterFile) -> Vec<u16> {

@@ -21,7 +21,9 @@ use crate::control::{Error, Summary};
 
 const CLIENTS_EXPECTED: usize = 1000;
 
+// A flag that is given twice takes the later value, so that a fixture can add a test's flags to its module's.
 #[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
 pub struct Args {
     /// Return once the cluster is ready, leaving it running
     #[arg(long)]
@@ -32,7 +34,7 @@ pub struct Args {
     /// For tests: use a temporary directory and free ports, and remove all when the pipe on standard input closes
     #[arg(long, conflicts_with = "detach")]
     ephemeral: bool,
-    /// Create this topic unless it exists; may be repeated
+    /// Create this topic unless it exists, and fail if it has other PARTITIONS; may be repeated
     #[arg(long, value_name = "NAME[:PARTITIONS]")]
     topic: Vec<TopicSpec>,
     #[command(flatten)]
@@ -112,7 +114,9 @@ async fn bring_up(supervisor: &Supervisor, args: &Args) -> Result<Summary, Error
     if !args.topic.is_empty() {
         let attached = Attached::in_process(cluster);
         for spec in &args.topic {
-            new_topic::create(cluster.host(), &attached, &spec.into()).await?;
+            let topic = spec.into();
+            new_topic::create(cluster.host(), &attached, &topic).await?;
+            cluster.confirm_topic(&topic).await?;
         }
         cluster.ready().await?;
     }
@@ -158,9 +162,10 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
         warnings.push(format!("warning: the cleaner now removes any keyless records that --lenient let into {name}"));
     }
     if supervisor.token.is_some() {
-        let dir = supervisor.cluster.layout().dir.display();
+        let file = supervisor.token_file();
         warnings.push(format!(
-            "warning: whoever can reach this machine can use the brokers; the control API needs the token in {dir}/token"
+            "warning: whoever can reach this machine can use the brokers; the control API needs the token in {}",
+            file.display()
         ));
     }
     let descriptors = supervisor.cluster.host().disk().descriptors();
@@ -169,12 +174,6 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
         warnings.push(format!("warning: each broker takes only {clients} connections, because {advice}"));
     }
     warnings.extend(supervisor.file.exposure.hint().map(|hint| format!("hint: {hint}")));
-    for TopicSpec { name, partitions } in &args.topic {
-        let has = image.topics.get(name).map_or(0, |topic| topic.partitions.len());
-        if partitions.is_some_and(|wanted| usize::try_from(wanted) != Ok(has)) {
-            warnings.push(format!("warning: topic {name} exists already, and keeps its partition count of {has}"));
-        }
-    }
     warnings
 }
 

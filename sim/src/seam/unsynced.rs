@@ -160,7 +160,7 @@ pub(crate) fn file(notes: &Path) -> PathBuf {
     notes.join("unsynced")
 }
 
-fn read(disk: &dyn Disk, notes: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
+pub(crate) fn read(disk: &dyn Disk, notes: &Path) -> io::Result<BTreeMap<PathBuf, u64>> {
     let text = if disk.exists(&file(notes))? { disk.read(&file(notes), NOTES_BYTES_MAX)? } else { Default::default() };
     let lines = text.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok());
     let latest: BTreeMap<_, _> = lines.collect();

@@ -16,7 +16,7 @@ pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
 pub use http::{Http, metric};
 pub use live::{LiveCluster, is_alive, pids, signal, with_client};
 pub use records::{read_all, texts, write_keyed, write_once};
-pub use sandbox::{Process, Sandbox, files_under};
+pub use sandbox::{Process, Sandbox, copy_dir, files_under};
 
 /// Generous, since tests share few cores.
 pub const PATIENCE: Duration = Duration::from_secs(60);

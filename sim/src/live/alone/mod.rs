@@ -17,13 +17,14 @@ use tercet_ids::Uuid;
 use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc;
 
+use super::dir::create_private;
 use super::exposure::{host_name, listen_address};
 use super::options::SettingArgs;
 use super::plan::reserve_for;
 use super::ports::Reservation;
 use super::signals::StopSignals;
 use super::voters::{self, Voters};
-use super::{ClusterDir, attach, logging, node};
+use super::{ClusterDir, attach, logging, node, wipe};
 use crate::cluster::NodeConfig;
 use crate::commands::{Failure, Format};
 use crate::control::Error;
@@ -57,7 +58,7 @@ pub struct NodeArgs {
     #[arg(long, value_parser = clap::value_parser!(i32).range(0..))]
     id: Option<i32>,
     /// Every controller, as in 1@host-a:9191,2@host-b:9191,3@host-c:9191, or controller.quorum.voters. Beyond
-    /// loopback, every node needs the same TERCET_TOKEN
+    /// loopback, every node needs the same TERCET_TOKEN or TERCET_TOKEN_FILE
     #[arg(long, value_name = "ID@HOST:PORT,...", value_parser = voters::parse)]
     controllers: Option<Voters>,
     /// The IP address to listen on [default: loopback, or 0.0.0.0 if the controllers are beyond it]
@@ -156,9 +157,15 @@ async fn run(
         .print(console, &facts, || format!("{node} is starting on {address}, with its files in {}\n", data.display()))
         .await?;
     logging::to_stderr();
+    let uses_dir = data.starts_with(dir.path()) || matches!(&config, NodeConfig::Broker(it) if it.journal.is_some());
+    let needed = uses_dir.then(|| dir.path()).into_iter().chain([data.as_path()]);
+    // The node would make them for all to read. It reports one that cannot be made when it needs it.
+    let created = Vec::from_iter(needed.map(|path| create_private(path).unwrap_or_default()));
     let wiring = Wiring { table: Table::default(), dir: data.clone(), notes: dir.notes_of(node), heartbeats_to };
     let bare = live::host_with_token(Ports::Reserved, token.as_deref());
     let host = wiring.host_alone(Arc::new(LiveMachine), &bare, attach::guest(config.clone()));
     let ended = node::run(config, host, Arc::default(), signals).await;
+    // A node that was refused has written nothing.
+    created.iter().rev().flatten().for_each(|path| wipe::remove_if_empty(path));
     Ok(ended.map_err(|message| Error::failed(format!("{node} stopped: {message}")))?)
 }

@@ -13,7 +13,7 @@ use super::remote::RemoteDisk;
 use crate::cluster::Layout;
 use crate::commands::Attached;
 use crate::control::Error;
-use crate::live::{ClusterDir, http, token};
+use crate::live::{ClusterDir, created, http, token};
 use crate::terminal::{LogRoot, VirtualRoot};
 
 const VERSION: u32 = 1;
@@ -23,7 +23,7 @@ const BYTES_MAX: u64 = 1 << 20;
 pub(in crate::live) struct AttachFile {
     version: u32,
     control: Address,
-    has_token: bool,
+    pub has_token: bool,
     brokers: BTreeMap<BrokerId, Broker>,
     controllers: Vec<ControllerId>,
 }
@@ -53,9 +53,14 @@ impl AttachFile {
         file.map(Some).ok_or_else(|| dir.unusable(&"another version of Tercet is attached there"))
     }
 
+    /// The file of a supervisor that was killed.
+    pub fn left_behind(dir: &ClusterDir) -> Option<Self> {
+        serde_json::from_slice(&LiveDisk.read(&dir.attach_file(), BYTES_MAX).ok()?).ok()
+    }
+
     pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
         let json = serde_json::to_vec(self).map_err(|error| dir.unusable(&error))?;
-        LiveDisk.replace(&dir.attach_file(), &json).map_err(|error| dir.unusable(&error))
+        created::replace(dir, &dir.attach_file(), &json).map_err(|error| dir.unusable(&error))
     }
 
     pub fn connect(self, host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {

@@ -15,11 +15,13 @@ use tercet_host::live::{self, Ports};
 pub(super) use file::AttachFile;
 pub(super) use guest::guest;
 
+use super::created::Kind;
 use super::exposure::{Exposure, host_name, listen_address};
 use super::http::Server;
+use super::locks::Claim;
 use super::signals::StopSignals;
 use super::voters::{self, Voters};
-use super::{ClusterDir, env, logging, token, wipe};
+use super::{ClusterDir, logging, token, wipe};
 use crate::cluster::{Cluster, Layout};
 use crate::commands::{Failure, Format};
 use crate::control::Error;
@@ -47,9 +49,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
-    if dir.cluster_file().exists() {
-        return Err(dir.unusable(&"it holds a cluster of its own").into());
-    }
+    require_no_cluster(dir)?;
     let (mut signals, token) = (StopSignals::catch()?, voters::token_for(&args.controllers)?);
     let host = live::host_with_token(Ports::Exclusive, token.as_deref());
     let port = args.control_port.unwrap_or(0);
@@ -61,14 +61,17 @@ pub async fn run(args: Args, dir: &ClusterDir, console: &Console) -> Result<(), 
         layout = discover::layout(&host, &args, dir, console) => layout?,
     };
 
-    let created = dir.create()?;
-    let claim = dir.claim().await?;
-    let outcome = supervise(&args, (&host, token), layout, control, (dir, console), signals).await;
-    env::uninstall(&dir.bin())?;
-    wipe::attachment(dir)?;
-    drop(claim);
-    created.iter().for_each(|dir| _ = wipe::remove_if_empty(dir));
+    let mut claim = dir.claim().await?;
+    // An `up` may have come and gone while the nodes were being found.
+    require_no_cluster(dir)?;
+    let outcome = supervise(&args, (&host, token), layout, control, (dir, &mut claim), console, signals).await;
+    wipe::supervisor(dir)?;
+    claim.created.iter().for_each(|dir| wipe::remove_if_empty(dir));
     outcome
+}
+
+fn require_no_cluster(dir: &ClusterDir) -> Result<(), Error> {
+    if dir.cluster_file().exists() { Err(dir.unusable(&"it holds a cluster of its own")) } else { Ok(()) }
 }
 
 async fn supervise(
@@ -76,13 +79,20 @@ async fn supervise(
     (host, token): (&Host, Option<String>),
     mut layout: Layout,
     control: TcpListener,
-    (dir, console): (&ClusterDir, &Console),
+    (dir, claim): (&ClusterDir, &mut Claim),
+    console: &Console,
     mut signals: StopSignals,
 ) -> Result<(), Failure> {
+    let (record, path) = (&claim.record, dir.attach_file());
+    record
+        .require_available(&path)
+        .and_then(|()| record.add(&path, Kind::File))
+        .map_err(|error| dir.unusable(&error))?;
     let unserved = |error| Error::failed(format!("cannot serve the control API: {error}"));
     let exposure = Exposure { listen: args.listen, advertise: None, allow_host: args.allow_host.clone() };
-    let (guard, address) = (exposure.guard(host, dir)?, exposure.near(control.local_addr().map_err(unserved)?.port()));
-    token.iter().try_for_each(|token| token::write(dir, token))?;
+    let (guard, address) =
+        (exposure.guard(dir, record)?, exposure.near(control.local_addr().map_err(unserved)?.port()));
+    token.iter().try_for_each(|token| token::write(dir, record, token))?;
     let url = format!("http://{address}");
     layout.control = Some(url.clone());
     let file = AttachFile::new(address, &layout, token.is_some() || guard.token.is_some());
@@ -92,6 +102,7 @@ async fn supervise(
     cluster.attach_all().await;
     let server = Server::start(&cluster, control, guard).map_err(unserved)?;
     file.write(dir)?;
+    claim.publish()?;
 
     let summary = cluster.status().await.summary;
     let banner = || {
