@@ -8,7 +8,9 @@ x-node: &node
   stop_grace_period: 20s
 
 x-cluster: &cluster
-  TERCET_TOKEN: ${TERCET_TOKEN:-local-development-only}
+  # Unless you set a token, the first container to start makes one and leaves it in this file for the others.
+  TERCET_TOKEN: ${TERCET_TOKEN:-}
+  TERCET_TOKEN_FILE: /var/lib/tercet-token/token
   KAFKA_CONTROLLER_QUORUM_VOTERS: 1@controller-1:29093,2@controller-2:29093,3@controller-3:29093
   KAFKA_LOG_DIRS: /var/lib/kafka/data
 
@@ -35,7 +37,7 @@ services:
     environment:
       <<: *cluster
       KAFKA_NODE_ID: 1
-    volumes: ["controller-1:/var/lib/kafka/data"]
+    volumes: ["controller-1:/var/lib/kafka/data", "token:/var/lib/tercet-token"]
 
   controller-2:
     <<: *controller
@@ -43,7 +45,7 @@ services:
     environment:
       <<: *cluster
       KAFKA_NODE_ID: 2
-    volumes: ["controller-2:/var/lib/kafka/data"]
+    volumes: ["controller-2:/var/lib/kafka/data", "token:/var/lib/tercet-token"]
 
   controller-3:
     <<: *controller
@@ -51,7 +53,7 @@ services:
     environment:
       <<: *cluster
       KAFKA_NODE_ID: 3
-    volumes: ["controller-3:/var/lib/kafka/data"]
+    volumes: ["controller-3:/var/lib/kafka/data", "token:/var/lib/tercet-token"]
 
   kafka-1:
     <<: *broker
@@ -62,7 +64,7 @@ services:
       KAFKA_LISTENERS: INSIDE://:29092,OUTSIDE://:9092
       KAFKA_ADVERTISED_LISTENERS: INSIDE://kafka-1:29092,OUTSIDE://localhost:9092
     ports: ["127.0.0.1:9092:9092"]
-    volumes: ["kafka-1:/var/lib/kafka/data", "notes:/var/lib/tercet"]
+    volumes: ["kafka-1:/var/lib/kafka/data", "notes:/var/lib/tercet", "token:/var/lib/tercet-token"]
 
   kafka-2:
     <<: *broker
@@ -73,7 +75,7 @@ services:
       KAFKA_LISTENERS: INSIDE://:29092,OUTSIDE://:9092
       KAFKA_ADVERTISED_LISTENERS: INSIDE://kafka-2:29092,OUTSIDE://localhost:9093
     ports: ["127.0.0.1:9093:9092"]
-    volumes: ["kafka-2:/var/lib/kafka/data", "notes:/var/lib/tercet"]
+    volumes: ["kafka-2:/var/lib/kafka/data", "notes:/var/lib/tercet", "token:/var/lib/tercet-token"]
 
   kafka-3:
     <<: *broker
@@ -84,7 +86,7 @@ services:
       KAFKA_LISTENERS: INSIDE://:29092,OUTSIDE://:9092
       KAFKA_ADVERTISED_LISTENERS: INSIDE://kafka-3:29092,OUTSIDE://localhost:9094
     ports: ["127.0.0.1:9094:9092"]
-    volumes: ["kafka-3:/var/lib/kafka/data", "notes:/var/lib/tercet"]
+    volumes: ["kafka-3:/var/lib/kafka/data", "notes:/var/lib/tercet", "token:/var/lib/tercet-token"]
 
   # The playground, the metrics, and faults: docker exec tercet tercet stall 3
   tercet:
@@ -95,6 +97,7 @@ services:
     command: [attach, --listen, 0.0.0.0, --control-port, "8092", --allow-host, tercet]
     environment: *cluster
     ports: ["127.0.0.1:8092:8092"]
+    volumes: ["token:/var/lib/tercet-token"]
     healthcheck:
       test: [CMD, tercet, faults]
       interval: 2s
@@ -108,3 +111,4 @@ volumes:
   kafka-2:
   kafka-3:
   notes:
+  token:

@@ -7,12 +7,15 @@ services:
     pull_policy: never
     build: { context: ../.., dockerfile: deploy/container/Dockerfile }
     environment:
-      TERCET_TOKEN: ${TERCET_TOKEN:-local-development-only}
+      # Unless you set a token, the first start makes one and keeps it in this file.
+      TERCET_TOKEN: ${TERCET_TOKEN:-}
+      TERCET_TOKEN_FILE: /var/lib/tercet-token/token
     ports:
       - 127.0.0.1:9092-9094:9092-9094
       - 127.0.0.1:8092:8092
     volumes:
       - data:/var/lib/tercet
+      - token:/var/lib/tercet-token
     healthcheck:
       # Not `wait healthy`, which any fault that you cause would fail.
       test: [CMD, kafka-cluster, cluster-id]
@@ -21,3 +24,4 @@ services:
 
 volumes:
   data:
+  token:

@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from harness.common import run, until
+from harness.common import ROOT, TOOLS, run, until
 from harness.compose import HOST, Compose, compose_program
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not compose_program(), reason="needs root and Docker Compose")
@@ -54,6 +55,17 @@ def write_and_read(compose, place, bootstrap):
     return kcat(compose, place, bootstrap, "-G", place, "-o", "beginning", "-e", "both").split()
 
 
+def token_of(compose):
+    return compose.exec("tercet", "cat", "/var/lib/tercet/token").stdout.decode().strip()
+
+
+def scrape_status(compose, token):
+    """The HTTP status of `/metrics`, on the published port."""
+    request = f"GET /metrics HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+    answer = run(*compose.enter(HOST), "socat", "-,ignoreeof", "TCP:127.0.0.1:8092", stdin=request).stdout
+    return int(answer.split()[1])
+
+
 def test_one_container_serves_the_host_and_other_containers(tmp_path):
     with Compose("compose.yaml", tmp_path) as compose:
         compose.start("tercet")
@@ -67,9 +79,11 @@ def test_one_container_serves_the_host_and_other_containers(tmp_path):
         tools = set(json.loads(compose.exec("tercet", "tercet", "env", "--json").stdout)["tools"])
         linked = set(compose.exec("tercet", "ls", "/opt/kafka/bin").stdout.decode().split())
         assert tools - linked == {"kafka-server-stop", "kafka-server-stop.sh"}
+        token = token_of(compose)
         assert compose.stop("tercet") == 0
         compose.start("tercet")
         compose.await_health("tercet")
+        assert scrape_status(compose, token) == 200
         assert len(kcat(compose, HOST, "localhost:9092", "-C", "-t", "both", "-e").split()) == 6
 
 
@@ -96,6 +110,29 @@ def test_the_first_lab_runs_in_a_brokers_container(nodes, tercet):
     printed = nodes.exec("kafka-1", "bash", "-c", LAB).stdout.decode()
     assert sorted(re.findall(r"Leader: (\d)", printed)) == ["1", "2", "3"]
     assert printed.count("Dumping") > 2 and "payload: payment-" in printed
+
+
+def test_each_deployment_makes_a_token_of_its_own(nodes, tmp_path):
+    with Compose("compose.yaml", tmp_path) as other:
+        other.start("tercet")
+        other.await_health("tercet")
+        tokens = [token_of(nodes), token_of(other)]
+        assert [scrape_status(nodes, token) for token in tokens] == [200, 401]
+        assert [scrape_status(other, token) for token in tokens] == [401, 200]
+
+
+@pytest.mark.slow
+def test_prometheus_scrapes_with_the_deployments_token(nodes, tmp_path):
+    shutil.copytree(ROOT / "deploy/monitoring", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "token").write_text(token_of(nodes) + "\n")
+    programs = TOOLS / "prometheus/usr/bin"
+    flags = [f"--config.file={tmp_path / 'prometheus.token.yml'}", f"--storage.tsdb.path={tmp_path / 'data'}"]
+    ask = [*nodes.enter(HOST), programs / "promtool", "query", "instant", "http://127.0.0.1:9090", "tercet_node_up"]
+    with subprocess.Popen([*nodes.enter(HOST), programs / "prometheus", *flags]) as prometheus:
+        try:
+            until(lambda: b"broker-1" in run(*ask, check=False).stdout, "a first scrape", every=0.2)
+        finally:
+            prometheus.kill()
 
 
 def test_each_listener_tells_its_own_addresses(nodes, tercet):
@@ -130,6 +167,7 @@ def test_nothing_acknowledged_is_lost_when_links_go_down(nodes, tercet):
 @pytest.mark.parametrize("name", ["kafka-2", "controller-2"])
 def test_a_copy_of_a_running_node_is_refused(nodes, tercet, name):
     variables = [f"{variable}={value}" for variable, value in nodes.services[name]["environment"].items()]
+    variables.append(f"TERCET_TOKEN={token_of(nodes)}")
     done = nodes.exec("client", *variables, "tercet", *nodes.services[name]["command"], check=False)
     assert done.returncode == 1 and f"is running at {name}" in done.stderr.decode()
     assert nodes.exec("client", "ls", "-A", "/var/lib/kafka/data").stdout == b""
