@@ -72,6 +72,33 @@ def test_fails(tercet):
         tercet.kill("leader:nowhere-0")
 """
 
+PYTHON_MARKS = """
+import pytest
+from tercet_testkit import TercetError
+
+mark = pytest.mark.tercet
+pytestmark = mark(brokers=3, controllers=1, settings={"num.partitions": 2, "log.retention.ms": 1}, args=["--lenient"])
+
+@mark(brokers=1, args=["--topic=orders", "--lenient"])
+class TestMarks:
+    @pytest.mark.parametrize("ms", [2, pytest.param(3, marks=mark(settings={"log.retention.ms": 3}))])
+    @mark(settings={"log.retention.ms": 2})
+    def test_add_up(self, tercet, ms):
+        status = tercet.get("status")
+        assert len(status["brokers"]) == len(status["controllers"]) == 1
+        tercet.create_topic("orders", partitions=2, configs={"retention.ms": ms})
+        with pytest.raises(TercetError, match=f"its partition count is 2, not 5, and its retention.ms is {ms}, not 9"):
+            tercet.create_topic("orders", partitions=5, configs={"retention.ms": 9})
+        tercet.create_topic("tiny", configs={"segment.bytes": 100})
+
+def test_that_needs_no_cluster():
+    assert mark.name == "tercet"
+
+def test_fails(tercet):
+    with tercet.stall(3):
+        tercet.kill("leader:nowhere-0")
+"""
+
 GO_TESTS = """
 package example
 
@@ -168,6 +195,96 @@ class SharedTest {
 }
 
 class AlsoSharedTest extends SharedTest {}
+"""
+
+# Each class has the same Spring configuration, so Spring would reuse one context for all.
+SPRING_TESTS = """
+package example;
+
+import static org.junit.jupiter.api.Assertions.*;
+import java.util.*;
+import org.junit.jupiter.api.*;
+import org.junit.jupiter.api.extension.*;
+import org.springframework.beans.factory.annotation.*;
+import org.springframework.context.annotation.*;
+import org.springframework.core.env.Environment;
+import org.springframework.test.context.junit.jupiter.SpringJUnitConfig;
+import tercet.testkit.*;
+
+@Configuration
+class App {
+    static final String KEY = "spring.kafka.bootstrap-servers";
+    static final Set<String> STARTED = Collections.synchronizedSet(new HashSet<>());
+
+    @Bean String servers(Environment environment) {
+        assertTrue(STARTED.add(environment.getProperty(KEY)), "a context was not reused");
+        return environment.getProperty(KEY);
+    }
+
+    static TercetExtension shared(int brokers) {
+        return TercetExtension.shared("--controllers=1", "--brokers=" + brokers);
+    }
+}
+
+@SpringJUnitConfig(App.class)
+abstract class Base {
+    final String whenConstructed = System.getProperty(App.KEY);
+    @Autowired String servers;
+
+    @BeforeAll static void before(Cluster c) { assertEquals(c.bootstrap(), System.getProperty(App.KEY)); }
+
+    @RepeatedTest(2) void breaksTheClusterThatItUses(Cluster c) {
+        assertEquals(List.of(), c.get("faults").get("faults"));
+        c.stall("1");
+        var seen = Arrays.asList(servers, whenConstructed, System.getProperty(App.KEY));
+        assertEquals(Collections.nCopies(3, c.bootstrap()), seen);
+    }
+}
+
+class OneBrokerTest extends Base {
+    @RegisterExtension static final TercetExtension TERCET = App.shared(1);
+}
+
+class AlsoOneBrokerTest extends OneBrokerTest {}
+
+class TwoBrokersTest extends Base {
+    @RegisterExtension static final TercetExtension TERCET = App.shared(2);
+
+    @Nested class Inner {
+        @Autowired String inner;
+
+        @Test void hasTheOuterCluster(Cluster c) { assertEquals(c.bootstrap(), inner); }
+    }
+}
+
+@TestInstance(TestInstance.Lifecycle.PER_CLASS)
+class PerClassTest extends Base {
+    @RegisterExtension static final TercetExtension TERCET = App.shared(3);
+}
+
+@org.junit.jupiter.api.parallel.Isolated
+class PlainTest {
+    @Test void isToldOfNoCluster() { assertNull(System.getProperty(App.KEY)); }
+}
+
+@SpringJUnitConfig
+class InstanceFieldMistake {
+    @Configuration static class Empty {}
+
+    @RegisterExtension final TercetExtension tercet = App.shared(1);
+
+    @Test void isRefused() {}
+}
+
+class TwoClustersMistake {
+    @RegisterExtension static final TercetExtension TERCET = App.shared(1);
+
+    @Nested class Inner {
+        @RegisterExtension static final TercetExtension OTHER = App.shared(2);
+
+        @Test void isRefused() {}
+    }
+}
 """
 
 RUST_TESTS = """
@@ -283,6 +400,21 @@ def test_python_scopes_faults_and_explains_a_failure(python):
     python.assert_only_the_failed_test_left_data(output)
 
 
+@pytest.mark.parametrize("older", [[], ["pytest==7.2.2", "pluggy==1.0.0"]], ids=["current", "7.2"])
+def test_python_marks_add_up_and_an_older_pytest_works(python, older):
+    path = python.env["PYTHONPATH"]
+    if older:
+        python.run(sys.executable, "-m", "pip", "install", "--target", "older", *older)
+        path += f":{python.dir / 'older'}"
+        assert "pytest 7.2.2" in python.run(*PYTEST[:3], "--version", PYTHONPATH=path)
+    (python.dir / "test_marks.py").write_text(PYTHON_MARKS)
+    # Only this plugin, since the others here need not work with that pytest.
+    alone = {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    output = python.run(*PYTEST, "-p", "tercet_testkit.plugin", "test_marks.py", fails=True, **alone)
+    assert "1 failed, 3 passed" in output, output
+    python.assert_only_the_failed_test_left_data(output)
+
+
 def test_python_killed_outright_leaves_nothing_behind(python):
     script = "import tercet_testkit as kit; it = kit.Cluster(); it.pause(3); print(it.run('status', '--json')); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -320,19 +452,47 @@ def test_go():
     go.assert_says_how_to_install("go", "test", cwd="user")
 
 
-def test_java():
-    java = Project.copy("java", JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-    maven = ["mvn", "-B", "-ntp", f"-Dmaven.repo.local={BUILT / 'maven'}", "-Dmaven.compiler.failOnWarning"]
-    java.run(*maven, "install")
+MAVEN = ["mvn", "-B", "-ntp", f"-Dmaven.repo.local={BUILT / 'maven'}", "-Dmaven.compiler.failOnWarning"]
 
+PARALLEL = ["enabled=true", "mode.default=concurrent", "config.strategy=fixed", "config.fixed.parallelism=4"]
+
+
+@pytest.fixture(scope="module")
+def java():
+    project = Project.copy("java", JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+    project.run(*MAVEN, "install")
+    return project
+
+
+def test_java(java):
     (java.dir / "example/src/test/java/example/UserTest.java").write_text(JAVA_TESTS)
-    output = java.run(*maven, "test", cwd="example", fails=True)
+    output = java.run(*MAVEN, "test", cwd="example", fails=True)
     assert "Tests run: 7, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
     java.assert_only_the_failed_test_left_data(output)
 
     main = "class Main { public static void main(String[] args) { tercet.testkit.Cluster.start(); } }"
     (java.dir / "Main.java").write_text(main)
     java.assert_says_how_to_install("java", "-cp", "target/classes", "Main.java")
+
+
+def test_java_points_each_spring_context_at_the_cluster_of_its_test(java):
+    sources = java.dir / "spring/src/test/java/example"
+    sources.mkdir(parents=True)
+    (sources / "SpringTests.java").write_text(SPRING_TESTS)
+    spring = "".join(
+        re.findall(r"(?s)<dependency>\s*<groupId>org.spring.*?</dependency>", (java.dir / "pom.xml").read_text())
+    )
+    pom = (java.dir / "example/pom.xml").read_text().replace("</dependencies>", f"{spring}</dependencies>")
+    (java.dir / "spring/pom.xml").write_text(pom)
+
+    parallel = [f"-Djunit.jupiter.execution.parallel.{it}" for it in PARALLEL]
+    for flags in ["-Dsurefire.runOrder=alphabetical"], parallel:
+        output = java.run(*MAVEN, "test", *flags, cwd="spring")
+        assert "Tests run: 10, Failures: 0, Errors: 0, Skipped: 0" in output, output
+    assert not java.clusters()
+
+    output = java.run(*MAVEN, "test", "-Dtest=*Mistake", cwd="spring", fails=True)
+    assert "in a static field" in output and "has two shared clusters" in output, output
 
 
 def test_rust():

@@ -228,7 +228,7 @@ type Topic struct {
 	Configs    map[string]string
 }
 
-// CreateTopic creates a topic unless it exists.
+// CreateTopic creates a topic. If it exists already, it must match all that topic sets.
 func (c *Cluster) CreateTopic(topic Topic) {
 	c.t.Helper()
 	params := Params{"partitions": topic.Partitions, "replication_factor": topic.ReplicationFactor}.withoutZeros()

@@ -131,7 +131,7 @@ impl Cluster {
         stdout.into_owned()
     }
 
-    /// Creates a topic unless it exists, from a name or a [`Topic`].
+    /// Creates a topic, from a name or a [`Topic`]. If it exists already, it must match all that is set.
     #[track_caller]
     pub fn create_topic(&self, topic: impl Into<Topic>) {
         must(self.post("topics", topic.into().0));

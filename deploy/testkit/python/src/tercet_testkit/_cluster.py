@@ -30,6 +30,21 @@ def _texts(settings: Settings | None) -> dict[str, str]:
     return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in (settings or {}).items()}
 
 
+def up_flags(
+    *,
+    brokers: int | None = None,
+    controllers: int | None = None,
+    settings: Settings | None = None,
+    timing: str | None = None,
+    args: Sequence[str] = (),
+) -> list[str]:
+    """The options of `Cluster` as flags of `tercet up`."""
+    named = {"brokers": brokers, "controllers": controllers, "timing": timing}
+    flags = [f"--{name}={value}" for name, value in named.items() if value is not None]
+    flags += [f"--set={key}={value}" for key, value in _texts(settings).items()]
+    return [*flags, *args]
+
+
 def _is_failure(raised: type[BaseException]) -> bool:
     """pytest's own failures are not an `Exception`, so this goes by what is not a failure."""
     pytest = sys.modules.get("pytest")
@@ -126,10 +141,8 @@ class Cluster:
         timing: Literal["fast", "kafka"] | None = None,
         args: Sequence[str] = (),
     ) -> None:
-        named = {"brokers": brokers, "controllers": controllers, "timing": timing}
-        flags = [f"--{name}={value}" for name, value in named.items() if value is not None]
-        flags += [f"--set={key}={value}" for key, value in _texts(settings).items()]
-        self._supervisor = Supervisor([*flags, *args])
+        flags = up_flags(brokers=brokers, controllers=controllers, settings=settings, timing=timing, args=args)
+        self._supervisor = Supervisor(flags)
         ready = self._supervisor.ready
         self.bootstrap: str = ready["bootstrap"]
         """A client's `bootstrap.servers`."""
@@ -186,7 +199,10 @@ class Cluster:
         assignment: Sequence[Sequence[int]] | None = None,
         configs: Settings | None = None,
     ) -> None:
-        """Creates a topic unless it exists. `assignment` lists each partition's brokers, leader first."""
+        """Creates a topic. If it exists already, it must match all that is given.
+
+        `assignment` lists each partition's brokers, leader first.
+        """
         shape = {"partitions": partitions, "replication_factor": replication_factor, "assignment": assignment}
         self.post("topics", name=name, configs=_texts(configs), **shape)
 

@@ -80,12 +80,12 @@ public final class Cluster implements AutoCloseable {
         return supervisor.run(List.of(args));
     }
 
-    /** Creates a topic with the cluster's defaults, unless it exists. */
+    /** Creates a topic with the cluster's defaults, unless one of that name exists. */
     public void createTopic(String name) {
         createTopic(Topic.named(name));
     }
 
-    /** Creates a topic unless it exists. */
+    /** Creates a topic. If it exists already, it must match all that {@code topic} sets. */
     public void createTopic(Topic topic) {
         post("topics", topic.body);
     }

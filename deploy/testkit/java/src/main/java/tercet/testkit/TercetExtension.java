@@ -1,13 +1,18 @@
 package tercet.testkit;
 
+import java.lang.reflect.Constructor;
+import java.lang.reflect.Method;
 import java.util.List;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.ExtensionConfigurationException;
 import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.jupiter.api.extension.ExtensionContext.Namespace;
+import org.junit.jupiter.api.extension.InvocationInterceptor;
 import org.junit.jupiter.api.extension.ParameterContext;
 import org.junit.jupiter.api.extension.ParameterResolver;
+import org.junit.jupiter.api.extension.ReflectiveInvocationContext;
 import org.opentest4j.TestAbortedException;
 
 /**
@@ -17,11 +22,11 @@ import org.opentest4j.TestAbortedException;
  * {@code @ExtendWith(TercetExtension.class)} means {@code perTest()}.
  */
 public final class TercetExtension
-        implements BeforeAllCallback, BeforeEachCallback, AfterEachCallback, ParameterResolver {
+        implements BeforeAllCallback, BeforeEachCallback, AfterEachCallback, InvocationInterceptor, ParameterResolver {
     private static final Namespace NAMESPACE = Namespace.create(TercetExtension.class);
 
-    private final boolean shared;
-    private final List<String> flags;
+    final boolean shared;
+    final List<String> flags;
 
     /** As {@code perTest()}. */
     public TercetExtension() {
@@ -39,9 +44,10 @@ public final class TercetExtension
     }
 
     /**
-     * One cluster for all the classes of a run that give the same flags. Its address is in the system property
-     * {@code spring.kafka.bootstrap-servers}. After each test it is healed, but its topics and groups remain. Its
-     * tests must not run in parallel.
+     * One cluster for all the classes of a run that give the same flags. Its address is
+     * {@code spring.kafka.bootstrap-servers}, in the class's Spring context and, while the class runs, in the system
+     * properties. After each test it is healed, but its topics and groups remain. In a parallel run, the tests of
+     * shared clusters take turns.
      */
     public static TercetExtension shared(String... flags) {
         return new TercetExtension(true, flags);
@@ -50,28 +56,66 @@ public final class TercetExtension
     @Override
     public void beforeAll(ExtensionContext context) {
         if (shared) {
-            cluster(context);
+            SharedClusters.acquire(sharedCluster(context));
+            SharedClusters.release();
         }
     }
 
     @Override
     public void beforeEach(ExtensionContext context) {
-        cluster(context);
+        if (shared && SharedClusters.UNKNOWN_TO_SPRING.contains(context.getRequiredTestClass())) {
+            throw new ExtensionConfigurationException("Spring's context does not know this test's cluster; put "
+                    + "TercetExtension.shared() in a static field of the class, or of one that it extends or is in");
+        }
+        var cluster = cluster(context);
+        if (shared) {
+            SharedClusters.acquire(cluster);
+        }
+        context.getStore(NAMESPACE).put(this, new Held(cluster));
     }
 
     @Override
     public void afterEach(ExtensionContext context) {
-        var held = store(context).get(flags, Held.class);
+        var held = context.getStore(NAMESPACE).remove(this, Held.class);
         if (held == null) {
             return;
         }
-        if (context.getExecutionException().filter(it -> !(it instanceof TestAbortedException)).isPresent()) {
-            System.err.println(held.cluster.postMortem());
+        var cluster = held.cluster;
+        try {
+            if (context.getExecutionException().filter(it -> !(it instanceof TestAbortedException)).isPresent()) {
+                System.err.println(cluster.postMortem());
+            }
+            if (shared) {
+                cluster.heal();
+                cluster.waitHealthy();
+            }
+        } finally {
+            if (shared) {
+                SharedClusters.release();
+            }
         }
-        if (shared) {
-            held.cluster.heal();
-            held.cluster.waitHealthy();
-        }
+    }
+
+    /** With {@code PER_CLASS}, the instance is made and injected before {@link #beforeAll}. */
+    @Override
+    public <T> T interceptTestClassConstructor(
+            Invocation<T> invocation, ReflectiveInvocationContext<Constructor<T>> call, ExtensionContext context)
+            throws Throwable {
+        return proceedInTurn(invocation, context);
+    }
+
+    @Override
+    public void interceptBeforeAllMethod(
+            Invocation<Void> invocation, ReflectiveInvocationContext<Method> call, ExtensionContext context)
+            throws Throwable {
+        proceedInTurn(invocation, context);
+    }
+
+    @Override
+    public void interceptAfterAllMethod(
+            Invocation<Void> invocation, ReflectiveInvocationContext<Method> call, ExtensionContext context)
+            throws Throwable {
+        proceedInTurn(invocation, context);
     }
 
     @Override
@@ -87,28 +131,57 @@ public final class TercetExtension
         return cluster(context);
     }
 
-    private ExtensionContext.Store store(ExtensionContext context) {
-        return shared ? context.getRoot().getStore(NAMESPACE) : context.getStore(NAMESPACE.append("per test"));
+    private <T> T proceedInTurn(Invocation<T> invocation, ExtensionContext context) throws Throwable {
+        if (!shared) {
+            return invocation.proceed();
+        }
+        SharedClusters.acquire(sharedCluster(context));
+        try {
+            return invocation.proceed();
+        } finally {
+            SharedClusters.release();
+        }
     }
 
     private Cluster cluster(ExtensionContext context) {
-        var held = store(context).get(flags, Held.class);
+        return shared ? sharedCluster(context) : ownCluster(context);
+    }
+
+    private Cluster ownCluster(ExtensionContext context) {
+        var store = context.getStore(NAMESPACE.append("per test"));
+        var held = store.get(flags, Held.class);
         if (held == null) {
-            held = new Held(Cluster.start(flags.toArray(String[]::new)));
-            store(context).put(flags, held);
-        }
-        if (shared) {
-            System.setProperty("spring.kafka.bootstrap-servers", held.cluster.bootstrap());
+            var cluster = Cluster.start(flags.toArray(String[]::new));
+            held = new Held(cluster);
+            store.put(flags, held);
+            store.put(held, new Cleanup(cluster::close));
         }
         return held.cluster;
     }
 
+    private Cluster sharedCluster(ExtensionContext context) {
+        // A store also has the values of the classes around it, so these are kept by the outermost that has a cluster.
+        var store = context.getStore(NAMESPACE);
+        var inForce = store.getOrComputeIfAbsent("shared flags", key -> flags);
+        if (!flags.equals(inForce)) {
+            throw new ExtensionConfigurationException("this class has two shared clusters, with the flags " + inForce
+                    + " and " + flags + "; the property can name only one, so make it a class of its own");
+        }
+        store.getOrComputeIfAbsent("property", key -> new Cleanup(SharedClusters::restoreProperty));
+        var run = context.getRoot().getStore(NAMESPACE);
+        run.getOrComputeIfAbsent(flags, key -> new Cleanup(() -> SharedClusters.close(flags)));
+        return SharedClusters.get(flags);
+    }
+
+    /** Keeps JUnit from closing a cluster for being {@link AutoCloseable}, which only some versions do. */
+    private record Held(Cluster cluster) {}
+
     /** JUnit closes this with its store: by the first interface before 5.13, and by the second since. */
     @SuppressWarnings("deprecation")
-    private record Held(Cluster cluster) implements ExtensionContext.Store.CloseableResource, AutoCloseable {
+    private record Cleanup(Runnable action) implements ExtensionContext.Store.CloseableResource, AutoCloseable {
         @Override
         public void close() {
-            cluster.close();
+            action.run();
         }
     }
 }
