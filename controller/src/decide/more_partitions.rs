@@ -9,7 +9,7 @@ use tercet_proto::pb::{CreatePartitionsRequest, CreatePartitionsResponse, Failur
 
 use super::Draft;
 use super::checks::{PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, too_many_partitions};
-use super::placement::Placer;
+use super::placement::placer;
 use super::topics::new_partition;
 
 pub fn add(draft: &mut Draft<'_>, request: &CreatePartitionsRequest) -> CreatePartitionsResponse {
@@ -56,10 +56,10 @@ fn assign(image: &Image, topic: &Topic, asked: &MorePartitions, total: usize) ->
     let (have, first) = (topic.partitions.len(), topic.partitions.first().cloned().unwrap_or_default());
     let factor = first.replicas.len() - first.adding.len();
     if !asked.manual {
-        let placer =
-            Placer::new(image, factor).map_err(|reason| Failure::new(ErrorCode::INVALID_REPLICATION_FACTOR, reason))?;
-        let start = placer.start_at(first.replicas.first().copied());
-        return Ok((have..total).map(|number| placer.place(start, number)).collect());
+        let placer = placer(image);
+        let start = first.replicas.first().and_then(|&leader| placer.start_at(leader)).unwrap_or(0);
+        let placed: Result<_, _> = (have..total).map(|number| placer.place(start, number, factor)).collect();
+        return placed.map_err(|reason| Failure::new(ErrorCode::INVALID_REPLICATION_FACTOR, reason.to_string()));
     }
     let refuse = |message| Failure::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, message);
     let (more, given) = (total - have, asked.assignments.len());

@@ -16,7 +16,7 @@ use super::Draft;
 use super::checks::{
     PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, invalid_config, too_many_partitions,
 };
-use super::placement::Placer;
+use super::placement::placer;
 
 pub fn create(
     draft: &mut Draft<'_>,
@@ -115,11 +115,13 @@ fn place(draft: &Draft<'_>, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Fail
     let count = positive(asked.partitions, defaults.num_partitions).ok_or_else(|| {
         Failure::new(ErrorCode::INVALID_PARTITIONS, "Number of partitions was set to an invalid non-positive value.")
     })?;
-    let placer = Placer::new(&draft.image, factor).map_err(|reason| {
+    // Each topic starts one broker further on than the one before.
+    let (placer, start) = (placer(&draft.image), draft.image.topics_created as usize);
+    let placed: Result<_, _> = (0..count).map(|number| placer.place(start, number, factor)).collect();
+    placed.map_err(|reason| {
         let message = format!("Unable to replicate the partition {factor} time(s): {reason}");
         Failure::new(ErrorCode::INVALID_REPLICATION_FACTOR, message)
-    })?;
-    Ok((0..count).map(|number| placer.place(draft.image.topics_created as usize, number)).collect())
+    })
 }
 
 fn assigned(image: &Image, asked: &NewTopic) -> Result<Vec<Vec<BrokerId>>, Failure> {

@@ -1,8 +1,7 @@
 //! Proposing where replicas should go.
 
-use std::collections::BTreeMap;
-
 use tercet_ids::BrokerId;
+use tercet_placement::{Placer, UsableBroker};
 
 use super::plan::{self, Placement};
 use crate::Endpoint;
@@ -18,45 +17,27 @@ pub fn broker_list(text: &str) -> Result<Vec<BrokerId>, Failure> {
     }
 }
 
-/// Each broker with its rack, one from each rack in turn.
-pub fn ring(brokers: &[Endpoint], by_rack: bool) -> Result<Vec<(BrokerId, Option<&str>)>, Failure> {
-    let mut seen: BTreeMap<Option<&str>, usize> = BTreeMap::new();
-    let mut ring = Vec::new();
-    for broker in brokers {
-        let rack = broker.rack.as_deref().filter(|_| by_rack);
-        ring.push((*seen.entry(rack).and_modify(|turn| *turn += 1).or_default(), rack, broker.id));
-    }
-    if seen.len() > 1 && seen.contains_key(&None) {
+pub fn placer(brokers: &[Endpoint], by_rack: bool) -> Result<Placer<'_>, Failure> {
+    let with_rack = brokers.iter().filter(|broker| broker.rack.is_some()).count();
+    if by_rack && with_rack > 0 && with_rack < brokers.len() {
         return Err(Failure::new(
             "Not all brokers have rack information. Add --disable-rack-aware in command line to make replica \
              assignment without rack information.",
         ));
     }
-    ring.sort_unstable();
-    Ok(ring.into_iter().map(|(_, rack, id)| (id, rack)).collect())
+    Ok(Placer::new(brokers.iter().map(|broker| UsableBroker {
+        id: broker.id,
+        rack: broker.rack.as_deref().filter(|_| by_rack),
+        fenced: broker.is_fenced,
+    })))
 }
 
-/// Deals leaders round the ring from `start`. Their followers are the next brokers, those in new racks first.
-pub fn spread(current: &Placement, ring: &[(BrokerId, Option<&str>)], start: usize) -> Result<Placement, Failure> {
+/// Places the partitions as if they were of one topic, so that many small topics are spread evenly too.
+pub fn spread(current: &Placement, placer: &Placer<'_>, start: usize) -> Result<Placement, Failure> {
     let mut proposed = Placement::new();
-    for ((partition, replicas), turn) in current.iter().zip(start..) {
-        let (factor, brokers) = (replicas.len(), ring.len());
-        if factor > brokers || brokers == 0 {
-            return Err(Failure::new(format!(
-                "The target replication factor of {factor} cannot be reached because only {brokers} broker(s) are \
-                 registered or some brokers have all their log directories cordoned."
-            )));
-        }
-        let mut used: BTreeMap<Option<&str>, usize> = BTreeMap::new();
-        let mut order = Vec::from_iter(
-            ring.iter()
-                .cycle()
-                .skip(turn % brokers)
-                .take(brokers)
-                .map(|(id, rack)| (*used.entry(*rack).and_modify(|count| *count += 1).or_default(), *id)),
-        );
-        order.sort_by_key(|(earlier_in_rack, _)| *earlier_in_rack);
-        proposed.insert(partition.clone(), order.into_iter().take(factor).map(|(_, id)| id).collect());
+    for (number, (partition, replicas)) in current.iter().enumerate() {
+        let placed = placer.place(start, number, replicas.len()).map_err(|error| Failure::new(error.to_string()))?;
+        proposed.insert(partition.clone(), placed);
     }
     Ok(proposed)
 }
@@ -78,7 +59,7 @@ mod tests {
         };
         let brokers = Vec::from_iter(racks.into_iter().zip(1..).map(broker));
         let current = (0..3).map(|number| (TopicPartition::new("t", number), vec![BrokerId(9); 2])).collect();
-        let proposed = spread(&current, &ring(&brokers, by_rack)?, 0)?;
+        let proposed = spread(&current, &placer(&brokers, by_rack)?, 0)?;
         Ok(join(proposed.values().map(|replicas| join(replicas, ":")), ","))
     }
 

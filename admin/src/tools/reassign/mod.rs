@@ -68,10 +68,10 @@ impl Run<'_> {
             self.console.eprintln(format!("Warning: broker {id} is not live, and is given no replicas.")).await;
         }
         let brokers = Vec::from_iter(live.into_iter().filter(|broker| wanted.contains(&broker.id)));
-        let ring = generate::ring(&brokers, !self.options.has(IGNORE_RACKS))?;
+        let placer = generate::placer(&brokers, !self.options.has(IGNORE_RACKS))?;
         let current = placement(&metadata);
-        let start = self.client.host().random_below(ring.len().max(1) as u64) as usize;
-        let proposed = generate::spread(&current, &ring, start)?;
+        let start = self.client.host().random_below(brokers.len().max(1) as u64) as usize;
+        let proposed = generate::spread(&current, &placer, start)?;
         let current = plan::to_json(&current, &self.directories(&current).await?);
         let proposed = plan::to_json(&proposed, &Directories::new());
         let text = format!(
