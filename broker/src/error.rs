@@ -21,6 +21,13 @@ pub enum Error {
     #[error("the controllers belong to another cluster ({0}); name the right ones, or use a new directory")]
     OtherCluster(String),
 
+    #[error(
+        "the controllers do not have the metadata of the logs in {}, which are left as they are; their directories \
+         must have been lost, so restore those, or give this broker a new directory",
+        root.display()
+    )]
+    MetadataLost { root: PathBuf },
+
     #[error("another broker {id} is running at {address}; stop it, or give this one another id")]
     IdTaken { id: BrokerId, address: Address },
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use tercet_host::sync::Watch;
 use tercet_ids::{BrokerEpoch, Uuid};
+use tercet_log::root::{self, MetaProperties};
 use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::Stop;
@@ -108,6 +109,10 @@ async fn check_place(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>
     if let Some(ours) = root.cluster_id.filter(|&ours| ours != theirs) {
         return Err(Error::OtherCluster(format!("this broker's is {ours}, and theirs is {theirs}")));
     }
+    // Controllers never forget a broker, unless they have begun afresh. They would then have every log set aside.
+    if !image.brokers.contains_key(&broker.id) && has_replicas(broker)? {
+        return Err(Error::MetadataLost { root: broker.config.log_root.clone() });
+    }
     // It may be this very process that answers there.
     if let Some(address) = image.brokers.get(&broker.id).map(|it| &it.rpc_address) {
         let status = rpc::call(&broker.host, address, &StatusRequest::default(), RIVAL_ANSWER_LIMIT).await;
@@ -116,6 +121,11 @@ async fn check_place(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>
         }
     }
     Ok(theirs)
+}
+
+fn has_replicas(broker: &Broker) -> Result<bool, Error> {
+    let (disk, path) = (&**broker.host.disk(), &broker.config.log_root);
+    Ok(MetaProperties::read(disk, path)?.is_some() && !root::list(disk, path)?.replicas.is_empty())
 }
 
 /// A clean stop lets a broker keep its leaderships. If its files were cut meanwhile, its followers

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tercet_host::sync::Watch;
-use tercet_ids::TopicPartition;
+use tercet_ids::{TopicPartition, Uuid};
+use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{self, Commit, Image, Topic};
 use tercet_proto::pb::FetchMetadataRequest;
@@ -23,10 +24,20 @@ const FILES_IN_A_ROW: usize = 32;
 pub(crate) async fn follow_metadata(broker: &Broker, latest: &Watch<Arc<Image>>) -> Result<Infallible, Error> {
     loop {
         let mut image = latest.get();
-        let request = FetchMetadataRequest { after_offset: image.offset, max_wait_ms: FETCH_WAIT.as_millis() as u32 };
-        let Ok(response) = broker.controller.insist(&request, FETCH_WAIT * 2).await else {
-            broker.host.sleep(broker.settings().broker_heartbeat_interval).await;
-            continue;
+        let request = FetchMetadataRequest {
+            after_offset: image.offset,
+            max_wait_ms: FETCH_WAIT.as_millis() as u32,
+            log_id: image.metadata_log_id().map(Uuid::to_bytes).unwrap_or_default(),
+        };
+        let response = match broker.controller.insist(&request, FETCH_WAIT * 2).await {
+            Ok(response) => response,
+            Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
+                return Err(Error::MetadataLost { root: broker.config.log_root.clone() });
+            }
+            Err(_) => {
+                broker.host.sleep(broker.settings().broker_heartbeat_interval).await;
+                continue;
+            }
         };
         if !response.image.is_empty() {
             image = serde_json::from_slice(&response.image)?;

@@ -114,7 +114,8 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
     // Once an entry of this term is applied, so is everything that earlier leaders committed.
     let image = controller.image();
     let mut draft = Draft::new(image.clone(), &config.settings);
-    decide::found_cluster(&mut draft, quorum.cluster_id().unwrap_or_else(|| Uuid::from_random(host.random_bytes())));
+    let new_id = || Uuid::from_random(host.random_bytes());
+    decide::found_cluster(&mut draft, quorum.cluster_id().unwrap_or_else(new_id), new_id());
     let founding = Proposal { basis: image.offset, records: draft.finish().records };
     if !quorum.commit(founding).await && controller.image().offset == image.offset {
         return;

@@ -26,6 +26,14 @@ pub enum Error {
     )]
     OtherCluster { dir: PathBuf, ours: Uuid, theirs: Uuid },
 
+    #[error(
+        "most controllers began a new metadata log while the one in {} was away, so their directories must have been \
+         lost; to go on with this one's metadata, stop the cluster and put its files vote, log and snapshot into new \
+         directories for the others; to give that metadata up, move this directory away",
+        dir.display()
+    )]
+    OtherLog { dir: PathBuf },
+
     #[error("a later Tercet wrote {} in version {version}; run that one, or use a new directory", path.display())]
     LaterVersion { path: PathBuf, version: u32 },
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tercet_ids::{BrokerEpoch, BrokerId, Uuid, Warp};
-use tercet_proto::CanFail;
 use tercet_proto::logs::WarpRequest;
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
@@ -14,6 +13,7 @@ use tercet_proto::pb::{
     ListReassignmentsRequest, RegisterBrokerRequest,
 };
 use tercet_proto::rpc::Router;
+use tercet_proto::{CanFail, ErrorCode};
 
 use crate::decide::{self, brokers, configs, isr, leaders, more_partitions, reassign, topics};
 use crate::quorum::Voter;
@@ -26,6 +26,7 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, call| async move { node.quorum.answer_append(call).await })
         .route(|node: Node, call| async move { node.quorum.answer_vote(call).await })
         .route(|node: Node, call| async move { node.quorum.answer_snapshot(call).await })
+        .route(|node: Node, call| async move { node.quorum.answer_inquiry(call) })
         .route(status)
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
@@ -77,7 +78,12 @@ async fn status(node: Node, request: StatusRequest) -> Status {
         incarnation: node.incarnation,
         metadata_offset: image.offset,
         image: request.with_image.then_some(image),
-        role: Role::Controller { active: node.tenure.read(Option::is_some), term, leader },
+        role: Role::Controller {
+            active: node.tenure.read(Option::is_some),
+            term,
+            leader,
+            joining: node.quorum.joining(),
+        },
     }
 }
 
@@ -89,6 +95,11 @@ async fn heartbeat(node: Node, request: BrokerHeartbeatRequest) -> BrokerHeartbe
 }
 
 async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetadataResponse {
+    // On another log's offsets, the broker would take all its topics for deleted.
+    let is_other_log = |ours| !request.log_id.is_empty() && Uuid::from_slice(&request.log_id) != ours;
+    if node.tenure.read(Option::is_some) && node.image().metadata_log_id().is_some_and(is_other_log) {
+        return CanFail::failed(ErrorCode::INCONSISTENT_CLUSTER_ID.into());
+    }
     let after = request.after_offset;
     let news = node.quorum.applied.wait_map(|applied| {
         // A new broker gets the image, not a replay that would have it act on states long past.

@@ -46,6 +46,9 @@ pub struct ControllerConfig {
     pub cluster_id: Option<Uuid>,
     /// A supervisor gave every controller that id, so they need not ask each other.
     pub is_vouched_for: bool,
+    /// A supervisor knows that the cluster is not new, so controllers with empty directories must not begin it afresh.
+    #[serde(default)]
+    pub has_run_before: bool,
     pub dir: PathBuf,
     pub listen: Address,
     /// Every voter, this one included.

@@ -45,7 +45,26 @@ pub struct Status {
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     Broker { state: BrokerState, epoch: Option<BrokerEpoch> },
-    Controller { active: bool, term: u64, leader: Option<ControllerId> },
+    Controller { active: bool, term: u64, leader: Option<ControllerId>, joining: Option<Joining> },
+}
+
+/// A controller that started with an empty directory, and is not a voter yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Joining {
+    pub stage: JoinStage,
+    /// Completes a sentence that begins with the controller's name.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JoinStage {
+    /// It has only just begun to ask the other controllers what they hold.
+    Asking,
+    /// For a controller to answer, or for the log to be copied.
+    Waiting,
+    /// Too many directories are empty, and only a person can mend that.
+    Stuck,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -120,7 +120,7 @@ export class Actions {
       "Fail disk": on("disk", " fail"),
       "Slow disk": on("disk", " slow"),
     });
-    const wipe = this.#buttons({ Wipe: on("wipe") }, [], "This kills the broker and deletes all of its logs.");
+    const wipe = this.#buttons({ Wipe: on("wipe") }, [], "This kills the node and deletes all of its data.");
     const cures = this.#buttons({ Start: on("start"), Resume: on("resume") });
     return group("Break a node", true, fields({ Node: this.#node }), this.#joined(faults, wipe, cures));
   }

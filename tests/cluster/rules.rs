@@ -91,7 +91,7 @@ fn a_wrong_fault_is_refused_with_the_choices_and_does_nothing() {
             ("slow 1 2 --rate 0", "use cut"),
             ("disk 1 broken", "full, fail, slow"),
             ("disk 1 fail --at 1MB", "only a full disk"),
-            ("wipe controller-1", "only a broker"),
+            ("stall controller-1", "only a broker"),
             ("kill 1 --for 0s", "1ms to 1d"),
             ("pause followers:orders-0 --for 100y", "1ms to 1d"),
             ("kill coordinator:nobody", "no group"),

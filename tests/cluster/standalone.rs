@@ -125,7 +125,7 @@ fn an_attached_supervisor_has_the_views_and_the_faults_that_need_no_signal() {
     here.run("isolate 1").ok();
     here.run("wait leader orders-0 --not 1").ok();
     for signalled in ["kill", "stop", "start", "pause", "resume", "powercut", "wipe"] {
-        here.run(&format!("{signalled} 2")).fails(1, &["did not start the nodes"]);
+        here.run(&format!("{signalled} 2")).fails(1, &["did not start broker-2"]);
     }
 
     here.run("down").ok();

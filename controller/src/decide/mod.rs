@@ -82,9 +82,9 @@ impl<'a> Draft<'a> {
 }
 
 /// Gives a new cluster its id and first settings.
-pub fn found_cluster(draft: &mut Draft<'_>, id: Uuid) {
+pub fn found_cluster(draft: &mut Draft<'_>, id: Uuid, log_id: Uuid) {
     if draft.image.cluster_id.is_none() {
-        draft.record(Record::Cluster { id });
+        draft.record(Record::Cluster { id, log_id });
         let configs = initial_cluster_configs(draft.fixed);
         draft.record(Record::Configs { resource: ConfigResource::Cluster, configs });
     }

@@ -37,9 +37,10 @@ impl Sessions {
         }
     }
 
-    /// Each broker, with when it was last heard from and the metadata that it had then.
+    /// Each broker that has told this controller what metadata it has, with when it was last heard from and that offset.
     pub fn progress(&self) -> impl Iterator<Item = (BrokerId, Instant, u64)> {
-        self.by_broker.iter().map(|(&broker, session)| (broker, session.contact, session.metadata_offset))
+        let reported = self.by_broker.iter().filter(|(_, session)| session.metadata_offset > 0);
+        reported.map(|(&broker, session)| (broker, session.contact, session.metadata_offset))
     }
 
     pub fn next_expiry(&self) -> Option<Instant> {

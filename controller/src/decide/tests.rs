@@ -24,7 +24,7 @@ impl Bench {
     fn new() -> Self {
         let (image, now) = (Arc::default(), Instant::now());
         let mut bench = Self { sessions: Sessions::new(&image, SESSION, now), image, now, ids: 0 };
-        bench.step(|draft, _, _| found_cluster(draft, CLUSTER));
+        bench.step(|draft, _, _| found_cluster(draft, CLUSTER, Uuid([8; 16])));
         (1..=3).for_each(|broker| bench.start(broker, false));
         bench
     }

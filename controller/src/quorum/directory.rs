@@ -12,7 +12,7 @@ use tercet_ids::{ControllerId, Uuid};
 use tercet_proto::launch::ControllerConfig;
 use tercet_settings::properties;
 
-use super::{kinship, stored};
+use super::{cluster_id_check, stored};
 use crate::Error;
 
 const META: &str = "meta.properties";
@@ -37,26 +37,37 @@ impl Directory {
             Self { host: host.clone(), cluster_id: Arc::default(), id: config.id, path: path.clone(), lock: None };
         let meta = directory.read(META)?;
         let stored = meta.as_ref().map(|meta| directory.owner(meta, config)).transpose()?.flatten();
-        for name in [stored::VOTE, stored::LOG, stored::SNAPSHOT] {
+        for name in [stored::VOTE, stored::LOG, stored::SNAPSHOT, stored::COMMITTED] {
             let head = disk.open(&directory.path(name), Open::Read).and_then(|file| file.read_at(0, HEAD_BYTES));
             if let Some(version) = head.ok().and_then(|head| stored::later_version(name, &head)) {
                 return Err(Error::LaterVersion { path: directory.path(name), version });
             }
         }
         if let Some(ours) = stored.or(config.cluster_id).filter(|_| !config.is_vouched_for) {
-            kinship::poll(host, config, ours).await?;
+            cluster_id_check::poll(host, config, ours).await?;
         }
         let lock = disk.create_dir_synced(&path).and_then(|()| disk.lock(&path.join(".lock")));
         directory.lock = Some(lock.map_err(|source| match source.kind() {
             io::ErrorKind::WouldBlock => Error::InUse { dir: path.clone() },
             _ => Error::Disk { path: path.clone(), source },
         })?);
+        directory.sync_entries(meta.is_none())?;
         match stored.or(config.cluster_id) {
             Some(id) if meta.is_some() => _ = directory.cluster_id.set(id),
             None if meta.is_some() => {}
             id => directory.claim_for(id)?,
         }
         Ok(directory)
+    }
+
+    /// A process that was killed may have renamed a file into place, or made the directory, and not synced that.
+    fn sync_entries(&self, is_new: bool) -> Result<(), Error> {
+        let disk = self.host.disk();
+        if is_new {
+            // A directory that this process cannot open is not one that a controller made.
+            self.path.ancestors().skip(1).for_each(|ancestor| drop(disk.sync_dir(ancestor)));
+        }
+        disk.sync_dir(&self.path).map_err(|source| Error::Disk { path: self.path.clone(), source })
     }
 
     pub fn claim_for(&self, cluster_id: Option<Uuid>) -> Result<(), Error> {

@@ -76,9 +76,13 @@ impl Shelf {
 }
 
 impl Machine {
-    pub fn open(directory: Arc<Directory>) -> Result<Self, Error> {
+    /// The snapshot must reach `purged`, where the log begins.
+    pub fn open(directory: Arc<Directory>, purged: Option<LogIdOf<Types>>) -> Result<Self, Error> {
         let newest: Option<Snapshot> = directory.load(SNAPSHOT)?;
         let start = newest.clone().unwrap_or_default();
+        if start.meta().last_log_id < purged {
+            return Err(directory.damaged(SNAPSHOT, "it is missing, or older than the log's first entry".to_owned()));
+        }
         let shelf = Arc::new(Shelf { directory, newest: Mutex::new(newest) });
         let mut machine = Self { last: None, voters: StoredMembership::default(), applied: Arc::default(), shelf };
         machine.restore(start);

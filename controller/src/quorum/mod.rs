@@ -1,7 +1,9 @@
 //! The openraft shell, which turns decisions into commits.
 
+mod cluster_id_check;
+mod committed;
 mod directory;
-mod kinship;
+mod join;
 mod log;
 mod machine;
 pub mod network;
@@ -26,10 +28,12 @@ use tercet_proto::metadata::Record;
 use tercet_settings::BrokerSettings;
 
 use self::directory::Directory;
+use self::join::Admission;
 use self::log::LogStore;
 pub use self::machine::Applied;
 use self::machine::Machine;
 use self::network::Peers;
+pub use self::stored::COMMITTED;
 use crate::Error;
 
 /// How many entries are applied between snapshots. Until then, they are all in memory too.
@@ -74,6 +78,9 @@ pub struct Quorum {
     id: ControllerId,
     voters: BTreeSet<ControllerId>,
     directory: Arc<Directory>,
+    log: LogStore,
+    peers: Peers,
+    admission: Watch<Admission>,
     /// A leader that no majority has answered for this long stops acting as one, as Kafka's does.
     patience: Duration,
     pub applied: Arc<Watch<Applied>>,
@@ -82,10 +89,19 @@ pub struct Quorum {
 impl Quorum {
     pub async fn open(host: &Host, config: &ControllerConfig, settings: &BrokerSettings) -> Result<Self, Error> {
         let directory = Arc::new(Directory::open(host, config).await?);
-        let (log, machine) = (LogStore::open(directory.clone())?, Machine::open(directory.clone())?);
-        let (applied, cluster_id) = (machine.applied(), directory.cluster_id.clone());
-        let peers = Peers { host: host.clone(), cluster_id, addresses: config.controllers.clone() };
-        let raft = Raft::new(config.id, Arc::new(raft_config(settings)?), peers, log, machine).await;
+        let log = LogStore::open(directory.clone())?;
+        let machine = Machine::open(directory.clone(), log.purged())?;
+        let applied = machine.applied();
+        let peers = Peers {
+            host: host.clone(),
+            cluster_id: directory.cluster_id.clone(),
+            applied: applied.clone(),
+            addresses: config.controllers.clone(),
+            fetch_timeout: settings.raft_election_min,
+        };
+        let is_voter = log.is_storing_votes().await;
+        let raft_config = Config { enable_elect: is_voter, ..raft_config(settings)? };
+        let raft = Raft::new(config.id, Arc::new(raft_config), peers.clone(), log.clone(), machine).await;
         let raft = raft.map_err(|error| Error::Quorum(error.to_string()))?;
 
         let voters: BTreeSet<ControllerId> = config.controllers.keys().copied().collect();
@@ -96,7 +112,19 @@ impl Quorum {
             return Err(Error::OtherVoters { dir: config.dir.clone(), stored: ids.join(",") });
         }
         let patience = settings.raft_election_min * 3 / 2;
-        Ok(Self { host: host.clone(), raft, id: config.id, voters, directory, patience, applied })
+        let admission = Watch::new(if is_voter { Admission::voter() } else { Admission::asking() });
+        Ok(Self {
+            host: host.clone(),
+            raft,
+            id: config.id,
+            voters,
+            directory,
+            log,
+            peers,
+            admission,
+            patience,
+            applied,
+        })
     }
 
     pub fn cluster_id(&self) -> Option<Uuid> {
@@ -106,21 +134,12 @@ impl Quorum {
     /// Ties a new directory to the cluster once that has an id, or makes sure that the id is the others' too.
     pub async fn settle_cluster(&self, config: &ControllerConfig) -> Result<(), Error> {
         match self.cluster_id() {
-            Some(_) if config.is_vouched_for => Ok(()),
-            Some(ours) => kinship::establish(&self.host, config, ours).await,
-            None => self.directory.claim_for(Some(self.applied.wait_map(|applied| applied.image.cluster_id).await)),
+            Some(_) if config.is_vouched_for => return Ok(()),
+            Some(ours) => cluster_id_check::establish(&self.host, config, ours).await?,
+            None => self.directory.claim_for(Some(self.applied.wait_map(|applied| applied.image.cluster_id).await))?,
         }
-    }
-
-    pub async fn is_initialized(&self) -> bool {
-        self.raft.is_initialized().await.unwrap_or(true)
-    }
-
-    /// Starts the log and campaigns. Safe on any voter, since all would write the same first entry.
-    pub async fn initialize(&self) {
-        if let Err(error) = self.raft.initialize(self.voters.clone()).await {
-            tracing::debug!("the quorum needs no initialising: {error}");
-        }
+        let log_id = self.applied.wait_map(|applied| applied.image.metadata_log_id()).await;
+        cluster_id_check::confirm_log(&self.host, config, log_id).await
     }
 
     /// False if it did not take effect, or if that cannot be known.
@@ -213,7 +232,10 @@ fn raft_config(settings: &BrokerSettings) -> Result<Config, Error> {
         max_in_snapshot_log_to_keep: SNAPSHOT_EVERY / 10,
         // A voter that returns from isolation must not unseat a leader that works.
         enable_pre_vote: Some(true),
-        // A voter that lost its disk is filled again.
+        // A leader that hears from no majority falls silent for a while, or its heartbeats would keep the others from
+        // electing a new one. This is the least that openraft allows.
+        quorum_loss_probe_interval: Some(ms(settings.raft_election_max).saturating_mul(2)),
+        // A controller that lost its directory is filled again. `join` makes that safe.
         allow_log_reversion: Some(true),
         api_channel_size: Some(256),
         notification_channel_size: Some(256),

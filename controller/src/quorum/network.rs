@@ -14,12 +14,14 @@ use openraft::raft::{
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{EmptyNode, RaftNetworkFactory};
 use serde::{Deserialize, Serialize};
+use tercet_host::sync::Watch;
 use tercet_host::{Address, Host};
 use tercet_ids::{ControllerId, Uuid};
 use tercet_proto::json_method;
 use tercet_proto::rpc::{self, Method};
 
-use super::machine::with_meta;
+use super::join::{Position, Standing};
+use super::machine::{Applied, with_meta};
 use super::stored::Snapshot;
 use super::{Quorum, Types};
 
@@ -27,6 +29,7 @@ use super::{Quorum, Types};
 #[derive(Serialize, Deserialize)]
 pub struct Call<T> {
     cluster_id: Option<Uuid>,
+    metadata_log_id: Option<Uuid>,
     message: T,
 }
 
@@ -39,32 +42,62 @@ pub struct Ballot {
     pre_vote: bool,
 }
 
+/// From a controller that is joining.
+#[derive(Serialize, Deserialize)]
+pub struct Inquiry {}
+
+json_method!("/tercet.v1.Raft/Inquire", Call<Inquiry> => Answer<Standing>);
 json_method!("/tercet.v1.Raft/AppendEntries", Call<AppendEntriesRequest<Types>> => Answer<StreamAppendResult<Types>>);
 json_method!("/tercet.v1.Raft/Vote", Call<Ballot> => Answer<VoteResponse<Types>>);
 json_method!("/tercet.v1.Raft/Snapshot", Call<(VoteOf<Types>, Snapshot)> => Answer<SnapshotResponse<Types>>);
 
 impl Quorum {
     pub async fn answer_append(&self, call: Call<AppendEntriesRequest<Types>>) -> Answer<StreamAppendResult<Types>> {
-        let appended = self.raft.append_entries(self.admit(call)?).await.map_err(|error| error.to_string())?;
+        let request = self.admit(call)?;
+        self.check_floor(&request.vote).await?;
+        let appended = self.raft.append_entries(request).await.map_err(|error| error.to_string())?;
         Ok(appended.map_err(Into::into))
     }
 
     pub async fn answer_vote(&self, call: Call<Ballot>) -> Answer<VoteResponse<Types>> {
         let Ballot { request, pre_vote } = self.admit(call)?;
+        if request.last_log_id < self.check_floor(&request.vote).await?.last_entry {
+            return Err("it lost its directory, and may have acknowledged entries that the candidate lacks".to_owned());
+        }
         let answer = if pre_vote { self.raft.pre_vote(request).await } else { self.raft.vote(request).await };
         answer.map_err(|error| error.to_string())
     }
 
     pub async fn answer_snapshot(&self, call: Call<(VoteOf<Types>, Snapshot)>) -> Answer<SnapshotResponse<Types>> {
         let (vote, snapshot) = self.admit(call)?;
+        self.check_floor(&vote).await?;
         self.raft.install_full_snapshot(vote, with_meta(snapshot)).await.map_err(|error| error.to_string())
     }
 
+    pub fn answer_inquiry(&self, call: Call<Inquiry>) -> Answer<Standing> {
+        self.admit(call).map(|Inquiry {}| self.standing())
+    }
+
     fn admit<T>(&self, call: Call<T>) -> Answer<T> {
-        match self.cluster_id().zip(call.cluster_id) {
-            Some((ours, theirs)) if ours != theirs => Err(format!("it belongs to cluster {ours}, not {theirs}")),
+        if let Some((ours, theirs)) = self.cluster_id().zip(call.cluster_id).filter(|(ours, theirs)| ours != theirs) {
+            return Err(format!("it belongs to cluster {ours}, not {theirs}"));
+        }
+        // Two logs number their entries alike, so Raft would take them for one.
+        match self.peers.metadata_log_id().zip(call.metadata_log_id) {
+            Some((ours, theirs)) if ours != theirs => Err(format!("it has the metadata log {ours}, not {theirs}")),
             _ => Ok(call.message),
         }
+    }
+
+    /// Refuses a sender that a controller with an empty directory must not heed; see [`super::join`].
+    async fn check_floor(&self, vote: &VoteOf<Types>) -> Answer<Position> {
+        // A new cluster's first candidate may be a moment ahead, and a refusal would cost an election timeout.
+        let floor = self.host.timeout(self.peers.fetch_timeout, self.admission.wait_map(|it| it.floor)).await;
+        let floor = floor.map_err(|_| "it has an empty directory, and is asking the others what they hold")?;
+        if Some(vote.leader_id) < floor.vote {
+            return Err("it lost its directory, and may have voted for a later candidate".to_owned());
+        }
+        Ok(floor)
     }
 }
 
@@ -72,39 +105,43 @@ impl Quorum {
 pub struct Peers {
     pub host: Host,
     pub cluster_id: Arc<OnceLock<Uuid>>,
+    pub applied: Arc<Watch<Applied>>,
     pub addresses: BTreeMap<ControllerId, Address>,
+    pub fetch_timeout: Duration,
 }
 
 pub struct Peer {
     peers: Peers,
     id: ControllerId,
+    /// How long the last heartbeat took to be answered, or to fail.
+    round_trip: Duration,
 }
 
 impl RaftNetworkFactory<Types> for Peers {
     type Network = Peer;
 
     async fn new_client(&mut self, id: ControllerId, _: &EmptyNode) -> Peer {
-        Peer { peers: self.clone(), id }
+        Peer { peers: self.clone(), id, round_trip: Duration::ZERO }
     }
 }
 
-impl Peer {
-    async fn call<T, R>(&self, message: T, option: &RPCOption) -> Result<R, Unreachable<Types>>
+impl Peers {
+    pub(super) async fn ask(&self, id: ControllerId, limit: Duration) -> Option<Standing> {
+        self.call(id, Inquiry {}, limit).await.ok()
+    }
+
+    fn metadata_log_id(&self) -> Option<Uuid> {
+        self.applied.read(|applied| applied.image.metadata_log_id())
+    }
+
+    async fn call<T, R>(&self, id: ControllerId, message: T, limit: Duration) -> Result<R, Unreachable<Types>>
     where
         Call<T>: Method<Response = Answer<R>>,
     {
-        let Peers { host, cluster_id, addresses } = &self.peers;
-        let answer = match addresses.get(&self.id) {
-            Some(address) => {
-                let answer = rpc::call(
-                    host,
-                    address,
-                    &Call { cluster_id: cluster_id.get().copied(), message },
-                    option.hard_ttl(),
-                )
-                .await;
-                answer.map_err(|error| error.to_string()).flatten()
-            }
+        let call =
+            Call { cluster_id: self.cluster_id.get().copied(), metadata_log_id: self.metadata_log_id(), message };
+        let answer = match self.addresses.get(&id) {
+            Some(address) => rpc::call(&self.host, address, &call, limit).await.map_err(|e| e.to_string()).flatten(),
             None => Err("its address is not known".to_owned()),
         };
         answer.map_err(|reason| Unreachable::new(&io::Error::other(reason)))
@@ -119,9 +156,20 @@ impl RaftNetworkV2<Types> for Peer {
         request: AppendEntriesRequest<Types>,
         option: RPCOption,
     ) -> Result<AppendResult<Types>, RPCError<Types>> {
-        // openraft allows one heartbeat interval, which a sync on a busy disk would never meet.
-        let option = if request.entries.is_empty() { option } else { RPCOption::new(option.hard_ttl() * 10) };
-        Ok(self.call(request, &option).await?.map_err(Into::into))
+        // openraft allows one heartbeat interval, which neither a sync on a busy disk nor a slow link would meet.
+        // A heartbeat gets no more than its link needs, since the next one waits for it.
+        let is_heartbeat = request.entries.is_empty();
+        let limit = if is_heartbeat {
+            (self.round_trip * 2).min(self.peers.fetch_timeout).max(option.hard_ttl())
+        } else {
+            option.hard_ttl() * 10
+        };
+        let sent_at = self.peers.host.now();
+        let answer = self.peers.call(self.id, request, limit).await;
+        if is_heartbeat {
+            self.round_trip = self.peers.host.now() - sent_at;
+        }
+        Ok(answer?.map_err(Into::into))
     }
 
     async fn vote(
@@ -129,7 +177,7 @@ impl RaftNetworkV2<Types> for Peer {
         request: VoteRequest<Types>,
         option: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Ok(self.call(Ballot { request, pre_vote: false }, &option).await?)
+        Ok(self.peers.call(self.id, Ballot { request, pre_vote: false }, option.hard_ttl()).await?)
     }
 
     async fn pre_vote(
@@ -137,7 +185,7 @@ impl RaftNetworkV2<Types> for Peer {
         request: VoteRequest<Types>,
         option: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Ok(self.call(Ballot { request, pre_vote: true }, &option).await?)
+        Ok(self.peers.call(self.id, Ballot { request, pre_vote: true }, option.hard_ttl()).await?)
     }
 
     async fn full_snapshot(
@@ -150,7 +198,7 @@ impl RaftNetworkV2<Types> for Peer {
         tokio::select! {
             biased;
             closed = cancel => Err(closed.into()),
-            answer = self.call((vote, snapshot.snapshot), &option) => Ok(answer?),
+            answer = self.peers.call(self.id, (vote, snapshot.snapshot), option.hard_ttl()) => Ok(answer?),
         }
     }
 

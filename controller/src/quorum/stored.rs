@@ -16,12 +16,20 @@ use tercet_proto::metadata::Image;
 
 use super::{Proposal, Types};
 
-const VERSION: u32 = 1;
-
 // A file's name is also the KIND in its first line.
 pub const VOTE: &str = "vote";
 pub const LOG: &str = "log";
 pub const SNAPSHOT: &str = "snapshot";
+pub const COMMITTED: &str = "committed";
+
+/// The version that is written. Earlier ones are read too.
+fn current_version(kind: &str) -> u32 {
+    match kind {
+        // Version 1 had no id for the metadata log.
+        LOG | SNAPSHOT => 2,
+        _ => 1,
+    }
+}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Position {
@@ -66,7 +74,7 @@ pub struct Snapshot {
 }
 
 pub fn header(kind: &str) -> Vec<u8> {
-    format!("tercet {kind} {VERSION}\n").into_bytes()
+    format!("tercet {kind} {}\n", current_version(kind)).into_bytes()
 }
 
 pub fn line(value: &impl Serialize) -> Vec<u8> {
@@ -79,7 +87,7 @@ pub fn line(value: &impl Serialize) -> Vec<u8> {
 pub fn parse<T: DeserializeOwned>(kind: &str, content: &[u8]) -> Result<Vec<(T, u64)>, String> {
     let mut lines = content.split_inclusive(|&byte| byte == b'\n');
     let first = lines.next().unwrap_or_default();
-    if version(kind, first) != Some(VERSION) {
+    if !version(kind, first).is_some_and(|version| (1..=current_version(kind)).contains(&version)) {
         return Err(format!("it does not begin as a {kind} file does"));
     }
     let (mut values, mut end) = (Vec::new(), first.len() as u64);
@@ -96,7 +104,7 @@ pub fn parse<T: DeserializeOwned>(kind: &str, content: &[u8]) -> Result<Vec<(T, 
 }
 
 pub fn later_version(kind: &str, content: &[u8]) -> Option<u32> {
-    version(kind, content).filter(|&version| version > VERSION)
+    version(kind, content).filter(|&version| version > current_version(kind))
 }
 
 fn version(kind: &str, content: &[u8]) -> Option<u32> {

@@ -87,7 +87,10 @@ fn alternating_racks(mut brokers: Vec<UsableBroker<'_>>) -> Vec<UsableBroker<'_>
 /// Each broker, with how many brokers of its rack come before it.
 fn ranked_in_rack(brokers: Vec<UsableBroker<'_>>) -> Vec<(usize, UsableBroker<'_>)> {
     let mut ranks = BTreeMap::new();
-    brokers.into_iter().map(|broker| (*ranks.entry(broker.rack).and_modify(|rank| *rank += 1).or_insert(0), broker)).collect()
+    brokers
+        .into_iter()
+        .map(|broker| (*ranks.entry(broker.rack).and_modify(|rank| *rank += 1).or_insert(0), broker))
+        .collect()
 }
 
 fn rotate(brokers: &mut [UsableBroker<'_>], by: usize) {

@@ -24,6 +24,9 @@ pub struct Image {
     /// The Raft index of the last commit that held records; 0 before the first.
     pub offset: u64,
     pub cluster_id: Option<Uuid>,
+    /// See [`Image::metadata_log_id`].
+    #[serde(default)]
+    pub log_id: Uuid,
     pub brokers: BTreeMap<BrokerId, Registration>,
     pub topics: BTreeMap<String, Arc<Topic>>,
     pub topic_names: BTreeMap<Uuid, String>,
@@ -83,6 +86,12 @@ pub struct Partition {
 }
 
 impl Image {
+    /// Made up at the first commit, so it tells apart two metadata logs that were given the same cluster id.
+    /// It is zero for a log that began in version 1 of the controller's files.
+    pub fn metadata_log_id(&self) -> Option<Uuid> {
+        self.cluster_id.map(|_| self.log_id)
+    }
+
     pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
         self.topics.get(self.topic_names.get(&id)?)
     }

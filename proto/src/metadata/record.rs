@@ -19,6 +19,8 @@ pub struct Commit {
 pub enum Record {
     Cluster {
         id: Uuid,
+        #[serde(default)]
+        log_id: Uuid,
     },
     Broker(Registration),
     Topic(Topic),
@@ -59,7 +61,7 @@ impl Image {
     /// Applies one record and leaves the offset alone. A record for a topic that is gone changes nothing.
     pub fn apply(&mut self, record: &Record) {
         match record {
-            Record::Cluster { id } => self.cluster_id = Some(*id),
+            Record::Cluster { id, log_id } => (self.cluster_id, self.log_id) = (Some(*id), *log_id),
             Record::Broker(registration) => drop(self.brokers.insert(registration.id, registration.clone())),
             Record::Topic(topic) => {
                 self.topic_names.insert(topic.id, topic.name.clone());

@@ -91,6 +91,9 @@ pub(super) fn not_serving(survey: &Survey, node: NodeId) -> Option<String> {
     if let Some(Seen::Down(Some(exit))) = survey.nodes.get(&node) {
         return Some(format!("{node} is down: {exit}"));
     }
+    if let Some(joining) = survey.joining(node) {
+        return Some(format!("{node} {}", joining.reason));
+    }
     let problem = match (survey.state(node), node) {
         (NodeState::Running, NodeId::Broker(id)) if !survey.is_registered(id) => "not registered".to_owned(),
         (NodeState::Running, NodeId::Broker(id)) if !survey.image.is_unfenced(id) => "fenced".to_owned(),

@@ -72,7 +72,7 @@ impl Cluster {
             NodeId::Broker(id) => Some(self.0.state.read(|state| shares::for_broker(table, &state.tally, id))),
             NodeId::Controller(_) => None,
         };
-        (own, shares::for_seam(table, self.layout(), node))
+        (own, shares::for_seam(table, &self.layout(), node))
     }
 
     /// Gives a node its share. One that is down gets it when it starts, and one that stays paused when it resumes.

@@ -72,12 +72,13 @@ impl Cluster {
         }
         let latency_ms = (mode == DiskMode::Slow).then(|| latency_ms.unwrap_or(DISK_LATENCY_MS_DEFAULT));
         let kind = FaultKind::Disk { mode, at_bytes, latency_ms };
-        let hint = match self.layout().foreign {
+        let nodes = self.resolve(&target).await?;
+        let hint = match nodes.iter().any(|&node| self.is_foreign(node)) {
             true => "the node exits at the first write that is refused; heal the fault, and start it on its own host",
             false => "the node exits at the first write that is refused, and healing the fault starts it again",
         };
         let hints = Vec::from_iter(kind.is_fatal().then(|| hint.to_owned()));
-        Ok(Injected { hints, ..self.inject(on_each(&self.resolve(&target).await?, kind), for_ms).await? })
+        Ok(Injected { hints, ..self.inject(on_each(&nodes, kind), for_ms).await? })
     }
 
     pub(super) async fn inject(&self, wanted: Vec<Wanted>, for_ms: Option<u64>) -> Result<Injected, Error> {

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use tercet_ids::Uuid;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::Stop;
-use tercet_proto::node::{NodeId, StatusRequest};
+use tercet_proto::node::{NodeId, Status, StatusRequest};
 
 use super::lifecycle::{Life, Run};
 use super::{Cluster, Exit, Process};
@@ -20,13 +20,28 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 impl Cluster {
     /// Returns once each node has answered or failed to, and follows them all from then on.
     pub async fn attach_all(&self) {
+        self.layout().brokers.values().for_each(|broker| _ = self.set_foreign_broker(broker.clone()));
         let attach = |node| async move {
             let mut known = None;
             self.look_for(node, &mut known).await;
-            let cluster = self.clone();
-            self.host().spawn(async move { tokio::join!(cluster.gather(node), cluster.follow(node, known)) });
+            self.follow_in_background(node, known);
         };
         join_all(self.layout().nodes().map(attach)).await;
+        self.host().spawn(self.clone().notice_brokers());
+    }
+
+    /// For a node that is found during a survey, which must not wait for a change of faults to end.
+    pub(super) async fn begin_following(&self, node: NodeId) {
+        self.0.state.update(|state| state.nodes.insert(node, Life::Up(Run { node, process: Arc::new(OutOfReach) })));
+        if let Err(why) = self.status_of(node).await {
+            self.miss(node, &why);
+        }
+        self.follow_in_background(node, None);
+    }
+
+    fn follow_in_background(&self, node: NodeId, known: Option<Uuid>) {
+        let cluster = self.clone();
+        self.host().spawn(async move { tokio::join!(biased; cluster.gather(node), cluster.follow(node, known)) });
     }
 
     async fn follow(&self, node: NodeId, mut known: Option<Uuid>) -> Infallible {
@@ -36,10 +51,14 @@ impl Cluster {
         }
     }
 
+    async fn status_of(&self, node: NodeId) -> Result<Status, String> {
+        let status = self.ask(node, &StatusRequest::default()).await.map_err(|error| error.to_string())?;
+        if status.node == node { Ok(status) } else { Err(format!("that is {}", status.node)) }
+    }
+
     /// `known` is the process that last answered.
     async fn look_for(&self, node: NodeId, known: &mut Option<Uuid>) {
-        let answer = self.ask(node, &StatusRequest::default()).await.map_err(|error| error.to_string());
-        let answer = answer.and_then(|it| if it.node == node { Ok(it) } else { Err(format!("that is {}", it.node)) });
+        let answer = self.status_of(node).await;
         let was_up = self.run_of(node).is_some();
         match answer {
             Ok(status) if was_up && *known == Some(status.incarnation) => {}
@@ -81,14 +100,25 @@ impl Cluster {
         lifted
     }
 
-    pub(super) fn require_own_processes(&self) -> Result<(), Error> {
-        let message = "this supervisor did not start the nodes, so it cannot signal or start them; do that on the \
-                       node's own host, or use isolate";
-        if self.layout().foreign { Err(Error::unavailable(message)) } else { Ok(()) }
+    /// Whether someone other than this supervisor starts the node.
+    pub(super) fn is_foreign(&self, node: NodeId) -> bool {
+        self.layout().foreign || !self.0.first_nodes.contains(&node)
+    }
+
+    /// The nodes that `target` names, if this supervisor can signal and start them all.
+    pub(super) async fn resolve_own(&self, target: &str) -> Result<Vec<NodeId>, Error> {
+        let nodes = self.resolve(target).await?;
+        match nodes.iter().find(|&&node| self.is_foreign(node)) {
+            Some(node) => Err(Error::unavailable(format!(
+                "this supervisor did not start {node}, so it cannot signal or start it; do that where it runs, or \
+                 use isolate"
+            ))),
+            None => Ok(nodes),
+        }
     }
 }
 
-/// [`Cluster::require_own_processes`] refuses whatever would signal it.
+/// [`Cluster::resolve_own`] refuses whatever would signal it.
 struct OutOfReach;
 
 #[async_trait]

@@ -20,16 +20,21 @@ const SUMMARY_FROM: usize = 4096;
 impl Cluster {
     /// Follows one process's events for as long as it is polled.
     pub(super) async fn gather(&self, node: NodeId) -> Infallible {
-        let address = self.layout().rpc_address(node);
         let mut request = EventsRequest { max_wait_ms: LONG_POLL.as_millis() as u64, ..Default::default() };
         let mut backoff = Backoff::new();
         loop {
-            let Ok(page) = rpc::call(self.host(), address, &request, 2 * LONG_POLL).await else {
+            // A broker that someone else starts may return on another port.
+            let address = self.layout().rpc_address(node).clone();
+            let Ok(page) = rpc::call(self.host(), &address, &request, 2 * LONG_POLL).await else {
                 // It does not listen yet, or is on its way out.
                 self.host().sleep(backoff.next()).await;
                 continue;
             };
             (request.stream, request.after) = (page.stream, page.last);
+            let registrations = page.events.iter().filter(|event| self.is_foreign_registration(event)).count();
+            if registrations > 0 {
+                self.0.state.update(|state| state.foreign_registrations += registrations as u64);
+            }
             let missed = (page.missed > 0).then(|| {
                 self.event(EventKind::EventsMissed { target: node, count: page.missed }, "they came too fast")
             });

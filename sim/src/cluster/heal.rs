@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_proto::node::NodeId;
+use tercet_proto::node::{JoinStage, NodeId};
 
 use super::fault_table::FaultTable;
 use super::survey::Survey;
@@ -20,16 +20,14 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 impl Cluster {
     /// Starts a node again in place. Its other faults stay.
     pub async fn start(&self, target: &str) -> Result<Healed, Error> {
-        self.require_own_processes()?;
-        let nodes = self.resolve(target).await?;
+        let nodes = self.resolve_own(target).await?;
         let mut healed = self.restore(&nodes, |_| false).await?;
         healed.hints.extend(self.pause_hints(nodes.into_iter()));
         Ok(healed)
     }
 
     pub async fn resume(&self, target: &str) -> Result<Healed, Error> {
-        self.require_own_processes()?;
-        let nodes = self.resolve(target).await?;
+        let nodes = self.resolve_own(target).await?;
         let chosen =
             |fault: &Fault| fault.kind == FaultKind::Pause && fault.node.is_some_and(|node| nodes.contains(&node));
         let mut healed = self.restore(&[], chosen).await?;
@@ -82,17 +80,14 @@ impl Cluster {
         self.put_in_force(table, &changing).await?;
         join_all(healed.iter().filter(|fault| fault.kind.is_fatal()).map(|fault| self.let_die(fault))).await;
 
-        let in_order = self.layout().nodes().filter(|node| nodes.contains(node));
-        let mut started: Vec<NodeId> = in_order.filter(|&node| self.run_of(node).is_none()).collect();
-        if self.layout().foreign {
-            let hints = started.iter().map(|node| format!("{node} is down; start it on its own host"));
-            return Ok(Healed { healed: self.counted(healed), started: Vec::new(), hints: hints.collect() });
-        }
+        let down = self.layout().nodes().filter(|node| nodes.contains(node) && self.run_of(*node).is_none());
+        let (foreign, mut started): (Vec<NodeId>, Vec<NodeId>) = down.partition(|&node| self.is_foreign(node));
         for &node in &started {
             self.launch(node, &changing).await?;
         }
         drop(changing);
         let mut hints = self.still_down_hints(&healed);
+        hints.extend(foreign.iter().map(|node| format!("{node} is down; start it on its own host")));
         while !started.is_empty() {
             let error = match self.await_return(&started).await {
                 Ok(waiting) => {
@@ -138,8 +133,12 @@ impl Cluster {
     async fn await_return(&self, nodes: &[NodeId]) -> Result<Vec<String>, Error> {
         let problems = |survey: &Survey| {
             let table = self.fault_table();
-            let pending =
-                |&node: &NodeId| reaches_quorum(survey, &table, node) || survey.nodes[&node].status().is_none();
+            let pending = |&node: &NodeId| match survey.joining(node).map(|joining| joining.stage) {
+                Some(JoinStage::Asking) => true,
+                Some(JoinStage::Waiting) => controllers_are_sound(survey, &table),
+                Some(JoinStage::Stuck) => false,
+                None => reaches_quorum(survey, &table, node) || survey.nodes[&node].status().is_none(),
+            };
             let pending = nodes.iter().copied().filter(|&node| !self.is_paused(node)).filter(pending);
             Ok(pending.filter_map(|node| conditions::not_serving(survey, node)).collect())
         };
@@ -150,6 +149,9 @@ impl Cluster {
         };
         let waiting = nodes.iter().filter(|&&node| survey.state(node) != NodeState::Running);
         let hint = |node: &NodeId| {
+            if let Some(joining) = survey.joining(*node) {
+                return format!("{node} {}", joining.reason);
+            }
             let mut hint =
                 format!("{node} will accept clients once most controllers are running, and within its reach");
             if let NodeId::Broker(id) = *node {
@@ -177,11 +179,19 @@ fn to_start(table: &FaultTable, also: &[NodeId], chosen: impl Fn(&Fault) -> bool
     table.all().filter(|fault| chosen(fault)).filter_map(frees).chain(also.iter().copied()).collect()
 }
 
+/// Whether every controller is up and has no fault. One with an empty directory may need them all.
+fn controllers_are_sound(survey: &Survey, table: &FaultTable) -> bool {
+    let mut controllers = survey.nodes.keys().filter(|node| matches!(node, NodeId::Controller(_)));
+    controllers.all(|&node| survey.state(node) != NodeState::Down && table.on(node).next().is_none())
+}
+
 /// Whether a node can talk to a controller that leads, or that could.
 fn reaches_quorum(survey: &Survey, table: &FaultTable, node: NodeId) -> bool {
     let all: Vec<NodeId> = survey.nodes.keys().copied().filter(|node| matches!(node, NodeId::Controller(_))).collect();
-    let up =
-        || all.iter().copied().filter(|&voter| !matches!(survey.state(voter), NodeState::Down | NodeState::Paused));
+    let votes = |&node: &NodeId| {
+        !matches!(survey.state(node), NodeState::Down | NodeState::Paused) && survey.joining(node).is_none()
+    };
+    let up = || all.iter().copied().filter(votes);
     let can_lead = |&one: &NodeId| 2 * up().filter(|&voter| !table.separates(one, voter)).count() > all.len();
     let active = survey.active_controller().map(NodeId::Controller).filter(can_lead);
     up().filter(can_lead).any(|one| active.is_none_or(|active| active == one) && !table.separates(node, one))

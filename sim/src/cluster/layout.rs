@@ -8,7 +8,7 @@ use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig};
 use tercet_proto::node::NodeId;
 
-/// What a cluster is made of, which stays the same for as long as its supervisor runs.
+/// What a cluster is made of. Brokers that others start are added to it as they register.
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub dir: PathBuf,
@@ -28,9 +28,9 @@ pub struct Layout {
 
 impl Layout {
     /// Controllers first, since brokers need them.
-    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> + use<> {
         let controllers = self.controllers.keys().copied().map(NodeId::Controller);
-        controllers.chain(self.brokers.keys().copied().map(NodeId::Broker))
+        Vec::from_iter(controllers.chain(self.brokers.keys().copied().map(NodeId::Broker))).into_iter()
     }
 
     pub fn has(&self, node: NodeId) -> bool {

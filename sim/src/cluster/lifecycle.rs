@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tercet_log::root::MetaProperties;
 use tercet_proto::events::EventKind;
-use tercet_proto::launch::{BrokerConfig, Stop};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use super::enforce::Changing;
@@ -48,7 +49,11 @@ impl Cluster {
                 let controllers = config.controllers.values().cloned().collect();
                 (NodeConfig::Broker(config), controllers)
             }
-            NodeId::Controller(id) => (NodeConfig::Controller(layout.controllers[&id].clone()), Vec::new()),
+            NodeId::Controller(id) => {
+                let config =
+                    ControllerConfig { has_run_before: self.has_run_before(), ..layout.controllers[&id].clone() };
+                (NodeConfig::Controller(config), Vec::new())
+            }
         };
         let wiring = Wiring { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
         // Counts that are still there are of an earlier supervisor's faults, whose ids are used again.
@@ -60,6 +65,14 @@ impl Cluster {
         self.record(EventKind::NodeStarted { target: node }, "");
         self.host().spawn(self.clone().watch(run));
         Ok(())
+    }
+
+    /// A broker formats its log root only after the controllers have committed the cluster's id.
+    fn has_run_before(&self) -> bool {
+        let is_formatted = |broker: &BrokerConfig| {
+            MetaProperties::read(&*self.disk(broker.id), &broker.log_root).is_ok_and(|meta| meta.is_some())
+        };
+        self.image().is_some() || self.layout().brokers.values().any(is_formatted)
     }
 
     async fn watch(self, run: Run) {

@@ -16,6 +16,7 @@ mod frame;
 mod gather;
 mod groups;
 mod heal;
+mod joined;
 mod journal;
 mod layout;
 mod lifecycle;
@@ -38,14 +39,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host};
 use tercet_ids::BrokerId;
 use tercet_proto::events::{Event, EventKind};
 use tercet_proto::metadata::Image;
-use tercet_proto::node::NodeId;
+use tercet_proto::node::{JoinStage, NodeId};
 
 pub use frame::Frame;
+pub(crate) use joined::{Introduce, describe_broker};
 pub use layout::Layout;
 pub use processes::{Exit, NodeConfig, Process, Processes};
 pub use target::{BadTarget, Target};
@@ -63,7 +66,9 @@ pub struct Cluster(Arc<Shared>);
 
 struct Shared {
     host: Host,
-    layout: Layout,
+    layout: Mutex<Arc<Layout>>,
+    /// The nodes of the layout that the supervisor began with.
+    first_nodes: BTreeSet<NodeId>,
     processes: Arc<dyn Processes>,
     state: Watch<State>,
     /// See [`enforce::Changing`].
@@ -76,6 +81,10 @@ struct State {
     nodes: BTreeMap<NodeId, Life>,
     /// The nodes whose processes are stopped just now.
     paused: BTreeSet<NodeId>,
+    /// The files of the brokers that others started.
+    foreign_disks: BTreeMap<BrokerId, Arc<dyn Disk>>,
+    /// How often such a broker has registered.
+    foreign_registrations: u64,
     faults: FaultTable,
     tally: Tally,
     journal: Journal,
@@ -93,11 +102,20 @@ struct State {
 impl Cluster {
     /// A cluster with no node running yet. `host` is the supervisor's own.
     pub fn new(host: Host, layout: Layout, processes: Arc<dyn Processes>) -> Self {
-        Self(Arc::new(Shared { host, layout, processes, state: Watch::default(), changing: Default::default() }))
+        let first_nodes = layout.nodes().collect();
+        let layout = Mutex::new(Arc::new(layout));
+        Self(Arc::new(Shared {
+            host,
+            layout,
+            first_nodes,
+            processes,
+            state: Watch::default(),
+            changing: Default::default(),
+        }))
     }
 
-    pub fn layout(&self) -> &Layout {
-        &self.0.layout
+    pub fn layout(&self) -> Arc<Layout> {
+        self.0.layout.lock().clone()
     }
 
     pub fn host(&self) -> &Host {
@@ -114,6 +132,7 @@ impl Cluster {
             discarded.map_err(|error| Error::failed(format!("cannot clear {}: {error}", notes.display())))?;
             self.launch(node, &changing).await?;
         }
+        self.host().spawn(self.clone().notice_brokers());
         Ok(())
     }
 
@@ -122,13 +141,22 @@ impl Cluster {
     pub async fn ready(&self) -> Result<(), Error> {
         // Generous, since a broker may have much log to recover.
         const LIMIT: Duration = Duration::from_secs(300);
-        let nodes: Vec<NodeId> = self.layout().nodes().collect();
+        let nodes = Vec::from_iter(self.0.first_nodes.iter().copied());
+        let look = || async {
+            let mut survey = self.survey().await;
+            // Nobody may be about to start a broker that once joined by hand.
+            survey.nodes.retain(|node, _| nodes.contains(node));
+            let mut joining = nodes.iter().filter_map(|&node| Some((node, survey.joining(node)?)));
+            if let Some((node, stuck)) = joining.find(|(_, it)| it.stage == JoinStage::Stuck) {
+                return Err(Error::failed(format!("{node} {}", stuck.reason)));
+            }
+            let problems = conditions::ready(&survey);
+            Ok(if problems.is_empty() { Ok(()) } else { Err(problems) })
+        };
         tokio::select! {
             biased;
             error = self.first_exit(&nodes) => Err(error),
-            ready = self.wait_until("the cluster to be ready", LIMIT, |survey| Ok(conditions::ready(survey))) => {
-                ready.map(drop)
-            }
+            ready = self.keep_looking("the cluster to be ready", LIMIT, look) => ready,
         }
     }
 
@@ -137,7 +165,7 @@ impl Cluster {
         let changing = self.0.changing.lock().await;
         self.0.state.update(|state| state.closing = true);
         drop(changing);
-        let runs = self.layout().nodes().filter_map(|node| self.run_of(node));
+        let runs = self.layout().nodes().filter(|&node| !self.is_foreign(node)).filter_map(|node| self.run_of(node));
         futures_util::future::join_all(runs.map(|run| async move { self.end_now(&run).await })).await;
     }
 
@@ -166,7 +194,8 @@ impl Cluster {
 
     /// Where a broker's log root can be read, whether or not the broker is running.
     pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
-        self.0.processes.disk(NodeId::Broker(broker))
+        let foreign = self.0.state.read(|state| state.foreign_disks.get(&broker).cloned());
+        foreign.unwrap_or_else(|| self.0.processes.disk(NodeId::Broker(broker)))
     }
 
     fn ms_since(&self, began: tercet_host::Instant) -> u64 {

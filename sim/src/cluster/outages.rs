@@ -13,8 +13,7 @@ use crate::seam::unsynced;
 
 impl Cluster {
     pub async fn pause(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
-        self.require_own_processes()?;
-        let nodes = self.resolve(&target).await?;
+        let nodes = self.resolve_own(&target).await?;
         let (changing, table) = self.begin_change().await;
         if let Some(node) =
             nodes.iter().find(|&&node| self.run_of(node).is_none() || table.keeping_down(node).is_some())
@@ -27,8 +26,7 @@ impl Cluster {
     }
 
     pub async fn stop(&self, NodeFaultRequest { target, for_ms }: NodeFaultRequest) -> Result<Injected, Error> {
-        self.require_own_processes()?;
-        let nodes = self.resolve(&target).await?;
+        let nodes = self.resolve_own(&target).await?;
         let (changing, mut table) = self.begin_change().await;
         // It has to run in order to hand over.
         table.lift(|fault| fault.kind == FaultKind::Pause && fault.node.is_some_and(|node| nodes.contains(&node)));
@@ -50,11 +48,7 @@ impl Cluster {
 
     /// `kill`, `powercut` or `wipe`.
     pub(crate) async fn take_down(&self, request: NodeFaultRequest, kind: FaultKind) -> Result<Injected, Error> {
-        self.require_own_processes()?;
-        let nodes = match kind {
-            FaultKind::Wipe => self.resolve_brokers(&request.target, "be wiped").await?,
-            _ => self.resolve(&request.target).await?,
-        };
+        let nodes = self.resolve_own(&request.target).await?;
         // Held to the end, so that nothing starts a node whose files are being cut.
         let (changing, table) = self.begin_change().await;
         let wanted = self.endings(&table, &nodes, &kind);
@@ -89,13 +83,13 @@ impl Cluster {
     /// Does to a dead node's files what the fault calls for, and returns a hint about it.
     fn damage(&self, node: NodeId, kind: &FaultKind) -> Result<Option<String>, Error> {
         let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
-        let done = match (kind, node) {
-            (FaultKind::Powercut { torn }, _) => {
+        let done = match kind {
+            FaultKind::Powercut { torn } => {
                 let lost = unsynced::cut_back(&*disk, self.layout().dir_of(node), &notes, torn.then(|| self.host()));
                 lost.map(|lost| Some(format!("{node} lost {} that it had not synced", units::size(lost))))
             }
-            (FaultKind::Wipe, NodeId::Broker(id)) => {
-                unsynced::discard(&*disk, &notes).and_then(|()| self.0.processes.wipe(id)).map(|()| None)
+            FaultKind::Wipe => {
+                unsynced::discard(&*disk, &notes).and_then(|()| self.0.processes.wipe(node)).map(|()| None)
             }
             _ => Ok(None),
         };

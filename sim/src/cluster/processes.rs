@@ -8,7 +8,6 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host};
-use tercet_ids::BrokerId;
 use tercet_proto::events::Events;
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
 use tercet_proto::node::NodeId;
@@ -23,8 +22,11 @@ pub trait Processes: Send + Sync {
     /// Where a node's files are, whether or not it is running.
     fn disk(&self, node: NodeId) -> Arc<dyn Disk>;
 
-    /// Empties the log root of a broker that is down.
-    fn wipe(&self, broker: BrokerId) -> io::Result<()>;
+    /// The files of a broker that someone else started, for reading.
+    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk>;
+
+    /// Empties the directory of a node that is down.
+    fn wipe(&self, node: NodeId) -> io::Result<()>;
 }
 
 /// One run of one node. Once it has exited, `kill` and `stop` do nothing.

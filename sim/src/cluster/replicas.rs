@@ -66,7 +66,8 @@ impl Cluster {
 
     /// As on a broker that has no dynamic settings of its own.
     pub(super) fn topic_settings(&self, survey: &Survey, topic: &Topic) -> Option<TopicSettings> {
-        let fixed = &self.layout().brokers.values().next()?.settings;
+        let layout = self.layout();
+        let fixed = &layout.brokers.values().next()?.settings;
         Some(survey.image.settings(fixed, None).topic(&topic.configs))
     }
 
@@ -81,7 +82,9 @@ impl Cluster {
     fn replica(&self, survey: &Survey, broker: BrokerId, name: &TopicPartition, view: Option<ReplicaView>) -> Replica {
         let (segments, failure) = match &view {
             Some(view) => (segments(&view.segments), view.failure.clone()),
-            None if self.layout().foreign => (Vec::new(), Some("its files are out of reach, and not shown".to_owned())),
+            None if self.is_foreign(NodeId::Broker(broker)) => {
+                (Vec::new(), Some("its files are out of reach, and not shown".to_owned()))
+            }
             None => match self.segments_on_disk(broker, name) {
                 Ok(segments) => (segments, None),
                 Err(error) => (Vec::new(), Some(format!("its files cannot be read: {error}"))),
@@ -102,7 +105,8 @@ impl Cluster {
 
     /// The `.log` files that a broker has for a partition, oldest first.
     pub fn segments_on_disk(&self, broker: BrokerId, name: &TopicPartition) -> io::Result<Vec<Segment>> {
-        let Some(config) = self.layout().brokers.get(&broker) else { return Ok(Vec::new()) };
+        let layout = self.layout();
+        let Some(config) = layout.brokers.get(&broker) else { return Ok(Vec::new()) };
         let (disk, dir) = (self.disk(broker), config.log_root.join(name.to_string()));
         let mut segments = Vec::new();
         if disk.exists(&dir)? {

@@ -7,14 +7,14 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tercet_ids::{BrokerId, ControllerId, TopicPartition};
 use tercet_proto::metadata::{Image, Partition, Topic};
-use tercet_proto::node::{BrokerState, NodeId, Role, Status, StatusRequest};
+use tercet_proto::node::{BrokerState, Joining, NodeId, Role, Status, StatusRequest};
 use tercet_proto::rpc::{self, CallError, Method};
 
 use super::lifecycle::Life;
 use super::{Cluster, Exit};
 use crate::control::{Error, NodeState};
 
-const ANSWER_LIMIT: Duration = Duration::from_secs(2);
+pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Survey {
     pub nodes: BTreeMap<NodeId, Seen>,
@@ -37,7 +37,7 @@ pub(super) enum Seen {
 impl Cluster {
     pub(super) async fn survey(&self) -> Survey {
         let looks = self.layout().nodes().map(|node| async move { (node, self.look_at(node).await) });
-        let nodes: BTreeMap<NodeId, Seen> = join_all(looks).await.into_iter().collect();
+        let mut nodes: BTreeMap<NodeId, Seen> = join_all(looks).await.into_iter().collect();
 
         // The metadata can be large, so it is fetched from one node, and only when it has changed.
         let known = self.image().map_or(0, |image| image.offset);
@@ -56,7 +56,19 @@ impl Cluster {
                 break;
             }
         }
-        Survey { nodes, image: self.image().unwrap_or_default() }
+        let image = self.image().unwrap_or_default();
+        let adopted = self.adopt_brokers(&image).await;
+        // Another survey may have adopted some meanwhile.
+        let unseen = Vec::from_iter(self.layout().nodes().filter(|it| adopted.contains(it) || !nodes.contains_key(it)));
+        nodes.extend(join_all(unseen.into_iter().map(|node| async move { (node, self.look_at(node).await) })).await);
+        nodes.retain(|&node, seen| !matches!(seen, Seen::Down(_)) || !self.has_left(node, &image));
+        Survey { nodes, image }
+    }
+
+    /// A broker that joined by hand is not missed once it is fenced and has no replicas.
+    fn has_left(&self, node: NodeId, image: &Image) -> bool {
+        let NodeId::Broker(id) = node else { return false };
+        self.has_joined(id) && !image.is_unfenced(id) && image.partitions().all(|(_, _, it)| !it.replicas.contains(&id))
     }
 
     async fn look_at(&self, node: NodeId) -> Seen {
@@ -94,7 +106,9 @@ impl Seen {
             Self::Up { answer: Err(CallError::Unreachable(_)), .. } => NodeState::Starting,
             Self::Up { answer: Err(_), .. } => NodeState::Unresponsive,
             Self::Up { answer: Ok(status), .. } => match status.role {
-                Role::Broker { state: BrokerState::Starting, .. } => NodeState::Starting,
+                Role::Broker { state: BrokerState::Starting, .. } | Role::Controller { joining: Some(_), .. } => {
+                    NodeState::Starting
+                }
                 Role::Broker { state: BrokerState::ShuttingDown, .. } => NodeState::Stopping,
                 Role::Broker { state: BrokerState::Running, .. } | Role::Controller { .. } => NodeState::Running,
             },
@@ -105,6 +119,14 @@ impl Seen {
 impl Survey {
     pub(super) fn state(&self, node: NodeId) -> NodeState {
         self.nodes.get(&node).map_or(NodeState::Down, Seen::state)
+    }
+
+    /// Set for a controller that started with an empty directory, until it is a voter.
+    pub(super) fn joining(&self, node: NodeId) -> Option<&Joining> {
+        match &self.nodes.get(&node)?.status()?.role {
+            Role::Controller { joining, .. } => joining.as_ref(),
+            Role::Broker { .. } => None,
+        }
     }
 
     /// The controller that leads the newest term. A deposed one may not know it yet.

@@ -106,7 +106,7 @@ impl Cluster {
             {
                 own = self.ask(run.node, &HitsRequest {}).await.unwrap_or_default();
             }
-            if shares::for_seam(table, self.layout(), run.node) != Default::default() {
+            if shares::for_seam(table, &self.layout(), run.node) != Default::default() {
                 seam = self.ask(run.node, &SeamHits {}).await.unwrap_or_default();
             }
             self.0.state.update(|state| {

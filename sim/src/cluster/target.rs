@@ -94,7 +94,13 @@ impl Cluster {
             ..Error::new(ErrorKind::UnknownTarget, bad.to_string())
         })?;
         let nodes = match &target {
-            Target::Node(node) => vec![*node],
+            Target::Node(node) => {
+                if !self.layout().has(*node) {
+                    // It may have joined just now.
+                    self.survey().await;
+                }
+                vec![*node]
+            }
             role => {
                 let vacant =
                     |survey: &Survey| Ok(Vec::from_iter(role.nodes(survey)?.is_empty().then(|| role.vacancy())));

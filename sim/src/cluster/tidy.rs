@@ -132,7 +132,7 @@ impl Cluster {
 
     /// A large log takes long, so a broker is given up on when it falls silent and not when it is slow.
     async fn work(&self, broker: BrokerId, request: &TidyRequest) -> Result<Vec<Tidied>, CallError> {
-        let address = self.layout().rpc_address(NodeId::Broker(broker));
+        let address = &self.layout().rpc_address(NodeId::Broker(broker)).clone();
         let silent = async {
             loop {
                 self.host().sleep(Duration::from_secs(1)).await;

@@ -23,7 +23,7 @@ pub enum FaultCommand {
     Pause(Timed<Whom>),
     /// Kill a node, and lose what it had not synced
     Powercut(Timed<Powercut>),
-    /// Kill a broker, and lose its disk
+    /// Kill a node, and lose its disk
     Wipe(Timed<Whom>),
     /// Silence the link between two nodes, or between a broker and its clients
     Cut(Timed<Ends>),

@@ -49,7 +49,7 @@ fn routes() -> Routes {
         .change("/v1/stop", "Controlled shutdown", |c: Cluster, r| async move { c.stop(r).await })
         .change("/v1/pause", "SIGSTOP", |c: Cluster, r| async move { c.pause(r).await })
         .change("/v1/powercut", "Kill, losing unsynced bytes", |c: Cluster, r| async move { c.powercut(r).await })
-        .change("/v1/wipe", "Kill a broker, losing its disk",
+        .change("/v1/wipe", "Kill a node, losing its disk",
             |c: Cluster, r| async move { c.take_down(r, FaultKind::Wipe).await })
         .change("/v1/cut", "Silence a link", |c: Cluster, r| async move { c.cut(r).await })
         .change("/v1/isolate", "Cut a node from all other nodes", |c: Cluster, r| async move { c.isolate(r).await })

@@ -18,8 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tercet_host::Disk;
 use tercet_host::live::LiveDisk;
 use tercet_host::sync::Watch;
-use tercet_ids::BrokerId;
-use tercet_proto::launch::Stop;
+use tercet_proto::launch::{BrokerConfig, Stop};
 use tercet_proto::node::NodeId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
@@ -27,7 +26,7 @@ use tokio::process::{Child, ChildStderr, Command};
 use super::created::Record;
 use super::locks::Claim;
 use super::node::Orders;
-use super::{ClusterDir, wipe};
+use super::{ClusterDir, attach, wipe};
 use crate::cluster::{Exit, NodeConfig, Process, Processes};
 use crate::seam::Wiring;
 
@@ -83,8 +82,13 @@ impl Processes for Children {
         Arc::new(LiveDisk)
     }
 
-    fn wipe(&self, broker: BrokerId) -> io::Result<()> {
-        wipe::data(&self.dir, NodeId::Broker(broker)).map_err(io::Error::other)
+    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+        // The controllers are on loopback, where nodes use no token.
+        attach::disk_of(broker, None)
+    }
+
+    fn wipe(&self, node: NodeId) -> io::Result<()> {
+        wipe::data(&self.dir, node).map_err(io::Error::other)
     }
 }
 

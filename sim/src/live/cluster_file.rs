@@ -134,6 +134,7 @@ impl ClusterFile {
         let controller = |id, listen: &Address| ControllerConfig {
             id,
             is_vouched_for: true,
+            has_run_before: false,
             cluster_id: Some(self.cluster_id),
             dir: dir.data_of(NodeId::Controller(id)),
             listen: listen.clone(),

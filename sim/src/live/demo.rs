@@ -51,7 +51,7 @@ pub async fn run(args: Args, host: &Host, console: &Console, look: Look) -> Resu
     let manner = if args.format.json { Manner::Silent } else { Manner::Fluent };
     let story = async |cluster: &Cluster| {
         let mut narrator = Narrator::new(scenario, SCENARIO, console, look, manner);
-        let dir = cluster.layout().dir.display();
+        let dir = cluster.layout().dir.display().to_string();
         narrator.begin(&format!("Three brokers and three controllers are running in {dir}.")).await;
         let mut witness = Witness { cluster, narrator, stalled: None };
         let mut player = Player::new(cluster.host(), &Attached::in_process(cluster), look);

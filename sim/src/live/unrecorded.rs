@@ -24,7 +24,7 @@ use crate::seam;
 const META: &str = "meta.properties";
 pub(super) const CLEAN_SHUTDOWN: &str = ".kafka_cleanshutdown";
 const BROKER_FILES: [&str; 3] = [CLEAN_SHUTDOWN, META, ".lock"];
-const CONTROLLER_FILES: [&str; 5] = ["vote", "log", "snapshot", META, ".lock"];
+const CONTROLLER_FILES: [&str; 6] = ["vote", "log", "snapshot", "committed", META, ".lock"];
 const TIMESTAMP_BYTES: u64 = "2026-01-01T00:00:00.000000Z".len() as u64;
 
 /// Writes the record of a cluster, or of a killed `attach`, that has none. Nothing may be running in `dir`.

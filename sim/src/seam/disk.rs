@@ -20,6 +20,8 @@ pub(super) struct Faulty(pub Arc<Seam>);
 struct FaultyFile {
     inner: Arc<dyn File>,
     id: FileId,
+    /// Whether a node waits for its writes, and so for a slow disk.
+    is_awaited: bool,
     seam: Arc<Seam>,
 }
 
@@ -86,7 +88,9 @@ impl Disk for Faulty {
         if mode == Open::Truncate {
             unsynced.resized(id, 0);
         }
-        Ok(Arc::new(FaultyFile { inner, id, seam: seam.clone() }))
+        // A controller notes each commit there, which would otherwise double the time that a commit takes.
+        let is_awaited = !path.ends_with(tercet_controller::COMMITTED_FILE);
+        Ok(Arc::new(FaultyFile { inner, id, is_awaited, seam: seam.clone() }))
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
@@ -165,7 +169,7 @@ impl File for FaultyFile {
     }
 
     fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()> {
-        self.seam.admit(data.len() as u64)?;
+        self.seam.admit(if self.is_awaited { data.len() as u64 } else { 0 })?;
         self.seam.unsynced.lock().changing(self.id, &*self.inner)?;
         self.inner.write_at(position, data)
     }

@@ -11,8 +11,7 @@ use parking_lot::Mutex;
 use tercet_host::memory::{MemoryDisk, World};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host, JoinHandle};
-use tercet_ids::BrokerId;
-use tercet_proto::launch::Stop;
+use tercet_proto::launch::{BrokerConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use super::DATA_DIR;
@@ -51,8 +50,12 @@ impl Processes for Machines {
         self.disk_of(node)
     }
 
-    fn wipe(&self, broker: BrokerId) -> io::Result<()> {
-        remove_all(&*self.disk(NodeId::Broker(broker)), Path::new(DATA_DIR))
+    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+        self.disk_of(NodeId::Broker(broker.id))
+    }
+
+    fn wipe(&self, node: NodeId) -> io::Result<()> {
+        remove_all(&*self.disk(node), Path::new(DATA_DIR))
     }
 }
 

@@ -96,6 +96,7 @@ impl Setup {
         let controller = |id, listen: &Address| ControllerConfig {
             id,
             is_vouched_for: true,
+            has_run_before: false,
             cluster_id: Some(cluster_id),
             dir: DATA_DIR.into(),
             listen: listen.clone(),

@@ -79,7 +79,16 @@ pub(super) fn controller(args: &NodeArgs, given: &Given, dir: &ClusterDir) -> Re
     let in_log_root = log_root.map(|root| if shares_log_root { root.join("controller") } else { root });
     let data = absolute(given.or(args.data_dir.clone(), "metadata.log.dir", one_dir)?.or(in_log_root))?;
     let dir = data.unwrap_or_else(|| dir.data_of(NodeId::Controller(id)));
-    Ok(ControllerConfig { id, is_vouched_for: false, cluster_id, dir, listen, controllers, settings })
+    Ok(ControllerConfig {
+        id,
+        is_vouched_for: false,
+        has_run_before: false,
+        cluster_id,
+        dir,
+        listen,
+        controllers,
+        settings,
+    })
 }
 
 fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {

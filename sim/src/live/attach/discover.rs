@@ -5,14 +5,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tercet_admin::Console;
 use tercet_host::Host;
-use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
-use tercet_proto::metadata::Registration;
-use tercet_proto::node::{NodeId, StatusRequest};
+use tercet_proto::launch::ControllerConfig;
+use tercet_proto::node::StatusRequest;
 use tercet_proto::rpc::{self, CallError};
 
 use super::Args;
-use super::guest::Introduce;
-use crate::cluster::{Layout, NodeConfig};
+use crate::cluster::{Introduce, Layout, NodeConfig, describe_broker};
 use crate::control::Error;
 use crate::live::ClusterDir;
 
@@ -62,7 +60,8 @@ async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<La
     if image.brokers.len() < wanted {
         return Ok(Err(format!("{wanted} brokers, of which {} have registered (--brokers)", image.brokers.len())));
     }
-    let brokers = join_all(image.brokers.values().map(|registration| broker(host, registration, &model))).await;
+    let brokers =
+        join_all(image.brokers.values().map(|registration| describe_broker(host, registration, &model))).await;
     // By the nodes' own names for each other, which is how a link's faults are matched.
     let controllers = model.controllers.keys().map(|&id| (id, ControllerConfig { id, ..model.clone() }));
     Ok(Ok(Layout {
@@ -75,28 +74,4 @@ async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<La
         pid: Some(std::process::id()),
         foreign: true,
     }))
-}
-
-/// In its own words, or else as far as the controllers know it.
-async fn broker(host: &Host, registration: &Registration, model: &ControllerConfig) -> BrokerConfig {
-    let Registration { id, client_address, rpc_address, .. } = registration.clone();
-    if let Ok(NodeConfig::Broker(config)) = rpc::call(host, &rpc_address, &Introduce {}, ANSWER_LIMIT).await
-        && config.id == id
-    {
-        return config;
-    }
-    BrokerConfig {
-        id,
-        cluster_id: model.cluster_id,
-        // Only names, by which its files can be asked for once it is back.
-        log_root: NodeId::Broker(id).to_string().into(),
-        journal: Some("notes".into()),
-        client: Endpoint { listen: client_address.clone(), advertise: client_address },
-        other_listeners: Default::default(),
-        adapts_address: false,
-        rpc: Endpoint { listen: rpc_address.clone(), advertise: rpc_address },
-        controllers: model.controllers.clone(),
-        settings: model.settings.clone(),
-        faults: Default::default(),
-    }
 }

@@ -11,15 +11,11 @@ use tercet_host::net::Service;
 use tercet_proto::json_method;
 use tercet_proto::rpc::Router;
 
-use crate::cluster::NodeConfig;
+use crate::cluster::{Introduce, NodeConfig};
 use crate::live::RealRoot;
 use crate::terminal::LogRoot;
 
 pub(super) const READ_BYTES_MAX: usize = 1 << 20;
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Introduce {}
-json_method!("/tercet.v1.Attach/Introduce", Introduce => NodeConfig);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct FileRequest {

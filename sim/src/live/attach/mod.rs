@@ -14,6 +14,7 @@ use tercet_host::live::{self, Ports};
 
 pub(super) use file::AttachFile;
 pub(super) use guest::guest;
+pub(super) use remote::disk_of;
 
 use super::created::Kind;
 use super::exposure::{Exposure, host_name, listen_address};
@@ -96,7 +97,7 @@ async fn supervise(
     let url = format!("http://{address}");
     layout.control = Some(url.clone());
     let file = AttachFile::new(address, &layout, token.is_some() || guard.token.is_some());
-    let nodes = Arc::new(RemoteNodes::new(&layout.brokers, token.as_deref()));
+    let nodes = Arc::new(RemoteNodes { token });
     let cluster = Cluster::new(host.clone(), layout, nodes);
     logging::to_stderr();
     cluster.attach_all().await;

@@ -1,6 +1,5 @@
 //! Another host's files, for reading.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, mpsc};
@@ -13,7 +12,6 @@ use parking_lot::Mutex;
 use tercet_host::disk::{File, Lock, Open, Stat, read_only};
 use tercet_host::live::{self, LiveDisk, Ports};
 use tercet_host::{Address, Disk, Host};
-use tercet_ids::BrokerId;
 use tercet_proto::launch::BrokerConfig;
 use tercet_proto::node::NodeId;
 use tercet_proto::rpc;
@@ -34,13 +32,12 @@ static COURIER: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
 });
 
 /// Nodes whose files can be read, and no more.
-pub(super) struct RemoteNodes(BTreeMap<BrokerId, Arc<dyn Disk>>);
+pub(super) struct RemoteNodes {
+    pub token: Option<String>,
+}
 
-impl RemoteNodes {
-    pub fn new(brokers: &BTreeMap<BrokerId, BrokerConfig>, token: Option<&str>) -> Self {
-        let disk = |it: &BrokerConfig| RemoteDisk::at(&it.rpc.advertise, token, &it.log_root, it.journal.clone());
-        Self(brokers.iter().map(|(&id, broker)| (id, disk(broker))).collect())
-    }
+pub(in crate::live) fn disk_of(broker: &BrokerConfig, token: Option<&str>) -> Arc<dyn Disk> {
+    RemoteDisk::at(&broker.rpc.advertise, token, &broker.log_root, broker.journal.clone())
 }
 
 #[async_trait]
@@ -49,15 +46,16 @@ impl Processes for RemoteNodes {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn disk(&self, node: NodeId) -> Arc<dyn Disk> {
-        match node {
-            NodeId::Broker(id) if let Some(disk) = self.0.get(&id) => disk.clone(),
-            // Only the supervisor's own notes are looked for there, and it has none.
-            _ => Arc::new(LiveDisk),
-        }
+    /// Only the supervisor's own notes are looked for there, and it has none.
+    fn disk(&self, _: NodeId) -> Arc<dyn Disk> {
+        Arc::new(LiveDisk)
     }
 
-    fn wipe(&self, _: BrokerId) -> io::Result<()> {
+    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+        disk_of(broker, self.token.as_deref())
+    }
+
+    fn wipe(&self, _: NodeId) -> io::Result<()> {
         read_only()
     }
 }
