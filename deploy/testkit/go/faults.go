@@ -120,7 +120,7 @@ func (c *Cluster) Powercut(target string) *Fault {
 	return c.Inject("powercut", Params{"target": target})
 }
 
-// Wipe kills a broker, and loses its disk.
+// Wipe kills a node, and loses its disk.
 func (c *Cluster) Wipe(target string) *Fault {
 	c.t.Helper()
 	return c.Inject("wipe", Params{"target": target})

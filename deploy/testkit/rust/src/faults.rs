@@ -111,7 +111,7 @@ impl Cluster {
         self.inject("powercut", json!({"target": target.to_string()}))
     }
 
-    /// Kills a broker, and loses its disk.
+    /// Kills a node, and loses its disk.
     #[track_caller]
     pub fn wipe(&self, target: impl Display) -> Fault<'_> {
         self.inject("wipe", json!({"target": target.to_string()}))

@@ -238,7 +238,7 @@ class Cluster:
         return self.inject("powercut", target=str(target))
 
     def wipe(self, target: Target) -> Fault:
-        """Kills a broker, and loses its disk."""
+        """Kills a node, and loses its disk."""
         return self.inject("wipe", target=str(target))
 
     def isolate(self, target: Target) -> Fault:

@@ -120,7 +120,7 @@ public final class Cluster implements AutoCloseable {
         return inject("powercut", Map.of("target", target));
     }
 
-    /** Kills a broker, and loses its disk. */
+    /** Kills a node, and loses its disk. */
     public Fault wipe(String target) {
         return inject("wipe", Map.of("target", target));
     }
