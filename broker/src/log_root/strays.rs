@@ -86,7 +86,8 @@ pub(super) fn clear_away(
             }
         } else if is_recorded || wanted.contains_key(name) {
             root::remove_replica(disk, &root::retire(host, path, name, Retired::Deleted)?)?;
-            "it had no records, and was removed".to_owned()
+            let successor = if wanted.contains_key(name) { " to make way for a new log" } else { "" };
+            format!("it had no records, and was removed{successor}")
         } else {
             continue;
         };
@@ -105,7 +106,10 @@ fn remove_surplus(host: &Host, path: &Path, events: &Events, strays: &[Stray]) -
         let kind = EventKind::StrayDeleted { partition: stray.partition.clone(), bytes: stray.bytes(disk)? };
         root::remove_replica(disk, &stray.dir)?;
         let dir = stray.dir.display();
-        done.push((kind, format!("{STRAY_ROUNDS_KEPT} starts have set replicas aside since {dir}")));
+        done.push((
+            kind,
+            format!("it was in {dir}, and only the last {STRAY_ROUNDS_KEPT} starts that made strays keep theirs"),
+        ));
     }
     if !done.is_empty() {
         root::sync(disk, path)?;

@@ -5,6 +5,7 @@
 
 mod http;
 mod live;
+mod log_files;
 mod records;
 mod sandbox;
 
@@ -15,6 +16,7 @@ pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
 
 pub use http::{Http, metric};
 pub use live::{LiveCluster, is_alive, pids, signal, with_client};
+pub use log_files::LogFiles;
 pub use records::{read_all, texts, write_keyed, write_once};
 pub use sandbox::{Process, Sandbox, copy_dir, files_under};
 
