@@ -38,6 +38,7 @@ struct State {
 
 /// The file that entries are added to.
 struct Newest {
+    path: PathBuf,
     file: Arc<dyn File>,
     end: u64,
     merge_at: u64,
@@ -52,7 +53,10 @@ impl Journal {
 
     /// Whether a reader of the files learns of all that was noted, or that some is missing.
     pub fn is_written(&self) -> bool {
-        self.dir.is_some() && !self.state.lock().has_gap
+        let state = &mut *self.state.lock();
+        let removed = state.newest.take_if(|newest| !self.disk.exists(&newest.path).unwrap_or(false));
+        state.has_gap |= removed.is_some();
+        self.dir.is_some() && !state.has_gap
     }
 
     /// `image` must have the topics that the entries are about.
@@ -68,8 +72,9 @@ impl Journal {
     }
 
     fn write(&self, dir: &Path, state: &mut State, image: &Image, entries: &[Entry]) -> io::Result<()> {
-        let mut newest = match state.newest.take().filter(|newest| newest.end < newest.merge_at) {
-            Some(newest) => newest,
+        let mut newest = match state.newest.take() {
+            Some(newest) if newest.end < newest.merge_at => newest,
+            Some(full) => self.begin_next_file(dir, image, !self.disk.exists(&full.path)?)?,
             None => self.begin_next_file(dir, image, state.has_gap)?,
         };
         let mut bytes = Vec::with_capacity(128);
@@ -106,7 +111,13 @@ impl Journal {
             self.disk.remove_file(&old)?;
         }
         let end = bytes.len() as u64;
-        Ok(Newest { file, end, merge_at: end + end.max(GROWTH_BYTES), named: journal.topics.into_keys().collect() })
+        Ok(Newest {
+            path,
+            file,
+            end,
+            merge_at: end + end.max(GROWTH_BYTES),
+            named: journal.topics.into_keys().collect(),
+        })
     }
 }
 

@@ -143,3 +143,14 @@ fn a_later_version_is_left_alone_and_the_broker_says_that_it_noted_nothing() {
         assert!(bench.journal.is_written() && bench.read().incomplete);
     });
 }
+
+#[test]
+fn a_file_that_is_removed_under_a_running_broker_is_missed() {
+    on_bench(|bench| {
+        bench.note(0, -1);
+        bench.disk.remove_file(&bench.only_file()).unwrap();
+        assert!(!bench.journal.is_written());
+        bench.note(1, -1);
+        assert!(bench.read().incomplete);
+    });
+}

@@ -24,6 +24,7 @@ impl EventKind {
             | Self::LogRepaired { partition }
             | Self::LogDamaged { partition }
             | Self::ReplicaDeleted { partition }
+            | Self::StrayDeleted { partition, .. }
             | Self::ReplicaFailed { partition }
             | Self::GroupsLoaded { partition, .. } => Some(partition),
             _ => None,

@@ -50,6 +50,8 @@ struct Subject<'a> {
 
 impl Cluster {
     pub async fn check(&self, request: CheckRequest) -> Result<Checked, Error> {
+        // It finds the brokers that have joined, whose journals must be read too.
+        self.survey().await;
         let mut expected_down = BTreeSet::new();
         for target in &request.expect_down {
             for node in self.resolve(target.trim()).await? {
