@@ -96,6 +96,7 @@ fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
     assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);
     let files = Vec::from_iter(scenarios.iter().map(|scenario| scenario.to_toml()));
     let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule --delete";
+    assert!(files.iter().any(|file| file.contains("wipe controller-")));
     for kind in kinds.split(' ') {
         assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
     }

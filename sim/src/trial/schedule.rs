@@ -28,12 +28,13 @@ pub fn pick(dice: &mut Dice, duration: Duration) -> Vec<Strike> {
         if at >= duration {
             return strikes;
         }
-        let (title, line) = match dice.below(30) {
+        let (title, line) = match dice.below(31) {
             0..2 => ("A leader fails with writes on their way", dice.failover()),
             2..4 => ("A leader fails as a follower rejoins", dice.rejoin()),
             4..6 => ("Only a broker that fell behind is left", dice.straggler()),
             6..8 => ("A broker of a healthy cluster loses data", dice.data_loss()),
             8..10 => ("A topic is deleted and made again while a broker is away", dice.recreation()),
+            10 => ("A controller loses its directory while another is behind", dice.metadata_loss()),
             _ => {
                 let (title, fault) = dice.single();
                 (title, format!("{fault} --for {}ms", dice.span_ms()))
@@ -136,25 +137,33 @@ impl Dice {
         format!("heal && wait healthy && {fault} && sleep {ms}ms && heal && wait healthy")
     }
 
+    /// Makes sure that the topic exists, and writes to it. Sizes differ, so that no two topics have the same records.
+    fn fill_recreated(&mut self, least_bytes: u64) -> String {
+        let create = format!("topics --create --if-not-exists --topic {RECREATED} --replica-assignment 1:2:3");
+        format!("{create} && load {RECREATED} --count {} --size {}", 1 + self.below(20), least_bytes + self.below(50))
+    }
+
+    /// Deletes the topic and makes it again after `fault`. As with [`Self::data_loss`], nothing else is wrong then.
+    fn recreate_after(&mut self, fault: &str) -> String {
+        let (before, after) = (self.fill_recreated(1), self.fill_recreated(51));
+        format!("heal && wait healthy && {before} && {fault} && topics --delete --topic {RECREATED} && {after}")
+    }
+
     /// The broker comes back with a log of the old topic, which it must not take for the new one's.
     fn recreation(&mut self) -> String {
-        let broker = format!("broker-{}", 1 + self.below(3));
         let fault = self.pick(["kill", "stop", "pause", "isolate", "powercut", "powercut --torn", "powercut --torn"]);
-        let create = format!("topics --create --if-not-exists --topic {RECREATED} --replica-assignment 1:2:3");
-        let delete = format!("topics --delete --topic {RECREATED}");
-        // Another size each time, so that no two topics have the same records.
-        let [before, after] = [0, 50].map(|least| {
-            format!("load {RECREATED} --count {} --size {}", 1 + self.below(20), least + 1 + self.below(50))
-        });
+        let fault = format!("{fault} broker-{} && sleep {}ms", 1 + self.below(3), self.noticed_ms());
+        self.recreate_after(&fault) + "; heal && wait healthy"
+    }
+
+    /// Only the third controller has the new topic, and it is away. The other two must not elect a leader.
+    fn metadata_loss(&mut self) -> String {
+        let first = self.below(3);
+        let [behind, emptied, whole] = [0, 1, 2].map(|step| format!("controller-{}", 1 + (first + step) % 3));
         let lines = [
-            "heal && wait healthy",
-            &create,
-            &before,
-            &format!("{fault} {broker}"),
-            &format!("sleep {}ms", self.noticed_ms()),
-            &delete,
-            &create,
-            &after,
+            self.recreate_after(&format!("kill {behind}")),
+            format!("wipe {emptied} && {} {whole}", self.pick(["kill", "pause", "isolate"])),
+            format!("start {behind} && start {emptied} && sleep {}ms", self.span_ms()),
         ];
         lines.join(" && ") + "; heal && wait healthy"
     }
