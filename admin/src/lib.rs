@@ -17,8 +17,8 @@ pub mod tools;
 
 pub use client::{
     Broker, Client, ClientConfig, ClusterDescription, Committed, ConfigChange, ConfigEntry, ConfigResource, Election,
-    Endpoint, GroupDescription, GroupListing, GroupOffsets, LogDir, MemberDescription, Metadata, NewTopic, OffsetSpec,
-    PartitionMetadata, Quorum, QuorumReplica, Reassignment, ReplicaSize, Synonym, TopicMetadata,
+    Endpoint, GroupDescription, GroupListing, GroupOffsets, GroupOutcomes, LogDir, MemberDescription, Metadata,
+    NewTopic, OffsetSpec, PartitionMetadata, Quorum, QuorumReplica, Reassignment, ReplicaSize, Synonym, TopicMetadata,
 };
 pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};

@@ -165,6 +165,7 @@ def test_resetting_offsets(both):
     read_by_group(both)
     reset = f"{GROUPS} --reset-offsets --group {{t}}"
     both.file("plan.csv", f"{both.topic},0,1\n{both.topic},2,99\n")
+    both.file("negative.csv", f"{both.topic},0,-1\n")
     both.agree(
         f"""
         {reset} --all-topics --to-earliest
@@ -191,6 +192,7 @@ def test_resetting_offsets(both):
         {reset} --all-topics --to-earliest --to-latest
         {reset} --all-topics --to-earliest --dry-run --execute
         {reset} --topic {{t}}:a --to-earliest
+        {reset} --from-file {{d}}/negative.csv --execute
         {GROUPS} --reset-offsets --group new --topic {{t}} --shift-by 1
         """,
         code=1,

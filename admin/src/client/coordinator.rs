@@ -31,6 +31,11 @@ impl Coordinator {
         Self { client: client.clone(), group: GroupId(group.to_owned().into()), known: Arc::default() }
     }
 
+    /// For a coordinator that has just been looked up.
+    pub fn at(client: &Client, group: &str, broker: Broker) -> Self {
+        Self { known: Arc::new(Mutex::new(Some(broker))), ..Self::new(client, group) }
+    }
+
     /// As [`Coordinator::ask_once`], until it succeeds or the API timeout passes.
     pub async fn ask<R: Request, T>(
         &self,
@@ -80,7 +85,12 @@ impl Coordinator {
         let request = FindCoordinatorRequest::default().with_key(self.group.0.clone());
         let found = self.client.send_to(&self.client.any_address().await?, &request, FIND_VERSION_MAX).await?;
         Error::check(found.error_code, found.error_message.as_deref())?;
-        let port = found.port.try_into().map_err(|_| ResponseError::CoordinatorNotAvailable)?;
-        Ok(Broker { id: BrokerId(found.node_id.0), address: Address::new(found.host.as_str(), port) })
+        broker(found.node_id.0, &found.host, found.port)
     }
+}
+
+/// The broker that an answer to FindCoordinator names.
+pub(super) fn broker(id: i32, host: &str, port: i32) -> Result<Broker, Error> {
+    let port = port.try_into().map_err(|_| ResponseError::CoordinatorNotAvailable)?;
+    Ok(Broker { id: BrokerId(id), address: Address::new(host, port) })
 }

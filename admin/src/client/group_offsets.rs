@@ -4,15 +4,21 @@ use std::collections::BTreeMap;
 
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
 use kafka_protocol::messages::offset_delete_request::{OffsetDeleteRequestPartition, OffsetDeleteRequestTopic};
-use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetFetchRequest};
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
+use kafka_protocol::messages::{
+    GroupId, OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetFetchRequest, OffsetFetchResponse,
+};
 use kafka_protocol::protocol::StrBytes;
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
 
-use super::{Broker, Client, Coordinator, Outcomes, by_topic};
+use super::{Broker, Client, Coordinator, GroupOutcomes, Outcomes, by_topic};
 use crate::Error;
 
 /// The last version of OffsetFetch that asks about one group.
 const FETCH_VERSION_MAX: i16 = 7;
+/// Later versions of OffsetFetch name topics by id.
+const FETCH_MANY_VERSION_MAX: i16 = 9;
 /// Later versions of OffsetCommit are for the new group protocol.
 const COMMIT_VERSION_MAX: i16 = 8;
 
@@ -22,6 +28,12 @@ pub struct Committed {
     pub offset: Offset,
     /// Of the last record that was read.
     pub leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Committed {
+    fn from_wire(offset: i64, leader_epoch: i32) -> Option<Self> {
+        Some(Self { offset: Offset::from_wire(offset)?, leader_epoch: LeaderEpoch::from_wire(leader_epoch) })
+    }
 }
 
 pub type GroupOffsets = BTreeMap<TopicPartition, Committed>;
@@ -36,6 +48,20 @@ pub(crate) struct Generation {
 impl Client {
     pub async fn committed_offsets(&self, group: &str) -> Result<GroupOffsets, Error> {
         Coordinator::new(self, group).committed().await
+    }
+
+    /// As [`Client::committed_offsets`], in a few requests however many groups there are.
+    pub async fn committed_offsets_of(&self, groups: &[String]) -> GroupOutcomes<GroupOffsets> {
+        let read = |response: OffsetFetchResponse, _: &Broker| {
+            Ok(response.groups.iter().map(|group| (group.group_id.to_string(), offsets_of(group))).collect())
+        };
+        let ask = |coordinator: Coordinator, share: Vec<String>| async move {
+            let whole =
+                |id: String| OffsetFetchRequestGroup::default().with_group_id(GroupId(id.into())).with_topics(None);
+            let request = OffsetFetchRequest::default().with_groups(share.into_iter().map(whole).collect());
+            coordinator.ask_once(&request, FETCH_MANY_VERSION_MAX, read).await
+        };
+        self.ask_coordinators(groups, ask).await
     }
 
     /// Commits from outside the group, which must have no members.
@@ -75,10 +101,9 @@ impl Coordinator {
             for topic in response.topics {
                 for answer in topic.partitions {
                     Error::check(answer.error_code, None)?;
-                    let Some(offset) = Offset::from_wire(answer.committed_offset) else { continue };
-                    let leader_epoch = LeaderEpoch::from_wire(answer.committed_leader_epoch);
+                    let committed = Committed::from_wire(answer.committed_offset, answer.committed_leader_epoch);
                     let partition = TopicPartition::new(topic.name.as_str(), answer.partition_index);
-                    offsets.insert(partition, Committed { offset, leader_epoch });
+                    offsets.extend(committed.map(|committed| (partition, committed)));
                 }
             }
             Ok(offsets)
@@ -104,6 +129,20 @@ impl Coordinator {
             .with_topics(by_topic(offsets, entry, topic));
         self.ask(&request, COMMIT_VERSION_MAX, first_refusal).await
     }
+}
+
+fn offsets_of(group: &OffsetFetchResponseGroup) -> Result<GroupOffsets, Error> {
+    Error::check(group.error_code, None)?;
+    let mut offsets = GroupOffsets::new();
+    for topic in &group.topics {
+        for answer in &topic.partitions {
+            Error::check(answer.error_code, None)?;
+            let committed = Committed::from_wire(answer.committed_offset, answer.committed_leader_epoch);
+            let partition = TopicPartition::new(topic.name.as_str(), answer.partition_index);
+            offsets.extend(committed.map(|committed| (partition, committed)));
+        }
+    }
+    Ok(offsets)
 }
 
 fn first_refusal(response: OffsetCommitResponse, _: &Broker) -> Result<(), Error> {

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
-use kafka_protocol::messages::describe_groups_response::DescribedGroupMember;
-use kafka_protocol::messages::{DeleteGroupsRequest, DescribeGroupsRequest, ListGroupsRequest};
+use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
+use kafka_protocol::messages::{
+    DeleteGroupsRequest, DeleteGroupsResponse, DescribeGroupsRequest, DescribeGroupsResponse, GroupId,
+    ListGroupsRequest,
+};
 use tercet_ids::TopicPartition;
 
-use super::{Broker, Client, Coordinator};
+use super::{Broker, Client, Coordinator, GroupOutcomes};
 use crate::Error;
 use crate::group::protocol;
 
@@ -63,31 +66,41 @@ impl Client {
     }
 
     /// For a group that does not exist, the error is `GROUP_ID_NOT_FOUND`; before Kafka 4.0 the state was `Dead`.
-    pub async fn describe_group(&self, group: &str) -> Result<GroupDescription, Error> {
-        let coordinator = Coordinator::new(self, group);
-        let request = DescribeGroupsRequest::default().with_groups(vec![coordinator.group.clone()]);
-        let asked = coordinator.ask(&request, i16::MAX, |response, broker| {
-            let described = response.groups.first().ok_or_else(|| Error::left_out(group))?;
-            Error::check(described.error_code, described.error_message.as_deref())?;
-            Ok(GroupDescription {
-                name: group.to_owned(),
-                coordinator: broker.clone(),
-                state: described.group_state.to_string(),
-                assignor: described.protocol_data.to_string(),
-                members: described.members.iter().map(member).collect(),
-            })
-        });
-        asked.await
+    pub async fn describe_groups(&self, groups: &[String]) -> GroupOutcomes<GroupDescription> {
+        let read = |response: DescribeGroupsResponse, broker: &Broker| {
+            Ok(response.groups.iter().map(|group| (group.group_id.to_string(), description(group, broker))).collect())
+        };
+        let ask = |coordinator: Coordinator, share| async move {
+            coordinator.ask_once(&DescribeGroupsRequest::default().with_groups(group_ids(share)), i16::MAX, read).await
+        };
+        self.ask_coordinators(groups, ask).await
     }
 
-    pub async fn delete_group(&self, group: &str) -> Result<(), Error> {
-        let coordinator = Coordinator::new(self, group);
-        let request = DeleteGroupsRequest::default().with_groups_names(vec![coordinator.group.clone()]);
-        let asked = coordinator.ask(&request, i16::MAX, |response, _| {
-            Error::check(response.results.first().ok_or_else(|| Error::left_out(group))?.error_code, None)
-        });
-        asked.await
+    pub async fn delete_groups(&self, groups: &[String]) -> GroupOutcomes<()> {
+        let read = |response: DeleteGroupsResponse, _: &Broker| {
+            Ok(response.results.iter().map(|it| (it.group_id.to_string(), Error::check(it.error_code, None))).collect())
+        };
+        let ask = |coordinator: Coordinator, share| async move {
+            let request = DeleteGroupsRequest::default().with_groups_names(group_ids(share));
+            coordinator.ask_once(&request, i16::MAX, read).await
+        };
+        self.ask_coordinators(groups, ask).await
     }
+}
+
+fn group_ids(groups: Vec<String>) -> Vec<GroupId> {
+    groups.into_iter().map(|group| GroupId(group.into())).collect()
+}
+
+fn description(group: &DescribedGroup, coordinator: &Broker) -> Result<GroupDescription, Error> {
+    Error::check(group.error_code, group.error_message.as_deref())?;
+    Ok(GroupDescription {
+        name: group.group_id.to_string(),
+        coordinator: coordinator.clone(),
+        state: group.group_state.to_string(),
+        assignor: group.protocol_data.to_string(),
+        members: group.members.iter().map(member).collect(),
+    })
 }
 
 fn member(member: &DescribedGroupMember) -> MemberDescription {

@@ -1,5 +1,7 @@
 //! Creating and deleting topics. Each call returns once the brokers serve the change.
 
+use std::collections::BTreeMap;
+
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::create_topics_request::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
@@ -78,9 +80,9 @@ impl Client {
             .with_timeout_ms(self.request_timeout_ms());
         let attempt = || async {
             let response = self.send_any(&request).await?;
+            let results = BTreeMap::from_iter(response.topics.iter().map(|result| (result.name.as_str(), result)));
             let outcome = |topic: &NewTopic| {
-                let result = response.topics.iter().find(|result| result.name.as_str() == topic.name);
-                let result = result.ok_or_else(|| Error::left_out(&topic.name))?;
+                let result = results.get(topic.name.as_str()).ok_or_else(|| Error::left_out(&topic.name))?;
                 Error::check(result.error_code, result.error_message.as_deref())?;
                 Ok(Uuid::from(result.topic_id))
             };
@@ -113,10 +115,10 @@ impl Client {
             .with_timeout_ms(self.request_timeout_ms());
         let attempt = || async {
             let response = self.send_to(&self.any_address().await?, &request, DELETE_VERSION_MAX).await?;
+            let named = response.responses.iter().filter_map(|result| Some((result.name.as_ref()?.as_str(), result)));
+            let results = BTreeMap::from_iter(named);
             let outcome = |name: &&str| {
-                let name = Some(topic_name(name));
-                let result = response.responses.iter().find(|result| result.name == name);
-                let result = result.ok_or_else(|| Error::left_out("a topic"))?;
+                let result = results.get(name).ok_or_else(|| Error::left_out("a topic"))?;
                 Error::check(result.error_code, result.error_message.as_deref())
             };
             unless_controller_moved(names.iter().map(outcome).collect())

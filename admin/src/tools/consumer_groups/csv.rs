@@ -17,13 +17,23 @@ pub fn line(fields: &[String]) -> String {
     Vec::from_iter(fields.iter().map(field)).join(",") + "\n"
 }
 
+#[derive(Debug, PartialEq, Eq)]
+pub enum Mistake {
+    Malformed(String),
+    /// Kafka's tool takes this one for wrong usage.
+    NegativeOffset {
+        line: usize,
+        offset: i64,
+    },
+}
+
 /// Each group's offsets. A line of three fields belongs to `only_group`.
 ///
 /// Takes what a spreadsheet makes of the file too: a header, blank rows, and semicolons or tabs.
-pub fn read(text: &str, only_group: Option<&str>) -> Result<BTreeMap<String, Offsets>, String> {
+pub fn read(text: &str, only_group: Option<&str>) -> Result<BTreeMap<String, Offsets>, Mistake> {
     let mut plans: BTreeMap<String, Offsets> = BTreeMap::new();
     for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
-        let fail = |problem: String| format!("line {number}: {problem}");
+        let fail = |problem: String| Mistake::Malformed(format!("line {number}: {problem}"));
         let fields = fields(line);
         let (group, topic, partition, offset) = match &fields[..] {
             [] => continue,
@@ -35,6 +45,9 @@ pub fn read(text: &str, only_group: Option<&str>) -> Result<BTreeMap<String, Off
         let group = group.ok_or_else(|| fail("it names no group, so exactly one --group is needed".to_owned()))?;
         let partition = partition.parse().map_err(|_| fail(format!("the partition '{partition}' is not a number")))?;
         let offset = offset.parse().map_err(|_| fail(format!("the offset '{offset}' is not a whole number")))?;
+        if offset < 0 {
+            return Err(Mistake::NegativeOffset { line: number, offset });
+        }
         let partition = TopicPartition::new(topic, partition);
         let earlier = plans.entry(group.to_owned()).or_default().insert(partition.clone(), Offset(offset));
         if earlier.is_some_and(|earlier| earlier.0 != offset) {
@@ -83,7 +96,9 @@ mod tests {
     #[test]
     fn a_mistake_is_reported_with_its_line() {
         for second in ["g,t,1,2.5", "g,t,one,2", "t,1", "t,1,2", "g,t,0,2", "g,\"t,1,2"] {
-            assert!(read(&format!("g,t,0,1\r\n{second}"), None).unwrap_err().starts_with("line 2: "), "{second}");
+            let read = read(&format!("g,t,0,1\r\n{second}"), None);
+            assert!(matches!(read, Err(Mistake::Malformed(problem)) if problem.starts_with("line 2: ")), "{second}");
         }
+        assert_eq!(read("g,t,0,1\n\nh,t,0,-2", None), Err(Mistake::NegativeOffset { line: 3, offset: -2 }));
     }
 }

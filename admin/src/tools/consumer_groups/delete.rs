@@ -15,11 +15,12 @@ use crate::tools::table::{self, Width};
 use crate::{Client, Console, Error};
 
 pub async fn groups(options: &Options, client: &Client, console: &Console) -> Result<(), Failure> {
-    let mut names = super::named_groups(options, client).await?;
-    java::sort_as_hash_map(&mut names, java::DEFAULT_CAPACITY, |name| name);
+    let names = super::named_groups(options, client).await?;
+    let mut outcomes = Vec::from_iter(client.delete_groups(&names).await);
+    java::sort_as_hash_map(&mut outcomes, java::DEFAULT_CAPACITY, |(name, _)| name);
     let (mut deleted, mut failed) = (Vec::new(), String::new());
-    for name in names {
-        match client.delete_group(&name).await {
+    for (name, outcome) in outcomes {
+        match outcome {
             Ok(()) => deleted.push(format!("'{name}'")),
             Err(error) => {
                 failed += &format!("* Group '{name}' could not be deleted due to: {}\n", java::exception(&error))

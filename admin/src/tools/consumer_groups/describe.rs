@@ -22,10 +22,17 @@ type Column = (&'static str, Width, bool);
 
 pub async fn run(options: &Options, client: &Client, console: &Console) -> Result<(), Failure> {
     let verbose = options.has(VERBOSE);
-    let mut groups = Vec::new();
-    for name in super::named_groups(options, client).await? {
-        groups.push(client.describe_group(&name).await.map_err(thrown)?);
-    }
+    let names = super::named_groups(options, client).await?;
+    let groups: Vec<_> =
+        client.describe_groups(&names).await.into_values().collect::<Result<_, _>>().map_err(thrown)?;
+    let (committed, ends) = match options.has(STATE) || options.has(MEMBERS) {
+        true => Default::default(),
+        false => {
+            let committed = super::committed_offsets(&names, client).await?;
+            let ends = log_ends(&groups, &committed, client).await?;
+            (committed, ends)
+        }
+    };
     for group in &groups {
         let name = &group.name;
         match group.state.as_str() {
@@ -42,8 +49,7 @@ pub async fn run(options: &Options, client: &Client, console: &Console) -> Resul
         } else if options.has(MEMBERS) {
             members(group, verbose)
         } else {
-            let committed = client.committed_offsets(name).await.map_err(rethrown)?;
-            offsets(group, &committed, &log_ends(group, &committed, client).await?, verbose)
+            offsets(group, &committed[name], &ends, verbose)
         };
         console.print(text).await?;
     }
@@ -51,8 +57,13 @@ pub async fn run(options: &Options, client: &Client, console: &Console) -> Resul
 }
 
 /// A partition without a leader is left out, so that an outage does not hide the rest.
-async fn log_ends(group: &GroupDescription, committed: &GroupOffsets, client: &Client) -> Result<Ends, Failure> {
-    let all: BTreeSet<_> = group.members.iter().flat_map(|member| &member.partitions).chain(committed.keys()).collect();
+async fn log_ends(
+    groups: &[GroupDescription],
+    committed: &BTreeMap<String, GroupOffsets>,
+    client: &Client,
+) -> Result<Ends, Failure> {
+    let assigned = groups.iter().flat_map(|group| &group.members).flat_map(|member| &member.partitions);
+    let all: BTreeSet<_> = assigned.chain(committed.values().flat_map(BTreeMap::keys)).collect();
     let topics = BTreeSet::from_iter(all.iter().map(|partition| partition.topic.as_str()));
     let metadata = client.metadata(Some(&Vec::from_iter(topics))).await?;
     let led = all.into_iter().filter(|key| metadata.partition(key).is_ok_and(|found| found.leader.is_some()));
@@ -81,7 +92,8 @@ fn offsets(group: &GroupDescription, committed: &GroupOffsets, ends: &Ends, verb
     for member in &members {
         rows.extend(member.partitions.iter().map(|partition| row(partition, Some(member))));
     }
-    let unread = committed.keys().filter(|key| !members.iter().any(|member| member.partitions.contains(key)));
+    let assigned = BTreeSet::from_iter(members.iter().flat_map(|member| &member.partitions));
+    let unread = committed.keys().filter(|key| !assigned.contains(key));
     rows.extend(unread.map(|partition| row(partition, None)));
     let columns = [
         ("GROUP", Fit(15), true),

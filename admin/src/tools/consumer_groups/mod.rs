@@ -8,6 +8,8 @@ mod list;
 mod reset;
 mod time;
 
+use std::collections::BTreeMap;
+
 use kafka_protocol::ResponseError;
 use tercet_ids::TopicPartition;
 
@@ -16,7 +18,7 @@ use flags::{ALL_GROUPS, Action, GROUP, TIMEOUT};
 use super::failure::Failure;
 use super::options::Options;
 use super::{Tool, ToolContext, connect, files, java};
-use crate::{Client, Error};
+use crate::{Client, Error, GroupOffsets};
 
 pub const TOOL: Tool = Tool {
     name: "consumer-groups",
@@ -63,6 +65,12 @@ async fn named_groups(options: &Options, client: &Client) -> Result<Vec<String>,
     names.sort_unstable();
     names.dedup();
     Ok(names)
+}
+
+/// The offsets of each of `groups`.
+async fn committed_offsets(groups: &[String], client: &Client) -> Result<BTreeMap<String, GroupOffsets>, Failure> {
+    let outcomes = client.committed_offsets_of(groups).await;
+    outcomes.into_iter().map(|(group, offsets)| Ok((group, offsets.map_err(rethrown)?))).collect()
 }
 
 /// The partitions that one `--topic` names. The inner error is that of a whole topic which cannot be looked up.

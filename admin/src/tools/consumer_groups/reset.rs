@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kafka_protocol::ResponseError;
 use tercet_ids::{Offset, TopicPartition};
 
+use super::csv::Mistake;
 use super::flags::{
     ALL_TOPICS, BY_DURATION, DRY_RUN, EXECUTE, EXPORT, FROM_FILE, GROUP, SHIFT_BY, TO_CURRENT, TO_DATETIME,
     TO_EARLIEST, TO_OFFSET, TOPIC,
@@ -19,12 +20,22 @@ use crate::{Client, Committed, Console, GroupOffsets, OffsetSpec};
 pub type Offsets = BTreeMap<TopicPartition, Offset>;
 
 enum Target {
+    Earliest,
+    Latest,
     /// Or the nearest offset in the log.
     At(Offset),
     Shift(i64),
     Current,
     Time(i64),
     File(BTreeMap<String, Offsets>),
+}
+
+/// What the leaders say of the partitions that are to be reset.
+struct Logs {
+    starts: Offsets,
+    ends: Offsets,
+    /// For [`Target::Time`], the first offset since then, where there is one.
+    at_time: Offsets,
 }
 
 pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> Result<(), Failure> {
@@ -37,12 +48,18 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
     let mut groups = super::named_groups(options, client).await?;
     java::sort_as_hash_map(&mut groups, java::DEFAULT_CAPACITY, |name| name);
 
+    // Every group's reset is worked out before the first is made, so that a mistake changes nothing.
+    let inactive = inactive_groups(&groups, client, console).await?;
+    let committed = super::committed_offsets(&inactive, client).await?;
+    let scopes = scopes(&inactive, &target, &committed, options, client, console).await?;
+    let logs = look_up(&scopes, &target, client).await?;
+    let mut plans = Vec::new();
+    for (group, partitions) in scopes {
+        plans.push((group, plan(group, partitions, &target, &committed[group], &logs, console).await?));
+    }
+
     let mut rows = Vec::new();
-    for group in &groups {
-        if !is_inactive(group, client, console).await? {
-            continue;
-        }
-        let offsets = plan(group, &target, options, client, console).await?;
+    for (group, offsets) in plans {
         if options.has(EXECUTE) {
             let commit = |(key, &offset): (&TopicPartition, _)| (key.clone(), Committed { offset, leader_epoch: None });
             client.alter_group_offsets(group, &offsets.iter().map(commit).collect()).await.map_err(rethrown)?;
@@ -68,7 +85,12 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
 async fn target(options: &Options, only_group: Option<&str>, context: &ToolContext) -> Result<Target, Failure> {
     Ok(if let Some(path) = options.value(FROM_FILE)? {
         let plans = csv::read(&files::text(path, context).await?, only_group);
-        Target::File(plans.map_err(|problem| Failure::new(format!("{path}: {problem}")))?)
+        Target::File(plans.map_err(|mistake| match mistake {
+            Mistake::Malformed(problem) => Failure::new(format!("{path}: {problem}")),
+            Mistake::NegativeOffset { line, offset } => Failure::Usage(format!(
+                "Invalid negative offset\n{path}: line {line} has {offset}. Give 0 or more, or use --to-earliest or --to-latest."
+            )),
+        })?)
     } else if let Some(text) = options.value(TO_DATETIME)? {
         let invalid = || Failure::new(format!("'{text}' is not a time such as 2026-01-31T09:30:00.000"));
         Target::Time(time::datetime_ms(text).ok_or_else(invalid)?)
@@ -81,64 +103,106 @@ async fn target(options: &Options, only_group: Option<&str>, context: &ToolConte
         Target::Shift(count)
     } else if options.has(TO_CURRENT) {
         Target::Current
+    } else if options.has(TO_EARLIEST) {
+        Target::Earliest
     } else {
-        Target::At(Offset(if options.has(TO_EARLIEST) { 0 } else { i64::MAX }))
+        Target::Latest
     })
 }
 
-/// Says so if the group has members. One that does not exist is made by the reset.
-async fn is_inactive(group: &str, client: &Client, console: &Console) -> Result<bool, Failure> {
-    let state = match client.describe_group(group).await {
-        Err(error) if error.is(ResponseError::GroupIdNotFound) => return Ok(true),
-        described => described.map_err(rethrown)?.state,
-    };
-    if ["Empty", "Dead"].contains(&state.as_str()) {
-        return Ok(true);
+/// Says of each other group that it has members. One that does not exist is made by the reset.
+async fn inactive_groups(groups: &[String], client: &Client, console: &Console) -> Result<Vec<String>, Failure> {
+    let described = client.describe_groups(groups).await;
+    let mut inactive = Vec::new();
+    for group in groups {
+        let state = match &described[group] {
+            Ok(description) => description.state.as_str(),
+            Err(error) if error.is(ResponseError::GroupIdNotFound) => "Dead",
+            Err(error) => return Err(rethrown(error.clone())),
+        };
+        if ["Empty", "Dead"].contains(&state) {
+            inactive.push(group.clone());
+        } else {
+            let refusal = format!("Assignments can only be reset if the group '{group}' is inactive");
+            console.println(format!("\nError: {refusal}, but the current state is {state}.")).await?;
+        }
     }
-    let refusal = format!("Assignments can only be reset if the group '{group}' is inactive");
-    console.println(format!("\nError: {refusal}, but the current state is {state}.")).await?;
-    Ok(false)
+    Ok(inactive)
+}
+
+/// The partitions to reset in each group.
+async fn scopes<'a>(
+    groups: &'a [String],
+    target: &Target,
+    committed: &BTreeMap<String, GroupOffsets>,
+    options: &Options,
+    client: &Client,
+    console: &Console,
+) -> Result<Vec<(&'a String, Vec<TopicPartition>)>, Failure> {
+    let mut named = BTreeSet::new();
+    if !groups.is_empty() && !options.has(ALL_TOPICS) && !matches!(target, Target::File(_)) {
+        for text in options.values(TOPIC) {
+            named.extend(super::named_partitions(text, client).await??);
+        }
+    }
+    let mut scopes = Vec::new();
+    for group in groups {
+        let partitions = match target {
+            Target::File(plans) if !plans.contains_key(group) => {
+                console.println(format!("\nError: No reset plan for group {group} found")).await?;
+                continue;
+            }
+            Target::File(plans) => plans[group].keys().cloned().collect(),
+            _ if options.has(ALL_TOPICS) => committed[group].keys().cloned().collect(),
+            _ => named.iter().cloned().collect(),
+        };
+        scopes.push((group, partitions));
+    }
+    Ok(scopes)
+}
+
+async fn look_up(scopes: &[(&String, Vec<TopicPartition>)], target: &Target, client: &Client) -> Result<Logs, Failure> {
+    let distinct = BTreeSet::from_iter(scopes.iter().flat_map(|(_, partitions)| partitions));
+    let partitions = Vec::from_iter(distinct.into_iter().cloned());
+    check_leaders(&partitions, client).await?;
+    let list = async |spec| client.list_offsets(&partitions, spec).await.map_err(rethrown);
+    Ok(Logs {
+        starts: list(OffsetSpec::Earliest).await?,
+        ends: list(OffsetSpec::Latest).await?,
+        at_time: if let Target::Time(ms) = target { list(OffsetSpec::Timestamp(*ms)).await? } else { Offsets::new() },
+    })
 }
 
 async fn plan(
     group: &str,
+    mut partitions: Vec<TopicPartition>,
     target: &Target,
-    options: &Options,
-    client: &Client,
+    committed: &GroupOffsets,
+    logs: &Logs,
     console: &Console,
 ) -> Result<Offsets, Failure> {
-    let committed = client.committed_offsets(group).await.map_err(rethrown)?;
-    let partitions = match target {
-        Target::File(plans) if !plans.contains_key(group) => {
-            console.println(format!("\nError: No reset plan for group {group} found")).await?;
-            return Ok(Offsets::new());
-        }
-        Target::File(plans) => plans[group].keys().cloned().collect(),
-        _ => scope(options, &committed, client).await?,
-    };
-    check_leaders(&partitions, client).await?;
-    let list = async |spec| client.list_offsets(&partitions, spec).await.map_err(rethrown);
-    let (starts, ends) = (list(OffsetSpec::Earliest).await?, list(OffsetSpec::Latest).await?);
-    let found = if let Target::Time(ms) = target { list(OffsetSpec::Timestamp(*ms)).await? } else { Offsets::new() };
-
     let mut offsets = Offsets::new();
-    let mut ends = Vec::from_iter(ends);
-    java::sort_as_partition_map(&mut ends, |(partition, _)| partition);
-    for (partition, end) in ends {
-        let within = |offset: Offset| offset.max(starts.get(&partition).copied().unwrap_or(offset)).min(end);
+    java::sort_as_partition_map(&mut partitions, |partition| partition);
+    for partition in partitions {
+        let (Some(&start), Some(&end)) = (logs.starts.get(&partition), logs.ends.get(&partition)) else {
+            return Err(Failure::Usage(format!("Error getting ending offset of topic partition: {partition}")));
+        };
+        let within_log = async |wanted| clamp(wanted, start, end, &partition, console).await;
         let offset = match (target, committed.get(&partition).map(|committed| committed.offset)) {
-            (Target::At(offset), _) => within(*offset),
+            (Target::Earliest, _) => start,
+            (Target::Latest, _) => end,
+            (Target::At(offset), _) => within_log(*offset).await,
+            (Target::File(plans), _) => within_log(plans[group][&partition]).await,
             (Target::Current, current) => current.unwrap_or(end),
-            (Target::Shift(count), Some(current)) => within(Offset(current.0.saturating_add(*count))),
+            (Target::Shift(count), Some(current)) => within_log(Offset(current.0.saturating_add(*count))).await,
             (Target::Shift(_), None) => {
                 return Err(Failure::Usage(format!(
                     "Cannot shift offset for partition {partition} since there is no current committed offset"
                 )));
             }
-            (Target::File(plans), _) => within(plans[group].get(&partition).copied().unwrap_or(end)),
-            (Target::Time(_), _) => found.get(&partition).copied().unwrap_or(end),
+            (Target::Time(_), _) => logs.at_time.get(&partition).copied().unwrap_or(end),
         };
-        if matches!(target, Target::Time(_)) && !found.contains_key(&partition) {
+        if matches!(target, Target::Time(_)) && !logs.at_time.contains_key(&partition) {
             let which = format!("Partition {} from topic {}", partition.partition, partition.topic);
             console.println(format!("\nWarn: {which} is empty. Falling back to latest known offset.")).await?;
         }
@@ -147,15 +211,16 @@ async fn plan(
     Ok(offsets)
 }
 
-async fn scope(options: &Options, committed: &GroupOffsets, client: &Client) -> Result<Vec<TopicPartition>, Failure> {
-    if options.has(ALL_TOPICS) {
-        return Ok(committed.keys().cloned().collect());
-    }
-    let mut partitions = Vec::new();
-    for text in options.values(TOPIC) {
-        partitions.extend(super::named_partitions(text, client).await??);
-    }
-    Ok(partitions)
+/// The nearest offset in the log, with Kafka's warning if that is not the one wanted.
+async fn clamp(wanted: Offset, start: Offset, end: Offset, partition: &TopicPartition, console: &Console) -> Offset {
+    let (nearest, relation) = match wanted {
+        _ if wanted > end => (end, "higher than latest"),
+        _ if wanted < start => (start, "lower than earliest"),
+        _ => return wanted,
+    };
+    let finding = format!("New offset ({wanted}) is {relation} offset for topic partition {partition}");
+    console.eprintln(format!("WARN {finding}. Value will be set to {nearest}")).await;
+    nearest
 }
 
 async fn check_leaders(partitions: &[TopicPartition], client: &Client) -> Result<(), Failure> {
