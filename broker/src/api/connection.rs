@@ -2,8 +2,11 @@
 //!
 //! As in Kafka, the next request is not taken until the last is answered. Responses are therefore in
 //! order, and a parked fetch or `acks=all` write holds back everything behind it.
+//!
+//! A client that closes its connection takes nothing back: each request that arrived whole is still carried
+//! out in its turn, with no answer. That is how a write that timed out can still land.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -11,6 +14,7 @@ use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
 use kafka_protocol::protocol::StrBytes;
 use tercet_host::net::Stream;
+use tercet_host::sync::Watch;
 use tercet_host::{Address, Extent, TimedOut};
 use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
 use tokio::io::AsyncWriteExt;
@@ -31,6 +35,7 @@ pub(super) struct Connection {
     vantage: Vantage,
     /// From the latest request.
     client_id: String,
+    client_gone: Watch<bool>,
 }
 
 enum End {
@@ -53,7 +58,14 @@ impl From<TimedOut> for End {
 
 impl Connection {
     pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, peer: Address, vantage: Vantage) -> Self {
-        Self { shared, stream: Framed::new(stream), peer, vantage, client_id: String::new() }
+        Self {
+            shared,
+            stream: Framed::new(stream),
+            peer,
+            vantage,
+            client_id: String::new(),
+            client_gone: Watch::new(false),
+        }
     }
 
     pub async fn run(mut self) {
@@ -78,11 +90,18 @@ impl Connection {
         shared.unsent_bytes.fetch_add(held, Ordering::Relaxed);
         let written = host.timeout(idle, self.write(frame)).await;
         shared.unsent_bytes.fetch_sub(held, Ordering::Relaxed);
-        written?.map_err(|_| End::Gone)?;
+        match written?.map_err(|error| error.kind()) {
+            Ok(()) => {}
+            Err(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => self.client_gone.set(true),
+            Err(_) => return Err(End::Gone),
+        }
         refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
     async fn write(&mut self, frame: Vec<Extent>) -> io::Result<()> {
+        if self.client_gone.get() {
+            return Ok(());
+        }
         let stream = &mut **self.stream.stream_mut();
         for extent in frame {
             extent.send(stream).await?;
@@ -138,17 +157,20 @@ impl Connection {
             client_id,
             version,
             correlation_id,
-            is_heard: true,
+            is_withheld: false,
+            client_gone: &self.client_gone,
         };
-        let closed = async {
+        let watch_for_close = async {
             // This reads the next request, which can wait until the followers have been sent this one.
             tokio::task::yield_now().await;
             self.stream.closed().await;
+            self.client_gone.set(true);
+            std::future::pending().await
         };
         tokio::select! {
             biased;
             reply = (api.answer)(&call, rest) => Ok(reply),
-            () = closed, if api.parks => Err(End::Gone),
+            never = watch_for_close, if api.parks => never,
         }
     }
 

@@ -15,7 +15,7 @@ use super::{Call, Handler, Reply};
 use crate::broker::Broker;
 
 const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
+pub(super) const BROKER: i8 = 4;
 /// Each answer is a few kilobytes, for a few bytes asked.
 const RESOURCES_MAX: usize = 20_000;
 

@@ -8,10 +8,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use kafka_protocol::ResponseError;
+use tercet_host::sync::Watch;
 use tercet_host::{Address, Extent, Instant, Region};
 use tercet_wire::{EncodeError, decode_request, encode_response};
 
 use super::auto_creation::AutoCreation;
+use super::cost::{self, Excess, Listed};
 use super::refusal::Refusal;
 use super::rules::{self, Subject};
 use super::vantage::Vantage;
@@ -20,13 +23,13 @@ use crate::broker::Broker;
 /// Kafka waits this long for the controller, whatever timeout the request names.
 const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
 
-pub(super) trait Handler: Subject<Response: Send> + Send + 'static {
+pub(super) trait Handler: Subject<Response: Send> + Listed + Send + 'static {
     const SERVED: RangeInclusive<i16>;
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
     /// Small, because a decoded request can be a hundred times the size of its frame.
     const FRAME_BYTES_MAX: usize = 1 << 20;
-    /// Whether the client chooses how long the answer waits. If so, the answer is dropped at any
-    /// `await` once the client has gone; other requests are carried out regardless.
+    /// Whether the client chooses how long the answer waits. If so, the handler must do its work before it
+    /// waits, since the wait is given up once the client has gone. Other handlers always run to their end.
     const PARKS: bool = false;
 
     fn answer(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send;
@@ -48,8 +51,10 @@ pub(super) struct Call<'a> {
     pub client_id: &'a str,
     pub version: i16,
     pub correlation_id: i32,
-    /// False if a rule will keep the answer from the client.
-    pub is_heard: bool,
+    /// True if a rule will keep the answer from the client.
+    pub is_withheld: bool,
+    /// Set once the client is known to have closed the connection.
+    pub client_gone: &'a Watch<bool>,
 }
 
 pub(super) enum Reply<R> {
@@ -109,7 +114,11 @@ async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Answer {
         Ok(request) => request,
         Err(error) => return close(Refusal::Malformed { key, version, error }),
     };
-    let (response, regions, refusal) = match rules::answer(request, call).await {
+    let reply = match cost::check(&request) {
+        Ok(()) => rules::answer(request, call).await,
+        Err(excess) => refuse(&request, version, excess),
+    };
+    let (response, regions, refusal) = match reply {
         Reply::Send(response) => (response, Vec::new(), None),
         Reply::SendFromFiles(response, regions) => (response, regions, None),
         Reply::SendAndClose(response, refusal) => (response, Vec::new(), Some(refusal)),
@@ -122,7 +131,34 @@ async fn answer<H: Handler>(call: &Call<'_>, rest: Bytes) -> Answer {
     }
 }
 
+/// With an error that no client retries, unless even an error for each entry would be too much.
+fn refuse<H: Handler>(request: &H, version: i16, excess: Excess) -> Reply<H::Response> {
+    let response = match excess {
+        Excess::Entries(_) => None,
+        Excess::NameBytes(_) | Excess::Repeats(_) => request.failure(version, ResponseError::InvalidRequest.code()),
+    };
+    let refusal = Refusal::TooCostly { key: H::KEY, excess };
+    match response {
+        Some(response) => Reply::SendAndClose(response, refusal),
+        None => Reply::Close(refusal),
+    }
+}
+
 impl Call<'_> {
+    /// Carries a request out, even if its client has gone. Only a wait for that client's sake is cut short.
+    pub async fn carry_out<H: Handler>(&self, request: H) -> Reply<H::Response> {
+        tokio::select! {
+            biased;
+            reply = request.answer(self) => reply,
+            () = self.client_gone.wait_for(|gone| *gone), if H::PARKS => Reply::Nothing,
+        }
+    }
+
+    /// Whether the answer will be sent.
+    pub fn is_heard(&self) -> bool {
+        !self.is_withheld && !self.client_gone.get()
+    }
+
     /// The end of a wait that the client asked for. A negative one is no wait.
     pub fn deadline(&self, wait_ms: i32) -> Instant {
         self.broker.host.now() + Duration::from_millis(wait_ms.try_into().unwrap_or(0))

@@ -2,13 +2,14 @@
 //!
 //! Each request has one file, which translates it, calls the broker and translates back; of Kafka's wire
 //! types, only the errors of groups go further. To add a request, implement [`Handler`] for it in a new
-//! file, say in `rules/subjects.rs` how it fails, and list it in [`APIS`], which feeds both dispatch and
-//! ApiVersions.
+//! file, say in `rules/subjects.rs` how it fails and in `cost.rs` what it lists, and add it to [`APIS`], which
+//! feeds both dispatch and ApiVersions.
 
 mod auto_creation;
 mod cluster_view;
 mod codes;
 mod connection;
+mod cost;
 mod handler;
 mod listener;
 mod refusal;

@@ -60,7 +60,7 @@ impl Handler for ProduceRequest {
                     journal_entry(partition, receipt, self.acks, call.broker.host.wall_ms())
                 });
                 let mut result = settle(written, self.acks, deadline).await.with_index(index);
-                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard));
+                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard()));
                 if self.acks == 0 && result.error_code != 0 {
                     let partition = name.map_or_else(|| "an unknown topic".to_owned(), |name| name.to_string());
                     return Reply::Close(Refusal::UnacknowledgedWriteFailed { partition, code: result.error_code });

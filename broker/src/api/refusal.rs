@@ -10,6 +10,8 @@ use tercet_host::{Host, Instant};
 use tercet_proto::events::{EventKind, Events};
 use tercet_wire::{DecodeError, EncodeError, FrameError, error_name};
 
+use super::cost::Excess;
+
 /// A client that reconnects in a loop must not push every other event out of the stream.
 const EVENTS_PER_WINDOW: u32 = 100;
 const WINDOW: Duration = Duration::from_secs(10);
@@ -40,6 +42,10 @@ pub(super) enum Refusal {
         key: i16,
         version: i16,
         error: DecodeError,
+    },
+    TooCostly {
+        key: i16,
+        excess: Excess,
     },
     Unencodable {
         key: i16,
@@ -100,6 +106,7 @@ impl fmt::Display for Refusal {
             Self::Malformed { key, version, error } => {
                 write!(f, "its {} v{version} request is malformed: {error}", name(*key))
             }
+            Self::TooCostly { key, excess } => write!(f, "its {} request was refused: {excess}", name(*key)),
             Self::Unencodable { key, version, error } => {
                 write!(f, "the answer to its {} v{version} request cannot be sent: {error}", name(*key))
             }

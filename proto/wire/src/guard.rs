@@ -15,6 +15,8 @@ const IMPOSSIBLE_LENGTH: i32 = -2;
 const SMALL_VARINT_MAX: u64 = 0x7f;
 /// The most topics and partitions, together, in one Produce request.
 const PRODUCE_ENTRIES_MAX: usize = 100_000;
+/// The most strings and tagged fields in any other request. One of two bytes can take hundreds once decoded.
+pub(crate) const REQUEST_STRINGS_MAX: usize = 200_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -24,6 +26,8 @@ pub enum DecodeError {
     FalseCount { claimed: u64, left: usize },
     #[error("it lists more than {limit} topics and partitions")]
     TooManyEntries { limit: usize },
+    #[error("it has more than {limit} strings and tagged fields")]
+    TooManyStrings { limit: usize },
     #[error("it answers request {received}, not request {expected}")]
     WrongCorrelationId { expected: i32, received: i32 },
     #[error("{0}")]
@@ -38,9 +42,18 @@ impl From<TryGetError> for DecodeError {
 
 /// Takes one message off the front of `bytes`. Its strings and records share their memory.
 pub fn decode<M: Decodable>(bytes: &mut Bytes, version: i16) -> Result<M, DecodeError> {
-    let mut probe = Probe { bytes: bytes.clone(), suspect: None };
+    decode_within(bytes, version, usize::MAX)
+}
+
+pub(crate) fn decode_within<M: Decodable>(
+    bytes: &mut Bytes,
+    version: i16,
+    strings_max: usize,
+) -> Result<M, DecodeError> {
+    let mut probe = Probe { bytes: bytes.clone(), suspect: None, strings: 0, strings_max };
     if let Err(error) = M::decode(&mut probe, version) {
         return Err(match probe.suspect {
+            _ if probe.strings > strings_max => DecodeError::TooManyStrings { limit: strings_max },
             // Decoding stopped right behind the suspect, so it was a length.
             Some((claimed, left)) if left == probe.bytes.len() && !error.is::<TryGetError>() => {
                 DecodeError::FalseCount { claimed, left }
@@ -72,6 +85,8 @@ struct Probe {
     bytes: Bytes,
     /// The last number that was too large for a count, and the bytes left behind it.
     suspect: Option<(u64, usize)>,
+    strings: usize,
+    strings_max: usize,
 }
 
 impl Buf for Probe {
@@ -118,6 +133,11 @@ impl ByteBuf for Probe {
 
     fn get_bytes(&mut self, size: usize) -> Bytes {
         self.bytes.split_to(size)
+    }
+
+    fn try_get_bytes(&mut self, size: usize) -> Result<Bytes, NotEnoughBytesError> {
+        self.strings += 1;
+        if self.strings > self.strings_max { Err(NotEnoughBytesError) } else { self.bytes.try_get_bytes(size) }
     }
 }
 

@@ -51,7 +51,7 @@ pub fn decode_request<R: Request>(mut rest: Bytes, version: i16) -> Result<R, De
         guard::check_produce(&rest, version)?;
         return guard::decode_checked(&mut rest, version);
     }
-    guard::decode(&mut rest, version)
+    guard::decode_within(&mut rest, version, guard::REQUEST_STRINGS_MAX)
 }
 
 /// Decodes a frame as the response to the request `R` that was sent with this version and correlation id.

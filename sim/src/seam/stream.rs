@@ -47,7 +47,8 @@ impl ClientStream {
     }
 }
 
-/// Ends when the node's side has closed and the client has been told, or can no longer be. A stream cannot
+/// Ends when the node's side has closed and the client has been told, or can no longer be. A client that has
+/// closed its side does not end it, since what that client sent may still be on its way. A stream cannot
 /// go on with a gap, so a loss ends it too.
 async fn relay(seam: Arc<Seam>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
     let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
@@ -85,7 +86,7 @@ async fn carry(
     let receiving = async {
         while let Some((at, chunk)) = in_flight.recv().await {
             seam.cross(&Peer::Clients, way, chunk.len(), seam.depart(at).await).await?;
-            if chunk.is_empty() || to.write_all(&chunk).await.is_err() {
+            if chunk.is_empty() || (to.write_all(&chunk).await.is_err() && way == Way::In) {
                 break;
             }
         }

@@ -68,7 +68,7 @@ pub(super) async fn answer<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::
             && topic(rule, call).is_none_or(|topic| request.names_topic(&topic))
     });
     match fired {
-        None => request.answer(call).await,
+        None => call.carry_out(request).await,
         // Boxed, so that requests that no rule touches do not carry its size.
         Some((rule, times)) => Box::pin(interfere(request, call, rule, times)).await,
     }
@@ -80,17 +80,17 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
             .events
             .emit(EventKind::FaultFired { id: rule.id }, describe(H::KEY, call.client_id, rule.action, times));
     }
-    let unheard = Call { is_heard: false, ..*call };
+    let unheard = Call { is_withheld: true, ..*call };
     match rule.action {
         Action::DropRequest => Reply::Close(Refusal::Rule),
         Action::DropResponse => {
-            request.answer(&unheard).await;
+            unheard.carry_out(request).await;
             Reply::Close(Refusal::Rule)
         }
         Action::Delay { ms } => {
             let healed = call.broker.faults_replaced.wait_for(|()| !call.broker.faults.lock().has_rule(rule.id));
             let _ = call.broker.host.timeout(Duration::from_millis(ms), healed).await;
-            request.answer(call).await
+            call.carry_out(request).await
         }
         Action::Error { code, after_apply } => {
             let (failing, rest) = match topic(&rule, call).and_then(|topic| request.take_topic(&topic)) {
@@ -99,10 +99,10 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
             };
             let failure = failing.failure(call.version, code);
             if after_apply {
-                failing.answer(&unheard).await;
+                unheard.carry_out(failing).await;
             }
             let rest = match rest {
-                Some(rest) => Some(rest.answer(call).await),
+                Some(rest) => Some(call.carry_out(rest).await),
                 None => None,
             };
             match (failure, rest) {
