@@ -59,6 +59,8 @@ pub(crate) struct Context {
     pub follower_throttle: Throttle,
     /// Asks for the checkpoints to be rewritten now.
     pub checkpoints_stale: Notify,
+    /// Notified when a leader finds that it cannot read its own log.
+    pub damage_found: Notify,
     /// Set when the disk fails, which stops the broker.
     pub disk_failure: Watch<Option<String>>,
 }
@@ -91,6 +93,7 @@ impl Broker {
             leader_throttle: Throttle::default(),
             follower_throttle: Throttle::default(),
             checkpoints_stale: Notify::new(),
+            damage_found: Notify::new(),
             disk_failure: Watch::new(None),
             host,
             config,

@@ -26,6 +26,7 @@ pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
         .route(audit::digest)
         .route(why)
         .route(groups::view)
+        .route(groups::is_loaded)
         .route(groups::positions)
         .route(groups::evict)
         .route(|broker: Arc<Broker>, _: MetricsRequest| async move { metrics::gather(&broker) })

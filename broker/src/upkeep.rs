@@ -25,7 +25,7 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
         never = expire_producers(broker) => Ok(never),
         never = cleaning::run_retention(broker) => Ok(never),
         never = cleaning::run_cleaner(broker) => Ok(never),
-        never = groups::expire_offsets(broker) => Ok(never),
+        never = groups::run(broker) => Ok(never),
         failed = write_checkpoints(broker, root) => failed,
     }
 }

@@ -1,6 +1,6 @@
 //! Where a consumer group lives, and what a supervisor can ask its coordinator.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tercet_ids::TopicPartition;
@@ -31,8 +31,17 @@ pub struct GroupView {
     pub state: String,
     pub generation: i32,
     pub members: Vec<String>,
+    /// By all members together. `None` if they are not consumers, or their subscriptions cannot be read.
+    pub subscribed_topics: Option<BTreeSet<String>>,
     pub offsets: BTreeMap<TopicPartition, i64>,
 }
+
+/// Whether a broker leads this partition of `__consumer_offsets`, and has read all of it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LoadedRequest {
+    pub partition: i32,
+}
+json_method!("/tercet.v1.Node/Loaded", LoadedRequest => bool);
 
 /// The committed offsets of every group that a broker coordinates.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

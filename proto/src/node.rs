@@ -114,6 +114,9 @@ pub struct ReplicaView {
     pub leader_epoch: LeaderEpoch,
     pub log_start: Offset,
     pub high_watermark: Offset,
+    /// On a new leader, until its high watermark is known to be no lower than its predecessor's (KIP-207).
+    #[serde(default)]
+    pub high_watermark_may_trail: bool,
     pub log_end: Offset,
     pub segments: Vec<SegmentView>,
     /// Why the replica no longer serves or fetches, if it does not.

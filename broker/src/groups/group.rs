@@ -35,6 +35,8 @@ pub(crate) struct Group {
     pub(super) state: State,
     pub(super) state_since_ms: Option<i64>,
     pub generation: i32,
+    /// That of the group's last record below the high watermark.
+    pub(super) committed_generation: i32,
     /// Empty for a group that only stores offsets.
     pub protocol_type: String,
     pub protocol: Option<String>,
@@ -45,7 +47,21 @@ pub(crate) struct Group {
     pub offsets: BTreeMap<TopicPartition, Committed>,
     /// Set when the group's record is to be written.
     pub(super) store: Option<Store>,
-    pub(super) news: Vec<(EventKind, String)>,
+    /// Events to report at once.
+    pub(super) news: Vec<News>,
+    /// Events to report when the group's next record is committed. A failover before that brings the members back.
+    pub(super) news_once_stored: Vec<News>,
+}
+
+/// An event and its cause.
+pub(super) type News = (EventKind, String);
+
+/// What ListGroups says of a group.
+#[derive(Clone)]
+pub(crate) struct Listing {
+    pub id: String,
+    pub protocol_type: String,
+    pub state: &'static str,
 }
 
 #[derive(Default)]
@@ -135,6 +151,15 @@ impl Group {
         self.state_since_ms = Some(stored.state_since_ms).filter(|&since| since >= 0);
         (self.generation, self.protocol_type) = (stored.generation, stored.protocol_type);
         (self.protocol, self.leader) = (stored.protocol, stored.leader);
+        self.committed_generation = self.generation;
+    }
+
+    pub(super) fn renew_sessions(&mut self, now: Instant) {
+        self.members.values_mut().for_each(|member| member.heard_at = now);
+    }
+
+    pub(super) fn listing(&self) -> Listing {
+        Listing { id: self.id.clone(), protocol_type: self.protocol_type.clone(), state: self.state_name() }
     }
 
     pub(super) fn stored(&self) -> StoredGroup {
@@ -154,8 +179,9 @@ impl Group {
 
     pub fn state_name(&self) -> &'static str {
         match self.state {
-            State::Empty => "Empty",
-            State::Preparing { .. } => "PreparingRebalance",
+            State::Empty if self.generation == self.committed_generation => "Empty",
+            // Like any other rebalance, the one that empties the group ends when its record is committed.
+            State::Empty | State::Preparing { .. } => "PreparingRebalance",
             State::Completing => "CompletingRebalance",
             State::Stable => "Stable",
         }
@@ -163,6 +189,11 @@ impl Group {
 
     pub fn is_empty(&self) -> bool {
         matches!(self.state, State::Empty)
+    }
+
+    /// It has no members, a failover would bring none back, and nobody is about to join.
+    pub(super) fn is_unused(&self) -> bool {
+        self.is_empty() && self.generation == self.committed_generation && self.invited.is_empty()
     }
 
     pub fn is_stable(&self) -> bool {
@@ -253,7 +284,8 @@ impl Group {
             if let Some(mut member) = self.members.remove(&id) {
                 member.fail_waits(ResponseError::UnknownMemberId);
                 cause = Some(format!("{} {what}", id.escape_debug()));
-                self.news.push((EventKind::MemberRemoved { group: self.id.clone(), member: id }, format!("it {what}")));
+                let removed = EventKind::MemberRemoved { group: self.id.clone(), member: id };
+                self.news_once_stored.push((removed, format!("it {what}")));
             }
         }
         if let Some(cause) = cause {

@@ -2,9 +2,12 @@
 //! hash to it, and keeps their state in that partition, so a coordinator fails over with it.
 
 mod group;
+mod load;
+mod manager;
 mod offsets;
 mod rebalance;
 mod records;
+mod repair;
 mod shard;
 #[cfg(test)]
 mod tests;
@@ -14,20 +17,21 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use group::{Caller, Group};
+pub(crate) use group::{Caller, Group, Listing};
 use kafka_protocol::ResponseError;
 pub(crate) use offsets::Committed;
 use parking_lot::Mutex;
 pub(crate) use rebalance::{Answer, Join, Joined, Sync};
 pub(crate) use records::StoredMember;
 pub(crate) use shard::Shard;
-use tercet_host::Task;
+use tercet_host::{Instant, Task};
 use tercet_ids::{LeaderEpoch, TopicPartition, Uuid};
 use tercet_proto::groups::{
-    EvictRequest, GroupRequest, GroupView, OFFSETS_TOPIC, PositionsRequest, partition_of_group,
+    EvictRequest, GroupRequest, GroupView, LoadedRequest, OFFSETS_TOPIC, PositionsRequest, partition_of_group,
 };
+use tercet_proto::metadata::Image;
 use tercet_proto::pb;
-use tercet_settings::BrokerSettings;
+use tercet_settings::{BrokerSettings, Timing};
 
 use crate::broker::Broker;
 
@@ -77,11 +81,15 @@ impl Groups {
     }
 
     pub async fn shards(&self, broker: &Broker) -> Vec<Arc<Shard>> {
-        let (shards, deadline) = (self.all(), broker.host.now() + LOAD_WAIT);
+        let (shards, deadline) = (self.all(), broker.load_deadline());
         for shard in &shards {
-            let _ = broker.host.timeout_at(deadline, shard.loading.wait_for(|loading| !loading)).await;
+            shard.await_load(deadline).await;
         }
         shards
+    }
+
+    fn shard(&self, partition: i32) -> Option<Arc<Shard>> {
+        self.0.lock().get(&partition).map(|led| led.shard.clone())
     }
 
     fn all(&self) -> Vec<Arc<Shard>> {
@@ -97,13 +105,28 @@ impl Groups {
 impl Broker {
     /// The shard that holds a group, if this broker is its coordinator.
     pub async fn coordinator(&self, group: &str) -> Result<Arc<Shard>, ResponseError> {
+        self.coordinator_by(group, self.load_deadline()).await
+    }
+
+    /// Until when a request that arrives now waits for groups to load, however many it names.
+    pub fn load_deadline(&self) -> Instant {
+        self.host.now() + LOAD_WAIT
+    }
+
+    /// As [`Broker::coordinator`], for one of several groups that a request names.
+    pub async fn coordinator_by(&self, group: &str, deadline: Instant) -> Result<Arc<Shard>, ResponseError> {
         if group.len() > TEXT_BYTES_MAX {
             return Err(ResponseError::InvalidGroupId);
         }
+        if self.config.settings.timing == Timing::Fast {
+            // FindCoordinator names this broker as soon as any broker has heard of the new topic. A client that
+            // was refused here would back off, and miss the first rebalance.
+            let created = self.metadata.wait_for(|metadata| metadata.image.topics.contains_key(OFFSETS_TOPIC));
+            let _ = self.host.timeout_at(deadline, created).await;
+        }
         let name = partition_of_group(&self.image(), group).ok_or(ResponseError::NotCoordinator)?;
-        let shard = self.groups.0.lock().get(&name.partition).map(|led| led.shard.clone());
-        let shard = shard.ok_or(ResponseError::NotCoordinator)?;
-        let _ = self.host.timeout(LOAD_WAIT, shard.loading.wait_for(|loading| !loading)).await;
+        let shard = self.groups.shard(name.partition).ok_or(ResponseError::NotCoordinator)?;
+        shard.await_group(group, deadline).await;
         Ok(shard)
     }
 
@@ -125,7 +148,16 @@ pub(crate) fn offsets_topic(settings: &BrokerSettings) -> pb::NewTopic {
     }
 }
 
-pub(crate) async fn expire_offsets(broker: &Broker) -> Infallible {
+/// The groups' background work.
+pub(crate) async fn run(broker: &Broker) -> Infallible {
+    tokio::select! {
+        biased;
+        never = expire_offsets(broker) => never,
+        never = repair::copy_damaged_logs_again(broker) => never,
+    }
+}
+
+async fn expire_offsets(broker: &Broker) -> Infallible {
     loop {
         broker.host.sleep(broker.settings().offsets_retention_check_interval).await;
         broker.groups.sweep(true);
@@ -134,31 +166,40 @@ pub(crate) async fn expire_offsets(broker: &Broker) -> Infallible {
 
 pub(crate) async fn view(broker: Arc<Broker>, request: GroupRequest) -> Option<GroupView> {
     let shard = broker.coordinator(&request.group).await.ok()?;
+    let image = broker.image();
     let view = |group: &Group| GroupView {
         state: group.state_name().to_owned(),
         generation: group.generation,
         members: group.members().map(|member| member.id.clone()).collect(),
-        offsets: committed(group),
+        subscribed_topics: group.subscribed_topics(),
+        offsets: committed(group, &image),
     };
     let absent = || GroupView { state: "Dead".to_owned(), ..GroupView::default() };
-    shard.read(|groups| groups.get(&request.group).map_or_else(absent, view)).ok()
+    shard.read(&request.group, |group| group.map_or_else(absent, view)).ok()
+}
+
+pub(crate) async fn is_loaded(broker: Arc<Broker>, request: LoadedRequest) -> bool {
+    broker.groups.shard(request.partition).is_some_and(|shard| shard.is_loaded())
 }
 
 pub(crate) async fn positions(broker: Arc<Broker>, _: PositionsRequest) -> BTreeMap<String, Positions> {
-    let of_shard = |shard: &Arc<Shard>| {
-        shard.read(|groups| Vec::from_iter(groups.iter().map(|(id, group)| (id.clone(), committed(group)))))
-    };
-    broker.groups.all().iter().flat_map(of_shard).flatten().collect()
+    let image = broker.image();
+    let of_shard = |shard: &Arc<Shard>| shard.read_each(|group| (group.id.clone(), committed(group, &image)));
+    broker.groups.all().iter().flat_map(of_shard).collect()
 }
 
 type Positions = BTreeMap<TopicPartition, i64>;
 
-fn committed(group: &Group) -> Positions {
-    group.offsets.iter().map(|(name, committed)| (name.clone(), committed.offset)).collect()
+/// The tombstones of a deleted topic may not be committed yet, and its offsets say nothing of a new one of that name.
+fn committed(group: &Group, image: &Image) -> Positions {
+    let current = group.offsets.iter().filter(|(name, committed)| !committed.has_lost_its_topic(name, image));
+    current.map(|(name, committed)| (name.clone(), committed.offset)).collect()
 }
 
 pub(crate) async fn evict(broker: Arc<Broker>, request: EvictRequest) -> Option<Vec<String>> {
     let shard = broker.coordinator(&request.group).await.ok()?;
-    let evicted = shard.change(&request.group, false, |group, now| group.evict(request.member.as_deref(), now));
-    evicted.ok().map(Option::unwrap_or_default)
+    let evicted = shard.change(&request.group, false, |group, now| group.evict(request.member.as_deref(), now)).ok()?;
+    // So that the next command finds the group empty. The members are expired even if this cannot be committed.
+    let _ = shard.await_writes(&request.group, broker.load_deadline()).await;
+    Some(evicted.unwrap_or_default())
 }

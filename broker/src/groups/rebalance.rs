@@ -80,13 +80,12 @@ impl Group {
             return Ok(self.replace_static_member(&old_id, join, now));
         }
         if id.is_empty() && instance_id.is_none() && join.takes_invitations {
+            self.extend_initial_delay(join.initial_delay, now);
             self.invited.insert(join.new_id, now.instant + millis(join.member.session_timeout_ms));
             return Err(ResponseError::MemberIdRequired);
         }
         if id.is_empty() || (instance_id.is_none() && self.invited.remove(&id).is_some()) {
-            if let State::Preparing { deadline, gathering_until: Some(limit) } = &mut self.state {
-                *deadline = (now.instant + join.initial_delay).min(*limit);
-            }
+            self.extend_initial_delay(join.initial_delay, now);
             return Ok(self.await_rebalance(join, "joined", now));
         }
 
@@ -101,6 +100,13 @@ impl Group {
             _ => {
                 Ok(self.await_rebalance(join, if unchanged { "joined again" } else { "changed its subscription" }, now))
             }
+        }
+    }
+
+    /// A first rebalance goes on waiting for as long as new members keep coming.
+    fn extend_initial_delay(&mut self, delay: Duration, now: Now) {
+        if let State::Preparing { deadline, gathering_until: Some(limit) } = &mut self.state {
+            *deadline = (now.instant + delay).min(*limit);
         }
     }
 
@@ -213,7 +219,7 @@ impl Group {
         let is_late = |_: &String, member: &mut Member| member.joining.is_none() && member.stored.instance_id.is_none();
         for (member, _) in self.members.extract_if(.., is_late) {
             let cause = "it did not join within the rebalance timeout (max.poll.interval.ms)".to_owned();
-            self.news.push((EventKind::MemberRemoved { group: self.id.clone(), member }, cause));
+            self.news_once_stored.push((EventKind::MemberRemoved { group: self.id.clone(), member }, cause));
         }
         let is_here = |id: &&String| self.members.get(*id).is_some_and(|member| member.joining.is_some());
         self.leader = self.leader.iter().chain(self.members.keys()).find(is_here).cloned();
@@ -231,7 +237,7 @@ impl Group {
         if self.members.is_empty() {
             self.enter(State::Empty, now);
             self.store = Some(Store::Members);
-            self.news.push((EventKind::GroupEmpty { group: self.id.clone() }, String::new()));
+            self.news_once_stored.push((EventKind::GroupEmpty { group: self.id.clone() }, String::new()));
             return;
         }
         self.enter(State::Completing, now);

@@ -42,6 +42,16 @@ pub(crate) struct StoredMember {
 }
 
 impl Record {
+    pub fn group(&self) -> &str {
+        let (Self::Offset { group, .. } | Self::Group { group, .. }) = self;
+        group
+    }
+
+    /// Kafka keeps the records of its other kinds of group in the same topic.
+    pub fn is_of_classic_group(mut key: &[u8]) -> bool {
+        key.try_get_i16().is_ok_and(|kind| (0..=GROUP_KEY).contains(&kind))
+    }
+
     pub fn key(&self) -> Vec<u8> {
         let mut key = Vec::new();
         match self {

@@ -1,73 +1,46 @@
-//! The groups of one partition of `__consumer_offsets`, for as long as this broker leads it.
+//! Coordinates the groups of one partition of `__consumer_offsets`, for as long as this broker leads it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use kafka_protocol::ResponseError;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tercet_host::Instant;
 use tercet_host::sync::Watch;
 use tercet_ids::{Offset, TopicPartition};
-use tercet_log::batch::{Batches, Builder, DECOMPRESSED_BYTES_MAX, NewRecord};
+use tercet_log::batch::{Builder, NewRecord};
 use tercet_proto::events::EventKind;
 use tokio::sync::Notify;
 
-use super::group::{Caller, Group, Now, Store};
+use super::group::{Caller, Group, Listing, News, Now, Store};
+use super::load::load;
+use super::manager::{Effect, GroupMetadataManager, Write};
 use super::offsets::Committed;
 use super::records::Record;
 use crate::broker::Context;
-use crate::partition::{Partition, PartitionError, Receipt};
+use crate::partition::{Bell, Partition, PartitionError, Receipt};
 
-const LOAD_CHUNK_BYTES: usize = 1 << 20;
-const LOAD_RETRY: Duration = Duration::from_secs(5);
 /// Below the min ISR nothing is committed, and clients retry without end.
 const UNCOMMITTED_MAX: usize = 10_000;
+
+/// `None` if there was nothing to write.
+type Written = Result<Option<Receipt>, ResponseError>;
 
 pub(crate) struct Shard {
     context: Arc<Context>,
     partition: Arc<Partition>,
     /// `None` while loading, and once closed.
-    book: Mutex<Option<Book>>,
-    pub(super) loading: Watch<bool>,
-    /// Rung when a deadline may have come nearer.
+    manager: Mutex<Option<GroupMetadataManager>>,
+    phase: Watch<Phase>,
+    /// Notified when a deadline may have come nearer.
     deadlines_moved: Notify,
 }
 
-#[derive(Default)]
-struct Book {
-    groups: BTreeMap<String, Group>,
-    /// Changes of offsets and deletions that are written, and take effect once the high watermark passes them.
-    uncommitted: VecDeque<(Offset, Vec<Record>)>,
-}
-
-impl Book {
-    fn apply(&mut self, record: Record, now: Now) {
-        match record {
-            Record::Offset { group, partition, value: Some(committed) } => {
-                self.group(&group).offsets.insert(partition, committed);
-            }
-            Record::Offset { group, partition, value: None } => {
-                self.groups.entry(group).and_modify(|group| _ = group.offsets.remove(&partition));
-            }
-            Record::Group { group, value: Some(stored) } => self.group(&group).restore(stored, now.instant),
-            // Somebody may have joined while the deletion was being committed.
-            Record::Group { group, value: None } => {
-                if self.groups.get(&group).is_some_and(|it| it.is_empty() && it.invited.is_empty()) {
-                    self.groups.remove(&group);
-                }
-            }
-        }
-    }
-
-    fn group(&mut self, id: &str) -> &mut Group {
-        self.groups.entry(id.to_owned()).or_insert_with(|| Group::new(id))
-    }
-
-    /// The groups that have a change on its way.
-    fn unsettled(&self) -> BTreeSet<String> {
-        let records = self.uncommitted.iter().flat_map(|(_, records)| records);
-        records.map(|(Record::Offset { group, .. } | Record::Group { group, .. })| group.clone()).collect()
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Loading,
+    Serving { high_watermark: Offset },
+    Closed,
 }
 
 impl Shard {
@@ -75,39 +48,87 @@ impl Shard {
         Arc::new(Self {
             context,
             partition,
-            book: Mutex::new(None),
-            loading: Watch::new(true),
+            manager: Mutex::new(None),
+            phase: Watch::new(Phase::Loading),
             deadlines_moved: Notify::new(),
         })
     }
 
     /// Every waiting request then hears NOT_COORDINATOR.
     pub(super) fn close(&self) {
-        *self.book.lock() = None;
-        self.loading.set(false);
+        *self.manager.lock() = None;
+        self.phase.set(Phase::Closed);
     }
 
     fn now(&self) -> Now {
         Now { instant: self.context.host.now(), wall_ms: self.context.host.wall_ms() }
     }
 
-    fn book(&self) -> Result<MappedMutexGuard<'_, Book>, ResponseError> {
-        let mut book = MutexGuard::try_map(self.book.lock(), Option::as_mut).map_err(|_| match self.loading.get() {
-            true => ResponseError::CoordinatorLoadInProgress,
-            false => ResponseError::NotCoordinator,
-        })?;
+    /// The groups, with all that is committed by now.
+    fn manager(&self) -> Result<MappedMutexGuard<'_, GroupMetadataManager>, ResponseError> {
+        let mut manager =
+            MutexGuard::try_map(self.manager.lock(), Option::as_mut).map_err(|_| match self.phase.get() {
+                Phase::Loading => ResponseError::CoordinatorLoadInProgress,
+                Phase::Serving { .. } | Phase::Closed => ResponseError::NotCoordinator,
+            })?;
         let high_watermark = self.partition.read_log(|log| log.high_watermark());
-        while let Some((_, records)) = book.uncommitted.pop_front_if(|(offset, _)| *offset < high_watermark) {
-            records.into_iter().for_each(|record| book.apply(record, self.now()));
+        if self.phase.get() != (Phase::Serving { high_watermark }) {
+            self.report(manager.commit_up_to(high_watermark, self.context.host.now()));
+            self.phase.set(Phase::Serving { high_watermark });
         }
-        Ok(book)
+        Ok(manager)
     }
 
-    pub fn read<R>(&self, look: impl FnOnce(&BTreeMap<String, Group>) -> R) -> Result<R, ResponseError> {
-        Ok(look(&self.book()?.groups))
+    fn report(&self, news: Vec<News>) {
+        news.into_iter().for_each(|(kind, cause)| self.context.events.emit(kind, cause));
     }
 
-    /// Changes a group, and stores and tells what came of that. `None` if there is no such group
+    pub(super) fn is_loaded(&self) -> bool {
+        self.manager().is_ok()
+    }
+
+    pub(super) async fn await_load(&self, deadline: Instant) {
+        let _ = self.context.host.timeout_at(deadline, self.phase.wait_for(|phase| *phase != Phase::Loading)).await;
+    }
+
+    /// Waits until the group can be served, or until the deadline.
+    pub(super) async fn await_group(&self, id: &str, deadline: Instant) {
+        self.await_load(deadline).await;
+        let needed = self.manager().ok().and_then(|manager| manager.in_doubt_until(id));
+        let _ = self.await_high_watermark(needed, deadline).await;
+    }
+
+    /// Waits until all that has been written for the group so far is committed.
+    pub async fn await_writes(&self, id: &str, deadline: Instant) -> Result<(), ResponseError> {
+        let needed = self.manager()?.written_to(id);
+        self.await_high_watermark(needed, deadline).await
+    }
+
+    async fn await_high_watermark(&self, needed: Option<Offset>, deadline: Instant) -> Result<(), ResponseError> {
+        let Some(needed) = needed else { return Ok(()) };
+        let reached = self.phase.wait_map(|phase| match *phase {
+            Phase::Loading => None,
+            Phase::Serving { high_watermark } => (high_watermark >= needed).then_some(Ok(())),
+            Phase::Closed => Some(Err(ResponseError::NotCoordinator)),
+        });
+        self.context.host.timeout_at(deadline, reached).await.unwrap_or(Err(ResponseError::CoordinatorNotAvailable))
+    }
+
+    /// `look` is given `None` if there is no such group.
+    pub fn read<R>(&self, id: &str, look: impl FnOnce(Option<&Group>) -> R) -> Result<R, ResponseError> {
+        Ok(look(self.manager()?.get(id)?.as_deref()))
+    }
+
+    /// Looks at each group that can be served.
+    pub(super) fn read_each<R>(&self, look: impl FnMut(&Group) -> R) -> Vec<R> {
+        self.manager().map(|manager| manager.served().map(look).collect()).unwrap_or_default()
+    }
+
+    pub fn listings(&self) -> Result<Vec<Listing>, ResponseError> {
+        Ok(self.manager()?.listings().collect())
+    }
+
+    /// Changes a group, and stores and reports what came of that. `None` if there is no such group
     /// and it is not to be created.
     pub fn change<R>(
         self: &Arc<Self>,
@@ -115,41 +136,51 @@ impl Shard {
         create: bool,
         change: impl FnOnce(&mut Group, Now) -> R,
     ) -> Result<Option<R>, ResponseError> {
-        let mut book = self.book()?;
-        let is_new = !book.groups.contains_key(id);
+        let mut manager = self.manager()?;
+        let is_new = manager.get(id)?.is_none();
         if is_new && !create {
             return Ok(None);
         }
-        let group = book.group(id);
+        let group = manager.get_or_create(id);
         let before = group.next_deadline();
         let result = change(group, self.now());
-        self.collect(group);
         let after = group.next_deadline();
+        self.report(std::mem::take(&mut group.news));
+        if let Some(write) = self.store(group) {
+            manager.note_write(write);
+        }
         if after.is_some_and(|after| before.is_none_or(|before| after < before)) {
             self.deadlines_moved.notify_one();
         }
         // A refused first join leaves no group behind.
         if is_new && after.is_none() {
-            book.groups.remove(id);
+            manager.discard(id);
         }
         Ok(Some(result))
     }
 
-    fn collect(self: &Arc<Self>, group: &mut Group) {
-        group.news.drain(..).for_each(|(kind, cause)| self.context.events.emit(kind, cause));
-        let Some(store) = group.store.take() else { return };
-        let written = self.append(&[Record::Group { group: group.id.clone(), value: Some(group.stored()) }]);
-        if matches!(store, Store::Members) {
-            return;
-        }
-        let (this, id, generation) = (self.clone(), group.id.clone(), group.generation);
-        self.context.host.spawn(async move {
-            let outcome = this.committed(written).await;
-            let _ = this.change(&id, false, |group, now| match store {
-                Store::Replacement(joined) => group.replacement_stored(joined, outcome, now),
-                Store::Assignment | Store::Members => group.assignment_stored(generation, outcome, now),
-            });
+    /// Writes the group's record if that is due, and tells the group when it is committed.
+    fn store(self: &Arc<Self>, group: &mut Group) -> Option<Write> {
+        let store = group.store.take()?;
+        let (id, generation) = (group.id.clone(), group.generation);
+        let written = self.append(&[Record::Group { group: id.clone(), value: Some(group.stored()) }]);
+        let write = written.iter().flatten().next().map(|receipt| Write {
+            group: id.clone(),
+            end: receipt.last_offset.next(),
+            effect: Effect::Generation(generation),
+            news: std::mem::take(&mut group.news_once_stored),
         });
+        if !matches!(store, Store::Members) {
+            let this = self.clone();
+            self.context.host.spawn(async move {
+                let outcome = this.committed(written).await;
+                let _ = this.change(&id, false, |group, now| match store {
+                    Store::Replacement(joined) => group.replacement_stored(joined, outcome, now),
+                    Store::Assignment | Store::Members => group.assignment_stored(generation, outcome, now),
+                });
+            });
+        }
+        write
     }
 
     /// Answers once the offsets are committed to the log. `None` if the caller claims a generation
@@ -161,13 +192,18 @@ impl Shard {
         offsets: Vec<(TopicPartition, Committed)>,
     ) -> Result<Option<()>, ResponseError> {
         let written = {
-            let mut book = self.book()?;
-            match book.groups.get_mut(id) {
+            let mut manager = self.manager()?;
+            match manager.get(id)? {
                 Some(group) => group.may_commit(caller, self.now())?,
                 None if caller.generation >= 0 => return Ok(None),
                 None => {}
             }
-            self.write_offsets(&mut book, id, offsets.into_iter().map(|(name, committed)| (name, Some(committed))))
+            let records = offsets.into_iter().map(|(partition, committed)| Record::Offset {
+                group: id.to_owned(),
+                partition,
+                value: Some(committed),
+            });
+            self.write(&mut manager, id, records.collect(), Vec::new())
         };
         self.committed(written).await.map(Some)
     }
@@ -179,65 +215,48 @@ impl Shard {
         partitions: Vec<TopicPartition>,
     ) -> Result<Vec<TopicPartition>, ResponseError> {
         let (written, in_use) = {
-            let mut book = self.book()?;
-            let group = book.groups.get(id).ok_or(ResponseError::GroupIdNotFound)?;
+            let mut manager = self.manager()?;
+            let group = manager.get(id)?.ok_or(ResponseError::GroupIdNotFound)?;
             let topics = group.subscribed_topics().ok_or(ResponseError::NonEmptyGroup)?;
             let (in_use, free): (Vec<_>, Vec<_>) =
                 partitions.into_iter().partition(|name| topics.contains(&name.topic));
-            (self.write_offsets(&mut book, id, free.into_iter().map(|name| (name, None))), in_use)
+            (self.write(&mut manager, id, offset_tombstones(id, free), Vec::new()), in_use)
         };
         self.committed(written).await.map(|()| in_use)
     }
 
     pub async fn delete_group(&self, id: &str) -> Result<(), ResponseError> {
         let written = {
-            let mut book = self.book()?;
-            match book.groups.get(id) {
-                None => return Err(ResponseError::GroupIdNotFound),
-                Some(group) if !group.is_empty() => return Err(ResponseError::NonEmptyGroup),
-                Some(_) => self.forget(&mut book, id, "a client asked for it"),
+            let mut manager = self.manager()?;
+            if !manager.get(id)?.ok_or(ResponseError::GroupIdNotFound)?.is_empty() {
+                return Err(ResponseError::NonEmptyGroup);
             }
+            self.write_deletion(&mut manager, id, "a client asked for it")
         };
         self.committed(written).await
     }
 
-    fn forget(&self, book: &mut Book, id: &str, cause: &str) -> Result<Option<Receipt>, ResponseError> {
-        let unsettled = book.uncommitted.iter().flat_map(|(_, records)| records).filter_map(|record| match record {
-            Record::Offset { group, partition, .. } if group == id => Some(partition),
-            _ => None,
-        });
-        let settled = book.groups.get(id).into_iter().flat_map(|group| group.offsets.keys());
-        let offsets = BTreeSet::from_iter(settled.chain(unsettled).cloned()).into_iter();
-        let offsets = offsets.map(|partition| Record::Offset { group: id.to_owned(), partition, value: None });
-        let receipt =
-            self.write(book, offsets.chain([Record::Group { group: id.to_owned(), value: None }]).collect())?;
-        self.context.events.emit(EventKind::GroupDeleted { group: id.to_owned() }, cause);
-        Ok(receipt)
+    fn write_deletion(&self, manager: &mut GroupMetadataManager, id: &str, cause: &str) -> Written {
+        let mut records = offset_tombstones(id, manager.partitions_of(id));
+        records.push(Record::Group { group: id.to_owned(), value: None });
+        self.write(manager, id, records, vec![(EventKind::GroupDeleted { group: id.to_owned() }, cause.to_owned())])
     }
 
-    fn write_offsets(
-        &self,
-        book: &mut Book,
-        id: &str,
-        offsets: impl Iterator<Item = (TopicPartition, Option<Committed>)>,
-    ) -> Result<Option<Receipt>, ResponseError> {
-        self.write(
-            book,
-            offsets.map(|(partition, value)| Record::Offset { group: id.to_owned(), partition, value }).collect(),
-        )
-    }
-
-    fn write(&self, book: &mut Book, records: Vec<Record>) -> Result<Option<Receipt>, ResponseError> {
-        if book.uncommitted.len() >= UNCOMMITTED_MAX {
+    /// The records take effect, and `news` is reported, when they are committed.
+    fn write(&self, manager: &mut GroupMetadataManager, id: &str, records: Vec<Record>, news: Vec<News>) -> Written {
+        if manager.uncommitted_writes() >= UNCOMMITTED_MAX {
             return Err(ResponseError::CoordinatorNotAvailable);
         }
         let receipt = self.append(&records)?;
-        book.uncommitted.extend(receipt.as_ref().map(|receipt| (receipt.last_offset, records)));
+        if let Some(receipt) = &receipt {
+            let end = receipt.last_offset.next();
+            manager.note_write(Write { group: id.to_owned(), end, effect: Effect::Apply(records), news });
+        }
         Ok(receipt)
     }
 
     /// As acks=1 does: below the min ISR a write is taken, and may be committed after its caller has given up.
-    fn append(&self, records: &[Record]) -> Result<Option<Receipt>, ResponseError> {
+    fn append(&self, records: &[Record]) -> Written {
         if records.is_empty() {
             return Ok(None);
         }
@@ -253,7 +272,7 @@ impl Shard {
         self.partition.append(batch.finish().into_bytes(), false).map(Some).map_err(coordinator_error)
     }
 
-    async fn committed(&self, written: Result<Option<Receipt>, ResponseError>) -> Result<(), ResponseError> {
+    async fn committed(&self, written: Written) -> Result<(), ResponseError> {
         let Some(receipt) = written? else { return Ok(()) };
         let deadline = self.context.host.now() + self.context.settings().offsets_commit_timeout;
         self.partition.committed(&receipt, deadline).await.map_err(coordinator_error)
@@ -262,85 +281,75 @@ impl Shard {
     /// Deletes the offsets of topics that are gone, and those that have expired. With `and_groups`,
     /// also the groups that hold nothing any more.
     pub(super) fn sweep(&self, and_groups: bool) {
-        let Ok(mut book) = self.book() else { return };
+        let Ok(mut manager) = self.manager() else { return };
         let (image, retention) = (self.context.image(), self.context.settings().offsets_retention);
-        let unsettled = book.unsettled();
-        for id in Vec::from_iter(book.groups.keys().filter(|id| !unsettled.contains(*id)).cloned()) {
-            let group = &book.groups[&id];
+        let mut due = Vec::new();
+        for group in manager.served().filter(|group| manager.written_to(&group.id).is_none()) {
             let expired = group.expired_offsets(retention, &image, self.now());
-            let is_spent = group.is_empty() && group.invited.is_empty() && expired.len() == group.offsets.len();
+            let is_spent = and_groups && group.is_unused() && expired.len() == group.offsets.len();
+            if is_spent || !expired.is_empty() {
+                due.push((group.id.clone(), expired, is_spent));
+            }
+        }
+        for (id, expired, is_spent) in due {
             // A write that fails is tried again at the next sweep.
-            let _ = match is_spent && and_groups {
-                true => self.forget(&mut book, &id, "it has no members, and no offsets are left"),
-                false => self.write_offsets(&mut book, &id, expired.into_iter().map(|name| (name, None))),
+            let _ = match is_spent {
+                true => self.write_deletion(&mut manager, &id, "it has no members, and no offsets are left"),
+                false => self.write(&mut manager, &id, offset_tombstones(&id, expired), Vec::new()),
             };
         }
     }
 
-    /// Loads the groups, and then keeps their deadlines.
+    /// Loads the groups, and then coordinates them until it is dropped.
     pub(super) async fn run(self: Arc<Self>) {
-        let host = &self.context.host;
-        let book = loop {
-            match self.load().await {
-                Ok(book) => break book,
-                // The log has told of the damage, with its file and byte.
-                Err(error) => tracing::error!("cannot load the groups of {}: {error}", self.partition.name),
-            }
-            host.sleep(LOAD_RETRY).await;
-        };
-        if !book.groups.is_empty() {
-            let loaded = EventKind::GroupsLoaded { partition: self.partition.name.clone(), groups: book.groups.len() };
+        let Some(manager) = load(&self.context, &self.partition).await else { return self.close() };
+        *self.manager.lock() = Some(manager);
+        tokio::select! {
+            biased;
+            never = self.follow_high_watermark() => match never {},
+            never = self.keep_deadlines() => match never {},
+        }
+    }
+
+    /// Lets each write take effect when it is committed, even if no request comes.
+    async fn follow_high_watermark(&self) -> Infallible {
+        let bell = Bell::new();
+        self.partition.watch(&bell);
+        while self.manager().is_ok_and(|manager| manager.has_groups_in_doubt()) {
+            bell.rung().await;
+        }
+        let groups = self.manager().map_or(0, |manager| manager.served().count());
+        if groups > 0 {
+            let loaded = EventKind::GroupsLoaded { partition: self.partition.name.clone(), groups };
             self.context.events.emit(loaded, "this broker now leads that partition");
         }
-        *self.book.lock() = Some(book);
-        self.loading.set(false);
+        self.deadlines_moved.notify_one();
         self.sweep(false);
         loop {
-            let next = self.book().ok().and_then(|mut book| {
-                let now = self.now();
-                for group in
-                    book.groups.values_mut().filter(|it| it.next_deadline().is_some_and(|at| at <= now.instant))
-                {
-                    group.expire(now);
-                    self.collect(group);
-                }
-                book.groups.values().filter_map(Group::next_deadline).min()
-            });
-            match next {
+            bell.rung().await;
+            drop(self.manager());
+        }
+    }
+
+    async fn keep_deadlines(self: &Arc<Self>) -> Infallible {
+        let host = &self.context.host;
+        loop {
+            let now = host.now();
+            let overdue =
+                self.read_each(|group| group.next_deadline().filter(|&at| at <= now).map(|_| group.id.clone()));
+            for id in overdue.into_iter().flatten() {
+                let _ = self.change(&id, false, Group::expire);
+            }
+            match self.read_each(Group::next_deadline).into_iter().flatten().min() {
                 Some(next) => _ = host.timeout_at(next, self.deadlines_moved.notified()).await,
                 None => self.deadlines_moved.notified().await,
             }
         }
     }
+}
 
-    /// Reads to the log's end, not the high watermark: a new leader's trails what was acknowledged.
-    async fn load(&self) -> Result<Book, PartitionError> {
-        let (mut book, mut next) = (Book::default(), Offset(0));
-        loop {
-            let chunk = self.partition.read_own(next, LOAD_CHUNK_BYTES)?;
-            if chunk.is_empty() {
-                let now = self.context.host.now();
-                book.groups
-                    .values_mut()
-                    .flat_map(|it| it.members.values_mut())
-                    .for_each(|member| member.heard_at = now);
-                return Ok(book);
-            }
-            for batch in Batches::new(chunk) {
-                next = batch.header().next_offset();
-                let Some(records) = batch.records(DECOMPRESSED_BYTES_MAX).ok().filter(|_| batch.crc_is_valid()) else {
-                    let (file, byte) = self.partition.place_of(batch.header().base_offset).unwrap_or_default();
-                    let cause =
-                        format!("the batch in {file} at byte {byte} is corrupt, so its groups are loaded without it");
-                    self.context.events.emit(EventKind::LogDamaged { partition: self.partition.name.clone() }, cause);
-                    continue;
-                };
-                let parsed = records.iter().flatten().filter_map(|record| Record::parse(record.key?, record.value));
-                parsed.for_each(|record| book.apply(record, self.now()));
-            }
-            tokio::task::yield_now().await;
-        }
-    }
+fn offset_tombstones(id: &str, partitions: impl IntoIterator<Item = TopicPartition>) -> Vec<Record> {
+    partitions.into_iter().map(|partition| Record::Offset { group: id.to_owned(), partition, value: None }).collect()
 }
 
 /// What a client should make of a write to the group's partition that failed.

@@ -4,6 +4,7 @@
 //! their answers to the log, and wakes whoever waits.
 
 mod bell;
+mod damage;
 mod delete;
 mod follow;
 mod lead;
@@ -27,6 +28,7 @@ use tercet_settings::TopicSettings;
 
 use bell::Bells;
 pub(crate) use bell::{Bell, Ring};
+pub(crate) use damage::Unread;
 pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
@@ -55,6 +57,8 @@ struct State {
     missed_tombstones: BTreeSet<BrokerId>,
     /// A log start that a client asked for, until it is checkpointed. A crash before then would undo it.
     unsaved_log_start: Option<Offset>,
+    /// The damage for which this replica gives up the lead. It then follows nobody until its log is discarded.
+    damage: Option<String>,
     fresh: Weak<produce::Fresh>,
     /// Rung when the log grows.
     on_append: Bells,
@@ -131,6 +135,7 @@ impl Partition {
             lag: 0,
             missed_tombstones: BTreeSet::new(),
             unsaved_log_start: None,
+            damage: None,
             fresh: Weak::new(),
             on_append: Bells::default(),
             on_commit: Bells::default(),
@@ -157,7 +162,11 @@ impl Partition {
         if partition.leader == Some(self.context.id) {
             self.lead(state, partition, new_epoch);
         } else if new_epoch {
-            state.role = Role::Follower { leader: partition.leader, failure: None };
+            // A replica that can still be elected must keep its log, and keep up.
+            if partition.isr.iter().chain(&partition.elr).any(|&replica| replica == self.context.id) {
+                state.damage = None;
+            }
+            state.role = Role::Follower { leader: partition.leader, failure: state.damage.clone() };
         }
         if new_epoch {
             state.on_commit.ring();
@@ -197,6 +206,7 @@ impl Partition {
             leader_epoch: state.leader_epoch,
             log_start: state.log.log_start(),
             high_watermark: state.log.high_watermark(),
+            high_watermark_may_trail: state.leader().is_ok_and(|it| state.log.high_watermark() < it.epoch_start),
             log_end: state.log.log_end(),
             segments: if with_segments { segments.collect() } else { Vec::new() },
             failure: match &state.role {

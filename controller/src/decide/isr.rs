@@ -38,11 +38,13 @@ fn alter_one(
     let topic = draft.image.topic_by_id(Uuid::from_slice(&proposal.topic_id)).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
     let old = topic.partition(proposal.partition).cloned().ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
     let isr = check(&draft.image, &old, sender, proposal)?;
-    let change = Change { isr: Some(isr), recovering: Some(proposal.recovering), ..Change::default() };
+    // A leader leaves the ISR only because its log is damaged, so it must not stay eligible either.
+    let lost_data = Some(sender).filter(|sender| !isr.contains(sender));
+    let change = Change { isr: Some(isr), lost_data, recovering: Some(proposal.recovering), ..Change::default() };
     let (id, name) = (topic.id, topic.name.clone());
     let policy = *policies.entry(id).or_insert_with(|| draft.policy(topic));
     let new = draft.change_partition((id, &name), proposal.partition, &old, &change, policy, &proposal.cause);
-    // The change completed a reassignment, and the sender's epoch is over.
+    // The sender resigned, or the change completed a reassignment, and the sender's epoch is over.
     if new.leader_epoch == old.leader_epoch { Ok(new) } else { Err(ErrorCode::NEW_LEADER_ELECTED) }
 }
 
@@ -62,7 +64,9 @@ fn check(
 
     let isr: Vec<BrokerId> = proposal.isr.iter().map(|member| BrokerId(member.broker_id)).collect();
     let assigned: BTreeSet<&BrokerId> = isr.iter().filter(|member| state.replicas.contains(member)).collect();
-    refuse_if(assigned.len() < isr.len() || !isr.contains(&sender), ErrorCode::INVALID_REQUEST)?;
+    // Unlike in Kafka, a leader may resign, by leaving the ISR to the other members.
+    let resigns = !isr.is_empty() && isr.iter().eq(state.isr.iter().filter(|&&member| member != sender));
+    refuse_if(assigned.len() < isr.len() || !(isr.contains(&sender) || resigns), ErrorCode::INVALID_REQUEST)?;
     refuse_if(proposal.recovering && (isr.len() > 1 || !state.recovering), ErrorCode::INVALID_REQUEST)?;
 
     for member in &proposal.isr {

@@ -198,6 +198,15 @@ fn only_a_change_of_leader_raises_the_leader_epoch() {
 }
 
 #[test]
+fn a_leader_that_resigns_is_no_longer_eligible_and_the_last_cannot() {
+    let mut bench = Bench::with_topic(&[]);
+    bench.only(&[2, 3]);
+    assert_eq!(bench.propose(2, &[3], |_| ()), ErrorCode::NEW_LEADER_ELECTED);
+    assert_eq!(bench.shown(), "leader 3 epoch 2 isr 3 elr none");
+    assert_eq!(bench.propose(3, &[], |_| ()), ErrorCode::INVALID_REQUEST);
+}
+
+#[test]
 fn proposals_are_checked_by_epoch() {
     let mut bench = Bench::with_topic(&[]);
     bench.only(&[2, 3]);
@@ -205,7 +214,7 @@ fn proposals_are_checked_by_epoch() {
     assert_eq!(bench.propose(2, &[2], |proposal| proposal.leader_epoch = 0), ErrorCode::FENCED_LEADER_EPOCH);
     assert_eq!(bench.propose(3, &[3], |_| ()), ErrorCode::INVALID_REQUEST);
     assert_eq!(bench.propose(2, &[2], |proposal| proposal.partition_epoch = 0), ErrorCode::INVALID_UPDATE_VERSION);
-    assert_eq!(bench.propose(2, &[3], |_| ()), ErrorCode::INVALID_REQUEST);
+    assert_eq!(bench.propose(2, &[3, 1], |_| ()), ErrorCode::INVALID_REQUEST);
     assert_eq!(bench.propose(2, &[2, 3, 1], |_| ()), ErrorCode::INELIGIBLE_REPLICA);
     let old_epoch = bench.epoch(1);
     bench.start(1, false);

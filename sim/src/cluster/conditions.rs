@@ -67,7 +67,9 @@ fn unhealthy_partitions(topic: &Topic) -> Problems {
 }
 
 pub(super) fn isr(survey: &Survey, name: &TopicPartition, partition: &Partition, wanted: &IsrWanted) -> Problems {
-    if wanted.is_met_by(&partition.isr) {
+    if let Some(problem) = metadata_unknown(survey) {
+        vec![problem]
+    } else if wanted.is_met_by(&partition.isr) {
         brokers_behind(survey)
     } else {
         vec![format!("{name} has ISR {}", list(&partition.isr))]
@@ -81,8 +83,19 @@ pub(super) fn leader(survey: &Survey, name: &TopicPartition, partition: &Partiti
         Some(leader) if Some(leader) == not => vec![format!("{name} is led by broker {leader}")],
         Some(leader) => match not_serving(survey, NodeId::Broker(leader)) {
             Some(problem) => vec![format!("{name} is led by broker {leader}, but {problem}")],
-            None => brokers_behind(survey),
+            None => metadata_unknown(survey).into_iter().chain(brokers_behind(survey)).collect(),
         },
+    }
+}
+
+/// Why the survey's metadata may be out of date. The supervisor keeps what it last saw, even when no node answers.
+pub(super) fn metadata_unknown(survey: &Survey) -> Option<String> {
+    match survey.nodes.values().filter_map(Seen::status).max_by_key(|status| status.metadata_offset) {
+        None => Some("no node answers, so the present metadata is not known".to_owned()),
+        Some(newest) if newest.metadata_offset > survey.image.offset => {
+            Some(format!("{} has newer metadata, which could not be read", newest.node))
+        }
+        Some(_) => None,
     }
 }
 

@@ -42,7 +42,7 @@ impl Cluster {
         let look = || async {
             Ok(self.group(&self.survey().await, group).await.and_then(|(coordinator, view)| {
                 let GroupView { state, generation, members, .. } = view;
-                if members.len() == wanted && matches!(&*state, "Stable" | "Empty" | DEAD) {
+                if members.len() == wanted && matches!(&*state, "Stable" | "Empty") {
                     let (waited_ms, group) = (self.ms_since(began), group.clone());
                     Ok(GroupSettled { waited_ms, group, coordinator, state, generation, members })
                 } else if state == DEAD {
@@ -65,7 +65,11 @@ impl Cluster {
                     return Ok(Lag { waited_ms: self.ms_since(began), group: group.clone(), lag, partitions });
                 }
                 let behind = partitions.iter().filter(|partition| partition.lag > 0);
-                Err(behind.map(|behind| format!("{group} has lag {} on {}", behind.lag, behind.partition)).collect())
+                let describe = |PartitionLag { partition, committed, lag, .. }: &PartitionLag| match committed {
+                    Some(_) => format!("{group} has lag {lag} on {partition}"),
+                    None => format!("{group} has lag {lag} on {partition}, where it has committed no offset"),
+                };
+                Err(behind.map(describe).collect())
             }))
         };
         let what = format!("the lag of group {group} to fall to {}", request.lag);
@@ -75,25 +79,40 @@ impl Cluster {
     async fn lags(&self, group: &str) -> Result<Vec<PartitionLag>, Problems> {
         let survey = self.survey().await;
         let (_, view) = self.group(&survey, group).await?;
-        let topics: BTreeSet<&String> = view.offsets.keys().map(|name| &name.topic).collect();
+        if view.state == DEAD {
+            return Err(vec![format!("there is no group {group}")]);
+        }
+        let unreadable = || vec![format!("the members of {group} do not say which topics they read")];
+        let mut names = view.subscribed_topics.ok_or_else(unreadable)?;
+        names.extend(view.offsets.keys().map(|name| name.topic.clone()));
         let mut lags = Vec::new();
-        for topic in topics.into_iter().filter_map(|name| survey.image.topics.get(name)) {
+        for topic in names.iter().filter_map(|name| survey.image.topics.get(name)) {
             let leaders: BTreeSet<BrokerId> = topic.partitions.iter().filter_map(|state| state.leader).collect();
             let views = self.replica_views(&Vec::from_iter(leaders), Some(&topic.name)).await;
             for (number, state) in topic.numbered() {
                 let partition = TopicPartition::new(&topic.name, number);
                 let log = state.leader.and_then(|leader| views.get(&(leader, partition.clone())));
+                let log = log.filter(|log| log.is_leader && log.leader_epoch == state.leader_epoch);
                 let log = log.ok_or_else(|| vec![format!("no leader answers for {partition}")])?;
-                let committed = view.offsets.get(&partition).copied().map(Offset);
-                let lag = (log.high_watermark - committed.unwrap_or(log.log_start).max(Offset(0))).max(0) as u64;
+                if log.high_watermark_may_trail {
+                    return Err(vec![format!("the new leader of {partition} does not yet know its high watermark")]);
+                }
+                let committed = view.offsets.get(&partition).copied().and_then(Offset::from_wire);
+                let lag = (log.high_watermark - committed.unwrap_or(log.log_start)).max(0) as u64;
                 lags.push(PartitionLag { partition, committed, high_watermark: log.high_watermark, lag });
             }
         }
-        if lags.is_empty() { Err(vec![format!("{group} has committed no offset")]) } else { Ok(lags) }
+        if lags.is_empty() {
+            return Err(vec![format!("{group} has committed no offset, and subscribes to no topic that exists")]);
+        }
+        Ok(lags)
     }
 
     /// The coordinator, and what it says of the group.
     async fn group(&self, survey: &Survey, group: &str) -> Result<(Option<BrokerId>, GroupView), Problems> {
+        if let Some(problem) = conditions::metadata_unknown(survey) {
+            return Err(vec![problem]);
+        }
         let Some(name) = partition_of_group(&survey.image, group) else {
             return Ok((None, GroupView { state: DEAD.to_owned(), ..GroupView::default() }));
         };

@@ -35,10 +35,9 @@ pub struct WaitGroup {
 pub struct GroupSettled {
     pub waited_ms: u64,
     pub group: String,
-    /// `None` until some group has been used.
     #[schemars(with = "Option<i32>")]
     pub coordinator: Option<BrokerId>,
-    /// Kafka's name for it. A group that does not exist is `Dead`.
+    /// Kafka's name for it: `Stable`, or `Empty` with no members.
     pub state: String,
     pub generation: i32,
     pub members: Vec<String>,
@@ -59,7 +58,7 @@ pub struct Lag {
     pub waited_ms: u64,
     pub group: String,
     pub lag: u64,
-    /// Every partition of each topic in which the group has committed an offset.
+    /// Every partition of each topic that the group subscribes to, or has committed an offset in.
     pub partitions: Vec<PartitionLag>,
 }
 

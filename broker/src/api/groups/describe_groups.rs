@@ -19,11 +19,11 @@ impl Handler for DescribeGroupsRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeGroupsResponse> {
         let mut response = DescribeGroupsResponse::default();
+        let deadline = call.broker.load_deadline();
         for id in self.groups {
-            let shard = call.broker.coordinator(&id).await;
+            let shard = call.broker.coordinator_by(&id, deadline).await;
             let dead = DescribedGroup::default().with_group_state(text("Dead"));
-            let mut described = match shard.and_then(|shard| shard.read(|groups| groups.get(id.as_str()).map(describe)))
-            {
+            let mut described = match shard.and_then(|shard| shard.read(&id, |group| group.map(describe))) {
                 Ok(Some(described)) => described,
                 Ok(None) if call.version < 6 => dead,
                 Ok(None) => dead

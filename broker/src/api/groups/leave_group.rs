@@ -17,12 +17,16 @@ impl Handler for LeaveGroupRequest {
         let listed = self.members.iter().map(|member| (&*member.member_id, member.group_instance_id.as_deref()));
         let leaving: Vec<(&str, Option<&str>)> =
             if is_batch { listed.collect() } else { vec![(&self.member_id, None)] };
-        let results = call.broker.coordinator_of_named(&self.group_id).await.and_then(|shard| {
+        let results = async {
+            let shard = call.broker.coordinator_of_named(&self.group_id).await?;
             let results = shard.change(&self.group_id, false, |group, now| group.leave(&leaving, now))?;
-            Ok(results.unwrap_or_else(|| vec![Err(ResponseError::UnknownMemberId); leaving.len()]))
-        });
+            // When the last member leaves, the empty group is stored. As in Kafka, the answer waits for that.
+            let deadline = call.broker.host.now() + call.broker.settings().offsets_commit_timeout;
+            shard.await_writes(&self.group_id, deadline).await?;
+            Ok::<_, ResponseError>(results.unwrap_or_else(|| vec![Err(ResponseError::UnknownMemberId); leaving.len()]))
+        };
         let response = LeaveGroupResponse::default();
-        Reply::Send(match results {
+        Reply::Send(match results.await {
             Err(error) => response.with_error_code(error.code()),
             Ok(results) if !is_batch => response.with_error_code(results.first().map_or(0, code)),
             Ok(results) => {

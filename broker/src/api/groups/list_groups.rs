@@ -1,15 +1,16 @@
 //! ListGroups (key 16): those that this broker coordinates.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
-use kafka_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
+use kafka_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
 use kafka_protocol::protocol::StrBytes;
 
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::Group;
+use crate::groups::Listing;
 
 const CLASSIC: &str = "classic";
 
@@ -20,22 +21,31 @@ impl Handler for ListGroupsRequest {
         let allows = |filter: &[StrBytes], name| {
             filter.is_empty() || filter.iter().any(|it| it.trim().eq_ignore_ascii_case(name))
         };
-        let wanted =
-            |group: &&Group| allows(&self.states_filter, group.state_name()) && allows(&self.types_filter, CLASSIC);
-        let listed = |group: &Group| {
-            ListedGroup::default()
-                .with_group_id(text(&group.id).into())
-                .with_protocol_type(text(&group.protocol_type))
-                .with_group_state(text(group.state_name()))
-                .with_group_type(text(CLASSIC))
+        // A filter may be long, so it is searched once for each state and not once for each group.
+        let mut verdicts = BTreeMap::new();
+        let mut is_wanted = |state| {
+            *verdicts
+                .entry(state)
+                .or_insert_with(|| allows(&self.states_filter, state) && allows(&self.types_filter, CLASSIC))
         };
         let mut response = ListGroupsResponse::default();
         for shard in call.broker.groups.shards(call.broker).await {
-            match shard.read(|groups| response.groups.extend(groups.values().filter(wanted).map(listed))) {
-                Ok(()) | Err(ResponseError::NotCoordinator) => {}
+            match shard.listings() {
+                Ok(listings) => {
+                    response.groups.extend(listings.into_iter().filter(|it| is_wanted(it.state)).map(listed))
+                }
+                Err(ResponseError::NotCoordinator) => {}
                 Err(error) => return Reply::Send(ListGroupsResponse::default().with_error_code(error.code())),
             }
         }
         Reply::Send(response)
     }
+}
+
+fn listed(listing: Listing) -> ListedGroup {
+    ListedGroup::default()
+        .with_group_id(GroupId(listing.id.into()))
+        .with_protocol_type(listing.protocol_type.into())
+        .with_group_state(text(listing.state))
+        .with_group_type(text(CLASSIC))
 }

@@ -8,6 +8,7 @@ use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseTopics,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 
 use super::code;
@@ -52,8 +53,9 @@ impl Handler for OffsetFetchRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<OffsetFetchResponse> {
         let mut response = OffsetFetchResponse::default();
+        let deadline = call.broker.load_deadline();
         if call.version < 8 {
-            let found = fetch(call, &self.group_id, asked!(self.topics)).await;
+            let found = fetch(call, &self.group_id, asked!(self.topics), deadline).await;
             let (error_code, mut found) = (code(&found), found.unwrap_or_default());
             // Version 1 has no error of its own, so each partition carries it.
             if error_code != 0 && call.version < 2 {
@@ -63,7 +65,7 @@ impl Handler for OffsetFetchRequest {
             return Reply::Send(response.with_error_code(error_code).with_topics(topics));
         }
         for group in &self.groups {
-            let found = fetch(call, &group.group_id, asked!(group.topics)).await;
+            let found = fetch(call, &group.group_id, asked!(group.topics), deadline).await;
             let answer =
                 OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_error_code(code(&found));
             let found = found.unwrap_or_default();
@@ -78,10 +80,15 @@ impl Handler for OffsetFetchRequest {
     }
 }
 
-async fn fetch(call: &Call<'_>, group: &str, asked: Option<Vec<TopicPartition>>) -> Result<Found, ResponseError> {
-    let (shard, image) = (call.broker.coordinator(group).await?, call.broker.image());
-    shard.read(|groups| {
-        let offsets = groups.get(group).map(|group| &group.offsets);
+async fn fetch(
+    call: &Call<'_>,
+    group: &str,
+    asked: Option<Vec<TopicPartition>>,
+    deadline: Instant,
+) -> Result<Found, ResponseError> {
+    let (shard, image) = (call.broker.coordinator_by(group, deadline).await?, call.broker.image());
+    shard.read(group, |group| {
+        let offsets = group.map(|group| &group.offsets);
         // The tombstones of a deleted topic may not be committed yet.
         let look_up =
             |name: &TopicPartition| offsets?.get(name).filter(|it| !it.has_lost_its_topic(name, &image)).cloned();

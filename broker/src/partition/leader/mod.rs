@@ -218,6 +218,15 @@ impl Leader {
         Some(self.propose(isr, cause, facts.image))
     }
 
+    /// Proposes an ISR without this leader, from which the controller elects another.
+    pub fn propose_resignation(&mut self, damage: &str, facts: Facts) -> Option<Proposal> {
+        let others = Vec::from_iter(self.isr.iter().copied().filter(|&id| id != self.id));
+        if self.pending.is_some() || others.is_empty() {
+            return None;
+        }
+        Some(self.propose(others, format!("broker {} cannot read its log: {damage}", self.id), facts.image))
+    }
+
     /// Whether a proposal is still the one that this leader waits on.
     pub fn awaits(&self, proposal: &Proposal) -> bool {
         let same_isr = |pending: &Vec<BrokerId>| pending.iter().eq(proposal.isr.iter().map(|(id, _)| id));

@@ -104,7 +104,8 @@ pub(super) static OWN: &[Row] = &[
     // Consumer groups.
     Row::new("group.initial.rebalance.delay.ms", Int, "How long a new group waits for more members.")
         .default("3000")
-        .fast("0")
+        // Longer than a client's retry.backoff.ms, so that consumers which start together join together.
+        .fast("200")
         .at_least(0),
     Row::new("group.max.session.timeout.ms", Int, "The longest session that a member may ask for.").default("1800000"),
     Row::new("group.max.size", Int, "The most members in a group.").default(INT_MAX).at_least(1),

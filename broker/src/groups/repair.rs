@@ -1,0 +1,44 @@
+//! Replacing a log of `__consumer_offsets` that this broker gave up leading because it is damaged.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tercet_proto::groups::{LoadedRequest, OFFSETS_TOPIC};
+use tercet_proto::rpc;
+
+use crate::broker::Broker;
+use crate::partition::Partition;
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+const ANSWER_LIMIT: Duration = Duration::from_secs(1);
+
+/// A damaged log is kept until the new leader has loaded all of its own. If that one is damaged too,
+/// this one may hold the only sound copy of some batch.
+pub(super) async fn copy_damaged_logs_again(broker: &Broker) -> Infallible {
+    loop {
+        broker.damage_found.notified().await;
+        while let damaged @ [_, ..] = &damaged_replicas(broker)[..] {
+            for partition in damaged {
+                if leader_has_loaded(broker, partition).await && partition.discard_damaged_log() {
+                    broker.fetchers.assign(broker);
+                }
+            }
+            broker.host.sleep(CHECK_INTERVAL).await;
+        }
+    }
+}
+
+fn damaged_replicas(broker: &Broker) -> Vec<Arc<Partition>> {
+    let mut replicas = broker.partitions();
+    replicas.retain(|replica| replica.name.topic == OFFSETS_TOPIC && replica.is_damaged());
+    replicas
+}
+
+async fn leader_has_loaded(broker: &Broker, partition: &Partition) -> bool {
+    let image = broker.image();
+    let leader = image.partition(&partition.name).and_then(|state| state.leader).filter(|&id| id != broker.id);
+    let Some(leader) = leader.and_then(|id| image.brokers.get(&id)) else { return false };
+    let request = LoadedRequest { partition: partition.name.partition };
+    rpc::call(&broker.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.unwrap_or(false)
+}
