@@ -58,7 +58,11 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
         unrecorded::record(dir)?;
         wipe::cluster(dir, &file)?;
         if dir.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
-            console.eprintln(format!("hint: {dir} stays, since it holds files that Tercet did not create")).await;
+            console
+                .eprintln(format!(
+                    "hint: {dir} stays, since it holds files that Tercet did not create, or has no record of"
+                ))
+                .await;
         }
     }
     let wiped = !dir.cluster_file().exists();

@@ -65,8 +65,12 @@ impl Plan {
         let mut file = stored.cloned().unwrap_or_else(|| blank(wishes, new_id));
         // `reserve` takes out those that the brokers get again.
         file.former_ports.extend(file.brokers.values().map(|ports| ports.rpc_port).filter(|&port| port != 0));
-        let is_copy = file.home.as_ref().is_some_and(|last| last != home);
-        if is_copy && wishes.port.is_some() {
+        let wants_other_ports = match &file.home {
+            Some(last) => last != home && wishes.port.is_some(),
+            // Version 1 does not say where it was, so it may be a copy.
+            None => wishes.port == Some(0),
+        };
+        if wants_other_ports {
             forget_ports(&mut file);
         }
         file.version = VERSION;
@@ -214,6 +218,16 @@ mod tests {
         assert_eq!(plan(Wishes { port: Some(0), ..Wishes::default() }, Some(&first)).unwrap(), first);
         assert!(plan(Wishes { brokers: Some(3), ..Wishes::default() }, Some(&first)).is_err());
         assert!(plan(Wishes { port: Some(65_534), ..Wishes::default() }, None).is_err());
+    }
+
+    #[test]
+    fn what_may_be_a_copy_keeps_its_ports_unless_it_is_asked_for_free_ones() {
+        let first = plan(Wishes { port: Some(7000), brokers: Some(1), ..Wishes::default() }, None).unwrap();
+        for home in [Some("/elsewhere".into()), None] {
+            let copy = ClusterFile { home, ..first.clone() };
+            let ports = |port| client_ports(&plan(Wishes { port, ..Wishes::default() }, Some(&copy)).unwrap());
+            assert_eq!([None, Some(0), Some(8000)].map(ports), [[7000], [0], [8000]]);
+        }
     }
 
     #[test]
