@@ -51,6 +51,12 @@ def test_scopes_nest_and_check_must_judge(tercet):
     tercet.kill(3)
     with pytest.raises(AssertionError, match="broker-3 is down"):
         tercet.check()
+    for down in 3, "broker-3", ["broker-3", 2]:
+        tercet.check(expect_down=down)
+    assert not tercet.check_report().ok and not tercet.check_report(expect_down=2).ok
+    tercet.kill(1); tercet.kill(2)
+    with pytest.raises(AssertionError, match="orders-0 could not be judged"):
+        tercet.check(expect_down=[1, 2, 3])
 
 @pytest.mark.parametrize("end, kept", [(pytest.fail, True), (pytest.skip, False)])
 def test_pytests_own_outcomes(end, kept, capsys):
@@ -69,6 +75,10 @@ def test_expected_failure_keeps_nothing(tercet):
 
 def test_fails(tercet):
     with tercet.stall(3):
+        tercet.run("load", "orders"); tercet.run("load", "orders", "--group=billing")
+        tercet.stop(1)
+        with pytest.raises(TercetError, match="Not shown: .* of __consumer_offsets"):
+            tercet.wait_healthy(timeout=0.05)
         tercet.kill("leader:nowhere-0")
 """
 
@@ -131,7 +141,10 @@ func TestEveryFault(t *testing.T) {
         inForce(0)
     }
     c.Stall("3").During(func(*tercettest.Fault) { c.Stall("3").Close(); inForce(1) })
-    c.Kill("1"); c.Powercut("2"); c.Wipe("3")
+    c.WaitHealthy()
+    c.Wipe("3"); c.CheckExpectingDown("3")
+    if c.CheckReport().OK || c.CheckReportExpectingDown("2").OK { t.Fatal("broker 3 was not judged") }
+    c.Kill("1"); c.Powercut("2")
     inForce(3)
     said = "next"
     if c.Check(); !strings.Contains(said, "orders-0 could not be judged") { t.Fatal(said) }
@@ -139,7 +152,12 @@ func TestEveryFault(t *testing.T) {
 
 func TestFails(t *testing.T) {
     c := tercettest.Start(t)
-    c.Stall("3").During(func(*tercettest.Fault) { c.Kill("leader:nowhere-0") })
+    c.Stall("3").During(func(*tercettest.Fault) {
+        c.Run("load", "orders"); c.Run("load", "orders", "--group=billing"); c.Stop("1")
+        err := c.Post("wait/healthy", tercettest.Params{"timeout_ms": 50}, nil)
+        if !strings.Contains(err.Error(), "Not shown") { t.Fatal(err) }
+        c.Kill("leader:nowhere-0")
+    })
 }
 """
 
@@ -169,7 +187,10 @@ class UserTest {
             assertEquals(0, inForce(c));
         }
         try (var outer = c.stall("3")) { c.stall("3").close(); assertEquals(outer.ids().size(), inForce(c)); }
-        c.kill("1"); c.powercut("2"); c.wipe("3");
+        c.waitHealthy();
+        c.wipe("3"); c.checkExpectingDown("3");
+        assertFalse(c.checkReport().ok() || c.checkReportExpectingDown("2").ok());
+        c.kill("1"); c.powercut("2");
         assertTrue(assertThrows(AssertionError.class, c::check).getMessage().contains("orders-0 could not be judged"));
         assertEquals(3, inForce(c));
         var odd = assertThrows(TercetException.class, () -> c.post("heal", Map.of("\\"\\u00e9\\t", 1)));
@@ -177,7 +198,12 @@ class UserTest {
     }
 
     @Test void fails(Cluster c) {
-        try (var stall = c.stall("3")) { c.kill("leader:nowhere-" + (stall.broker() - 3)); }
+        try (var stall = c.stall("3")) {
+            c.run("load", "orders"); c.run("load", "orders", "--group=billing"); c.stop("1");
+            var waited = assertThrows(TercetException.class, c.withWaitTimeout(Duration.ofMillis(50))::waitHealthy);
+            assertTrue(waited.getMessage().contains("Not shown"), waited.getMessage());
+            c.kill("leader:nowhere-" + (stall.broker() - 3));
+        }
     }
 }
 
@@ -308,7 +334,10 @@ fn every_fault() {
     let outer = c.stall(3);
     drop(c.stall(3));
     scoped(outer);
-    c.kill(1).detach(); c.powercut(2).detach(); c.wipe(3).detach();
+    c.wait_healthy();
+    c.wipe(3).detach(); c.check_expecting_down([3]);
+    assert!(!c.check_report().ok && !c.check_report_expecting_down(["broker-2"]).ok);
+    c.kill(1).detach(); c.powercut(2).detach();
     let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| c.check())).unwrap_err();
     assert!(said.downcast_ref::<String>().unwrap().contains("orders-0 could not be judged"));
     assert_eq!(in_force(), 3);
@@ -318,6 +347,9 @@ fn every_fault() {
 fn fails() {
     let c = Cluster::start();
     let _stall = c.stall(3);
+    c.run(&["load", "orders"]); c.run(&["load", "orders", "--group=billing"]); c.stop(1).detach();
+    let waited = c.post("wait/healthy", tercet_testkit::json!({"timeout_ms": 50})).unwrap_err();
+    assert!(waited.message.contains("Not shown"), "{waited}");
     c.kill("leader:nowhere-0").detach();
 }
 """
@@ -355,6 +387,11 @@ class Project:
         assert (kept / "broker-1").is_dir()
         assert run(TERCET, "--dir", kept, "wait", "healthy", check=False).returncode, "it is still running"
         shutil.rmtree(kept)
+
+    def assert_internal_events_are_folded(self, output):
+        report = re.search(r"(?s)Tercet's recent events:(.*?)Tercet's data is kept", output)[1]
+        assert "orders-0" in report and "of __consumer_offsets" in report, report
+        assert not re.search(r"__consumer_offsets-\d", report), report
 
     def assert_says_how_to_install(self, *command, cwd="."):
         missing = self.dir / "missing"
@@ -398,6 +435,7 @@ def test_python_scopes_faults_and_explains_a_failure(python):
     output = python.run(*PYTEST, "test_user.py", fails=True)
     assert "1 failed, 5 passed, 1 xfailed" in output, output
     python.assert_only_the_failed_test_left_data(output)
+    python.assert_internal_events_are_folded(output)
 
 
 @pytest.mark.parametrize("older", [[], ["pytest==7.2.2", "pluggy==1.0.0"]], ids=["current", "7.2"])
@@ -449,6 +487,7 @@ def test_go():
     assert "--- PASS: TestEveryFault" in output, output
     assert re.search(r"user_test.go:\d+: .*nowhere", output), output
     go.assert_only_the_failed_test_left_data(output)
+    go.assert_internal_events_are_folded(output)
     go.assert_says_how_to_install("go", "test", cwd="user")
 
 
@@ -469,6 +508,7 @@ def test_java(java):
     output = java.run(*MAVEN, "test", cwd="example", fails=True)
     assert "Tests run: 7, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
     java.assert_only_the_failed_test_left_data(output)
+    java.assert_internal_events_are_folded(output)
 
     main = "class Main { public static void main(String[] args) { tercet.testkit.Cluster.start(); } }"
     (java.dir / "Main.java").write_text(main)
@@ -510,4 +550,5 @@ def test_rust():
     output = rust.run("cargo", "test", "--offline", "--lib", cwd="user", fails=True)
     assert "test every_fault ... ok" in output and "panicked at src/lib.rs" in output, output
     rust.assert_only_the_failed_test_left_data(output)
+    rust.assert_internal_events_are_folded(output)
     rust.assert_says_how_to_install("cargo", "test", "--offline", "--lib", cwd="user")

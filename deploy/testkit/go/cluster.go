@@ -93,16 +93,15 @@ func Start(t testing.TB, flags ...string) *Cluster {
 }
 
 func (c *Cluster) postMortem() string {
-	var page struct{ Events []event }
+	var summary struct{ Text string }
 	err := c.Post("keep", nil, nil)
 	if err == nil {
-		err = c.Get("events", url.Values{"tail": {"40"}}, &page)
+		err = c.Get("events/summary", nil, &summary)
 	}
 	if err != nil {
 		return fmt.Sprint("Tercet has no events to show: ", err)
 	}
-	lines := append([]string{"Tercet's recent events:"}, texts(page.Events)...)
-	return strings.Join(append(lines, "Tercet's data is kept in "+c.Dir), "\n")
+	return "Tercet's recent events:\n" + summary.Text + "Tercet's data is kept in " + c.Dir
 }
 
 // Error is a refusal by the control API.
@@ -187,6 +186,7 @@ func refusal(response *http.Response) error {
 			Error
 			LastState    []string `json:"last_state"`
 			RecentEvents []event  `json:"recent_events"`
+			Folded       string
 		}
 	}
 	if err := json.NewDecoder(response.Body).Decode(&failure); err != nil {
@@ -194,6 +194,9 @@ func refusal(response *http.Response) error {
 	}
 	found := failure.Error
 	lines := append(append([]string{found.Message}, found.LastState...), texts(found.RecentEvents)...)
+	if found.Folded != "" {
+		lines = append(lines, found.Folded)
+	}
 	found.Message = strings.Join(lines, "\n  ")
 	return &found.Error
 }

@@ -70,9 +70,9 @@ func (c *Cluster) WaitLag(group string, lag int64) {
 
 // CheckReport is what `tercet check` found.
 type CheckReport struct {
-	// OK is false if an acknowledged record was lost or replicas differ.
+	// OK is false if a record was lost, replicas differ, or something could not be judged that was not expected.
 	OK bool `json:"ok"`
-	// Complete is false if something could not be judged.
+	// Complete is false if anything could not be judged, expected or not.
 	Complete     bool   `json:"complete"`
 	Acknowledged int64  `json:"acknowledged"`
 	LostRecords  int64  `json:"lost_records"`
@@ -82,14 +82,27 @@ type CheckReport struct {
 // Check ends the test if an acknowledged record was lost, replicas differ or not all could be judged.
 func (c *Cluster) Check() {
 	c.t.Helper()
-	if report := c.CheckReport(); !report.OK || !report.Complete {
+	c.CheckExpectingDown()
+}
+
+// CheckExpectingDown is as Check, but the replicas on these brokers need not be judged.
+func (c *Cluster) CheckExpectingDown(targets ...string) {
+	c.t.Helper()
+	if report := c.CheckReportExpectingDown(targets...); !report.OK {
 		c.t.Fatal(report.Text)
 	}
 }
 
 // CheckReport returns what Check finds, for a test that expects a loss.
-func (c *Cluster) CheckReport() (report CheckReport) {
+func (c *Cluster) CheckReport() CheckReport {
 	c.t.Helper()
-	c.must(c.Post("check", nil, &report))
+	return c.CheckReportExpectingDown()
+}
+
+// CheckReportExpectingDown returns what CheckExpectingDown finds.
+func (c *Cluster) CheckReportExpectingDown(targets ...string) (report CheckReport) {
+	c.t.Helper()
+	// A nil slice would be sent as null.
+	c.must(c.Post("check", Params{"expect_down": append([]string{}, targets...)}, &report))
 	return report
 }

@@ -8,7 +8,7 @@ use std::{env, thread};
 
 use serde_json::{Value, json};
 
-use crate::error::{items, must, text};
+use crate::error::{must, text};
 use crate::{BrokerId, Error};
 
 /// How long an answer may take, on top of the wait that was asked for.
@@ -164,9 +164,9 @@ impl Cluster {
     /// Keeps the data, and returns the recent events and where the data is. A test that fails by returning an
     /// error, which `drop` cannot see, can print this.
     pub fn post_mortem(&self) -> String {
-        match self.post("keep", json!({})).and_then(|_| self.get("events?tail=40")) {
-            Ok(page) => {
-                let events: String = items(&page["events"]).map(|event| text(&event["text"]) + "\n").collect();
+        match self.post("keep", json!({})).and_then(|_| self.get("events/summary")) {
+            Ok(summary) => {
+                let events = text(&summary["text"]);
                 format!("Tercet's recent events:\n{events}Tercet's data is kept in {}", self.dir().display())
             }
             Err(error) => format!("Tercet has no events to show: {error}"),

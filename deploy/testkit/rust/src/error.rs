@@ -22,6 +22,7 @@ impl Error {
     pub(crate) fn refusal(error: &Value) -> Self {
         let events = items(&error["recent_events"]).map(|event| &event["text"]);
         let lines = iter::once(&error["message"]).chain(items(&error["last_state"])).chain(events);
+        let lines = lines.chain(error.get("folded"));
         Self {
             kind: text(&error["kind"]),
             message: lines.map(text).collect::<Vec<_>>().join("\n  "),

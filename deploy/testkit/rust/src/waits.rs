@@ -1,3 +1,5 @@
+use std::fmt::Display;
+
 use serde_json::{Value, json};
 
 use crate::error::{must, text};
@@ -7,9 +9,9 @@ use crate::{BrokerId, Cluster};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CheckReport {
-    /// False if an acknowledged record was lost or replicas differ.
+    /// False if a record was lost, replicas differ, or something could not be judged that was not expected.
     pub ok: bool,
-    /// False if something could not be judged.
+    /// False if anything could not be judged, expected or not.
     pub complete: bool,
     /// How many records were acknowledged.
     pub acknowledged: u64,
@@ -95,14 +97,27 @@ impl Cluster {
     /// Panics if an acknowledged record was lost, replicas differ or not all could be judged.
     #[track_caller]
     pub fn check(&self) {
-        let report = self.check_report();
-        assert!(report.ok && report.complete, "{}", report.text);
+        self.check_expecting_down::<BrokerId>([]);
+    }
+
+    /// As [`Self::check`], but the replicas on these brokers need not be judged.
+    #[track_caller]
+    pub fn check_expecting_down<T: Display>(&self, targets: impl IntoIterator<Item = T>) {
+        let report = self.check_report_expecting_down(targets);
+        assert!(report.ok, "{}", report.text);
     }
 
     /// What [`Self::check`] finds, for a test that expects a loss.
     #[track_caller]
     pub fn check_report(&self) -> CheckReport {
-        let report = must(self.post("check", json!({})));
+        self.check_report_expecting_down::<BrokerId>([])
+    }
+
+    /// What [`Self::check_expecting_down`] finds.
+    #[track_caller]
+    pub fn check_report_expecting_down<T: Display>(&self, targets: impl IntoIterator<Item = T>) -> CheckReport {
+        let targets: Vec<String> = targets.into_iter().map(|target| target.to_string()).collect();
+        let report = must(self.post("check", json!({"expect_down": targets})));
         CheckReport {
             ok: report["ok"] == true,
             complete: report["complete"] == true,

@@ -44,6 +44,8 @@ def find_binary() -> str:
 
 def refusal(error: Json) -> TercetError:
     lines = [error["message"], *error.get("last_state", []), *(it["text"] for it in error.get("recent_events", []))]
+    if folded := error.get("folded"):
+        lines.append(folded)
     return TercetError("\n  ".join(lines), error["kind"], error.get("choices", []))
 
 

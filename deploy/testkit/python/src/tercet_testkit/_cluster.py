@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -18,8 +18,6 @@ Target = str | int
 `coordinator:GROUP`."""
 
 Settings = Mapping[str, str | int | float | bool]
-
-RECENT_EVENTS = 40
 
 
 def _ms(seconds: float | None) -> int | None:
@@ -69,7 +67,9 @@ class CheckReport:
     """What `tercet check` found. `lost` and `diverged` are as the control API gives them."""
 
     ok: bool
+    """False if a record was lost, replicas differ, or something could not be judged that was not expected."""
     complete: bool
+    """False if anything could not be judged, expected or not."""
     acknowledged: int
     lost_records: int
     lost: list[Json]
@@ -169,10 +169,10 @@ class Cluster:
         """Keeps the data, and returns the recent events and where the data is."""
         try:
             self.post("keep")
-            events = [it["text"] for it in self.get("events", tail=RECENT_EVENTS)["events"]]
+            events = self.get("events/summary")["text"]
         except TercetError as error:
             return f"Tercet has no events to show: {error}"
-        return "\n".join(["Tercet's recent events:", *events, f"Tercet's data is kept in {self.dir}"])
+        return f"Tercet's recent events:\n{events}Tercet's data is kept in {self.dir}"
 
     def get(self, route: str, /, **query: Any) -> Json:
         """Any GET of the control API, such as `get("replicas", topic="orders")`."""
@@ -377,14 +377,18 @@ class Cluster:
         answer = self.post(f"wait/{what}", partition=partition, timeout_ms=_ms(timeout), **body)
         return Partition(*(answer[field.name] for field in fields(Partition)))
 
-    def check(self) -> None:
-        """Raises `AssertionError` if an acknowledged record was lost, replicas differ or not all could be judged."""
+    def check(self, *, expect_down: Target | Iterable[Target] = ()) -> None:
+        """Raises `AssertionError` if an acknowledged record was lost, replicas differ or not all could be judged.
+
+        The replicas on the brokers in `expect_down` need not be judged.
+        """
         __tracebackhide__ = True
-        report = self.check_report()
-        if not (report.ok and report.complete):
+        report = self.check_report(expect_down=expect_down)
+        if not report.ok:
             raise AssertionError(report.text)
 
-    def check_report(self) -> CheckReport:
+    def check_report(self, *, expect_down: Target | Iterable[Target] = ()) -> CheckReport:
         """What `check` finds, for a test that expects a loss."""
-        answer = self.post("check")
+        targets = [expect_down] if isinstance(expect_down, str | int) else expect_down
+        answer = self.post("check", expect_down=[str(target) for target in targets])
         return CheckReport(*(answer[field.name] for field in fields(CheckReport)))

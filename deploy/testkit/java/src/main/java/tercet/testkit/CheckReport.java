@@ -10,12 +10,12 @@ public final class CheckReport {
         this.answer = answer;
     }
 
-    /** False if an acknowledged record was lost or replicas differ. */
+    /** False if a record was lost, replicas differ, or something could not be judged that was not expected. */
     public boolean ok() {
         return (Boolean) answer.get("ok");
     }
 
-    /** False if something could not be judged. */
+    /** False if anything could not be judged, expected or not. */
     public boolean complete() {
         return (Boolean) answer.get("complete");
     }

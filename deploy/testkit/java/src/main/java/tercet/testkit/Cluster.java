@@ -58,8 +58,8 @@ public final class Cluster implements AutoCloseable {
     public String postMortem() {
         try {
             post("keep", Map.of());
-            var events = String.join("\n", Json.column(get("events?tail=40").get("events"), "text", String.class));
-            return "Tercet's recent events:\n" + events + "\nTercet's data is kept in " + dir();
+            var events = get("events/summary").get("text");
+            return "Tercet's recent events:\n" + events + "Tercet's data is kept in " + dir();
         } catch (TercetException failure) {
             return "Tercet has no events to show: " + failure.getMessage();
         }
@@ -248,14 +248,24 @@ public final class Cluster implements AutoCloseable {
 
     /** Throws {@link AssertionError} if an acknowledged record was lost, replicas differ or not all could be judged. */
     public void check() {
-        var report = checkReport();
-        if (!report.ok() || !report.complete()) {
+        checkExpectingDown();
+    }
+
+    /** As {@link #check}, but the replicas on these brokers need not be judged. */
+    public void checkExpectingDown(String... targets) {
+        var report = checkReportExpectingDown(targets);
+        if (!report.ok()) {
             throw new AssertionError(report.text());
         }
     }
 
     /** What {@link #check} finds, for a test that expects a loss. */
     public CheckReport checkReport() {
-        return new CheckReport(post("check", Map.of()));
+        return checkReportExpectingDown();
+    }
+
+    /** What {@link #checkExpectingDown} finds. */
+    public CheckReport checkReportExpectingDown(String... targets) {
+        return new CheckReport(post("check", Map.of("expect_down", List.of(targets))));
     }
 }

@@ -19,6 +19,9 @@ public final class TercetException extends RuntimeException {
         lines.add((String) error.get("message"));
         Json.list(error.get("last_state")).forEach(line -> lines.add((String) line));
         lines.addAll(Json.column(error.get("recent_events"), "text", String.class));
+        if (error.get("folded") instanceof String folded) {
+            lines.add(folded);
+        }
         return new TercetException((String) error.get("kind"), String.join("\n  ", lines), null);
     }
 
