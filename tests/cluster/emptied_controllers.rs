@@ -106,6 +106,40 @@ fn when_too_many_are_emptied_the_cluster_says_so_and_brokers_keep_their_logs() {
 }
 
 #[test]
+fn no_created_topic_is_lost_under_random_faults_while_one_controller_at_a_time_is_empty() {
+    for seed in 0..12 {
+        simulate(seed, async |cluster| {
+            let random = |bound| cluster.host().random_below(bound);
+            let (mut created, mut wiped) = (Vec::new(), None);
+            for step in 0..30 {
+                let status = cluster.run("status --json").await.json();
+                wiped = wiped.filter(|&id: &u64| status["controllers"][id as usize - 1]["state"] != "running");
+                let id = random(3) + 1;
+                let (one, other) = (format!("controller-{id}"), format!("controller-{}", (id + random(2)) % 3 + 1));
+                let fault = match random(6) {
+                    0 | 1 if wiped.is_none() => format!("wipe controller-{}", wiped.insert(id)),
+                    0 | 1 => format!("powercut {one} --torn"),
+                    2 => format!("kill {one}"),
+                    3 => format!("cut {one} {other} --one-way"),
+                    4 => format!("slow {one} {other} --jitter 300ms"),
+                    _ => format!("isolate {one}"),
+                };
+                cluster.run(&format!("{fault} --for {}ms", random(4000) + 1)).await.ok();
+                let create = format!("topics --create --topic t{step}");
+                let limit = Duration::from_millis(random(3000));
+                if cluster.host().timeout(limit, cluster.run(&create)).await.is_ok_and(|ran| ran.code == 0) {
+                    created.push(format!("t{step}"));
+                }
+            }
+            run_all(cluster, "heal; wait healthy").await;
+            let listed = cluster.run("topics --list").await.ok();
+            assert!(!created.is_empty(), "seed {seed}");
+            assert!(created.iter().all(|topic| listed.lines().any(|line| line == topic)), "seed {seed}");
+        });
+    }
+}
+
+#[test]
 fn up_refills_one_removed_directory_and_refuses_two_until_they_are_copied() {
     let sandbox = Sandbox::new();
     let dir = |id: u8| sandbox.dir.join(format!("controller-{id}"));

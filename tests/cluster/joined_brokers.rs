@@ -52,11 +52,16 @@ fn a_broker_that_joins_a_cluster_of_up_is_supervised() {
     let (hosts, supervised) = (Sandbox::new(), Sandbox::new());
     supervised.run("up --detach --port 0 --controllers 1").ok();
     let file: Value = serde_json::from_slice(&fs::read(supervised.dir.join("cluster.json")).unwrap()).unwrap();
-    let quorum = format!("--controllers 1@127.0.0.1:{}", file["controllers"]["1"]["rpc_port"]);
+    let quorum = format!("--controllers 1@localhost:{}", file["controllers"]["1"]["rpc_port"]);
     let broker = is_supervised_like_the_others(&hosts, &supervised, &quorum);
 
-    // `down` leaves it running, and `up` does not wait for it.
+    // `down` leaves it running, a copy of the cluster does not take it for its own, and `up` does not wait for it.
     supervised.run("down").ok();
+    let copy = Sandbox::new();
+    copy.bash(&format!("cp -a '{}' cluster", supervised.dir.display())).ok();
+    copy.run("up --detach --port 0").ok();
+    assert!(fourth(&copy)["exit_reason"].as_str().unwrap().contains("has other controllers"));
+    copy.run("down").ok();
     drop(broker);
     supervised.run("up --detach --port 0").ok();
     assert_eq!(fourth(&supervised)["state"], "down");

@@ -53,7 +53,11 @@ impl Cluster {
 
     async fn status_of(&self, node: NodeId) -> Result<Status, String> {
         let status = self.ask(node, &StatusRequest::default()).await.map_err(|error| error.to_string())?;
-        if status.node == node { Ok(status) } else { Err(format!("that is {}", status.node)) }
+        match node {
+            _ if status.node != node => Err(format!("that is {}", status.node)),
+            NodeId::Broker(id) if self.has_joined(id) => self.confirm_broker(id).await.map(|()| status),
+            _ => Ok(status),
+        }
     }
 
     /// `known` is the process that last answered.

@@ -9,6 +9,7 @@ use tercet_proto::rpc;
 
 use super::Cluster;
 use super::event_filter::EventFilter;
+use super::lifecycle::Life;
 use crate::backoff::Backoff;
 use crate::control::{Error, EventPage, EventSummary, EventsQuery, NumberedEvent, SummaryQuery};
 
@@ -23,6 +24,7 @@ impl Cluster {
         let mut request = EventsRequest { max_wait_ms: LONG_POLL.as_millis() as u64, ..Default::default() };
         let mut backoff = Backoff::new();
         loop {
+            self.0.state.wait_for(|state| matches!(state.nodes.get(&node), Some(Life::Up(_)))).await;
             // A broker that someone else starts may return on another port.
             let address = self.layout().rpc_address(node).clone();
             let Ok(page) = rpc::call(self.host(), &address, &request, 2 * LONG_POLL).await else {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use tercet_host::Host;
-use tercet_ids::BrokerId;
+use tercet_host::{Address, Host};
+use tercet_ids::{BrokerId, ControllerId};
 use tercet_proto::events::{Event, EventKind};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
 use tercet_proto::metadata::{Image, Registration};
@@ -49,6 +49,22 @@ impl Cluster {
         let (id, disk) = (config.id, self.0.processes.foreign_disk(&config));
         self.0.state.update(|state| state.foreign_disks.insert(id, disk));
         Arc::make_mut(&mut self.0.layout.lock()).brokers.insert(id, config).is_none()
+    }
+
+    /// Makes sure that the broker that answers uses this cluster's controllers. The metadata of a copied cluster
+    /// directory names the original's broker, which has the same ids.
+    pub(super) async fn confirm_broker(&self, id: BrokerId) -> Result<(), String> {
+        let introduced = self.ask(NodeId::Broker(id), &Introduce {}).await.map_err(|error| error.to_string())?;
+        let layout = self.layout();
+        // A host may go by several names, so only the ports are compared.
+        let is_ours = |(&controller, address): (&ControllerId, &Address)| {
+            let node = NodeId::Controller(controller);
+            layout.has(node) && layout.rpc_address(node).port == address.port
+        };
+        match introduced {
+            NodeConfig::Broker(config) if config.controllers.iter().any(is_ours) => Ok(()),
+            _ => Err("that broker has other controllers".to_owned()),
+        }
     }
 
     /// A node knows the other end of a faulty link by its address, so each has to be told of a new address.

@@ -55,6 +55,15 @@ impl Layout {
         }
     }
 
+    /// Where `caller` calls `node`. A broker that was started by hand may have its own names for the controllers.
+    pub(super) fn address_known_to(&self, caller: NodeId, node: NodeId) -> &Address {
+        let own_name = match (caller, node) {
+            (NodeId::Broker(broker), NodeId::Controller(id)) => self.brokers[&broker].controllers.get(&id),
+            _ => None,
+        };
+        own_name.unwrap_or_else(|| self.rpc_address(node))
+    }
+
     /// Where a node of this layout answers calls.
     pub(super) fn rpc_address(&self, node: NodeId) -> &Address {
         match node {

@@ -33,7 +33,7 @@ pub(super) fn for_broker(table: &FaultTable, tally: &Tally, broker: BrokerId) ->
 /// What the wrappers of a node's network and disk have to apply.
 pub(super) fn for_seam(table: &FaultTable, layout: &Layout, node: NodeId) -> Table {
     let others = layout.nodes().filter(|&other| other != node);
-    let peers = others.map(|other| (Side::Node(other), Peer::Node(layout.rpc_address(other).clone())));
+    let peers = others.map(|other| (Side::Node(other), Peer::Node(layout.address_known_to(node, other).clone())));
     let mut links = Vec::new();
     for (side, peer) in peers.chain([(Side::Clients, Peer::Clients)]) {
         for (way, from, to) in [(Way::Out, Side::Node(node), side), (Way::In, side, Side::Node(node))] {
