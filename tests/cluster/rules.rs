@@ -55,7 +55,7 @@ fn a_retry_that_a_new_leader_knows_for_a_duplicate_is_not_taken_for_lost() {
         };
         tokio::join!(biased; cluster.run("load orders --count 1"), fail_over).0.ok();
         assert_eq!(read_all(&cluster.client(), "orders-0").await.len(), 1);
-        cluster.run("check").await.ok();
+        cluster.run("check --expect-down 1").await.ok();
     });
 }
 

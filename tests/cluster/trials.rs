@@ -84,7 +84,9 @@ fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
         ("duration = '40s'", &steps),
     ] {
         let sandbox = Sandbox::new();
-        let file = format!("title = 'Sound'\n[trial]\n{trial}\n[[step]]\ntitle = 'One'\nat = '20s'\nrun = {steps}\n");
+        let file = format!(
+            "version = 1\ntitle = 'Sound'\n[trial]\n{trial}\n[[step]]\ntitle = 'One'\nat = '20s'\nrun = {steps}\n"
+        );
         fs::write(sandbox.root().join("sound.toml"), file).unwrap();
         assert!(sandbox.run("run sound.toml").ok().contains("Seed 1 passed"));
     }
