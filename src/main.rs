@@ -6,14 +6,13 @@ mod tools;
 
 use std::path::PathBuf;
 
+use arguments::{Arguments, Command};
 use tercet_admin::Console;
 use tercet_host::Host;
 use tercet_host::live::{self as live_host, Ports};
 use tercet_sim::commands::{self, Context, Failure, Look};
 use tercet_sim::live::{self, ClusterDir};
 use tercet_sim::scenario;
-
-use arguments::{Arguments, Command};
 
 fn main() -> std::io::Result<()> {
     let Arguments { dir, command } = Arguments::of_this_process();

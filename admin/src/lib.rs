@@ -25,5 +25,5 @@ pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
 pub use group::{GroupConfig, GroupConsumer};
 pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record};
-pub use tercet_log::batch::Codec;
+pub use tercet_records::Codec;
 pub use tools::{AddressMap, ToolContext};

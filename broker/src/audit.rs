@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use tercet_log::Log;
-use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
 use tercet_proto::audit::{DigestRequest, Histories, HistoriesRequest, History};
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
 
 use crate::broker::Broker;
 
@@ -23,6 +23,7 @@ pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Histo
             epochs: log.epoch_starts().to_vec(),
             // A pass that is under way has already swapped segments in.
             cleaned_to: if log.is_cleaning() { Some(log.high_watermark()) } else { log.first_dirty_offset() },
+            gaps: log.gaps().collect(),
         })
     });
     Histories { replicas: histories.collect(), journal_is_written: broker.journal.is_written() }

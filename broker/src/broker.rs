@@ -33,7 +33,6 @@ pub(crate) struct Broker {
     pub faults: Mutex<FaultTable>,
     /// Set after `faults` is replaced.
     pub faults_replaced: Watch<()>,
-    pub journal: Journal,
     /// The replicas that this broker hosts.
     pub replicas: Mutex<BTreeMap<TopicPartition, Arc<Partition>>>,
     pub fetchers: Fetchers,
@@ -53,6 +52,7 @@ pub(crate) struct Context {
     pub epoch: Watch<Option<BrokerEpoch>>,
     /// The metadata that the replicas have been brought in line with. Empty until they first have.
     pub metadata: Watch<Metadata>,
+    pub journal: Journal,
     pub proposals: Proposals,
     pub counters: Mutex<Counters>,
     pub leader_throttle: Throttle,
@@ -88,6 +88,7 @@ impl Broker {
             incarnation: Uuid::from_random(host.random_bytes()),
             epoch: Watch::new(None),
             metadata: Watch::new(Metadata::new(Arc::default(), &config)),
+            journal: Journal::new(host.disk().clone(), config.journal.clone()),
             proposals: Proposals::default(),
             counters: Mutex::default(),
             leader_throttle: Throttle::default(),
@@ -106,7 +107,6 @@ impl Broker {
             state: Watch::new(BrokerState::Starting),
             faults: Mutex::new(FaultTable::new(context.config.faults.clone())),
             faults_replaced: Watch::new(()),
-            journal: Journal::new(context.host.disk().clone(), context.config.journal.clone()),
             replicas: Mutex::default(),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),

@@ -7,13 +7,12 @@ use std::time::Duration;
 use tercet_host::sync::Watch;
 use tercet_ids::{BrokerEpoch, Uuid};
 use tercet_log::root::{self, MetaProperties};
-use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::Stop;
 use tercet_proto::metadata::Image;
 use tercet_proto::node::{BrokerState, NodeId, StatusRequest};
 use tercet_proto::pb::{BrokerHeartbeatRequest, Failure, Listener, RegisterBrokerRequest};
-use tercet_proto::rpc;
+use tercet_proto::{ErrorCode, rpc};
 use tercet_settings::Timing;
 
 use crate::broker::Broker;

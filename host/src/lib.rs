@@ -11,7 +11,6 @@
 //! - wait with [`sync::Watch`], since tokio's own `watch` wakes its waiters in random order.
 
 pub mod disk;
-mod extent;
 pub mod live;
 pub mod memory;
 pub mod net;
@@ -23,19 +22,17 @@ use std::future::Future;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use disk::Disk;
+pub use net::{Address, Extent, Network, Region};
 use parking_lot::Mutex;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-pub use tokio::task::JoinHandle;
-/// A point on the monotonic clock. Get one from [`Host::now`].
-pub use tokio::time::Instant;
-
-pub use disk::Disk;
-pub use extent::{Extent, Region};
-pub use net::{Address, Network};
 pub use rope::Rope;
 pub use tasks::Task;
 use tasks::TaskGroup;
+pub use tokio::task::JoinHandle;
+/// A point on the monotonic clock. Get one from [`Host::now`].
+pub use tokio::time::Instant;
 
 /// One process's view of the world. Clones share everything.
 #[derive(Clone)]

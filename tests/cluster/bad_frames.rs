@@ -8,7 +8,7 @@ use kafka_protocol::messages::ProduceRequest;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use kafka_protocol::protocol::StrBytes;
 use tercet_ids::BrokerId;
-use tercet_log::batch::{Builder, NewRecord};
+use tercet_records::{Builder, NewRecord};
 
 use crate::support::{LiveCluster, Outcome, PATIENCE, pids, read_all, simulate};
 

@@ -10,7 +10,7 @@ use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProdu
 use kafka_protocol::messages::{CreateTopicsRequest, DeleteRecordsRequest, FetchRequest, ProduceRequest, TopicName};
 use kafka_protocol::protocol::Request;
 use tercet_ids::BrokerId;
-use tercet_log::batch::{Builder, NewRecord};
+use tercet_records::{Builder, NewRecord};
 use tokio::io::AsyncWriteExt;
 
 use crate::support::{Outcome, VirtualCluster, read_all, texts, with_orders};

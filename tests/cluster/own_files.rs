@@ -186,3 +186,15 @@ fn a_new_directory_is_private_and_one_that_exists_keeps_its_mode() {
     eventually("the broker has its log root", || data.join("meta.properties").exists());
     assert_eq!([mode(&hosts.dir), mode(&data)], [0o700; 2]);
 }
+
+#[test]
+fn a_copy_that_is_named_like_a_deleted_replica_outlasts_a_start_and_a_wipe() {
+    let sandbox = Sandbox::new();
+    for line in [UP, "load orders", "down"] {
+        sandbox.run(line).ok();
+    }
+    let mine = back_up(&sandbox.dir, "orders-0.0123456789abcdef0123456789abcdef-delete");
+    sandbox.run(UP).ok();
+    sandbox.run("down --wipe").ok();
+    assert_eq!(files_under(&sandbox.dir), mine);
+}

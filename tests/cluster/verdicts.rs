@@ -3,8 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tercet_ids::Offset;
 
-use crate::support::{LiveCluster, Outcome, Ran, Sandbox, VirtualCluster, simulate, with_orders};
+use crate::support::{LiveCluster, LogFiles, Outcome, Ran, Sandbox, VirtualCluster, simulate, with_orders};
 
 async fn run(cluster: &VirtualCluster, lines: &str) {
     for line in lines.split("; ") {
@@ -122,4 +123,37 @@ fn a_damaged_replica_with_no_other_to_compare_does_not_pass() {
     log[100] ^= 1;
     fs::write(&path, log).unwrap();
     says(&failed(cluster.run("check --json")), "damaged");
+}
+
+#[test]
+fn a_segment_that_was_removed_by_hand_is_a_loss_and_one_that_retention_or_a_client_removed_is_not() {
+    for (base, brokers) in [(0, 1..=1), (10, 1..=1), (10, 1..=3)] {
+        with_orders(async |cluster| {
+            run(cluster, "load orders; roll orders; load orders; roll orders; load orders").await;
+            run(cluster, "stop 3; stop 2; stop 1").await;
+            brokers.for_each(|broker| LogFiles::of(cluster, broker).remove(&format!("orders-0/{base:020}.log")));
+            run(cluster, "start 1; wait leader orders-0; heal; wait healthy").await;
+            let checked = failed(cluster.run("check --json").await);
+            says(&checked, &format!("orders-0: offsets {base} to {}", base + 9));
+            says(&checked, "a segment file that is missing");
+            let events = cluster.run("events --type log_damaged").await.ok();
+            assert!(events.contains(&format!("no segment holds offsets {base} to {}", base + 9)), "{events}");
+        });
+    }
+    with_orders(async |cluster| {
+        run(cluster, "load orders; roll orders; load orders").await;
+        let before_15 = [("orders-0".parse().unwrap(), Offset(15))];
+        cluster.client().delete_records(before_15.into()).await.unwrap();
+        run(cluster, "wait log-start orders-0 15; wipe 1; heal; wait healthy; check").await;
+        run(cluster, "warp 8d; wait log-start orders-0 20; check").await;
+    });
+}
+
+#[test]
+fn a_lost_offset_commit_is_a_loss() {
+    simulate(1, async |cluster| {
+        run(cluster, "load t; roll t; load t --group g; check").await;
+        run(cluster, "powercut 1; powercut 2; powercut 3; heal; wait healthy").await;
+        says(&failed(cluster.run("check --json").await), "__consumer_offsets-3: offsets 0 to");
+    });
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition};
-use tercet_log::batch::{
+use tercet_records::{
     Append, Batch, Batches, Builder, Codec, DECOMPRESSED_BYTES_MAX, Header, NewRecord, RecordHeader, Rules, Unreadable,
     validate,
 };

@@ -8,9 +8,9 @@ use tercet_host::Host;
 use tercet_host::disk::Open;
 use tercet_host::memory::{EPOCH_MS, World, runtime};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition, Uuid};
-use tercet_log::batch::{Batches, Builder, Header, NewRecord};
 use tercet_log::root::{Checkpoint, CleanShutdown, MetaProperties};
 use tercet_log::{Checkpointed, Log, LogError, Step};
+use tercet_records::{Batches, Builder, Header, NewRecord};
 use tercet_settings::{CleanupPolicy, TopicSettings};
 
 use crate::batch::mend;
@@ -112,7 +112,7 @@ fn exercise(mut log: Log) -> Outcome {
             }
         }
     }
-    log.retain()?;
+    log.retain(&|_| ())?;
     log.explain(&settings());
     append(&mut log, RECORDS)?;
     log.truncate_to(log.log_start() + 2)?;

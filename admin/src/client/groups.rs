@@ -12,7 +12,7 @@ use tercet_ids::TopicPartition;
 
 use super::{Broker, Client, Coordinator, GroupOutcomes};
 use crate::Error;
-use crate::group::protocol;
+use crate::client::consumer_protocol;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GroupListing {
@@ -109,6 +109,6 @@ fn member(member: &DescribedGroupMember) -> MemberDescription {
         instance_id: member.group_instance_id.as_ref().map(ToString::to_string),
         client_id: member.client_id.to_string(),
         host: member.client_host.to_string(),
-        partitions: protocol::read_assignment(member.member_assignment.clone()),
+        partitions: consumer_protocol::read_assignment(member.member_assignment.clone()),
     }
 }

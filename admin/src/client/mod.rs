@@ -6,6 +6,7 @@
 mod cluster;
 mod configs;
 mod connection;
+pub(crate) mod consumer_protocol;
 mod coordinator;
 mod coordinators;
 mod group_offsets;
@@ -23,28 +24,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::stream::{FuturesUnordered, StreamExt};
-use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{MetadataRequest, TopicName};
-use kafka_protocol::protocol::Request;
-use parking_lot::Mutex;
-use tercet_host::{Address, Host};
-use tercet_ids::BrokerId;
-
 pub use cluster::{ClusterDescription, Endpoint, Quorum, QuorumReplica};
 pub use configs::{ConfigChange, ConfigEntry, ConfigResource, Synonym};
 pub(crate) use connection::Connection;
 pub(crate) use coordinator::Coordinator;
 pub use coordinators::GroupOutcomes;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 pub(crate) use group_offsets::Generation;
 pub use group_offsets::{Committed, GroupOffsets};
 pub use groups::{GroupDescription, GroupListing, MemberDescription};
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::{MetadataRequest, TopicName};
+use kafka_protocol::protocol::Request;
 pub(crate) use leaders::{Outcomes, by_topic};
 pub use log_dirs::{LogDir, ReplicaSize};
 pub use metadata::{Broker, Metadata, PartitionMetadata, TopicMetadata};
 pub use offsets::OffsetSpec;
+use parking_lot::Mutex;
 pub use partitions::Reassignment;
 pub use placement::Election;
+use tercet_host::{Address, Host};
+use tercet_ids::BrokerId;
 pub use topics::NewTopic;
 
 use crate::Error;

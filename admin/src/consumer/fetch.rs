@@ -7,7 +7,7 @@ use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::AbortedTransaction;
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicPartition};
-use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage, Header};
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage, Header};
 
 use super::{ConsumedRecord, ConsumerConfig};
 use crate::client::{Outcomes, by_topic, millis};
@@ -159,7 +159,7 @@ fn records_of(partition: &TopicPartition, batch: &Batch, from: Offset) -> Result
 
 #[cfg(test)]
 mod tests {
-    use tercet_log::batch::{Builder, NewRecord};
+    use tercet_records::{Builder, NewRecord};
 
     use super::*;
 

@@ -16,12 +16,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use fetch::{Fetched, Wanted};
 use futures_util::FutureExt;
 use kafka_protocol::ResponseError;
 use tercet_host::{Instant, Task};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-
-use fetch::{Fetched, Wanted};
 
 use crate::client::Outcomes;
 use crate::routes::Routes;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use tercet_host::{Host, Task};
 
 use super::GroupConfig;
-use super::protocol::Topics;
 use super::session::{Assignment, Joined, Session};
 use crate::client::Generation;
+use crate::client::consumer_protocol::Topics;
 use crate::{Client, Error, GroupOffsets};
 
 /// How long a commit in the background may hold up a rebalance, and a commit or a farewell the end.

@@ -4,19 +4,17 @@
 //! what is committed. Delivery is at least once, since a record counts as handled only from the next call on.
 
 mod member;
-pub(crate) mod protocol;
 mod session;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kafka_protocol::ResponseError;
-use tercet_host::{Host, Instant};
-use tercet_ids::TopicPartition;
-
 pub(crate) use member::Member;
 use member::{Change, PATIENCE};
 use session::Assignment;
+use tercet_host::{Host, Instant};
+use tercet_ids::TopicPartition;
 
 use crate::{Client, ConsumedRecord, Consumer, ConsumerConfig, Error, GroupOffsets, Jump, Start};
 

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tercet_ids::TopicPartition;
 
 use super::GroupConfig;
-use super::protocol::{self, Topics};
+use crate::client::consumer_protocol::{self, Topics};
 use crate::client::{Coordinator, Generation, millis};
 use crate::{Client, Committed, Error};
 
@@ -79,7 +79,7 @@ impl Session {
     async fn join_once(&self, topics: &Topics) -> Result<Joined, Error> {
         let offer = JoinGroupRequestProtocol::default()
             .with_name(ASSIGNOR.into())
-            .with_metadata(protocol::write_subscription(topics));
+            .with_metadata(consumer_protocol::write_subscription(topics));
         let request = JoinGroupRequest::default()
             .with_group_id(self.coordinator.group.clone())
             .with_session_timeout_ms(millis(self.config.session_timeout))
@@ -105,7 +105,7 @@ impl Session {
             .with_protocol_name(Some(ASSIGNOR.into()))
             .with_assignments(assignments);
         let asked = self.coordinator.ask_once(&request, i16::MAX, |response, _| {
-            Error::check(response.error_code, None).map(|()| protocol::read_assignment(response.assignment))
+            Error::check(response.error_code, None).map(|()| consumer_protocol::read_assignment(response.assignment))
         });
         let partitions = asked.await?;
 
@@ -123,13 +123,15 @@ impl Session {
         members.sort_by_cached_key(|member| {
             (member.group_instance_id.is_none(), member.group_instance_id.clone(), member.member_id.clone())
         });
-        let wanted = Vec::from_iter(members.iter().map(|member| protocol::read_subscription(member.metadata.clone())));
+        let wanted =
+            Vec::from_iter(members.iter().map(|member| consumer_protocol::read_subscription(member.metadata.clone())));
         let counts = self.count_partitions(wanted.iter().flatten().cloned().collect()).await?;
-        let assignments = members.into_iter().zip(protocol::assign_ranges(&wanted, &counts)).map(|(member, share)| {
-            SyncGroupRequestAssignment::default()
-                .with_member_id(member.member_id)
-                .with_assignment(protocol::write_assignment(&share))
-        });
+        let assignments =
+            members.into_iter().zip(consumer_protocol::assign_ranges(&wanted, &counts)).map(|(member, share)| {
+                SyncGroupRequestAssignment::default()
+                    .with_member_id(member.member_id)
+                    .with_assignment(consumer_protocol::write_assignment(&share))
+            });
         Ok((assignments.collect(), counts))
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tercet_log::batch::{Builder, NewRecord, RecordHeader};
+use tercet_records::{Builder, NewRecord, RecordHeader};
 
 use super::{ProducerConfig, Record};
 use crate::TopicMetadata;

@@ -11,17 +11,16 @@ mod pipeline;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use batching::{Group, Partitioner};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::InitProducerIdRequest;
-use tercet_host::Instant;
-use tercet_ids::{BrokerId, Offset, ProducerEpoch, ProducerId, TopicPartition};
-use tercet_log::batch::{Builder, Codec};
-
-use batching::{Group, Partitioner};
 use ledger::Ledger;
 use pipeline::{Outcomes, Pipeline, Sealed};
+use tercet_host::Instant;
+use tercet_ids::{BrokerId, Offset, ProducerEpoch, ProducerId, TopicPartition};
+use tercet_records::{Builder, Codec};
 
 use crate::client::GRACE;
 use crate::routes::Routes;

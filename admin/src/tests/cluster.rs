@@ -13,7 +13,7 @@ use tercet_host::memory::{self, World};
 use tercet_host::net::Stream;
 use tercet_host::{Address, Host, Instant};
 use tercet_ids::{LeaderEpoch, Offset};
-use tercet_log::batch::Batch;
+use tercet_records::Batch;
 use tercet_wire::{Framed, RequestHead};
 
 use crate::Client;

@@ -39,16 +39,9 @@ pub fn check_version(version: Option<i32>) -> Result<(), String> {
     }
 }
 
-/// A file in UTF-8, or in the UTF-16 that PowerShell writes, without its byte order mark.
 pub async fn text(path: &str, context: &ToolContext) -> Result<String, Failure> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
-    };
-    Ok(match &read(path, context).await?[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    })
+    let decoded = tercet_text::decode(&read(path, context).await?).whole();
+    decoded.map_err(|error| Failure::new(format!("{path}: line {}: {error}", error.line)))
 }
 
 /// `/dev/stdin` means the console's input, which in the built-in terminal is not the process's.

@@ -26,10 +26,9 @@ mod table;
 mod topic_filter;
 mod topics;
 
-use futures_util::future::BoxFuture;
-
 pub use context::{AddressMap, ToolContext};
 use failure::Failure;
+use futures_util::future::BoxFuture;
 use options::{Opt, Options};
 
 use crate::OutputError;

@@ -4,8 +4,8 @@
 //! finds where to truncate (KIP-101, KIP-279).
 
 use tercet_ids::{LeaderEpoch, Offset};
+use tercet_records::Header;
 
-use crate::batch::Header;
 use crate::files::LEADER_EPOCHS;
 use crate::text;
 

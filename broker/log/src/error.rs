@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 
 use tercet_ids::{Offset, ProducerEpoch, ProducerId, Uuid};
 
-use crate::batch;
-
 /// A file let us down. The replica should stop; opening it again repairs what can be repaired.
 #[derive(Debug, thiserror::Error)]
 pub enum LogError {
@@ -30,7 +28,7 @@ pub enum LogError {
 #[derive(Debug, thiserror::Error)]
 pub enum AppendError {
     #[error(transparent)]
-    Invalid(#[from] batch::Rejection),
+    Invalid(#[from] tercet_records::Rejection),
     /// RECORD_LIST_TOO_LARGE.
     #[error(
         "Message batch size is {bytes} bytes, which exceeds the maximum configured segment size of {segment_bytes}."

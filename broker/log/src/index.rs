@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 
 use bytes::{Buf, BufMut};
 use tercet_ids::Offset;
+use tercet_records::Header;
 
-use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::LazyFile;
 

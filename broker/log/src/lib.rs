@@ -1,12 +1,11 @@
 //! One replica's directory, in Kafka's file formats.
 //!
-//! A [`Log`] is a row of segments, each a `.log` of [`batch`]es with two sparse [`index`]es. It knows
+//! A [`Log`] is a row of segments, each a `.log` of batches with two sparse [`index`]es. It knows
 //! nothing of replicas or sockets: whoever holds it says where the high watermark stands and in which
 //! epoch a batch is written. Appends reach the page cache and no further. Syncing and unlinking are
 //! slow, so the log hands them out as [`Flush`] and [`Unlink`] values to be run elsewhere, and compaction
 //! as a [`Pass`].
 
-pub mod batch;
 mod cleaner;
 mod epochs;
 mod error;
@@ -28,5 +27,5 @@ pub use epochs::EpochEnd;
 pub use error::{AppendError, LogError, ReadError, ReplicateError};
 pub use explain::{Explanation, SegmentExplanation};
 pub use flush::{Flush, Flushed, Unlink};
-pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts, Stamped};
-pub use segment::Span;
+pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts};
+pub use segment::{Span, Stamped};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bytes::{Buf, BufMut};
 use tercet_ids::{Offset, ProducerEpoch, ProducerId};
+use tercet_records::Header;
 
-use crate::batch::Header;
 use crate::error::AppendError;
 
 /// A producer has at most this many requests in flight, so no older batch can be retried.

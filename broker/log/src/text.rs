@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-/// The lines that say something, without a byte order mark or the space around them.
+/// The lines that say something, without the space around them.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
-    text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty())
+    text.lines().map(str::trim).filter(|line| !line.is_empty())
 }
 
 /// A checkpoint: version 0, a count, and a line for each entry.
@@ -18,7 +18,7 @@ pub(crate) fn parse_checkpoint<T, const N: usize>(
     content: &[u8],
     parse_entry: impl Fn([&str; N]) -> Option<T>,
 ) -> Result<Vec<T>, String> {
-    let text = String::from_utf8_lossy(content);
+    let text = tercet_text::decode(content).text;
     let mut lines = lines(&text);
     match lines.next() {
         None => return Ok(Vec::new()),

@@ -1,5 +1,6 @@
 //! Numbers as people say them.
 
+use tercet_text::counted;
 const TIME_UNITS: [(u64, &str); 5] =
     [(365 * 86_400_000, "year"), (86_400_000, "day"), (3_600_000, "hour"), (60_000, "minute"), (1000, "second")];
 
@@ -8,9 +9,9 @@ pub(crate) fn duration(ms: i64) -> String {
     let ms = ms.unsigned_abs();
     let Some(place) = TIME_UNITS.iter().position(|&(unit, _)| ms >= unit) else { return format!("{ms} ms") };
     let (unit, name) = TIME_UNITS[place];
-    let large = count(ms / unit, name);
+    let large = counted(ms / unit, name);
     match TIME_UNITS.get(place + 1) {
-        Some(&(small, name)) if ms % unit >= small => format!("{large} {}", count(ms % unit / small, name)),
+        Some(&(small, name)) if ms % unit >= small => format!("{large} {}", counted(ms % unit / small, name)),
         None if ms < 10_000 && ms % unit >= 100 => format!("{}.{} seconds", ms / unit, ms % unit / 100),
         _ => large,
     }
@@ -19,15 +20,11 @@ pub(crate) fn duration(ms: i64) -> String {
 /// Exact below 10 KiB, where lessons count single batches.
 pub(crate) fn bytes(bytes: u64) -> String {
     if bytes < 10 << 10 {
-        return count(bytes, "byte");
+        return counted(bytes, "byte");
     }
     let power = (bytes.ilog2() / 10).min(4);
     let number = format!("{:.1}", bytes as f64 / (1_u64 << (10 * power)) as f64);
     format!("{} {}", number.trim_end_matches(".0"), ["KiB", "MiB", "GiB", "TiB"][power as usize - 1])
-}
-
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A setting as one would type it, and what that comes to: `retention.ms=60000 (1 minute)`.

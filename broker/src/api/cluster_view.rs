@@ -1,8 +1,7 @@
 //! What several responses say about brokers and topics.
 
-use kafka_protocol::ResponseError;
-use kafka_protocol::messages as wire;
 use kafka_protocol::protocol::StrBytes;
+use kafka_protocol::{ResponseError, messages as wire};
 use tercet_host::Host;
 use tercet_ids::BrokerId;
 use tercet_proto::metadata::{Image, Partition, Registration};

@@ -3,8 +3,8 @@
 use kafka_protocol::ResponseError;
 use tercet_ids::{LeaderEpoch, TopicPartition};
 use tercet_log::AppendError;
-use tercet_log::batch::Rejection;
 use tercet_proto::metadata::{Image, Registration};
+use tercet_records::Rejection;
 
 use crate::partition::PartitionError;
 

@@ -42,9 +42,8 @@ mod probes;
 mod produce;
 mod sasl;
 
-use kafka_protocol::messages;
-
 use handler::{Api, Call, Handler, Reply};
+use kafka_protocol::messages;
 pub(crate) use listener::{listen, serve};
 pub use rules::rule_targets;
 

@@ -13,9 +13,8 @@ use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 use tercet_log::AppendError;
-use tercet_log::batch::check_shape;
-use tercet_proto::audit::{Ack, Entry};
 use tercet_proto::metadata::{Image, is_internal_topic};
+use tercet_records::check_shape;
 
 use super::cluster_view::{topic_named, with_endpoint};
 use super::refusal::Refusal;
@@ -56,9 +55,10 @@ impl Handler for ProduceRequest {
         let (mut leaders, mut acknowledged) = (BTreeMap::new(), Vec::new());
         for (mut topic, writes) in topics {
             for (index, name, written) in writes {
-                let ack = written.as_ref().ok().and_then(|(partition, receipt)| {
-                    journal_entry(partition, receipt, self.acks, call.broker.host.wall_ms())
-                });
+                let ack = written
+                    .as_ref()
+                    .ok()
+                    .and_then(|(partition, receipt)| partition.acknowledgement(receipt, self.acks));
                 let mut result = settle(written, self.acks, deadline).await.with_index(index);
                 acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard()));
                 if self.acks == 0 && result.error_code != 0 {
@@ -98,25 +98,7 @@ fn write(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, 
     }
     let partition = call.broker.partition(name).map_err(|error| failed(error.into()))?;
     let receipt = partition.append(records, acks == -1).map_err(|error| refused(&partition, &error))?;
-    // Even if nobody is told of this batch, it may take the place of some that were acknowledged.
-    if let Some((epoch, start)) = receipt.leader_epoch.zip(receipt.begins_epoch) {
-        call.broker.journal.note(image, &[Entry::Epoch((partition.topic_id, name.partition), epoch, start)]);
-    }
     Ok((partition, receipt))
-}
-
-fn journal_entry(partition: &Partition, receipt: &Receipt, acks: i16, now_ms: i64) -> Option<Entry> {
-    let (start, end) = (receipt.base_offset, receipt.last_offset.next());
-    Some(Entry::Ack(Ack {
-        partition: (partition.topic_id, partition.name.partition),
-        leader_epoch: receipt.leader_epoch?,
-        acks: acks as i8,
-        start,
-        end,
-        records: end - start,
-        first_ms: now_ms,
-        last_ms: now_ms,
-    }))
 }
 
 async fn settle(written: Written, acks: i16, deadline: Instant) -> PartitionProduceResponse {

@@ -146,6 +146,7 @@ async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Outcome>,
         Some(Err(error)) => return failed(error),
         Some(Ok(None)) | None => return Ok(None),
     };
+    partition.note_removal(partition.read_log(|log| log.segments().last().map_or(log.log_end(), |it| it.base_offset)));
     let mut so_far = None;
     loop {
         let began = host.now();

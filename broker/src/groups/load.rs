@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use tercet_ids::Offset;
-use tercet_log::batch::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
 use tercet_proto::events::EventKind;
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
 
 use super::manager::GroupMetadataManager;
 use super::records::Record;

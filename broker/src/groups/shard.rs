@@ -8,8 +8,8 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tercet_host::Instant;
 use tercet_host::sync::Watch;
 use tercet_ids::{Offset, TopicPartition};
-use tercet_log::batch::{Builder, NewRecord};
 use tercet_proto::events::EventKind;
+use tercet_records::{Builder, NewRecord};
 use tokio::sync::Notify;
 
 use super::group::{Caller, Group, Listing, News, Now, Store};
@@ -275,7 +275,9 @@ impl Shard {
     async fn committed(&self, written: Written) -> Result<(), ResponseError> {
         let Some(receipt) = written? else { return Ok(()) };
         let deadline = self.context.host.now() + self.context.settings().offsets_commit_timeout;
-        self.partition.committed(&receipt, deadline).await.map_err(coordinator_error)
+        self.partition.committed(&receipt, deadline).await.map_err(coordinator_error)?;
+        self.partition.acknowledgement(&receipt, -1).into_iter().for_each(|ack| self.partition.note(ack));
+        Ok(())
     }
 
     /// Deletes the offsets of topics that are gone, and those that have expired. With `and_groups`,

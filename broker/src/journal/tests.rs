@@ -94,12 +94,12 @@ fn a_restart_keeps_all_but_deleted_topics_and_counts_a_retry_once() {
 }
 
 #[test]
-fn a_changed_byte_makes_it_incomplete_for_good_and_an_unfinished_entry_does_not() {
+fn a_changed_byte_or_a_cut_makes_it_incomplete_for_good() {
     on_bench(|mut bench| {
         (0..20).for_each(|offset| bench.note(offset, -1));
         let whole = bench.disk.read(&bench.only_file(), u64::MAX).unwrap();
         bench.put("acks.0", &whole[..whole.len() - 5]);
-        assert_eq!((bench.records(), bench.read().incomplete), (19, false));
+        assert_eq!((bench.records(), bench.read().incomplete), (19, true));
         for at in (0..12).chain(14..300) {
             let mut damaged = whole.to_vec();
             damaged[at] ^= 0x40;

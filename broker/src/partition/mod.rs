@@ -9,6 +9,7 @@ mod delete;
 mod follow;
 mod lead;
 mod leader;
+mod notes;
 mod notices;
 mod produce;
 mod read;
@@ -19,13 +20,6 @@ mod why;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
-use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
-use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
-use tercet_proto::metadata;
-use tercet_proto::node::{ReplicaView, SegmentView};
-use tercet_settings::TopicSettings;
-
 use bell::Bells;
 pub(crate) use bell::{Bell, Ring};
 pub(crate) use damage::Unread;
@@ -33,8 +27,14 @@ pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
 pub(crate) use notices::announce_notices;
+use parking_lot::Mutex;
 pub(crate) use produce::Receipt;
 pub(crate) use read::{Fetched, FollowerId, ListedOffset, OffsetSpec, Position, ReadLimit};
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
+use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
+use tercet_proto::metadata;
+use tercet_proto::node::{ReplicaView, SegmentView};
+use tercet_settings::TopicSettings;
 
 use crate::broker::Context;
 

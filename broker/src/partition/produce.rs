@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tercet_host::Instant;
 use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::AppendError;
-use tercet_proto::audit::EpochStart;
+use tercet_proto::audit::{Entry, EpochStart};
 
 use super::{Bell, Partition, PartitionError};
 
@@ -19,8 +19,6 @@ pub(crate) struct Receipt {
     pub log_start: Offset,
     /// The epoch in which it was first written. `None` for a retry of a batch that retention has taken.
     pub leader_epoch: Option<LeaderEpoch>,
-    /// Set if the log holds no earlier record of that epoch.
-    pub begins_epoch: Option<EpochStart>,
     leader_since: LeaderEpoch,
     _fresh: Option<Arc<Fresh>>,
 }
@@ -57,14 +55,16 @@ impl Partition {
         state.on_append.ring();
         let leader_epoch = state.log.epoch_at(appended.base_offset);
         let follows = state.log.epoch_at(appended.base_offset - 1);
-        let begins_epoch = fresh.is_some() && follows != leader_epoch;
+        // Even if nobody is told of this batch, it may take the place of some that were acknowledged.
+        if let Some(epoch) = leader_epoch.filter(|_| fresh.is_some() && follows != leader_epoch) {
+            self.note(Entry::Epoch(self.id(), epoch, EpochStart { offset: appended.base_offset, follows }));
+        }
         Ok(Receipt {
             base_offset: appended.base_offset,
             last_offset: appended.last_offset,
             log_append_time: appended.log_append_time,
             log_start: state.log.log_start(),
             leader_epoch,
-            begins_epoch: begins_epoch.then_some(EpochStart { offset: appended.base_offset, follows }),
             leader_since,
             _fresh: fresh,
         })

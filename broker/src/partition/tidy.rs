@@ -1,10 +1,13 @@
 //! The partition's side of rolling, retention and cleaning. Errors are words for the user who asked.
 
-use tercet_ids::BrokerId;
+use tercet_ids::{BrokerId, Offset};
 use tercet_log::{Cleaned, Dirtiness, Log, LogError};
 use tercet_proto::events::EventKind;
 
 use super::{Partition, Role, State};
+
+/// [`Log::retain`] or [`Log::retain_on_timer`].
+type Retain = fn(&mut Log, &dyn Fn(Offset)) -> Result<(), LogError>;
 
 impl Partition {
     pub fn is_compacted(&self) -> bool {
@@ -31,12 +34,12 @@ impl Partition {
     }
 
     /// Returns `false` if it could not look, because the cleaner is at work on this log.
-    pub fn retain(&self, retain: fn(&mut Log) -> Result<(), LogError>) -> Result<bool, String> {
+    pub fn retain(&self, retain: Retain) -> Result<bool, String> {
         let mut looked = true;
         self.tidy(|log| {
             looked = !log.is_cleaning();
             let before = log.bytes();
-            let outcome = retain(log);
+            let outcome = retain(log, &|below| self.note_removal(below));
             self.context.counters.lock().bytes_deleted += before.saturating_sub(log.bytes());
             outcome
         })?;

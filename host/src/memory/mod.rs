@@ -7,12 +7,11 @@ mod tree;
 use std::io;
 use std::sync::Arc;
 
+pub use disk::MemoryDisk;
+use network::{MemoryNetwork, Switch};
 use parking_lot::Mutex;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-
-pub use disk::MemoryDisk;
-use network::{MemoryNetwork, Switch};
 
 use crate::{Host, Instant, Machine, Network};
 

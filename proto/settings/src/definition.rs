@@ -1,7 +1,7 @@
 //! What a row of the tables holds, and how a value is checked against it.
 
 use crate::SettingError;
-use crate::value::Value;
+use crate::value::{Type, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Definition {
@@ -16,23 +16,6 @@ pub(crate) struct Definition {
     /// Whether Kafka lets it change without a restart.
     pub dynamic: bool,
     pub documentation: &'static str,
-}
-
-/// A setting's type, numbered as in DescribeConfigs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    Boolean = 1,
-    String = 2,
-    Int = 3,
-    Long = 5,
-    Double = 6,
-    List = 7,
-}
-
-impl Type {
-    pub fn code(self) -> i8 {
-        self as i8
-    }
 }
 
 #[derive(Clone, Copy, Debug)]

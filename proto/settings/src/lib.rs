@@ -22,19 +22,18 @@ mod value;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 pub use broker::BrokerSettings;
-pub use definition::Type;
 pub use describe::{Described, Outranked, Synonym};
 pub use error::SettingError;
 pub use layers::Source;
+use serde::{Deserialize, Serialize};
 pub use table::{has_no_effect, topic_name_for};
 pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
 pub use topic_name::check_topic_name;
 pub use validate::{
     as_topic_setting, initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic, validate_topic,
 };
+pub use value::Type;
 
 /// Settings by Kafka's names, as text.
 pub type Overrides = BTreeMap<String, String>;

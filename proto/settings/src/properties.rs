@@ -6,6 +6,8 @@
 
 use std::str::Chars;
 
+use tercet_text::Undecodable;
+
 use crate::Overrides;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,12 +26,13 @@ pub enum Problem {
     BadUnicodeEscape,
     #[error("this is not a text file; save it as UTF-8")]
     NotText,
+    #[error(transparent)]
+    Undecodable(#[from] Undecodable),
 }
 
-/// Reads a file's contents: UTF-8, UTF-16 with a byte order mark, or else Latin-1 as Java assumes.
 pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
-    let text = decode(contents.as_ref()).replace("\r\n", "\n");
-    let mut lines = (1..).zip(text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim_start));
+    let file = tercet_text::decode(contents.as_ref());
+    let mut lines = (1..).zip(file.text.lines().map(str::trim_start));
     let mut properties = Overrides::new();
     while let Some((line, mut last)) = lines.next() {
         // A lone backslash continues nothing, so the next line may still be a comment.
@@ -42,22 +45,12 @@ pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
             last = lines.next().map_or("", |(_, next)| next);
         }
         entry.push_str(last);
+        file.check(&entry, line).map_err(|error| PropertiesError { line, problem: error.into() })?;
         let entry = trim_unescaped_end(&entry);
         let (name, value) = parse_entry(entry).map_err(|problem| PropertiesError { line, problem })?;
         properties.insert(name, value);
     }
     Ok(properties)
-}
-
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes).map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned),
-    }
 }
 
 fn ends_in_escape(line: &str) -> bool {
@@ -153,6 +146,12 @@ mod tests {
             "\u{feff}a=1  \n \t\nb=\\  \t\nc=\\\\ \nd\u{a0}=\u{a0}4",
             &[("a", "1"), ("b", " "), ("c", "\\"), ("d", "4")],
         );
+    }
+
+    #[test]
+    fn a_byte_that_is_not_utf_8_is_refused_except_in_a_comment() {
+        assert_eq!(parse(b"# caf\xe9\na=1"), parse("a=1"));
+        assert_eq!(parse(b"a=1\nb=caf\xe9"), Err(PropertiesError { line: 2, problem: Undecodable { line: 2 }.into() }));
     }
 
     #[test]

@@ -3,7 +3,22 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::Type;
+/// A setting's type, numbered as in DescribeConfigs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Boolean = 1,
+    String = 2,
+    Int = 3,
+    Long = 5,
+    Double = 6,
+    List = 7,
+}
+
+impl Type {
+    pub fn code(self) -> i8 {
+        self as i8
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value {

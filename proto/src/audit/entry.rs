@@ -10,6 +10,7 @@ const GAP: u8 = 0;
 const TOPIC: u8 = 1;
 const EPOCH: u8 = 2;
 const ACK: u8 = 3;
+const REMOVAL: u8 = 4;
 /// The longest is a topic's, whose name has at most 249 bytes.
 const BODY_BYTES_MAX: usize = 512;
 pub(super) const VERSION_1_BYTES: usize = 45;
@@ -24,6 +25,8 @@ pub enum Entry {
     Topic(Uuid, TopicName),
     Epoch(PartitionId, LeaderEpoch, EpochStart),
     Ack(Ack),
+    /// Retention, compaction or a client is about to remove records below this offset.
+    Removal(PartitionId, Offset),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,8 +62,8 @@ pub struct Ack {
 
 /// Why no entry could be taken from the front of some bytes.
 pub(super) enum NoEntry {
-    /// The bytes end, perhaps inside an entry that is still being written.
-    End,
+    /// The bytes end inside an entry, which may still be being written.
+    Unfinished,
     Damaged,
 }
 
@@ -101,16 +104,22 @@ impl Entry {
                     into.put_i64(number);
                 }
             }
+            Self::Removal((topic, number), below) => {
+                into.put_u8(REMOVAL);
+                into.put_slice(&topic.0);
+                into.put_i32(*number);
+                into.put_i64(below.0);
+            }
         }
     }
 
     pub(super) fn take(from: &mut &[u8]) -> Result<Self, NoEntry> {
-        let length = usize::from(from.try_get_u16().map_err(|_| NoEntry::End)?);
+        let length = usize::from(from.try_get_u16().map_err(|_| NoEntry::Unfinished)?);
         if length > BODY_BYTES_MAX {
             return Err(NoEntry::Damaged);
         }
-        let crc = from.try_get_u32().map_err(|_| NoEntry::End)?;
-        let body = from.split_off(..length).ok_or(NoEntry::End)?;
+        let crc = from.try_get_u32().map_err(|_| NoEntry::Unfinished)?;
+        let body = from.split_off(..length).ok_or(NoEntry::Unfinished)?;
         (crc32c::crc32c(body) == crc).then(|| Self::from_body(body)).flatten().ok_or(NoEntry::Damaged)
     }
 
@@ -141,6 +150,7 @@ impl Entry {
                 first_ms: number(body)?,
                 last_ms: number(body)?,
             }),
+            REMOVAL => Self::Removal(partition(body)?, offset(body)?),
             _ => return None,
         })
     }

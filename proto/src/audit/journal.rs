@@ -10,7 +10,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use tercet_host::Disk;
-use tercet_ids::{LeaderEpoch, Uuid};
+use tercet_ids::{LeaderEpoch, Offset, Uuid};
 
 use super::entry::{Ack, Entry, EpochStart, NoEntry, PartitionId, TopicName, VERSION_1_BYTES};
 
@@ -19,7 +19,7 @@ const HEADER_1: &[u8] = b"tercet acks 1\n";
 const HEADER_OF_ANY_VERSION: &[u8] = b"tercet acks ";
 /// Room for some ten million leader epochs.
 const FILE_BYTES_MAX: u64 = 1 << 30;
-/// A running broker may replace the file while it is being read.
+/// A running broker may replace the file, or be adding an entry, while it is being read.
 const READ_TRIES: usize = 8;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -28,16 +28,25 @@ pub struct Journal {
     pub topics: BTreeMap<Uuid, TopicName>,
     pub epochs: BTreeMap<(PartitionId, LeaderEpoch), EpochStart>,
     pub acks: Vec<Ack>,
+    /// Below these offsets, records may have been removed on purpose.
+    pub removals: BTreeMap<PartitionId, Offset>,
     /// Some entries are missing.
     pub incomplete: bool,
+    /// The file ends inside an entry.
+    is_cut_short: bool,
 }
 
 impl Journal {
     /// Reads a broker's journal, whether or not the broker runs. One that was never written is empty.
     pub fn read(disk: &dyn Disk, dir: &Path) -> io::Result<Self> {
         let read = || Self::read_files(disk, dir, &journal_files(disk, dir)?);
-        let is_settled = |read: &io::Result<Self>| !read.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::NotFound);
-        std::iter::repeat_with(read).take(READ_TRIES).find(is_settled).unwrap_or_else(read)
+        let is_settled = |read: &io::Result<Self>| match read {
+            Ok(journal) => !journal.is_cut_short,
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        let mut journal = std::iter::repeat_with(read).take(READ_TRIES).find(is_settled).unwrap_or_else(read)?;
+        journal.incomplete |= journal.is_cut_short;
+        Ok(journal)
     }
 
     fn read_files(disk: &dyn Disk, dir: &Path, numbers: &[u64]) -> io::Result<Self> {
@@ -62,10 +71,10 @@ impl Journal {
     }
 
     fn add_all(&mut self, mut entries: &[u8]) {
-        loop {
+        while !entries.is_empty() {
             match Entry::take(&mut entries) {
                 Ok(entry) => self.add(entry),
-                Err(NoEntry::End) => return,
+                Err(NoEntry::Unfinished) => return self.is_cut_short = true,
                 Err(NoEntry::Damaged) => return self.add(Entry::Gap),
             }
         }
@@ -78,6 +87,10 @@ impl Journal {
             // A log that retention has emptied notes its epoch again, from a later offset.
             Entry::Epoch(partition, epoch, start) => drop(self.epochs.entry((partition, epoch)).or_insert(start)),
             Entry::Ack(ack) => self.acks.push(ack),
+            Entry::Removal(partition, below) => {
+                let known = self.removals.entry(partition).or_default();
+                *known = below.max(*known);
+            }
         }
     }
 
@@ -87,8 +100,9 @@ impl Journal {
         let topics = self.topics.iter().map(|(&id, name)| Entry::Topic(id, name.clone()));
         let epochs = self.epochs.iter().map(|(&(partition, epoch), &start)| Entry::Epoch(partition, epoch, start));
         let acks = self.acks.iter().copied().map(Entry::Ack);
+        let removals = self.removals.iter().map(|(&partition, &below)| Entry::Removal(partition, below));
         let mut bytes = HEADER.to_vec();
-        gap.into_iter().chain(topics).chain(epochs).chain(acks).for_each(|entry| entry.put(&mut bytes));
+        gap.into_iter().chain(topics).chain(epochs).chain(acks).chain(removals).for_each(|entry| entry.put(&mut bytes));
         bytes
     }
 }

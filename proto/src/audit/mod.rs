@@ -1,17 +1,18 @@
 //! What `check` works from: each broker's journal of acknowledged writes, and its replicas' histories.
 //!
 //! A leader epoch has one leader, who writes each offset once. So an acknowledged write was kept
-//! exactly if the log reaches its offsets and descends from that epoch there, whatever retention and
-//! compaction have done since.
+//! exactly if the log reaches its offsets and descends from that epoch there, and a segment holds them
+//! unless retention, compaction or a client has since removed them.
 
 mod entry;
 mod journal;
 
-use serde::{Deserialize, Serialize};
-use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Uuid};
+use std::ops::Range;
 
 pub use entry::{Ack, Entry, EpochStart, PartitionId, TopicName};
 pub use journal::{Journal, journal_file, journal_files};
+use serde::{Deserialize, Serialize};
+use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Uuid};
 
 use crate::json_method;
 
@@ -38,6 +39,8 @@ pub struct History {
     pub epochs: Vec<(LeaderEpoch, Offset)>,
     /// Below this offset the cleaner may have removed records, in favour of others below it.
     pub cleaned_to: Option<Offset>,
+    /// The offsets that lie between one segment's end and the next one's base.
+    pub gaps: Vec<Range<Offset>>,
 }
 
 /// Asks for a checksum of what a replica holds from `from` up to `to`. The error says what could not be read.

@@ -7,11 +7,10 @@ mod subject;
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 pub use backlog::{Backlog, PAGE_EVENTS_MAX, Page};
 pub use kind::{Election, EventKind, list};
 pub use recorder::Events;
+use serde::{Deserialize, Serialize};
 
 use crate::node::NodeId;
 

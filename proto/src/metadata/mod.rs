@@ -11,12 +11,11 @@ mod record;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use record::{Commit, ConfigResource, Record};
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch, ProducerId, TopicPartition, Uuid, Warps};
 use tercet_settings::{Layers, Overrides, StaticSettings};
-
-pub use record::{Commit, ConfigResource, Record};
 
 /// All metadata as of one commit. Clones share their topics.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -60,6 +60,7 @@ fn event_type(name: &str) -> Result<&'static str, Error> {
     EventKind::VARIANTS.iter().copied().find(|known| *known == spelled).ok_or_else(|| {
         let mut choices = EventKind::VARIANTS.to_vec();
         choices.sort_by_key(|known| (!known.contains(&spelled), strsim::levenshtein(known, &spelled)));
-        Error::unknown(format!("there is no type of event {name:?}"), choices)
+        let message = format!("there is no type of event {name:?}; choose from {}", choices.join(", "));
+        Error { message, ..Error::unknown(String::new(), choices) }
     })
 }

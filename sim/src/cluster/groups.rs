@@ -98,6 +98,12 @@ impl Cluster {
                     return Err(vec![format!("the new leader of {partition} does not yet know its high watermark")]);
                 }
                 let committed = view.offsets.get(&partition).copied().and_then(Offset::from_wire);
+                if let Some(committed) = committed.filter(|&committed| committed > log.high_watermark) {
+                    let end = log.high_watermark;
+                    return Err(vec![format!(
+                        "{group} has committed offset {committed} in {partition}, which ends at {end}, so its lag is unknown"
+                    )]);
+                }
                 let lag = (log.high_watermark - committed.unwrap_or(log.log_start)).max(0) as u64;
                 lags.push(PartitionLag { partition, committed, high_watermark: log.high_watermark, lag });
             }

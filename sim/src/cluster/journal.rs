@@ -1,9 +1,9 @@
 //! The events of all nodes, numbered in the order in which the supervisor learned of them.
 
 use tercet_proto::events::{Backlog, Event, PAGE_EVENTS_MAX};
+use tercet_text::printable;
 
 use super::event_filter::EventFilter;
-use crate::commands::text::printable;
 use crate::control::{EventPage, NumberedEvent};
 
 const HELD_MAX: usize = 32_768;

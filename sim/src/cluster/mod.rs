@@ -39,7 +39,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use fault_table::FaultTable;
+pub use frame::Frame;
+pub(crate) use joined::{Introduce, describe_broker};
+use journal::Journal;
+pub use layout::Layout;
+use lifecycle::Life;
 use parking_lot::Mutex;
+pub use processes::{Exit, NodeConfig, Process, Processes};
+use tally::Tally;
+pub use target::{BadTarget, Target};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host};
 use tercet_ids::BrokerId;
@@ -47,18 +56,8 @@ use tercet_proto::events::{Event, EventKind};
 use tercet_proto::metadata::Image;
 use tercet_proto::node::{JoinStage, NodeId};
 
-pub use frame::Frame;
-pub(crate) use joined::{Introduce, describe_broker};
-pub use layout::Layout;
-pub use processes::{Exit, NodeConfig, Process, Processes};
-pub use target::{BadTarget, Target};
-
 use crate::control::Error;
 use crate::seam;
-use fault_table::FaultTable;
-use journal::Journal;
-use lifecycle::Life;
-use tally::Tally;
 
 /// A supervised cluster. Clones share it.
 #[derive(Clone)]

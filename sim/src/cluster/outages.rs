@@ -2,12 +2,12 @@
 
 use futures_util::future::join_all;
 use tercet_proto::node::NodeId;
+use tercet_text::units;
 
 use super::Cluster;
 use super::fault_table::{FaultTable, Wanted};
 use super::faults::on_each;
 use super::lifecycle::Run;
-use crate::commands::units;
 use crate::control::{Error, FaultKind, Injected, NodeFaultRequest, PowercutRequest};
 use crate::seam::unsynced;
 

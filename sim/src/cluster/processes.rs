@@ -1,8 +1,7 @@
 //! How a supervisor starts and ends nodes: the one thing about it that differs between hosts.
 
-use std::fmt;
-use std::io;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};

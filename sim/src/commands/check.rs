@@ -1,6 +1,7 @@
 //! `check`.
 
-use super::text::printable;
+use tercet_text::printable;
+
 use super::{Context, Failure, Format};
 use crate::control::CheckRequest;
 

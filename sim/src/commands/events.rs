@@ -1,6 +1,7 @@
 //! `events`.
 
-use super::text::printable;
+use tercet_text::printable;
+
 use super::{Context, Failure, Format};
 use crate::control::{ErrorKind, EventPage, EventsQuery, Folded, NumberedEvent, sort_by_time};
 

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use tercet_text::{printable, units};
+
 use super::output::print_hints;
-use super::text::printable;
-use super::{Context, Failure, Format, units};
+use super::{Context, Failure, Format};
 use crate::control::{
     Control, CutRequest, DiskMode, DiskRequest, Error, Fault, FaultKind, Injected, NodeFaultRequest, PowercutRequest,
     RuleRequest, SlowRequest, StallRequest,

@@ -1,9 +1,11 @@
 //! `faults`, `start`, `resume` and `heal`.
 
+use tercet_text::{printable, units};
+
 use super::faults::Whom;
 use super::output::print_hints;
-use super::text::{BEHIND, Line, PLAIN, printable, table};
-use super::{Context, Failure, Format, units};
+use super::text::{BEHIND, Line, PLAIN, table};
+use super::{Context, Failure, Format};
 use crate::cluster::Target;
 use crate::control::{Fault, HealRequest, Healed, TargetRequest};
 

@@ -15,21 +15,19 @@ mod size;
 mod status;
 pub(crate) mod text;
 mod tidy;
-pub(crate) mod units;
 mod wait;
 mod why;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tercet_admin::{Client, Console, ToolContext};
-use tercet_host::{Address, Host};
-use tercet_ids::{BrokerId, ControllerId};
-
 pub(crate) use line::Words;
 pub use line::run_line;
 pub(crate) use load::Loads;
 pub use output::{Failure, Format, exit_code};
+use tercet_admin::{Client, Console, ToolContext};
+use tercet_host::{Address, Host};
+use tercet_ids::{BrokerId, ControllerId};
 pub use text::Look;
 
 use crate::cluster::Cluster;

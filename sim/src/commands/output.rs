@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde::Serialize;
 use tercet_admin::{Console, OutputError};
+use tercet_text::printable;
 
-use super::text::printable;
 use crate::control::Error;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tercet_admin::Console;
+use tercet_text::{counted, units};
 
-use super::text::counted;
-use super::{Failure, Format, units};
+use super::{Failure, Format};
 use crate::control::Error;
 
 const DAY_SECONDS: f64 = 86_400.0;

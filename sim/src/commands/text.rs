@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use tercet_admin::Console;
 use tercet_ids::BrokerId;
 use tercet_proto::events::list;
+use tercet_text::printable;
 
 pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const STRONG: Style = Style::new().bold();
@@ -120,18 +121,4 @@ pub(super) fn brokers(ids: &[BrokerId]) -> String {
     let mut ids = ids.to_vec();
     ids.sort();
     format!("broker{} {}", if ids.len() == 1 { "" } else { "s" }, list(&ids))
-}
-
-/// Escapes control characters, since clients choose some of what we print and a terminal would obey them.
-pub(crate) fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() { safe.extend(character.escape_default()) } else { safe.push(character) }
-    }
-    safe
-}
-
-/// `1 record`, `2 records`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use tercet_ids::BrokerId;
+use tercet_text::{counted, units};
 
 use super::output::print_hints;
-use super::text::{BAD, BEHIND, FAINT, Line, PLAIN, brokers, counted, grouped, table};
-use super::{Context, Failure, Format, units};
+use super::text::{BAD, BEHIND, FAINT, Line, PLAIN, brokers, grouped, table};
+use super::{Context, Failure, Format};
 use crate::control::{Changes, Error, ReplicaChange, Segment, TopicRequest, WarpBy};
 
 const LISTED_MAX: usize = 24;

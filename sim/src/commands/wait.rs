@@ -5,9 +5,9 @@ use std::time::Duration;
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::events::list;
 use tercet_proto::node::NodeId;
+use tercet_text::{counted, printable, units};
 
-use super::text::{counted, printable};
-use super::{Context, Failure, Format, units};
+use super::{Context, Failure, Format};
 use crate::control::{
     PartitionStatus, Reached, WaitGroup, WaitHealthy, WaitHits, WaitIsr, WaitLag, WaitLeader, WaitOffset, Waited,
 };

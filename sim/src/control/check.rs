@@ -20,8 +20,10 @@ pub struct Checked {
     /// Everything could be judged, from whole journals.
     pub complete: bool,
     pub partitions: u64,
-    /// How many acknowledged records were looked for.
+    /// How many acknowledged records of producers were looked for.
     pub acknowledged: u64,
+    /// Likewise those of internal topics, such as the offsets that groups committed.
+    pub acknowledged_internal: u64,
     pub lost_records: u64,
     /// The first thousand runs of them.
     pub lost: Vec<Loss>,
@@ -58,6 +60,8 @@ pub struct Loss {
     pub acknowledged_ms: i64,
     /// The whole topic is gone from the metadata, though it was never deleted.
     pub topic_vanished: bool,
+    /// The leader wrote or copied them, and their segment file has since been removed or cut short.
+    pub segment_missing: bool,
     /// The election of a leader that lacked them, unless it is no longer among the events held.
     pub event: Option<NumberedEvent>,
     /// The `powercut` or `wipe` that struck that leader in between, if one did.

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tercet_ids::BrokerId;
 use tercet_proto::node::NodeId;
+use tercet_text::units;
 
 use super::WAIT_MAX;
-use crate::commands::units;
 
 pub const FAULTS_MAX: usize = 1024;
 pub const RULES_MAX: usize = 256;

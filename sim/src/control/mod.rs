@@ -24,7 +24,6 @@ use std::io;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-
 pub use check::*;
 pub use client::Control;
 pub use error::{Error, ErrorKind};

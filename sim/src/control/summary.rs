@@ -9,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
+use tercet_text::counted;
 
 use super::NumberedEvent;
-use crate::commands::text::counted;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -1,8 +1,8 @@
 //! Arguments that every way of starting nodes shares.
 
 use tercet_settings::{StaticSettings, Timing};
+use tercet_text::units;
 
-use crate::commands::units;
 use crate::control::Error;
 
 #[derive(Clone, Debug, Default, clap::Args)]

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use tercet_admin::Console;
 use tercet_host::Host;
+use tercet_text::printable;
 use tokio::net::TcpListener;
 
 use super::out_file;
 use super::signals::StopSignals;
-use crate::commands::text::printable;
 use crate::commands::{Failure, Format};
 use crate::control::{Error, Guard};
 use crate::playground::{self, Film, Site, page};

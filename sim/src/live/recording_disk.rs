@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tercet_host::Disk;
 use tercet_host::disk::{Descriptors, File, Lock, Open, Space, Stat};
 use tercet_host::live::LiveDisk;
+use tercet_log::root::Retired;
 use tercet_proto::node::NodeId;
 
 use super::ClusterDir;
@@ -98,8 +99,13 @@ impl Disk for RecordingDisk {
         LiveDisk.stat(path)
     }
 
+    /// A broker removes each `-delete` directory that it finds, so it is shown only its own.
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
-        LiveDisk.list(dir)
+        let mut names = LiveDisk.list(dir)?;
+        names.retain(|name| {
+            dir != self.data || !Retired::Deleted.names(name) || self.record.kind_of(&dir.join(name)).is_some()
+        });
+        Ok(names)
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {

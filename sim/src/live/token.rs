@@ -39,8 +39,7 @@ fn shared_through(path: &Path) -> Result<String, Error> {
         create_unless_present(path).map_err(failed)?;
     }
     let content = LiveDisk.read(path, FILE_BYTES_MAX).map_err(failed)?;
-    let text = String::from_utf8_lossy(&content);
-    checked(text.trim_start_matches('\u{feff}').trim(), &format!("the token in {}", path.display()))
+    checked(tercet_text::decode(&content).text.trim(), &format!("the token in {}", path.display()))
 }
 
 /// The file appears whole, and only its owner can read it.

@@ -1,7 +1,7 @@
 //! A batch's bytes, each under the name that Kafka's documentation gives it.
 
 use serde::Serialize;
-use tercet_log::batch::{Batch, Codec};
+use tercet_records::{Batch, Codec};
 
 const RECORDS_MAX: usize = 3;
 const HEX_BYTES_MAX: usize = 32;

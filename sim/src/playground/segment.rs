@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 use tercet_host::disk::File;
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-use tercet_log::batch::{Batch, Header};
 use tercet_log::files;
+use tercet_records::{Batch, Header};
 
 use super::anatomy::{self, Field, Shown};
 use super::session::Session;

@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use tercet_admin::Console;
 use tercet_host::Host;
+use tercet_text::counted;
 use tokio::sync::mpsc;
 
 use super::library::Entry;
 use super::narrator::{Manner, Narrator, squeezed};
 use super::{Audience, Beat, Meaning, Player, Scenario, Transcript, library};
-use crate::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, counted, grouped};
+use crate::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, grouped};
 use crate::commands::{Attached, Failure, Format, Look};
 use crate::control::Error;
 use crate::trial::Verdict;

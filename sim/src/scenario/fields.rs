@@ -4,11 +4,9 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use tercet_text::{printable, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
-
-use crate::commands::text::printable;
-use crate::commands::units;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mistake {

@@ -18,13 +18,12 @@ mod write;
 
 use std::time::Duration;
 
-use tercet_settings::StaticSettings;
-
 pub use expect::{Exit, Expect};
 pub use fields::Mistake;
 pub use glossary::Meaning;
 pub use player::{Audience, Beat, Entered, Player, Typed};
 pub(crate) use tape::Tape;
+use tercet_settings::StaticSettings;
 pub use transcript::Transcript;
 
 use crate::simulated::Setup;

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tercet_host::{Host, Instant};
+use tercet_text::units;
 
 use super::tape::{Tape, without_colour};
 use super::{Line, Scenario};
-use crate::commands::{Attached, Look, units};
+use crate::commands::{Attached, Look};
 use crate::terminal::Terminal;
 
 pub(super) const LINE_LIMIT: Duration = Duration::from_secs(300);

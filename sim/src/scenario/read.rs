@@ -1,9 +1,11 @@
 //! From a file's bytes to a scenario, or to the first mistake in it.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::Deserialize;
 use tercet_settings::{Overrides, SettingError, StaticSettings, Timing};
+use tercet_text::{Decoded, Undecodable, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 
@@ -11,7 +13,6 @@ use super::expect::pattern;
 use super::fields::{Field, Fields, Source};
 use super::player::LINE_LIMIT;
 use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
-use crate::commands::units;
 use crate::terminal;
 use crate::trial::TrialSpec;
 
@@ -26,10 +27,9 @@ const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
 const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
 
 impl Scenario {
-    /// Takes UTF-8, or the UTF-16 that PowerShell writes.
     pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, Mistake> {
-        let text = decode(bytes.as_ref())?.replace("\r\n", "\n").replace('\r', "\n");
-        let source = Source::new(&text);
+        let file = tercet_text::decode(bytes.as_ref());
+        let source = Source::new(&file.text);
         let table = DeTable::parse(source.text).map_err(|error| Mistake {
             line: source.line_at(error.span().map_or(0, |span| span.start)),
             message: format!(
@@ -38,21 +38,22 @@ impl Scenario {
             ),
         })?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        check_strings(&file, &source, &root)
+            .map_err(|error| Mistake { line: error.line, message: error.to_string() })?;
         scenario(source.root(&root))
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<String, Mistake> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => Ok(utf16(rest, u16::from_le_bytes)),
-        [0xfe, 0xff, rest @ ..] => Ok(utf16(rest, u16::from_be_bytes)),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).map(str::to_owned).map_err(|error| Mistake {
-            line: 1 + rest[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count(),
-            message: "this is not UTF-8; save the file in that encoding".to_owned(),
-        }),
+/// Only a comment may hold a byte that did not decode.
+fn check_strings(file: &Decoded, source: &Source<'_>, value: &Spanned<DeValue<'_>>) -> Result<(), Undecodable> {
+    let check = |span: Range<usize>| file.check(&file.text[span.clone()], source.line_at(span.start));
+    match value.get_ref() {
+        DeValue::String(_) => check(value.span()),
+        DeValue::Array(items) => items.iter().try_for_each(|item| check_strings(file, source, item)),
+        DeValue::Table(table) => table
+            .iter()
+            .try_for_each(|(key, value)| check(key.span()).and_then(|()| check_strings(file, source, value))),
+        _ => Ok(()),
     }
 }
 
@@ -263,6 +264,12 @@ mod tests {
     }
 
     #[test]
+    fn a_byte_that_is_not_utf_8_is_refused_in_a_value() {
+        let mistake = Scenario::parse(b"version = 1\ntitle = '''\ncaf\xe9'''").unwrap_err();
+        assert!(mistake.line == 3 && mistake.message.contains("not UTF-8"), "{mistake}");
+    }
+
+    #[test]
     fn a_line_that_must_fail_may_be_wrong() {
         assert!(Scenario::parse(format!("{HEAD}{STEP}run = [{{ line = \"stal 3\", exit = 127 }}]")).is_ok());
     }
@@ -275,6 +282,7 @@ mod tests {
             format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
             clean.replace("\"num.partitions\" = \"2\"", "\n  num.partitions=2  ").into_bytes(),
             utf16,
+            [b"# caf\xe9\n", clean.as_bytes()].concat(),
         ];
         for other in others {
             assert_eq!(Scenario::parse(other).unwrap(), Scenario::parse(&clean).unwrap());

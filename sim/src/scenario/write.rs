@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use tercet_settings::Timing;
+use tercet_text::units;
 use toml::Value;
 
 use super::{ClusterSpec, Exit, Line, Scenario, Step, VERSION};
-use crate::commands::units;
 
 /// Keys and values, in the order in which they are written. What has its default is left out.
 #[derive(Default)]

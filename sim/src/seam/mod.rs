@@ -17,15 +17,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+pub use table::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
 use tercet_host::disk::Open;
 use tercet_host::net::Service;
 use tercet_host::sync::Watch;
 use tercet_host::{Address, Disk, Host, Instant, Machine, Network};
 use tercet_proto::json_method;
 use tercet_proto::rules::Hits;
-
-pub use table::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
-
 use unsynced::Unsynced;
 
 /// By fault id.

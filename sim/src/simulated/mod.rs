@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use machines::Machines;
 use tercet_admin::Console;
 use tercet_host::memory::{self, World};
 use tercet_host::{Address, Host};
@@ -20,7 +21,6 @@ use tercet_settings::StaticSettings;
 use crate::cluster::{Cluster, Layout};
 use crate::commands::{self, Attached, Context, Look};
 use crate::control::Error;
-use machines::Machines;
 
 const DATA_DIR: &str = "/var/lib/kafka/data";
 const NOTES_DIR: &str = "/var/lib/tercet/notes";

@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all};
 use tercet_admin::{Console, Input, Interrupt, Output, tools};
 use tercet_host::sync::Watch;
+use tercet_text::printable;
 
 use super::builtins::{Builtin, Job};
 use super::fence::Fenced;
@@ -14,7 +15,6 @@ use super::meter::{self, Meter};
 use super::program::{self, Misuse, Program};
 use super::syntax::{Pipeline, Stage, Stream, When};
 use super::{Session, Standing};
-use crate::commands::text::printable;
 use crate::commands::{Command, Context, Look, exit_code};
 
 const PIPE_BYTES: usize = 64 << 10;

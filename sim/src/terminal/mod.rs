@@ -16,23 +16,22 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use complete::Completion;
+use execute::Scope;
+use fence::Fenced;
+use files::Files;
+pub use files::LogRoot;
+pub(crate) use files::VirtualRoot;
 use futures_util::future::BoxFuture;
+use meter::Meter;
 use tercet_admin::{Console, Interrupt};
 use tercet_host::Host;
 use tercet_host::memory::World;
 use tercet_host::sync::Watch;
 use tercet_ids::BrokerId;
+use tercet_text::printable;
 
-pub use complete::Completion;
-pub use files::LogRoot;
-pub(crate) use files::VirtualRoot;
-
-use crate::commands::text::printable;
 use crate::commands::{Attached, Loads, Look};
-use execute::Scope;
-use fence::Fenced;
-use files::Files;
-use meter::Meter;
 
 /// Of standard output and error together. Beyond it the line is ended.
 pub const OUTPUT_BYTES_MAX: usize = 1 << 20;

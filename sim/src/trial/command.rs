@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tercet_admin::{Acks, Console};
+use tercet_text::{counted, units};
 use tokio::sync::mpsc;
 
 use super::shrink::{Shrunk, shrink};
 use super::spec::DURATION_MAX;
 use super::{Trial, Verdict};
-use crate::commands::text::counted;
-use crate::commands::{Failure, Format, units};
+use crate::commands::{Failure, Format};
 use crate::control::Error;
 use crate::live::out_file;
 use crate::scenario::Scenario;

@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use futures_util::future::join;
 use serde::Serialize;
+use tercet_text::counted;
 
 use self::checkers::Judge;
 pub use self::checkers::Violation;
@@ -28,7 +29,6 @@ pub use self::spec::TrialSpec;
 use self::watch::Watcher;
 use self::workload::Workload;
 use crate::commands::Look;
-use crate::commands::text::counted;
 use crate::control::Error;
 use crate::scenario::{Player, Scenario};
 use crate::simulated::VirtualCluster;

@@ -6,8 +6,7 @@ use std::time::Duration;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tercet_admin::Acks;
-
-use crate::commands::units;
+use tercet_text::units;
 
 pub(super) const DURATION_MAX: Duration = Duration::from_secs(20 * 3600);
 /// A key is one byte, and the rest of its values are for keys that are seldom written.

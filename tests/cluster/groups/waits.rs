@@ -63,3 +63,11 @@ fn no_isr_is_known_while_no_node_answers() {
         cluster.run("wait isr orders-0 1,2,3 --timeout 1s").await.fails(1, &["no node answers"]);
     });
 }
+
+#[test]
+fn lag_is_unknown_while_the_commit_lies_beyond_the_log() {
+    with_one_coordinator(async |cluster, _| {
+        commit(cluster, "g", 1000).await.unwrap();
+        cluster.run("wait lag g 0 --timeout 1s").await.fails(1, &["has committed offset 1000", "lag is unknown"]);
+    });
+}

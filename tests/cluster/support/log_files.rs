@@ -32,6 +32,10 @@ impl<'a> LogFiles<'a> {
         disk.open(&path, Open::Truncate).unwrap().write_at(0, content).unwrap();
     }
 
+    pub fn remove(&self, file: &str) {
+        self.cluster.supervisor().disk(self.broker).remove_file(&self.path(file)).unwrap();
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.cluster.supervisor().layout().brokers[&self.broker].log_root.join(name)
     }

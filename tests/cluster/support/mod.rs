@@ -11,14 +11,13 @@ mod sandbox;
 
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
-
 pub use http::{Http, metric};
 pub use live::{LiveCluster, is_alive, pids, signal, with_client};
 pub use log_files::LogFiles;
 pub use records::{read_all, texts, write_keyed, write_once};
 pub use sandbox::{Process, Sandbox, copy_dir, files_under};
+use serde_json::Value;
+pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
 
 /// Generous, since tests share few cores.
 pub const PATIENCE: Duration = Duration::from_secs(60);

@@ -7,8 +7,6 @@ mod source;
 
 use std::time::Duration;
 
-use tercet_settings::Overrides;
-
 use flags::{
     COMMAND_CONFIG, COMMAND_PROPERTY, CONSUMER_CONFIG, CONSUMER_PROPERTY, FORMATTER, FORMATTER_CONFIG,
     FORMATTER_PROPERTY, KEY_DESERIALIZER, PROPERTY, Reading, SKIP_ON_ERROR, SYSTEST_EVENTS, Selection,
@@ -16,6 +14,7 @@ use flags::{
 };
 use formatter::Formatter;
 use source::Source;
+use tercet_settings::Overrides;
 
 use super::failure::Failure;
 use super::options::Options;

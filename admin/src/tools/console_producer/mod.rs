@@ -6,15 +6,14 @@
 mod flags;
 mod reader;
 
-use futures_util::FutureExt;
-use tercet_host::Host;
-use tokio::task::coop::unconstrained;
-
 use flags::{
     COMMAND_CONFIG, COMMAND_PROPERTY, PRODUCER_CONFIG, PRODUCER_PROPERTY, PROPERTY, READER_CONFIG, READER_PROPERTY,
     SYNC, Sending, TOPIC,
 };
+use futures_util::FutureExt;
 use reader::LineReader;
+use tercet_host::Host;
+use tokio::task::coop::unconstrained;
 
 use super::failure::Failure;
 use super::options::Options;

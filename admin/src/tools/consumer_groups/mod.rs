@@ -1,19 +1,18 @@
 //! `kafka-consumer-groups.sh`.
 
-mod csv;
 mod delete;
 mod describe;
 mod flags;
 mod list;
+mod offsets_file;
 mod reset;
 mod time;
 
 use std::collections::BTreeMap;
 
+use flags::{ALL_GROUPS, Action, GROUP, TIMEOUT};
 use kafka_protocol::ResponseError;
 use tercet_ids::TopicPartition;
-
-use flags::{ALL_GROUPS, Action, GROUP, TIMEOUT};
 
 use super::failure::Failure;
 use super::options::Options;

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use kafka_protocol::ResponseError;
 use tercet_ids::{Offset, TopicPartition};
 
-use super::csv::Mistake;
 use super::flags::{
     ALL_TOPICS, BY_DURATION, DRY_RUN, EXECUTE, EXPORT, FROM_FILE, GROUP, SHIFT_BY, TO_CURRENT, TO_DATETIME,
     TO_EARLIEST, TO_OFFSET, TOPIC,
 };
-use super::{csv, rethrown, time};
+use super::offsets_file::Mistake;
+use super::{offsets_file, rethrown, time};
 use crate::tools::failure::Failure;
 use crate::tools::options::Options;
 use crate::tools::table::{self, Width};
@@ -71,7 +71,7 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
         }
     }
     let text = if options.has(EXPORT) {
-        rows.iter().map(|row| csv::line(&row[usize::from(only_group.is_some())..])).collect::<String>() + "\n"
+        rows.iter().map(|row| offsets_file::line(&row[usize::from(only_group.is_some())..])).collect::<String>() + "\n"
     } else if groups.is_empty() {
         "\n".to_owned()
     } else {
@@ -84,7 +84,7 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
 
 async fn target(options: &Options, only_group: Option<&str>, context: &ToolContext) -> Result<Target, Failure> {
     Ok(if let Some(path) = options.value(FROM_FILE)? {
-        let plans = csv::read(&files::text(path, context).await?, only_group);
+        let plans = offsets_file::read(&files::text(path, context).await?, only_group);
         Target::File(plans.map_err(|mistake| match mistake {
             Mistake::Malformed(problem) => Failure::new(format!("{path}: {problem}")),
             Mistake::NegativeOffset { line, offset } => Failure::Usage(format!(
@@ -92,7 +92,9 @@ async fn target(options: &Options, only_group: Option<&str>, context: &ToolConte
             )),
         })?)
     } else if let Some(text) = options.value(TO_DATETIME)? {
-        let invalid = || Failure::new(format!("'{text}' is not a time such as 2026-01-31T09:30:00.000"));
+        let invalid = || {
+            Failure::new(format!("'{text}' is not a time such as 2026-01-31T09:30:00.000, which ends in milliseconds"))
+        };
         Target::Time(time::datetime_ms(text).ok_or_else(invalid)?)
     } else if let Some(text) = options.value(BY_DURATION)? {
         let invalid = || Failure::new(format!("'{text}' is not a duration such as PT15M or P1DT12H"));

@@ -1,75 +1,88 @@
-//! The ISO 8601 times and durations that a reset takes.
+//! The times and durations that a reset takes, as Kafka's tool reads them.
 
-use regex_lite::{Captures, Regex};
-
-const DAY_MS: i64 = 86_400_000;
+use jiff::civil::DateTime;
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 /// Milliseconds since 1970. Without a zone, the time is in UTC.
+///
+/// Java reads what follows the dot as a number of milliseconds, so `.25` is 25 ms and not a quarter of a second.
 pub fn datetime_ms(text: &str) -> Option<i64> {
-    let pattern = r"^(\d{4})-(\d\d?)-(\d\d?)T(\d\d?):(\d\d):(\d\d)(?:\.(\d+))?(?:Z|([+-])(\d\d)(?::?(\d\d))?)?$";
-    let found = Regex::new(pattern).ok()?.captures(text)?;
-    let field = |index| number(&found, index);
-    let (year, month, day, hour, minute, second) = (field(1)?, field(2)?, field(3)?, field(4)?, field(5)?, field(6)?);
-    let days = first_day(year, month) + day - 1;
-    if !(1..=12).contains(&month)
-        || day < 1
-        || days >= first_day(year, month + 1)
-        || hour > 23
-        || minute.max(second) > 59
-    {
-        return None;
-    }
-    let zone_minutes = (field(9)? * 60 + field(10)?) * sign(&found, 8);
-    Some(days * DAY_MS + ((hour * 60 + minute - zone_minutes) * 60 + second) * 1000 + fraction_ms(&found, 7)?)
+    let text = text.trim().to_uppercase().replacen(' ', "T", 1);
+    let time_begins = text.find('T')?;
+    let zone_begins = text[time_begins..].find(['Z', '+', '-']).map_or(text.len(), |at| time_begins + at);
+    let (local, zone) = text.split_at(zone_begins);
+    let (seconds, ms) = local.split_once('.').unwrap_or((local, "0"));
+    let ms: i64 = ms.parse().ok().filter(|&ms| ms < 1000)?;
+    let seconds = DateTime::strptime("%Y-%m-%dT%H:%M:%S", seconds).ok()?;
+    let instant: Timestamp = format!("{seconds}{}", if zone.is_empty() { "Z" } else { zone }).parse().ok()?;
+    Some(instant.as_millisecond() + ms)
 }
 
-/// As Java's `Duration.parse` reads it: days, hours, minutes and seconds.
+/// An ISO 8601 duration in which, as in Java, each part may have a sign of its own: `PT1H-5M` is 55 minutes.
 pub fn duration_ms(text: &str) -> Option<i64> {
-    let pattern = r"(?i)^([+-])?P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+)(?:[.,](\d*))?S)?)?$";
-    let found = Regex::new(pattern).ok()?.captures(text).filter(|_| !text.ends_with(['P', 'T', 'p', 't']))?;
-    let mut ms = fraction_ms(&found, 6)?;
-    for (index, unit) in [(2, DAY_MS), (3, 3_600_000), (4, 60_000), (5, 1000)] {
-        ms = ms.checked_add(number(&found, index)?.checked_mul(unit)?)?;
+    let text = text.trim().to_uppercase().replace(".S", "S");
+    // The parts are read one by one below, so this checks their order.
+    text.replace(['+', '-'], "").parse::<Span>().ok()?;
+    let (sign, text) = split_sign(&text);
+    let text = text.strip_prefix('P')?;
+    let (date, time) = text.split_once('T').unwrap_or((text, ""));
+    let mut total = 0_i128;
+    for (prefix, parts) in [("P", date), ("PT", time)] {
+        for (sign, part) in parts.split_inclusive(char::is_alphabetic).map(split_sign) {
+            let span: Span = format!("{prefix}{part}").parse().ok()?;
+            total += sign * span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.as_millis();
+        }
     }
-    Some(ms * sign(&found, 1))
+    (sign * total).try_into().ok()
 }
 
-/// Days from 1970 to the start of a month. Counting years from March puts the leap day last.
-fn first_day(year: i64, month: i64) -> i64 {
-    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
-    year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 - 719_468
+fn split_sign(text: &str) -> (i128, &str) {
+    match text.strip_prefix('-') {
+        Some(rest) => (-1, rest),
+        None => (1, text.strip_prefix('+').unwrap_or(text)),
+    }
 }
 
-fn number(found: &Captures, index: usize) -> Option<i64> {
-    found.get(index).map_or(Some(0), |digits| digits.as_str().parse().ok())
-}
-
-fn fraction_ms(found: &Captures, index: usize) -> Option<i64> {
-    format!("{:0<3.3}", found.get(index).map_or("", |digits| digits.as_str())).parse().ok()
-}
-
-fn sign(found: &Captures, index: usize) -> i64 {
-    if found.get(index).is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 }
-}
-
+/// The expected values are those of Kafka 4.3 on Java 17, where it accepts the text.
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn times() {
-        assert_eq!(datetime_ms("1970-01-01T00:00:00.000"), Some(0));
-        for text in ["2024-02-29T12:00:00.250", "2024-02-29T12:00:00.25Z", "2024-02-29T06:30:00.250-05:30"] {
-            assert_eq!(datetime_ms(text), Some(1_709_208_000_250), "{text}");
+        for (text, ms) in [
+            ("2024-02-29T12:00:00.250", 1_709_208_000_250),
+            ("2024-02-29T12:00:00.25Z", 1_709_208_000_025),
+            ("2024-2-9T1:2:3.4", 1_707_440_523_004),
+            ("2024-02-29T12:00:00.250+05", 1_709_190_000_250),
+            ("2024-02-29T12:00:00.250-05:30", 1_709_227_800_250),
+            (" 2024-02-29 12:00:00z", 1_709_208_000_000),
+        ] {
+            assert_eq!(datetime_ms(text), Some(ms), "{text}");
         }
-        for text in ["2023-02-29T00:00:00.000", "2024-13-01T00:00:00.000", "2024-12-32T00:00:00.000", "2024-01-01"] {
+        // Kafka drops the minutes of a zone that has no colon.
+        assert_eq!(datetime_ms("2024-02-29T12:00:00.250+0530"), Some(1_709_188_200_250));
+        for text in ["2023-02-29T00:00:00.000", "2024-02-29T24:00:00.000", "2024-02-29T12:00:00.2500", "2024-01-01"] {
             assert_eq!(datetime_ms(text), None, "{text}");
         }
     }
 
     #[test]
     fn durations() {
-        assert_eq!(["P1DT1H1M1.5S", "pt15m", "-PT1S"].map(duration_ms), [Some(90_061_500), Some(900_000), Some(-1000)]);
-        assert_eq!(["P", "P1DT", "P1M", "15m", "P999999999999999D"].map(duration_ms), [None; 5]);
+        for (text, ms) in [
+            ("P1DT1H1M1.5S", 90_061_500),
+            ("pt15m", 900_000),
+            ("PT1H-5M", 3_300_000),
+            ("-PT1H-5M", -3_300_000),
+            ("P-1DT+25H", 3_600_000),
+            ("PT-0.5S", -500),
+            ("PT1.S", 1000),
+            ("PT1,5S", 1500),
+        ] {
+            assert_eq!(duration_ms(text), Some(ms), "{text}");
+        }
+        for text in ["P", "P1DT", "P1M", "15m", "PT.25S", "PT5M1H", "PT1-5M", "P999999999999999D"] {
+            assert_eq!(duration_ms(text), None, "{text}");
+        }
     }
 }

@@ -5,8 +5,8 @@
 
 use bytes::{Buf, Bytes};
 use tercet_ids::Offset;
-use tercet_log::batch::{Damage, Header};
 use tercet_log::index::{Entry, OffsetEntry, TimeEntry};
+use tercet_records::{Damage, Header};
 
 use super::source::Source;
 use super::{Detail, Out};

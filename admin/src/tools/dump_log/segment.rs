@@ -2,7 +2,7 @@
 
 use bytes::Buf;
 use tercet_ids::{LeaderEpoch, ProducerId};
-use tercet_log::batch::{Batch, DECOMPRESSED_BYTES_MAX, Damage, Header, Record, Unreadable};
+use tercet_records::{Batch, DECOMPRESSED_BYTES_MAX, Damage, Header, Record, Unreadable};
 
 use super::source::{self, Source};
 use super::{Detail, Out};

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use tercet_host::Host;
 use tercet_host::disk::{File, Open};
 use tercet_ids::Offset;
-use tercet_log::batch::{Damage, Header};
+use tercet_records::{Damage, Header};
 
 use crate::tools::failure::Failure;
 

@@ -7,12 +7,11 @@ mod throttle;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tercet_ids::{BrokerId, TopicPartition};
-
 use flags::{
     ADDITIONAL, Action, BROKER_LIST, IGNORE_RACKS, KEEP_FACTOR, PLAN_FILE, PRESERVE_THROTTLES, THROTTLE, TOPICS_FILE,
 };
 use plan::{Directories, Placement, Plan};
+use tercet_ids::{BrokerId, TopicPartition};
 
 use super::failure::Failure;
 use super::options::Options;

@@ -9,8 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use tercet_ids::Warps;
-
-use crate::batch::Header;
+use tercet_records::Header;
 
 const ERAS_MAX: usize = 32;
 

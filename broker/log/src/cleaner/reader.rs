@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use tercet_ids::Offset;
+use tercet_records::{Batch, DECOMPRESSED_BYTES_MAX, Records};
 
-use crate::batch::{Batch, DECOMPRESSED_BYTES_MAX, Records};
 use crate::error::LogError;
 use crate::files::{Dir, LOG};
 use crate::segment::{Scan, misplaced};

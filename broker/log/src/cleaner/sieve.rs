@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tercet_ids::{Offset, ProducerId};
+use tercet_records::{Batch, Builder, Header, Record, Records, Unreadable};
 
 use super::OffsetMap;
 use super::horizon::{Expiry, Tombstones};
 use super::superseded::Superseded;
-use crate::batch::{Batch, Builder, Header, Record, Records, Unreadable};
 
 const KEYS_AT_ONCE: usize = 256;
 

@@ -8,9 +8,9 @@
 use std::sync::Arc;
 
 use tercet_ids::Offset;
+use tercet_records::Header;
 
 use super::{Permit, Plan};
-use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::{self, CLEANED, Dir, INDEX, LOG, SNAPSHOT, SWAP, TIME_INDEX};
 use crate::segment::{Scan, Segment};

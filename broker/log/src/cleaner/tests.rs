@@ -3,9 +3,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tercet_host::memory::EPOCH_MS;
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Warp};
+use tercet_records::{Batch, Batches, Builder, Codec, NewRecord};
 use tercet_settings::{CleanupPolicy, TopicSettings};
 
-use crate::batch::{Batch, Batches, Builder, Codec, NewRecord};
 use crate::log::tests::{Bench, batch};
 use crate::{Checkpointed, Cleaned, Log, LogError, Pass, Step, Summary};
 
@@ -225,7 +225,7 @@ fn a_pass_excludes_others_and_yields_to_truncation() {
     let mut bench = Bench::compacted(|it| (it.cleanup_policy.delete, it.retention_bytes) = (true, 0));
     bench.write("aaaaaaaaa");
     let (mut pass, cleaned) = bench.run_to_first_swap();
-    bench.log.retain().unwrap();
+    bench.log.retain(&|_| ()).unwrap();
     assert!(bench.log.begin_cleaning(1 << 20).unwrap().is_none() && bench.sizes().len() == 3);
     bench.log.truncate_to(Offset(2)).unwrap();
     assert!(!bench.log.swap_in(cleaned).unwrap());
@@ -335,7 +335,7 @@ fn a_failure_lasts_as_long_as_its_segment() {
     let notes = bench.notes();
     assert!(notes.contains("given this log up") && !notes.contains("is due") && !notes.contains("tercet compact"));
     bench.log.raise_log_start(Offset(4)).unwrap();
-    bench.log.retain().unwrap();
+    bench.log.retain(&|_| ()).unwrap();
     assert_eq!(bench.log.cleaning_failure(), None);
 }
 
@@ -351,7 +351,7 @@ fn after_a_failed_swap_the_log_serves_nothing_until_it_is_opened_again() {
         }
         bench.disk.restore_power();
         assert!(bench.log.read(Offset(0), Offset(5), 999, true).is_err());
-        assert!(bench.log.retain().is_err() && bench.log.close().is_err());
+        assert!(bench.log.retain(&|_| ()).is_err() && bench.log.close().is_err());
         bench.reopen(Checkpointed::default());
         assert!(bench.survivors().ends_with("a2 b3 c4"));
     }

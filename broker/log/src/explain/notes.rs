@@ -1,13 +1,14 @@
 //! The usual reasons why a setting seems to do nothing, each named only when it applies.
 
 use tercet_settings::TopicSettings;
+use tercet_text::counted;
 
 use super::Case;
 use super::segments::{countdown, is_held_by_high_watermark};
 use crate::cleaner::{self, Barrier};
 use crate::retention;
 use crate::survey::Surveyed;
-use crate::units::{bytes, count, duration, ratio, size_setting, time_setting};
+use crate::units::{bytes, duration, ratio, size_setting, time_setting};
 
 /// Clocks differ by a little, and that is not worth a note.
 const SKEW_MS: i64 = 60_000;
@@ -96,7 +97,7 @@ fn high_watermark(case: &Case<'_>) -> Option<String> {
          alone until every in-sync replica has all of it. \
          Look for a stalled follower, or an ISR below min.insync.replicas.",
         survey.high_watermark,
-        count((survey.log_end() - survey.high_watermark).unsigned_abs(), "offset")
+        counted((survey.log_end() - survey.high_watermark).unsigned_abs(), "offset")
     ))
 }
 
@@ -114,7 +115,7 @@ fn stamped_in_the_future(case: &Case<'_>) -> Option<String> {
         };
     let later = match kept(case).len() - place - 1 {
         0 => "every later one".to_owned(),
-        later => format!("the {} after it", count(later as u64, "segment")),
+        later => format!("the {} after it", counted(later as u64, "segment")),
     };
     let way_out = if survey.settings.cleanup_policy.delete { ", but `tercet delete-records` removes it" } else { "" };
     Some(format!(
@@ -131,7 +132,7 @@ fn deletion_due(case: &Case<'_>) -> Option<String> {
     let when = if case.log.is_cleaning() { "its first check after the cleaner's pass" } else { "its next check" };
     Some(format!(
         "Retention deletes {} ({}) at {when}, and the log then starts at offset {}.",
-        count(going.len() as u64, "segment"),
+        counted(going.len() as u64, "segment"),
         bytes(going.iter().map(|segment| segment.bytes).sum()),
         going.last()?.end.max(case.survey.log_start)
     ))
@@ -281,7 +282,7 @@ fn tombstones(case: &Case<'_>) -> Option<String> {
     Some(format!(
         "The last pass kept {}, as delete.retention.ms asks. {outlook}, but only a later pass removes an expired \
          tombstone, and expiry starts none. New dirty segments do, and so does {}.",
-        count(kept.count, "tombstone"),
+        counted(kept.count, "tombstone"),
         case.command("compact")
     ))
 }

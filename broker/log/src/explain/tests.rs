@@ -32,7 +32,10 @@ fn cases() -> Vec<(&'static str, Bench)> {
         ("a warp", with(stamped(Bench::new(|_| {}), &[0; 5]), |it| it.warp(EPOCH_MS, 8 * DAY_MS))),
         ("a future timestamp", stamped(hourly(), &future)),
         ("seconds", stamped(hourly(), &[EPOCH_MS - EPOCH_MS / 1000])),
-        ("seconds, deleted", with(stamped(hourly(), &[EPOCH_MS - EPOCH_MS / 1000]), |it| it.log.retain().unwrap())),
+        (
+            "seconds, deleted",
+            with(stamped(hourly(), &[EPOCH_MS - EPOCH_MS / 1000]), |it| it.log.retain(&|_| ()).unwrap()),
+        ),
         ("retention.bytes", stamped(Bench::new(|it| (it.retention_bytes, it.retention_ms) = (501, -1)), &[0; 13])),
         ("both limits", stamped(Bench::new(|it| it.retention_bytes = 1 << 20), &[HOUR_MS; 5])),
         ("a stalled follower", with(stamped(hourly(), &[DAY_MS; 5]), |it| it.log.set_high_watermark(Offset(2)))),
@@ -60,7 +63,7 @@ fn explanations_read_as_recorded_and_retention_does_what_they_say() {
         text.extend(explanation.segments.iter().map(|it| format!("{}: {}\n", it.base_offset, it.text)));
         text.extend(explanation.notes.iter().map(|note| format!("- {note}\n")));
         text += "\n";
-        bench.log.retain().unwrap();
+        bench.log.retain(&|_| ()).unwrap();
         for segment in explanation.segments {
             let is_left = bench.sizes().contains(&(segment.base_offset.0, segment.bytes));
             assert_eq!(segment.goes_now, !is_left, "{name}: {segment:?}");

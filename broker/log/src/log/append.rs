@@ -2,9 +2,9 @@
 
 use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
+use tercet_records::{Append, Batches, Header};
 
 use super::Log;
-use crate::batch::{self, Append, Batches, Header};
 use crate::error::{AppendError, LogError, ReplicateError};
 
 /// Where a producer's batch is stored.
@@ -22,8 +22,10 @@ impl Log {
     pub fn append_as_leader(&mut self, sent: Bytes, leader_epoch: LeaderEpoch) -> Result<Appended, AppendError> {
         self.ensure_whole()?;
         let (rules, base_offset, wall_ms) = ((&*self.settings).into(), self.log_end(), self.host.wall_ms());
-        let batch =
-            batch::validate(sent, &Append { partition: &self.name, rules, base_offset, leader_epoch, wall_ms })?;
+        let batch = tercet_records::validate(
+            sent,
+            &Append { partition: &self.name, rules, base_offset, leader_epoch, wall_ms },
+        )?;
         let header = *batch.header();
         let (bytes, segment_bytes) = (header.size() as u64, self.settings.segment_bytes);
         if bytes > segment_bytes {

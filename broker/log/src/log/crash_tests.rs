@@ -3,11 +3,11 @@
 use tercet_host::Disk;
 use tercet_host::memory::EPOCH_MS;
 use tercet_ids::Offset;
+use tercet_records::{Builder, NewRecord};
 
 use super::Notice;
 use super::tests::{Bench, open};
 use crate::Checkpointed;
-use crate::batch::{Builder, NewRecord};
 use crate::cleaner::tests::batches;
 use crate::files::{CLEANER_MEMORY, CUTTING, LEADER_EPOCHS, PARTITION_METADATA};
 
@@ -85,7 +85,7 @@ fn an_empty_log_of_no_known_topic_passes_on_neither_its_offsets_nor_its_producer
     let mut builder = Builder::new().producer(tercet_ids::ProducerId(7), tercet_ids::ProducerEpoch(0), 0);
     builder.push(NewRecord { timestamp: EPOCH_MS, ..NewRecord::default() });
     bench.commit(builder.finish().into_bytes());
-    bench.log.retain().unwrap();
+    bench.log.retain(&|_| ()).unwrap();
     bench.log.close().unwrap();
     bench.log.dir.file(PARTITION_METADATA).remove().unwrap();
     bench.reopen(CLEAN);
@@ -132,7 +132,7 @@ fn retention_reports_damage_that_hides_how_young_a_segment_is() {
     bench.log.close().unwrap();
     bench.scribble(0, ".log", 216, &[9]);
     bench.reopen(Checkpointed { high_watermark: Offset(5), ..CLEAN });
-    bench.log.retain().unwrap();
+    bench.log.retain(&|_| ()).unwrap();
     let notices = format!("{:?}", bench.log.take_notices());
     assert!(notices.contains("0.log is damaged at byte 200"), "{notices}");
 }

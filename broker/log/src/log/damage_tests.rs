@@ -2,10 +2,10 @@
 
 use tercet_host::memory::EPOCH_MS;
 use tercet_ids::Offset;
+use tercet_records::{Batches, Builder, NewRecord};
 
 use super::Notice;
 use super::tests::{Bench, batch};
-use crate::batch::{Batches, Builder, NewRecord};
 
 /// Fetches as a follower does, until the log's end or an error.
 fn follow(bench: &mut Bench, from: i64, max_bytes: usize) -> (Vec<i64>, String) {
@@ -75,7 +75,7 @@ fn a_time_index_that_lost_its_end_hides_no_record() {
         bench.log.dir.file_at(Offset(0), ".timeindex").set_size(12).unwrap();
         bench.reopen(crate::Checkpointed { clean_shutdown: true, high_watermark: Offset(5), ..Default::default() });
         if by_retention {
-            bench.log.retain().unwrap();
+            bench.log.retain(&|_| ()).unwrap();
         }
         assert_eq!(bench.log.offset_for_timestamp(EPOCH_MS - 60_000).unwrap().unwrap().offset, Offset(2));
         assert!(matches!(bench.log.take_notices()[..], [Notice::Repaired { .. }]));

@@ -29,13 +29,11 @@ mod truncate;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
+pub use append::Appended;
+pub use open::Checkpointed;
 use tercet_host::Host;
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Warps};
 use tercet_settings::TopicSettings;
-
-pub use append::Appended;
-pub use open::Checkpointed;
-pub use read::Stamped;
 
 use self::clean::Cleaning;
 use crate::epochs::{EpochEnd, Epochs};

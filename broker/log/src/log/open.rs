@@ -1,6 +1,7 @@
 //! Opening a directory, whatever state the last process or a power cut left it in.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -238,18 +239,27 @@ impl Log {
         if self.settings.cleanup_policy.compact || checkpointed.first_dirty.is_some() {
             return;
         }
-        for (segment, next) in self.segments.iter().zip(&self.segments[1..]) {
-            let missing = segment.next_offset.max(checkpointed.log_start)..next.base;
+        // Retention deletes segments before it forgets their epochs, so only a clean stop vouches for the first.
+        let first_epoch = self.epoch_starts().first().filter(|_| checkpointed.clean_shutdown);
+        let before_first = first_epoch.map(|&(_, start)| start..self.segments[0].base);
+        for gap in Vec::from_iter(before_first.into_iter().chain(self.gaps())) {
+            let missing = gap.start.max(checkpointed.log_start)..gap.end;
             if !missing.is_empty() {
                 let cause = format!(
-                    "no segment holds offsets {} to {}, which belong after {}; unless the topic was once compacted, \
+                    "no segment holds offsets {} to {}, which belong before {}; unless the topic was once compacted, \
                      this replica has lost them",
                     missing.start,
                     missing.end - 1,
-                    segment.file.path().display()
+                    self.dir.file_at(missing.end, LOG).path().display()
                 );
                 self.notices.push(Notice::Gap { cause });
             }
         }
+    }
+
+    /// The offsets that lie between one segment's end and the next one's base.
+    pub fn gaps(&self) -> impl Iterator<Item = Range<Offset>> {
+        let between = self.segments.iter().zip(&self.segments[1..]);
+        between.map(|(segment, next)| segment.next_offset..next.base).filter(|gap| !gap.is_empty())
     }
 }

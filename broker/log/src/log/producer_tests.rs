@@ -2,9 +2,9 @@
 
 use tercet_host::memory::EPOCH_MS;
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
+use tercet_records::{Builder, NewRecord};
 
 use super::tests::Bench;
-use crate::batch::{Builder, NewRecord};
 use crate::{AppendError, Checkpointed};
 
 /// Sends two records as producer `id`, and returns the first one's offset.

@@ -3,23 +3,15 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use tercet_ids::{LeaderEpoch, Offset};
+use tercet_ids::Offset;
+use tercet_records::Header;
 
 use super::{Log, Notice};
-use crate::batch::Header;
 use crate::error::{IoContext, LogError, ReadError};
-use crate::segment::{Bounds, Portion, Segment, Span};
+use crate::segment::{Bounds, Portion, Segment, Span, Stamped};
 
 /// Up to this, copying costs less than a call of its own to the kernel and a packet of its own.
 const COPIED_BYTES_MAX: usize = 32 << 10;
-
-/// A record found by its timestamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamped {
-    pub offset: Offset,
-    pub timestamp: i64,
-    pub leader_epoch: Option<LeaderEpoch>,
-}
 
 impl Log {
     /// Whole batches of one segment, from the first that ends at or after `offset`, and all below `below`.

@@ -1,5 +1,6 @@
 //! Deleting the segments that retention picks.
 
+use tercet_ids::Offset;
 use tercet_settings::TopicSettings;
 
 use super::Log;
@@ -9,16 +10,21 @@ use crate::survey::{Survey, Surveyed};
 
 impl Log {
     /// Deletes the oldest segments by log start, size and age. Does nothing while the cleaner is at work.
-    pub fn retain(&mut self) -> Result<(), LogError> {
-        self.retain_by(Self::survey)
+    /// Before any goes by size or age, `expiring` is told the offset below which they lie.
+    pub fn retain(&mut self, expiring: &dyn Fn(Offset)) -> Result<(), LogError> {
+        self.retain_by(Self::survey, expiring)
     }
 
     /// As [`Log::retain`], but leaves the segments that are within the topic's `retention_grace_ms`.
-    pub fn retain_on_timer(&mut self) -> Result<(), LogError> {
-        self.retain_by(Self::survey_on_timer)
+    pub fn retain_on_timer(&mut self, expiring: &dyn Fn(Offset)) -> Result<(), LogError> {
+        self.retain_by(Self::survey_on_timer, expiring)
     }
 
-    fn retain_by(&mut self, survey: for<'a> fn(&Self, &'a TopicSettings) -> Survey<'a>) -> Result<(), LogError> {
+    fn retain_by(
+        &mut self,
+        survey: for<'a> fn(&Self, &'a TopicSettings) -> Survey<'a>,
+        expiring: &dyn Fn(Offset),
+    ) -> Result<(), LogError> {
         self.ensure_whole()?;
         // An empty log loses nothing, and has only its file's date to go by, which is slow to ask of thousands.
         if self.is_cleaning() || (self.segments.len() == 1 && self.bytes() == 0) {
@@ -34,6 +40,9 @@ impl Log {
         let plan = retention::plan(&survey).into_iter().zip(&survey.segments);
         let mut by_time = plan.clone().filter(|&(rule, _)| rule == Rule::Time);
         let in_seconds = by_time.find_map(|(_, segment)| Some((segment.base, survey.stamp_in_seconds(segment)?)));
+        if let Some((_, last)) = plan.clone().rfind(|&(rule, _)| rule != Rule::LogStart) {
+            expiring(last.end);
+        }
         let causes: Vec<String> = plan.map(|(rule, segment)| retention::cause(&survey, rule, segment)).collect();
         if causes.is_empty() {
             return Ok(());

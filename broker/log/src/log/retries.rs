@@ -3,8 +3,9 @@
 //! A producer may retry any of its last five batches, and Kafka's snapshot holds only the last. So when a
 //! producer that is known from a snapshot sends an earlier sequence, the log is searched for the rest.
 
+use tercet_records::Header;
+
 use super::Log;
-use crate::batch::Header;
 use crate::error::LogError;
 
 /// The search goes back in steps that double, from this many offsets.

@@ -1,10 +1,10 @@
 //! Closing the active segment and opening the next. No timer does this: only an append, retention or a user.
 
 use tercet_ids::Offset;
+use tercet_records::Header;
 use tercet_settings::TopicSettings;
 
 use super::{Log, Notice};
-use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::SNAPSHOT;
 use crate::segment::Segment;

@@ -5,9 +5,9 @@ use tercet_host::Disk;
 use tercet_host::disk::Open;
 use tercet_host::memory::{EPOCH_MS, MemoryDisk, World};
 use tercet_ids::{ProducerEpoch, ProducerId, Uuid};
+use tercet_records::{Batches, Builder, NewRecord};
 
 use super::*;
-use crate::batch::{Batches, Builder, NewRecord};
 use crate::{AppendError, files};
 
 /// A log on a disk of its own.
@@ -216,7 +216,7 @@ fn retention_bytes_is_the_least_that_stays() {
         let mut bench = Bench::new(|settings| settings.retention_bytes = limit);
         bench.append(9, 0);
         bench.log.set_high_watermark(Offset(9));
-        bench.log.retain().unwrap();
+        bench.log.retain(&|_| ()).unwrap();
         assert_eq!([bench.sizes()[0].0, bench.log.log_start().0, bench.log.log_end().0], [first_base, first_base, 9]);
     }
 }
@@ -227,7 +227,7 @@ fn the_log_start_never_takes_the_active_segment() {
     bench.append(6, 0);
     bench.log.set_high_watermark(Offset(6));
     bench.log.raise_log_start(Offset(6)).unwrap();
-    bench.log.retain().unwrap();
+    bench.log.retain(&|_| ()).unwrap();
     let cause = "all its offsets are below the log start, 6".to_owned();
     assert_eq!(bench.log.take_notices().pop(), Some(Notice::Deleted { base_offset: Offset(0), bytes: 400, cause }));
     assert_eq!(bench.sizes(), [(4, 200)]);

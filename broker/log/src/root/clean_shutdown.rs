@@ -26,7 +26,7 @@ impl CleanShutdown {
 
     pub fn read(disk: &dyn Disk, root: &Path) -> Result<Option<Self>, LogError> {
         let content = files::read_whole(disk, &root.join(FILE_NAME))?;
-        Ok(content.map(|content| Self { broker_epoch: broker_epoch(&String::from_utf8_lossy(&content)) }))
+        Ok(content.map(|content| Self { broker_epoch: broker_epoch(&tercet_text::decode(&content).text) }))
     }
 
     /// Removes the marker for good. Call it before opening any log, since that changes files.

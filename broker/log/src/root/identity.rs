@@ -64,7 +64,7 @@ impl TopicIdFile {
 pub fn topic_id(disk: &dyn Disk, dir: &Path) -> Result<Option<Uuid>, LogError> {
     let path = dir.join(PARTITION_METADATA);
     let content = files::read_whole(disk, &path)?.unwrap_or_default();
-    let text = String::from_utf8_lossy(&content);
+    let text = tercet_text::decode(&content).text;
     let id = text::property(&text, "topic_id").and_then(|id| id.parse().ok());
     if id.is_some() && text::property(&text, "version") == Some("0") {
         return Ok(id);

@@ -23,7 +23,7 @@ impl MetaProperties {
     pub fn read(disk: &dyn Disk, root: &Path) -> Result<Option<Self>, LogError> {
         let path = root.join(FILE_NAME);
         let Some(content) = files::read_whole(disk, &path)? else { return Ok(None) };
-        let text = String::from_utf8_lossy(&content);
+        let text = tercet_text::decode(&content).text;
         let why = match (field(&text, "version"), field::<i32>(&text, "node.id")) {
             (Ok(version @ 2_u32..), _) => format!("is of version {version}, which a later Tercet or Kafka wrote"),
             (Ok(1), Ok(id)) if !text.contains("directory.id") && text.starts_with("#Written by Tercet") => {

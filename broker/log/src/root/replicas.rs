@@ -27,7 +27,8 @@ impl Retired {
         }
     }
 
-    fn names(self, name: &str) -> bool {
+    /// Whether a directory's name is one that [`retire`] gives for this reason.
+    pub fn names(self, name: &str) -> bool {
         let parts = name.strip_suffix(self.suffix()).and_then(|rest| rest.rsplit_once('.'));
         parts.is_some_and(|(partition, id)| {
             partition.parse::<TopicPartition>().is_ok() && id.len() == 32 && id.bytes().all(|b| b.is_ascii_hexdigit())

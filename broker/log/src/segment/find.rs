@@ -3,15 +3,22 @@
 //! Indexes have no checksum. Each entry is compared with the batch it names before it is used, and a
 //! false one has both indexes rebuilt, so it can never make a fetch skip records.
 
-use tercet_ids::Offset;
+use tercet_ids::{LeaderEpoch, Offset};
+use tercet_records::DECOMPRESSED_BYTES_MAX;
 
 use super::{Bounds, Scan, Segment};
-use crate::batch::DECOMPRESSED_BYTES_MAX;
 use crate::error::LogError;
 use crate::index::{OffsetEntry, TimeEntry};
-use crate::log::Stamped;
 
 const LANDMARKS_MAX: usize = 32;
+
+/// A record found by its timestamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamped {
+    pub offset: Offset,
+    pub timestamp: i64,
+    pub leader_epoch: Option<LeaderEpoch>,
+}
 
 impl Segment {
     /// Where the first batch that ends at or after `offset` starts.

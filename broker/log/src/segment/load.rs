@@ -1,7 +1,8 @@
 //! Learning what a segment holds: from its indexes where they agree with the batches, else by a scan.
 
+use tercet_records::Header;
+
 use super::{Scan, Segment};
-use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::LazyFile;
 use crate::index::{Indexer, NewEntries};

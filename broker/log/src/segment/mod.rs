@@ -10,13 +10,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tercet_ids::Offset;
-
+pub use find::Stamped;
 pub use read::Span;
 pub(crate) use read::{Bounds, Portion, misplaced};
 pub(crate) use scan::Scan;
+use tercet_ids::Offset;
+use tercet_records::Header;
 
-use crate::batch::Header;
 use crate::error::LogError;
 use crate::files::{Dir, INDEX, LOG, LazyFile, TIME_INDEX};
 use crate::index::{Index, Indexer, NewEntries, OffsetEntry, TimeEntry};

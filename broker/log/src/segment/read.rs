@@ -5,9 +5,9 @@
 
 use tercet_host::Extent;
 use tercet_ids::Offset;
+use tercet_records::{Damage, Header};
 
 use super::Segment;
-use crate::batch::{Damage, Header};
 use crate::epochs::Epochs;
 use crate::error::LogError;
 

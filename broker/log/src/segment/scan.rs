@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
 use tercet_host::Extent;
+use tercet_records::{Batch, Damage, Header};
 
-use crate::batch::{Batch, Damage, Header};
 use crate::error::LogError;
 use crate::files::LazyFile;
 

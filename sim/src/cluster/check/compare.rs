@@ -68,7 +68,7 @@ impl Cluster {
             return Ok(None);
         }
         if cleaned_to.is_some_and(|cleaned_to| cleaned_to > to) && broker != leader {
-            let reason = format!("broker-{broker} or its leader has been compacted beyond the other's high watermark");
+            let reason = format!("broker-{broker} is behind what its leader has compacted; `heal` lets it catch up");
             return Err(Obstacle::Other(reason));
         }
         let latest_only = subject.compacted || cleaned_to.is_some();

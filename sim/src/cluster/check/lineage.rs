@@ -53,6 +53,15 @@ pub(super) fn trace(leader: &History, replicas: &[&History], noted: &Noted, may_
     lineage
 }
 
+/// The offsets that no segment of the leader holds, although nothing removed them on purpose.
+pub(super) fn missing(leader: &History, noted: &Noted) -> Vec<Range<Offset>> {
+    // Version 1 of the journals noted neither epochs nor removals.
+    let Some(noted_since) = noted.epochs.values().map(|start| start.offset).min() else { return Vec::new() };
+    let absent = std::iter::once(Offset(0)..leader.log_start).chain(leader.gaps.iter().cloned());
+    let from = noted.removed_below.max(noted_since);
+    absent.map(|gap| gap.start.max(from)..gap.end).filter(|gap| !gap.is_empty()).collect()
+}
+
 /// Two logs that share an epoch share all that came before it, so followers can fill in what the leader lacks.
 fn seen_by_replicas(leader: &History, replicas: &[&History]) -> BTreeMap<LeaderEpoch, Offset> {
     let shared = |replica: &History| {
@@ -89,6 +98,7 @@ mod tests {
             log_end: Offset(12),
             epochs: history.iter().map(|&(epoch, start)| (LeaderEpoch(epoch), Offset(start))).collect(),
             cleaned_to: None,
+            gaps: Vec::new(),
         };
         let mut noted = Noted::default();
         for &(epoch, start, follows) in began {

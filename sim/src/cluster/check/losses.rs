@@ -9,11 +9,13 @@ use tercet_proto::events::EventKind;
 
 use crate::control::{Loss, NumberedEvent};
 
-/// How many records were looked for, and the runs of them that lie outside what each epoch `kept`.
+/// How many records were looked for, and the runs of them that are `missing`, or lie outside what each
+/// epoch `kept`.
 pub(super) fn find(
     partition: &TopicPartition,
     mut acks: Vec<(BrokerId, Ack)>,
     kept: &BTreeMap<LeaderEpoch, Range<Offset>>,
+    missing: &[Range<Offset>],
 ) -> (u64, Vec<Loss>) {
     let first_lost = |ack: &Ack| kept.get(&ack.leader_epoch).map_or(ack.start, |kept| kept.end.max(ack.start));
     acks.sort_by_key(|(_, ack)| ack.sort_key());
@@ -27,20 +29,28 @@ pub(super) fn find(
     });
 
     let mut losses = Vec::<Loss>::new();
-    for (broker, ack) in acks.iter().filter(|(_, ack)| first_lost(ack) < ack.end) {
-        let first_offset = first_lost(ack);
-        let is_whole = first_offset == ack.start;
+    let parts = acks.iter().flat_map(|(broker, ack)| {
+        let cut_at = first_lost(ack).min(ack.end);
+        let in_no_segment = missing.iter().map(move |gap| (gap.start.max(ack.start)..gap.end.min(cut_at), true));
+        in_no_segment
+            .chain([(cut_at..ack.end, false)])
+            .map(move |(lost, in_no_segment)| (broker, ack, lost, in_no_segment))
+    });
+    for (broker, ack, lost, segment_missing) in parts.filter(|(_, _, lost, _)| !lost.is_empty()) {
+        let is_whole = lost.start == ack.start;
+        let not_acknowledged = (ack.end - ack.start) - ack.records;
         let loss = Loss {
             partition: partition.clone(),
-            first_offset,
-            last_offset: ack.end - 1,
-            records: (ack.records - (first_offset - ack.start)).max(1) as u64,
+            first_offset: lost.start,
+            last_offset: lost.end - 1,
+            records: (lost.end - lost.start - not_acknowledged).max(1) as u64,
             exact: ack.is_exact(),
             acks: if ack.acks == 1 { "1" } else { "all" }.to_owned(),
             broker: *broker,
             leader_epoch: ack.leader_epoch,
             acknowledged_ms: if is_whole { ack.first_ms } else { ack.last_ms },
             topic_vanished: false,
+            segment_missing,
             event: None,
             fault: None,
         };
@@ -58,7 +68,8 @@ pub(super) fn find(
 }
 
 fn is_continued_by(run: &Loss, next: &Loss) -> bool {
-    (run.leader_epoch, &run.acks, run.last_offset.next()) == (next.leader_epoch, &next.acks, next.first_offset)
+    (run.leader_epoch, &run.acks, run.segment_missing) == (next.leader_epoch, &next.acks, next.segment_missing)
+        && run.last_offset.next() == next.first_offset
 }
 
 /// What came before is about another topic of this name.
@@ -112,7 +123,7 @@ mod tests {
                 ((Uuid::ZERO, 0), LeaderEpoch(epoch), Offset(start), Offset(end));
             (BrokerId(1), Ack { partition, leader_epoch, acks: 1, start, end, records, first_ms: 0, last_ms: 0 })
         };
-        let (_, losses) = find(&TopicPartition::new("orders", 0), acks.iter().map(ack).collect(), &kept);
+        let (_, losses) = find(&TopicPartition::new("orders", 0), acks.iter().map(ack).collect(), &kept, &[]);
         losses.iter().map(|loss| (loss.first_offset.0, loss.last_offset.0, loss.records)).collect()
     }
 

@@ -10,16 +10,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use journals::{Journals, Noted};
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::audit::{HistoriesRequest, History, PartitionId};
-use tercet_proto::metadata::Partition;
+use tercet_proto::metadata::{Partition, is_internal_topic};
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
 use super::catch_up::Crew;
 use super::survey::Survey;
 use crate::control::{CheckRequest, Checked, Error, Loss, NodeState, Unjudged};
-use journals::{Journals, Noted};
 
 /// Short, since a follower that is behind can still be compared as far as it goes.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
@@ -35,6 +35,7 @@ struct Round<'a> {
     survey: Survey,
     histories: Histories,
     expected_down: &'a BTreeSet<BrokerId>,
+    are_journals_whole: bool,
     checked: Checked,
     /// Something is unjudged, and waiting will not change that.
     is_blocked: bool,
@@ -84,8 +85,20 @@ impl Cluster {
             journals.incomplete.entry(broker).or_insert_with(|| "The broker cannot write it; its log says why.".into());
         }
 
+        // Whatever was removed before the histories were taken has been noted by now.
+        let cluster = self.clone();
+        journals.update_removals(self.host().unblock(move || cluster.read_journals()).await);
+
         let image = survey.image.clone();
-        let mut round = Round { survey, histories, expected_down, checked: Checked::default(), is_blocked: false };
+        let are_journals_whole = journals.incomplete.is_empty();
+        let mut round = Round {
+            survey,
+            histories,
+            expected_down,
+            are_journals_whole,
+            checked: Checked::default(),
+            is_blocked: false,
+        };
         for (topic, number, state) in image.partitions() {
             let compacted = self.topic_settings(&round.survey, topic).is_some_and(|it| it.cleanup_policy.compact);
             let name = TopicPartition::new(&topic.name, number);
@@ -103,13 +116,20 @@ impl Cluster {
         checked.lost.truncate(LOSSES_LISTED_MAX);
         if !checked.lost.is_empty() {
             let events = self.recent_events(usize::MAX);
-            checked.lost.iter_mut().filter(|it| !it.topic_vanished).for_each(|loss| losses::explain(loss, &events));
+            checked
+                .lost
+                .iter_mut()
+                .filter(|it| !it.topic_vanished && !it.segment_missing)
+                .for_each(|loss| losses::explain(loss, &events));
         }
         checked.incomplete_journals = journals.incomplete.keys().copied().collect();
         let is_sound = checked.lost.is_empty() && checked.diverged.is_empty();
         checked.ok = is_sound && journals.incomplete.is_empty() && checked.unjudged.iter().all(|it| it.expected);
         checked.complete = journals.incomplete.is_empty() && checked.unjudged.is_empty();
         checked.text = report::text(&checked, &journals.incomplete) + &advice;
+        if journals.is_damaged || checked.lost.iter().any(|loss| loss.topic_vanished) {
+            checked.text += report::START_AFRESH;
+        }
         (checked, is_blocked)
     }
 
@@ -148,12 +168,14 @@ impl Round<'_> {
         let replicas = Vec::from_iter(state.replicas.iter().filter_map(|&broker| self.histories.get(&(*id, broker))));
         let may_be_compacted = subject.compacted || replicas.iter().any(|replica| replica.cleaned_to.is_some());
         let lineage = lineage::trace(history, &replicas, &noted, may_be_compacted);
+        // A removal may have been among the entries that a journal lacks.
+        let missing = if self.are_journals_whole { lineage::missing(history, &noted) } else { Vec::new() };
         for epoch in &lineage.unknown {
             self.is_blocked = true;
             self.cannot_judge(name, format!("compaction has left no sign of whether leader epoch {epoch} was kept"));
         }
         noted.acks.retain(|(_, ack)| !lineage.unknown.contains(&ack.leader_epoch));
-        self.count(losses::find(name, noted.acks, &lineage.kept));
+        self.count(name, losses::find(name, noted.acks, &lineage.kept, &missing));
         Some(leader)
     }
 
@@ -175,8 +197,8 @@ impl Round<'_> {
                 self.cannot_judge(&name, "no node has it in its metadata, and no controller is active".to_owned());
                 continue;
             }
-            let (sought, lost) = losses::find(&name, noted.acks, &BTreeMap::new());
-            self.count((sought, lost.into_iter().map(|loss| Loss { topic_vanished: true, ..loss }).collect()));
+            let (sought, lost) = losses::find(&name, noted.acks, &BTreeMap::new(), &[]);
+            self.count(&name, (sought, lost.into_iter().map(|loss| Loss { topic_vanished: true, ..loss }).collect()));
         }
     }
 
@@ -189,12 +211,15 @@ impl Round<'_> {
         if away.is_empty() || !self.is_blocked {
             return String::new();
         }
-        report::advice(&away, unjudged.iter().all(|it| it.broker.is_some()))
+        report::advice(&away, self.are_journals_whole && unjudged.iter().all(|it| it.broker.is_some()))
     }
 
-    fn count(&mut self, (acknowledged, lost): (u64, Vec<Loss>)) {
+    fn count(&mut self, name: &TopicPartition, (acknowledged, lost): (u64, Vec<Loss>)) {
         self.checked.partitions += 1;
-        self.checked.acknowledged += acknowledged;
+        match is_internal_topic(&name.topic) {
+            true => self.checked.acknowledged_internal += acknowledged,
+            false => self.checked.acknowledged += acknowledged,
+        }
         self.checked.lost.extend(lost);
     }
 

@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::events::list;
 use tercet_proto::metadata::is_internal_topic;
+use tercet_text::counted;
 
-use crate::commands::text::counted;
 use crate::control::{Checked, Divergence, Loss, Unjudged};
 
 /// Of each kind.
 const LISTED_MAX: usize = 20;
 /// Of the partitions that are unjudged for one reason.
 const NAMED_MAX: usize = 3;
+
+pub(super) const START_AFRESH: &str =
+    "To judge only later writes, stop the cluster and remove the files acks.* from every broker's notes.\n";
 
 /// `journals` says what is wrong with each incomplete one.
 pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> String {
@@ -48,9 +51,9 @@ pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> 
 }
 
 /// The next step, for brokers that are away although nobody said that they would be.
-pub(super) fn advice(away: &BTreeSet<BrokerId>, are_all_led: bool) -> String {
+pub(super) fn advice(away: &BTreeSet<BrokerId>, would_pass: bool) -> String {
     let away = list(&Vec::from_iter(away.iter().copied()));
-    let otherwise = if are_all_led {
+    let otherwise = if would_pass {
         format!(", or say that this is expected: `check --expect-down {away}`")
     } else {
         String::new()
@@ -97,6 +100,8 @@ fn loss(loss: &Loss) -> String {
     text.extend(fault.iter().chain(event).map(|event| format!("  {}\n", event.text)));
     if loss.topic_vanished {
         text += "  a loss of metadata: the partition is gone, although its topic was never deleted\n";
+    } else if loss.segment_missing {
+        text += "  a segment file that is missing or cut short on the leader\n";
     } else if event.is_none() {
         text += "  something that is not among the events held\n";
     }

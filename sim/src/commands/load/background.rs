@@ -10,10 +10,10 @@ use serde_json::json;
 use tercet_admin::{Console, Producer, Record};
 use tercet_host::sync::Watch;
 use tercet_host::{Host, Task};
+use tercet_text::{counted, printable, units};
 
 use super::{Args, Report, consume};
-use crate::commands::text::{counted, printable};
-use crate::commands::{Context, Failure, Format, Look, units};
+use crate::commands::{Context, Failure, Format, Look};
 use crate::control::Error;
 
 const LOADS_MAX: usize = 16;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tercet_admin::{GroupConfig, GroupConsumer, Start};
+use tercet_text::{counted, printable, units};
 
 use super::Args;
-use crate::commands::text::{counted, printable};
-use crate::commands::{Context, Failure, units};
+use crate::commands::{Context, Failure};
 use crate::control::{Error, TopicReplicas};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);

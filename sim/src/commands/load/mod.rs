@@ -7,16 +7,16 @@ mod watch;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub(crate) use background::Loads;
 use serde::Serialize;
 use tercet_admin::{Acks, Delivery, Producer, ProducerConfig, Record};
 use tercet_host::{Host, Instant};
 use tercet_ids::Offset;
-
-use super::text::counted;
-use super::{Context, Failure, Format, units};
-use crate::control::Error;
-pub(crate) use background::Loads;
+use tercet_text::{counted, units};
 use watch::Watcher;
+
+use super::{Context, Failure, Format};
+use crate::control::Error;
 
 const COUNT_DEFAULT: u64 = 10;
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(30);

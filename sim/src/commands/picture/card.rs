@@ -2,10 +2,10 @@
 
 use anstyle::Style;
 use tercet_ids::Offset;
+use tercet_text::units;
 
 use super::rows::{Holding, Row, Rows, Slot};
 use crate::commands::text::{BAD, BEHIND, FAINT, GOOD, LEADING, Line, PLAIN, STRONG};
-use crate::commands::units;
 use crate::control::{NodeState, PartitionReplicas, Replica};
 
 pub(super) const GAP: &str = " ";

@@ -7,13 +7,13 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
+use card::{Frame, Glyphs};
+use rows::Rows;
 use tercet_proto::events::list;
 
 use super::text::{BAD, BEHIND, FAINT, GOOD, Line, Look, PLAIN, STRONG};
 use super::{Context, Failure, Format};
 use crate::control::{PartitionReplicas, Replica, TopicReplicas};
-use card::{Frame, Glyphs};
-use rows::Rows;
 
 /// The width that piped output is laid out for.
 const PIPED_COLUMNS: usize = 100;

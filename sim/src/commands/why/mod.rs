@@ -8,9 +8,10 @@ use anstyle::Style;
 use tercet_ids::BrokerId;
 use tercet_proto::events::list;
 use tercet_proto::logs::Reasons;
+use tercet_text::{counted, units};
 
-use super::text::{BEHIND, FAINT, Line, Look, PLAIN, STRONG, brokers, counted, grouped, hanging};
-use super::{Context, Failure, Format, units};
+use super::text::{BEHIND, FAINT, Line, Look, PLAIN, STRONG, brokers, grouped, hanging};
+use super::{Context, Failure, Format};
 use crate::control::{Explanation, PartitionExplanation, Question, ReplicaReasons};
 
 /// Prose is hard to read in longer lines, however wide the terminal.

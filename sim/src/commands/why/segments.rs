@@ -2,10 +2,10 @@
 
 use tercet_ids::BrokerId;
 use tercet_proto::logs::{Reasons, SegmentReason};
+use tercet_text::{counted, units};
 
 use super::Page;
-use crate::commands::text::{BEHIND, FAINT, Line, PLAIN, brokers, counted, hanging};
-use crate::commands::units;
+use crate::commands::text::{BEHIND, FAINT, Line, PLAIN, brokers, hanging};
 use crate::control::ReplicaReasons;
 
 /// A run of more segments than this, all kept for one reason, is shown by its ends.

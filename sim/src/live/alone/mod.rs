@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use given::Given;
 use serde_json::json;
 use tercet_admin::Console;
 use tercet_host::Address;
@@ -29,7 +30,6 @@ use crate::cluster::NodeConfig;
 use crate::commands::{Failure, Format};
 use crate::control::Error;
 use crate::seam::{Table, Wiring};
-use given::Given;
 
 /// A broker's port for other nodes is this far above its first, so that it stays the same across restarts.
 const RPC_PORT_STEP: u16 = 200;

@@ -8,13 +8,13 @@ mod remote;
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
+pub(super) use file::AttachFile;
+pub(super) use guest::guest;
+use remote::RemoteNodes;
+pub(super) use remote::disk_of;
 use tercet_admin::Console;
 use tercet_host::Host;
 use tercet_host::live::{self, Ports};
-
-pub(super) use file::AttachFile;
-pub(super) use guest::guest;
-pub(super) use remote::disk_of;
 
 use super::created::Kind;
 use super::exposure::{Exposure, host_name, listen_address};
@@ -26,7 +26,6 @@ use super::{ClusterDir, logging, token, wipe};
 use crate::cluster::{Cluster, Layout};
 use crate::commands::{Failure, Format};
 use crate::control::Error;
-use remote::RemoteNodes;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -216,7 +216,7 @@ impl Tree {
         }
         let Drawing { dirs, files, .. } = drawing;
         let dirs = format!("{dirs} director{}", if dirs == 1 { "y" } else { "ies" });
-        job.print(format!("\n{dirs}, {}\n", crate::commands::text::counted(files, "file"))).await
+        job.print(format!("\n{dirs}, {}\n", tercet_text::counted(files, "file"))).await
     }
 
     fn draw(&self, files: &Files, dir: &str, indent: &str, levels: usize, drawing: &mut Drawing) {

@@ -12,13 +12,13 @@ use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Parser};
-use tercet_ids::BrokerId;
-
+use job::Fail;
 pub(super) use job::Job;
+use tercet_ids::BrokerId;
+use tercet_text::units;
 
 use super::{CLEAR_SCREEN, Session, Standing, program};
-use crate::commands::{Format, units};
-use job::Fail;
+use crate::commands::Format;
 
 const SLEEP_MAX: Duration = Duration::from_secs(24 * 3600);
 

@@ -12,11 +12,11 @@ use std::time::Duration;
 use tercet_host::memory::{MemoryDisk, World, runtime};
 use tercet_host::{Disk, Host};
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Warp, Warps};
+use tercet_records::{Batch, Builder, Codec, NewRecord};
 use tercet_settings::{CleanupPolicy, TopicSettings};
 
 use self::oracle::{Entry, Model, RETENTION_WARPS, WARP_MS, entries_of};
 use super::tests::open;
-use crate::batch::{Batch, Builder, Codec, NewRecord};
 use crate::cleaner::tests::compact;
 use crate::{AppendError, Checkpointed, Flush, Log, LogError, Pass, Step};
 
@@ -171,7 +171,7 @@ impl Run {
             }
             Action::Retain => {
                 self.model.before_retention(&mut self.log);
-                self.log.retain()?;
+                self.log.retain(&|_| ())?;
             }
             Action::Warp => {
                 self.warps.0.push(Warp { at_ms: self.host.wall_ms(), by_ms: WARP_MS });

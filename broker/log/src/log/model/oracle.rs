@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use tercet_ids::{LeaderEpoch, Offset};
+use tercet_records::Batch;
 
 use crate::Log;
-use crate::batch::Batch;
 use crate::cleaner::tests::batches;
 
 /// Every warp is this long, so ages can be counted in warps.

@@ -5,16 +5,20 @@ use std::time::Duration;
 const BINARY_UNITS: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
 const DECIMAL_UNITS: [&str; 5] = ["", "kB", "MB", "GB", "TB"];
 
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "write a number and a unit, as in 500ms, 30s or 7d".to_owned())
 }
 
-pub(super) fn ms(duration: Duration) -> u64 {
+pub fn parse_ms(text: &str) -> Result<u64, String> {
+    parse_duration(text).map(ms)
+}
+
+pub fn ms(duration: Duration) -> u64 {
     u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
 }
 
 /// In bytes.
-pub(super) fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_size(text: &str) -> Result<u64, String> {
     let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let scale = |units: [&str; 5], base: f64| {
         (0..).zip(units).find(|(_, known)| known.eq_ignore_ascii_case(unit.trim())).map(|(power, _)| base.powi(power))
@@ -25,13 +29,13 @@ pub(super) fn parse_size(text: &str) -> Result<u64, String> {
     }
 }
 
-pub(crate) fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write KEY=VALUE, as in min.insync.replicas=1")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
 /// In at most seven characters.
-pub(crate) fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let (mut number, mut unit) = (bytes as f64, 0);
     while number >= 999.5 && unit + 1 < BINARY_UNITS.len() {
         (number, unit) = (number / 1024.0, unit + 1);
@@ -41,14 +45,14 @@ pub(crate) fn size(bytes: u64) -> String {
 }
 
 /// In the units that disks are sold by, to two decimals at most.
-pub(super) fn decimal_size(bytes: u64) -> String {
+pub fn decimal_size(bytes: u64) -> String {
     let power = (bytes.max(1).ilog10() / 3).min(6);
     let number = (bytes as f64 / 1000_f64.powi(power as i32) * 100.0).round() / 100.0;
     format!("{number} {}", ["B", "kB", "MB", "GB", "TB", "PB", "EB"][power as usize])
 }
 
 /// A time that was asked for, in the largest unit that divides it.
-pub(crate) fn span(duration: Duration) -> String {
+pub fn span(duration: Duration) -> String {
     let ms = duration.as_millis();
     let units = [(31_557_600_000, "y"), (86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
     let (scale, unit) = units.into_iter().find(|&(scale, _)| ms > 0 && ms.is_multiple_of(scale)).unwrap_or((1, "ms"));
@@ -56,7 +60,7 @@ pub(crate) fn span(duration: Duration) -> String {
 }
 
 /// A time that was measured.
-pub(super) fn elapsed(ms: u64) -> String {
+pub fn elapsed(ms: u64) -> String {
     if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1000.0) }
 }
 

@@ -85,7 +85,7 @@ impl Records {
     }
 
     /// Those for which `wanted` is true, stepping over the others undecoded. [`Self::iter`] must have found no error.
-    pub(crate) fn select(&self, wanted: Vec<bool>) -> impl Iterator<Item = Record<'_>> {
+    pub fn select(&self, wanted: Vec<bool>) -> impl Iterator<Item = Record<'_>> {
         let mut rest = &self.bytes[..];
         wanted.into_iter().filter_map(move |is_wanted| match is_wanted {
             true => Record::take(&mut rest, &self.header),

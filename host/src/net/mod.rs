@@ -3,17 +3,19 @@
 //! A call carries one encoded protobuf message each way. The live host sends it over gRPC;
 //! the memory host hands the bytes over, because HTTP/2 reads the real clock and would not repeat.
 
-use std::fmt;
-use std::io;
+mod extent;
+
 use std::str::FromStr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{fmt, io};
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 
-use crate::{Region, Rope};
+pub use self::extent::{Extent, Region};
+use crate::Rope;
 
 /// The largest message of a call, in either direction: room for the largest batch a client can send.
 pub const MESSAGE_BYTES_MAX: usize = 128 << 20;

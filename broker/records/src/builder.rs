@@ -62,7 +62,7 @@ impl Builder {
     }
 
     /// For what compaction leaves of a batch: it keeps its offsets, producer, flags and codec.
-    pub(crate) fn for_survivors_of(original: &Header, delete_horizon: Option<i64>) -> Self {
+    pub fn for_survivors_of(original: &Header, delete_horizon: Option<i64>) -> Self {
         let attributes = original.attributes.with(Attributes::CODEC, false);
         let header = Header {
             attributes: attributes.with(Attributes::DELETE_HORIZON, delete_horizon.is_some()),
@@ -76,7 +76,7 @@ impl Builder {
     }
 
     /// A batch that has lost all its records, and is only a header.
-    pub(crate) fn bare(original: &Header) -> Batch {
+    pub fn bare(original: &Header) -> Batch {
         let mut builder = Self::for_survivors_of(original, None).compression(Codec::None);
         builder.header.max_timestamp = original.max_timestamp;
         builder.finish()
@@ -129,7 +129,7 @@ impl Builder {
     }
 
     /// Adds a survivor, at the offset that it had.
-    pub(crate) fn keep(&mut self, record: &Record<'_>) -> &mut Self {
+    pub fn keep(&mut self, record: &Record<'_>) -> &mut Self {
         self.write(
             record.offset - self.header.base_offset,
             record.timestamp,
@@ -139,7 +139,7 @@ impl Builder {
         )
     }
 
-    pub(crate) fn reserve(&mut self, bytes: usize) {
+    pub fn reserve(&mut self, bytes: usize) {
         self.bytes.reserve(bytes);
     }
 

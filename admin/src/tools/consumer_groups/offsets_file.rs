@@ -32,15 +32,14 @@ pub enum Mistake {
 /// Takes what a spreadsheet makes of the file too: a header, blank rows, and semicolons or tabs.
 pub fn read(text: &str, only_group: Option<&str>) -> Result<BTreeMap<String, Offsets>, Mistake> {
     let mut plans: BTreeMap<String, Offsets> = BTreeMap::new();
-    for (line, number) in text.replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
+    for (number, fields) in rows(text) {
         let fail = |problem: String| Mistake::Malformed(format!("line {number}: {problem}"));
-        let fields = fields(line);
         let (group, topic, partition, offset) = match &fields[..] {
             [] => continue,
             [.., partition, offset] if is_heading(partition, "partition") && is_heading(offset, "offset") => continue,
             [group, topic, partition, offset] => (Some(group.as_str()), topic, partition, offset),
             [topic, partition, offset] => (only_group, topic, partition, offset),
-            _ => return Err(fail(format!("expected [group,]topic,partition,offset but found '{line}'"))),
+            _ => return Err(fail(format!("expected [group,]topic,partition,offset but found {:?}", fields.join(",")))),
         };
         let group = group.ok_or_else(|| fail("it names no group, so exactly one --group is needed".to_owned()))?;
         let partition = partition.parse().map_err(|_| fail(format!("the partition '{partition}' is not a number")))?;
@@ -61,22 +60,22 @@ fn is_heading(field: &str, name: &str) -> bool {
     field.to_ascii_lowercase().contains(name)
 }
 
-/// Without the empty fields at the end. The last separator counts, since numbers follow it and not a name.
-fn fields(line: &str) -> Vec<String> {
-    let separator = line.trim_end().chars().rfind(|symbol| [',', ';', '\t'].contains(symbol));
-    let (mut fields, mut field, mut is_quoted) = (Vec::new(), String::new(), false);
-    let mut symbols = line.chars().peekable();
-    while let Some(symbol) = symbols.next() {
-        match symbol {
-            '"' if is_quoted && symbols.next_if_eq(&'"').is_some() => field.push('"'),
-            '"' => is_quoted = !is_quoted,
-            _ if Some(symbol) == separator && !is_quoted => fields.push(std::mem::take(&mut field).trim().to_owned()),
-            _ => field.push(symbol),
-        }
-    }
-    fields.push(field.trim().to_owned());
-    while fields.pop_if(|field| field.is_empty()).is_some() {}
-    fields
+/// Each row's line number, and its fields without the empty ones at the end.
+fn rows(text: &str) -> Vec<(usize, Vec<String>)> {
+    // The last separator stands before a number, so it cannot be part of a name.
+    let separator = text.trim_end().bytes().rfind(|byte| b",;\t".contains(byte)).unwrap_or(b',');
+    let mut reader = csv::ReaderBuilder::new();
+    reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator);
+    let row = |record: csv::StringRecord| {
+        // A record's position is that of the blank lines before it.
+        let (line, byte) = record.position().map_or((1, 0), |at| (at.line() as usize, at.byte() as usize));
+        let blank_lines = text.bytes().skip(byte).take_while(|&byte| byte == b'\n').count();
+        let mut fields = Vec::from_iter(record.iter().map(str::to_owned));
+        while fields.pop_if(|field| field.is_empty()).is_some() {}
+        (line + blank_lines, fields)
+    };
+    // Text in memory, with any number of fields, has no way to fail.
+    reader.from_reader(text.as_bytes()).into_records().flatten().map(row).collect()
 }
 
 #[cfg(test)]
@@ -89,14 +88,18 @@ mod tests {
         let name = "a,\"b\"";
         let exported = line(&[name, "t", "1", "20"].map(str::to_owned)) + "\n";
         for text in [&exported, "t,1,20", "Topic;Partition;New-Offset\r\n\"t\";1;20;\r\n;;\r\n", " t \t1\t20\r"] {
-            assert_eq!(read(text, Some(name)), Ok([(name.to_owned(), offsets.clone())].into()), "{text}");
+            assert_eq!(
+                read(&tercet_text::decode(text.as_bytes()).text, Some(name)),
+                Ok([(name.to_owned(), offsets.clone())].into()),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_mistake_is_reported_with_its_line() {
         for second in ["g,t,1,2.5", "g,t,one,2", "t,1", "t,1,2", "g,t,0,2", "g,\"t,1,2"] {
-            let read = read(&format!("g,t,0,1\r\n{second}"), None);
+            let read = read(&format!("g,t,0,1\n{second}"), None);
             assert!(matches!(read, Err(Mistake::Malformed(problem)) if problem.starts_with("line 2: ")), "{second}");
         }
         assert_eq!(read("g,t,0,1\n\nh,t,0,-2", None), Err(Mistake::NegativeOffset { line: 3, offset: -2 }));

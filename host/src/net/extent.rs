@@ -9,8 +9,8 @@ use std::task::Poll;
 use bytes::Bytes;
 use tokio::io::AsyncWriteExt;
 
+use super::Stream;
 use crate::disk::File;
-use crate::net::Stream;
 
 /// How much is read at a time for a stream that cannot take from a file.
 const COPY_BYTES: usize = 256 << 10;

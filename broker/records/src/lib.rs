@@ -18,15 +18,14 @@ mod tests;
 mod validate;
 mod varint;
 
-use bytes::{Buf, Bytes, BytesMut};
-use tercet_ids::{LeaderEpoch, Offset};
-
 pub use builder::{Builder, NewRecord};
+use bytes::{Buf, Bytes, BytesMut};
 pub use codec::{Codec, Compression};
 pub use header::{Attributes, Damage, Header};
 pub use record::{Record, RecordHeader, Records, Unreadable};
 pub use rejection::{RecordError, RecordErrors, Rejection};
 pub use rules::Rules;
+use tercet_ids::{LeaderEpoch, Offset};
 pub use validate::{Append, check_shape, validate};
 
 /// The timestamp of a record that has none.
