@@ -15,6 +15,7 @@ mod metrics;
 mod partition;
 mod producer_ids;
 mod reconcile;
+mod replicas;
 mod replication;
 mod service;
 mod upkeep;

@@ -172,7 +172,8 @@ async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Resu
     broker.metadata.wait_for(|metadata| metadata.image.is_unfenced(broker.id)).await;
 
     let _clients = broker.host.spawn_owned(api::serve(broker.clone(), listeners));
-    let _proposals = broker.host.spawn_owned(replication::send_proposals(broker.clone()));
+    let _proposals =
+        broker.host.spawn_owned(replication::send_proposals(broker.context.clone(), broker.controller.clone()));
     broker.state.set(BrokerState::Running);
     broker.events.emit(EventKind::BrokerReady { broker: broker.id }, "");
     upkeep::run(broker, root).await

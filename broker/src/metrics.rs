@@ -4,18 +4,7 @@ use tercet_proto::metadata::Partition;
 use tercet_proto::metrics::{Family, Sample};
 
 use crate::broker::Broker;
-use crate::partition::Vitals;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Counters {
-    pub isr_shrinks: u64,
-    pub isr_expands: u64,
-    pub failed_isr_updates: u64,
-    pub bytes_compacted: u64,
-    pub bytes_deleted: u64,
-    pub segments_cleaned: u64,
-    pub cleaner_io_bytes: u64,
-}
+use crate::partition::{Counters, Vitals};
 
 struct Replica {
     vitals: Vitals,

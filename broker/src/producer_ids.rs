@@ -8,8 +8,8 @@ use tercet_ids::{BrokerEpoch, ProducerId};
 use tercet_proto::pb::AllocateProducerIdsRequest;
 use tokio::sync::Mutex;
 
-use crate::broker::Context;
 use crate::controller_client::ControllerClient;
+use crate::partition::Context;
 
 /// How long a client is kept waiting for a new block before it is told to try again.
 const BLOCK_WAIT: Duration = Duration::from_secs(1);

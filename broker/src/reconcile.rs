@@ -12,9 +12,9 @@ use tercet_proto::metadata::{self, Commit, Image, Topic};
 use tercet_proto::pb::FetchMetadataRequest;
 
 use crate::Error;
-use crate::broker::{Broker, Metadata};
+use crate::broker::Broker;
 use crate::log_root::{LogRoot, Wanted};
-use crate::partition::Partition;
+use crate::partition::{Metadata, Partition};
 
 /// A fetch from a controller that has been replaced ends sooner, when heartbeats find the new one.
 const FETCH_WAIT: Duration = Duration::from_secs(10);
@@ -80,7 +80,7 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     broker.groups.assign(broker);
     let warped = before.warps != image.warps;
     if warped || before.topic_names.keys().any(|id| !image.topic_names.contains_key(id)) {
-        broker.groups.sweep(warped);
+        broker.groups.delete_expired(warped);
     }
     for (done, partition) in (1..).zip(led) {
         partition.save_epochs();
@@ -104,11 +104,11 @@ pub(crate) async fn open_replicas<'a>(
 ) -> Result<Vec<(Wanted, &'a metadata::Partition)>, Error> {
     let changed = changed_replicas(broker, image);
     let wanted = changed.iter().map(|(wanted, _)| wanted);
-    let missing = Vec::from_iter(wanted.filter(|it| !broker.replicas.lock().contains_key(&it.name)).cloned());
+    let missing = Vec::from_iter(wanted.filter(|it| !broker.hosted.lock().contains_key(&it.name)).cloned());
     if !missing.is_empty() || broker.image().offset == 0 {
         let adopt = |Wanted { name, topic_id, settings }, log| {
             let partition = Partition::new(broker.context.clone(), name.clone(), topic_id, log, settings);
-            broker.replicas.lock().insert(name, partition);
+            broker.hosted.lock().insert(name, partition);
         };
         root.open_logs(broker, missing, adopt).await?;
     }
@@ -142,7 +142,7 @@ async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Resu
             Some(_) => "it was assigned to other brokers",
             None => "its topic was deleted",
         };
-        broker.replicas.lock().remove(&partition.name);
+        broker.hosted.lock().remove(&partition.name);
         partition.retire(|_| root.delete(broker, &partition.name))?;
         deleted.push((EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause));
         breathe(deleted.len()).await;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{EventsRequest, Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
@@ -10,27 +11,28 @@ use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
-use crate::replication::{locate, serve_fetch};
-use crate::{audit, cleaning, groups, metrics};
+use crate::{audit, cleaning, metrics, replication};
 
-pub(crate) fn router(broker: Arc<Broker>) -> Router<Broker> {
+type Node = Arc<Broker>;
+
+pub(crate) fn router(broker: Node) -> Router<Broker> {
     Router::new(broker)
-        .route(serve_fetch)
-        .route(locate)
+        .route(|node: Node, request| async move { node.sessions.serve_fetch(&node, request).await })
+        .route(|node: Node, request| async move { replication::locate(&node, request) })
         .route(status)
         .route(replicas)
         .route(set_faults)
-        .route(cleaning::tidy)
-        .route(|broker: Arc<Broker>, _: HitsRequest| async move { broker.faults.lock().hits() })
+        .route(|node: Node, request| async move { cleaning::tidy(&node.cleaner, &node, request).await })
+        .route(|node: Node, _: HitsRequest| async move { node.faults.lock().hits() })
         .route(audit::histories)
         .route(audit::digest)
         .route(why)
-        .route(groups::view)
-        .route(groups::is_loaded)
-        .route(groups::positions)
-        .route(groups::evict)
-        .route(|broker: Arc<Broker>, _: MetricsRequest| async move { metrics::gather(&broker) })
-        .route(|broker: Arc<Broker>, request: EventsRequest| async move { broker.events.page(request).await })
+        .route(|node: Node, request| async move { node.groups.view(request).await })
+        .route(|node: Node, request| async move { node.groups.is_loaded(request) })
+        .route(|node: Node, _: PositionsRequest| async move { node.groups.positions() })
+        .route(|node: Node, request| async move { node.groups.evict(request).await })
+        .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
+        .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
 }
 
 async fn status(broker: Arc<Broker>, request: StatusRequest) -> Status {

@@ -23,9 +23,10 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
         never = shrink_isrs(broker) => Ok(never),
         never = start_due_flushes(broker) => Ok(never),
         never = expire_producers(broker) => Ok(never),
-        never = cleaning::run_retention(broker) => Ok(never),
-        never = cleaning::run_cleaner(broker) => Ok(never),
-        never = groups::run(broker) => Ok(never),
+        never = cleaning::run_retention(&broker.cleaner, broker) => Ok(never),
+        never = cleaning::run_cleaner(&broker.cleaner, broker) => Ok(never),
+        never = broker.groups.run_expiry() => Ok(never),
+        never = groups::copy_damaged_logs_again(&broker.fetchers, broker) => Ok(never),
         failed = write_checkpoints(broker, root) => failed,
     }
 }

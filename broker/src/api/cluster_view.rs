@@ -28,7 +28,7 @@ pub(super) fn wire_ids(brokers: &[BrokerId]) -> Vec<wire::BrokerId> {
 /// Fills in the host, port and rack of a message that has those fields, as many unrelated ones do.
 macro_rules! with_endpoint {
     ($call:expr, $message:expr, $broker:expr) => {{
-        let address = $call.vantage.address_of($broker);
+        let address = $call.session.listener.address_of($broker);
         $message
             .with_host(address.host.into())
             .with_port(address.port.into())

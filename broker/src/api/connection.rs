@@ -11,19 +11,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use kafka_protocol::messages::ApiKey;
-use kafka_protocol::protocol::StrBytes;
 use tercet_host::net::Stream;
-use tercet_host::sync::Watch;
-use tercet_host::{Address, Extent, TimedOut};
+use tercet_host::{Extent, TimedOut};
 use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
 use tokio::io::AsyncWriteExt;
 
-use super::handler::Answer;
 use super::listener::Shared;
+use super::path::Answer;
 use super::refusal::Refusal;
-use super::vantage::Vantage;
-use super::{APIS, Api, Call, api_versions};
+use super::session::Session;
+use super::{APIS, Api, Call};
 
 /// Enough of a frame to hold its head, unless the client's id is unusually long.
 const HEAD_BYTES: usize = 256;
@@ -31,11 +28,7 @@ const HEAD_BYTES: usize = 256;
 pub(super) struct Connection {
     shared: Arc<Shared>,
     stream: Framed<Box<dyn Stream>>,
-    peer: Address,
-    vantage: Vantage,
-    /// From the latest request.
-    client_id: String,
-    client_gone: Watch<bool>,
+    session: Session,
 }
 
 enum End {
@@ -57,15 +50,8 @@ impl From<TimedOut> for End {
 }
 
 impl Connection {
-    pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, peer: Address, vantage: Vantage) -> Self {
-        Self {
-            shared,
-            stream: Framed::new(stream),
-            peer,
-            vantage,
-            client_id: String::new(),
-            client_gone: Watch::new(false),
-        }
+    pub fn new(shared: Arc<Shared>, stream: Box<dyn Stream>, session: Session) -> Self {
+        Self { shared, stream: Framed::new(stream), session }
     }
 
     pub async fn run(mut self) {
@@ -74,7 +60,7 @@ impl Connection {
             match self.serve_one(&shared).await {
                 Ok(()) => {}
                 Err(End::Gone) => return,
-                Err(End::Refused(refusal)) => return shared.refusals.report(self.client(), &refusal),
+                Err(End::Refused(refusal)) => return shared.refusals.report(self.session.client(), &refusal),
             }
         }
     }
@@ -84,22 +70,22 @@ impl Connection {
         let idle = settings.connections_max_idle;
         let (api, frame) = host.timeout(idle, self.read(settings.socket_request_max_bytes)).await??;
         let (head, rest) = RequestHead::split(frame).map_err(Refusal::MalformedHead)?;
-        self.note_client_id(&head.client_id);
-        let Answer { frame, refusal } = self.answer(shared, api, &head, rest).await?;
+        self.session.note_client_id(&head.client_id);
+        let Answer { frame, refusal } = self.answer(shared, api, &head, rest).await;
         let held = frame.iter().map(Extent::bytes_in_memory).sum();
         shared.unsent_bytes.fetch_add(held, Ordering::Relaxed);
         let written = host.timeout(idle, self.write(frame)).await;
         shared.unsent_bytes.fetch_sub(held, Ordering::Relaxed);
         match written?.map_err(|error| error.kind()) {
             Ok(()) => {}
-            Err(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => self.client_gone.set(true),
+            Err(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => self.session.client_gone.set(true),
             Err(_) => return Err(End::Gone),
         }
         refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
     async fn write(&mut self, frame: Vec<Extent>) -> io::Result<()> {
-        if self.client_gone.get() {
+        if self.session.client_gone.get() {
             return Ok(());
         }
         let stream = &mut **self.stream.stream_mut();
@@ -136,62 +122,35 @@ impl Connection {
         Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
     }
 
-    async fn answer(&mut self, shared: &Shared, api: &Api, head: &RequestHead, rest: Bytes) -> Result<Answer, End> {
-        let &RequestHead { api_key: key, version, correlation_id, .. } = head;
-        if !api.served.contains(&version) {
-            return match key == ApiKey::ApiVersions as i16 {
-                true => Ok(Answer {
-                    frame: vec![Extent::InMemory(api_versions::refuse_version(correlation_id))],
-                    refusal: None,
-                }),
-                false => Err(Refusal::UnsupportedVersion { key, version, served: api.served.clone() }.into()),
-            };
-        }
-        let (peer, client_id) = (&self.peer, head.client_id.as_str());
+    async fn answer(&mut self, shared: &Shared, api: &Api, head: &RequestHead, rest: Bytes) -> Answer {
         let call = Call {
             broker: &shared.broker,
             auto_creation: &shared.auto_creation,
             unsent_bytes: &shared.unsent_bytes,
-            peer,
-            vantage: &self.vantage,
-            client_id,
-            version,
-            correlation_id,
+            session: &self.session,
+            client_id: &head.client_id,
+            version: head.version,
+            correlation_id: head.correlation_id,
             is_withheld: false,
-            client_gone: &self.client_gone,
         };
         let watch_for_close = async {
             // This reads the next request, which can wait until the followers have been sent this one.
             tokio::task::yield_now().await;
             self.stream.closed().await;
-            self.client_gone.set(true);
+            self.session.client_gone.set(true);
             std::future::pending().await
         };
         tokio::select! {
             biased;
-            reply = (api.answer)(&call, rest) => Ok(reply),
+            reply = (api.answer)(&call, rest) => reply,
             never = watch_for_close, if api.parks => never,
         }
-    }
-
-    /// Copies the id, which would otherwise keep its whole frame in memory.
-    fn note_client_id(&mut self, id: &StrBytes) {
-        self.client_id.clear();
-        self.client_id.push_str(&id[..id.floor_char_boundary(HEAD_BYTES)]);
     }
 
     fn note_client_id_of_unread_frame(&mut self) {
         let start = self.stream.buffered().iter().skip(size_of::<i32>()).take(HEAD_BYTES);
         if let Ok((head, _)) = RequestHead::split(start.copied().collect()) {
-            self.note_client_id(&head.client_id);
-        }
-    }
-
-    /// Escaped, since events are printed on terminals.
-    fn client(&self) -> String {
-        match self.client_id.as_str() {
-            "" => self.peer.to_string(),
-            id => format!("{} at {}", id.escape_debug(), self.peer),
+            self.session.note_client_id(&head.client_id);
         }
     }
 }

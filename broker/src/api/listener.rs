@@ -12,7 +12,7 @@ use tercet_host::net::Listener;
 use super::auto_creation::AutoCreation;
 use super::connection::Connection;
 use super::refusal::{Refusal, Refusals};
-use super::vantage::Vantage;
+use super::session::Session;
 use crate::Error;
 use crate::broker::Broker;
 
@@ -66,8 +66,8 @@ pub(crate) async fn serve(broker: Arc<Broker>, mut listeners: Listeners) {
                 shared.refusals.report(peer.to_string(), &Refusal::OutOfDescriptors(descriptors));
             }
             Ok((stream, peer)) => {
-                let vantage = Vantage::new(&broker, listeners[index].0.clone(), &peer);
-                connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, peer, vantage).run()));
+                let session = Session::new(&broker, listeners[index].0.clone(), peer);
+                connections.push(broker.host.spawn_owned(Connection::new(shared.clone(), stream, session).run()));
             }
             Err(error) => {
                 tracing::warn!(%error, open = connections.len(), "cannot accept a client");

@@ -3,7 +3,7 @@
 //! Each request has one file, which translates it, calls the broker and translates back; of Kafka's wire
 //! types, only the errors of groups go further. To add a request, implement [`Handler`] for it in a new
 //! file, say in `rules/subjects.rs` how it fails and in `cost.rs` what it lists, and add it to [`APIS`], which
-//! feeds both dispatch and ApiVersions.
+//! feeds both dispatch and ApiVersions. `path.rs` has the steps that each request then goes through.
 
 mod auto_creation;
 mod cluster_view;
@@ -12,9 +12,10 @@ mod connection;
 mod cost;
 mod handler;
 mod listener;
+mod path;
 mod refusal;
 mod rules;
-mod vantage;
+mod session;
 
 mod alter_configs;
 mod alter_partition_reassignments;
@@ -42,9 +43,10 @@ mod probes;
 mod produce;
 mod sasl;
 
-use handler::{Api, Call, Handler, Reply};
+use handler::{Call, Handler, Reply};
 use kafka_protocol::messages;
 pub(crate) use listener::{listen, serve};
+use path::Api;
 pub use rules::rule_targets;
 
 /// Every request that is answered, in order of key.

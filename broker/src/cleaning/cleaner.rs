@@ -9,8 +9,8 @@ use tercet_host::Instant;
 use tercet_log::{Log, LogError, Pass, Step, Summary};
 use tercet_proto::events::EventKind;
 
-use crate::broker::Broker;
 use crate::partition::{Bell, Partition};
+use crate::replicas::ReplicaManager;
 
 #[derive(Default)]
 pub(crate) struct Cleaner {
@@ -48,11 +48,11 @@ pub(crate) struct LastRun {
 
 impl Cleaner {
     /// Of the logs that are due, the one with the highest dirty ratio.
-    pub fn dirtiest(&self, broker: &Broker) -> Option<Arc<Partition>> {
-        let rated = broker.partitions().into_iter().filter_map(|partition| Some((partition.dirtiness()?, partition)));
+    pub fn dirtiest(&self, replicas: &ReplicaManager) -> Option<Arc<Partition>> {
+        let rated = replicas.partitions().into_iter().filter_map(|partition| Some((partition.dirtiness()?, partition)));
         let rated: Vec<_> = rated.collect();
         let mut last = self.last.lock();
-        last.looked_at = Some(broker.host.now());
+        last.looked_at = Some(replicas.host.now());
         last.dirtiest_ratio = rated.iter().map(|(dirtiness, _)| dirtiness.ratio()).fold(0.0, f64::max);
         let due = rated.into_iter().filter(|(dirtiness, it)| dirtiness.due && it.read_log(Log::cleaning_grace_ms) == 0);
         due.max_by(|(left, _), (right, _)| left.ratio().total_cmp(&right.ratio())).map(|(_, partition)| partition)
@@ -61,7 +61,7 @@ impl Cleaner {
     /// Returns how many records were removed. `None` if no pass changed or finished anything.
     pub async fn clean(
         &self,
-        broker: &Broker,
+        replicas: &ReplicaManager,
         partition: &Partition,
         occasion: Occasion,
     ) -> Result<Option<u64>, String> {
@@ -73,10 +73,10 @@ impl Cleaner {
         // What is written from now on is not waited for.
         let (goal, mut removed) = (partition.read_log(Log::log_end), None);
         while let Some(cause) = cause(partition, occasion)? {
-            let began = broker.host.now();
-            let Some(outcome) = pass(broker, partition).await? else { break };
-            self.note(broker, &outcome.summary, broker.host.now() - began);
-            announce(broker, partition, &outcome, cause);
+            let began = replicas.host.now();
+            let Some(outcome) = pass(replicas, partition).await? else { break };
+            self.note(replicas, &outcome.summary, replicas.host.now() - began);
+            announce(replicas, partition, &outcome, cause);
             let Outcome { summary, ended_early } = outcome;
             *removed.get_or_insert(0) += summary.records_removed;
             if ended_early || occasion == Occasion::Timer || !summary.unfinished || summary.first_dirty >= goal {
@@ -99,11 +99,11 @@ impl Cleaner {
         Ok(())
     }
 
-    fn note(&self, broker: &Broker, summary: &Summary, took: Duration) {
+    fn note(&self, replicas: &ReplicaManager, summary: &Summary, took: Duration) {
         let recopied_ratio = summary.bytes_written as f64 / summary.bytes_read.max(1) as f64;
         let mut last = self.last.lock();
         *last = LastRun { took, recopied_ratio, map_utilization: summary.map_utilization, ..*last };
-        let mut counters = broker.counters.lock();
+        let mut counters = replicas.counters.lock();
         counters.segments_cleaned += summary.segments_cleaned;
         counters.bytes_compacted += summary.bytes_read.saturating_sub(summary.bytes_written);
     }
@@ -120,7 +120,7 @@ fn cause(partition: &Partition, occasion: Occasion) -> Result<Option<String>, St
     })
 }
 
-fn announce(broker: &Broker, partition: &Partition, outcome: &Outcome, mut cause: String) {
+fn announce(replicas: &ReplicaManager, partition: &Partition, outcome: &Outcome, mut cause: String) {
     let Summary { segments_cleaned: segments, records_removed, keyless_removed, tombstones_expired, .. } =
         outcome.summary;
     if outcome.ended_early {
@@ -134,12 +134,14 @@ fn announce(broker: &Broker, partition: &Partition, outcome: &Outcome, mut cause
             cause += &format!("; tombstones went while broker {id} was out of the ISR, so it may keep deleted values");
         }
     }
-    broker.events.emit(EventKind::LogCompacted { partition: partition.name.clone(), segments, records_removed }, cause);
-    broker.checkpoints_stale.notify_one();
+    replicas
+        .events
+        .emit(EventKind::LogCompacted { partition: partition.name.clone(), segments, records_removed }, cause);
+    replicas.checkpoints_stale.notify_one();
 }
 
-async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Outcome>, String> {
-    let (host, map_bytes) = (&broker.host, broker.settings().log_cleaner_dedupe_buffer_size);
+async fn pass(replicas: &ReplicaManager, partition: &Partition) -> Result<Option<Outcome>, String> {
+    let (host, map_bytes) = (&replicas.host, replicas.settings().log_cleaner_dedupe_buffer_size);
     let failed = |error: LogError| partition.cleaning_failed(&error).map_or(Ok(None), Err);
     let mut pass = match partition.change_log(|log| log.begin_cleaning(map_bytes)) {
         Some(Ok(Some(pass))) => pass,
@@ -154,8 +156,8 @@ async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Outcome>,
         (step, pass) = host.unblock(move || (pass.step(), pass)).await;
         match step {
             Ok(Step::Worked { io_bytes }) => {
-                broker.counters.lock().cleaner_io_bytes += io_bytes;
-                throttle(broker, partition, &pass, began, io_bytes).await;
+                replicas.counters.lock().cleaner_io_bytes += io_bytes;
+                throttle(replicas, partition, &pass, began, io_bytes).await;
             }
             Ok(Step::Swap(cleaned)) => {
                 if !partition.swap_in(cleaned)? {
@@ -178,13 +180,13 @@ async fn pass(broker: &Broker, partition: &Partition) -> Result<Option<Outcome>,
 
 /// Sleeps off what a step did beyond `log.cleaner.io.max.bytes.per.second`, at the rate now in force.
 /// Other logs wait meanwhile, so it wakes when the pass is ended.
-async fn throttle(broker: &Broker, partition: &Partition, pass: &Pass, began: Instant, io_bytes: u64) {
+async fn throttle(replicas: &ReplicaManager, partition: &Partition, pass: &Pass, began: Instant, io_bytes: u64) {
     let bell = Bell::new();
     partition.watch(&bell);
     loop {
-        let rate = broker.settings().log_cleaner_io_max_bytes_per_second;
+        let rate = replicas.settings().log_cleaner_io_max_bytes_per_second;
         let owed = Duration::try_from_secs_f64(io_bytes as f64 / rate).unwrap_or_default();
-        let left = owed.saturating_sub(broker.host.now() - began);
+        let left = owed.saturating_sub(replicas.host.now() - began);
         if left.is_zero() || pass.is_revoked() {
             // With no threads a step takes no time, and others must still get their turn.
             return tokio::task::yield_now().await;
@@ -192,8 +194,8 @@ async fn throttle(broker: &Broker, partition: &Partition, pass: &Pass, began: In
         tokio::select! {
             biased;
             () = bell.rung() => {}
-            () = broker.metadata.wait_for(|now| now.settings.log_cleaner_io_max_bytes_per_second != rate) => {}
-            () = broker.host.sleep(left) => {}
+            () = replicas.metadata.wait_for(|now| now.settings.log_cleaner_io_max_bytes_per_second != rate) => {}
+            () = replicas.host.sleep(left) => {}
         }
     }
 }

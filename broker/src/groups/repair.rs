@@ -7,38 +7,39 @@ use std::time::Duration;
 use tercet_proto::groups::{LoadedRequest, OFFSETS_TOPIC};
 use tercet_proto::rpc;
 
-use crate::broker::Broker;
 use crate::partition::Partition;
+use crate::replicas::ReplicaManager;
+use crate::replication::Fetchers;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 const ANSWER_LIMIT: Duration = Duration::from_secs(1);
 
 /// A damaged log is kept until the new leader has loaded all of its own. If that one is damaged too,
 /// this one may hold the only sound copy of some batch.
-pub(super) async fn copy_damaged_logs_again(broker: &Broker) -> Infallible {
+pub(crate) async fn copy_damaged_logs_again(fetchers: &Fetchers, replicas: &ReplicaManager) -> Infallible {
     loop {
-        broker.damage_found.notified().await;
-        while let damaged @ [_, ..] = &damaged_replicas(broker)[..] {
+        replicas.damage_found.notified().await;
+        while let damaged @ [_, ..] = &damaged_replicas(replicas)[..] {
             for partition in damaged {
-                if leader_has_loaded(broker, partition).await && partition.discard_damaged_log() {
-                    broker.fetchers.assign(broker);
+                if leader_has_loaded(replicas, partition).await && partition.discard_damaged_log() {
+                    fetchers.assign(replicas);
                 }
             }
-            broker.host.sleep(CHECK_INTERVAL).await;
+            replicas.host.sleep(CHECK_INTERVAL).await;
         }
     }
 }
 
-fn damaged_replicas(broker: &Broker) -> Vec<Arc<Partition>> {
-    let mut replicas = broker.partitions();
-    replicas.retain(|replica| replica.name.topic == OFFSETS_TOPIC && replica.is_damaged());
-    replicas
+fn damaged_replicas(replicas: &ReplicaManager) -> Vec<Arc<Partition>> {
+    let mut damaged = replicas.partitions();
+    damaged.retain(|replica| replica.name.topic == OFFSETS_TOPIC && replica.is_damaged());
+    damaged
 }
 
-async fn leader_has_loaded(broker: &Broker, partition: &Partition) -> bool {
-    let image = broker.image();
-    let leader = image.partition(&partition.name).and_then(|state| state.leader).filter(|&id| id != broker.id);
+async fn leader_has_loaded(replicas: &ReplicaManager, partition: &Partition) -> bool {
+    let image = replicas.image();
+    let leader = image.partition(&partition.name).and_then(|state| state.leader).filter(|&id| id != replicas.id);
     let Some(leader) = leader.and_then(|id| image.brokers.get(&id)) else { return false };
     let request = LoadedRequest { partition: partition.name.partition };
-    rpc::call(&broker.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.unwrap_or(false)
+    rpc::call(&replicas.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.unwrap_or(false)
 }

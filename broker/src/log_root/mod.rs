@@ -18,8 +18,8 @@ use tokio::sync::Mutex;
 
 use self::strays::Misfit;
 use crate::Error;
-use crate::broker::{Broker, Context};
-use crate::partition::announce_notices;
+use crate::broker::Broker;
+use crate::partition::{Context, announce_notices};
 
 pub(crate) struct LogRoot {
     host: Host,

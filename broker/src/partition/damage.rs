@@ -1,18 +1,12 @@
 //! Giving up the lead of a log that the broker itself has to read and cannot, and copying that log again.
 
 use bytes::Bytes;
+use tercet_coordinator::runtime::Unread;
 use tercet_ids::Offset;
 use tercet_log::{LogError, ReadError};
 use tercet_proto::events::EventKind;
 
 use super::{Partition, Role};
-
-pub(crate) enum Unread {
-    /// What is damaged, and where.
-    Damaged(String),
-    /// The replica is gone, or the disk has failed and the broker is stopping.
-    Closed,
-}
 
 impl Partition {
     /// As [`Partition::read_own`], for a reader that acts on damage.

@@ -4,6 +4,8 @@
 //! their answers to the log, and wakes whoever waits.
 
 mod bell;
+mod context;
+mod coordinator_log;
 mod damage;
 mod delete;
 mod follow;
@@ -12,7 +14,9 @@ mod leader;
 mod notes;
 mod notices;
 mod produce;
+mod proposals;
 mod read;
+mod throttle;
 mod throttled;
 mod tidy;
 mod why;
@@ -22,7 +26,8 @@ use std::sync::{Arc, Weak};
 
 use bell::Bells;
 pub(crate) use bell::{Bell, Ring};
-pub(crate) use damage::Unread;
+pub(crate) use context::{Context, Counters, Metadata};
+pub(crate) use coordinator_log::CoordinatorLog;
 pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
@@ -35,8 +40,6 @@ use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
-
-use crate::broker::Context;
 
 pub(crate) struct Partition {
     pub name: TopicPartition,

@@ -10,8 +10,7 @@ use tercet_proto::{pb, rpc};
 use tercet_settings::BrokerSettings;
 
 use super::{Key, Sweeps, messages};
-use crate::broker::Context;
-use crate::partition::{FollowOutcome, Partition, Position};
+use crate::partition::{Context, FollowOutcome, Partition, Position};
 
 pub(super) struct Fetcher {
     context: Arc<Context>,

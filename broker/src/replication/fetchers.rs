@@ -9,8 +9,8 @@ use tercet_ids::{BrokerId, LeaderEpoch};
 
 use super::Key;
 use super::fetcher::Fetcher;
-use crate::broker::Broker;
 use crate::partition::Partition;
+use crate::replicas::ReplicaManager;
 
 #[derive(Default)]
 pub(crate) struct Fetchers(Mutex<Running>);
@@ -33,12 +33,12 @@ struct Job {
 
 impl Fetchers {
     /// Brings the fetchers in line with the replicas' roles and the stalls in force.
-    pub fn assign(&self, broker: &Broker) {
-        let image = broker.image();
+    pub fn assign(&self, replicas: &ReplicaManager) {
+        let image = replicas.image();
         let mut wanted: BTreeMap<BrokerId, BTreeMap<Key, (LeaderEpoch, Arc<Partition>)>> = BTreeMap::new();
-        for partition in broker.partitions() {
+        for partition in replicas.partitions() {
             if let Some((leader, epoch)) = partition.followed()
-                && !broker.faults.lock().stalls(&partition.name, epoch)
+                && !replicas.faults.lock().stalls(&partition.name, epoch)
             {
                 let key = (partition.topic_id, partition.name.partition);
                 wanted.entry(leader).or_default().insert(key, (epoch, partition));
@@ -52,12 +52,12 @@ impl Fetchers {
             let job = Job {
                 address: registration.rpc_address.clone(),
                 epochs: partitions.iter().map(|(&key, (epoch, _))| (key, *epoch)).collect(),
-                active: image.is_active(broker.id),
+                active: image.is_active(replicas.id),
             };
             if running.by_leader.get(&leader).is_none_or(|(current, _)| *current != job) {
                 let partitions = partitions.into_iter().map(|(key, (_, partition))| (key, partition));
-                let fetcher = Fetcher::new(broker.context.clone(), leader, job.address.clone(), partitions);
-                running.by_leader.insert(leader, (job, broker.host.spawn_owned(fetcher.run())));
+                let fetcher = Fetcher::new(replicas.context.clone(), leader, job.address.clone(), partitions);
+                running.by_leader.insert(leader, (job, replicas.host.spawn_owned(fetcher.run())));
             }
         }
     }

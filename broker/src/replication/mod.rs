@@ -7,15 +7,13 @@ mod messages;
 mod proposals;
 mod serve;
 mod session;
-mod throttle;
 
 pub(crate) use fetchers::Fetchers;
-pub(crate) use proposals::{Proposals, send_proposals};
-pub(crate) use serve::{Sessions, locate, serve_fetch};
+pub(crate) use proposals::send_proposals;
+pub(crate) use serve::{Sessions, locate};
 use tercet_host::Instant;
 use tercet_ids::Uuid;
 use tercet_settings::BrokerSettings;
-pub(crate) use throttle::Throttle;
 
 /// A partition by topic id, which a re-created topic of the same name does not share.
 type Key = (Uuid, i32);

@@ -1,64 +1,26 @@
 //! Carries the leaders' ISR proposals to the controller, one request at a time.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tercet_ids::{BrokerEpoch, BrokerId, PartitionEpoch};
 use tercet_proto::{ErrorCode, pb};
-use tokio::sync::Notify;
 
-use crate::broker::Broker;
-use crate::partition::{IsrAnswer, Partition, Proposal};
+use crate::controller_client::ControllerClient;
+use crate::partition::{Context, IsrAnswer, Partition, Proposal};
 
 const ATTEMPT_LIMIT: Duration = Duration::from_secs(5);
-/// Keeps one commit from holding up the controller for long.
-const PER_REQUEST_MAX: usize = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
-/// Proposals not yet sent. A partition makes no other until its last is settled.
-#[derive(Default)]
-pub(crate) struct Proposals {
-    unsent: Mutex<Vec<(Weak<Partition>, Proposal)>>,
-    submitted: Notify,
-}
-
-impl Proposals {
-    pub fn submit(&self, partition: Weak<Partition>, proposal: Proposal) {
-        self.unsent.lock().push((partition, proposal));
-        self.submitted.notify_one();
-    }
-
-    /// Waits for proposals that their leaders still stand by.
-    async fn take(&self) -> Vec<(Arc<Partition>, Proposal)> {
-        loop {
-            self.submitted.notified().await;
-            let unsent = {
-                let mut unsent = self.unsent.lock();
-                let count = unsent.len().min(PER_REQUEST_MAX);
-                if count < unsent.len() {
-                    self.submitted.notify_one();
-                }
-                Vec::from_iter(unsent.drain(..count))
-            };
-            let live = unsent.into_iter().filter_map(|(partition, proposal)| Some((partition.upgrade()?, proposal)));
-            let awaited: Vec<_> = live.filter(|(partition, proposal)| partition.awaits(proposal)).collect();
-            if !awaited.is_empty() {
-                return awaited;
-            }
-        }
-    }
-}
-
-pub(crate) async fn send_proposals(broker: Arc<Broker>) {
+pub(crate) async fn send_proposals(context: Arc<Context>, controller: Arc<ControllerClient>) {
     loop {
-        let batch = broker.proposals.take().await;
+        let batch = context.proposals.take().await;
         let request = pb::AlterPartitionRequest {
-            broker_id: broker.id.0,
-            broker_epoch: BrokerEpoch::to_wire(broker.epoch.get()),
+            broker_id: context.id.0,
+            broker_epoch: BrokerEpoch::to_wire(context.epoch.get()),
             proposals: batch.iter().map(|(partition, proposal)| encode(partition, proposal)).collect(),
         };
-        let response = broker.controller.insist(&request, ATTEMPT_LIMIT).await;
+        let response = controller.insist(&request, ATTEMPT_LIMIT).await;
         let mut results = response.map(|response| response.results).unwrap_or_default().into_iter();
         let mut all_committed = true;
         for (partition, proposal) in batch {
@@ -66,18 +28,18 @@ pub(crate) async fn send_proposals(broker: Arc<Broker>) {
             let committed = matches!(reaction, Reaction::Settle(IsrAnswer::Committed { .. }));
             all_committed &= committed;
             match (committed, proposal.grows) {
-                (true, true) => broker.counters.lock().isr_expands += 1,
-                (true, false) => broker.counters.lock().isr_shrinks += 1,
-                (false, _) => broker.counters.lock().failed_isr_updates += 1,
+                (true, true) => context.counters.lock().isr_expands += 1,
+                (true, false) => context.counters.lock().isr_shrinks += 1,
+                (false, _) => context.counters.lock().failed_isr_updates += 1,
             }
             match reaction {
                 Reaction::Settle(answer) => partition.settle(&proposal, answer),
                 Reaction::AwaitMetadata => {}
-                Reaction::Resend => broker.proposals.submit(Arc::downgrade(&partition), proposal),
+                Reaction::Resend => context.proposals.submit(Arc::downgrade(&partition), proposal),
             }
         }
         if !all_committed {
-            broker.host.sleep(RETRY_PAUSE).await;
+            context.host.sleep(RETRY_PAUSE).await;
         }
     }
 }

@@ -1,7 +1,6 @@
 //! The leader's side of a follower's fetch.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,8 +10,8 @@ use tercet_settings::Timing;
 
 use super::messages;
 use super::session::{Session, hosted};
-use crate::broker::Broker;
 use crate::partition::FollowerId;
+use crate::replicas::ReplicaManager;
 
 /// A follower often learns of a partition a moment before its leader does. Waiting that moment out
 /// spares it an error and a back-off.
@@ -32,52 +31,53 @@ struct Slot {
     session: Option<Session>,
 }
 
-pub(crate) async fn serve_fetch(broker: Arc<Broker>, request: pb::FetchRequest) -> pb::FetchResponse {
-    let host = &broker.host;
-    let follower = FollowerId { broker: BrokerId(request.replica_id), broker_epoch: BrokerEpoch(request.broker_epoch) };
-    if request.sequence == 0 {
-        let caught_up = broker.metadata.wait_for(|metadata| metadata.image.offset >= request.metadata_offset);
-        let _ = host.timeout(METADATA_WAIT, caught_up).await;
-    }
-    let Some(mut session) = broker.sessions.take(&broker, &request) else {
-        return pb::FetchResponse { session_lost: true, partitions: Vec::new() };
-    };
-    session.update(&broker, follower, &request);
-
-    let mut deadline = host.now() + Duration::from_millis(request.max_wait_ms.into());
-    let news = loop {
-        let news = session.read(&broker, follower, &request);
-        deadline = news.held_until.map_or(deadline, |until| until.min(deadline));
-        if !news.replies.is_empty() && news.record_bytes == 0 && broker.config.settings.timing == Timing::Fast {
-            deadline = deadline.min(host.now() + NEWS_WAIT);
-        }
-        if news.urgent || news.record_bytes >= request.min_bytes as usize {
-            break news;
-        }
-        if host.now() >= deadline || host.timeout_at(deadline, session.stirred()).await.is_err() {
-            break news;
-        }
-    };
-    if let Some((bytes, rate)) = news.throttled {
-        broker.leader_throttle.record(bytes, rate, host.now());
-    }
-    let partitions = session.tell(follower, news);
-    broker.sessions.put_back(&request, session);
-    pb::FetchResponse { session_lost: false, partitions }
-}
-
-pub(crate) async fn locate(broker: Arc<Broker>, request: pb::LocateRequest) -> pb::LocateResponse {
-    let partition = request.partition.and_then(|key| hosted(&broker, messages::key(&key.topic_id, key.partition)));
+pub(crate) fn locate(replicas: &ReplicaManager, request: pb::LocateRequest) -> pb::LocateResponse {
+    let partition = request.partition.and_then(|key| hosted(replicas, messages::key(&key.topic_id, key.partition)));
     let (file, position) =
         partition.and_then(|partition| partition.place_of(Offset(request.offset))).unwrap_or_default();
     pb::LocateResponse { file, position }
 }
 
 impl Sessions {
-    fn take(&self, broker: &Broker, request: &pb::FetchRequest) -> Option<Session> {
+    pub async fn serve_fetch(&self, replicas: &ReplicaManager, request: pb::FetchRequest) -> pb::FetchResponse {
+        let host = &replicas.host;
+        let follower =
+            FollowerId { broker: BrokerId(request.replica_id), broker_epoch: BrokerEpoch(request.broker_epoch) };
+        if request.sequence == 0 {
+            let caught_up = replicas.metadata.wait_for(|metadata| metadata.image.offset >= request.metadata_offset);
+            let _ = host.timeout(METADATA_WAIT, caught_up).await;
+        }
+        let Some(mut session) = self.take(replicas, &request) else {
+            return pb::FetchResponse { session_lost: true, partitions: Vec::new() };
+        };
+        session.update(replicas, follower, &request);
+
+        let mut deadline = host.now() + Duration::from_millis(request.max_wait_ms.into());
+        let news = loop {
+            let news = session.read(replicas, follower, &request);
+            deadline = news.held_until.map_or(deadline, |until| until.min(deadline));
+            if !news.replies.is_empty() && news.record_bytes == 0 && replicas.config.settings.timing == Timing::Fast {
+                deadline = deadline.min(host.now() + NEWS_WAIT);
+            }
+            if news.urgent || news.record_bytes >= request.min_bytes as usize {
+                break news;
+            }
+            if host.now() >= deadline || host.timeout_at(deadline, session.stirred()).await.is_err() {
+                break news;
+            }
+        };
+        if let Some((bytes, rate)) = news.throttled {
+            replicas.leader_throttle.record(bytes, rate, host.now());
+        }
+        let partitions = session.tell(follower, news);
+        self.put_back(&request, session);
+        pb::FetchResponse { session_lost: false, partitions }
+    }
+
+    fn take(&self, replicas: &ReplicaManager, request: &pb::FetchRequest) -> Option<Session> {
         let follower = BrokerId(request.replica_id);
         if request.sequence == 0 {
-            broker.image().brokers.get(&follower)?;
+            replicas.image().brokers.get(&follower)?;
             self.0.lock().insert(follower, Slot { id: request.session_id, session: None });
             return Some(Session::default());
         }

@@ -12,8 +12,8 @@ use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::pb;
 
 use super::{Key, Sweeps, messages};
-use crate::broker::Broker;
 use crate::partition::{Bell, FollowerId, LeaderReply, Partition, PartitionError, Position, ReadLimit, Ring};
+use crate::replicas::ReplicaManager;
 
 /// Keeps a reply within what a call can carry, whatever the follower's settings.
 const REPLY_BYTES_MAX: usize = 24 << 20;
@@ -73,7 +73,7 @@ pub(super) struct News {
 
 impl Session {
     /// Takes in a fetch as it arrives.
-    pub fn update(&mut self, broker: &Broker, follower: FollowerId, request: &pb::FetchRequest) {
+    pub fn update(&mut self, replicas: &ReplicaManager, follower: FollowerId, request: &pb::FetchRequest) {
         self.next_sequence = request.sequence + 1;
         for gone in &request.forgotten {
             self.entries.remove(&messages::key(&gone.topic_id, gone.partition));
@@ -92,13 +92,13 @@ impl Session {
         // A follower may know of a partition before its leader does.
         for &key in &self.unsettled {
             if let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.partition.is_none()) {
-                entry.partition = hosted(broker, key).inspect(|partition| partition.watch_appends(&entry.watcher));
+                entry.partition = hosted(replicas, key).inspect(|partition| partition.watch_appends(&entry.watcher));
             }
         }
         let record = |entry: &Entry| {
             entry.partition.iter().for_each(|it| it.record_fetch(follower, entry.position, entry.log_start));
         };
-        match self.sweeps.is_due(broker.host.now(), &broker.settings()) {
+        match self.sweeps.is_due(replicas.host.now(), &replicas.settings()) {
             true => self.entries.values().for_each(record),
             false => self.unsettled.iter().filter_map(|key| self.entries.get(key)).for_each(record),
         }
@@ -112,7 +112,7 @@ impl Session {
         self.unsettled.extend(std::mem::take(&mut *self.changes.keys.lock()));
     }
 
-    pub fn read(&mut self, broker: &Broker, follower: FollowerId, request: &pb::FetchRequest) -> News {
+    pub fn read(&mut self, replicas: &ReplicaManager, follower: FollowerId, request: &pb::FetchRequest) -> News {
         self.take_changes();
         let mut news = News::default();
         let reply_bytes_max = (request.max_bytes as usize).min(REPLY_BYTES_MAX);
@@ -126,7 +126,7 @@ impl Session {
                 // In small steps, so that even a short log is seen to copy slowly.
                 let step = (throttled.rate as usize / THROTTLED_STEPS_PER_SECOND)
                     .saturating_sub(news.throttled.map_or(0, |it| it.0));
-                news.held_until = broker.leader_throttle.held_until(throttled.rate, broker.host.now());
+                news.held_until = replicas.leader_throttle.held_until(throttled.rate, replicas.host.now());
                 limit = news
                     .held_until
                     .map_or(ReadLimit { max_bytes: max_bytes.min(step), ..limit }, |_| ReadLimit::NOTHING);
@@ -190,7 +190,7 @@ impl Entry {
     }
 }
 
-pub(super) fn hosted(broker: &Broker, (topic_id, number): Key) -> Option<Arc<Partition>> {
-    let name = TopicPartition::new(broker.image().topic_names.get(&topic_id)?, number);
-    broker.partition(&name).ok().filter(|partition| partition.topic_id == topic_id)
+pub(super) fn hosted(replicas: &ReplicaManager, (topic_id, number): Key) -> Option<Arc<Partition>> {
+    let name = TopicPartition::new(replicas.image().topic_names.get(&topic_id)?, number);
+    replicas.partition(&name).ok().filter(|partition| partition.topic_id == topic_id)
 }

@@ -16,7 +16,8 @@ impl Handler for DeleteGroupsRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<DeleteGroupsResponse> {
         let delete = |id: GroupId| async move {
-            let outcome = async { call.broker.coordinator(&id).await?.delete_group(&id).await }.await;
+            let outcome =
+                async { call.broker.groups.shard_of(&id).await?.write(&id, |group, _| group.delete()).await }.await;
             DeletableGroupResult::default().with_error_code(code(&outcome)).with_group_id(id)
         };
         let results = join_all(Vec::from_iter(BTreeSet::from_iter(self.groups_names).into_iter().map(delete))).await;

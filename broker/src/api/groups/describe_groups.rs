@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
+use tercet_coordinator::classic::Group;
 
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::Group;
 
 /// Read, delete, describe, describe configs and alter configs.
 const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
@@ -19,9 +19,9 @@ impl Handler for DescribeGroupsRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeGroupsResponse> {
         let mut response = DescribeGroupsResponse::default();
-        let deadline = call.broker.load_deadline();
+        let deadline = call.broker.groups.load_deadline();
         for id in self.groups {
-            let shard = call.broker.coordinator_by(&id, deadline).await;
+            let shard = call.broker.groups.shard_by(&id, deadline).await;
             let dead = DescribedGroup::default().with_group_state(text("Dead"));
             let mut described = match shard.and_then(|shard| shard.read(&id, |group| group.map(describe))) {
                 Ok(Some(described)) => described,

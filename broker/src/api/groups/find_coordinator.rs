@@ -46,7 +46,7 @@ impl Handler for FindCoordinatorRequest {
             let found = Coordinator::default().with_key(text(key));
             match find(key) {
                 Ok(coordinator) => {
-                    let address = call.vantage.address_of(coordinator);
+                    let address = call.session.listener.address_of(coordinator);
                     found
                         .with_node_id(coordinator.id.0.into())
                         .with_host(address.host.into())

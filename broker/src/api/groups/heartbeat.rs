@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{HeartbeatRequest, HeartbeatResponse};
+use tercet_coordinator::classic::Caller;
 
 use super::code;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::Caller;
 
 impl Handler for HeartbeatRequest {
     const SERVED: RangeInclusive<i16> = 0..=4;
@@ -18,11 +18,11 @@ impl Handler for HeartbeatRequest {
             instance_id: self.group_instance_id.as_deref(),
             generation: self.generation_id,
         };
-        let outcome = call.broker.coordinator_of_named(&self.group_id).await.and_then(|shard| {
-            match shard.change(&self.group_id, false, |group, now| group.heartbeat(caller, now)) {
+        let outcome = call.broker.groups.shard_of_named(&self.group_id).await.and_then(|shard| {
+            match shard.change(&self.group_id, |group, now| group.heartbeat(caller, now)) {
                 // Its session starts afresh when the load is done.
                 Err(ResponseError::CoordinatorLoadInProgress) => Ok(()),
-                heard => heard?.unwrap_or(Err(ResponseError::UnknownMemberId)),
+                heard => heard?,
             }
         });
         Reply::Send(HeartbeatResponse::default().with_error_code(code(&outcome)))

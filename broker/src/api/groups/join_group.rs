@@ -6,11 +6,11 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
+use tercet_coordinator::classic::{Join, Joined, MemberMetadata, TEXT_BYTES_MAX};
 
 use super::awaited;
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::{Join, Joined, StoredMember, TEXT_BYTES_MAX};
 
 /// Choosing among them takes time in proportion to the square of this.
 const PROTOCOLS_MAX: usize = 100;
@@ -47,14 +47,14 @@ async fn join(call: &Call<'_>, request: &JoinGroupRequest, new_id: &str) -> Resu
     if request.protocols.len() > PROTOCOLS_MAX || texts.any(|text| text.len() > TEXT_BYTES_MAX) {
         return Err(ResponseError::InvalidRequest);
     }
-    let member = StoredMember {
+    let member = MemberMetadata {
         id: request.member_id.to_string(),
         instance_id: request.group_instance_id.as_ref().map(ToString::to_string),
         client_id: call.client_id.to_owned(),
-        client_host: format!("/{}", call.peer.host),
+        client_host: format!("/{}", call.session.peer.host),
         rebalance_timeout_ms: if call.version == 0 { request.session_timeout_ms } else { request.rebalance_timeout_ms },
         session_timeout_ms: request.session_timeout_ms,
-        ..StoredMember::default()
+        ..MemberMetadata::default()
     };
     let join = Join {
         member,
@@ -66,14 +66,14 @@ async fn join(call: &Call<'_>, request: &JoinGroupRequest, new_id: &str) -> Resu
             .iter()
             .map(|it| (it.name.to_string(), Bytes::copy_from_slice(&it.metadata)))
             .collect(),
-        takes_invitations: call.version >= 4,
+        requires_known_member_id: call.version >= 4,
         can_skip_assignment: call.version >= 9,
         initial_delay: settings.group_initial_rebalance_delay,
         size_max: settings.group_max_size,
     };
-    let shard = call.broker.coordinator(&request.group_id).await?;
-    let answer = shard.change(&request.group_id, request.member_id.is_empty(), |group, now| group.join(join, now))?;
-    awaited(answer.ok_or(ResponseError::UnknownMemberId)??).await
+    let shard = call.broker.groups.shard_of(&request.group_id).await?;
+    let answer = shard.change(&request.group_id, |group, now| group.join(join, now))?;
+    awaited(answer?).await
 }
 
 fn response(joined: Joined) -> JoinGroupResponse {

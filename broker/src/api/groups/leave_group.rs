@@ -18,12 +18,12 @@ impl Handler for LeaveGroupRequest {
         let leaving: Vec<(&str, Option<&str>)> =
             if is_batch { listed.collect() } else { vec![(&self.member_id, None)] };
         let results = async {
-            let shard = call.broker.coordinator_of_named(&self.group_id).await?;
-            let results = shard.change(&self.group_id, false, |group, now| group.leave(&leaving, now))?;
+            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
+            let results = shard.change(&self.group_id, |group, now| group.leave(&leaving, now))?;
             // When the last member leaves, the empty group is stored. As in Kafka, the answer waits for that.
             let deadline = call.broker.host.now() + call.broker.settings().offsets_commit_timeout;
             shard.await_writes(&self.group_id, deadline).await?;
-            Ok::<_, ResponseError>(results.unwrap_or_else(|| vec![Err(ResponseError::UnknownMemberId); leaving.len()]))
+            Ok::<_, ResponseError>(results)
         };
         let response = LeaveGroupResponse::default();
         Reply::Send(match results.await {

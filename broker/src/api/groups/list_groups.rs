@@ -7,10 +7,10 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{GroupId, ListGroupsRequest, ListGroupsResponse};
 use kafka_protocol::protocol::StrBytes;
+use tercet_coordinator::classic::{Group, Listing};
 
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::Listing;
 
 const CLASSIC: &str = "classic";
 
@@ -29,8 +29,8 @@ impl Handler for ListGroupsRequest {
                 .or_insert_with(|| allows(&self.states_filter, state) && allows(&self.types_filter, CLASSIC))
         };
         let mut response = ListGroupsResponse::default();
-        for shard in call.broker.groups.shards(call.broker).await {
-            match shard.listings() {
+        for shard in call.broker.groups.shards().await {
+            match shard.list(Group::listing) {
                 Ok(listings) => {
                     response.groups.extend(listings.into_iter().filter(|it| is_wanted(it.state)).map(listed))
                 }

@@ -14,8 +14,7 @@ mod offset_fetch;
 mod sync_group;
 
 use kafka_protocol::ResponseError;
-
-use crate::groups::Answer;
+use tercet_coordinator::classic::Answer;
 
 /// A group's answer. There is none if this broker has ceased to coordinate it.
 async fn awaited<T>(answer: Answer<T>) -> Result<T, ResponseError> {

@@ -5,11 +5,11 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
+use tercet_coordinator::classic::{Caller, Committed, TEXT_BYTES_MAX};
 use tercet_ids::TopicPartition;
 
 use super::code;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::{Caller, Committed, TEXT_BYTES_MAX};
 
 impl Handler for OffsetCommitRequest {
     const SERVED: RangeInclusive<i16> = 2..=9;
@@ -64,10 +64,9 @@ async fn commit(
         instance_id: request.group_instance_id.as_deref(),
         generation: request.generation_id_or_member_epoch,
     };
-    match call.broker.coordinator(&request.group_id).await?.commit(&request.group_id, caller, offsets).await {
-        Ok(Some(())) => Ok(()),
-        Ok(None) if call.version >= 9 => Err(ResponseError::GroupIdNotFound),
-        Ok(None) => Err(ResponseError::IllegalGeneration),
-        Err(error) => Err(error),
+    let shard = call.broker.groups.shard_of(&request.group_id).await?;
+    match shard.write(&request.group_id, |group, now| group.commit(caller, offsets, now)).await {
+        Err(ResponseError::GroupIdNotFound) if call.version < 9 => Err(ResponseError::IllegalGeneration),
+        outcome => outcome,
     }
 }

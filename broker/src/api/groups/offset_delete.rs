@@ -20,7 +20,8 @@ impl Handler for OffsetDeleteRequest {
         });
         let known: Vec<TopicPartition> = named.filter(|name| image.partition(name).is_some()).collect();
         let deleted = async {
-            call.broker.coordinator_of_named(&self.group_id).await?.delete_offsets(&self.group_id, known).await
+            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
+            shard.write(&self.group_id, |group, _| group.delete_offsets(known)).await
         };
         let in_use = match deleted.await {
             Ok(in_use) => BTreeSet::from_iter(in_use),

@@ -8,13 +8,13 @@ use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseTopics,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
+use tercet_coordinator::classic::Committed;
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 
 use super::code;
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::Committed;
 
 type Found = Vec<(TopicPartition, Option<Committed>)>;
 
@@ -53,7 +53,7 @@ impl Handler for OffsetFetchRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<OffsetFetchResponse> {
         let mut response = OffsetFetchResponse::default();
-        let deadline = call.broker.load_deadline();
+        let deadline = call.broker.groups.load_deadline();
         if call.version < 8 {
             let found = fetch(call, &self.group_id, asked!(self.topics), deadline).await;
             let (error_code, mut found) = (code(&found), found.unwrap_or_default());
@@ -86,7 +86,7 @@ async fn fetch(
     asked: Option<Vec<TopicPartition>>,
     deadline: Instant,
 ) -> Result<Found, ResponseError> {
-    let (shard, image) = (call.broker.coordinator_by(group, deadline).await?, call.broker.image());
+    let (shard, image) = (call.broker.groups.shard_by(group, deadline).await?, call.broker.image());
     shard.read(group, |group| {
         let offsets = group.map(|group| &group.offsets);
         // The tombstones of a deleted topic may not be committed yet.

@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{SyncGroupRequest, SyncGroupResponse};
+use tercet_coordinator::classic::{Caller, Sync};
 
 use super::awaited;
 use crate::api::{Call, Handler, Reply};
-use crate::groups::{Caller, Sync};
 
 impl Handler for SyncGroupRequest {
     const SERVED: RangeInclusive<i16> = 0..=5;
@@ -29,9 +29,9 @@ impl Handler for SyncGroupRequest {
             if call.version >= 5 && sync.protocol_type.zip(sync.protocol).is_none() {
                 return Err(ResponseError::InconsistentGroupProtocol);
             }
-            let shard = call.broker.coordinator_of_named(&self.group_id).await?;
-            let answer = shard.change(&self.group_id, false, |group, now| group.sync(sync, now))?;
-            awaited(answer.ok_or(ResponseError::UnknownMemberId)??).await
+            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
+            let answer = shard.change(&self.group_id, |group, now| group.sync(sync, now))?;
+            awaited(answer?).await
         };
         let response = SyncGroupResponse::default();
         Reply::Send(match synced.await {

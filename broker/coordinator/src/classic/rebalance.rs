@@ -8,18 +8,20 @@ use kafka_protocol::ResponseError;
 use tercet_proto::events::EventKind;
 use tokio::sync::oneshot;
 
-use super::group::{Caller, Group, Member, Now, State, Store, millis};
-use super::records::StoredMember;
+use super::Continuation;
+use super::group::{Caller, Group, Member, State, millis};
+use super::records::MemberMetadata;
+use crate::runtime::Now;
 
-pub(crate) struct Join {
+pub struct Join {
     /// With an empty id, on a first join.
-    pub member: StoredMember,
+    pub member: MemberMetadata,
     /// The id that a first join gets.
     pub new_id: String,
     pub protocol_type: String,
     pub protocols: Vec<(String, Bytes)>,
     /// The client can come back with an id that it is handed, so that a lost reply leaves no ghost (KIP-394).
-    pub takes_invitations: bool,
+    pub requires_known_member_id: bool,
     /// The client can lead without assigning (KIP-814).
     pub can_skip_assignment: bool,
     pub initial_delay: Duration,
@@ -27,18 +29,18 @@ pub(crate) struct Join {
 }
 
 #[derive(Debug)]
-pub(crate) struct Joined {
+pub struct Joined {
     pub member_id: String,
     pub generation: i32,
     pub protocol_type: String,
     pub protocol: String,
     pub leader: String,
     /// For the leader only.
-    pub members: Vec<StoredMember>,
+    pub members: Vec<MemberMetadata>,
     pub skip_assignment: bool,
 }
 
-pub(crate) struct Sync<'a> {
+pub struct Sync<'a> {
     pub caller: Caller<'a>,
     pub protocol_type: Option<&'a str>,
     pub protocol: Option<&'a str>,
@@ -46,13 +48,13 @@ pub(crate) struct Sync<'a> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Synced {
+pub struct Synced {
     pub protocol_type: String,
     pub protocol: Option<String>,
     pub assignment: Bytes,
 }
 
-pub(crate) type Answer<T> = oneshot::Receiver<Result<T, ResponseError>>;
+pub type Answer<T> = oneshot::Receiver<Result<T, ResponseError>>;
 
 fn at_once<T>(value: T) -> Answer<T> {
     let (sender, answer) = oneshot::channel();
@@ -61,30 +63,34 @@ fn at_once<T>(value: T) -> Answer<T> {
 }
 
 impl Group {
-    /// MEMBER_ID_REQUIRED is an invitation to come back as `new_id`.
+    /// MEMBER_ID_REQUIRED tells the client to come back as `new_id`.
     pub fn join(&mut self, mut join: Join, now: Now) -> Result<Answer<Joined>, ResponseError> {
         let (id, instance_id) = (join.member.id.clone(), join.member.instance_id.clone());
+        if !self.exists && !id.is_empty() {
+            return Err(ResponseError::UnknownMemberId);
+        }
         let replaced =
             instance_id.as_deref().filter(|_| id.is_empty()).and_then(|it| self.static_member(it)).map(str::to_owned);
-        let is_known = replaced.is_some() || self.members.contains_key(&id) || self.invited.contains_key(&id);
-        if !is_known && self.members.len() + self.invited.len() >= join.size_max {
+        let is_known = replaced.is_some() || self.members.contains_key(&id) || self.pending_members.contains_key(&id);
+        if !is_known && self.members.len() + self.pending_members.len() >= join.size_max {
             return Err(ResponseError::GroupMaxSizeReached);
         }
         if !self.supports(&join) {
             return Err(ResponseError::InconsistentGroupProtocol);
         }
+        self.exists = true;
         if id.is_empty() {
             join.member.id.clone_from(&join.new_id);
         }
         if let Some(old_id) = replaced {
             return Ok(self.replace_static_member(&old_id, join, now));
         }
-        if id.is_empty() && instance_id.is_none() && join.takes_invitations {
+        if id.is_empty() && instance_id.is_none() && join.requires_known_member_id {
             self.extend_initial_delay(join.initial_delay, now);
-            self.invited.insert(join.new_id, now.instant + millis(join.member.session_timeout_ms));
+            self.pending_members.insert(join.new_id, now.instant + millis(join.member.session_timeout_ms));
             return Err(ResponseError::MemberIdRequired);
         }
-        if id.is_empty() || (instance_id.is_none() && self.invited.remove(&id).is_some()) {
+        if id.is_empty() || (instance_id.is_none() && self.pending_members.remove(&id).is_some()) {
             self.extend_initial_delay(join.initial_delay, now);
             return Ok(self.await_rebalance(join, "joined", now));
         }
@@ -167,7 +173,7 @@ impl Group {
             // It must not think that it leads, or it would assign, and nobody would hear.
             (joined.leader, joined.members) = (old_id.to_owned(), Vec::new());
         }
-        self.store = Some(Store::Replacement(joined));
+        self.store(Some(Continuation::Replacement(joined)));
         answer
     }
 
@@ -192,7 +198,7 @@ impl Group {
         };
         self.fail_syncs(ResponseError::RebalanceInProgress, now);
         self.enter(state, now);
-        self.news.push((EventKind::GroupRebalancing { group: self.id.clone() }, cause));
+        self.events.push((EventKind::GroupRebalancing { group: self.id.clone() }, cause));
     }
 
     fn fail_syncs(&mut self, error: ResponseError, now: Now) {
@@ -211,7 +217,7 @@ impl Group {
 
     pub(super) fn try_to_complete_join(&mut self, now: Now) {
         let State::Preparing { deadline, gathering_until } = self.state else { return };
-        let all_here = self.invited.is_empty() && self.members.values().all(|member| member.joining.is_some());
+        let all_here = self.pending_members.is_empty() && self.members.values().all(|member| member.joining.is_some());
         if now.instant < deadline && (!all_here || gathering_until.is_some()) {
             return;
         }
@@ -219,7 +225,7 @@ impl Group {
         let is_late = |_: &String, member: &mut Member| member.joining.is_none() && member.stored.instance_id.is_none();
         for (member, _) in self.members.extract_if(.., is_late) {
             let cause = "it did not join within the rebalance timeout (max.poll.interval.ms)".to_owned();
-            self.news_once_stored.push((EventKind::MemberRemoved { group: self.id.clone(), member }, cause));
+            self.events_once_stored.push((EventKind::MemberRemoved { group: self.id.clone(), member }, cause));
         }
         let is_here = |id: &&String| self.members.get(*id).is_some_and(|member| member.joining.is_some());
         self.leader = self.leader.iter().chain(self.members.keys()).find(is_here).cloned();
@@ -236,9 +242,8 @@ impl Group {
         self.protocol = self.elect_protocol();
         if self.members.is_empty() {
             self.enter(State::Empty, now);
-            self.store = Some(Store::Members);
-            self.news_once_stored.push((EventKind::GroupEmpty { group: self.id.clone() }, String::new()));
-            return;
+            self.events_once_stored.push((EventKind::GroupEmpty { group: self.id.clone() }, String::new()));
+            return self.store(None);
         }
         self.enter(State::Completing, now);
         self.note_subscriptions();
@@ -307,7 +312,7 @@ impl Group {
                 member.stored.assignment =
                     sync.assignments.get(&**id).map(|it| Bytes::copy_from_slice(it)).unwrap_or_default();
             }
-            self.store = Some(Store::Assignment);
+            self.store(Some(Continuation::Assignment { generation: self.generation }));
         }
         Ok(answer)
     }
@@ -324,7 +329,7 @@ impl Group {
         }
         self.enter(State::Stable, now);
         let stable = EventKind::GroupStable { group: self.id.clone(), generation, members: self.members.len() };
-        self.news.push((stable, String::new()));
+        self.events.push((stable, String::new()));
         self.hand_out_assignments(now);
     }
 

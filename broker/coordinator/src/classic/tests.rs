@@ -4,9 +4,10 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError::{self, *};
 use tercet_host::Instant;
 
-use super::group::{Caller, Group, Now, Store};
+use super::group::{Caller, Group};
 use super::rebalance::{Answer, Join, Joined, Sync, Synced};
-use super::records::StoredMember;
+use super::records::MemberMetadata;
+use crate::runtime::{Now, StateMachine};
 
 struct Bench {
     group: Group,
@@ -38,19 +39,19 @@ impl Bench {
 
     /// With a session of 10 s and a rebalance timeout of 60 s.
     fn join(&mut self, id: &str, first: bool, instance_id: Option<&str>) -> Result<Answer<Joined>, ResponseError> {
-        let member = StoredMember {
+        let member = MemberMetadata {
             id: if first { String::new() } else { id.into() },
             instance_id: instance_id.map(Into::into),
             session_timeout_ms: 10_000,
             rebalance_timeout_ms: 60_000,
-            ..StoredMember::default()
+            ..MemberMetadata::default()
         };
         let join = Join {
             member,
             new_id: id.into(),
             protocol_type: "consumer".into(),
             protocols: vec![("range".into(), Bytes::new())],
-            takes_invitations: false,
+            requires_known_member_id: false,
             can_skip_assignment: true,
             initial_delay: self.initial_delay,
             size_max: 3,
@@ -121,8 +122,8 @@ fn a_restarted_static_member_keeps_its_assignment_and_fences_its_old_self() {
     let mut bench = Bench::with_two();
     let mut waiting = bench.join("b2", true, Some("b-host")).unwrap();
     assert!(waiting.try_recv().is_err(), "its new id is not yet stored");
-    let Some(Store::Replacement(joined)) = bench.group.store.take() else { panic!("nothing is stored") };
-    bench.group.replacement_stored(joined, Ok(()), bench.now);
+    let write = bench.group.take_output().write.expect("nothing is stored");
+    bench.group.resume(write.continuation.unwrap(), Ok(()), bench.now);
     assert_eq!(answered(waiting).unwrap().generation, 2);
     assert_eq!(answered(bench.sync("b2").unwrap()).unwrap().assignment, "1");
     let old = Caller { instance_id: Some("b-host"), ..bench.caller("b") };

@@ -6,8 +6,7 @@
 //!   └──none is left───┘       └─────────a member comes, changes or goes────────────────────────────┘
 //! ```
 //!
-//! Like `rebalance` and `offsets`, this is a plain state machine. Time is an argument; a waiting
-//! request is a channel to answer on; and what must be stored or told is left for the shard to collect.
+//! A request that has to wait leaves a channel to answer on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -19,19 +18,16 @@ use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
 use tokio::sync::oneshot;
 
+use super::Continuation;
 use super::offsets::Committed;
 use super::rebalance::{Joined, Synced};
-use super::records::{StoredGroup, StoredMember};
-
-#[derive(Clone, Copy)]
-pub(crate) struct Now {
-    pub instant: Instant,
-    pub wall_ms: i64,
-}
+use super::records::{GroupMetadataValue, MemberMetadata, Record};
+use crate::runtime::{Now, PendingEvent, Write};
 
 #[derive(Default)]
-pub(crate) struct Group {
+pub struct Group {
     pub id: String,
+    pub(super) exists: bool,
     pub(super) state: State,
     pub(super) state_since_ms: Option<i64>,
     pub generation: i32,
@@ -43,22 +39,20 @@ pub(crate) struct Group {
     pub(super) leader: Option<String>,
     pub(super) members: BTreeMap<String, Member>,
     /// Ids that were handed out and have not yet joined, each with when it lapses.
-    pub(super) invited: BTreeMap<String, Instant>,
+    pub(super) pending_members: BTreeMap<String, Instant>,
     pub offsets: BTreeMap<TopicPartition, Committed>,
-    /// Set when the group's record is to be written.
-    pub(super) store: Option<Store>,
+    /// How many commits of each partition are written, and not yet committed.
+    pub(super) uncommitted_offsets: BTreeMap<TopicPartition, usize>,
+    pub(super) write: Option<Write<Self>>,
     /// Events to report at once.
-    pub(super) news: Vec<News>,
+    pub(super) events: Vec<PendingEvent>,
     /// Events to report when the group's next record is committed. A failover before that brings the members back.
-    pub(super) news_once_stored: Vec<News>,
+    pub(super) events_once_stored: Vec<PendingEvent>,
 }
-
-/// An event and its cause.
-pub(super) type News = (EventKind, String);
 
 /// What ListGroups says of a group.
 #[derive(Clone)]
-pub(crate) struct Listing {
+pub struct Listing {
     pub id: String,
     pub protocol_type: String,
     pub state: &'static str,
@@ -77,18 +71,9 @@ pub(super) enum State {
     Stable,
 }
 
-pub(super) enum Store {
-    /// Nobody waits for it.
-    Members,
-    /// The members wait for their assignments until it is committed.
-    Assignment,
-    /// A static member gets this answer once it is committed, or the next coordinator would fence its new id.
-    Replacement(Joined),
-}
-
 pub(super) struct Member {
     /// Its subscription is that for the group's protocol.
-    pub stored: StoredMember,
+    pub stored: MemberMetadata,
     /// In order of preference.
     pub protocols: Vec<(String, Bytes)>,
     pub heard_at: Instant,
@@ -100,7 +85,7 @@ pub(super) struct Member {
 
 /// Who a request says that it comes from.
 #[derive(Clone, Copy)]
-pub(crate) struct Caller<'a> {
+pub struct Caller<'a> {
     pub member_id: &'a str,
     pub instance_id: Option<&'a str>,
     pub generation: i32,
@@ -128,16 +113,12 @@ impl Member {
 }
 
 impl Group {
-    pub(super) fn new(id: &str) -> Self {
-        Self { id: id.to_owned(), ..Self::default() }
-    }
-
     /// Takes over from another coordinator: the same members and generation, with fresh sessions.
-    pub(super) fn restore(&mut self, stored: StoredGroup, now: Instant) {
-        let member = |member: StoredMember| {
+    pub(super) fn restore(&mut self, stored: GroupMetadataValue, now: Instant) {
+        let member = |member: MemberMetadata| {
             let protocols = vec![(stored.protocol.clone().unwrap_or_default(), member.subscription.clone())];
             let rebalance_timeout_ms = Some(member.rebalance_timeout_ms).filter(|&ms| ms >= 0);
-            let stored = StoredMember {
+            let stored = MemberMetadata {
                 rebalance_timeout_ms: rebalance_timeout_ms.unwrap_or(member.session_timeout_ms),
                 ..member
             };
@@ -151,19 +132,14 @@ impl Group {
         self.state_since_ms = Some(stored.state_since_ms).filter(|&since| since >= 0);
         (self.generation, self.protocol_type) = (stored.generation, stored.protocol_type);
         (self.protocol, self.leader) = (stored.protocol, stored.leader);
-        self.committed_generation = self.generation;
     }
 
-    pub(super) fn renew_sessions(&mut self, now: Instant) {
-        self.members.values_mut().for_each(|member| member.heard_at = now);
-    }
-
-    pub(super) fn listing(&self) -> Listing {
+    pub fn listing(&self) -> Listing {
         Listing { id: self.id.clone(), protocol_type: self.protocol_type.clone(), state: self.state_name() }
     }
 
-    pub(super) fn stored(&self) -> StoredGroup {
-        StoredGroup {
+    pub(super) fn stored(&self) -> GroupMetadataValue {
+        GroupMetadataValue {
             protocol_type: self.protocol_type.clone(),
             generation: self.generation,
             protocol: self.protocol.clone(),
@@ -173,7 +149,13 @@ impl Group {
         }
     }
 
-    pub fn members(&self) -> impl Iterator<Item = &StoredMember> {
+    /// Writes the group's record, with the members as they now are.
+    pub(super) fn store(&mut self, continuation: Option<Continuation>) {
+        let records = vec![Record::Group { group: self.id.clone(), value: Some(self.stored()) }];
+        self.write = Some(Write { records, events: std::mem::take(&mut self.events_once_stored), continuation });
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &MemberMetadata> {
         self.members.values().map(|member| &member.stored)
     }
 
@@ -193,7 +175,7 @@ impl Group {
 
     /// It has no members, a failover would bring none back, and nobody is about to join.
     pub(super) fn is_unused(&self) -> bool {
-        self.is_empty() && self.generation == self.committed_generation && self.invited.is_empty()
+        self.is_empty() && self.generation == self.committed_generation && self.pending_members.is_empty()
     }
 
     pub fn is_stable(&self) -> bool {
@@ -236,7 +218,7 @@ impl Group {
     pub fn leave(&mut self, leaving: &[(&str, Option<&str>)], now: Now) -> Vec<Result<(), ResponseError>> {
         let mut gone = BTreeSet::new();
         let check = |&(id, instance_id): &(&str, Option<&str>)| {
-            if self.invited.remove(id).is_some() {
+            if self.pending_members.remove(id).is_some() {
                 return Ok(());
             }
             let named = instance_id.filter(|_| id.is_empty()).and_then(|instance_id| self.static_member(instance_id));
@@ -251,7 +233,7 @@ impl Group {
 
     /// Expires members now: those with this member, instance or client id, or all. Returns their ids.
     pub fn evict(&mut self, which: Option<&str>, now: Now) -> Vec<String> {
-        let named = |it: &&StoredMember| {
+        let named = |it: &&MemberMetadata| {
             which.is_none_or(|name| {
                 [Some(&*it.id), it.instance_id.as_deref(), Some(&it.client_id)].contains(&Some(name))
             })
@@ -261,15 +243,15 @@ impl Group {
         ids
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Instant> {
+    pub(super) fn earliest_deadline(&self) -> Option<Instant> {
         let rebalance = if let State::Preparing { deadline, .. } = self.state { Some(deadline) } else { None };
         let members = self.members.values().flat_map(|member| [member.session_ends(), member.sync_by]).flatten();
-        members.chain(self.invited.values().copied()).chain(rebalance).min()
+        members.chain(self.pending_members.values().copied()).chain(rebalance).min()
     }
 
     /// Acts on every deadline that has passed.
-    pub(super) fn expire(&mut self, now: Now) {
-        self.invited.retain(|_, lapses| *lapses > now.instant);
+    pub(super) fn act_on_deadlines(&mut self, now: Now) {
+        self.pending_members.retain(|_, lapses| *lapses > now.instant);
         let overdue = |group: &Self, deadline: fn(&Member) -> Option<Instant>| {
             let late = group.members.iter().filter(|(_, member)| deadline(member).is_some_and(|at| at <= now.instant));
             Vec::from_iter(late.map(|(id, _)| id.clone()))
@@ -285,7 +267,7 @@ impl Group {
                 member.fail_waits(ResponseError::UnknownMemberId);
                 cause = Some(format!("{} {what}", id.escape_debug()));
                 let removed = EventKind::MemberRemoved { group: self.id.clone(), member: id };
-                self.news_once_stored.push((removed, format!("it {what}")));
+                self.events_once_stored.push((removed, format!("it {what}")));
             }
         }
         if let Some(cause) = cause {

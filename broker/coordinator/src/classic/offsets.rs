@@ -1,0 +1,148 @@
+//! Committing and deleting a group's offsets, and when they and the group expire.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use kafka_protocol::ResponseError;
+use tercet_ids::{TopicPartition, Uuid};
+use tercet_proto::events::EventKind;
+use tercet_proto::metadata::Image;
+
+use super::group::{Caller, Group, State};
+use super::records::{Record, subscribed_topics};
+use crate::runtime::{Now, Write};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Committed {
+    pub offset: i64,
+    pub leader_epoch: i32,
+    pub metadata: String,
+    pub at_ms: i64,
+    /// Set only by old clients, which chose their own retention.
+    pub expires_ms: Option<i64>,
+    pub topic_id: Option<Uuid>,
+}
+
+impl Group {
+    /// GROUP_ID_NOT_FOUND if the caller claims a generation of a group that does not exist.
+    pub fn commit(
+        &mut self,
+        caller: Caller<'_>,
+        offsets: Vec<(TopicPartition, Committed)>,
+        now: Now,
+    ) -> Result<(), ResponseError> {
+        if !self.exists && caller.generation >= 0 {
+            return Err(ResponseError::GroupIdNotFound);
+        }
+        self.may_commit(caller, now)?;
+        for (partition, _) in &offsets {
+            *self.uncommitted_offsets.entry(partition.clone()).or_default() += 1;
+        }
+        self.write_offsets(offsets.into_iter().map(|(partition, committed)| (partition, Some(committed))));
+        Ok(())
+    }
+
+    pub(super) fn offset_stored(&mut self, partition: TopicPartition, committed: Committed) {
+        match self.uncommitted_offsets.get_mut(&partition) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.uncommitted_offsets.remove(&partition),
+        }
+        self.offsets.insert(partition, committed);
+        self.exists = true;
+    }
+
+    /// Deletes the offsets in those `partitions` whose topics the group does not consume, and returns the others.
+    pub fn delete_offsets(&mut self, partitions: Vec<TopicPartition>) -> Result<Vec<TopicPartition>, ResponseError> {
+        if !self.exists {
+            return Err(ResponseError::GroupIdNotFound);
+        }
+        let topics = self.subscribed_topics().ok_or(ResponseError::NonEmptyGroup)?;
+        let (in_use, free): (Vec<_>, Vec<_>) = partitions.into_iter().partition(|name| topics.contains(&name.topic));
+        self.write_offsets(free.into_iter().map(|partition| (partition, None)));
+        Ok(in_use)
+    }
+
+    pub fn delete(&mut self) -> Result<(), ResponseError> {
+        if !self.exists {
+            return Err(ResponseError::GroupIdNotFound);
+        }
+        if !self.is_empty() {
+            return Err(ResponseError::NonEmptyGroup);
+        }
+        self.write_deletion("a client asked for it");
+        Ok(())
+    }
+
+    /// Deletes the offsets that have expired or whose topic is gone. With `or_group`, deletes the group if that
+    /// leaves nothing of it.
+    pub fn delete_expired(&mut self, retention: Duration, image: &Image, or_group: bool, now: Now) {
+        let expired = self.expired_offsets(retention, image, now);
+        if or_group && self.is_unused() && expired.len() == self.offsets.len() {
+            self.write_deletion("it has no members, and no offsets are left");
+        } else {
+            self.write_offsets(expired.into_iter().map(|partition| (partition, None)));
+        }
+    }
+
+    fn write_offsets(&mut self, offsets: impl Iterator<Item = (TopicPartition, Option<Committed>)>) {
+        let records = Vec::from_iter(offsets.map(|(partition, value)| Record::Offset {
+            group: self.id.clone(),
+            partition,
+            value,
+        }));
+        self.write = (!records.is_empty()).then(|| Write { records, events: Vec::new(), continuation: None });
+    }
+
+    fn write_deletion(&mut self, cause: &str) {
+        let partitions = BTreeSet::from_iter(self.offsets.keys().chain(self.uncommitted_offsets.keys()).cloned());
+        let group = || self.id.clone();
+        let offsets = partitions.into_iter().map(|partition| Record::Offset { group: group(), partition, value: None });
+        let records = offsets.chain([Record::Group { group: group(), value: None }]).collect();
+        let events = vec![(EventKind::GroupDeleted { group: group() }, cause.to_owned())];
+        self.write = Some(Write { records, events, continuation: None });
+    }
+
+    pub(super) fn may_commit(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
+        // Tools, and consumers that assign their own partitions, have no generation.
+        if caller.generation < 0 && self.is_empty() {
+            return Ok(());
+        }
+        self.hear_from(caller, now)?;
+        if matches!(self.state, State::Completing) { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
+    }
+
+    /// `None` if that cannot be told, as for a group that is not of consumers.
+    pub fn subscribed_topics(&self) -> Option<BTreeSet<String>> {
+        if self.is_empty() {
+            return Some(BTreeSet::new());
+        }
+        let topics = self.members.values().flat_map(|member| &member.protocols).map(|(_, it)| subscribed_topics(it));
+        let topics: Vec<Vec<String>> =
+            topics.collect::<Option<Vec<_>>>().filter(|_| self.protocol_type == "consumer")?;
+        Some(topics.into_iter().flatten().collect())
+    }
+
+    /// The offsets that have outlived `retention`, or their topic.
+    fn expired_offsets(&self, retention: Duration, image: &Image, now: Now) -> Vec<TopicPartition> {
+        let in_use = self.subscribed_topics().filter(|_| self.is_empty() || self.is_stable());
+        // Once its members have gone, a group's offsets are as old as its emptiness.
+        let empty_since = self.state_since_ms.filter(|_| self.is_empty() && !self.protocol_type.is_empty());
+        let has_expired = |name: &TopicPartition, committed: &Committed| {
+            let (since, kept_for) = match committed.expires_ms {
+                Some(at) => (committed.at_ms, at.saturating_sub(committed.at_ms)),
+                None => (empty_since.unwrap_or(0).max(committed.at_ms), retention.as_millis() as i64),
+            };
+            in_use.as_ref().is_some_and(|topics| !topics.contains(&name.topic))
+                && image.warps.age(since, now.wall_ms) >= kept_for
+        };
+        let expired =
+            self.offsets.iter().filter(|(name, it)| it.has_lost_its_topic(name, image) || has_expired(name, it));
+        expired.map(|(name, _)| name.clone()).collect()
+    }
+}
+
+impl Committed {
+    pub fn has_lost_its_topic(&self, name: &TopicPartition, image: &Image) -> bool {
+        image.topics.get(&name.topic).is_none_or(|topic| self.topic_id.is_some_and(|id| id != topic.id))
+    }
+}

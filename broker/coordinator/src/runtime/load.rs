@@ -1,0 +1,94 @@
+//! Reading a partition when this broker becomes its leader.
+
+use std::time::Duration;
+
+use tercet_ids::Offset;
+use tercet_proto::events::EventKind;
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
+
+use super::log::Unread;
+use super::machine::{Origin, StateMachine};
+use super::shard::Shard;
+use super::state::{State, Uncommitted};
+use crate::codec::CoordinatorRecord;
+
+const CHUNK_BYTES: usize = 1 << 20;
+const RETRY: Duration = Duration::from_secs(1);
+
+impl<M: StateMachine> Shard<M> {
+    /// Reads to the log's end, since a new leader's high watermark trails what was acknowledged.
+    ///
+    /// It never reads past damage: the damaged batch could hold any group's latest offsets. The leadership goes to
+    /// another in-sync replica instead. While there is none, this keeps trying, and nothing is served.
+    /// `None` if the replica has closed or its disk has failed.
+    pub(super) async fn load(&self) -> Option<State<M>> {
+        let (mut state, mut next) = (State::new(), Offset(0));
+        let mut reported = None;
+        loop {
+            match self.read_chunk(&mut state, &mut next) {
+                Ok(true) => tokio::task::yield_now().await,
+                Ok(false) => break,
+                Err(Unread::Closed) => return None,
+                Err(Unread::Damaged(damage)) => {
+                    let has_successor = self.log.resign_for_damage(&damage);
+                    if reported.replace(has_successor) != Some(has_successor) {
+                        self.report_damage(&damage, has_successor);
+                    }
+                    self.host.sleep(RETRY).await;
+                }
+            }
+        }
+        self.log.forget_damage();
+        state.start_serving(self.now());
+        Some(state)
+    }
+
+    /// Returns whether there was anything to read.
+    fn read_chunk(&self, state: &mut State<M>, next: &mut Offset) -> Result<bool, Unread> {
+        let chunk = self.log.read(*next, CHUNK_BYTES)?;
+        for batch in Batches::new(chunk.clone()) {
+            let records = records_of::<M::Record>(&batch).map_err(|fault| {
+                let (file, byte) = self.log.locate(batch.header().base_offset).unwrap_or_default();
+                Unread::Damaged(format!("{file} is damaged at byte {byte}: {fault}"))
+            })?;
+            for (offset, record) in records {
+                let (id, end) = (record.owner().to_owned(), offset.next());
+                state.push(Uncommitted { id, end, origin: Origin::Loaded, records: vec![record], events: Vec::new() });
+            }
+            *next = batch.header().next_offset();
+        }
+        state.commit_up_to(self.log.high_watermark(), self.now());
+        Ok(!chunk.is_empty())
+    }
+
+    fn report_damage(&self, damage: &str, has_successor: bool) {
+        let outlook = match has_successor {
+            true => "another in-sync replica takes over",
+            false => {
+                "no other replica is in sync to take over, so bring one back, restore the file, or stop this broker \
+                 and remove that segment to give up the offsets in it"
+            }
+        };
+        let cause = format!("{damage}; this broker does not serve its groups, and {outlook}");
+        tracing::error!("{cause}");
+        self.events.emit(EventKind::LogDamaged { partition: self.log.name().clone() }, cause);
+    }
+}
+
+/// All of a batch's records of this kind, or what is wrong with it.
+fn records_of<R: CoordinatorRecord>(batch: &Batch) -> Result<Vec<(Offset, R)>, String> {
+    if !batch.crc_is_valid() {
+        return Err("the batch's CRC does not match".to_owned());
+    }
+    let mut decoded = Vec::new();
+    if batch.header().attributes.is_control() {
+        return Ok(decoded);
+    }
+    for record in batch.records(DECOMPRESSED_BYTES_MAX).map_err(|error| error.to_string())?.iter() {
+        let record = record.map_err(|error| error.to_string())?;
+        let Some(key) = record.key else { continue };
+        let unreadable = |error| format!("the record at offset {} cannot be read: {error}", record.offset);
+        decoded.extend(R::decode(key, record.value).map_err(unreadable)?.map(|it| (record.offset, it)));
+    }
+    Ok(decoded)
+}

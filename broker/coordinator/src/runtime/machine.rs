@@ -1,0 +1,70 @@
+//! What a coordinator's rules provide to the runtime.
+
+use kafka_protocol::ResponseError;
+use tercet_host::Instant;
+use tercet_proto::events::EventKind;
+
+use crate::codec::CoordinatorRecord;
+
+/// The state of one id, such as a group. It does no I/O, and is told the time.
+///
+/// What it stores changes only in [`StateMachine::replay`]. To change that, it asks for a [`Write`]. State that a
+/// failover may lose, such as who is waiting, it changes freely.
+pub trait StateMachine: Sized + Send + 'static {
+    type Record: CoordinatorRecord;
+    /// What is left to do once a write has been committed, or has failed.
+    type Continuation: Send;
+
+    /// One that does not exist yet.
+    fn new(id: &str) -> Self;
+
+    /// False until it is stored or in use, and again once it is deleted. The runtime then forgets it.
+    fn exists(&self) -> bool;
+
+    /// Takes in a committed record.
+    fn replay(&mut self, record: Self::Record, origin: Origin, now: Now);
+
+    /// All that the last leader wrote has been replayed. Clients could not reach it until now.
+    fn start_serving(&mut self, now: Now);
+
+    /// When [`StateMachine::expire`] is next due.
+    fn next_deadline(&self) -> Option<Instant>;
+
+    fn expire(&mut self, now: Now);
+
+    fn resume(&mut self, continuation: Self::Continuation, outcome: Result<(), ResponseError>, now: Now);
+
+    /// What the last call has left for the runtime to do.
+    fn take_output(&mut self) -> Output<Self>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Now {
+    pub instant: Instant,
+    pub wall_ms: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// It was in the log when this broker became the leader.
+    Loaded,
+    /// This very state machine asked for it.
+    Own,
+}
+
+/// An event and its cause.
+pub type PendingEvent = (EventKind, String);
+
+pub struct Output<M: StateMachine> {
+    /// About state that is not stored, and so reported at once.
+    pub events: Vec<PendingEvent>,
+    pub write: Option<Write<M>>,
+}
+
+/// Records that are committed together, in one batch.
+pub struct Write<M: StateMachine> {
+    pub records: Vec<M::Record>,
+    /// Reported when the records are committed.
+    pub events: Vec<PendingEvent>,
+    pub continuation: Option<M::Continuation>,
+}

@@ -1,0 +1,129 @@
+//! The steps that every request goes through. A request gets them all by being listed in [`APIS`](super::APIS).
+//!
+//! The connection reads a frame and keeps the [`Session`](super::session::Session). Then come, in [`serve`]:
+//!
+//! 1. decoding;
+//! 2. admission, where a request can be refused as a whole before any of it is carried out;
+//! 3. the fault rule that matches it, if one does;
+//! 4. its handler;
+//! 5. encoding, and a line in the log with the outcome.
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::ApiKey;
+use tercet_host::{Extent, Instant};
+use tercet_wire::decode_request;
+
+use super::cost::{self, Excess};
+use super::refusal::{self, Refusal};
+use super::{Call, Handler, Reply, api_versions, rules};
+
+/// A [`Reply`] without its type.
+#[derive(Default)]
+pub(super) struct Answer {
+    /// Empty if nothing is to be sent.
+    pub frame: Vec<Extent>,
+    /// Why the connection is then closed.
+    pub refusal: Option<Refusal>,
+}
+
+/// A [`Handler`] without its types.
+pub(super) struct Api {
+    pub key: i16,
+    pub advertised: RangeInclusive<i16>,
+    pub frame_bytes_max: usize,
+    pub parks: bool,
+    pub has_topics: bool,
+    pub has_groups: bool,
+    /// From what follows the request's head to the response's frame.
+    pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Answer>,
+}
+
+impl Api {
+    pub const fn of<H: Handler>() -> Self {
+        assert!(H::VERSIONS.min <= *H::SERVED.start() && *H::SERVED.end() <= H::VERSIONS.max);
+        Self {
+            key: H::KEY,
+            advertised: H::ADVERTISED,
+            frame_bytes_max: H::FRAME_BYTES_MAX,
+            parks: H::PARKS,
+            has_topics: H::HAS_TOPICS,
+            has_groups: H::HAS_GROUPS,
+            answer: |call, rest| Box::pin(serve::<H>(call, rest)),
+        }
+    }
+}
+
+async fn serve<H: Handler>(call: &Call<'_>, body: Bytes) -> Answer {
+    let began = call.broker.host.now();
+    let answer = match decode::<H>(call, body).and_then(|request| admit(request, call)) {
+        Ok(request) => encode::<H>(rules::answer(request, call).await, call),
+        Err(answer) => answer,
+    };
+    trace(H::KEY, call, &answer, began);
+    answer
+}
+
+fn decode<H: Handler>(call: &Call<'_>, body: Bytes) -> Result<H, Answer> {
+    let (key, version) = (H::KEY, call.version);
+    if H::SERVED.contains(&version) {
+        return decode_request(body, version).map_err(|error| Refusal::Malformed { key, version, error }.into());
+    }
+    // This is how a client learns which versions there are.
+    if key == ApiKey::ApiVersions as i16 {
+        let frame = vec![Extent::InMemory(api_versions::refuse_version(call.correlation_id))];
+        return Err(Answer { frame, refusal: None });
+    }
+    Err(Refusal::UnsupportedVersion { key, version, served: H::SERVED }.into())
+}
+
+/// Refuses with an error that no client retries, unless even an error for each entry would be too much.
+fn admit<H: Handler>(request: H, call: &Call<'_>) -> Result<H, Answer> {
+    let Err(excess) = cost::check(&request) else { return Ok(request) };
+    let response = match excess {
+        Excess::Entries(_) => None,
+        Excess::NameBytes(_) | Excess::Repeats(_) => {
+            request.failure(call.version, ResponseError::InvalidRequest.code())
+        }
+    };
+    let refusal = Refusal::TooCostly { key: H::KEY, excess };
+    Err(match response {
+        Some(response) => encode::<H>(Reply::SendAndClose(response, refusal), call),
+        None => refusal.into(),
+    })
+}
+
+fn encode<H: Handler>(reply: Reply<H::Response>, call: &Call<'_>) -> Answer {
+    let (response, regions, refusal) = match reply {
+        Reply::Send(response) => (response, Vec::new(), None),
+        Reply::SendFromFiles(response, regions) => (response, regions, None),
+        Reply::SendAndClose(response, refusal) => (response, Vec::new(), Some(refusal)),
+        Reply::Nothing => return Answer::default(),
+        Reply::Close(refusal) => return refusal.into(),
+    };
+    match H::frame(&response, regions, call) {
+        Ok(frame) => Answer { frame, refusal },
+        Err(error) => Refusal::Unencodable { key: H::KEY, version: call.version, error }.into(),
+    }
+}
+
+fn trace(key: i16, call: &Call<'_>, answer: &Answer, began: Instant) {
+    tracing::trace!(
+        client = call.session.client(),
+        response_bytes = answer.frame.iter().map(Extent::size).sum::<usize>(),
+        closes = answer.refusal.is_some(),
+        took = ?(call.broker.host.now() - began),
+        "{} v{}",
+        refusal::name(key),
+        call.version,
+    );
+}
+
+impl From<Refusal> for Answer {
+    fn from(refusal: Refusal) -> Self {
+        Self { frame: Vec::new(), refusal: Some(refusal) }
+    }
+}

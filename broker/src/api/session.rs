@@ -1,0 +1,56 @@
+//! What a broker knows of one connection's client, from one request to the next.
+
+use tercet_host::Address;
+use tercet_host::sync::Watch;
+use tercet_proto::metadata::Registration;
+
+use crate::broker::Broker;
+
+/// A client chooses its id, and a long one would stay in memory with each connection.
+const CLIENT_ID_BYTES_MAX: usize = 256;
+
+pub(super) struct Session {
+    pub peer: Address,
+    pub listener: ListenerContext,
+    /// From the latest request.
+    client_id: String,
+    /// Set once the client is known to have closed the connection.
+    pub client_gone: Watch<bool>,
+}
+
+/// Where a client connected, which decides the addresses that it is told.
+pub(super) struct ListenerContext {
+    /// `None` for the main listener.
+    name: Option<String>,
+    /// The brokers' machine, as the client's network reaches it.
+    host: Option<String>,
+}
+
+impl Session {
+    pub fn new(broker: &Broker, listener: Option<String>, peer: Address) -> Self {
+        let host = broker.config.adapts_address.then(|| broker.host.network().own_ip_for(&peer)).flatten();
+        let listener = ListenerContext { name: listener, host };
+        Self { peer, listener, client_id: String::new(), client_gone: Watch::new(false) }
+    }
+
+    pub fn note_client_id(&mut self, id: &str) {
+        self.client_id.clear();
+        self.client_id.push_str(&id[..id.floor_char_boundary(CLIENT_ID_BYTES_MAX)]);
+    }
+
+    /// Escaped, since events are printed on terminals.
+    pub fn client(&self) -> String {
+        match self.client_id.as_str() {
+            "" => self.peer.to_string(),
+            id => format!("{} at {}", id.escape_debug(), self.peer),
+        }
+    }
+}
+
+impl ListenerContext {
+    pub fn address_of(&self, broker: &Registration) -> Address {
+        let named = self.name.as_ref().and_then(|name| broker.other_addresses.get(name));
+        let Address { host, port } = named.unwrap_or(&broker.client_address);
+        Address::new(self.host.as_ref().unwrap_or(host), *port)
+    }
+}
