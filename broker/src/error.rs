@@ -5,6 +5,7 @@ use std::time::Duration;
 use tercet_host::Address;
 use tercet_ids::BrokerId;
 use tercet_log::LogError;
+use tercet_proto::convert::BadMessage;
 
 /// Why a broker could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
@@ -34,8 +35,8 @@ pub enum Error {
     #[error("could not register within {waited:?}: {reason}")]
     NotRegistered { waited: Duration, reason: String },
 
-    #[error("the controllers sent metadata that this broker cannot read ({0}); run the same Tercet on every node")]
-    Metadata(#[from] serde_json::Error),
+    #[error("the controllers sent metadata that this broker cannot read: {0}")]
+    Metadata(#[from] BadMessage),
 
     #[error("the log root failed, so the broker stops, as Kafka's would: {0}")]
     DiskFailed(String),

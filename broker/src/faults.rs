@@ -1,10 +1,14 @@
 //! The stalls and rules in force, and how often each has acted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
 
+use tercet_host::Disk;
+use tercet_host::disk::Open;
 use tercet_ids::{LeaderEpoch, TopicPartition};
 use tercet_proto::node::Faults;
-use tercet_proto::rules::{Hits, Rule};
+use tercet_proto::rules::{Hits, Rule, last_hits_file};
 
 #[derive(Default)]
 pub(crate) struct FaultTable {
@@ -32,6 +36,14 @@ impl FaultTable {
 
     pub fn hits(&self) -> BTreeMap<u64, Hits> {
         self.hits.clone()
+    }
+
+    pub fn save_hits(&self, disk: &dyn Disk, notes: &Path) -> io::Result<()> {
+        if self.hits.is_empty() {
+            return Ok(());
+        }
+        disk.create_dir_all(notes)?;
+        disk.open(&last_hits_file(notes), Open::Truncate)?.write_at(0, &serde_json::to_vec(&self.hits)?)
     }
 
     /// Whether a replica must not fetch. Each leader epoch in which it would have is a hit.

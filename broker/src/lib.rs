@@ -20,7 +20,6 @@ mod replication;
 mod service;
 mod upkeep;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use api::rule_targets;
@@ -29,25 +28,20 @@ use tercet_host::sync::Watch;
 use tercet_host::{Address, Host};
 use tercet_proto::events::Events;
 use tercet_proto::launch::{BrokerConfig, Stop};
-use tercet_proto::rules::Hits;
+use tercet_proto::node::NodeId;
 
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
 
 /// Runs a broker until it is asked to stop. Call it in one of `host`'s tasks.
-///
-/// However it ends, `last_hits` is given the final counts of its rules and stalls.
-pub async fn run(
-    host: Host,
-    config: BrokerConfig,
-    events: Events,
-    stop: Arc<Watch<Option<Stop>>>,
-    last_hits: impl FnOnce(BTreeMap<u64, Hits>),
-) -> Result<(), Error> {
-    let address = config.rpc.listen.clone();
+pub async fn run(host: Host, config: BrokerConfig, stop: Arc<Watch<Option<Stop>>>) -> Result<(), Error> {
+    let (address, events) = (config.rpc.listen.clone(), Events::new(&host, NodeId::Broker(config.id)));
     let broker = Broker::new(host, config, events);
     let outcome = serve(broker.clone(), address, stop).await;
-    last_hits(broker.faults.lock().hits());
+    if let Some(notes) = &broker.config.journal {
+        // If this fails, only a count is lost.
+        let _ = broker.faults.lock().save_hits(&**broker.host.disk(), notes);
+    }
     outcome
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tercet_host::sync::Watch;
 use tercet_ids::{TopicPartition, Uuid};
 use tercet_proto::ErrorCode;
+use tercet_proto::convert::Convert;
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{self, Commit, Image, Topic};
 use tercet_proto::pb::FetchMetadataRequest;
@@ -39,11 +40,11 @@ pub(crate) async fn follow_metadata(broker: &Broker, latest: &Watch<Arc<Image>>)
                 continue;
             }
         };
-        if !response.image.is_empty() {
-            image = serde_json::from_slice(&response.image)?;
+        if let Some(whole) = response.image {
+            image = Convert::from_message(whole)?;
         }
-        for commit in &response.commits {
-            Arc::make_mut(&mut image).apply_commit(&serde_json::from_slice::<Commit>(commit)?);
+        for commit in response.commits {
+            Arc::make_mut(&mut image).apply_commit(&Commit::from_message(commit)?);
         }
         latest.set(image);
     }

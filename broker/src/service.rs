@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use tercet_proto::events::EventsRequest;
 use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
-use tercet_proto::node::{EventsRequest, Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
+use tercet_proto::node::{Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
 use tercet_proto::rpc::Router;
 use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};

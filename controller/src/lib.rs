@@ -20,6 +20,7 @@ use tercet_ids::Uuid;
 use tercet_proto::events::Events;
 use tercet_proto::launch::{ControllerConfig, Stop};
 use tercet_proto::metadata::Image;
+use tercet_proto::node::NodeId;
 use tercet_settings::{BrokerSettings, Layers};
 
 use crate::active::Tenure;
@@ -39,15 +40,11 @@ struct Controller {
 }
 
 /// Runs a controller until it is asked to stop. Call it in one of `host`'s tasks.
-pub async fn run(
-    host: Host,
-    config: ControllerConfig,
-    events: Events,
-    stop: Arc<Watch<Option<Stop>>>,
-) -> Result<(), Error> {
+pub async fn run(host: Host, config: ControllerConfig, stop: Arc<Watch<Option<Stop>>>) -> Result<(), Error> {
     if !config.controllers.contains_key(&config.id) {
         return Err(Error::NotAVoter(config.id));
     }
+    let events = Events::new(&host, NodeId::Controller(config.id));
     let settings = Layers::from(&config.settings).broker();
     let quorum = Quorum::open(&host, &config, &settings).await?;
     let incarnation = Uuid::from_random(host.random_bytes());

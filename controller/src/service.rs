@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tercet_ids::{BrokerEpoch, BrokerId, Uuid, Warp};
+use tercet_proto::convert::Convert;
+use tercet_proto::events::EventsRequest;
 use tercet_proto::logs::WarpRequest;
 use tercet_proto::metrics::MetricsRequest;
-use tercet_proto::node::{EventsRequest, NodeId, Role, Status, StatusRequest};
+use tercet_proto::node::{NodeId, Role, Status, StatusRequest};
 use tercet_proto::pb::{
     self, AllocateProducerIdsRequest, AlterConfigsRequest, AlterPartitionRequest, BrokerHeartbeatRequest,
     BrokerHeartbeatResponse, CreateTopicsRequest, DeleteTopicsRequest, FetchMetadataRequest, FetchMetadataResponse,
@@ -17,16 +19,17 @@ use tercet_proto::{CanFail, ErrorCode};
 
 use crate::decide::{self, brokers, configs, isr, leaders, more_partitions, reassign, topics};
 use crate::quorum::Voter;
+use crate::quorum::messages::Answer;
 use crate::{Controller, metrics};
 
 type Node = Arc<Controller>;
 
 pub(crate) fn router(controller: Node) -> Router<Controller> {
     Router::new(controller)
-        .route(|node: Node, call| async move { node.quorum.answer_append(call).await })
-        .route(|node: Node, call| async move { node.quorum.answer_vote(call).await })
-        .route(|node: Node, call| async move { node.quorum.answer_snapshot(call).await })
-        .route(|node: Node, call| async move { node.quorum.answer_inquiry(call) })
+        .route(|node: Node, call| async move { Answer(node.quorum.answer_append(call).await) })
+        .route(|node: Node, call| async move { Answer(node.quorum.answer_vote(call).await) })
+        .route(|node: Node, call| async move { Answer(node.quorum.answer_snapshot(call).await) })
+        .route(|node: Node, call| async move { Answer(node.quorum.answer_inquiry(call)) })
         .route(status)
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
@@ -110,10 +113,7 @@ async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetad
     let Some(news) = node.while_active(news).await else { return CanFail::failed(node.not_controller()) };
     match news.unwrap_or(Ok(Vec::new())) {
         Ok(commits) => FetchMetadataResponse { commits, ..FetchMetadataResponse::default() },
-        Err(image) => {
-            let image = serde_json::to_vec(&image).expect("an image has only string and number keys");
-            FetchMetadataResponse { image: image.into(), ..FetchMetadataResponse::default() }
-        }
+        Err(image) => FetchMetadataResponse { image: image.to_message(), ..FetchMetadataResponse::default() },
     }
 }
 

@@ -141,7 +141,7 @@ pub enum Open {
     Truncate,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stat {
     pub is_dir: bool,
     pub size: u64,

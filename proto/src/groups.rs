@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
 use tercet_ids::TopicPartition;
 
-use crate::json_method;
+use crate::convert::wrapper;
 use crate::metadata::Image;
+use crate::{convert, message, method, pb};
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -19,13 +19,12 @@ pub fn partition_of_group(image: &Image, group: &str) -> Option<TopicPartition> 
 }
 
 /// The answer is `None` from a broker that does not coordinate the group, or is still loading it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct GroupRequest {
     pub group: String,
 }
-json_method!("/tercet.v1.Node/Group", GroupRequest => Option<GroupView>);
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GroupView {
     /// Kafka's name for it. A group that does not exist is `Dead`.
     pub state: String,
@@ -36,23 +35,35 @@ pub struct GroupView {
     pub offsets: BTreeMap<TopicPartition, i64>,
 }
 
-/// Whether a broker leads this partition of `__consumer_offsets`, and has read all of it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LoadedRequest {
-    pub partition: i32,
-}
-json_method!("/tercet.v1.Node/Loaded", LoadedRequest => bool);
-
 /// The committed offsets of every group that a broker coordinates.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct PositionsRequest {}
-json_method!("/tercet.v1.Node/Positions", PositionsRequest => BTreeMap<String, BTreeMap<TopicPartition, i64>>);
 
 /// Expires members now. The answer is their ids, or `None` as for [`GroupRequest`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct EvictRequest {
     pub group: String,
     /// A member, instance or client id; `None` for all members.
     pub member: Option<String>,
 }
-json_method!("/tercet.v1.Node/Evict", EvictRequest => Option<Vec<String>>);
+
+method!(GroupRequest => Option<GroupView>, as pb::GroupRequest);
+message!(GroupRequest as pb::GroupRequest { group });
+wrapper!(Option<GroupView> as pb::GroupResponse { group });
+message!(GroupView as pb::GroupView { state, generation, members, subscribed_topics, offsets });
+convert!(
+    BTreeMap<TopicPartition, i64> as pb::GroupOffsets,
+    |offsets| {
+        let offsets = offsets.iter().map(|(name, &offset)| pb::GroupOffset { partition: name.to_message(), offset });
+        pb::GroupOffsets { offsets: offsets.collect() }
+    },
+    |group| group.offsets.into_iter().map(|it| Ok((Convert::from_message(it.partition)?, it.offset))).collect()
+);
+
+method!(PositionsRequest => BTreeMap<String, BTreeMap<TopicPartition, i64>>, as pb::PositionsRequest);
+message!(PositionsRequest as pb::PositionsRequest {});
+wrapper!(BTreeMap<String, BTreeMap<TopicPartition, i64>> as pb::PositionsResponse { by_group });
+
+method!(EvictRequest => Option<Vec<String>>, as pb::EvictRequest);
+message!(EvictRequest as pb::EvictRequest { group, member });
+wrapper!(Option<Vec<String>> as pb::EvictResponse { members });

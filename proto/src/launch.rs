@@ -6,9 +6,26 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
-use tercet_settings::StaticSettings;
+use tercet_settings::{StaticSettings, Timing};
 
-use crate::node::Faults;
+use crate::node::{Faults, NodeId};
+use crate::{enumeration, message, oneof, pb};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeConfig {
+    Broker(BrokerConfig),
+    Controller(ControllerConfig),
+}
+
+impl NodeConfig {
+    pub fn node(&self) -> NodeId {
+        match self {
+            Self::Broker(config) => NodeId::Broker(config.id),
+            Self::Controller(config) => NodeId::Controller(config.id),
+        }
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BrokerConfig {
@@ -64,3 +81,14 @@ pub enum Stop {
     /// The whole cluster is going, so there is nobody to hand over to. Cuts `Controlled` short.
     Now,
 }
+
+oneof!(NodeConfig as pb::config_response::Config { Broker(config), Controller(config) });
+message!(BrokerConfig as pb::BrokerConfig {
+    id, cluster_id, log_root, journal, client, other_listeners, adapts_address, rpc, controllers, settings, faults,
+});
+message!(Endpoint as pb::Endpoint { listen, advertise });
+message!(ControllerConfig as pb::ControllerConfig {
+    id, cluster_id, is_vouched_for, has_run_before, dir, listen, controllers, settings,
+});
+message!(StaticSettings as pb::StaticSettings { timing, brokers, overrides, lenient });
+enumeration!(Timing as pb::Timing { Fast, Kafka });

@@ -1,6 +1,8 @@
 //! The gRPC contracts, metadata and events that nodes share.
 
+pub mod attach;
 pub mod audit;
+pub mod convert;
 pub mod events;
 mod failure;
 mod fetch;

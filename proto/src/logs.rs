@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 use tercet_ids::{Offset, TopicPartition};
 use tercet_settings::Overrides;
 
-use crate::json_method;
+use crate::convert::{fallible, wrapper};
 use crate::node::SegmentView;
+use crate::{enumeration, message, method, pb};
 
 /// Asks a broker to work on its replicas now. It answers when that is done, with one item for each.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct TidyRequest {
     /// `None` for all topics.
     pub topic: Option<String>,
@@ -16,10 +17,8 @@ pub struct TidyRequest {
     /// The broker first waits to have applied this much metadata, such as a warp.
     pub metadata_offset: u64,
 }
-json_method!("/tercet.v1.Node/Tidy", TidyRequest => Vec<Tidied>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Chore {
     /// Seal the active segment, unless it is empty.
     Roll,
@@ -31,7 +30,7 @@ pub enum Chore {
     Settle,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tidied {
     pub partition: TopicPartition,
     pub before: Vec<SegmentView>,
@@ -45,23 +44,21 @@ pub struct Tidied {
 
 /// Asks the active controller to age all that is stored. The answer is the metadata offset of the
 /// warp, or `None` from a controller that is not active.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct WarpRequest {
     pub by_ms: i64,
     /// The instant up to which stamps are aged. Asking twice with the same one warps once.
     pub at_ms: i64,
 }
-json_method!("/tercet.v1.Node/Warp", WarpRequest => Option<u64>);
 
 /// Asks a broker why its replicas of a topic are as they are. The error says what is wrong with `with`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct WhyRequest {
     pub topic: String,
     pub partition: Option<i32>,
     /// Topic settings to suppose, without making them.
     pub with: Overrides,
 }
-json_method!("/tercet.v1.Node/Why", WhyRequest => Result<Vec<Reasons>, String>);
 
 /// Every text is one or more whole sentences.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,3 +83,19 @@ pub struct SegmentReason {
     /// Why it is still there, and when that will change.
     pub text: String,
 }
+
+method!(TidyRequest => Vec<Tidied>, as pb::TidyRequest);
+message!(TidyRequest as pb::TidyRequest { topic, chore, metadata_offset });
+enumeration!(Chore as pb::Chore { Roll, Compact, Retain, Settle });
+wrapper!(Vec<Tidied> as pb::MaintainLogsResponse { logs });
+message!(Tidied as pb::Tidied { partition, before, after, log_start, records_removed, failure });
+
+method!(WarpRequest => Option<u64>, as pb::WarpRequest);
+message!(WarpRequest as pb::WarpRequest { by_ms, at_ms });
+wrapper!(Option<u64> as pb::WarpResponse { metadata_offset });
+
+method!(WhyRequest => Result<Vec<Reasons>, String>, as pb::WhyRequest);
+message!(WhyRequest as pb::WhyRequest { topic, partition, with });
+fallible!(Vec<Reasons> as pb::WhyResponse { replicas });
+message!(Reasons as pb::Reasons { partition, is_leader, segments, notes, isr, high_watermark });
+message!(SegmentReason as pb::SegmentReason { base_offset, bytes, goes_now, text });

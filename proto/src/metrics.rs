@@ -1,14 +1,11 @@
 //! Metrics, named as the Prometheus JMX exporter names Kafka's.
 
-use serde::{Deserialize, Serialize};
-
-use crate::json_method;
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+use crate::convert::wrapper;
+use crate::{convert, enumeration, message, method, pb};
+#[derive(Clone, Copy, Debug, Default)]
 pub struct MetricsRequest {}
-json_method!("/tercet.v1.Node/Metrics", MetricsRequest => Vec<Family>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Family {
     pub name: String,
     pub help: String,
@@ -16,15 +13,14 @@ pub struct Family {
     pub samples: Vec<Sample>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Gauge,
     /// Since the process started.
     Counter,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     /// Not escaped, and without the node, which the supervisor adds.
     pub labels: Vec<(String, String)>,
@@ -45,3 +41,13 @@ impl Family {
         Self { name: name.to_owned(), help: help.to_owned(), kind: Kind::Gauge, samples }
     }
 }
+
+method!(MetricsRequest => Vec<Family>, as pb::MetricsRequest);
+message!(MetricsRequest as pb::MetricsRequest {});
+wrapper!(Vec<Family> as pb::MetricsResponse { families });
+message!(Family as pb::Family { name, help, kind, samples });
+enumeration!(Kind as pb::MetricKind { Gauge, Counter });
+message!(Sample as pb::Sample { labels, value });
+convert!((String, String) as pb::Label, |(name, value)| pb::Label { name: name.clone(), value: value.clone() }, |it| {
+    Ok((it.name, it.value))
+});

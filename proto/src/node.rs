@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, TopicPartition, Uuid};
 
-use crate::events::Event;
-use crate::json_method;
+use crate::convert::{BadMessage, Convert, scalar, wrapper};
 use crate::metadata::Image;
 use crate::rules::Rule;
+use crate::{enumeration, message, method, oneof, pb};
 
 /// A node's name, which prints, parses and serialises as `broker-1` or `controller-2`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,13 +24,12 @@ pub enum NodeId {
 #[error("{0:?} is not a node; write broker-N or controller-N")]
 pub struct BadNodeName(pub String);
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct StatusRequest {
     pub with_image: bool,
 }
-json_method!("/tercet.v1.Node/Status", StatusRequest => Status);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Status {
     pub node: NodeId,
     /// New at each start of the process.
@@ -41,23 +40,21 @@ pub struct Status {
     pub role: Role,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Role {
     Broker { state: BrokerState, epoch: Option<BrokerEpoch> },
     Controller { active: bool, term: u64, leader: Option<ControllerId>, joining: Option<Joining> },
 }
 
 /// A controller that started with an empty directory, and is not a voter yet.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Joining {
     pub stage: JoinStage,
     /// Completes a sentence that begins with the controller's name.
     pub reason: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinStage {
     /// It has only just begun to ask the other controllers what they hold.
     Asking,
@@ -67,8 +64,7 @@ pub enum JoinStage {
     Stuck,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BrokerState {
     /// Registering, or catching up with the metadata.
     Starting,
@@ -77,37 +73,15 @@ pub enum BrokerState {
     ShuttingDown,
 }
 
-/// Answers when the node has events numbered above `after`, or when the wait is over.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct EventsRequest {
-    /// The stream that `after` counts in. If it is not the node's, `after` is taken as 0.
-    pub stream: Uuid,
-    pub after: u64,
-    pub max_wait_ms: u64,
-}
-json_method!("/tercet.v1.Node/Events", EventsRequest => EventPage);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EventPage {
-    /// New at each start of the process.
-    pub stream: Uuid,
-    /// The `after` of the next request.
-    pub last: u64,
-    /// How many events were no longer held.
-    pub missed: u64,
-    pub events: Vec<Event>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct ReplicasRequest {
     /// `None` for all topics.
     pub topic: Option<String>,
     pub with_segments: bool,
 }
-json_method!("/tercet.v1.Node/Replicas", ReplicasRequest => Vec<ReplicaView>);
 
 /// One replica, as its own broker sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReplicaView {
     pub partition: TopicPartition,
     pub is_leader: bool,
@@ -115,7 +89,6 @@ pub struct ReplicaView {
     pub log_start: Offset,
     pub high_watermark: Offset,
     /// On a new leader, until its high watermark is known to be no lower than its predecessor's (KIP-207).
-    #[serde(default)]
     pub high_watermark_may_trail: bool,
     pub log_end: Offset,
     pub segments: Vec<SegmentView>,
@@ -123,7 +96,7 @@ pub struct ReplicaView {
     pub failure: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SegmentView {
     pub base_offset: Offset,
     /// The size of the `.log` file.
@@ -136,7 +109,6 @@ pub struct Faults {
     pub stalls: Vec<Stall>,
     pub rules: Vec<Rule>,
 }
-json_method!("/tercet.v1.Node/SetFaults", Faults => ());
 
 /// The broker does not fetch these partitions as a follower.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,3 +162,28 @@ impl TryFrom<String> for NodeId {
         text.parse()
     }
 }
+
+scalar!(NodeId as String, |it| it.to_string(), |it| it.parse().ok(););
+
+method!(StatusRequest => Status, as pb::StatusRequest);
+message!(StatusRequest as pb::StatusRequest { with_image });
+message!(Status as pb::StatusResponse { node, incarnation, metadata_offset, image, role });
+oneof!(Role as pb::status_response::Role {
+    Broker { state, epoch } in pb::BrokerRole,
+    Controller { active, term, leader, joining } in pb::ControllerRole,
+});
+message!(Joining as pb::Joining { stage, reason });
+enumeration!(JoinStage as pb::JoinStage { Asking, Waiting, Stuck });
+enumeration!(BrokerState as pb::BrokerState { Starting, Running, ShuttingDown });
+
+method!(ReplicasRequest => Vec<ReplicaView>, as pb::ReplicasRequest);
+message!(ReplicasRequest as pb::ReplicasRequest { topic, with_segments });
+wrapper!(Vec<ReplicaView> as pb::ReplicasResponse { replicas });
+message!(ReplicaView as pb::ReplicaView {
+    partition, is_leader, leader_epoch, log_start, high_watermark, high_watermark_may_trail, log_end, segments, failure,
+});
+message!(SegmentView as pb::SegmentView { base_offset, bytes });
+
+method!(Faults => (), as pb::Faults);
+message!(Faults as pb::Faults { stalls, rules });
+message!(Stall as pb::Stall { id, topic, partition });

@@ -10,15 +10,12 @@ use bytes::Buf;
 pub use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use prost::Message;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 pub use tercet_host::Rope;
 pub use tercet_host::net::CallError;
 use tercet_host::net::Service;
 use tercet_host::{Address, Host};
 
 pub(crate) use crate::fetch::to_pieces;
-use crate::pb;
 
 /// A request type, which names its method and what comes back.
 pub trait Method: Sized + Send + Sync + 'static {
@@ -76,42 +73,27 @@ impl<S: Send + Sync + 'static> Service for Router<S> {
     }
 }
 
-#[doc(hidden)]
-pub fn to_protobuf(message: &impl Message) -> Bytes {
+pub(crate) fn to_protobuf(message: &impl Message) -> Bytes {
     message.encode_to_vec().into()
 }
 
-#[doc(hidden)]
-pub fn from_protobuf<M: Message + Default>(message: impl Buf) -> Result<M, CallError> {
+pub(crate) fn from_protobuf<M: Message + Default>(message: impl Buf) -> Result<M, CallError> {
     M::decode(message).map_err(|error| CallError::Refused(error.to_string()))
 }
 
-#[doc(hidden)]
-pub fn to_json(value: &impl Serialize) -> Bytes {
-    let json = serde_json::to_vec(value).expect("our messages have only string and number keys");
-    to_protobuf(&pb::Json { json: json.into() })
-}
-
-#[doc(hidden)]
-pub fn from_json<T: DeserializeOwned>(message: impl Buf) -> Result<T, CallError> {
-    let wrapper: pb::Json = from_protobuf(message)?;
-    serde_json::from_slice(&wrapper.json).map_err(|error| CallError::Refused(error.to_string()))
-}
-
-#[doc(hidden)]
-#[macro_export]
-macro_rules! method {
-    ($path:literal, $request:ty => $response:ty, $encode:ident, $encode_response:ident, $decode:ident) => {
+/// `build.rs` writes one of these for each `rpc` of the contracts.
+macro_rules! protobuf_method {
+    ($path:literal, $request:ty => $response:ty, $encode_response:ident) => {
         impl $crate::rpc::Method for $request {
             const PATH: &'static str = $path;
             type Response = $response;
 
             fn encode_request(&self) -> $crate::rpc::Bytes {
-                $crate::rpc::$encode(self)
+                $crate::rpc::to_protobuf(self)
             }
 
             fn decode_request(message: $crate::rpc::Bytes) -> Result<Self, $crate::rpc::CallError> {
-                $crate::rpc::$decode(message)
+                $crate::rpc::from_protobuf(message)
             }
 
             fn encode_response(response: &$response) -> $crate::rpc::Rope {
@@ -119,16 +101,41 @@ macro_rules! method {
             }
 
             fn decode_response(message: $crate::rpc::Rope) -> Result<$response, $crate::rpc::CallError> {
-                $crate::rpc::$decode(message)
+                $crate::rpc::from_protobuf(message)
             }
         }
     };
 }
+pub(crate) use protobuf_method;
 
-/// Makes two serde types the request and response of a method in `node.proto`.
+/// Lets a method be called with Rust types, each of which [converts](crate::convert::Convert) to its message.
 #[macro_export]
-macro_rules! json_method {
-    ($path:literal, $request:ty => $response:ty) => {
-        $crate::method!($path, $request => $response, to_json, to_json, from_json);
+macro_rules! method {
+    ($request:ty => $response:ty, as $message:ty) => {
+        const _: () = {
+            use $crate::convert::Convert;
+            use $crate::rpc::{Bytes, CallError, Method, Rope};
+
+            impl Method for $request {
+                const PATH: &'static str = <$message>::PATH;
+                type Response = $response;
+
+                fn encode_request(&self) -> Bytes {
+                    Convert::<$message>::to_message(self).encode_request()
+                }
+
+                fn decode_request(message: Bytes) -> Result<Self, CallError> {
+                    Ok(Convert::from_message(<$message>::decode_request(message)?)?)
+                }
+
+                fn encode_response(response: &$response) -> Rope {
+                    <$message>::encode_response(&response.to_message())
+                }
+
+                fn decode_response(message: Rope) -> Result<$response, CallError> {
+                    Ok(Convert::from_message(<$message>::decode_response(message)?)?)
+                }
+            }
+        };
     };
 }

@@ -1,10 +1,12 @@
 //! Rules, by which a broker interferes with its clients' requests.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::json_method;
+use crate::convert::wrapper;
+use crate::{message, method, oneof, pb};
 
 /// The first rule that matches a request and has firings left acts on it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,9 +50,8 @@ pub struct RuleTarget {
 }
 
 /// Asks a broker how often each of its stalls and rules has acted in this process, by id.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct HitsRequest {}
-json_method!("/tercet.v1.Node/Hits", HitsRequest => BTreeMap<u64, Hits>);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hits {
@@ -59,3 +60,29 @@ pub struct Hits {
     /// For a stall, how many times it has taken a replica off its fetcher.
     pub fired: u64,
 }
+
+/// Where a broker leaves its [`Hits`], as JSON, when it exits and can no longer be asked.
+pub fn last_hits_file(notes: &Path) -> PathBuf {
+    notes.join("broker-hits")
+}
+
+message!(Rule as pb::Rule { id, api_key, topic, group, client_id, action, skip, times, matched_before });
+oneof!(Action as pb::rule::Action {
+    Error { code, after_apply } in pb::ErrorAction,
+    Delay { ms } in pb::DelayAction,
+    DropRequest,
+    DropResponse,
+});
+
+method!(HitsRequest => BTreeMap<u64, Hits>, as pb::HitsRequest);
+message!(HitsRequest as pb::HitsRequest {});
+wrapper!(BTreeMap<u64, Hits> as pb::HitsResponse { by_fault });
+message!(Hits as pb::Hits { matched, fired });
+
+/// Asks the wrappers around a node's host how often each link and disk fault has acted in this process, by id.
+#[derive(Clone, Copy, Debug)]
+pub struct HostHitsRequest {}
+
+method!(HostHitsRequest => BTreeMap<u64, u64>, as pb::HostHitsRequest);
+message!(HostHitsRequest as pb::HostHitsRequest {});
+wrapper!(BTreeMap<u64, u64> as pb::HostHitsResponse { by_fault });

@@ -63,13 +63,15 @@ def unread_answers_mib(broker, request, held):
 
 
 def test_consumers_that_never_read_get_small_answers_unless_they_come_from_the_file(tercet):
-    load.create(tercet.brokers, "backlog", 1)
-    broker, small = tercet.brokers[0], load.write("backlog", 0, [(None, bytes(30_000))])
-    load.send(broker, "backlog", [small])
+    broker = tercet.brokers[0]
+    for topic, partitions in [("backlog", 1), ("small", 320)]:
+        tercet.run("topics", "--create", "--topic", topic, "--replica-assignment", ",".join(["1"] * partitions))
+        load.await_write(broker, topic, partitions - 1)
     load.produce([broker], "backlog", 50 << 20)
+    load.send(broker, "small", [load.write("small", number, [(None, bytes(30_000))]) for number in range(320)])
     # Each of these is small enough to be copied into the answer.
-    pieces = [{"Partition": 0, "PartitionMaxBytes": 32_000}] * 1600
-    copied = frame("Fetch", 4, {"ReplicaId": -1, "Topics": [{"Topic": "backlog", "Partitions": pieces}]})
+    pieces = [{"Partition": number, "PartitionMaxBytes": 32_000} for number in range(320)] * 5
+    copied = frame("Fetch", 4, {"ReplicaId": -1, "Topics": [{"Topic": "small", "Partitions": pieces}]})
     with contextlib.ExitStack() as held:
         assert min(unread_answers_mib(broker, load.fetch("backlog", 0, 0, 48 << 20), held)) > 40
         sizes = unread_answers_mib(broker, copied, held)

@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tercet_proto::groups::{LoadedRequest, OFFSETS_TOPIC};
+use tercet_proto::groups::OFFSETS_TOPIC;
+use tercet_proto::pb::LoadedRequest;
 use tercet_proto::rpc;
 
 use crate::partition::Partition;
@@ -41,5 +42,5 @@ async fn leader_has_loaded(replicas: &ReplicaManager, partition: &Partition) -> 
     let leader = image.partition(&partition.name).and_then(|state| state.leader).filter(|&id| id != replicas.id);
     let Some(leader) = leader.and_then(|id| image.brokers.get(&id)) else { return false };
     let request = LoadedRequest { partition: partition.name.partition };
-    rpc::call(&replicas.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.unwrap_or(false)
+    rpc::call(&replicas.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.is_ok_and(|answer| answer.is_loaded)
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use tercet_coordinator::classic::Group;
 use tercet_ids::TopicPartition;
-use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, LoadedRequest};
+use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView};
 use tercet_proto::metadata::Image;
+use tercet_proto::pb::{LoadedRequest, LoadedResponse};
 
 use super::{GroupCoordinator, GroupShard};
 
@@ -26,8 +27,8 @@ impl GroupCoordinator {
         shard.read(&request.group, |group| group.map_or_else(absent, view)).ok()
     }
 
-    pub fn is_loaded(&self, request: LoadedRequest) -> bool {
-        self.runtime.shard(request.partition).is_some_and(|shard| shard.is_loaded())
+    pub fn is_loaded(&self, request: LoadedRequest) -> LoadedResponse {
+        LoadedResponse { is_loaded: self.runtime.shard(request.partition).is_some_and(|shard| shard.is_loaded()) }
     }
 
     pub fn positions(&self) -> BTreeMap<String, Positions> {

@@ -3,8 +3,9 @@ use std::time::Duration;
 use tercet_host::Instant;
 use tercet_ids::BrokerId;
 use tercet_proto::ErrorCode;
-use tercet_proto::metadata::{Commit, Partition};
+use tercet_proto::metadata::{Commit, Image, Partition};
 use tercet_proto::pb::*;
+use tercet_settings::StaticSettings;
 
 use super::sessions::Sessions;
 use super::*;

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::{LogIdOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
 use tercet_host::sync::Watch;
+use tercet_proto::convert::Convert;
 use tercet_proto::metadata::{Commit, Image};
+use tercet_proto::pb;
 use tokio::sync::Mutex;
 
 use super::directory::Directory;
@@ -24,15 +25,15 @@ const RECENT_MAX: usize = 64;
 #[derive(Default)]
 pub struct Applied {
     pub image: Arc<Image>,
-    /// Each commit as JSON, with the offset of the image that it follows.
-    recent: VecDeque<(u64, Bytes)>,
+    /// Each commit, with the offset of the image that it follows.
+    recent: VecDeque<(u64, Commit)>,
 }
 
 impl Applied {
     /// `None` if they are not all held.
-    pub fn commits_after(&self, offset: u64) -> Option<Vec<Bytes>> {
+    pub fn commits_after(&self, offset: u64) -> Option<Vec<pb::Commit>> {
         let first = self.recent.iter().position(|(basis, _)| *basis == offset)?;
-        Some(self.recent.range(first..).map(|(_, json)| json.clone()).collect())
+        Some(self.recent.range(first..).map(|(_, commit)| commit.to_message()).collect())
     }
 
     fn apply(&mut self, index: u64, Proposal { basis, records }: Proposal) -> bool {
@@ -44,8 +45,7 @@ impl Applied {
         if self.recent.len() == RECENT_MAX {
             self.recent.pop_front();
         }
-        let json = serde_json::to_vec(&commit).expect("commits have only string and number keys");
-        self.recent.push_back((basis, json.into()));
+        self.recent.push_back((basis, commit));
         true
     }
 }

@@ -6,7 +6,8 @@ mod directory;
 mod join;
 mod log;
 mod machine;
-pub mod network;
+pub mod messages;
+mod network;
 mod runtime;
 mod stored;
 #[cfg(test)]

@@ -14,53 +14,29 @@ use openraft::raft::{
 };
 use openraft::type_config::alias::{SnapshotOf, VoteOf};
 use openraft::{EmptyNode, RaftNetworkFactory};
-use serde::{Deserialize, Serialize};
 use tercet_host::sync::Watch;
 use tercet_host::{Address, Host};
 use tercet_ids::{ControllerId, Uuid};
-use tercet_proto::json_method;
 use tercet_proto::rpc::{self, Method};
 
 use super::join::{Position, Standing};
 use super::machine::{Applied, with_meta};
+use super::messages::{Answer, Ballot, Call, Inquiry, Sender};
 use super::stored::Snapshot;
 use super::{Quorum, Types};
 
-/// A message, and the cluster of its sender.
-#[derive(Serialize, Deserialize)]
-pub struct Call<T> {
-    cluster_id: Option<Uuid>,
-    metadata_log_id: Option<Uuid>,
-    message: T,
-}
-
-/// The error is why the voter took no notice.
-type Answer<T> = Result<T, String>;
-
-#[derive(Serialize, Deserialize)]
-pub struct Ballot {
-    request: VoteRequest<Types>,
-    pre_vote: bool,
-}
-
-/// From a controller that is joining.
-#[derive(Serialize, Deserialize)]
-pub struct Inquiry {}
-
-json_method!("/tercet.v1.Raft/Inquire", Call<Inquiry> => Answer<Standing>);
-json_method!("/tercet.v1.Raft/AppendEntries", Call<AppendEntriesRequest<Types>> => Answer<StreamAppendResult<Types>>);
-json_method!("/tercet.v1.Raft/Vote", Call<Ballot> => Answer<VoteResponse<Types>>);
-json_method!("/tercet.v1.Raft/Snapshot", Call<(VoteOf<Types>, Snapshot)> => Answer<SnapshotResponse<Types>>);
-
 impl Quorum {
-    pub async fn answer_append(&self, call: Call<AppendEntriesRequest<Types>>) -> Answer<StreamAppendResult<Types>> {
+    pub async fn answer_append(
+        &self,
+        call: Call<AppendEntriesRequest<Types>>,
+    ) -> Result<StreamAppendResult<Types>, String> {
         let request = self.admit(call)?;
         self.check_floor(&request.vote).await?;
         let appended = self.raft.append_entries(request).await.map_err(|error| error.to_string())?;
         Ok(appended.map_err(Into::into))
     }
 
-    pub async fn answer_vote(&self, call: Call<Ballot>) -> Answer<VoteResponse<Types>> {
+    pub async fn answer_vote(&self, call: Call<Ballot>) -> Result<VoteResponse<Types>, String> {
         let Ballot { request, pre_vote } = self.admit(call)?;
         if request.last_log_id < self.check_floor(&request.vote).await?.last_entry {
             return Err("it lost its directory, and may have acknowledged entries that the candidate lacks".to_owned());
@@ -69,29 +45,34 @@ impl Quorum {
         answer.map_err(|error| error.to_string())
     }
 
-    pub async fn answer_snapshot(&self, call: Call<(VoteOf<Types>, Snapshot)>) -> Answer<SnapshotResponse<Types>> {
+    pub async fn answer_snapshot(
+        &self,
+        call: Call<(VoteOf<Types>, Snapshot)>,
+    ) -> Result<SnapshotResponse<Types>, String> {
         let (vote, snapshot) = self.admit(call)?;
         self.check_floor(&vote).await?;
         self.raft.install_full_snapshot(vote, with_meta(snapshot)).await.map_err(|error| error.to_string())
     }
 
-    pub fn answer_inquiry(&self, call: Call<Inquiry>) -> Answer<Standing> {
+    pub fn answer_inquiry(&self, call: Call<Inquiry>) -> Result<Standing, String> {
         self.admit(call).map(|Inquiry {}| self.standing())
     }
 
-    fn admit<T>(&self, call: Call<T>) -> Answer<T> {
-        if let Some((ours, theirs)) = self.cluster_id().zip(call.cluster_id).filter(|(ours, theirs)| ours != theirs) {
+    fn admit<T>(&self, call: Call<T>) -> Result<T, String> {
+        if let Some((ours, theirs)) =
+            self.cluster_id().zip(call.sender.cluster_id).filter(|(ours, theirs)| ours != theirs)
+        {
             return Err(format!("it belongs to cluster {ours}, not {theirs}"));
         }
         // Two logs number their entries alike, so Raft would take them for one.
-        match self.peers.metadata_log_id().zip(call.metadata_log_id) {
+        match self.peers.metadata_log_id().zip(call.sender.metadata_log_id) {
             Some((ours, theirs)) if ours != theirs => Err(format!("it has the metadata log {ours}, not {theirs}")),
-            _ => Ok(call.message),
+            _ => Ok(call.request),
         }
     }
 
     /// Refuses a sender that a controller with an empty directory must not heed; see [`super::join`].
-    async fn check_floor(&self, vote: &VoteOf<Types>) -> Answer<Position> {
+    async fn check_floor(&self, vote: &VoteOf<Types>) -> Result<Position, String> {
         // A new cluster's first candidate may be a moment ahead, and a refusal would cost an election timeout.
         let floor = self.host.timeout(self.peers.fetch_timeout, self.admission.wait_map(|it| it.floor)).await;
         let floor = floor.map_err(|_| "it has an empty directory, and is asking the others what they hold")?;
@@ -135,14 +116,17 @@ impl Peers {
         self.applied.read(|applied| applied.image.metadata_log_id())
     }
 
-    async fn call<T, R>(&self, id: ControllerId, message: T, limit: Duration) -> Result<R, Unreachable<Types>>
+    async fn call<T, R>(&self, id: ControllerId, request: T, limit: Duration) -> Result<R, Unreachable<Types>>
     where
         Call<T>: Method<Response = Answer<R>>,
     {
-        let call =
-            Call { cluster_id: self.cluster_id.get().copied(), metadata_log_id: self.metadata_log_id(), message };
+        let sender = Sender { cluster_id: self.cluster_id.get().copied(), metadata_log_id: self.metadata_log_id() };
+        let call = Call { sender, request };
         let answer = match self.addresses.get(&id) {
-            Some(address) => rpc::call(&self.host, address, &call, limit).await.map_err(|e| e.to_string()).flatten(),
+            Some(address) => rpc::call(&self.host, address, &call, limit)
+                .await
+                .map_err(|e| e.to_string())
+                .and_then(|Answer(answer)| answer),
             None => Err("its address is not known".to_owned()),
         };
         answer.map_err(|reason| Unreachable::new(&io::Error::other(reason)))

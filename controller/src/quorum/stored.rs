@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tercet_ids::ControllerId;
 use tercet_proto::metadata::Image;
+use tercet_proto::{message, oneof, pb};
 
 use super::{Proposal, Types};
 
@@ -116,6 +117,13 @@ fn checked(line: &[u8]) -> Option<&str> {
     let (sum, json) = str::from_utf8(line).ok()?.strip_suffix('\n')?.split_once(' ')?;
     (u32::from_str_radix(sum, 16).ok()? == crc32c::crc32c(json.as_bytes())).then_some(json)
 }
+
+message!(Position as pb::RaftPosition { term, leader, index });
+message!(Vote as pb::RaftVote { term, candidate, elected });
+message!(LogLine as pb::RaftEntry { position, entry });
+oneof!(Content as pb::raft_entry::Entry { Purged, Blank, Voters(ids), Proposal(proposal) });
+message!(Proposal as pb::Proposal { basis, records });
+message!(Snapshot as pb::RaftSnapshot { last, voters_since, voters, image });
 
 impl From<LogIdOf<Types>> for Position {
     fn from(id: LogIdOf<Types>) -> Self {

@@ -4,8 +4,7 @@ use std::path::Path;
 use tercet_host::disk::Open;
 use tercet_host::memory::{self, MemoryDisk, World};
 use tercet_host::{Address, Disk};
-use tercet_proto::events::Events;
-use tercet_proto::node::{NodeId, Role, Status, StatusRequest};
+use tercet_proto::node::{Role, Status, StatusRequest};
 use tercet_proto::pb::{AllocateProducerIdsRequest, RegisterBrokerRequest};
 use tercet_proto::rpc::{self, Method};
 use tercet_proto::{CanFail, ErrorCode};
@@ -102,9 +101,8 @@ impl Voters {
     fn start(&mut self, id: i32) -> tercet_host::JoinHandle<Result<(), Error>> {
         let host = self.world.host(&address(id).host, self.disks[&id].clone());
         let config = self.config(id);
-        let events = Events::new(&host, NodeId::Controller(config.id));
         self.running.insert(id, host.clone());
-        host.spawn(crate::run(host.clone(), config, events, Arc::default()))
+        host.spawn(crate::run(host.clone(), config, Arc::default()))
     }
 
     async fn power_cut(&mut self, id: i32) {

@@ -11,16 +11,15 @@ use std::ops::Range;
 
 pub use entry::{Ack, Entry, EpochStart, PartitionId, TopicName};
 pub use journal::{Journal, journal_file, journal_files};
-use serde::{Deserialize, Serialize};
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Uuid};
 
-use crate::json_method;
+use crate::convert::fallible;
+use crate::{convert, message, method, pb};
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct HistoriesRequest {}
-json_method!("/tercet.v1.Node/Histories", HistoriesRequest => Histories);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Histories {
     pub replicas: Vec<History>,
     /// False if the broker keeps no journal, or has failed to write to it.
@@ -28,7 +27,7 @@ pub struct Histories {
 }
 
 /// One replica's.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct History {
     pub partition: TopicPartition,
     pub topic_id: Uuid,
@@ -44,7 +43,7 @@ pub struct History {
 }
 
 /// Asks for a checksum of what a replica holds from `from` up to `to`. The error says what could not be read.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DigestRequest {
     pub partition: TopicPartition,
     pub from: Offset,
@@ -53,4 +52,18 @@ pub struct DigestRequest {
     /// agree however far each has been compacted, if none is cleaned beyond `to`.
     pub latest_only: bool,
 }
-json_method!("/tercet.v1.Node/Digest", DigestRequest => Result<u64, String>);
+
+method!(HistoriesRequest => Histories, as pb::HistoriesRequest);
+message!(HistoriesRequest as pb::HistoriesRequest {});
+message!(Histories as pb::Histories { replicas, journal_is_written });
+message!(History as pb::History { partition, topic_id, log_start, high_watermark, log_end, epochs, cleaned_to, gaps });
+message!(Range<Offset> as pb::OffsetRange { start, end });
+convert!(
+    (LeaderEpoch, Offset) as pb::EpochStart,
+    |(epoch, offset)| pb::EpochStart { epoch: epoch.0, offset: offset.0 },
+    |start| Ok((LeaderEpoch(start.epoch), Offset(start.offset)))
+);
+
+method!(DigestRequest => Result<u64, String>, as pb::DigestRequest);
+message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only });
+fallible!(u64 as pb::DigestResponse { digest });

@@ -2,7 +2,11 @@
 
 use std::collections::VecDeque;
 
+use prost::Message;
+
 use super::Event;
+use crate::convert::Convert;
+use crate::pb;
 
 const PACK_EVENTS: usize = 128;
 pub const PAGE_EVENTS_MAX: usize = 1024;
@@ -12,7 +16,7 @@ pub struct Backlog {
     /// The number of the last event that can no longer be read.
     forgotten: u64,
     newest: u64,
-    /// Each is [`PACK_EVENTS`] events as compressed JSON. The first may begin with forgotten ones.
+    /// Each is [`PACK_EVENTS`] events, compressed. The first may begin with forgotten ones.
     packs: VecDeque<Box<[u8]>>,
     /// These follow the packs, and are what a reader who keeps up is given.
     loose: VecDeque<Event>,
@@ -74,14 +78,15 @@ impl Backlog {
 }
 
 fn pack(events: &[Event]) -> Box<[u8]> {
-    let json = serde_json::to_vec(events).expect("events have only string keys");
+    let page = pb::EventPage { events: events.iter().map(Convert::to_message).collect(), ..Default::default() };
     // A copy, because a shrunken buffer would leave a hole behind it in the heap.
-    snap::raw::Encoder::new().compress_vec(&json).expect("a pack is far below 4 GiB").as_slice().into()
+    snap::raw::Encoder::new().compress_vec(&page.encode_to_vec()).expect("a pack is far below 4 GiB").as_slice().into()
 }
 
 fn unpack(pack: &[u8]) -> Vec<Event> {
-    let json = snap::raw::Decoder::new().decompress_vec(pack).expect("it was compressed here");
-    serde_json::from_slice(&json).expect("an event reads back as it was written")
+    let bytes = snap::raw::Decoder::new().decompress_vec(pack).expect("it was compressed here");
+    let page = pb::EventPage::decode(&bytes[..]).expect("it was encoded here");
+    Convert::from_message(page.events).expect("an event reads back as it was written")
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod kind;
+mod message;
 mod recorder;
 mod subject;
 
@@ -9,7 +10,7 @@ use std::fmt;
 
 pub use backlog::{Backlog, PAGE_EVENTS_MAX, Page};
 pub use kind::{Election, EventKind, list};
-pub use recorder::Events;
+pub use recorder::{EventPage, Events, EventsRequest};
 use serde::{Deserialize, Serialize};
 
 use crate::node::NodeId;

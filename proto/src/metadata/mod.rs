@@ -6,6 +6,7 @@
 //! The JSON form of these types is what controllers store. Keep old files readable: add fields with
 //! `#[serde(default)]`, and rename nothing.
 
+mod message;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -7,7 +7,7 @@ use tercet_settings::Overrides;
 use super::{Image, Partition, Registration, Topic};
 
 /// Records that were committed together, and take effect together.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Commit {
     pub offset: u64,
     pub records: Vec<Record>,

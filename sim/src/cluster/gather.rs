@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tercet_proto::events::EventKind;
-use tercet_proto::node::{EventsRequest, NodeId};
+use tercet_proto::events::{EventKind, EventsRequest};
+use tercet_proto::node::NodeId;
 use tercet_proto::rpc;
 
 use super::Cluster;

@@ -5,22 +5,17 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
 use tercet_host::{Address, Host};
 use tercet_ids::{BrokerId, ControllerId};
+use tercet_proto::attach::ConfigRequest;
 use tercet_proto::events::{Event, EventKind};
-use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint, NodeConfig};
 use tercet_proto::metadata::{Image, Registration};
 use tercet_proto::node::NodeId;
-use tercet_proto::{json_method, rpc};
+use tercet_proto::rpc;
 
+use super::Cluster;
 use super::survey::ANSWER_LIMIT;
-use super::{Cluster, NodeConfig};
-
-/// Asks a node that has no supervisor of its own for its configuration.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Introduce {}
-json_method!("/tercet.v1.Attach/Introduce", Introduce => NodeConfig);
 
 impl Cluster {
     /// Adds the brokers of `image` that are new, and follows those that have moved to other ports. Returns both.
@@ -54,7 +49,7 @@ impl Cluster {
     /// Makes sure that the broker that answers uses this cluster's controllers. The metadata of a copied cluster
     /// directory names the original's broker, which has the same ids.
     pub(super) async fn confirm_broker(&self, id: BrokerId) -> Result<(), String> {
-        let introduced = self.ask(NodeId::Broker(id), &Introduce {}).await.map_err(|error| error.to_string())?;
+        let introduced = self.ask(NodeId::Broker(id), &ConfigRequest {}).await.map_err(|error| error.to_string())?;
         let layout = self.layout();
         // A host may go by several names, so only the ports are compared.
         let is_ours = |(&controller, address): (&ControllerId, &Address)| {
@@ -102,7 +97,7 @@ pub(crate) async fn describe_broker(
     model: &ControllerConfig,
 ) -> BrokerConfig {
     let Registration { id, client_address, rpc_address, .. } = registration.clone();
-    if let Ok(NodeConfig::Broker(config)) = rpc::call(host, &rpc_address, &Introduce {}, ANSWER_LIMIT).await
+    if let Ok(NodeConfig::Broker(config)) = rpc::call(host, &rpc_address, &ConfigRequest {}, ANSWER_LIMIT).await
         && config.id == id
     {
         return config;

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tercet_log::root::MetaProperties;
 use tercet_proto::events::EventKind;
-use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use super::enforce::Changing;
-use super::{Cluster, Exit, NodeConfig, Process};
+use super::{Cluster, Exit, Process};
 use crate::control::Error;
 use crate::seam::{self, Wiring};
 

@@ -41,12 +41,12 @@ use std::time::Duration;
 
 use fault_table::FaultTable;
 pub use frame::Frame;
-pub(crate) use joined::{Introduce, describe_broker};
+pub(crate) use joined::describe_broker;
 use journal::Journal;
 pub use layout::Layout;
 use lifecycle::Life;
 use parking_lot::Mutex;
-pub use processes::{Exit, NodeConfig, Process, Processes};
+pub use processes::{Exit, Process, Processes};
 use tally::Tally;
 pub use target::{BadTarget, Target};
 use tercet_host::sync::Watch;

@@ -4,11 +4,8 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
-use tercet_host::sync::Watch;
-use tercet_host::{Disk, Host};
-use tercet_proto::events::Events;
-use tercet_proto::launch::{BrokerConfig, ControllerConfig, Stop};
+use tercet_host::Disk;
+use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use crate::seam::Wiring;
@@ -48,13 +45,6 @@ pub trait Process: Send + Sync {
     async fn exited(&self) -> Exit;
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum NodeConfig {
-    Broker(BrokerConfig),
-    Controller(ControllerConfig),
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// It closed its files and ended, as asked.
@@ -62,34 +52,6 @@ pub enum Exit {
     Killed,
     /// It gave up or crashed. This is the node's own message, if it left one.
     Failed(String),
-}
-
-impl NodeConfig {
-    pub fn node(&self) -> NodeId {
-        match self {
-            Self::Broker(config) => NodeId::Broker(config.id),
-            Self::Controller(config) => NodeId::Controller(config.id),
-        }
-    }
-
-    /// Runs the node until it stops or fails. Call it in a task of `host`, and kill `host` afterwards.
-    pub async fn run(self, host: Host, stop: Arc<Watch<Option<Stop>>>) -> Result<(), String> {
-        let events = Events::new(&host, self.node());
-        match self {
-            Self::Broker(config) => {
-                let (disk, notes) = (host.disk().clone(), config.journal.clone());
-                let last_hits = move |hits| {
-                    if let Some(notes) = notes {
-                        crate::seam::leave_broker_hits(&*disk, &notes, &hits);
-                    }
-                };
-                tercet_broker::run(host, config, events, stop, last_hits).await.map_err(|e| e.to_string())
-            }
-            Self::Controller(config) => {
-                tercet_controller::run(host, config, events, stop).await.map_err(|e| e.to_string())
-            }
-        }
-    }
 }
 
 impl fmt::Display for Exit {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 use tercet_proto::node::NodeId;
-use tercet_proto::rules::{Hits, HitsRequest};
+use tercet_proto::rules::{Hits, HitsRequest, HostHitsRequest};
 
 use super::wait::limit;
 use super::{Cluster, shares};
 use crate::control::{Error, Fault, FaultKind, FaultList, HitsReached, WaitHits};
-use crate::seam::{HitCounts, SeamHits};
+use crate::seam::HitCounts;
 
 /// The counts of healed faults are kept until so many later faults have begun.
 const HEALED_KEPT: u64 = 4096;
@@ -107,7 +107,7 @@ impl Cluster {
                 own = self.ask(run.node, &HitsRequest {}).await.unwrap_or_default();
             }
             if shares::for_seam(table, &self.layout(), run.node) != Default::default() {
-                seam = self.ask(run.node, &SeamHits {}).await.unwrap_or_default();
+                seam = self.ask(run.node, &HostHitsRequest {}).await.unwrap_or_default();
             }
             self.0.state.update(|state| {
                 // The counts of a process that has ended meanwhile have been added up already.

@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tercet_host::Disk;
 use tercet_host::live::LiveDisk;
 use tercet_host::sync::Watch;
-use tercet_proto::launch::{BrokerConfig, Stop};
+use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
@@ -27,7 +27,7 @@ use super::created::Record;
 use super::locks::Claim;
 use super::node::Orders;
 use super::{ClusterDir, attach, wipe};
-use crate::cluster::{Exit, NodeConfig, Process, Processes};
+use crate::cluster::{Exit, Process, Processes};
 use crate::seam::Wiring;
 
 const LAST_WORDS_BYTES_MAX: u64 = 4096;

@@ -1,6 +1,7 @@
 //! A process that is one node.
 
 use std::collections::BTreeSet;
+use std::error::Error;
 use std::io::{self, Write};
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
@@ -11,14 +12,13 @@ use serde::{Deserialize, Serialize};
 use tercet_host::Host;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
-use tercet_proto::launch::Stop;
+use tercet_proto::launch::{NodeConfig, Stop};
 
 use super::created::{Record, Writer};
 use super::former_ports::WithoutFormerPorts;
 use super::recording_disk::RecordingDisk;
 use super::signals::StopSignals;
 use super::{ClusterDir, logging};
-use crate::cluster::NodeConfig;
 use crate::seam::Wiring;
 
 /// How long a node has to close its files once its supervisor is gone.
@@ -105,11 +105,22 @@ pub(super) async fn run(
         }
     });
     tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "{} is starting", config.node());
-    let ended = host.spawn(config.run(host.clone(), stop)).await;
+    let ended = host.spawn(run_node(config, host.clone(), stop)).await;
     host.kill();
-    ended.map_err(|error| error.to_string())??;
+    ended.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
     tracing::info!("stopped");
     Ok(())
+}
+
+async fn run_node(
+    config: NodeConfig,
+    host: Host,
+    stop: Arc<Watch<Option<Stop>>>,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
+    match config {
+        NodeConfig::Broker(config) => Ok(tercet_broker::run(host, config, stop).await?),
+        NodeConfig::Controller(config) => Ok(tercet_controller::run(host, config, stop).await?),
+    }
 }
 
 fn die(why: &str) -> ! {

@@ -10,8 +10,8 @@ use tercet_host::disk::with_suffix;
 use tercet_host::live::LiveDisk;
 use tercet_log::files::LOG;
 use tercet_log::root::{self, Checkpoint};
-use tercet_proto::audit;
 use tercet_proto::node::NodeId;
+use tercet_proto::{audit, rules};
 
 use super::attach::AttachFile;
 use super::cluster_file::ClusterFile;
@@ -49,7 +49,7 @@ pub(super) fn state_files(dir: &ClusterDir, node: NodeId) -> Vec<PathBuf> {
         NodeId::Controller(_) => CONTROLLER_FILES.to_vec(),
     };
     let mut files = Vec::from_iter(names.into_iter().map(|name| data.join(name)));
-    files.extend([seam::unsynced::file(&notes), seam::last_hits_file(&notes), seam::broker_hits_file(&notes)]);
+    files.extend([seam::unsynced::file(&notes), seam::last_hits_file(&notes), rules::last_hits_file(&notes)]);
     let journal = audit::journal_files(&LiveDisk, &notes).unwrap_or_default();
     files.extend(journal.into_iter().map(|number| audit::journal_file(&notes, number)));
     files.into_iter().flat_map(|file| [with_suffix(&file, ".tmp"), file]).filter(|file| is_present(file)).collect()

@@ -22,19 +22,13 @@ use tercet_host::disk::Open;
 use tercet_host::net::Service;
 use tercet_host::sync::Watch;
 use tercet_host::{Address, Disk, Host, Instant, Machine, Network};
-use tercet_proto::json_method;
-use tercet_proto::rules::Hits;
+use tercet_proto::rules::{self, Hits};
 use unsynced::Unsynced;
 
 /// By fault id.
 pub(crate) type HitCounts = BTreeMap<u64, u64>;
 
-const METHODS: &str = "/tercet.v1.Seam/";
-json_method!("/tercet.v1.Seam/SetTable", Table => ());
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct SeamHits {}
-json_method!("/tercet.v1.Seam/Hits", SeamHits => HitCounts);
+const METHODS: &str = "/tercet.v1.FaultInjection/";
 
 /// What one process's wrappers start from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,24 +123,13 @@ pub(crate) fn last_hits_file(notes: &Path) -> PathBuf {
     notes.join("hits")
 }
 
-pub(crate) fn broker_hits_file(notes: &Path) -> PathBuf {
-    notes.join("broker-hits")
-}
-
 /// The counts that a process left behind when its disk refused it.
 pub(crate) fn take_last_hits(disk: &dyn Disk, notes: &Path) -> HitCounts {
     take(disk, &last_hits_file(notes))
 }
 
-/// Saves the counts of a broker's rules and stalls as it exits, when the supervisor can no longer ask.
-pub(crate) fn leave_broker_hits(disk: &dyn Disk, notes: &Path, hits: &BTreeMap<u64, Hits>) {
-    if !hits.is_empty() && disk.create_dir_all(notes).is_ok() {
-        leave(disk, &broker_hits_file(notes), hits);
-    }
-}
-
 pub(crate) fn take_broker_hits(disk: &dyn Disk, notes: &Path) -> BTreeMap<u64, Hits> {
-    take(disk, &broker_hits_file(notes))
+    take(disk, &rules::last_hits_file(notes))
 }
 
 fn leave(disk: &dyn Disk, path: &Path, counts: &impl Serialize) {

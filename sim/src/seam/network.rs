@@ -12,10 +12,11 @@ use bytes::{Buf, Bytes};
 use tercet_host::net::{CallError, Listener, Service, Serving, Stream};
 use tercet_host::{Address, Host, Instant, Network, Rope};
 use tercet_proto::rpc::Router;
+use tercet_proto::rules::HostHitsRequest;
 use tokio::sync::oneshot;
 
 use super::stream::ClientStream;
-use super::{METHODS, Peer, Seam, SeamHits, Table, Way};
+use super::{METHODS, Peer, Seam, Table, Way};
 
 /// Only the supervisor calls these.
 const NODE_METHODS: &str = "/tercet.v1.Node/";
@@ -86,7 +87,7 @@ impl Network for Faulty {
     async fn serve(&self, on: &Address, node: Arc<dyn Service>) -> io::Result<Serving> {
         let own = Router::new(self.seam.clone())
             .route(|seam, table: Table| async move { seam.set_table(table) })
-            .route(|seam, _: SeamHits| async move { seam.hits.lock().clone() });
+            .route(|seam, _: HostHitsRequest| async move { seam.hits.lock().clone() });
         self.inner.serve(on, Arc::new(Calls { node, own, seam: self.seam.clone() })).await
     }
 

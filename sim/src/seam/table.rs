@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
+use tercet_proto::{enumeration, message, method, oneof, pb};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Table {
@@ -106,3 +107,16 @@ impl Table {
         self.frozen || self.has_slow_disk() || self.links.iter().any(|fault| fault.peer == Peer::Clients)
     }
 }
+
+method!(Table => (), as pb::FaultTable);
+message!(Table as pb::FaultTable { links, disks, frozen });
+message!(LinkFault as pb::LinkFault { id, peer, way, effect });
+oneof!(Peer as pb::link_fault::Peer { Node(address), Clients });
+enumeration!(Way as pb::Way { In, Out });
+oneof!(LinkEffect as pb::link_fault::Effect { Cut, Slow { latency_ms, jitter_ms, loss_percent, rate } in pb::SlowLink });
+message!(DiskFault as pb::DiskFault { id, effect });
+oneof!(DiskEffect as pb::disk_fault::Effect {
+    Full { at_bytes } in pb::FullDisk,
+    Fail,
+    Slow { latency_ms } in pb::SlowDisk,
+});

@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 use tercet_host::memory::{MemoryDisk, World};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host, JoinHandle};
-use tercet_proto::launch::{BrokerConfig, Stop};
+use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use super::DATA_DIR;
-use crate::cluster::{Exit, NodeConfig, Process, Processes};
+use crate::cluster::{Exit, Process, Processes};
 use crate::seam::Wiring;
 
 pub(super) struct Machines {
@@ -42,7 +42,7 @@ impl Processes for Machines {
         // Without a sync, a disk in memory would hold on to the notes that have just been replaced.
         bare.disk().sync_dir(&notes)?;
         let stop = Arc::new(Watch::default());
-        let main = Mutex::new(Some(host.spawn(config.run(host.clone(), stop.clone()))));
+        let main = Mutex::new(Some(host.spawn(run_node(config, host.clone(), stop.clone()))));
         Ok(Arc::new(Tasks { host, stop, main }))
     }
 
@@ -56,6 +56,14 @@ impl Processes for Machines {
 
     fn wipe(&self, node: NodeId) -> io::Result<()> {
         remove_all(&*self.disk(node), Path::new(DATA_DIR))
+    }
+}
+
+/// Runs a node until it stops or fails. Call it in a task of `host`, and kill `host` afterwards.
+async fn run_node(config: NodeConfig, host: Host, stop: Arc<Watch<Option<Stop>>>) -> Result<(), String> {
+    match config {
+        NodeConfig::Broker(config) => tercet_broker::run(host, config, stop).await.map_err(|it| it.to_string()),
+        NodeConfig::Controller(config) => tercet_controller::run(host, config, stop).await.map_err(|it| it.to_string()),
     }
 }
 

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use openraft::type_config::alias::{LeaderIdOf, LogIdOf};
-use serde::{Deserialize, Serialize};
 use tercet_ids::ControllerId;
 
 use crate::quorum::Types;
 
 /// What one controller holds.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
     /// False while it is joining too, and so may have forgotten something.
     pub is_voter: bool,
@@ -17,7 +16,7 @@ pub struct Standing {
     pub position: Position,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position {
     pub vote: Option<LeaderIdOf<Types>>,
     pub last_entry: Option<LogIdOf<Types>>,

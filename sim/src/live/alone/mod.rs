@@ -15,6 +15,7 @@ use tercet_admin::Console;
 use tercet_host::Address;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_ids::Uuid;
+use tercet_proto::launch::NodeConfig;
 use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc;
 
@@ -26,7 +27,6 @@ use super::ports::Reservation;
 use super::signals::StopSignals;
 use super::voters::{self, Voters};
 use super::{ClusterDir, attach, logging, node, wipe};
-use crate::cluster::NodeConfig;
 use crate::commands::{Failure, Format};
 use crate::control::Error;
 use crate::seam::{Table, Wiring};

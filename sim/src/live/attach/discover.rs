@@ -5,12 +5,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tercet_admin::Console;
 use tercet_host::Host;
-use tercet_proto::launch::ControllerConfig;
+use tercet_proto::attach::ConfigRequest;
+use tercet_proto::launch::{ControllerConfig, NodeConfig};
 use tercet_proto::node::StatusRequest;
 use tercet_proto::rpc::{self, CallError};
 
 use super::Args;
-use crate::cluster::{Introduce, Layout, NodeConfig, describe_broker};
+use crate::cluster::{Layout, describe_broker};
 use crate::control::Error;
 use crate::live::ClusterDir;
 
@@ -36,7 +37,7 @@ pub(super) async fn layout(host: &Host, args: &Args, dir: &ClusterDir, console: 
 /// The inner error is what to wait for.
 async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<Layout, String>, Error> {
     let asked = args.controllers.values().map(|address| async move {
-        let config = rpc::call(host, address, &Introduce {}, ANSWER_LIMIT).await?;
+        let config = rpc::call(host, address, &ConfigRequest {}, ANSWER_LIMIT).await?;
         Ok((config, rpc::call(host, address, &StatusRequest { with_image: true }, ANSWER_LIMIT).await?.image))
     });
     let mut answers = Vec::new();

@@ -1,47 +1,18 @@
 //! What a node with no supervisor answers to one that attaches: who it is, and what its files hold.
 
 use std::io;
-use std::path::{Component, PathBuf};
+use std::path::Component;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
-use tercet_host::disk::Stat;
 use tercet_host::net::Service;
-use tercet_proto::json_method;
+use tercet_proto::attach::{ConfigRequest, FileRequest, Found, Wanted};
+use tercet_proto::launch::NodeConfig;
 use tercet_proto::rpc::Router;
 
-use crate::cluster::{Introduce, NodeConfig};
 use crate::live::RealRoot;
 use crate::terminal::LogRoot;
 
 pub(super) const READ_BYTES_MAX: usize = 1 << 20;
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct FileRequest {
-    pub in_journal: bool,
-    /// From the log root, or from the journal's directory.
-    pub path: PathBuf,
-    pub wanted: Wanted,
-}
-json_method!("/tercet.v1.Attach/File", FileRequest => Found);
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Wanted {
-    Stat,
-    Names,
-    Content { position: u64, length: usize },
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Found {
-    Stat(Stat),
-    Names(Vec<String>),
-    /// In base64.
-    Content(String),
-    Nothing,
-    Failure(String),
-}
 
 pub(in crate::live) fn guest(config: NodeConfig) -> Arc<dyn Service> {
     let file = |config: Arc<NodeConfig>, request| async move {
@@ -50,7 +21,9 @@ pub(in crate::live) fn guest(config: NodeConfig) -> Arc<dyn Service> {
             _ => Found::Failure(error.to_string()),
         })
     };
-    Arc::new(Router::new(Arc::new(config)).route(|config, _: Introduce| async move { (*config).clone() }).route(file))
+    Arc::new(
+        Router::new(Arc::new(config)).route(|config, _: ConfigRequest| async move { (*config).clone() }).route(file),
+    )
 }
 
 fn find(config: &NodeConfig, FileRequest { in_journal, path, wanted }: FileRequest) -> io::Result<Found> {
@@ -66,7 +39,7 @@ fn find(config: &NodeConfig, FileRequest { in_journal, path, wanted }: FileReque
         Wanted::Stat => root.stat(&path)?.map_or(Found::Nothing, Found::Stat),
         Wanted::Names => Found::Names(root.list(&path)?),
         Wanted::Content { position, length } => {
-            Found::Content(BASE64_STANDARD.encode(root.open(&path)?.read_at(position, length.min(READ_BYTES_MAX))?))
+            Found::Content(root.open(&path)?.read_at(position, length.min(READ_BYTES_MAX))?)
         }
     })
 }

@@ -6,19 +6,19 @@ use std::sync::{Arc, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tercet_host::disk::{File, Lock, Open, Stat, read_only};
 use tercet_host::live::{self, LiveDisk, Ports};
 use tercet_host::{Address, Disk, Host};
-use tercet_proto::launch::BrokerConfig;
+use tercet_proto::attach::{FileRequest, Found, Wanted};
+use tercet_proto::launch::{BrokerConfig, NodeConfig};
 use tercet_proto::node::NodeId;
 use tercet_proto::rpc;
 use tokio::runtime::Handle;
 
-use super::guest::{FileRequest, Found, READ_BYTES_MAX, Wanted};
-use crate::cluster::{NodeConfig, Process, Processes};
+use super::guest::READ_BYTES_MAX;
+use crate::cluster::{Process, Processes};
 use crate::seam::Wiring;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(2);
@@ -156,7 +156,7 @@ impl File for RemoteFile {
         while content.len() < length {
             let (before, asked) = (content.len(), (length - content.len()).min(READ_BYTES_MAX));
             match self.0.ask(&self.1, Wanted::Content { position: position + before as u64, length: asked })? {
-                Found::Content(text) => BASE64_STANDARD.decode_vec(text, &mut content).map_err(io::Error::other)?,
+                Found::Content(bytes) => content.extend_from_slice(&bytes),
                 other => return unwanted(other),
             }
             if content.len() - before < asked {

@@ -1,0 +1,51 @@
+//! Events as messages of `events.proto`.
+
+use super::{Election, Event, EventKind};
+use crate::{enumeration, message, oneof, pb};
+
+message!(Event as pb::Event { at_ms, node, cause, kind });
+enumeration!(Election as pb::Election { Clean, Eligible, Unclean });
+oneof!(EventKind as pb::event::Kind {
+    NodeStarted { target } in pb::NodeEvent,
+    NodeExited { target } in pb::NodeEvent,
+    FaultInjected { id, fault } in pb::FaultEvent,
+    FaultHealed { id, fault } in pb::FaultEvent,
+    EventsMissed { target, count } in pb::EventsMissed,
+    ControllerElected { controller, term } in pb::ControllerElected,
+    BrokerRegistered { broker, epoch } in pb::BrokerRegistered,
+    BrokerUnfenced { broker } in pb::BrokerEvent,
+    BrokerFenced { broker } in pb::BrokerEvent,
+    BrokerShuttingDown { broker } in pb::BrokerEvent,
+    TopicCreated { topic, id, partitions, replication_factor } in pb::TopicCreated,
+    TopicDeleted { topic, id } in pb::TopicDeleted,
+    SettingsChanged { resource } in pb::SettingsChanged,
+    PartitionsAdded { topic, total } in pb::PartitionsAdded,
+    ReplicasChanged { partition, from, to } in pb::BrokerListChanged,
+    Warped { by_ms } in pb::Warped,
+    LeaderElected { partition, leader, leader_epoch, election } in pb::LeaderElected,
+    PartitionOffline { partition, leader_epoch } in pb::PartitionOffline,
+    IsrChanged { partition, from, to } in pb::BrokerListChanged,
+    BrokerReady { broker } in pb::BrokerEvent,
+    BecameLeader { partition, leader_epoch, log_end } in pb::BecameLeader,
+    SegmentRolled { partition, base_offset } in pb::SegmentRolled,
+    SegmentDeleted { partition, base_offset, bytes } in pb::SegmentDeleted,
+    LogStartRaised { partition, log_start } in pb::LogStartRaised,
+    LogCompacted { partition, segments, records_removed } in pb::LogCompacted,
+    CleaningFailed { partition } in pb::PartitionEvent,
+    LogTruncated { partition, from, to } in pb::LogTruncated,
+    LogRestarted { partition, at } in pb::LogRestarted,
+    LogRepaired { partition } in pb::PartitionEvent,
+    LogDamaged { partition } in pb::PartitionEvent,
+    ReplicaDeleted { partition } in pb::PartitionEvent,
+    StrayDeleted { partition, bytes } in pb::StrayDeleted,
+    CheckpointReset { file } in pb::CheckpointReset,
+    ReplicaFailed { partition } in pb::PartitionEvent,
+    GroupsLoaded { partition, groups } in pb::GroupsLoaded,
+    GroupRebalancing { group } in pb::GroupEvent,
+    GroupStable { group, generation, members } in pb::GroupStable,
+    GroupEmpty { group } in pb::GroupEvent,
+    GroupDeleted { group } in pb::GroupEvent,
+    MemberRemoved { group, member } in pb::MemberRemoved,
+    FaultFired { id } in pb::FaultFired,
+    ClientRefused { client } in pb::ClientRefused,
+});
