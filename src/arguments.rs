@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use tercet_admin::tools;
-use tercet_sim::{commands, live, scenario};
+use tercet_shell::commands;
 
 use crate::tools::ToolCall;
+use crate::{demo, play, scenarios, shell, simulate, standalone};
 
 #[derive(Parser)]
 #[command(name = "tercet", version, about, after_help = "To see what it does, run `tercet demo`.")]
@@ -22,35 +23,35 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Watch a stalled follower fall behind and catch up, on a throw-away cluster
-    Demo(live::demo::Args),
+    Demo(demo::Args),
     /// Start a cluster, or start it again on the data in its directory
-    Up(live::up::Args),
+    Up(tercet_process::up::Args),
     /// Stop the cluster, keeping its data
-    Down(live::down::Args),
+    Down(tercet_process::down::Args),
     /// Print shell lines that put Kafka's tools on PATH; use as eval "$(tercet env)"
     Env(commands::Format),
     /// Open a terminal on the brokers, with their files, Kafka's tools and these commands
-    Shell(live::shell::Args),
+    Shell(shell::Args),
     #[command(flatten)]
     OnCluster(commands::Command),
     #[command(flatten)]
     Tool(ToolCall),
     /// List the built-in scenarios, or print one's file
-    Scenarios(scenario::command::ListArgs),
+    Scenarios(scenarios::ListArgs),
     /// Play a scenario, on virtual time or live
-    Run(scenario::command::RunArgs),
+    Run(scenarios::RunArgs),
     /// Watch scenarios, and break a virtual cluster, in a browser
-    Play(live::play::PlayArgs),
+    Play(play::PlayArgs),
     /// Write a scenario as one web page that needs no server
-    Export(live::play::ExportArgs),
+    Export(play::ExportArgs),
     /// Try random load and faults on virtual time, and check that nothing is lost
-    Sim(tercet_sim::trial::command::Args),
+    Sim(simulate::Args),
     /// Run one broker, with no supervisor
-    Broker(live::alone::BrokerArgs),
+    Broker(standalone::BrokerArgs),
     /// Run one controller, with no supervisor
-    Controller(live::alone::NodeArgs),
+    Controller(standalone::NodeArgs),
     /// Supervise nodes that were started elsewhere, until Ctrl-C
-    Attach(live::attach::Args),
+    Attach(tercet_process::attach::Args),
     /// Print a script that completes these commands in your shell
     Completions(crate::completions::Args),
     /// Run as a supervisor's child

@@ -2,12 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use tercet_admin::Console;
-use tercet_sim::commands::{Failure, Format};
-
-use crate::arguments::Arguments;
+use tercet_shell::commands::{Failure, Format};
 
 #[derive(clap::Args)]
 #[command(after_help = "For bash, add this to ~/.bashrc: eval \"$(tercet completions bash)\"")]
@@ -17,9 +14,9 @@ pub struct Args {
     format: Format,
 }
 
-pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
+pub async fn run(args: Args, mut command: clap::Command, console: &Console) -> Result<(), Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Arguments::command(), "tercet", &mut script);
+    clap_complete::generate(args.shell, &mut command, "tercet", &mut script);
     let script = String::from_utf8_lossy(&script);
     args.format.print(console, &BTreeMap::from([("script", &script)]), || script.to_string()).await
 }

@@ -7,8 +7,8 @@ use clap::{Arg, ArgMatches, FromArgMatches, Subcommand};
 use tercet_admin::tools::{self, TOOLS, Tool};
 use tercet_admin::{Console, ToolContext};
 use tercet_host::Host;
-use tercet_sim::commands::Failure;
-use tercet_sim::live::{self, ClusterDir};
+use tercet_process::ClusterDir;
+use tercet_shell::commands::Failure;
 
 const WORDS: &str = "ARGUMENTS";
 
@@ -21,8 +21,8 @@ pub struct ToolCall {
 impl ToolCall {
     pub async fn run(self, given_dir: Option<PathBuf>, host: &Host, console: &Console) -> Result<(), Failure> {
         let dir = ClusterDir::choose(self.dir.clone().or(given_dir))?;
-        let host = &live::host_beside(host, &dir);
-        let context = match live::connect(host, &dir) {
+        let host = &tercet_process::host_beside(host, &dir);
+        let context = match tercet_process::connect(host, &dir) {
             Ok(cluster) => cluster.tool_context(host, console),
             Err(mut error) if self.needs_our_cluster() => {
                 error.message += "; for any other cluster, give --bootstrap-server";

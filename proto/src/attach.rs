@@ -9,6 +9,9 @@ use crate::convert::wrapper;
 use crate::launch::NodeConfig;
 use crate::{message, method, oneof, pb};
 
+/// The most that one [`FileRequest`] returns.
+pub const READ_BYTES_MAX: usize = 1 << 20;
+
 /// Asks a node for its configuration.
 pub struct ConfigRequest {}
 

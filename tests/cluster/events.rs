@@ -1,7 +1,7 @@
 //! `events`, and the events that a timeout shows.
 
 use serde_json::Value;
-use tercet_sim::control::SummaryQuery;
+use tercet_api::SummaryQuery;
 
 use crate::support::{Http, LiveCluster, Outcome, VirtualCluster, with_orders};
 

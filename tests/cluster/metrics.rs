@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustix::process::Signal;
+use tercet_api::Supervisor;
 
 use crate::support::{Http, LiveCluster, Outcome, metric, signal, simulate};
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::json;
-use tercet_sim::commands::Look;
-use tercet_sim::scenario::{Player, library};
+use tercet_shell::commands::Look;
+use tercet_simulator::scenario::{Player, library};
 
 use crate::support::{Outcome, Sandbox};
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tercet_admin::Console;
-use tercet_sim::commands::Look;
-use tercet_sim::terminal::{OUTPUT_BYTES_MAX, Terminal, check};
+use tercet_shell::commands::Look;
+use tercet_shell::terminal::{OUTPUT_BYTES_MAX, Terminal, check};
 
 use crate::support::{LiveCluster, Process, Ran, Sandbox, VirtualCluster, eventually, simulate, with_orders};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tercet_admin::Acks;
-use tercet_sim::trial::{Trial, Verdict};
+use tercet_simulator::simulation::{Trial, Verdict};
 
 use crate::support::{Outcome, Sandbox};
 
@@ -30,7 +30,7 @@ fn passes(seed: u64, seconds: u64) {
 
 fn loses(trial: Trial) -> bool {
     let Verdict { violations, .. } = trial.run().unwrap();
-    violations.iter().any(|violation| violation.property == "no-acknowledged-record-lost")
+    violations.iter().any(|violation| violation.property.to_string() == "no-acknowledged-record-lost")
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
         assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
     }
     for (scenario, file) in scenarios.iter().zip(files) {
-        assert_eq!(&tercet_sim::scenario::Scenario::parse(file).unwrap(), scenario);
+        assert_eq!(&tercet_simulator::scenario::Scenario::parse(file).unwrap(), scenario);
     }
 }
 

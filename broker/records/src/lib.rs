@@ -20,9 +20,9 @@ mod varint;
 
 pub use builder::{Builder, NewRecord};
 use bytes::{Buf, Bytes, BytesMut};
-pub use codec::{Codec, Compression};
+pub use codec::{Codec, Compression, Unreadable};
 pub use header::{Attributes, Damage, Header};
-pub use record::{Record, RecordHeader, Records, Unreadable};
+pub use record::{Record, RecordHeader, Records};
 pub use rejection::{RecordError, RecordErrors, Rejection};
 pub use rules::Rules;
 use tercet_ids::{LeaderEpoch, Offset};

@@ -5,7 +5,7 @@ use std::iter;
 use bytes::Bytes;
 use tercet_ids::Offset;
 
-use super::{Codec, Header, varint};
+use super::{Header, Unreadable, varint};
 
 /// A batch's records, decompressed but not yet decoded.
 #[derive(Clone, Debug)]
@@ -33,21 +33,6 @@ pub struct RecordHeader<'a> {
     /// Meant to be UTF-8, though no broker checks.
     pub key: &'a [u8],
     pub value: Option<&'a [u8]>,
-}
-
-/// Why a batch's records cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Unreadable {
-    #[error("the batch names a compression codec that does not exist")]
-    UnknownCodec,
-    #[error("the batch's records are not a valid {0} stream")]
-    Stream(Codec),
-    #[error("the batch's records decompress to more than {limit} bytes")]
-    TooLarge { limit: usize },
-    #[error("record {index} of the batch is malformed")]
-    Malformed { index: i32 },
-    #[error("the batch does not hold the {claimed} records that it claims")]
-    Count { claimed: i32 },
 }
 
 impl Records {

@@ -2,9 +2,7 @@
 
 use tercet_ids::TopicPartition;
 
-use super::{Event, EventKind};
-use crate::metadata::is_internal_topic;
-use crate::node::NodeId;
+use super::EventKind;
 
 impl EventKind {
     pub fn partition(&self) -> Option<&TopicPartition> {
@@ -50,46 +48,5 @@ impl EventKind {
             | Self::MemberRemoved { group, .. } => Some(group),
             _ => None,
         }
-    }
-
-    /// Whether it is one of the many that follow each change of a broker for each partition of an internal topic.
-    /// Damage is rare, and is not among them.
-    pub fn is_internal(&self) -> bool {
-        let is_damage =
-            matches!(self, Self::LogDamaged { .. } | Self::ReplicaFailed { .. } | Self::CleaningFailed { .. });
-        !is_damage && self.partition().is_some_and(|partition| is_internal_topic(&partition.topic))
-    }
-
-    /// Whether it comes in floods under load, and changes nothing that a wait could wait for.
-    pub fn is_routine(&self) -> bool {
-        matches!(self, Self::SegmentRolled { .. } | Self::SegmentDeleted { .. } | Self::ClientRefused { .. })
-    }
-
-    fn is_about(&self, node: NodeId) -> bool {
-        match self {
-            Self::NodeStarted { target } | Self::NodeExited { target } | Self::EventsMissed { target, .. } => {
-                *target == node
-            }
-            Self::FaultInjected { fault, .. } | Self::FaultHealed { fault, .. } => {
-                fault.split(' ').any(|word| word.parse() == Ok(node))
-            }
-            Self::ControllerElected { controller, .. } => NodeId::Controller(*controller) == node,
-            Self::BrokerRegistered { broker, .. }
-            | Self::BrokerUnfenced { broker }
-            | Self::BrokerFenced { broker }
-            | Self::BrokerShuttingDown { broker }
-            | Self::LeaderElected { leader: broker, .. } => NodeId::Broker(*broker) == node,
-            Self::IsrChanged { from, to, .. } | Self::ReplicasChanged { from, to, .. } => {
-                matches!(node, NodeId::Broker(broker) if from.contains(&broker) != to.contains(&broker))
-            }
-            _ => false,
-        }
-    }
-}
-
-impl Event {
-    /// Whether the node saw it, or it is about the node.
-    pub fn concerns(&self, node: NodeId) -> bool {
-        self.node == Some(node) || self.kind.is_about(node)
     }
 }

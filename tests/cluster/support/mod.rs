@@ -17,7 +17,7 @@ pub use log_files::LogFiles;
 pub use records::{read_all, texts, write_keyed, write_once};
 pub use sandbox::{Process, Sandbox, copy_dir, files_under};
 use serde_json::Value;
-pub use tercet_sim::simulated::{Ran, Setup, VirtualCluster};
+pub use tercet_simulator::cluster::{Ran, Setup, VirtualCluster};
 
 /// Generous, since tests share few cores.
 pub const PATIENCE: Duration = Duration::from_secs(60);

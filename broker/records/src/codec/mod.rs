@@ -13,8 +13,6 @@ use std::io::{self, Read, Write};
 use bytes::Bytes;
 use flate2::bufread::MultiGzDecoder;
 
-use super::Unreadable;
-
 /// Far more than clients put in a batch, so few are decompressed twice.
 const UNMEASURED_BYTES_MAX: usize = 8 << 20;
 
@@ -40,6 +38,21 @@ pub struct Compression {
 enum Failure {
     Invalid,
     OverLimit,
+}
+
+/// Why a batch's records cannot be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unreadable {
+    #[error("the batch names a compression codec that does not exist")]
+    UnknownCodec,
+    #[error("the batch's records are not a valid {0} stream")]
+    Stream(Codec),
+    #[error("the batch's records decompress to more than {limit} bytes")]
+    TooLarge { limit: usize },
+    #[error("record {index} of the batch is malformed")]
+    Malformed { index: i32 },
+    #[error("the batch does not hold the {claimed} records that it claims")]
+    Count { claimed: i32 },
 }
 
 impl Codec {

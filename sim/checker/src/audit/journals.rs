@@ -1,0 +1,69 @@
+//! All that the brokers' journals hold, by partition.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, Uuid};
+use tercet_proto::audit::{Ack, EpochStart, Journal, PartitionId, TopicName};
+
+#[derive(Default)]
+pub struct Journals {
+    pub(super) partitions: BTreeMap<PartitionId, Noted>,
+    pub(super) topics: BTreeMap<Uuid, TopicName>,
+    /// The brokers of which some entries are missing, each with the reason.
+    pub(super) incomplete: BTreeMap<BrokerId, String>,
+    /// Some entries are missing for good.
+    pub(super) is_damaged: bool,
+}
+
+/// What was noted of one partition.
+#[derive(Default)]
+pub(super) struct Noted {
+    /// Each with the broker that gave it.
+    pub acks: Vec<(BrokerId, Ack)>,
+    pub epochs: BTreeMap<LeaderEpoch, EpochStart>,
+    /// Below this, records may have been removed on purpose.
+    pub removed_below: Offset,
+}
+
+impl Journals {
+    /// Takes in what was read from a broker's `dir`.
+    pub fn add(&mut self, broker: BrokerId, dir: &Path, read: io::Result<Journal>) {
+        let journal = match read {
+            Ok(journal) => journal,
+            Err(error) => return drop(self.incomplete.insert(broker, format!("It cannot be read: {error}."))),
+        };
+        if journal.incomplete {
+            self.incomplete.insert(broker, format!("Entries are missing from {}.", dir.display()));
+            self.is_damaged = true;
+        }
+        self.add_entries(broker, journal);
+    }
+
+    pub fn add_unwritten(&mut self, broker: BrokerId) {
+        self.incomplete.entry(broker).or_insert_with(|| "The broker cannot write it; its log says why.".into());
+    }
+
+    /// Takes the removals from a `later` reading, and no acknowledgements.
+    pub fn update_removals(&mut self, later: Self) {
+        for (partition, noted) in later.partitions {
+            self.partitions.entry(partition).and_modify(|known| known.removed_below = noted.removed_below);
+        }
+        self.incomplete.extend(later.incomplete);
+    }
+
+    fn add_entries(&mut self, broker: BrokerId, journal: Journal) {
+        self.topics.extend(journal.topics);
+        for ((partition, epoch), start) in journal.epochs {
+            self.partitions.entry(partition).or_default().epochs.insert(epoch, start);
+        }
+        for (partition, below) in journal.removals {
+            let noted = self.partitions.entry(partition).or_default();
+            noted.removed_below = noted.removed_below.max(below);
+        }
+        for ack in journal.acks {
+            self.partitions.entry(ack.partition).or_default().acks.push((broker, ack));
+        }
+    }
+}

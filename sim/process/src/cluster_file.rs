@@ -1,0 +1,163 @@
+//! `cluster.json`: what a cluster keeps from one `up` to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tercet_api::Error;
+use tercet_host::live::LiveDisk;
+use tercet_host::{Address, Disk};
+use tercet_ids::{BrokerId, ControllerId, Uuid};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
+use tercet_proto::node::{Faults, NodeId};
+use tercet_settings::{Overrides, StaticSettings, Timing};
+use tercet_supervisor::Layout;
+
+use super::dir::is_absent;
+use super::exposure::Exposure;
+use super::{ClusterDir, cannot, created};
+
+/// Raise this when an older Tercet could no longer use the directory.
+/// Version 2 added `home`, `former_ports`, and the record of what Tercet has created.
+pub(super) const VERSION: u32 = 2;
+const BYTES_MAX: u64 = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct ClusterFile {
+    pub version: u32,
+    pub cluster_id: Uuid,
+    pub control_port: u16,
+    pub brokers: BTreeMap<BrokerId, BrokerPorts>,
+    pub controllers: BTreeMap<ControllerId, ControllerPorts>,
+    pub timing: Timing,
+    pub settings: Overrides,
+    #[serde(default)]
+    pub lenient: bool,
+    /// Of the latest start, so that commands can find it.
+    #[serde(default)]
+    pub exposure: Exposure,
+    /// The directory of the latest start. If the file is anywhere else, it has been copied or moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<PathBuf>,
+    /// Ports that the brokers had for other nodes, and that the metadata may name until a start has succeeded.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_ports: BTreeSet<u16>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct BrokerPorts {
+    pub client_port: u16,
+    pub rpc_port: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ControllerPorts {
+    pub rpc_port: u16,
+}
+
+impl ClusterFile {
+    /// `None` if the directory holds no cluster.
+    pub(super) fn read(dir: &ClusterDir) -> Result<Option<Self>, Error> {
+        let path = dir.cluster_file();
+        match LiveDisk.read(&path, BYTES_MAX) {
+            Ok(json) => {
+                Self::parse(&json).map(Some).map_err(|problem| dir.unusable(&format!("its cluster.json {problem}")))
+            }
+            Err(error) if is_absent(&error) => Ok(None),
+            Err(error) => Err(cannot("read", &path)(error)),
+        }
+    }
+
+    fn parse(json: &[u8]) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let damaged = |error| format!("is damaged, or is not Tercet's ({error})");
+        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+            1..=VERSION => {}
+            other => return Err(format!("has version {other}, and this Tercet reads only versions 1 to {VERSION}")),
+        }
+        let file: Self = serde_json::from_slice(json).map_err(damaged)?;
+        if file.brokers.is_empty() || file.controllers.is_empty() {
+            return Err("lacks brokers or controllers".to_owned());
+        }
+        Ok(file)
+    }
+
+    pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
+        let json = serde_json::to_string_pretty(self).map_err(|error| dir.unusable(&error))?;
+        created::replace(dir, &dir.cluster_file(), (json + "\n").as_bytes()).map_err(|error| dir.unusable(&error))
+    }
+
+    /// Whether the Tercet that wrote this also recorded the files that it created.
+    pub(super) fn has_record(&self) -> bool {
+        self.version >= 2
+    }
+
+    pub(super) fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        let controllers = self.controllers.keys().copied().map(NodeId::Controller);
+        controllers.chain(self.brokers.keys().copied().map(NodeId::Broker))
+    }
+
+    pub(super) fn control_address(&self) -> Address {
+        self.exposure.near(self.control_port)
+    }
+
+    /// Where clients on this machine find each broker.
+    pub(super) fn client_addresses(&self) -> BTreeMap<BrokerId, Address> {
+        self.brokers.iter().map(|(&id, ports)| (id, self.exposure.near(ports.client_port))).collect()
+    }
+
+    pub(super) fn static_settings(&self) -> StaticSettings {
+        let brokers = u16::try_from(self.brokers.len()).unwrap_or(u16::MAX);
+        StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone(), lenient: self.lenient }
+    }
+
+    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
+        let settings = self.static_settings();
+        let voters: BTreeMap<_, _> =
+            self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect();
+        let broker = |id, ports: &BrokerPorts| BrokerConfig {
+            id,
+            cluster_id: Some(self.cluster_id),
+            journal: Some(dir.notes_of(NodeId::Broker(id))),
+            log_root: dir.data_of(NodeId::Broker(id)),
+            client: self.exposure.client_endpoint(ports.client_port),
+            other_listeners: BTreeMap::new(),
+            adapts_address: self.exposure.adapts_address(),
+            rpc: rpc_endpoint(ports.rpc_port),
+            controllers: voters.clone(),
+            settings: settings.clone(),
+            faults: Faults::default(),
+        };
+        let controller = |id, listen: &Address| ControllerConfig {
+            id,
+            is_vouched_for: true,
+            has_run_before: false,
+            cluster_id: Some(self.cluster_id),
+            dir: dir.data_of(NodeId::Controller(id)),
+            listen: listen.clone(),
+            controllers: voters.clone(),
+            settings: settings.clone(),
+        };
+        Layout {
+            dir: dir.path().to_owned(),
+            notes: dir.notes(),
+            cluster_id: self.cluster_id,
+            brokers: self.brokers.iter().map(|(&id, ports)| (id, broker(id, ports))).collect(),
+            controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
+            control: Some(format!("http://{}", self.control_address())),
+            pid: Some(std::process::id()),
+            foreign: false,
+        }
+    }
+}
+
+pub fn rpc_endpoint(port: u16) -> Endpoint {
+    Endpoint { listen: loopback(port), advertise: loopback(port) }
+}
+
+fn loopback(port: u16) -> Address {
+    Address::new("127.0.0.1", port)
+}

@@ -1,0 +1,132 @@
+//! The control API over a real socket.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::rt::TokioIo;
+use tercet_api::{Control, Error, Guard, Transport};
+use tercet_host::{Address, Host, Task};
+use tercet_proto::launch::BrokerConfig;
+use tercet_shell::commands::Attached;
+use tercet_supervisor::{Cluster, Layout, LogRoot, VirtualRoot};
+use tokio::sync::oneshot;
+
+use super::cluster_file::ClusterFile;
+use super::locks::Supervision;
+use super::{ClusterDir, RealRoot};
+use crate::attach_file::{AttachFile, Broker};
+use crate::remote::RemoteDisk;
+use crate::{Parts, token};
+
+const ANSWER_BYTES_MAX: usize = 256 << 20;
+/// How long answers that are under way have to get out, once the nodes are gone.
+const DRAIN_LIMIT: Duration = Duration::from_millis(250);
+
+/// Finds the cluster that is running in a directory.
+pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
+    if let Some(file) = AttachFile::read(dir)? {
+        return file.connect(host, dir);
+    }
+    // The lock is looked at first: until it says that a supervisor serves, the file's ports may be anyone's.
+    let supervision = dir.supervision()?;
+    let file = ClusterFile::read(dir)?.ok_or_else(|| dir.no_cluster())?;
+    match supervision {
+        Supervision::None | Supervision::Elsewhere => return Err(dir.not_running()),
+        // With former ports in the metadata, a broker could send a client on to another cluster.
+        Supervision::Serving if file.former_ports.is_empty() => {}
+        Supervision::Serving | Supervision::Starting => return Err(dir.still_starting()),
+    }
+    let Layout { brokers, controllers, .. } = file.layout(dir);
+    let root = |broker: &BrokerConfig| Arc::new(RealRoot(broker.log_root.clone())) as Arc<dyn LogRoot>;
+    Ok(Attached {
+        control: control_of(host, dir, &file)?,
+        brokers: file.client_addresses(),
+        advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
+        controllers: controllers.into_keys().collect(),
+        log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+    })
+}
+
+impl AttachFile {
+    pub fn connect(self, host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
+        let token = self.has_token.then(|| token::read(dir)).transpose()?;
+        let root = |broker: &Broker| -> Arc<dyn LogRoot> {
+            let path = PathBuf::from("/");
+            Arc::new(VirtualRoot { disk: RemoteDisk::at(&broker.rpc, token.as_deref(), &path, None), path })
+        };
+        let brokers = BTreeMap::from_iter(self.brokers.iter().map(|(&id, broker)| (id, broker.client.clone())));
+        Ok(Attached {
+            log_roots: self.brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+            control: control(host, self.control, token),
+            advertised: brokers.clone(),
+            brokers,
+            controllers: self.controllers.into_iter().collect(),
+        })
+    }
+}
+
+pub(super) fn control_of(host: &Host, dir: &ClusterDir, file: &ClusterFile) -> Result<Control, Error> {
+    Ok(control(host, file.control_address(), file.exposure.read_token(dir)?))
+}
+
+pub(super) fn control(host: &Host, address: Address, token: Option<String>) -> Control {
+    Control::new(host.clone(), Arc::new(Http { host: host.clone(), address, token }))
+}
+
+struct Http {
+    host: Host,
+    address: Address,
+    token: Option<String>,
+}
+
+#[async_trait]
+impl Transport for Http {
+    async fn send(&self, mut request: http::Request<Bytes>) -> io::Result<http::Response<Bytes>> {
+        let headers = request.headers_mut();
+        headers.insert(HOST, self.address.to_string().parse().map_err(io::Error::other)?);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(token) = &self.token {
+            headers.insert(AUTHORIZATION, format!("Bearer {token}").parse().map_err(io::Error::other)?);
+        }
+
+        let stream = TokioIo::new(self.host.network().connect(&self.address).await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(io::Error::other)?;
+        let _connection = self.host.spawn_owned(connection);
+        let (head, body) = sender.send_request(request.map(Full::new)).await.map_err(io::Error::other)?.into_parts();
+        let body = Limited::new(body, ANSWER_BYTES_MAX).collect().await.map_err(io::Error::other)?;
+        Ok(http::Response::from_parts(head, body.to_bytes()))
+    }
+}
+
+pub(super) struct Server {
+    closing: oneshot::Sender<()>,
+    task: Task<io::Result<()>>,
+}
+
+impl Server {
+    pub(super) fn start(
+        cluster: &Cluster,
+        listener: std::net::TcpListener,
+        guard: Guard,
+        parts: Parts,
+    ) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        let (closing, closed) = oneshot::channel();
+        let serving = axum::serve(listener, guard.around(cluster.router().merge((parts.page)(cluster))));
+        let serving = serving.with_graceful_shutdown(async { closed.await.unwrap_or(()) });
+        Ok(Self { closing, task: cluster.host().spawn_owned(serving.into_future()) })
+    }
+
+    pub(super) async fn close(self) {
+        drop(self.closing);
+        let _ = tokio::time::timeout(DRAIN_LIMIT, self.task).await;
+    }
+}

@@ -1,0 +1,40 @@
+//! Arguments that every way of starting nodes shares.
+
+use tercet_api::Error;
+use tercet_settings::{StaticSettings, Timing};
+use tercet_text::units;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct SettingArgs {
+    /// A broker setting, by Kafka's name; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = units::parse_setting)]
+    pub set: Vec<(String, String)>,
+    /// Short waits, or Kafka's own for testing a client's timeouts [default: fast]
+    #[arg(long, env = "TERCET_TIMING", value_name = "fast|kafka", value_parser = timing)]
+    pub timing: Option<Timing>,
+    /// Allow what tutorials show and Kafka refuses: keyless records on a compacted topic, a broker's name for a
+    /// topic setting, and segments under 1 MiB
+    #[arg(long)]
+    pub lenient: bool,
+}
+
+impl SettingArgs {
+    /// These settings on top of earlier ones, checked.
+    pub fn over(&self, mut settings: StaticSettings) -> Result<StaticSettings, Error> {
+        settings.overrides.extend(self.set.iter().cloned());
+        settings.timing = self.timing.unwrap_or(settings.timing);
+        settings.lenient |= self.lenient;
+        let StaticSettings { timing, brokers, overrides, lenient } = settings;
+        StaticSettings::new(timing, brokers, overrides)
+            .map(|s| StaticSettings { lenient, ..s })
+            .map_err(|error| Error::invalid(error.to_string()))
+    }
+}
+
+fn timing(text: &str) -> Result<Timing, &'static str> {
+    match text {
+        "fast" => Ok(Timing::Fast),
+        "kafka" => Ok(Timing::Kafka),
+        _ => Err("choose fast or kafka"),
+    }
+}

@@ -1,0 +1,242 @@
+//! From what was asked for and what the directory remembers, to the cluster that is to run.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::path::Path;
+
+use tercet_api::Error;
+use tercet_ids::{BrokerId, ControllerId, Uuid};
+use tercet_proto::node::NodeId;
+use tercet_settings::StaticSettings;
+
+use super::cluster_file::{BrokerPorts, ClusterFile, ControllerPorts, VERSION};
+use super::exposure::Exposure;
+use super::options::SettingArgs;
+use super::ports::Reservation;
+
+const FIRST_PORT_DEFAULT: u16 = 9092;
+const NODES_DEFAULT: u16 = 3;
+
+/// What is not given stays as it was when the cluster last ran.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(super) struct Wishes {
+    /// The first broker's port, which the others follow; 0 picks free ones [default: 9092]
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// The control API's port [default: the last one, or else a free one]
+    #[arg(long, value_name = "PORT")]
+    pub control_port: Option<u16>,
+    #[command(flatten)]
+    pub exposure: Exposure,
+    /// How many brokers a new cluster has [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32))]
+    pub brokers: Option<u16>,
+    /// How many controllers a new cluster has [default: 3]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=9))]
+    pub controllers: Option<u16>,
+    #[command(flatten)]
+    pub settings: SettingArgs,
+    /// Forget a setting that an earlier --set gave this cluster; may be repeated
+    #[arg(long, value_name = "KEY")]
+    pub unset: Vec<String>,
+    /// Forget an earlier --lenient
+    #[arg(long, conflicts_with = "lenient")]
+    pub strict: bool,
+}
+
+pub(super) struct Plan {
+    /// Its ports are only preferences until [`Plan::reserve`], and 0 is none.
+    pub file: ClusterFile,
+    /// Whether clients count on the brokers' ports, so that no others will do.
+    client_ports_fixed: bool,
+    control_port_fixed: bool,
+}
+
+/// The ports of a cluster, held for as long as it runs.
+pub(super) struct Reserved {
+    pub control: TcpListener,
+    pub nodes: Vec<Reservation>,
+}
+
+impl Plan {
+    /// `home` is the cluster's directory.
+    pub(super) fn new(wishes: &Wishes, stored: Option<&ClusterFile>, new_id: Uuid, home: &Path) -> Result<Self, Error> {
+        let mut file = stored.cloned().unwrap_or_else(|| blank(wishes, new_id));
+        // `reserve` takes out those that the brokers get again.
+        file.former_ports.extend(file.brokers.values().map(|ports| ports.rpc_port).filter(|&port| port != 0));
+        let wants_other_ports = match &file.home {
+            Some(last) => last != home && wishes.port.is_some(),
+            // Version 1 does not say where it was, so it may be a copy.
+            None => wishes.port == Some(0),
+        };
+        if wants_other_ports {
+            forget_ports(&mut file);
+        }
+        file.version = VERSION;
+        file.home = Some(home.to_owned());
+        let counts = [
+            ("brokers", wishes.brokers, file.brokers.len()),
+            ("controllers", wishes.controllers, file.controllers.len()),
+        ];
+        if let Some((kind, _, has)) = counts.iter().find(|(_, wish, has)| wish.is_some_and(|n| usize::from(n) != *has))
+        {
+            return Err(Error::invalid(format!(
+                "this cluster was made with --{kind} {has}; leave that flag out, or start afresh after `tercet down --wipe`"
+            )));
+        }
+
+        if let Some(key) = wishes.unset.iter().find(|key| !file.settings.contains_key(*key)) {
+            return Err(Error::unknown(
+                format!("this cluster was never given the setting {key:?}"),
+                file.settings.keys(),
+            ));
+        }
+        file.settings.retain(|key, _| !wishes.unset.contains(key));
+        file.lenient &= !wishes.strict;
+        let StaticSettings { timing, brokers, overrides, lenient } = wishes.settings.over(file.static_settings())?;
+        (file.timing, file.settings, file.lenient) = (timing, overrides, lenient);
+
+        if let Some(first) = wishes.port.or(stored.is_none().then_some(FIRST_PORT_DEFAULT)).filter(|&port| port != 0) {
+            for (step, ports) in (0..).zip(file.brokers.values_mut()) {
+                let too_high =
+                    || Error::invalid(format!("{brokers} brokers do not fit above port {first}; give a lower --port"));
+                ports.client_port = first.checked_add(step).ok_or_else(too_high)?;
+            }
+        }
+        file.exposure = wishes.exposure.clone();
+        file.control_port = wishes.control_port.unwrap_or(file.control_port);
+        let control_port_fixed = wishes.control_port.is_some();
+        Ok(Self { file, client_ports_fixed: wishes.port != Some(0), control_port_fixed })
+    }
+
+    /// Takes hold of every port, and notes which they are.
+    pub(super) fn reserve(&mut self) -> Result<Reserved, Error> {
+        let (mut nodes, listen) = (Vec::new(), self.file.exposure.listen);
+        let ip = listen.unwrap_or(Ipv4Addr::LOCALHOST.into());
+        let bind = |port| TcpListener::bind((ip, port));
+        if listen.is_some() {
+            let foreign = |error| format!("cannot listen on {ip}: {error}; give --listen an address of this machine");
+            bind(0).map_err(|error| Error::failed(foreign(error)))?;
+        }
+        let port = self.file.control_port;
+        let taken =
+            |error| format!("the control API cannot have port {port}: {error}; choose another with --control-port");
+        let control =
+            self.control_port_fixed.then(|| bind(port)).transpose().map_err(|error| Error::failed(taken(error)))?;
+        // These come first, so that no port picked at random can be one of them.
+        for (&id, ports) in &mut self.file.brokers {
+            let held = match self.client_ports_fixed {
+                true => reserve_for(NodeId::Broker(id), listen, ports.client_port, "--port")?,
+                false => preferably(listen, ports.client_port)?,
+            };
+            ports.client_port = held.port();
+            nodes.push(held);
+        }
+        let brokers = self.file.brokers.values_mut().map(|ports| &mut ports.rpc_port);
+        for port in brokers.chain(self.file.controllers.values_mut().map(|ports| &mut ports.rpc_port)) {
+            let held = preferably(None, *port)?;
+            *port = held.port();
+            self.file.former_ports.remove(port);
+            nodes.push(held);
+        }
+        let control = control.map_or_else(|| bind(port).or_else(|_| bind(0)), Ok).map_err(no_port)?;
+        self.file.control_port = control.local_addr().map_err(no_port)?.port();
+        Ok(Reserved { control, nodes })
+    }
+}
+
+fn blank(wishes: &Wishes, cluster_id: Uuid) -> ClusterFile {
+    let ids = |count: Option<u16>| 1..=i32::from(count.unwrap_or(NODES_DEFAULT));
+    ClusterFile {
+        version: VERSION,
+        cluster_id,
+        control_port: 0,
+        brokers: ids(wishes.brokers).map(|id| (BrokerId(id), BrokerPorts::default())).collect(),
+        controllers: ids(wishes.controllers).map(|id| (ControllerId(id), ControllerPorts::default())).collect(),
+        timing: Default::default(),
+        settings: Default::default(),
+        lenient: false,
+        exposure: Exposure::default(),
+        home: None,
+        former_ports: BTreeSet::new(),
+    }
+}
+
+/// A copy leaves its original's ports alone even while they are free, since the original wants them back.
+fn forget_ports(file: &mut ClusterFile) {
+    file.control_port = 0;
+    file.brokers.values_mut().for_each(|ports| *ports = BrokerPorts::default());
+    file.controllers.values_mut().for_each(|ports| *ports = ControllerPorts::default());
+}
+
+/// Holds `port`, or any if it is 0. `flag` is the one by which a person can choose another.
+pub fn reserve_for(node: NodeId, ip: Option<IpAddr>, port: u16, flag: &str) -> Result<Reservation, Error> {
+    if port == 0 {
+        return Reservation::any(ip).map_err(no_port);
+    }
+    Reservation::exactly(ip, port).map_err(|error| {
+        Error::failed(match error.kind() {
+            io::ErrorKind::AddrInUse => {
+                format!("port {port}, which {node} needs, is in use; end what has it, or choose another with {flag}")
+            }
+            _ => format!("{node} cannot have port {port}: {error}; choose another with {flag}"),
+        })
+    })
+}
+
+fn preferably(ip: Option<IpAddr>, port: u16) -> Result<Reservation, Error> {
+    Reservation::exactly(ip, port).or_else(|_| Reservation::any(ip)).map_err(no_port)
+}
+
+fn no_port(error: io::Error) -> Error {
+    Error::failed(format!("cannot get a free port: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(wishes: Wishes, stored: Option<&ClusterFile>) -> Result<ClusterFile, Error> {
+        Plan::new(&wishes, stored, Uuid::ZERO, Path::new("/cluster")).map(|plan| plan.file)
+    }
+
+    fn client_ports(file: &ClusterFile) -> Vec<u16> {
+        file.brokers.values().map(|ports| ports.client_port).collect()
+    }
+
+    fn setting(key: &str, value: &str) -> SettingArgs {
+        SettingArgs { set: vec![(key.into(), value.into())], ..SettingArgs::default() }
+    }
+
+    #[test]
+    fn brokers_take_consecutive_ports_and_keep_them() {
+        assert_eq!(client_ports(&plan(Wishes::default(), None).unwrap()), [9092, 9093, 9094]);
+        let first = plan(Wishes { port: Some(7000), brokers: Some(2), ..Wishes::default() }, None).unwrap();
+        assert_eq!(client_ports(&first), [7000, 7001]);
+        assert_eq!(plan(Wishes::default(), Some(&first)).unwrap(), first);
+        assert_eq!(plan(Wishes { port: Some(0), ..Wishes::default() }, Some(&first)).unwrap(), first);
+        assert!(plan(Wishes { brokers: Some(3), ..Wishes::default() }, Some(&first)).is_err());
+        assert!(plan(Wishes { port: Some(65_534), ..Wishes::default() }, None).is_err());
+    }
+
+    #[test]
+    fn what_may_be_a_copy_keeps_its_ports_unless_it_is_asked_for_free_ones() {
+        let first = plan(Wishes { port: Some(7000), brokers: Some(1), ..Wishes::default() }, None).unwrap();
+        for home in [Some("/elsewhere".into()), None] {
+            let copy = ClusterFile { home, ..first.clone() };
+            let ports = |port| client_ports(&plan(Wishes { port, ..Wishes::default() }, Some(&copy)).unwrap());
+            assert_eq!([None, Some(0), Some(8000)].map(ports), [[7000], [0], [8000]]);
+        }
+    }
+
+    #[test]
+    fn settings_stay_until_they_are_unset() {
+        let first = plan(Wishes { settings: setting("num.partitions", "4"), ..Wishes::default() }, None).unwrap();
+        let second =
+            plan(Wishes { settings: setting("log.retention.ms", "-1"), ..Wishes::default() }, Some(&first)).unwrap();
+        assert_eq!(Vec::from_iter(second.settings.keys()), ["log.retention.ms", "num.partitions"]);
+        let third = plan(Wishes { unset: vec!["log.retention.ms".into()], ..Wishes::default() }, Some(&second));
+        assert_eq!(third.unwrap(), first);
+    }
+}

@@ -1,0 +1,194 @@
+//! The process that owns a cluster's directory, ports and nodes.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tercet_api::Error;
+use tercet_host::Host;
+use tercet_ids::Uuid;
+use tercet_supervisor::Cluster;
+
+use super::children::Children;
+use super::cluster_file::ClusterFile;
+use super::dir::PRIVATE;
+use super::http::Server;
+use super::locks::Claim;
+use super::plan::{Plan, Reserved, Wishes};
+use super::ports::Reservation;
+use super::shortcut::with_shortcuts;
+use super::{ClusterDir, cannot, logging, token, unrecorded, wipe};
+use crate::Parts;
+
+pub(super) struct Supervisor {
+    pub cluster: Cluster,
+    pub file: ClusterFile,
+    /// What the control API asks for, if anything.
+    pub token: Option<String>,
+    server: Server,
+    ports: Vec<Reservation>,
+    tenancy: Tenancy,
+}
+
+/// Where a cluster is to keep its files.
+pub(super) enum Home {
+    Lasting(ClusterDir),
+    /// A new directory, removed with all that is in it when the cluster ends.
+    Temporary,
+}
+
+/// A directory in use, and what there is to undo in it.
+struct Tenancy {
+    dir: ClusterDir,
+    claim: Claim,
+    temporary: Option<tempfile::TempDir>,
+    /// The cluster that was here before this start, if any.
+    stored: Option<ClusterFile>,
+}
+
+impl Supervisor {
+    /// Takes the directory and the ports, and serves the control API. No node runs yet.
+    /// After an error the directory is as it was.
+    pub(super) async fn open(host: &Host, home: Home, wishes: &Wishes, parts: Parts) -> Result<Self, Error> {
+        let new_id = Uuid::from_random(host.random_bytes());
+        let (dir, temporary) = match home {
+            Home::Lasting(dir) => (dir, None),
+            Home::Temporary => {
+                let made = tempfile::Builder::new()
+                    .prefix("tercet-")
+                    .permissions(fs::Permissions::from_mode(PRIVATE))
+                    .tempdir();
+                let made = made.map_err(cannot("make a directory in", &std::env::temp_dir()))?;
+                (ClusterDir::choose(Some(made.path().to_owned()))?, Some(made))
+            }
+        };
+        // Most mistakes can be found before anything is written.
+        Plan::new(wishes, ClusterFile::read(&dir)?.as_ref(), new_id, dir.path())?;
+
+        let claim = dir.claim().await?;
+        let stored = ClusterFile::read(&dir)?;
+        let mut tenancy = Tenancy { dir, claim, temporary, stored };
+        let (file, reserved) = match prepare(&tenancy.dir, wishes, tenancy.stored.as_ref(), new_id) {
+            Ok(prepared) => prepared,
+            Err(error) => {
+                tenancy.undo(None);
+                return Err(error);
+            }
+        };
+        match assemble(host, &mut tenancy, &file, reserved.control, parts) {
+            Ok((cluster, server, token)) => Ok(Self { cluster, file, token, server, ports: reserved.nodes, tenancy }),
+            Err(error) => {
+                tenancy.undo(Some(&file));
+                Err(error)
+            }
+        }
+    }
+
+    /// Starts the nodes, and returns when clients can use them.
+    pub(super) async fn start(&self) -> Result<(), Error> {
+        self.cluster.start_all().await?;
+        self.cluster.ready().await?;
+        if self.file.former_ports.is_empty() {
+            return Ok(());
+        }
+        // Every broker has registered again, so the metadata no longer names them.
+        ClusterFile { former_ports: Default::default(), ..self.file.clone() }.write(&self.tenancy.dir)
+    }
+
+    /// The file that holds [`Self::token`].
+    pub(super) fn token_file(&self) -> PathBuf {
+        token::file(&self.tenancy.dir)
+    }
+
+    /// Ends a cluster that did not come up. One that this start made is removed again, and any other keeps its old settings.
+    pub(super) async fn abandon(self) {
+        self.cluster.shutdown().await;
+        self.server.close().await;
+        drop(self.ports);
+        self.tenancy.undo(Some(&self.file));
+    }
+
+    /// Ends the cluster, and returns where its files are if they stay.
+    pub(super) async fn close(self) -> Result<Option<ClusterDir>, Error> {
+        self.cluster.shutdown().await;
+        self.server.close().await;
+        // Before the claim, since whoever waits for that may want the ports next.
+        drop(self.ports);
+        let Tenancy { dir, temporary, claim, .. } = self.tenancy;
+        token::remove(&dir, &claim.record)?;
+        match temporary {
+            Some(temporary) if self.cluster.is_kept() => drop(temporary.keep()),
+            Some(temporary) => return temporary.close().map(|()| None).map_err(cannot("remove", dir.path())),
+            None => {}
+        }
+        Ok(Some(dir))
+    }
+}
+
+fn prepare(
+    dir: &ClusterDir,
+    wishes: &Wishes,
+    stored: Option<&ClusterFile>,
+    new_id: Uuid,
+) -> Result<(ClusterFile, Reserved), Error> {
+    let mut plan = Plan::new(wishes, stored, new_id, &canonical(dir))?;
+    for node in plan.file.nodes().filter(|_| stored.is_none()) {
+        if let Some(file) = unrecorded::state_files(dir, node).first() {
+            let file = file.display();
+            return Err(dir.unusable(&format!("it has no cluster.json, yet {node} in it holds data, such as {file}")));
+        }
+    }
+    let reserved = plan.reserve()?;
+    if stored != Some(&plan.file) {
+        plan.file.write(dir)?;
+    }
+    Ok((plan.file, reserved))
+}
+
+/// The same for every path that leads to the directory, as far as JSON can hold it.
+fn canonical(dir: &ClusterDir) -> PathBuf {
+    fs::canonicalize(dir.path()).ok().filter(|path| path.to_str().is_some()).unwrap_or_else(|| dir.path().to_owned())
+}
+
+fn assemble(
+    host: &Host,
+    tenancy: &mut Tenancy,
+    file: &ClusterFile,
+    control: std::net::TcpListener,
+    parts: Parts,
+) -> Result<(Cluster, Server, Option<String>), Error> {
+    let (dir, record) = (&tenancy.dir, &tenancy.claim.record);
+    let log = record.create_dir_all(&dir.logs()).and_then(|()| record.add_file_like(&dir.log_of("supervisor")));
+    log.and_then(|log| logging::to_file(&log, record.clone())).map_err(|error| dir.unusable(&error))?;
+    let children = Children::new(dir.clone(), &tenancy.claim, file.former_ports.clone());
+    let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
+    let cluster =
+        Cluster::new(with_shortcuts(host, file), file.layout(dir), Arc::new(children), (parts.rule_targets)());
+    // A supervisor that was killed has left its token.
+    token::remove(dir, record)?;
+    let guard = file.exposure.guard(dir, record)?;
+    let (token, server) = (guard.token.clone(), Server::start(&cluster, control, guard, parts));
+    let server = server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?;
+    tenancy.claim.publish()?;
+    Ok((cluster, server, token))
+}
+
+impl Tenancy {
+    /// Removes what a failed start has made. The failure is what gets reported, so this reports none.
+    fn undo(self, written: Option<&ClusterFile>) {
+        if let Some(stored) = &self.stored {
+            let _ = token::remove(&self.dir, &self.claim.record);
+            // Otherwise the settings that made this start fail would be remembered for the next.
+            if written.is_some_and(|written| written != stored) {
+                let _ = stored.write(&self.dir);
+            }
+        } else {
+            let _ = match written {
+                Some(file) => wipe::cluster(&self.dir, file),
+                None => wipe::supervisor(&self.dir),
+            };
+            self.claim.created.iter().for_each(|dir| wipe::remove_if_empty(dir));
+        }
+    }
+}

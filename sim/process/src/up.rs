@@ -1,0 +1,223 @@
+//! `up`: start a cluster, say where it is, and supervise it until told to stop.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustix::fs::FileType;
+use tercet_admin::Console;
+use tercet_api::{Error, Summary};
+use tercet_host::Host;
+use tercet_host::disk::Descriptors;
+use tercet_proto::metadata::{Topic, is_internal_topic};
+use tercet_shell::commands::{Attached, Failure, Format};
+use tokio::sync::oneshot;
+
+use super::plan::Wishes;
+use super::signals::StopSignals;
+use super::supervisor::{Home, Supervisor};
+use super::{ClusterDir, detach};
+use crate::new_topic::TopicSpec;
+use crate::{Parts, new_topic};
+
+const CLIENTS_EXPECTED: usize = 1000;
+
+// A flag that is given twice takes the later value, so that a fixture can add a test's flags to its module's.
+#[derive(Debug, clap::Args)]
+#[command(args_override_self = true)]
+pub struct Args {
+    /// Return once the cluster is ready, leaving it running
+    #[arg(long)]
+    detach: bool,
+    /// What `--detach` becomes in the background process.
+    #[arg(long, hide = true)]
+    detached: bool,
+    /// For tests: use a temporary directory and free ports, and remove all when the pipe on standard input closes
+    #[arg(long, conflicts_with = "detach")]
+    ephemeral: bool,
+    /// Create this topic unless it exists, and fail if it has other PARTITIONS; may be repeated
+    #[arg(long, value_name = "NAME[:PARTITIONS]")]
+    topic: Vec<TopicSpec>,
+    #[command(flatten)]
+    wishes: Wishes,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// Only `up` shows the token, and only to a program.
+#[derive(serde::Serialize)]
+struct Ready<'a> {
+    #[serde(flatten)]
+    summary: &'a Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    token: Option<&'a str>,
+}
+
+/// `dir` is the one given on the command line, if any.
+pub async fn run(
+    mut args: Args,
+    host: &Host,
+    dir: Option<PathBuf>,
+    console: &Console,
+    parts: Parts,
+) -> Result<(), Failure> {
+    let descriptors = host.disk().descriptors();
+    if descriptors.limit < Descriptors::NEEDED {
+        let (needed, advice) = (Descriptors::NEEDED, descriptors.advice());
+        return Err(Error::failed(format!("a cluster needs {needed} open files, but {advice}")).into());
+    }
+    if args.detach {
+        return detach::spawn()?.map_err(Failure::Reported);
+    }
+    if args.detached {
+        detach::leave_session();
+    }
+    let home = match (args.ephemeral, dir) {
+        (true, Some(_)) => {
+            return Err(Error::invalid("--ephemeral makes a directory of its own; leave --dir out").into());
+        }
+        (true, None) => {
+            args.wishes.port.get_or_insert(0);
+            Home::Temporary
+        }
+        (false, dir) => Home::Lasting(ClusterDir::choose(dir)?),
+    };
+    let mut signals = StopSignals::catch()?;
+    let mut lifeline = Lifeline::new(args.ephemeral || args.detached)?;
+    // A signal to the test's whole process group would leave nobody to remove the directory.
+    if args.ephemeral && lifeline.0.is_some() {
+        detach::leave_session();
+    }
+
+    let supervisor = Supervisor::open(host, home, &args.wishes, parts).await?;
+    let interrupted = || Err(Error::failed("the cluster was stopped before it was ready"));
+    let started = tokio::select! {
+        biased;
+        () = signals.next() => interrupted(),
+        () = supervisor.cluster.shutdown_requested() => interrupted(),
+        () = lifeline.cut(), if args.detached => interrupted(),
+        started = bring_up(&supervisor, &args) => started,
+    };
+    // Outside the `select!`: once anyone may have read that it is ready, a signal must not remove the cluster.
+    if let Err(error) = async { announce(&supervisor, &started?, &args, console).await }.await {
+        supervisor.abandon().await;
+        return Err(error.into());
+    }
+    tokio::select! {
+        biased;
+        () = signals.next() => {}
+        () = supervisor.cluster.shutdown_requested() => {}
+        () = lifeline.cut(), if args.ephemeral => {}
+    }
+    if let Some(dir) = supervisor.close().await? {
+        console.eprintln(format!("Stopped. The data stays in {dir}.")).await;
+    }
+    Ok(())
+}
+
+async fn bring_up(supervisor: &Supervisor, args: &Args) -> Result<Summary, Error> {
+    let cluster = &supervisor.cluster;
+    supervisor.start().await?;
+    if !args.topic.is_empty() {
+        let attached = Attached::in_process(cluster);
+        for spec in &args.topic {
+            let topic = spec.into();
+            new_topic::create(cluster.host(), &attached, &topic).await?;
+            cluster.confirm_topic(&topic).await?;
+        }
+        cluster.ready().await?;
+    }
+    Ok(cluster.status().await.summary)
+}
+
+async fn announce(supervisor: &Supervisor, summary: &Summary, args: &Args, console: &Console) -> Result<(), Error> {
+    for warning in warnings(supervisor, args) {
+        console.eprintln(warning).await;
+    }
+    let ready = Ready { summary, token: supervisor.token.as_deref() };
+    let printed = args.format.print(console, &ready, || banner(summary, args.detached)).await;
+    printed.map_err(|failure| Error::failed(format!("the cluster was stopped again, because {failure}")))?;
+    if args.detached { detach::release_parent() } else { Ok(()) }
+}
+
+/// Where the cluster is not what the arguments alone would suggest.
+fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
+    let image = supervisor.cluster.image().unwrap_or_default();
+    let mut warnings = Vec::new();
+    for (&id, broker) in &supervisor.cluster.layout().brokers {
+        for outranked in image.settings(&broker.settings, Some(id)).outranked() {
+            let warning = format!("warning: {outranked}");
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+    }
+    for (key, value) in &supervisor.file.settings {
+        if !args.wishes.settings.set.iter().any(|(given, _)| given == key) {
+            warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
+        }
+    }
+    if supervisor.file.lenient && !args.wishes.settings.lenient {
+        warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
+    }
+    let is_compacted = |topic: &&Arc<Topic>| {
+        let settings = image.settings(&supervisor.file.static_settings(), None).topic(&topic.configs);
+        settings.cleanup_policy.compact && !is_internal_topic(&topic.name)
+    };
+    for topic in image.topics.values().filter(|_| args.wishes.strict).filter(is_compacted) {
+        let name = &topic.name;
+        warnings.push(format!("warning: the cleaner now removes any keyless records that --lenient let into {name}"));
+    }
+    if supervisor.token.is_some() {
+        let file = supervisor.token_file();
+        warnings.push(format!(
+            "warning: whoever can reach this machine can use the brokers; the control API needs the token in {}",
+            file.display()
+        ));
+    }
+    let descriptors = supervisor.cluster.host().disk().descriptors();
+    if descriptors.clients_max() < CLIENTS_EXPECTED {
+        let (clients, advice) = (descriptors.clients_max(), descriptors.advice());
+        warnings.push(format!("warning: each broker takes only {clients} connections, because {advice}"));
+    }
+    warnings.extend(supervisor.file.exposure.hint().map(|hint| format!("hint: {hint}")));
+    warnings
+}
+
+fn banner(summary: &Summary, detached: bool) -> String {
+    let Summary { dir, bootstrap, control, .. } = summary;
+    let control = control.as_deref().unwrap_or_default();
+    let end = if detached { "`tercet down`" } else { "Ctrl-C" };
+    format!(
+        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}  (open it in a browser to watch)\n  directory  {dir}\n\n\
+         {end} stops it, and `tercet status` shows how it is doing.\n"
+    )
+}
+
+/// Standard input, as the sign that whoever started this process is still there.
+struct Lifeline(Option<oneshot::Receiver<()>>);
+
+impl Lifeline {
+    /// Only a pipe or a socket counts: `/dev/null` would seem closed from the start.
+    fn new(wanted: bool) -> Result<Self, Error> {
+        let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+        if !wanted || !matches!(kind, Ok(FileType::Fifo | FileType::Socket)) {
+            return Ok(Self(None));
+        }
+        let (held, cut) = oneshot::channel();
+        let watching = std::thread::Builder::new().spawn(move || {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+            held.send(())
+        });
+        watching.map_err(|error| Error::failed(format!("cannot start a thread: {error}")))?;
+        Ok(Self(Some(cut)))
+    }
+
+    /// Must not be called again once it has returned.
+    async fn cut(&mut self) {
+        match &mut self.0 {
+            Some(cut) => cut.await.unwrap_or(()),
+            None => std::future::pending().await,
+        }
+    }
+}

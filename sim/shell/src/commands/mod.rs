@@ -1,0 +1,155 @@
+//! The commands that act on a running cluster. They take their host, cluster and streams as
+//! parameters, and so run alike on a live cluster and a virtual one.
+
+mod check;
+mod events;
+mod evict;
+mod faults;
+mod heal;
+mod line;
+mod load;
+mod output;
+mod picture;
+mod size;
+mod status;
+pub mod text;
+mod tidy;
+mod wait;
+mod why;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use line::{Words, run_line};
+pub use load::Loads;
+pub use output::{Failure, Format, exit_code};
+use tercet_admin::{Client, Console, ToolContext};
+use tercet_api::{CheckRequest, Control, Evict, HealRequest, ResumeRequest, StartRequest};
+use tercet_host::{Address, Host};
+use tercet_ids::{BrokerId, ControllerId};
+use tercet_supervisor::{Cluster, LogRoot};
+pub use text::Look;
+
+#[derive(Clone, Debug, clap::Subcommand)]
+pub enum Command {
+    /// Show the nodes, the partitions and the faults in force
+    Status(Format),
+    /// Show a topic's replicas side by side, segment by segment
+    Replicas(picture::Args),
+    /// Print what has happened in the cluster, and why
+    Events(events::Args),
+    /// Write generated records to a topic, one to a batch, or read it as a consumer group
+    Load(load::Args),
+    #[command(flatten)]
+    Fault(tercet_api::FaultCommand<Format>),
+    /// List the faults in force, with their ids and hit counts
+    Faults(Format),
+    /// Start a node again, on its own files and ports
+    Start(Args<StartRequest>),
+    /// Let a paused node run again
+    Resume(Args<ResumeRequest>),
+    /// Expire the members of a consumer group now, forcing a rebalance
+    Evict(Args<Evict>),
+    /// Lift one fault, or lift all and start every node that is down
+    Heal(Args<HealRequest>),
+    /// List acknowledged records that were lost, and replicas that differ from their leader
+    Check(Args<CheckRequest>),
+    /// Seal the active segment of each of a topic's replicas now
+    Roll(tidy::Args),
+    /// Run the cleaner over a topic's replicas now
+    Compact(tidy::Args),
+    /// Apply retention to a topic's replicas now
+    Retain(tidy::Args),
+    /// Age all that is stored, and let retention and the cleaner catch up
+    Warp(tidy::WarpArgs),
+    /// Say why each segment is still there, and when it will go
+    Why(why::Args),
+    /// Work out how much disk a topic needs; this needs no cluster
+    Size(size::Args),
+    /// Wait until the cluster is in some state
+    Wait(wait::Args),
+}
+
+// The flags of a command that are simply those of its request.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args<R: clap::Args> {
+    #[command(flatten)]
+    request: R,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// A running cluster, as a command reaches it.
+#[derive(Clone)]
+pub struct Attached {
+    pub control: Control,
+    /// Where Kafka clients connect.
+    pub brokers: BTreeMap<BrokerId, Address>,
+    /// What the brokers call themselves in metadata.
+    pub advertised: BTreeMap<BrokerId, Address>,
+    pub controllers: Vec<ControllerId>,
+    pub log_roots: BTreeMap<BrokerId, Arc<dyn LogRoot>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub host: &'a Host,
+    pub cluster: &'a Attached,
+    pub console: &'a Console,
+    pub look: Look,
+}
+
+impl Command {
+    pub async fn run(self, context: Context<'_>) -> Result<(), Failure> {
+        match self {
+            Self::Status(format) => status::run(format, context).await,
+            Self::Replicas(args) => picture::run(args, context).await,
+            Self::Events(args) => events::run(args, context).await,
+            // Boxed, or the nested futures of a Kafka client are too deep for the compiler.
+            Self::Load(args) => Box::pin(load::run(args, context)).await,
+            Self::Fault(command) => faults::run(command, context).await,
+            Self::Faults(format) => heal::faults(format, context).await,
+            Self::Start(args) => heal::start(args, context).await,
+            Self::Resume(args) => heal::resume(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
+            Self::Evict(args) => evict::run(args, context).await,
+            Self::Heal(args) => heal::heal(args, context).await,
+            Self::Roll(args) => tidy::roll(args, context).await,
+            Self::Compact(args) => tidy::compact(args, context).await,
+            Self::Retain(args) => tidy::retain(args, context).await,
+            Self::Warp(args) => tidy::warp(args, context).await,
+            Self::Why(args) => why::run(args, context).await,
+            Self::Size(args) => args.run(context.console).await,
+            Self::Wait(args) => wait::run(args, context).await,
+        }
+    }
+}
+
+impl Attached {
+    pub fn in_process(cluster: &Cluster) -> Self {
+        let layout = cluster.layout();
+        let brokers =
+            BTreeMap::from_iter(layout.brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())));
+        Self {
+            control: Control::new(cluster.host().clone(), Arc::new(cluster.router())),
+            advertised: brokers.clone(),
+            brokers,
+            controllers: layout.controllers.keys().copied().collect(),
+            log_roots: layout.brokers.iter().map(|(&id, broker)| (id, cluster.log_root(broker))).collect(),
+        }
+    }
+
+    pub fn client(&self, host: &Host) -> Client {
+        Client::new(host, self.brokers.values().cloned().collect())
+    }
+
+    /// What makes Kafka's tools use this cluster unless they are told another.
+    pub fn tool_context(&self, host: &Host, console: &Console) -> ToolContext {
+        ToolContext {
+            host: host.clone(),
+            console: console.clone(),
+            bootstrap: self.brokers.values().cloned().collect(),
+            address_map: self.brokers.clone().into_iter().collect(),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Scenarios: stories told in terminal lines, each with what it must print.
+//!
+//! A [`Player`] types the lines and tells an [`Audience`] what happens, so that one file is a lesson,
+//! a test and a recording, on either host. `docs/scenarios.md` describes the file.
+
+mod expect;
+mod fields;
+mod glossary;
+pub mod library;
+pub mod narrator;
+mod player;
+mod read;
+mod tape;
+mod transcript;
+mod trial;
+mod write;
+
+use std::time::Duration;
+
+pub use expect::{Exit, Expect};
+pub use fields::Mistake;
+pub use glossary::Meaning;
+pub use player::{Audience, Beat, Entered, Player, Typed};
+pub use tape::Tape;
+use tercet_settings::StaticSettings;
+pub use transcript::Transcript;
+
+pub use self::trial::{DURATION_MAX, TrialSpec};
+use crate::cluster::Setup;
+
+/// Of the file format.
+pub const VERSION: i64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scenario {
+    pub title: String,
+    pub summary: String,
+    pub takeaway: String,
+    /// Why it holds only on virtual time, if that is so.
+    pub exact_timing: Option<String>,
+    pub cluster: ClusterSpec,
+    /// The load and the checkers that run beside the steps, if any do.
+    pub trial: Option<TrialSpec>,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClusterSpec {
+    pub controllers: u16,
+    /// These also say how many brokers there are.
+    pub settings: StaticSettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Step {
+    pub title: String,
+    pub text: String,
+    /// Not before this long after the start.
+    pub at: Option<Duration>,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    pub text: String,
+    pub say: String,
+    pub at: Option<Duration>,
+    pub expect: Expect,
+    /// Where it stands in its file, counting from 1.
+    pub place: Place,
+}
+
+/// A line number. Two lines are equal wherever they stand.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place(pub usize);
+
+impl PartialEq for Place {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Default for ClusterSpec {
+    fn default() -> Self {
+        Self { controllers: 3, settings: StaticSettings::default() }
+    }
+}
+
+impl ClusterSpec {
+    pub fn setup(&self, seed: u64) -> Setup {
+        Setup { controllers: self.controllers, settings: self.settings.clone(), ..Setup::new(seed) }
+    }
+}
+
+impl Scenario {
+    /// The seed to play from: the `chosen` one, else the trial's, else 1.
+    pub fn seed(&self, chosen: Option<u64>) -> u64 {
+        chosen.or(self.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1)
+    }
+
+    /// The story up to the end of so many lines, without the takeaway that the rest would lead to.
+    pub fn until(&self, mut lines: usize) -> Self {
+        let mut steps = self.steps.clone();
+        steps.retain_mut(|step| {
+            let is_begun = lines > 0;
+            step.lines.truncate(lines);
+            lines -= step.lines.len();
+            is_begun
+        });
+        Self { steps, takeaway: String::new(), ..self.clone() }
+    }
+}
+
+impl Line {
+    /// A line that only has to succeed.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}

@@ -1,0 +1,82 @@
+//! Watches a trial from the supervisor's seat: the events, and each replica's offsets.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tercet_checker::{Fnv, Judge};
+use tercet_proto::events::EventKind;
+use tercet_proto::node::ReplicasRequest;
+use tercet_proto::rpc;
+
+use super::workload::EVENTS;
+use crate::cluster::VirtualCluster;
+use crate::scenario::TrialSpec;
+
+const EVERY: Duration = Duration::from_millis(500);
+/// What the supervisor need keep once they have been judged, for a step that looks at them.
+const EVENTS_KEPT: u64 = 1024;
+
+#[derive(Default)]
+pub struct Watcher {
+    seen: u64,
+    hash: Fnv,
+    /// `None` unless it is wanted, since it grows with the run.
+    pub trace: Option<Vec<String>>,
+    /// How many there were of each kind.
+    pub faults: BTreeMap<String, u64>,
+}
+
+impl Watcher {
+    pub fn new(keep_trace: bool) -> Self {
+        Self { trace: keep_trace.then(Vec::new), ..Self::default() }
+    }
+
+    pub fn take_events(&mut self, cluster: &VirtualCluster, judge: &mut Judge) {
+        let supervisor = cluster.supervisor();
+        let newest = supervisor.recent_events(1).first().map_or(0, |event| event.number);
+        for event in supervisor.recent_events((newest - self.seen) as usize) {
+            self.hash.add(event.text.as_bytes());
+            self.trace.iter_mut().for_each(|trace| trace.push(event.to_string()));
+            if let EventKind::FaultInjected { fault, .. } = &event.event.kind {
+                *self.faults.entry(fault.split(' ').take(1).collect()).or_default() += 1;
+            }
+            judge.event(&event.event);
+        }
+        if newest / EVENTS_KEPT > self.seen / EVENTS_KEPT {
+            supervisor.keep_last_events(EVENTS_KEPT as usize);
+        }
+        self.seen = newest;
+    }
+
+    /// The hash covers every event, and `clients`, which stands for all that they saw.
+    pub fn hash_with(&mut self, clients: u64) -> String {
+        self.hash.add(&clients.to_be_bytes());
+        format!("{:016x}", self.hash.0)
+    }
+}
+
+pub async fn watch(
+    cluster: &VirtualCluster,
+    spec: &TrialSpec,
+    watcher: &RefCell<Watcher>,
+    judge: &RefCell<Judge>,
+) -> Infallible {
+    let (host, request) = (cluster.supervisor().host(), ReplicasRequest { topic: None, with_segments: false });
+    let brokers = &cluster.supervisor().layout().brokers;
+    loop {
+        host.sleep(EVERY).await;
+        let answers =
+            join_all(brokers.values().map(|broker| rpc::call(host, &broker.rpc.advertise, &request, EVERY))).await;
+        let judge = &mut *judge.borrow_mut();
+        watcher.borrow_mut().take_events(cluster, judge);
+        for replica in answers.into_iter().flatten().flatten() {
+            judge.high_watermark(&replica);
+            if replica.partition.topic == EVENTS {
+                judge.retention(&replica, host.wall_ms() - spec.retention.as_millis() as i64);
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The supervisor's state, and starting and ending the cluster. Each file here adds one job to [`Cluster`].
+
+mod catch_up;
+mod check;
+mod conditions;
+mod enforce;
+mod event_filter;
+mod faults;
+mod foreign;
+mod frame;
+mod gather;
+mod groups;
+mod heal;
+mod joined;
+mod journal;
+mod lifecycle;
+mod metrics;
+mod outages;
+mod replicas;
+mod rules;
+mod serve;
+mod shares;
+mod status;
+mod survey;
+mod tally;
+mod target;
+mod tidy;
+mod topics;
+mod wait;
+mod why;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use frame::Frame;
+pub use joined::describe_broker;
+use journal::Journal;
+use lifecycle::Life;
+use parking_lot::Mutex;
+use tally::Tally;
+use tercet_api::Error;
+use tercet_faults::{FaultTable, injection};
+use tercet_host::sync::Watch;
+use tercet_host::{Disk, Host};
+use tercet_ids::BrokerId;
+use tercet_proto::events::{Event, EventKind};
+use tercet_proto::launch::BrokerConfig;
+use tercet_proto::metadata::Image;
+use tercet_proto::node::{JoinStage, NodeId};
+use tercet_proto::rules::RuleTarget;
+
+use crate::layout::Layout;
+use crate::log_root::{LogRoot, VirtualRoot};
+use crate::processes::Processes;
+
+/// A supervised cluster. Clones share it.
+#[derive(Clone)]
+pub struct Cluster(Arc<Shared>);
+
+struct Shared {
+    host: Host,
+    layout: Mutex<Arc<Layout>>,
+    /// The nodes of the layout that the supervisor began with.
+    first_nodes: BTreeSet<NodeId>,
+    processes: Arc<dyn Processes>,
+    /// The requests that the brokers let a rule match.
+    rule_targets: Vec<RuleTarget>,
+    state: Watch<State>,
+    /// See [`enforce::Changing`].
+    changing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    /// A node is missing until it is first started.
+    nodes: BTreeMap<NodeId, Life>,
+    /// The nodes whose processes are stopped just now.
+    paused: BTreeSet<NodeId>,
+    /// The files of the brokers that others started.
+    foreign_disks: BTreeMap<BrokerId, Arc<dyn Disk>>,
+    /// How often such a broker has registered.
+    foreign_registrations: u64,
+    faults: FaultTable,
+    tally: Tally,
+    journal: Journal,
+    /// The newest metadata that any node has shown.
+    image: Option<Arc<Image>>,
+    /// The instant of the latest warp that this supervisor asked for.
+    last_warp_ms: i64,
+    shutdown_requested: bool,
+    /// Whether a throw-away cluster's files are to stay.
+    keep: bool,
+    /// Set once shutdown begins, after which no node starts.
+    closing: bool,
+}
+
+impl Cluster {
+    /// A cluster with no node running yet. `host` is the supervisor's own.
+    pub fn new(host: Host, layout: Layout, processes: Arc<dyn Processes>, rule_targets: Vec<RuleTarget>) -> Self {
+        let first_nodes = layout.nodes().collect();
+        let layout = Mutex::new(Arc::new(layout));
+        Self(Arc::new(Shared {
+            host,
+            layout,
+            first_nodes,
+            processes,
+            rule_targets,
+            state: Watch::default(),
+            changing: Default::default(),
+        }))
+    }
+
+    pub fn layout(&self) -> Arc<Layout> {
+        self.0.layout.lock().clone()
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.0.host
+    }
+
+    /// Starts every node, without waiting for any. After an error, call [`Cluster::shutdown`].
+    pub async fn start_all(&self) -> Result<(), Error> {
+        let changing = self.0.changing.lock().await;
+        for node in self.layout().nodes() {
+            // An earlier supervisor's notes may no longer be true of the files.
+            let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
+            let discarded = injection::unsynced::discard(&*disk, &notes);
+            discarded.map_err(|error| Error::failed(format!("cannot clear {}: {error}", notes.display())))?;
+            self.launch(node, &changing).await?;
+        }
+        self.host().spawn(self.clone().notice_brokers());
+        Ok(())
+    }
+
+    /// Waits until every broker accepts clients, every partition that can have a leader has one, and
+    /// the brokers' metadata agree. Fails at once, with the node's own message, if a node exits.
+    pub async fn ready(&self) -> Result<(), Error> {
+        // Generous, since a broker may have much log to recover.
+        const LIMIT: Duration = Duration::from_secs(300);
+        let nodes = Vec::from_iter(self.0.first_nodes.iter().copied());
+        let look = || async {
+            let mut survey = self.survey().await;
+            // Nobody may be about to start a broker that once joined by hand.
+            survey.nodes.retain(|node, _| nodes.contains(node));
+            let mut joining = nodes.iter().filter_map(|&node| Some((node, survey.joining(node)?)));
+            if let Some((node, stuck)) = joining.find(|(_, it)| it.stage == JoinStage::Stuck) {
+                return Err(Error::failed(format!("{node} {}", stuck.reason)));
+            }
+            let problems = conditions::ready(&survey);
+            Ok(if problems.is_empty() { Ok(()) } else { Err(problems) })
+        };
+        tokio::select! {
+            biased;
+            error = self.first_exit(&nodes) => Err(error),
+            ready = self.keep_looking("the cluster to be ready", LIMIT, look) => ready,
+        }
+    }
+
+    /// Stops all nodes together, and kills those that take too long. Returns when all are gone.
+    pub async fn shutdown(&self) {
+        let changing = self.0.changing.lock().await;
+        self.0.state.update(|state| state.closing = true);
+        drop(changing);
+        let runs = self.layout().nodes().filter(|&node| !self.is_foreign(node)).filter_map(|node| self.run_of(node));
+        futures_util::future::join_all(runs.map(|run| async move { self.end_now(&run).await })).await;
+    }
+
+    pub async fn shutdown_requested(&self) {
+        self.0.state.wait_for(|state| state.shutdown_requested).await;
+    }
+
+    pub fn is_kept(&self) -> bool {
+        self.0.state.read(|state| state.keep)
+    }
+
+    /// The newest metadata that any node has shown so far.
+    pub fn image(&self) -> Option<Arc<Image>> {
+        self.0.state.read(|state| state.image.clone())
+    }
+
+    /// Where a broker's log root can be read, whether or not the broker is running.
+    pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
+        let foreign = self.0.state.read(|state| state.foreign_disks.get(&broker).cloned());
+        foreign.unwrap_or_else(|| self.0.processes.disk(NodeId::Broker(broker)))
+    }
+
+    /// A broker's files, for the terminal.
+    pub fn log_root(&self, broker: &BrokerConfig) -> Arc<dyn LogRoot> {
+        let own = self.0.processes.log_root(broker).filter(|_| !self.is_foreign(NodeId::Broker(broker.id)));
+        own.unwrap_or_else(|| Arc::new(VirtualRoot { disk: self.disk(broker.id), path: broker.log_root.clone() }))
+    }
+
+    fn ms_since(&self, began: tercet_host::Instant) -> u64 {
+        (self.host().now() - began).as_millis() as u64
+    }
+
+    /// An event that the supervisor itself sees.
+    fn event(&self, kind: EventKind, cause: impl Into<String>) -> Event {
+        let event = Event { at_ms: self.host().wall_ms(), node: None, kind, cause: cause.into() };
+        tracing::info!("{event}");
+        event
+    }
+}

@@ -1,0 +1,94 @@
+//! Checking a rule against what brokers can do, and putting it in force.
+
+use tercet_api::{Error, Injected, RuleRequest, Serve};
+use tercet_faults::{FaultKind, RuleSpec};
+use tercet_proto::rules::RuleTarget;
+use tercet_wire::{error_name, error_named};
+
+use super::Cluster;
+use super::faults::{check_span, on_each};
+
+/// The longest string that Kafka's protocol carries.
+const NAME_BYTES_MAX: usize = i16::MAX as usize;
+
+impl Serve<RuleRequest> for Cluster {
+    async fn serve(&self, request: RuleRequest) -> Result<Injected, Error> {
+        let rule = checked(&request, &self.0.rule_targets)?;
+        let wanted = match &request.broker {
+            Some(target) => on_each(&self.resolve_brokers(target, "have a rule").await?, FaultKind::Rule(rule)),
+            None => vec![(FaultKind::Rule(rule), None)],
+        };
+        let image = self.survey().await.image;
+        let mut injected = self.inject(wanted, request.for_ms).await?;
+        // Not an error, since a client may be about to create it.
+        if let Some(topic) = request.topic.filter(|topic| !image.topics.contains_key(topic)) {
+            injected.hints.push(format!("there is no topic {topic:?} yet"));
+        }
+        for fault in injected.faults.iter().filter(|fault| fault.hits > 0 && request.times.is_some()) {
+            let id = fault.id;
+            injected.hints.push(format!("this rule has fired before; to count afresh, first run `tercet heal {id}`"));
+        }
+        Ok(injected)
+    }
+}
+
+fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Error> {
+    let names = |has: fn(&RuleTarget) -> bool| targets.iter().filter(|t| has(t)).map(|t| t.name.clone()).collect();
+    let api = targets.iter().find(|target| target.name.eq_ignore_ascii_case(&request.api));
+    let api = api
+        .ok_or_else(|| refusal(format!("there is no API {:?} that a rule can match", request.api), names(|_| true)))?;
+    if request.topic.is_some() && !api.has_topics {
+        return Err(refusal(format!("a rule cannot match {} by topic", api.name), names(|target| target.has_topics)));
+    }
+    if request.group.is_some() && !api.has_groups {
+        return Err(refusal(format!("a rule cannot match {} by group", api.name), names(|target| target.has_groups)));
+    }
+    if [&request.topic, &request.group, &request.client_id]
+        .into_iter()
+        .flatten()
+        .any(|name| name.len() > NAME_BYTES_MAX)
+    {
+        return Err(Error::invalid(format!("a topic, group or client id has at most {NAME_BYTES_MAX} bytes")));
+    }
+    let &RuleRequest { after_apply, delay_ms, drop_request, drop_response, skip, times, .. } = request;
+    if [request.error.is_some(), delay_ms.is_some(), drop_request, drop_response].iter().filter(|&&on| on).count() != 1
+    {
+        return Err(Error::invalid("give exactly one of error, delay_ms, drop_request and drop_response"));
+    }
+    if after_apply && request.error.is_none() {
+        return Err(Error::invalid("after_apply goes with an error; name one, or leave it out"));
+    }
+    if times == Some(0) {
+        return Err(Error::invalid("a rule fires 1 or more times; for no limit, leave times out"));
+    }
+    check_span("a delay", delay_ms)?;
+    Ok(RuleSpec {
+        api: api.name.clone(),
+        api_key: api.api_key,
+        topic: request.topic.clone(),
+        group: request.group.clone(),
+        client_id: request.client_id.clone(),
+        error: request.error.as_deref().map(known_error).transpose()?,
+        after_apply,
+        delay_ms,
+        drop_request,
+        drop_response,
+        skip: skip.unwrap_or(0),
+        times,
+    })
+}
+
+fn known_error(name: &str) -> Result<String, Error> {
+    error_named(name).map(|error| error_name(error.code()).to_owned()).ok_or_else(|| {
+        let is_known = |&code: &i16| error_named(error_name(code)).is_some_and(|error| error.code() == code);
+        let names = (-1..=i16::from(u8::MAX)).filter(is_known).map(|code| error_name(code).to_owned());
+        refusal(format!("Kafka has no error {name:?}"), names.collect())
+    })
+}
+
+/// Names every choice, since no other command lists them.
+fn refusal(problem: String, mut choices: Vec<String>) -> Error {
+    choices.sort();
+    let message = format!("{problem}; choose from {}", choices.join(", "));
+    Error { choices, ..Error::invalid(message) }
+}

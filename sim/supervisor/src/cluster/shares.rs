@@ -1,0 +1,61 @@
+//! Each node's share of the faults in force.
+
+use tercet_faults::injection::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
+use tercet_faults::{DiskMode, Fault, FaultKind, FaultTable, Side};
+use tercet_ids::BrokerId;
+use tercet_proto::node::{Faults, NodeId};
+use tercet_proto::rules::Rule;
+
+use super::tally::Tally;
+use crate::layout::Layout;
+
+/// What a broker has to apply to itself.
+pub(super) fn for_broker(table: &FaultTable, tally: &Tally, broker: BrokerId) -> Faults {
+    let node = NodeId::Broker(broker);
+    let rule = |fault: &Fault| match &fault.kind {
+        FaultKind::Rule(rule) if fault.node.is_none_or(|only| only == node) => Some(Rule {
+            id: fault.id,
+            api_key: rule.api_key,
+            topic: rule.topic.clone(),
+            group: rule.group.clone(),
+            client_id: rule.client_id.clone(),
+            action: rule.action(),
+            skip: rule.skip,
+            times: rule.times,
+            matched_before: tally.matched_before(fault.id, node),
+        }),
+        _ => None,
+    };
+    Faults { stalls: table.on(node).filter_map(Fault::stall).collect(), rules: table.all().filter_map(rule).collect() }
+}
+
+/// What the wrappers of a node's network and disk have to apply.
+pub(super) fn for_seam(table: &FaultTable, layout: &Layout, node: NodeId) -> Table {
+    let others = layout.nodes().filter(|&other| other != node);
+    let peers = others.map(|other| (Side::Node(other), Peer::Node(layout.address_known_to(node, other).clone())));
+    let mut links = Vec::new();
+    for (side, peer) in peers.chain([(Side::Clients, Peer::Clients)]) {
+        for (way, from, to) in [(Way::Out, Side::Node(node), side), (Way::In, side, Side::Node(node))] {
+            links.extend(table.all().filter(|fault| fault.affects(from, to)).map(|fault| {
+                let effect = match fault.kind {
+                    FaultKind::Slow { latency_ms, jitter_ms, loss_percent, rate, .. } => {
+                        LinkEffect::Slow { latency_ms, jitter_ms, loss_percent, rate }
+                    }
+                    _ => LinkEffect::Cut,
+                };
+                LinkFault { id: fault.id, peer: peer.clone(), way, effect }
+            }));
+        }
+    }
+    Table { links, disks: table.on(node).filter_map(disk_fault).collect(), frozen: table.pauses(node) }
+}
+
+fn disk_fault(fault: &Fault) -> Option<DiskFault> {
+    let FaultKind::Disk { mode, at_bytes, latency_ms } = fault.kind else { return None };
+    let effect = match mode {
+        DiskMode::Full => DiskEffect::Full { at_bytes: at_bytes.unwrap_or(0) },
+        DiskMode::Fail => DiskEffect::Fail,
+        DiskMode::Slow => DiskEffect::Slow { latency_ms: latency_ms.unwrap_or(0) },
+    };
+    Some(DiskFault { id: fault.id, effect })
+}

@@ -1,0 +1,80 @@
+//! Which nodes a target names just now.
+
+use std::time::Duration;
+
+use tercet_api::{BadTarget, Error, ErrorKind, Target};
+use tercet_ids::BrokerId;
+use tercet_proto::groups::partition_of_group;
+use tercet_proto::node::NodeId;
+
+use super::Cluster;
+use super::groups::no_group;
+use super::survey::Survey;
+
+/// How long a role may stay vacant before a fault aimed at it fails: enough for an election.
+const VACANCY_LIMIT: Duration = Duration::from_secs(5);
+
+impl Cluster {
+    /// The nodes that `text` names: at least one.
+    pub(super) async fn resolve(&self, text: &str) -> Result<Vec<NodeId>, Error> {
+        let target: Target = text.parse().map_err(|bad: BadTarget| Error {
+            choices: self.layout().nodes().map(String::from).collect(),
+            ..Error::new(ErrorKind::UnknownTarget, bad.to_string())
+        })?;
+        let nodes = match &target {
+            Target::Node(node) => {
+                if !self.layout().has(*node) {
+                    // It may have joined just now.
+                    self.survey().await;
+                }
+                vec![*node]
+            }
+            role => {
+                let vacant =
+                    |survey: &Survey| Ok(Vec::from_iter(nodes_of(role, survey)?.is_empty().then(|| vacancy(role))));
+                match self.wait_until(text, VACANCY_LIMIT, vacant).await {
+                    Ok(survey) => nodes_of(role, &survey)?,
+                    Err(error) if error.kind == ErrorKind::TimedOut => {
+                        return Err(Error::unavailable(format!("{}; name a node instead of {text}", vacancy(role))));
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        };
+        match nodes.iter().find(|&&node| !self.layout().has(node)) {
+            Some(node) => Err(Error::unknown(format!("this cluster has no {node}"), self.layout().nodes())),
+            None => Ok(nodes),
+        }
+    }
+}
+
+/// Empty while nobody has the role.
+fn nodes_of(target: &Target, survey: &Survey) -> Result<Vec<NodeId>, Error> {
+    let followers = |name| {
+        let partition = survey.partition(name)?;
+        if partition.replicas.len() < 2 {
+            return Err(Error::new(ErrorKind::UnknownTarget, format!("{name} has one replica, and so no follower")));
+        }
+        let follows = |broker: &BrokerId| partition.leader.is_some_and(|leader| leader != *broker);
+        Ok(partition.replicas.iter().copied().filter(follows).map(NodeId::Broker).collect::<Vec<_>>())
+    };
+    Ok(match target {
+        Target::Node(node) => vec![*node],
+        Target::ActiveController => survey.active_controller().map(NodeId::Controller).into_iter().collect(),
+        Target::Leader(name) => survey.partition(name)?.leader.map(NodeId::Broker).into_iter().collect(),
+        Target::Follower(name) => followers(name)?.pop().into_iter().collect(),
+        Target::Followers(name) => followers(name)?,
+        Target::Coordinator(group) => {
+            let name = partition_of_group(&survey.image, group).ok_or_else(|| no_group(group))?;
+            nodes_of(&Target::Leader(name), survey)?
+        }
+    })
+}
+
+fn vacancy(target: &Target) -> String {
+    match target {
+        Target::Node(_) | Target::ActiveController => "no controller is active".to_owned(),
+        Target::Leader(name) | Target::Follower(name) | Target::Followers(name) => format!("{name} has no leader"),
+        Target::Coordinator(group) => format!("group {group} has no coordinator"),
+    }
+}

@@ -1,0 +1,85 @@
+//! `play` and `export`.
+
+use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use tercet_admin::Console;
+use tercet_api::{Error, Guard};
+use tercet_host::Host;
+use tercet_playground::{Film, Site, page};
+use tercet_process::signals::StopSignals;
+use tercet_shell::commands::{Failure, Format};
+use tercet_shell::out_file;
+use tercet_simulator::scenario::{Scenario, library};
+use tercet_text::printable;
+use tokio::net::TcpListener;
+
+#[derive(Debug, clap::Args)]
+pub struct PlayArgs {
+    /// The scenario to begin with: a name from `tercet scenarios`, or a file
+    #[arg(value_name = "NAME|FILE")]
+    name: Option<String>,
+    /// On this machine's loopback address [default: a free one]
+    #[arg(long, value_name = "P")]
+    port: Option<u16>,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ExportArgs {
+    /// A name from `tercet scenarios`, or a file
+    #[arg(value_name = "NAME|FILE")]
+    name: String,
+    /// The page to write
+    #[arg(long, value_name = "F.html")]
+    out: PathBuf,
+    /// The same seed gives the same page [default: 1, or that of the file's trial]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    format: Format,
+}
+
+pub async fn play(args: PlayArgs, host: &Host, console: &Console) -> Result<(), Failure> {
+    let start = args.name.map(|name| open(&name, host).map(Box::new)).transpose()?;
+    let mut signals = StopSignals::catch()?;
+    let port = args.port.unwrap_or(0);
+    let unusable = |error| Error::failed(format!("cannot listen on port {port}: {error}; choose another with --port"));
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unusable)?;
+    let url = format!("http://{}", listener.local_addr().map_err(unusable)?);
+    let text = || format!("The playground is at {url}\nCtrl-C stops it.\n");
+    args.format.print(console, &json!({ "url": url, "pid": std::process::id() }), text).await?;
+    let serving = axum::serve(listener, Guard::default().around(tercet_playground::router(host, Site::Play(start))));
+    tokio::select! {
+        biased;
+        () = signals.next() => Ok(()),
+        served = serving => Ok(served.map_err(|error| Error::failed(format!("cannot serve the page: {error}")))?),
+    }
+}
+
+pub async fn export(args: ExportArgs, host: &Host, console: &Console) -> Result<(), Failure> {
+    let (name, scenario) = open(&args.name, host)?;
+    out_file::check(&args.out)?;
+    if args.out.canonicalize().is_ok_and(|out| Path::new(&args.name).canonicalize().is_ok_and(|it| it == out)) {
+        return Err(Error::invalid("--out is the scenario's own file; name another, such as story.html").into());
+    }
+    let film = Film::shoot(&name, &scenario, scenario.seed(args.seed)).await?;
+    // A trial that fails is worth showing, since that is what it was saved for.
+    if !film.passed && scenario.trial.is_none() {
+        return Err(
+            Error::failed(format!("{} fails, so nothing was written; `tercet run` shows why", args.name)).into()
+        );
+    }
+    let (text, out) = (page::export(&film), args.out.to_string_lossy());
+    out_file::write(&args.out, &text)?;
+    let said = || format!("Wrote {}. It needs no other file, and plays in an iframe too.\n", printable(&out));
+    args.format.print(console, &json!({ "file": out, "bytes": text.len() }), said).await
+}
+
+/// The name goes into links and pages that are passed on, so it is without the file's directory.
+fn open(given: &str, host: &Host) -> Result<(String, Scenario), Error> {
+    let name = Path::new(given).file_name().map_or_else(|| given.into(), |name| name.to_string_lossy());
+    Ok((name.into_owned(), library::open(given, &**host.disk())?))
+}
