@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tercet_admin::tools;
 use tercet_shell::commands;
 
 use crate::tools::ToolCall;
-use crate::{demo, play, scenarios, shell, simulate, standalone};
+use crate::{demo, help, play, scenarios, shell, simulate, standalone};
 
 #[derive(Parser)]
-#[command(name = "tercet", version, about, after_help = "To see what it does, run `tercet demo`.")]
+#[command(name = "tercet", version, about)]
 pub struct Arguments {
     /// The cluster's directory [default: $TERCET_DIR, or else ./.tercet]
     #[arg(long, global = true, display_order = 100)]
@@ -23,36 +23,50 @@ pub struct Arguments {
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Watch a stalled follower fall behind and catch up, on a throw-away cluster
+    #[command(after_help = "Example: tercet demo")]
     Demo(demo::Args),
     /// Start a cluster, or start it again on the data in its directory
+    #[command(after_help = "Example: tercet up --detach --topic orders:3")]
     Up(tercet_process::up::Args),
     /// Stop the cluster, keeping its data
+    #[command(after_help = "Example: tercet down --wipe")]
     Down(tercet_process::down::Args),
-    /// Print shell lines that put Kafka's tools on PATH; use as eval "$(tercet env)"
+    /// Print shell lines that put Kafka's tools on PATH
+    #[command(after_help = "Example: eval \"$(tercet env)\"")]
     Env(commands::Format),
     /// Open a terminal on the brokers, with their files, Kafka's tools and these commands
+    #[command(after_help = "Example: tercet shell --virtual")]
     Shell(shell::Args),
     #[command(flatten)]
     OnCluster(commands::Command),
     #[command(flatten)]
     Tool(ToolCall),
     /// List the built-in scenarios, or print one's file
+    #[command(after_help = "Example: tercet scenarios acks-one")]
     Scenarios(scenarios::ListArgs),
     /// Play a scenario, on virtual time or live
+    #[command(after_help = "Example: tercet run acks-one")]
     Run(scenarios::RunArgs),
     /// Watch scenarios, and break a virtual cluster, in a browser
+    #[command(after_help = "Example: tercet play stalled-follower")]
     Play(play::PlayArgs),
     /// Write a scenario as one web page that needs no server
+    #[command(after_help = "Example: tercet export acks-one --out story.html")]
     Export(play::ExportArgs),
     /// Try random load and faults on virtual time, and check that nothing is lost
+    #[command(after_help = "Example: tercet sim --seeds 20 --acks 1")]
     Sim(simulate::Args),
     /// Run one broker, with no supervisor
+    #[command(after_help = "Example: tercet broker --id 1 --controllers 1@localhost:9191")]
     Broker(standalone::BrokerArgs),
     /// Run one controller, with no supervisor
+    #[command(after_help = "Example: tercet controller --id 1 --controllers 1@localhost:9191")]
     Controller(standalone::NodeArgs),
     /// Supervise nodes that were started elsewhere, until Ctrl-C
+    #[command(after_help = "Example: tercet attach --controllers 1@localhost:9191")]
     Attach(tercet_process::attach::Args),
     /// Print a script that completes these commands in your shell
+    #[command(after_help = "Example: eval \"$(tercet completions bash)\"")]
     Completions(crate::completions::Args),
     /// Run as a supervisor's child
     #[command(hide = true)]
@@ -72,14 +86,13 @@ impl Arguments {
         } else if matches!(called, Some("kafka-server-stop" | "kafka-server-stop.sh")) {
             words.splice(..1, ["tercet".into(), "stop".into()]);
         }
-        Self::parse_from(words)
+        let matches = help::grouped(Self::command()).get_matches_from(words);
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

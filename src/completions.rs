@@ -7,7 +7,6 @@ use tercet_admin::Console;
 use tercet_shell::commands::{Failure, Format};
 
 #[derive(clap::Args)]
-#[command(after_help = "For bash, add this to ~/.bashrc: eval \"$(tercet completions bash)\"")]
 pub struct Args {
     shell: Shell,
     #[command(flatten)]

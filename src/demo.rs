@@ -11,8 +11,8 @@ use tercet_api::{Error, TopicReplicas};
 use tercet_host::Host;
 use tercet_process::throwaway;
 use tercet_shell::commands::{Attached, Failure, Format, Look};
-use tercet_simulator::scenario::narrator::{Manner, Narrator};
-use tercet_simulator::scenario::{Audience, Beat, Player, library};
+use tercet_simulator::scenario::narrator::{Narrator, Pace};
+use tercet_simulator::scenario::{Observer, PlayEvent, Player, library};
 use tercet_supervisor::Cluster;
 
 use crate::parts::PARTS;
@@ -41,7 +41,7 @@ struct Outcome {
 }
 
 /// Passes the play on to the narrator, and looks at the replicas just before they are healed.
-struct Witness<'a> {
+struct ReplicaObserver<'a> {
     cluster: &'a Cluster,
     narrator: Narrator<'a>,
     stalled: Option<TopicReplicas>,
@@ -49,31 +49,31 @@ struct Witness<'a> {
 
 pub async fn run(args: Args, host: &Host, console: &Console, look: Look) -> Result<(), Failure> {
     let scenario = &library::find(SCENARIO)?.scenario()?;
-    let manner = if args.format.json { Manner::Silent } else { Manner::Fluent };
+    let pace = if args.format.json { Pace::Silent } else { Pace::Fluent };
     let story = async |cluster: &Cluster| {
-        let mut narrator = Narrator::new(scenario, SCENARIO, console, look, manner);
+        let mut narrator = Narrator::new(scenario, SCENARIO, console, look, pace);
         let dir = cluster.layout().dir.display().to_string();
         narrator.begin(&format!("Three brokers and three controllers are running in {dir}.")).await;
-        let mut witness = Witness { cluster, narrator, stalled: None };
+        let mut observer = ReplicaObserver { cluster, narrator, stalled: None };
         let mut player = Player::new(cluster.host(), &Attached::in_process(cluster), look);
-        let passed = player.play(scenario, &mut witness).await;
-        witness.narrator.end(passed).await?;
+        let passed = player.play(scenario, &mut observer).await;
+        observer.narrator.end(passed).await?;
         let equal = are_equal(cluster).map_err(|error| Error::failed(format!("cannot read the files: {error}")))?;
         if !(passed && equal) {
             return Err(Error::failed("the demo did not go as told, which is a bug in Tercet").into());
         }
-        let outcome = Outcome { stalled: witness.stalled, healed: replicas(cluster).await?, equal };
+        let outcome = Outcome { stalled: observer.stalled, healed: replicas(cluster).await?, equal };
         args.format.print(console, &outcome, || format!("\n{NEXT}")).await
     };
     throwaway(host, scenario.cluster.controllers, &scenario.cluster.settings, PARTS, story).await
 }
 
-impl Audience for Witness<'_> {
-    async fn hear(&mut self, beat: Beat) -> ControlFlow<()> {
-        if matches!(&beat, Beat::Typed(typed) if typed.line == "heal") {
+impl Observer for ReplicaObserver<'_> {
+    async fn observe(&mut self, event: PlayEvent) -> ControlFlow<()> {
+        if matches!(&event, PlayEvent::Typed(typed) if typed.line == "heal") {
             self.stalled = replicas(self.cluster).await.ok();
         }
-        self.narrator.hear(beat).await
+        self.narrator.observe(event).await
     }
 }
 

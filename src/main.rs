@@ -4,6 +4,7 @@ mod arguments;
 mod completions;
 mod demo;
 mod hangup;
+mod help;
 mod parts;
 mod play;
 mod scenarios;

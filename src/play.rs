@@ -7,7 +7,7 @@ use serde_json::json;
 use tercet_admin::Console;
 use tercet_api::{Error, Guard};
 use tercet_host::Host;
-use tercet_playground::{Film, Site, page};
+use tercet_playground::{Recording, Site, page};
 use tercet_process::signals::StopSignals;
 use tercet_shell::commands::{Failure, Format};
 use tercet_shell::out_file;
@@ -65,14 +65,14 @@ pub async fn export(args: ExportArgs, host: &Host, console: &Console) -> Result<
     if args.out.canonicalize().is_ok_and(|out| Path::new(&args.name).canonicalize().is_ok_and(|it| it == out)) {
         return Err(Error::invalid("--out is the scenario's own file; name another, such as story.html").into());
     }
-    let film = Film::shoot(&name, &scenario, scenario.seed(args.seed)).await?;
+    let recording = Recording::make(&name, &scenario, scenario.seed(args.seed)).await?;
     // A trial that fails is worth showing, since that is what it was saved for.
-    if !film.passed && scenario.trial.is_none() {
+    if !recording.passed && scenario.trial.is_none() {
         return Err(
             Error::failed(format!("{} fails, so nothing was written; `tercet run` shows why", args.name)).into()
         );
     }
-    let (text, out) = (page::export(&film), args.out.to_string_lossy());
+    let (text, out) = (page::export(&recording), args.out.to_string_lossy());
     out_file::write(&args.out, &text)?;
     let said = || format!("Wrote {}. It needs no other file, and plays in an iframe too.\n", printable(&out));
     args.format.print(console, &json!({ "file": out, "bytes": text.len() }), said).await

@@ -10,8 +10,8 @@ use tercet_shell::commands::text::{FAINT, LEADING, Line, PLAIN, STRONG, grouped}
 use tercet_shell::commands::{Attached, Failure, Format, Look};
 use tercet_simulator::cluster;
 use tercet_simulator::scenario::library::Entry;
-use tercet_simulator::scenario::narrator::{Manner, Narrator, squeezed};
-use tercet_simulator::scenario::{Audience, Beat, Meaning, Player, Scenario, Transcript, library};
+use tercet_simulator::scenario::narrator::{Narrator, Pace, squeezed};
+use tercet_simulator::scenario::{Meaning, Observer, PlayEvent, Player, Scenario, Transcript, library};
 use tercet_simulator::simulation::Verdict;
 use tercet_text::counted;
 use tokio::sync::mpsc;
@@ -95,12 +95,12 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
         return Err(Error::invalid("a [trial] needs virtual time, so leave out --live").into());
     }
     let seed = scenario.seed(args.seed);
-    let manner = match (args.format.json, args.pause) {
-        (true, _) => Manner::Silent,
-        (false, true) => Manner::Pausing,
-        (false, false) => Manner::Fluent,
+    let pace = match (args.format.json, args.pause) {
+        (true, _) => Pace::Silent,
+        (false, true) => Pace::Pausing,
+        (false, false) => Pace::Fluent,
     };
-    let mut narrator = Narrator::new(scenario, &args.name, console, look, manner);
+    let mut narrator = Narrator::new(scenario, &args.name, console, look, pace);
     // What a line prints is judged, so it must not depend on the width of the window.
     let look = Look { columns: None, ..look };
     let brokers = counted(scenario.cluster.settings.brokers.into(), "broker");
@@ -145,16 +145,16 @@ async fn play_virtually(
     scenario: &Scenario,
     seed: u64,
     look: Look,
-    audience: &mut impl Audience,
+    observer: &mut impl Observer,
 ) -> Result<(bool, Option<Verdict>), Error> {
-    let ((sender, mut beats), scenario) = (mpsc::unbounded_channel(), scenario.clone());
+    let ((sender, mut events), scenario) = (mpsc::unbounded_channel(), scenario.clone());
     let played = cluster::aside(move || {
-        scenario.stage(seed, async |cluster| {
+        scenario.play_virtually(seed, async |cluster| {
             Player::new(cluster.host(), cluster.attached(), look).play(&scenario, &mut Relay(sender)).await
         })
     });
-    while let Some(beat) = beats.recv().await {
-        if audience.hear(beat).await.is_break() {
+    while let Some(event) = events.recv().await {
+        if observer.observe(event).await.is_break() {
             return Ok((false, None));
         }
     }
@@ -162,10 +162,10 @@ async fn play_virtually(
     Ok((passed && verdict.as_ref().is_none_or(|verdict| verdict.violations.is_empty()), verdict))
 }
 
-struct Relay(mpsc::UnboundedSender<Beat>);
+struct Relay(mpsc::UnboundedSender<PlayEvent>);
 
-impl Audience for Relay {
-    async fn hear(&mut self, beat: Beat) -> ControlFlow<()> {
-        if self.0.send(beat).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+impl Observer for Relay {
+    async fn observe(&mut self, event: PlayEvent) -> ControlFlow<()> {
+        if self.0.send(event).is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }

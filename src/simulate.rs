@@ -14,7 +14,7 @@ use tercet_shell::commands::{Failure, Format};
 use tercet_shell::out_file;
 use tercet_simulator::cluster;
 use tercet_simulator::scenario::{DURATION_MAX, Scenario};
-use tercet_simulator::simulation::{Shrunk, Trial, Verdict, shrink};
+use tercet_simulator::simulation::{Shrunk, Simulation, Verdict, shrink};
 use tercet_text::{counted, units};
 use tokio::sync::mpsc;
 
@@ -53,7 +53,7 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
     }
     let acks = if args.acks == "1" { Acks::Leader } else { Acks::All };
     let (settings, keep_trace) = (args.set.iter().cloned().collect(), args.trace.is_some());
-    let first = Trial { seed: args.seed, duration: args.duration, acks, settings, keep_trace };
+    let first = Simulation { seed: args.seed, duration: args.duration, acks, settings, keep_trace };
     [&args.trace, &args.shrink].into_iter().flatten().try_for_each(|path| out_file::check(path))?;
     let (mut finished, mut first_failure) = (start(first.clone(), args.seeds)?, None);
     let show_progress = args.seeds > 1 && std::io::stderr().is_terminal();
@@ -85,11 +85,11 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
     if failed == 0 && reported == args.seeds { Ok(()) } else { Err(Failure::Reported(1)) }
 }
 
-/// A trial's place among the seeds, and how it went.
+/// A simulation's place among the seeds, and how it went.
 type Finished = (u64, Result<Verdict, Error>);
 
-/// Runs the trials on threads of their own, since each has a runtime of its own.
-fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<Finished>, Error> {
+/// Runs the simulations on threads of their own, since each has a runtime of its own.
+fn start(first: Simulation, count: u64) -> Result<mpsc::UnboundedReceiver<Finished>, Error> {
     let ((sender, finished), next) = (mpsc::unbounded_channel(), Arc::new(AtomicU64::new(0)));
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get) as u64;
     for _ in 0..cores.min(count) {
@@ -97,7 +97,7 @@ fn start(first: Trial, count: u64) -> Result<mpsc::UnboundedReceiver<Finished>, 
         cluster::spawn(move || {
             let indexes =
                 std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&index| index < count);
-            let run = |index| (index, Trial { seed: first.seed.wrapping_add(index), ..first.clone() }.run());
+            let run = |index| (index, Simulation { seed: first.seed.wrapping_add(index), ..first.clone() }.run());
             let _ = indexes.map(run).try_for_each(|outcome| sender.send(outcome).map_err(drop));
         })?;
     }
@@ -130,9 +130,9 @@ async fn report(args: &Args, verdict: &Verdict, console: &Console) -> Result<(),
 }
 
 /// All that this says goes to standard error, so that `--json` still prints only seeds.
-async fn save_shrunk(like: &Trial, verdict: Verdict, path: &Path, console: &Console) -> Result<(), Error> {
+async fn save_shrunk(like: &Simulation, verdict: Verdict, path: &Path, console: &Console) -> Result<(), Error> {
     let (seed, (sender, mut progress)) = (verdict.seed, mpsc::unbounded_channel());
-    let scenario = Trial { seed, ..like.clone() }.scenario()?;
+    let scenario = Simulation { seed, ..like.clone() }.scenario()?;
     console.eprint(format!("Shrinking seed {seed} from {}.\n", size(&scenario))).await;
     let (done, shrunk) = tokio::sync::oneshot::channel();
     cluster::spawn(move || {

@@ -24,28 +24,29 @@ const RIVAL_ANSWER_LIMIT: Duration = Duration::from_secs(1);
 /// Returns when the broker has been asked to stop, and has handed over what it led.
 pub(crate) async fn live(broker: &Arc<Broker>, root: &LogRoot, stop: &Watch<Option<Stop>>) -> Result<(), Error> {
     let latest = Watch::default();
-    let beat = Arc::new(Watch::new(Beat { want_fence: true, want_shut_down: false, released: false }));
+    let heartbeat_state =
+        Arc::new(Watch::new(HeartbeatState { want_fence: true, want_shut_down: false, released: false }));
     let work = async {
         let (epoch, request) = register(broker, root, &latest).await?;
         tokio::select! {
             biased;
             failed = take_roles(broker, root, &latest, epoch, request) => failed,
             // As in Kafka, a busy disk does not end a session.
-            never = broker.host.aside(send_heartbeats(broker.clone(), epoch, beat.clone())) => Ok(never),
-            failed = serve(broker, root, &beat) => failed,
+            never = broker.host.aside(send_heartbeats(broker.clone(), epoch, heartbeat_state.clone())) => Ok(never),
+            failed = serve(broker, root, &heartbeat_state) => failed,
         }
     };
     tokio::select! {
         biased;
         Err(error) = reconcile::follow_metadata(broker, &latest) => Err(error),
         Err(error) = work => Err(error),
-        () = hand_over_when_asked(broker, stop, &beat) => Ok(()),
+        () = hand_over_when_asked(broker, stop, &heartbeat_state) => Ok(()),
     }
 }
 
 /// What heartbeats ask for, and whether the controller has let the broker go.
 #[derive(Clone, Copy, PartialEq, Eq)]
-struct Beat {
+struct HeartbeatState {
     want_fence: bool,
     want_shut_down: bool,
     released: bool,
@@ -165,10 +166,14 @@ fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBr
 }
 
 /// The port opens before the broker is advertised, and is served once the broker's own metadata lists it.
-async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Result<Infallible, Error> {
+async fn serve(
+    broker: &Arc<Broker>,
+    root: &LogRoot,
+    heartbeat_state: &Watch<HeartbeatState>,
+) -> Result<Infallible, Error> {
     broker.metadata.wait_for(|metadata| metadata.image.offset > 0).await;
     let listeners = api::listen(broker).await?;
-    beat.update(|beat| beat.want_fence = false);
+    heartbeat_state.update(|heartbeat_state| heartbeat_state.want_fence = false);
     broker.metadata.wait_for(|metadata| metadata.image.is_unfenced(broker.id)).await;
 
     let _clients = broker.host.spawn_owned(api::serve(broker.clone(), listeners));
@@ -180,9 +185,13 @@ async fn serve(broker: &Arc<Broker>, root: &LogRoot, beat: &Watch<Beat>) -> Resu
 }
 
 /// A broker never fences itself: with no controller, it serves on from the metadata that it has.
-async fn send_heartbeats(broker: Arc<Broker>, epoch: BrokerEpoch, beat: Arc<Watch<Beat>>) -> Infallible {
+async fn send_heartbeats(
+    broker: Arc<Broker>,
+    epoch: BrokerEpoch,
+    heartbeat_state: Arc<Watch<HeartbeatState>>,
+) -> Infallible {
     loop {
-        let (sent, offset, settings) = (beat.get(), broker.image().offset, broker.settings());
+        let (sent, offset, settings) = (heartbeat_state.get(), broker.image().offset, broker.settings());
         let request = BrokerHeartbeatRequest {
             broker_id: broker.id.0,
             broker_epoch: epoch.0,
@@ -191,7 +200,9 @@ async fn send_heartbeats(broker: Arc<Broker>, epoch: BrokerEpoch, beat: Arc<Watc
             want_shut_down: sent.want_shut_down,
         };
         match broker.controller.insist(&request, settings.broker_session_timeout / 2).await {
-            Ok(response) if response.should_shut_down => beat.update(|beat| beat.released = true),
+            Ok(response) if response.should_shut_down => {
+                heartbeat_state.update(|heartbeat_state| heartbeat_state.released = true)
+            }
             Ok(_) => {}
             Err(failure) => tracing::warn!("a heartbeat was refused: {failure}"),
         }
@@ -200,26 +211,26 @@ async fn send_heartbeats(broker: Arc<Broker>, epoch: BrokerEpoch, beat: Arc<Watc
         let interval = settings.broker_heartbeat_interval / if sent.want_shut_down { 10 } else { 1 };
         tokio::select! {
             biased;
-            () = beat.wait_for(|now| (now.want_fence, now.want_shut_down) != (sent.want_fence, sent.want_shut_down)) => {}
+            () = heartbeat_state.wait_for(|now| (now.want_fence, now.want_shut_down) != (sent.want_fence, sent.want_shut_down)) => {}
             () = broker.metadata.wait_for(|now| now.image.offset > offset && awaited(&now.image)) => {}
             () = broker.host.sleep(interval) => {}
         }
     }
 }
 
-async fn hand_over_when_asked(broker: &Broker, stop: &Watch<Option<Stop>>, beat: &Watch<Beat>) {
+async fn hand_over_when_asked(broker: &Broker, stop: &Watch<Option<Stop>>, heartbeat_state: &Watch<HeartbeatState>) {
     stop.wait_for(Option::is_some).await;
     let settings = broker.settings();
     let was = broker.state.update(|state| std::mem::replace(state, BrokerState::ShuttingDown));
     if was != BrokerState::Running || !settings.controlled_shutdown_enable {
         return;
     }
-    beat.update(|beat| beat.want_shut_down = true);
+    heartbeat_state.update(|heartbeat_state| heartbeat_state.want_shut_down = true);
     let limit = match broker.config.settings.timing {
         Timing::Fast => settings.broker_session_timeout * 3,
         Timing::Kafka => Duration::from_secs(300),
     };
-    if broker.host.timeout(limit, beat.wait_for(|beat| beat.released)).await.is_err() {
+    if broker.host.timeout(limit, heartbeat_state.wait_for(|heartbeat_state| heartbeat_state.released)).await.is_err() {
         return tracing::warn!(
             "no controller confirmed within {limit:?} that the other brokers know of the handover; stopping anyway"
         );

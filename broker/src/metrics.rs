@@ -4,16 +4,16 @@ use tercet_proto::metadata::Partition;
 use tercet_proto::metrics::{Family, Sample};
 
 use crate::broker::Broker;
-use crate::partition::{Counters, Vitals};
+use crate::partition::{Counters, ReplicaStats};
 
 struct Replica {
-    vitals: Vitals,
+    stats: ReplicaStats,
     state: Partition,
 }
 
 impl Replica {
     fn isr_is(&self, test: impl FnOnce(usize, usize) -> bool) -> f64 {
-        self.vitals.led.is_some_and(|(size, min)| test(size, min)).into()
+        self.stats.led.is_some_and(|(size, min)| test(size, min)).into()
     }
 
     fn under_replicated(&self) -> f64 {
@@ -21,7 +21,7 @@ impl Replica {
     }
 
     fn if_led(&self, count: usize) -> f64 {
-        self.vitals.led.map_or(0.0, |_| count as f64)
+        self.stats.led.map_or(0.0, |_| count as f64)
     }
 }
 
@@ -46,28 +46,28 @@ const PER_REPLICA: &[Gauge] = &[
     ("kafka_cluster_partition_underreplicated", "1 if the ISR lacks a replica; 0 on followers.", Replica::under_replicated),
     ("kafka_cluster_partition_underminisr", "1 below the min ISR; 0 on followers.", |it| it.isr_is(|size, min| size < min)),
     ("kafka_cluster_partition_atminisr", "1 at the min ISR; 0 on followers.", |it| it.isr_is(|size, min| size == min)),
-    ("kafka_cluster_partition_insyncreplicascount", "The size of the ISR; 0 on followers.", |it| it.vitals.led.map_or(0, |(size, _)| size) as f64),
+    ("kafka_cluster_partition_insyncreplicascount", "The size of the ISR; 0 on followers.", |it| it.stats.led.map_or(0, |(size, _)| size) as f64),
     ("kafka_cluster_partition_replicascount", "Assigned replicas; 0 on followers.", |it| it.if_led(it.state.replicas.len())),
     ("kafka_cluster_partition_laststableoffsetlag", "Committed offsets that open transactions hide.", |_| 0.0),
-    ("kafka_log_log_size", "Bytes in the replica's .log files.", |it| it.vitals.bytes as f64),
-    ("kafka_log_log_numlogsegments", "The replica's segments.", |it| it.vitals.segments as f64),
-    ("kafka_log_log_logstartoffset", "The replica's first offset.", |it| it.vitals.view.log_start.0 as f64),
-    ("kafka_log_log_logendoffset", "The offset that the replica stores next.", |it| it.vitals.view.log_end.0 as f64),
-    ("kafka_log_log_retentionsizeinpercent", "The size against retention.bytes; 0 with no limit.", |it| (it.vitals.bytes as i64 * 100).checked_div(it.vitals.retention_bytes.max(0)).unwrap_or(0) as f64),
-    ("tercet_log_high_watermark", "The replica's high watermark.", |it| it.vitals.view.high_watermark.0 as f64),
+    ("kafka_log_log_size", "Bytes in the replica's .log files.", |it| it.stats.bytes as f64),
+    ("kafka_log_log_numlogsegments", "The replica's segments.", |it| it.stats.segments as f64),
+    ("kafka_log_log_logstartoffset", "The replica's first offset.", |it| it.stats.view.log_start.0 as f64),
+    ("kafka_log_log_logendoffset", "The offset that the replica stores next.", |it| it.stats.view.log_end.0 as f64),
+    ("kafka_log_log_retentionsizeinpercent", "The size against retention.bytes; 0 with no limit.", |it| (it.stats.bytes as i64 * 100).checked_div(it.stats.retention_bytes.max(0)).unwrap_or(0) as f64),
+    ("tercet_log_high_watermark", "The replica's high watermark.", |it| it.stats.view.high_watermark.0 as f64),
 ];
 
 pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
     let image = broker.image();
     let replicas = Vec::from_iter(broker.partitions().iter().map(|partition| Replica {
-        vitals: partition.vitals(),
+        stats: partition.replica_stats(),
         state: image.partition(&partition.name).cloned().unwrap_or_default(),
     }));
     let total =
         |&(name, help, value): &Gauge| Family::gauge(name, help, replicas.iter().map(value).fold(0.0, |a, b| a + b));
     let per_replica = |&(name, help, value): &Gauge| {
         let samples = replicas.iter().map(|replica| {
-            let name = &replica.vitals.view.partition;
+            let name = &replica.stats.view.partition;
             sample(&[("topic", &name.topic), ("partition", &name.partition.to_string())], value(replica))
         });
         Family::labelled(name, help, samples.collect())
@@ -80,8 +80,8 @@ pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
 }
 
 fn fetchers(replicas: &[Replica]) -> [Family; 2] {
-    let lag = replicas.iter().map(|it| it.vitals.lag).max().unwrap_or(0);
-    let failed = replicas.iter().filter(|it| it.vitals.view.failure.is_some()).count();
+    let lag = replicas.iter().map(|it| it.stats.lag).max().unwrap_or(0);
+    let failed = replicas.iter().filter(|it| it.stats.view.failure.is_some()).count();
     [
         ("maxlag", "The most that a follower was behind the high watermark at its last reply.", lag as f64),
         ("failedpartitionscount", "Partitions that are no longer fetched.", failed as f64),
@@ -113,10 +113,10 @@ fn cleaner(broker: &Broker, replicas: &[Replica]) -> Vec<Family> {
         ("logcleanermanager_max_dirty_percent", "The dirty ratio of the dirtiest log.", percent(last.dirtiest_ratio)),
         ("logcleanermanager_time_since_last_run_ms", "Since the cleaner last looked for work.", since as f64),
     ];
-    let given_up = || replicas.iter().filter(|it| it.vitals.uncleanable);
+    let given_up = || replicas.iter().filter(|it| it.stats.uncleanable);
     let of_directory = [
         ("uncleanable_partitions_count", "Logs that the cleaner has given up.", given_up().count() as f64),
-        ("uncleanable_bytes", "Bytes in those logs.", given_up().map(|it| it.vitals.bytes).sum::<u64>() as f64),
+        ("uncleanable_bytes", "Bytes in those logs.", given_up().map(|it| it.stats.bytes).sum::<u64>() as f64),
     ];
     let root = broker.config.log_root.to_string_lossy();
     let plain = plain.map(|(name, help, value)| Family::gauge(&format!("kafka_log_{name}"), help, value));

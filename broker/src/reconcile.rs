@@ -85,13 +85,13 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     }
     for (done, partition) in (1..).zip(led) {
         partition.save_epochs();
-        breathe(done).await;
+        yield_now_and_then(done).await;
     }
     Ok(())
 }
 
 /// Thousands of files in a row would keep heartbeats from going out, and get a healthy broker fenced.
-async fn breathe(done: usize) {
+async fn yield_now_and_then(done: usize) {
     if done.is_multiple_of(FILES_IN_A_ROW) {
         tokio::task::yield_now().await;
     }
@@ -146,7 +146,7 @@ async fn delete_unwanted(broker: &Broker, root: &LogRoot, image: &Image) -> Resu
         broker.hosted.lock().remove(&partition.name);
         partition.retire(|_| root.delete(broker, &partition.name))?;
         deleted.push((EventKind::ReplicaDeleted { partition: partition.name.clone() }, cause));
-        breathe(deleted.len()).await;
+        yield_now_and_then(deleted.len()).await;
     }
     if !deleted.is_empty() {
         root.sync().await?;

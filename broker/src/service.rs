@@ -23,7 +23,7 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         .route(status)
         .route(replicas)
         .route(set_faults)
-        .route(|node: Node, request| async move { cleaning::tidy(&node.cleaner, &node, request).await })
+        .route(|node: Node, request| async move { cleaning::maintain_logs(&node.cleaner, &node, request).await })
         .route(|node: Node, _: HitsRequest| async move { node.faults.lock().hits() })
         .route(audit::histories)
         .route(audit::digest)

@@ -1,4 +1,4 @@
-//! The chores that a broker does on timers.
+//! The work that a broker does on timers.
 
 use std::convert::Infallible;
 use std::time::Duration;

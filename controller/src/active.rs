@@ -23,8 +23,8 @@ const WAITING_MAX: usize = 64;
 type Job = Box<dyn FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Answer + Send>;
 type Answer = Box<dyn FnOnce() + Send>;
 
-/// One spell as the active controller.
-pub struct Tenure {
+/// One term as the active controller.
+pub struct Leadership {
     jobs: mpsc::Sender<Job>,
     pub sessions: Mutex<Sessions>,
 }
@@ -38,7 +38,7 @@ impl Controller {
         self.try_decide(decide).await.unwrap_or_else(|| Err(self.not_controller())).unwrap_or_else(R::failed)
     }
 
-    /// As [`Self::decide`], but gives up with the tenure, for a broker that its successor would fence.
+    /// As [`Self::decide`], but gives up with the leadership, for a broker that its successor would fence.
     pub(crate) async fn decide_promptly<R: CanFail + Send + 'static>(
         &self,
         decide: impl FnOnce(&mut Draft<'_>, &mut Sessions, Instant) -> Result<R, Failure> + Send + 'static,
@@ -50,7 +50,7 @@ impl Controller {
     pub(crate) async fn while_active<R>(&self, work: impl Future<Output = R>) -> Option<R> {
         tokio::select! {
             biased;
-            () = self.tenure.wait_for(Option::is_none) => None,
+            () = self.leadership.wait_for(Option::is_none) => None,
             result = work => Some(result),
         }
     }
@@ -66,7 +66,7 @@ impl Controller {
             let result = (!answer.is_closed()).then(|| decide(draft, sessions, now));
             Box::new(move || drop(result.map(|result| answer.send(result))))
         });
-        self.tenure.get()?.jobs.send(job).await.ok()?;
+        self.leadership.get()?.jobs.send(job).await.ok()?;
         answered.await.ok()
     }
 
@@ -75,7 +75,7 @@ impl Controller {
         Failure { active_controller: leader.map(|leader| leader.0), ..ErrorCode::NOT_CONTROLLER.into() }
     }
 
-    /// False if the tenure is over.
+    /// False if the leadership is over.
     async fn commit(self: Arc<Self>, basis: u64, decided: Decided, answers: Vec<Answer>) -> bool {
         let Decided { records, news, needs_quorum } = decided;
         if needs_quorum && !self.quorum.commit(Proposal { basis, records }).await {
@@ -100,7 +100,7 @@ pub async fn lead_when_elected(controller: &Arc<Controller>) -> Infallible {
             () = controller.quorum.loss_of_leadership(term) => false,
             () = lead(controller, term) => true,
         };
-        controller.tenure.set(None);
+        controller.leadership.set(None);
         if refused {
             // Raft knows something that its metrics do not show yet.
             controller.host.sleep(controller.settings.raft_heartbeat).await;
@@ -122,15 +122,15 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
     }
     let (jobs, mut waiting) = mpsc::channel(WAITING_MAX);
     let sessions = Mutex::new(Sessions::new(&controller.image(), settings.broker_session_timeout, host.now()));
-    let tenure = Arc::new(Tenure { jobs, sessions });
-    controller.tenure.set(Some(tenure.clone()));
+    let leadership = Arc::new(Leadership { jobs, sessions });
+    controller.leadership.set(Some(leadership.clone()));
     controller.events.emit(EventKind::ControllerElected { controller: config.id, term }, "");
 
     let mut next_unclean = host.now() + settings.unclean_leader_election_interval;
     let next_rebalance = |now: Instant| settings.leader_imbalance_check_interval.map(|interval| now + interval);
     let mut rebalance = next_rebalance(host.now());
     loop {
-        let expiry = tenure.sessions.lock().next_expiry();
+        let expiry = leadership.sessions.lock().next_expiry();
         let due = expiry.into_iter().chain(rebalance).fold(next_unclean, Instant::min);
         let mut jobs: Vec<Job> = Vec::new();
         let _ = host.timeout_at(due, waiting.recv_many(&mut jobs, WAITING_MAX)).await;
@@ -139,7 +139,7 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
         let basis = image.offset;
         let mut draft = Draft::new(image, &config.settings);
         let answers: Vec<Answer> = {
-            let mut sessions = tenure.sessions.lock();
+            let mut sessions = leadership.sessions.lock();
             brokers::expire_sessions(&mut draft, &mut sessions, now);
             jobs.into_iter().map(|job| job(&mut draft, &mut sessions, now)).collect()
         };
@@ -153,7 +153,7 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
         }
         let decided = draft.finish();
         let (needs_quorum, commit) = (decided.needs_quorum, controller.clone().commit(basis, decided, answers));
-        // A busy disk can make a commit outlast the tenure. Were it dropped, its events would be lost, and its
+        // A busy disk can make a commit outlast the leadership. Were it dropped, its events would be lost, and its
         // requests sent again and refused as already done.
         let committed = if needs_quorum { host.spawn(commit).await.unwrap_or(false) } else { commit.await };
         if !committed {

@@ -23,7 +23,7 @@ use tercet_proto::metadata::Image;
 use tercet_proto::node::NodeId;
 use tercet_settings::{BrokerSettings, Layers};
 
-use crate::active::Tenure;
+use crate::active::Leadership;
 pub use crate::quorum::COMMITTED as COMMITTED_FILE;
 use crate::quorum::Quorum;
 
@@ -35,7 +35,7 @@ struct Controller {
     incarnation: Uuid,
     quorum: Quorum,
     /// Set while this is the active controller.
-    tenure: Watch<Option<Arc<Tenure>>>,
+    leadership: Watch<Option<Arc<Leadership>>>,
     unclean_elections: Mutex<u64>,
 }
 
@@ -48,9 +48,9 @@ pub async fn run(host: Host, config: ControllerConfig, stop: Arc<Watch<Option<St
     let settings = Layers::from(&config.settings).broker();
     let quorum = Quorum::open(&host, &config, &settings).await?;
     let incarnation = Uuid::from_random(host.random_bytes());
-    let (tenure, unclean_elections) = (Watch::new(None), Mutex::new(0));
+    let (leadership, unclean_elections) = (Watch::new(None), Mutex::new(0));
     let controller =
-        Arc::new(Controller { host, config, settings, events, incarnation, quorum, tenure, unclean_elections });
+        Arc::new(Controller { host, config, settings, events, incarnation, quorum, leadership, unclean_elections });
     let outcome = serve(&controller, &stop).await;
     controller.quorum.shut_down().await;
     outcome

@@ -9,7 +9,7 @@ pub(crate) fn gather(controller: &Controller) -> Vec<Family> {
     let fenced = image.brokers.values().filter(|broker| broker.fenced).count();
     let displaced = states().filter(|state| state.leader != state.replicas.first().copied()).count();
     let gauges = [
-        ("activecontrollercount", "1 on the active controller.", controller.tenure.read(Option::is_some).into()),
+        ("activecontrollercount", "1 on the active controller.", controller.leadership.read(Option::is_some).into()),
         ("offlinepartitionscount", "Partitions with no leader.", states().filter(|it| it.leader.is_none()).count()),
         ("preferredreplicaimbalancecount", "Partitions that their first replica does not lead.", displaced),
         ("activebrokercount", "Unfenced brokers.", image.brokers.len() - fenced),

@@ -29,7 +29,7 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, call| async move { Answer(node.quorum.answer_append(call).await) })
         .route(|node: Node, call| async move { Answer(node.quorum.answer_vote(call).await) })
         .route(|node: Node, call| async move { Answer(node.quorum.answer_snapshot(call).await) })
-        .route(|node: Node, call| async move { Answer(node.quorum.answer_inquiry(call)) })
+        .route(|node: Node, call| async move { Answer(node.quorum.answer_describe_voter(call)) })
         .route(status)
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
@@ -82,7 +82,7 @@ async fn status(node: Node, request: StatusRequest) -> Status {
         metadata_offset: image.offset,
         image: request.with_image.then_some(image),
         role: Role::Controller {
-            active: node.tenure.read(Option::is_some),
+            active: node.leadership.read(Option::is_some),
             term,
             leader,
             joining: node.quorum.joining(),
@@ -91,8 +91,12 @@ async fn status(node: Node, request: StatusRequest) -> Status {
 }
 
 async fn heartbeat(node: Node, request: BrokerHeartbeatRequest) -> BrokerHeartbeatResponse {
-    if let Some(tenure) = node.tenure.get() {
-        tenure.sessions.lock().touch(BrokerId(request.broker_id), BrokerEpoch(request.broker_epoch), node.host.now());
+    if let Some(leadership) = node.leadership.get() {
+        leadership.sessions.lock().touch(
+            BrokerId(request.broker_id),
+            BrokerEpoch(request.broker_epoch),
+            node.host.now(),
+        );
     }
     node.decide_promptly(move |draft, sessions, now| brokers::heartbeat(draft, sessions, &request, now)).await
 }
@@ -100,7 +104,7 @@ async fn heartbeat(node: Node, request: BrokerHeartbeatRequest) -> BrokerHeartbe
 async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetadataResponse {
     // On another log's offsets, the broker would take all its topics for deleted.
     let is_other_log = |ours| !request.log_id.is_empty() && Uuid::from_slice(&request.log_id) != ours;
-    if node.tenure.read(Option::is_some) && node.image().metadata_log_id().is_some_and(is_other_log) {
+    if node.leadership.read(Option::is_some) && node.image().metadata_log_id().is_some_and(is_other_log) {
         return CanFail::failed(ErrorCode::INCONSISTENT_CLUSTER_ID.into());
     }
     let after = request.after_offset;
@@ -118,7 +122,7 @@ async fn fetch_metadata(node: Node, request: FetchMetadataRequest) -> FetchMetad
 }
 
 async fn describe_quorum(node: Node, _: pb::DescribeQuorumRequest) -> pb::DescribeQuorumResponse {
-    let Some(tenure) = node.tenure.get() else { return CanFail::failed(node.not_controller()) };
+    let Some(leadership) = node.leadership.get() else { return CanFail::failed(node.not_controller()) };
     let ((committed, voters), latest) = (node.quorum.progress(), node.image().offset);
     let ago = |silence: Duration| node.host.wall_ms() - silence.as_millis() as i64;
     let voters = voters.into_iter().map(|Voter { id, entries, silence }| pb::QuorumMember {
@@ -127,7 +131,7 @@ async fn describe_quorum(node: Node, _: pb::DescribeQuorumRequest) -> pb::Descri
         heard_at_ms: silence.map_or(-1, ago),
         address: node.config.controllers.get(&id).map(ToString::to_string).unwrap_or_default(),
     });
-    let sessions = tenure.sessions.lock();
+    let sessions = leadership.sessions.lock();
     let observers = sessions.progress().map(|(id, heard_at, offset)| pb::QuorumMember {
         id: id.0,
         // Brokers are not sent the entries that change nothing.

@@ -10,16 +10,16 @@ use crate::{enumeration, message, method, pb};
 
 /// Asks a broker to work on its replicas now. It answers when that is done, with one item for each.
 #[derive(Clone, Debug)]
-pub struct TidyRequest {
+pub struct MaintainLogsRequest {
     /// `None` for all topics.
     pub topic: Option<String>,
-    pub chore: Chore,
+    pub task: MaintenanceTask,
     /// The broker first waits to have applied this much metadata, such as a warp.
     pub metadata_offset: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Chore {
+pub enum MaintenanceTask {
     /// Seal the active segment, unless it is empty.
     Roll,
     /// Make one pass of the cleaner, even with nothing dirty.
@@ -31,14 +31,14 @@ pub enum Chore {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tidied {
+pub struct MaintainedLog {
     pub partition: TopicPartition,
     pub before: Vec<SegmentView>,
     pub after: Vec<SegmentView>,
     pub log_start: Offset,
     /// By compaction.
     pub records_removed: u64,
-    /// Why the chore could not be done, if it could not.
+    /// Why the task could not be done, if it could not.
     pub failure: Option<String>,
 }
 
@@ -84,11 +84,11 @@ pub struct SegmentReason {
     pub text: String,
 }
 
-method!(TidyRequest => Vec<Tidied>, as pb::TidyRequest);
-message!(TidyRequest as pb::TidyRequest { topic, chore, metadata_offset });
-enumeration!(Chore as pb::Chore { Roll, Compact, Retain, Settle });
-wrapper!(Vec<Tidied> as pb::MaintainLogsResponse { logs });
-message!(Tidied as pb::Tidied { partition, before, after, log_start, records_removed, failure });
+method!(MaintainLogsRequest => Vec<MaintainedLog>, as pb::MaintainLogsRequest);
+message!(MaintainLogsRequest as pb::MaintainLogsRequest { topic, task, metadata_offset });
+enumeration!(MaintenanceTask as pb::MaintenanceTask { Roll, Compact, Retain, Settle });
+wrapper!(Vec<MaintainedLog> as pb::MaintainLogsResponse { logs });
+message!(MaintainedLog as pb::MaintainedLog { partition, before, after, log_start, records_removed, failure });
 
 method!(WarpRequest => Option<u64>, as pb::WarpRequest);
 message!(WarpRequest as pb::WarpRequest { by_ms, at_ms });

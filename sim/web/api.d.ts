@@ -2,12 +2,12 @@
 // A failure is {"error": {"kind", "message"}}, as in the control API. A session that has expired is a 404.
 //
 //   GET  /playground/hello                          Hello
-//   GET  /playground/film?scenario&seed             Film           (play only)
+//   GET  /playground/recording?scenario&seed             Recording           (play only)
 //   GET  /playground/export?scenario&seed           a page to save (play only)
 //   POST /playground/open      Opening              Opened
 //   POST /playground/tick      Tick                 Ticked
-//   POST /playground/enter     Entry                {}             409 while that lane is busy
-//   POST /playground/interrupt {session, lane}      {}
+//   POST /playground/enter     Entry                {}             409 while that terminal is busy
+//   POST /playground/interrupt {session, terminal_name}      {}
 //   POST /playground/complete  {session, before}    Completion
 //   POST /playground/segment   SegmentQuery         SegmentPage
 //   POST /playground/save      {session}            {file: string} (play only)
@@ -93,8 +93,8 @@ export interface ClusterEvent {
   to?: unknown;
 }
 
-/** A scenario, played to its end. An exported page holds one in `<script type="application/json" id="film">`. */
-export interface Film {
+/** A scenario, played to its end. An exported page holds one in `<script type="application/json" id="recording">`. */
+export interface Recording {
   name: string;
   title: string;
   summary: string;
@@ -102,14 +102,14 @@ export interface Film {
   seed: number;
   passed: boolean;
   settings: { name: string; values: string[]; meaning: string; default: string | null; kafka_default: string | null }[];
-  steps: { title: string; text: string; at_ms: number; lines: FilmLine[] }[];
+  steps: { title: string; text: string; at_ms: number; lines: RecordingLine[] }[];
   /** In order. There is one as each step begins, as each line is typed and ends, and between those on a change. */
-  shots: Shot[];
+  moments: Moment[];
   frames: Frame[];
   events: ClusterEvent[];
 }
 
-export interface FilmLine {
+export interface RecordingLine {
   say: string;
   prompt: string;
   line: string;
@@ -123,15 +123,15 @@ export interface FilmLine {
   unmet: string[];
 }
 
-export interface Shot {
+export interface Moment {
   /** Since the start. Many lines take no virtual time at all. */
   at_ms: number;
   /** An index of `steps`. */
   step: number;
-  /** How many lines of the whole film have been typed, and how many of those have ended. */
+  /** How many lines of the whole recording have been typed, and how many of those have ended. */
   typed: number;
   ended: number;
-  /** An index of `frames`. Shots share a frame while nothing changes, so take the time from the shot. */
+  /** An index of `frames`. Moments share a frame while nothing changes, so take the time from the moment. */
   frame: number;
   /** How many of `events` have happened. */
   events: number;
@@ -150,11 +150,11 @@ export interface Opened {
 }
 
 /** A session has two terminals, so that buttons work while a typed line runs. Each runs one line at a time. */
-export type Lane = "terminal" | "action" | "cure";
+export type TerminalName = "terminal" | "action" | "cure";
 
 export interface Entry {
   session: string;
-  lane: Lane;
+  terminal_name: TerminalName;
   line: string;
 }
 
@@ -170,12 +170,12 @@ export interface Ticked {
   frame: Frame;
   /** The last 200 at most. */
   events: ClusterEvent[];
-  terminal: LaneState;
-  action: LaneState;
-  cure: LaneState;
+  terminal: TerminalState;
+  action: TerminalState;
+  cure: TerminalState;
 }
 
-export interface LaneState {
+export interface TerminalState {
   /** Since the last tick. Plain text, which may hold control characters; `clear` prints ESC[H ESC[2J. */
   output: string;
   running: boolean;

@@ -1,7 +1,7 @@
 // Shows a session as it runs, and runs the user's lines on it.
-/** @import { ClusterEvent, Lane, Opening, Ticked } from "./api" */
+/** @import { ClusterEvent, TerminalName, Opening, Ticked } from "./api" */
 /** @import { Sample } from "./charts" */
-/** @import { Views } from "./desk" */
+/** @import { Views } from "./workspace" */
 import { cleanedIn, sampleOf, showCharts } from "./charts.js";
 import { withCuts } from "./cuts.js";
 import { report } from "./dialogs.js";
@@ -48,18 +48,18 @@ export class Driver {
     });
   }
 
-  /** @param {Lane} lane @param {string} line */
-  async run(lane, line) {
-    const { terminal, receipts } = this.views;
+  /** @param {TerminalName} terminalName @param {string} line */
+  async run(terminalName, line) {
+    const { terminal, actionResults } = this.views;
     this.unsaved = true;
     /** @type {{end: (failure: string | null) => void} | undefined} */
     let shown;
-    const transcript = lane === "terminal" ? terminal.transcript : receipts;
-    if (lane !== "terminal") byId("receipts").hidden = false;
+    const transcript = terminalName === "terminal" ? terminal.transcript : actionResults;
+    if (terminalName !== "terminal") byId("action-results").hidden = false;
     const waiting = transcript.waiting(line);
     const begin = () => {
       waiting.remove();
-      const entry = transcript.begin(lane === "terminal" ? terminal.prompt : "$", line);
+      const entry = transcript.begin(terminalName === "terminal" ? terminal.prompt : "$", line);
       if (READS_KEYBOARD.test(line)) transcript.remark(NO_KEYBOARD);
       shown = entry;
       return entry.print;
@@ -69,15 +69,15 @@ export class Driver {
       if (code === INTERRUPTED) this.interrupted.push(line);
       return code === null ? "The session ended before this line did." : code ? `exit code ${code}` : null;
     };
-    const failure = await this.session.run(lane, line, begin).then(verdict, reason);
+    const failure = await this.session.run(terminalName, line, begin).then(verdict, reason);
     waiting.remove();
     shown?.end(failure);
   }
 
   close() {
     this.session.close();
-    byId("stop-line").hidden = byId("stop-action").hidden = byId("receipts").hidden = true;
-    this.views.receipts.clear();
+    byId("stop-line").hidden = byId("stop-action").hidden = byId("action-results").hidden = true;
+    this.views.actionResults.clear();
   }
 
   /** @param {Ticked} ticked */

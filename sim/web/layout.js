@@ -81,7 +81,7 @@ export function startLayout() {
   );
   addEventListener("keydown", (event) => {
     const inTerminal = byId("terminal").contains(document.activeElement);
-    if (event.ctrlKey && (event.key === "`" || event.code === "Backquote") && !byId("desk").hidden) {
+    if (event.ctrlKey && (event.key === "`" || event.code === "Backquote") && !byId("workspace").hidden) {
       event.preventDefault();
       if (inTerminal) closeTerminal();
       else focusTerminal();

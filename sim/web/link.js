@@ -25,9 +25,9 @@ export function readLink(hash) {
   };
 }
 
-/** @param {{name: string, seed: number}} film @param {number} step From 1. */
-export function linkTo(film, step) {
-  return `#${new URLSearchParams({ scenario: film.name, seed: String(film.seed), step: String(step) })}`;
+/** @param {{name: string, seed: number}} recording @param {number} step From 1. */
+export function linkTo(recording, step) {
+  return `#${new URLSearchParams({ scenario: recording.name, seed: String(recording.seed), step: String(step) })}`;
 }
 
 /** Changes the address without going anywhere. @param {string} hash */

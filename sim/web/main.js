@@ -1,7 +1,7 @@
 // Finds out which kind of page this is, and follows its address.
-/** @import { Film, Hello } from "./api" */
+/** @import { Recording, Hello } from "./api" */
 import { fillCatalogue } from "./catalogue.js";
-import { Desk, entitle } from "./desk.js";
+import { Workspace, entitle } from "./workspace.js";
 import { notify, report } from "./dialogs.js";
 import { byId } from "./dom.js";
 import { startLayout } from "./layout.js";
@@ -21,28 +21,28 @@ function followLinks(follow) {
   anew();
 }
 
-/** @param {Desk} desk @param {Film} film @param {number | null} step From 1. */
-function openAt(desk, film, step) {
-  const { length } = film.steps;
-  desk.showFilm(film, step === null ? null : Math.min(step, length) - 1);
+/** @param {Workspace} workspace @param {Recording} recording @param {number | null} step From 1. */
+function openAt(workspace, recording, step) {
+  const { length } = recording.steps;
+  workspace.showRecording(recording, step === null ? null : Math.min(step, length) - 1);
   if (step !== null && step > length)
     notify(`This link asks for step ${step}, but the scenario has ${counted(length, "step")}. This is the last.`);
 }
 
-/** @param {Film} film */
-function startExport(film) {
-  const desk = new Desk("export");
+/** @param {Recording} recording */
+function startExport(recording) {
+  const workspace = new Workspace("export");
   followLinks(() => {
     try {
       const { scenario, seed, step } = readLink(location.hash);
-      if ((scenario ?? film.name) !== film.name || (seed ?? film.seed) !== film.seed) {
+      if ((scenario ?? recording.name) !== recording.name || (seed ?? recording.seed) !== recording.seed) {
         throw new Error(
-          `This link is for another scenario or seed. The page holds only ${film.name}, with seed ${film.seed}.`,
+          `This link is for another scenario or seed. The page holds only ${recording.name}, with seed ${recording.seed}.`,
         );
       }
-      openAt(desk, film, step ?? 1);
+      openAt(workspace, recording, step ?? 1);
     } catch (error) {
-      openAt(desk, film, 1);
+      openAt(workspace, recording, 1);
       report(error);
     }
   });
@@ -50,7 +50,7 @@ function startExport(film) {
 
 /** @param {Hello} greeting */
 function startLive({ bootstrap }) {
-  new Desk("live").watchLive(bootstrap);
+  new Workspace("live").watchLive(bootstrap);
   followLinks(() => {
     if (location.hash)
       notify("This is a live cluster, and a link runs nothing on it. For scenarios, start: tercet play");
@@ -59,13 +59,13 @@ function startLive({ bootstrap }) {
 
 /** @param {Hello} greeting */
 function startPlay({ start, scenarios }) {
-  const desk = new Desk("play");
+  const workspace = new Workspace("play");
   byId("to-catalogue").hidden = byId("to-free").hidden = false;
   fillCatalogue(scenarios);
   let visits = 0;
 
   function showCatalogue() {
-    desk.clear();
+    workspace.clear();
     entitle("Scenarios", "");
     byId("catalogue").hidden = false;
   }
@@ -77,27 +77,27 @@ function startPlay({ start, scenarios }) {
     if (name === null) {
       if (step !== null) throw new Error("This link has a step, but names no scenario. Choose one below.");
       if (page !== "free") return showCatalogue();
-      desk.playFreely(seed);
+      workspace.playFreely(seed);
     } else {
       if (name !== start && !scenarios.some((it) => it.name === name)) {
         throw new Error(`There is no scenario named "${name}". Choose one below.`);
       }
-      let { film } = desk;
-      if (film?.name !== name || film.seed !== seed) {
+      let { recording } = workspace;
+      if (recording?.name !== name || recording.seed !== seed) {
         document.body.ariaBusy = "true";
         const query = new URLSearchParams({ scenario: name, ...(seed === null ? {} : { seed: String(seed) }) });
-        film = /** @type {Film} */ (await insist(`film?${query}`));
+        recording = /** @type {Recording} */ (await insist(`recording?${query}`));
         if (visit !== visits) return;
       }
-      openAt(desk, film, step);
+      openAt(workspace, recording, step);
     }
     byId("catalogue").hidden = true;
   }
 
   followLinks(async () => {
     const visit = ++visits;
-    // Or a playing film would write its own step over the new address.
-    desk.hold();
+    // Or a playing recording would write its own step over the new address.
+    workspace.hold();
     try {
       await follow(visit);
     } catch (error) {
@@ -111,8 +111,8 @@ function startPlay({ start, scenarios }) {
 
 async function start() {
   startLayout();
-  const film = document.getElementById("film");
-  if (film) return startExport(JSON.parse(film.textContent));
+  const recording = document.getElementById("recording");
+  if (recording) return startExport(JSON.parse(recording.textContent));
   const greeting = await hello();
   if (greeting.mode === "live") startLive(greeting);
   else startPlay(greeting);

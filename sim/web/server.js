@@ -74,7 +74,7 @@ export function hello() {
   return insist("hello");
 }
 
-/** A film needs no requests, so without this the server could go unnoticed. */
+/** A recording needs no requests, so without this the server could go unnoticed. */
 export async function watchServer() {
   for (;;) {
     await pause(HEARTBEAT_MS);

@@ -1,12 +1,12 @@
 // A cluster on the server, with its terminals: keeps it open, moves its time, and runs lines on it.
-/** @import { Completion, Lane, Opening, SegmentPage, SegmentQuery, Ticked } from "./api" */
+/** @import { Completion, TerminalName, Opening, SegmentPage, SegmentQuery, Ticked } from "./api" */
 import { Refusal, pause, post } from "./server.js";
 
 const TICK_MS = 110;
 const RETRY_MS = 700;
 /** A stalled browser must not make virtual time leap. */
 const LONGEST_TICK_MS = 500;
-const LANES = /** @type {const} */ (["terminal", "action", "cure"]);
+const TERMINAL_NAMES = /** @type {const} */ (["terminal", "action", "cure"]);
 
 /**
  * @typedef {object} Listener
@@ -27,11 +27,11 @@ export class Session {
   #tickedAt = performance.now();
   /** @type {Promise<unknown>} */
   #turn = Promise.resolve();
-  /** @type {Map<Lane, Job>} */
+  /** @type {Map<TerminalName, Job>} */
   #jobs = new Map();
-  /** @type {Record<Lane, Promise<unknown>>} */
+  /** @type {Record<TerminalName, Promise<unknown>>} */
   #queues = { terminal: Promise.resolve(), action: Promise.resolve(), cure: Promise.resolve() };
-  /** How often each lane has been interrupted. @type {Record<Lane, number>} */
+  /** How often each terminal has been interrupted. @type {Record<TerminalName, number>} */
   #interrupts = { terminal: 0, action: 0, cure: 0 };
   #wake = () => {};
 
@@ -71,32 +71,32 @@ export class Session {
   }
 
   /**
-   * Runs a line after those that wait on its lane, unless that is interrupted first.
-   * @param {Lane} lane @param {string} line @param {() => (text: string) => void} begin Called when its turn comes.
+   * Runs a line after those that wait on its terminal, unless that is interrupted first.
+   * @param {TerminalName} terminalName @param {string} line @param {() => (text: string) => void} begin Called when its turn comes.
    * @returns {Promise<number | null>} The exit code, or null if the session ended first.
    */
-  run(lane, line, begin) {
-    const interrupts = this.#interrupts[lane];
+  run(terminalName, line, begin) {
+    const interrupts = this.#interrupts[terminalName];
     /** @type {() => Promise<number | null>} */
     const enter = () =>
       new Promise((end, fail) => {
-        if (this.#closed || interrupts !== this.#interrupts[lane]) return end(null);
+        if (this.#closed || interrupts !== this.#interrupts[terminalName]) return end(null);
         const print = begin();
         this.#inTurn(async (session) => {
-          await post("enter", { session, lane, line });
-          this.#jobs.set(lane, { print, end });
+          await post("enter", { session, terminal_name: terminalName, line });
+          this.#jobs.set(terminalName, { print, end });
           this.#wake();
         }).catch(fail);
       });
-    const ended = this.#queues[lane].then(enter);
-    this.#queues[lane] = ended.catch(() => null);
+    const ended = this.#queues[terminalName].then(enter);
+    this.#queues[terminalName] = ended.catch(() => null);
     return ended;
   }
 
-  /** @param {Lane} lane */
-  interrupt(lane) {
-    this.#interrupts[lane]++;
-    return this.#inTurn((session) => post("interrupt", { session, lane }));
+  /** @param {TerminalName} terminalName */
+  interrupt(terminalName) {
+    this.#interrupts[terminalName]++;
+    return this.#inTurn((session) => post("interrupt", { session, terminal_name: terminalName }));
   }
 
   /** @param {string} before @returns {Promise<Completion>} */
@@ -134,7 +134,7 @@ export class Session {
   }
 
   /**
-   * One request at a time, so that a tick never reports on a lane as it was before a line was entered.
+   * One request at a time, so that a tick never reports on a terminal as it was before a line was entered.
    * @template T @param {(session: string) => Promise<T>} work
    */
   #inTurn(work) {
@@ -156,12 +156,12 @@ export class Session {
     /** @type {Ticked} */
     const ticked = await post("tick", { session, advance_ms, after: this.#after });
     this.#after = ticked.events.at(-1)?.number ?? this.#after;
-    for (const lane of LANES) {
-      const job = this.#jobs.get(lane);
-      if (ticked[lane].output) job?.print(ticked[lane].output);
-      if (ticked[lane].running) continue;
-      this.#jobs.delete(lane);
-      job?.end(ticked[lane].exit_code);
+    for (const terminal of TERMINAL_NAMES) {
+      const job = this.#jobs.get(terminalName);
+      if (ticked[terminalName].output) job?.print(ticked[terminalName].output);
+      if (ticked[terminalName].running) continue;
+      this.#jobs.delete(terminalName);
+      job?.end(ticked[terminalName].exit_code);
     }
     return ticked;
   }

@@ -1,5 +1,5 @@
 // The Share dialog: a link to this step, the exported page, and the snippet that embeds it.
-/** @import { Film } from "./api" */
+/** @import { Recording } from "./api" */
 import { openDialog, report } from "./dialogs.js";
 import { download, h } from "./dom.js";
 import { linkTo } from "./link.js";
@@ -27,20 +27,20 @@ function copyable(name, value, rows) {
   return h("div", "copyable", h("label", {}, name, field), copy);
 }
 
-/** A name for a file, without its ending. @param {Film} film */
-export function stemOf(film) {
-  return film.name.replace(/^.*[/\\]|\.toml$/g, "").replace(/[^\w.-]+/g, "-");
+/** A name for a file, without its ending. @param {Recording} recording */
+export function stemOf(recording) {
+  return recording.name.replace(/^.*[/\\]|\.toml$/g, "").replace(/[^\w.-]+/g, "-");
 }
 
-/** @param {Film} film @param {number} step From 1. @param {boolean} exported Whether this page is the export. */
-export function share(film, step, exported) {
-  const hash = linkTo(film, step);
+/** @param {Recording} recording @param {number} step From 1. @param {boolean} exported Whether this page is the export. */
+export function share(recording, step, exported) {
+  const hash = linkTo(recording, step);
   const link = location.href.replace(/#.*/s, "") + hash;
-  const file = `${stemOf(film)}.html`;
+  const file = `${stemOf(recording)}.html`;
   const source = attribute(exported ? link : file + hash);
-  const snippet = `<iframe src="${source}" title="${attribute(film.title)}" width="100%" height="520" style="border:0"></iframe>`;
+  const snippet = `<iframe src="${source}" title="${attribute(recording.title)}" width="100%" height="520" style="border:0"></iframe>`;
   const save = () =>
-    request(`export?${new URLSearchParams({ scenario: film.name, seed: String(film.seed) })}`)
+    request(`export?${new URLSearchParams({ scenario: recording.name, seed: String(recording.seed) })}`)
       .then(async (response) => download(file, await response.blob()))
       .catch((error) => {
         dialog.close();

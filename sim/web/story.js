@@ -1,5 +1,5 @@
 // The Story panel: a scenario's steps, with the text of the present one.
-/** @import { Film } from "./api" */
+/** @import { Recording } from "./api" */
 import { byId, fill, h } from "./dom.js";
 import { linkTo } from "./link.js";
 import { elapsed, phrase, printable, prose } from "./words.js";
@@ -17,7 +17,7 @@ function revealStep() {
 // On a phone the picture takes its room from this panel.
 new ResizeObserver(revealStep).observe(panel);
 
-/** @param {Film["settings"][number]} setting */
+/** @param {Recording["settings"][number]} setting */
 function settingView({ name, values, meaning, default: ours, kafka_default: kafkas }) {
   const usual = ours === null ? "Not set by default" : `Default ${ours}`;
   const defaults = kafkas === null || kafkas === ours ? `${usual}.` : `${usual}, and ${kafkas} in Kafka.`;
@@ -27,9 +27,9 @@ function settingView({ name, values, meaning, default: ours, kafka_default: kafk
   ];
 }
 
-/** @param {Film} film @param {(step: number) => void} go @returns {(step: number, over: boolean) => void} */
-export function tellStory(film, go) {
-  const steps = film.steps.map(({ title, text, at_ms }, index) => {
+/** @param {Recording} recording @param {(step: number) => void} go @returns {(step: number, over: boolean) => void} */
+export function tellStory(recording, go) {
+  const steps = recording.steps.map(({ title, text, at_ms }, index) => {
     /** @param {MouseEvent} event */
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -38,31 +38,31 @@ export function tellStory(film, go) {
     };
     const link = h(
       "a",
-      { href: linkTo(film, index + 1), onclick },
+      { href: linkTo(recording, index + 1), onclick },
       h("span", "number", String(index + 1)),
       h("span", "name", ...phrase(title)),
       h("time", {}, elapsed(at_ms)),
     );
     return h("li", {}, link, h("div", "text", ...prose(text)));
   });
-  const takeaway = h("section", "takeaway", h("h2", {}, "Takeaway"), ...prose(film.takeaway));
+  const takeaway = h("section", "takeaway", h("h2", {}, "Takeaway"), ...prose(recording.takeaway));
   const settings = h(
     "details",
     {},
     h("summary", {}, "Settings in this story"),
-    h("dl", {}, ...film.settings.flatMap(settingView)),
+    h("dl", {}, ...recording.settings.flatMap(settingView)),
   );
   fill(
     panel,
-    h("div", "lead", ...prose(film.summary)),
-    !film.passed && h("p", "failure", `With seed ${film.seed} an expectation fails, and the story ends there.`),
+    h("div", "lead", ...prose(recording.summary)),
+    !recording.passed && h("p", "failure", `With seed ${recording.seed} an expectation fails, and the story ends there.`),
     h("ol", "steps", ...steps),
     takeaway,
-    film.settings.length > 0 && settings,
+    recording.settings.length > 0 && settings,
   );
   let shown = -1;
   return (step, over) => {
-    takeaway.hidden = !over || !film.takeaway;
+    takeaway.hidden = !over || !recording.takeaway;
     if (step === shown) return;
     shown = step;
     steps.forEach((item, index) => {

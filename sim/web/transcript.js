@@ -1,5 +1,5 @@
 // Commands and their output, as a terminal shows them.
-/** @import { FilmLine } from "./api" */
+/** @import { RecordingLine } from "./api" */
 import { follower, h } from "./dom.js";
 import { elapsed, phrase, printable } from "./words.js";
 
@@ -22,7 +22,7 @@ function command(prompt, line) {
   return h("div", "command", h("span", "prompt", `${prompt.trimEnd()} `), h("span", "typed", printable(line)));
 }
 
-/** @param {FilmLine} line @param {boolean} ended */
+/** @param {RecordingLine} line @param {boolean} ended */
 function recorded(line, ended) {
   const output = tailOf(line.output.split(CLEAR).at(-1) ?? "");
   return h(
@@ -38,7 +38,7 @@ function recorded(line, ended) {
 }
 
 export class Transcript {
-  /** The recorded lines that are on show. @type {Map<FilmLine, {ended: boolean, entry: HTMLElement}>} */
+  /** The recorded lines that are on show. @type {Map<RecordingLine, {ended: boolean, entry: HTMLElement}>} */
   #recorded = new Map();
 
   /** @param {HTMLElement} element */
@@ -52,7 +52,7 @@ export class Transcript {
     this.#recorded.clear();
   }
 
-  /** Shows a film's lines so far. @param {FilmLine[]} lines @param {number} typed @param {number} ended */
+  /** Shows a recording's lines so far. @param {RecordingLine[]} lines @param {number} typed @param {number} ended */
   replay(lines, typed, ended) {
     const first = Math.max(0, typed - KEPT_ENTRIES);
     const wanted = new Map(lines.slice(first, typed).map((line, index) => [line, first + index < ended]));

@@ -13,7 +13,7 @@ use given::Given;
 use serde_json::json;
 use tercet_admin::Console;
 use tercet_api::Error;
-use tercet_faults::injection::{Table, Wiring};
+use tercet_faults::injection::{InjectionConfig, Table};
 use tercet_host::Address;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_ids::Uuid;
@@ -162,9 +162,10 @@ async fn run(
     let needed = uses_dir.then(|| dir.path()).into_iter().chain([data.as_path()]);
     // The node would make them for all to read. It reports one that cannot be made when it needs it.
     let created = Vec::from_iter(needed.map(|path| create_private(path).unwrap_or_default()));
-    let wiring = Wiring { table: Table::default(), dir: data.clone(), notes: dir.notes_of(node), heartbeats_to };
+    let injection_config =
+        InjectionConfig { table: Table::default(), dir: data.clone(), notes: dir.notes_of(node), heartbeats_to };
     let bare = live::host_with_token(Ports::Reserved, token.as_deref());
-    let host = wiring.host_alone(Arc::new(LiveMachine), &bare, attach::guest(config.clone()));
+    let host = injection_config.standalone_host(Arc::new(LiveMachine), &bare, attach::attach_service(config.clone()));
     let ended = node::run(config, host, Arc::default(), signals, PARTS).await;
     // A node that was refused has written nothing.
     created.iter().rev().flatten().for_each(|path| wipe::remove_if_empty(path));

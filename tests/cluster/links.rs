@@ -211,7 +211,7 @@ fn links_and_pauses_work_on_real_processes() {
 }
 
 #[test]
-fn faults_at_the_seam_repeat_exactly_from_a_seed() {
+fn link_and_disk_faults_repeat_exactly_from_a_seed() {
     let play = || {
         simulate(7, async |cluster| {
             cluster.run("topics --create --topic orders --partitions 3").await.ok();

@@ -19,17 +19,12 @@ fn with_file(rest: &str) -> Sandbox {
 
 #[test]
 fn every_built_in_scenario_gives_its_recorded_transcript() {
-    let (sandbox, mut changed) = (Sandbox::new(), Vec::new());
+    let sandbox = Sandbox::new();
     for built_in in library::all() {
-        let told = sandbox.run(&format!("run {}", built_in.name)).ok();
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/transcripts/{}.txt", built_in.name));
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            fs::write(path, told).unwrap();
-        } else if fs::read_to_string(path).ok() != Some(told) {
-            changed.push(built_in.name);
-        }
+        let printed = sandbox.run(&format!("run {}", built_in.name)).ok();
+        snapbox::assert_data_eq!(printed, snapbox::Data::read_from(&path, None).raw());
     }
-    assert!(changed.is_empty(), "{changed:?} changed; run this test with UPDATE_DOCS=1, and read the difference");
     assert!(sandbox.is_untouched());
 }
 

@@ -1,4 +1,4 @@
-//! Mutates inputs, and keeps for further mutation each one whose outcome is new.
+//! Mutates inputs, and keeps for further mutation each one that takes a new branch or has a new outcome.
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tercet_host::memory::World;
 
 use crate::allocator::largest_request;
+use crate::coverage::Coverage;
 
 const INPUT_BYTES_MAX: usize = 4096;
 const CORPUS_MAX: usize = 20_000;
@@ -38,24 +39,27 @@ pub fn fuzz(name: &str, rounds: u64, mut corpus: Vec<Vec<u8>>, mut target: impl 
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect("a whole number"));
     let seed = number("FUZZ_SEED").unwrap_or(0);
     let deadline = number("FUZZ_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let (dice, seeds, mut outcomes, mut round) = (World::new(seed), corpus.len(), BTreeSet::new(), 0);
-    let below = |bound: usize| dice.random_below(bound as u64) as usize;
+    let (rng, seeds, mut outcomes, mut round) = (World::new(seed), corpus.len(), BTreeSet::new(), 0);
+    let below = |bound: usize| rng.random_below(bound as u64) as usize;
+    let mut coverage = Coverage::default();
     while deadline.map_or(round < rounds, |deadline| Instant::now() < deadline) {
         let choice = if below(2) == 0 { seeds } else { corpus.len() };
         let mut input = corpus[below(choice)].clone();
         for _ in 0..=below(3) {
             mutate(&mut input, &corpus[below(corpus.len())], &below);
         }
-        let (outcome, largest) = largest_request(|| catch_unwind(AssertUnwindSafe(|| target(&input))));
+        let run = || largest_request(|| catch_unwind(AssertUnwindSafe(|| target(&input))));
+        let ((outcome, largest), took_new_branch) = coverage.watch(run);
         let Some(outcome) = outcome.ok().filter(|_| largest <= ALLOCATION_BYTES_MAX) else {
             panic!("{name} failed in round {round} of FUZZ_SEED={seed}, asking for {largest} bytes at most: {input:?}");
         };
-        if corpus.len() < CORPUS_MAX && outcomes.insert(outcome) {
+        if corpus.len() < CORPUS_MAX && (outcomes.insert(outcome) || took_new_branch) {
             corpus.push(input);
         }
         round += 1;
     }
-    println!("{name}: {round} inputs, {} outcomes, FUZZ_SEED={seed}", outcomes.len());
+    let (outcomes, branches) = (outcomes.len(), coverage.branches());
+    println!("{name}: {round} inputs, {outcomes} outcomes, {branches} branches, FUZZ_SEED={seed}");
 }
 
 /// An error without its numbers, so that one fault at two places is one outcome.

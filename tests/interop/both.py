@@ -27,7 +27,7 @@ class Both:
     def theirs(self, line, stdin=b"", topic=None):
         return self.java.run(*self.words(line, topic), stdin=stdin)
 
-    def agree(self, script, code=0, stdin=b"", tidy=lambda text: text, twin=False):
+    def agree(self, script, code=0, stdin=b"", normalize=lambda text: text, twin=False):
         """With `twin`, Kafka's tool works on a second topic, for commands that cannot be run twice."""
         differences = []
         for line in filter(None, map(str.strip, script.splitlines())):
@@ -35,7 +35,7 @@ class Both:
             theirs = self.theirs(line, stdin, self.twin if twin else None)
             if twin:
                 theirs.stdout = theirs.stdout.replace(self.twin.encode(), self.topic.encode())
-            left, right = [(done.returncode, tidy(done.stdout.decode("latin-1"))) for done in (ours, theirs)]
+            left, right = [(done.returncode, normalize(done.stdout.decode("latin-1"))) for done in (ours, theirs)]
             if left != right:
                 differences.append(f"{line}\n  ours:   {left} {ours.stderr}\n  theirs: {right} {theirs.stderr[:300]}")
             elif ours.returncode != code:

@@ -144,7 +144,7 @@ def test_listing_and_describing_groups(both):
             {GROUPS} --reset-offsets --group {{t}} --all-topics --to-earliest --execute
             """
         )
-        both.agree(f"{GROUPS} --list\n{GROUPS} --list --state", tidy=sorted_lines)
+        both.agree(f"{GROUPS} --list\n{GROUPS} --list --state", normalize=sorted_lines)
     both.agree(
         f"""
         {GROUPS} --list --describe
@@ -197,7 +197,7 @@ def test_resetting_offsets(both):
         """,
         code=1,
     )
-    both.agree(f"{reset} --group 'a b' --topic {{t}} --to-current --export", tidy=sorted_lines)
+    both.agree(f"{reset} --group 'a b' --topic {{t}} --to-current --export", normalize=sorted_lines)
     current = f"{reset} --all-topics --to-current --export"
     saved = both.ours(current).stdout
     both.ours(f"{reset} --all-topics --to-earliest --execute")
@@ -309,12 +309,12 @@ def test_plans_are_proposed_and_checked(both):
     both.create("--replica-assignment 1:2,2:1")
     both.file("topics", json.dumps({"version": 1, "topics": [{"topic": both.topic}]}))
     generate = "reassign-partitions --generate --topics-to-move-json-file {d}/topics --broker-list"
-    proposed = both.agree(f"{generate} 2,3", tidy=lambda text: text.replace("[3,2]", "[2,3]")).stdout
+    proposed = both.agree(f"{generate} 2,3", normalize=lambda text: text.replace("[3,2]", "[2,3]")).stdout
     assert b"[2,3]" in proposed and b"[3,2]" in proposed
-    both.agree(f"{generate} 3\n{generate} 1,1\n{generate} a\n{MOVE} --list\n{MOVE}", code=1, tidy=without_trace)
+    both.agree(f"{generate} 3\n{generate} 1,1\n{generate} a\n{MOVE} --list\n{MOVE}", code=1, normalize=without_trace)
     for entry in [{"replicas": [1, 9]}, {"partition": 7}, {"topic": "nothing"}, {"replicas": [1]}]:
         files_for_twins(both, [{"partition": 0, "replicas": [1, 2]} | entry])
-        both.agree(f"{MOVE} --execute --disallow-replication-factor-change", code=1, tidy=without_trace)
+        both.agree(f"{MOVE} --execute --disallow-replication-factor-change", code=1, normalize=without_trace)
     both.file(f"{both.topic}.json", '\ufeff{"partitions": [\r\n{"topic": "t", "partition": 0}]}')
     assert b"missing field `replicas` at line 2" in both.ours(f"{MOVE} --execute", check=False).stdout
 
@@ -325,9 +325,9 @@ def test_cluster_and_quorum(both):
     assert both.ours("cluster nothing", check=False).returncode == 1
     both.agree("metadata-quorum describe --status --human-readable", code=1)
     # The log and the clock move between two runs.
-    both.agree("metadata-quorum describe --status", tidy=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text))
-    both.agree("metadata-quorum describe --replication", tidy=lambda text: re.sub(r"\t\d+ *", "\t", text))
+    both.agree("metadata-quorum describe --status", normalize=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text))
+    both.agree("metadata-quorum describe --replication", normalize=lambda text: re.sub(r"\t\d+ *", "\t", text))
     both.agree(
         "metadata-quorum describe --replication --human-readable",
-        tidy=lambda text: re.sub(r"\t\d+( ms ago)? *", r"\t\1", text),
+        normalize=lambda text: re.sub(r"\t\d+( ms ago)? *", r"\t\1", text),
     )

@@ -40,7 +40,7 @@ def test_topics(both):
         topics --delete --topic nothing --if-exists
         topics --version
         """,
-        tidy=sorted_configs,
+        normalize=sorted_configs,
     )
     both.agree(
         """
@@ -260,7 +260,7 @@ def test_console_consumer_reads_what_a_group_would_and_skips_what_was_aborted(ja
         console-consumer --topic {t} --from-beginning --max-messages 9
         console-consumer --include {t}|nothing --from-beginning --max-messages 5 --isolation-level read_committed
         """,
-        tidy=sorted_lines,
+        normalize=sorted_lines,
     )
     files = ",".join(map(str, kafka.brokers[0].log_dir.glob(f"{both.topic}-0/0*")))
     dumped = both.agree(f"dump-log --print-data-log --files {files}").stdout
@@ -302,7 +302,7 @@ def test_delete_records(both):
         partitions = [dict(zip(["topic", "partition", "offset"], entry, strict=False)) for entry in entries]
         both.file("offsets", json.dumps({"partitions": partitions, **fields}))
         # The order of Kafka's lines changes from one JVM to the next.
-        both.agree("delete-records --offset-json-file {d}/offsets", code, tidy=sorted_lines)
+        both.agree("delete-records --offset-json-file {d}/offsets", code, normalize=sorted_lines)
 
     topic = both.topic
     agree((topic, 0, 2), (topic, 1, -1), (topic, 2, 99), (topic + "c", 0, 0), version=1)

@@ -159,7 +159,7 @@ def test_a_short_phone_shows_every_strip(ui, play):
     expect(ui.segments("orders-0", 3).last).to_be_in_viewport(ratio=1)
 
 
-def test_a_segment_is_inspected_without_leaving_the_film(ui, play):
+def test_a_segment_is_inspected_without_leaving_the_recording(ui, play):
     ui.page.goto(f"{play.url}{STORY}4")
     ui.segments("orders-0", 3).last.click()
     expect(ui["dialog .file"]).to_contain_text("orders-0/00000000000000000004.log · 200 B")
@@ -246,7 +246,7 @@ def test_a_live_cluster_ignores_links_and_asks_before_it_loses_data(ui, live):
         ui.click(button)
         expect(ui["dialog"]).to_contain_text(line)
         ui.click("Cancel")
-    assert not [url for url in ui.requests if re.search("playground/(enter|film)", url)]
+    assert not [url for url in ui.requests if re.search("playground/(enter|recording)", url)]
     assert live.json("status")["partitions"] == []
     ui.click("Wipe")
     ui.click("Run it")

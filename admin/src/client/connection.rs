@@ -32,7 +32,7 @@ pub(crate) struct Connection {
 
 /// A request that has been written. Responses come in the order of their requests.
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
+pub(crate) struct PendingRequest {
     version: i16,
     correlation_id: i32,
 }
@@ -65,15 +65,20 @@ impl Connection {
     }
 
     /// Sends a request in the newest version that both sides know, up to `version_max`.
-    pub async fn write<R: Request>(&mut self, request: &R, version_max: i16, limit: Duration) -> Result<Ticket, Error> {
+    pub async fn write<R: Request>(
+        &mut self,
+        request: &R,
+        version_max: i16,
+        limit: Duration,
+    ) -> Result<PendingRequest, Error> {
         let version = common_version(R::VERSIONS, self.versions.get(&R::KEY).copied(), version_max)
             .ok_or_else(|| self.unsupported::<R>("the broker has no version of it that this client has"))?;
         self.write_version(request, version, limit).await
     }
 
-    pub async fn read<R: Request>(&mut self, ticket: Ticket, limit: Duration) -> Result<R::Response, Error> {
+    pub async fn read<R: Request>(&mut self, pending: PendingRequest, limit: Duration) -> Result<R::Response, Error> {
         let frame = self.read_frame(RESPONSE_BYTES_MAX, limit).await?;
-        tercet_wire::decode_response::<R>(frame, ticket.version, ticket.correlation_id).map_err(|e| self.garbled(e))
+        tercet_wire::decode_response::<R>(frame, pending.version, pending.correlation_id).map_err(|e| self.garbled(e))
     }
 
     async fn negotiate(&mut self, limit: Duration) -> Result<(), Error> {
@@ -94,22 +99,27 @@ impl Connection {
             request.client_software_name = "tercet".into();
             request.client_software_version = env!("CARGO_PKG_VERSION").into();
         }
-        let ticket = self.write_version(&request, version, limit).await?;
+        let pending = self.write_version(&request, version, limit).await?;
         let frame = self.read_frame(VERSIONS_BYTES_MAX, limit).await?;
-        let mut body = tercet_wire::split_response::<ApiVersionsRequest>(frame, version, ticket.correlation_id)
+        let mut body = tercet_wire::split_response::<ApiVersionsRequest>(frame, version, pending.correlation_id)
             .map_err(|error| self.garbled(error))?;
         // A version that is too new is refused in the layout of version 0 (KIP-511).
         let refused = body.starts_with(&ResponseError::UnsupportedVersion.code().to_be_bytes());
         tercet_wire::decode(&mut body, if refused { 0 } else { version }).map_err(|error| self.garbled(error))
     }
 
-    async fn write_version<R: Request>(&mut self, request: &R, version: i16, limit: Duration) -> Result<Ticket, Error> {
+    async fn write_version<R: Request>(
+        &mut self,
+        request: &R,
+        version: i16,
+        limit: Duration,
+    ) -> Result<PendingRequest, Error> {
         self.correlation_id = self.correlation_id.wrapping_add(1) & i32::MAX;
         let frame = tercet_wire::encode_request(request, version, self.correlation_id, &self.client_id)
             .map_err(|error| self.unsupported::<R>(error))?;
         let written = self.host.timeout(limit, self.framed.write_frame(&frame)).await;
         written.map_err(|_| silent(&self.address, limit))?.map_err(|error| io_failed(&self.address, &error))?;
-        Ok(Ticket { version, correlation_id: self.correlation_id })
+        Ok(PendingRequest { version, correlation_id: self.correlation_id })
     }
 
     async fn read_frame(&mut self, bytes_max: usize, limit: Duration) -> Result<Bytes, Error> {

@@ -156,8 +156,8 @@ impl Client {
     ) -> Result<R::Response, Error> {
         let limit = self.config().request_timeout.saturating_add(GRACE);
         let mut connection = self.borrow(address).await?;
-        let ticket = connection.write(request, version_max, limit).await?;
-        let response = connection.read::<R>(ticket, limit).await?;
+        let pending = connection.write(request, version_max, limit).await?;
+        let response = connection.read::<R>(pending, limit).await?;
         self.give_back(connection);
         Ok(response)
     }

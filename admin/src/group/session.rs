@@ -149,12 +149,12 @@ impl Session {
     pub async fn stay(&self, generation: &Generation, shared_out: &PartitionCounts) -> Result<(), Error> {
         tokio::select! {
             biased;
-            ended = self.beat(generation) => ended,
+            ended = self.send_heartbeats(generation) => ended,
             () = self.await_growth(shared_out), if !shared_out.is_empty() => Ok(()),
         }
     }
 
-    async fn beat(&self, generation: &Generation) -> Result<(), Error> {
+    async fn send_heartbeats(&self, generation: &Generation) -> Result<(), Error> {
         let request = HeartbeatRequest::default()
             .with_group_id(self.coordinator.group.clone())
             .with_generation_id(generation.id)

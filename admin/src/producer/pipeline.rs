@@ -37,26 +37,26 @@ impl Pipeline<'_> {
     /// Returns outcomes in the order of `batches`. Those that were held back, behind a failure in
     /// their partition, have none.
     pub async fn run(&self, broker: BrokerId, batches: Vec<Sealed>) -> Outcomes {
-        let mut flight = Flight { unsent: batches.into(), ..Flight::default() };
+        let mut flight = InFlight { unsent: batches.into(), ..InFlight::default() };
         if let Err(error) = self.exchange(broker, &mut flight).await {
             flight.disconnected(&error);
         }
         flight.outcomes
     }
 
-    async fn exchange(&self, broker: BrokerId, flight: &mut Flight) -> Result<(), Error> {
+    async fn exchange(&self, broker: BrokerId, flight: &mut InFlight) -> Result<(), Error> {
         let limit = self.timeout.saturating_add(GRACE);
         let mut connection = self.client.borrow(&self.client.address_of(broker).await?).await?;
-        let mut tickets = VecDeque::new();
+        let mut pending_requests = VecDeque::new();
         loop {
             if let Some(batch) = flight.next_to_send(self.window) {
-                let ticket = connection.write(&self.request(&batch), VERSION_MAX, limit).await?;
+                let pending = connection.write(&self.request(&batch), VERSION_MAX, limit).await?;
                 match self.acks {
                     Acks::None => flight.answered(Ok(Delivery { partition: batch.partition, offset: None })),
-                    Acks::Leader | Acks::All => tickets.push_back((ticket, batch.partition)),
+                    Acks::Leader | Acks::All => pending_requests.push_back((pending, batch.partition)),
                 }
-            } else if let Some((ticket, partition)) = tickets.pop_front() {
-                flight.answered(delivery(&connection.read::<ProduceRequest>(ticket, limit).await?, partition));
+            } else if let Some((pending, partition)) = pending_requests.pop_front() {
+                flight.answered(delivery(&connection.read::<ProduceRequest>(pending, limit).await?, partition));
             } else {
                 self.client.give_back(connection);
                 return Ok(());
@@ -76,7 +76,7 @@ impl Pipeline<'_> {
 
 /// Decides which batch may go next.
 #[derive(Default)]
-struct Flight {
+struct InFlight {
     unsent: VecDeque<Sealed>,
     sent: VecDeque<Sealed>,
     /// Partitions that have taken a batch, and those that have refused one.
@@ -85,7 +85,7 @@ struct Flight {
     outcomes: Outcomes,
 }
 
-impl Flight {
+impl InFlight {
     fn next_to_send(&mut self, window: usize) -> Option<Sealed> {
         while self.unsent.pop_front_if(|batch| self.failed.contains(&batch.partition)).is_some() {}
         let partition = self.unsent.front()?.partition;

@@ -10,6 +10,7 @@ use crate::Endpoint;
 pub const TOOL: Tool = Tool {
     name: "cluster",
     summary: "Show the cluster's id, or its brokers' addresses",
+    example: "cluster-id",
     commands: COMMANDS,
     options: &[INCLUDE_FENCED, BOOTSTRAP_SERVER.or_short("b"), COMMAND_CONFIG.or_short("c"), CONFIG],
     lacks: &[BOOTSTRAP_CONTROLLER.or_short("C"), Opt::flag("id", "brokers cannot be unregistered.").or_short("i")],

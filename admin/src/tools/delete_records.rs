@@ -15,6 +15,7 @@ use crate::Error;
 pub const TOOL: Tool = Tool {
     name: "delete-records",
     summary: "Delete the records of partitions up to an offset",
+    example: "--offset-json-file offsets.json",
     commands: &[],
     options: &[OFFSET_JSON_FILE, BOOTSTRAP_SERVER, COMMAND_CONFIG],
     lacks: &[],

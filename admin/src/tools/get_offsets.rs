@@ -14,6 +14,7 @@ use crate::OffsetSpec;
 pub const TOOL: Tool = Tool {
     name: "get-offsets",
     summary: "Show where partitions start or end, or the offset for a time",
+    example: "--topic orders --time earliest",
     commands: &[],
     options: &[TOPIC, PARTITIONS, TOPIC_PARTITIONS, TIME, EXCLUDE_INTERNAL, BOOTSTRAP_SERVER, COMMAND_CONFIG],
     lacks: &[],

@@ -16,6 +16,7 @@ use crate::{Election, Error};
 pub const TOOL: Tool = Tool {
     name: "leader-election",
     summary: "Hand partitions to their preferred leaders, or elect a leader from outside the ISR",
+    example: "--election-type preferred --all-topic-partitions",
     commands: &[],
     options: &[TYPE, TOPIC, PARTITION, ALL, JSON_FILE, BOOTSTRAP_SERVER, COMMAND_CONFIG, ADMIN_CONFIG],
     lacks: &[],

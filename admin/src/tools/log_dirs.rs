@@ -15,6 +15,7 @@ use crate::{LogDir, ReplicaSize};
 pub const TOOL: Tool = Tool {
     name: "log-dirs",
     summary: "Show the size of each replica on each broker",
+    example: "--describe --topic-list orders",
     commands: &[],
     options: &[DESCRIBE, TOPIC_LIST, BROKER_LIST, BOOTSTRAP_SERVER, COMMAND_CONFIG],
     lacks: &[],

@@ -11,6 +11,7 @@ use crate::{Quorum, QuorumReplica};
 pub const TOOL: Tool = Tool {
     name: "metadata-quorum",
     summary: "Show which controller is active, and how far the others trail it",
+    example: "describe --status",
     commands: COMMANDS,
     options: &[STATUS, REPLICATION, HUMAN_READABLE, BOOTSTRAP_SERVER, COMMAND_CONFIG],
     lacks: &[BOOTSTRAP_CONTROLLER, Opt::flag("controller-id", "the controllers are fixed.").or_short("i")],

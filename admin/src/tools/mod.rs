@@ -58,6 +58,8 @@ pub struct Tool {
     /// Kafka's name for it, without `kafka-` and `.sh`.
     pub name: &'static str,
     pub summary: &'static str,
+    /// Its arguments in a typical use.
+    pub example: &'static str,
     /// The words of which it needs one, if it has subcommands.
     commands: &'static [&'static str],
     options: &'static [Opt],
@@ -84,7 +86,8 @@ impl Tool {
         } else {
             format!("Commands: {}\n\n", self.commands.join(", "))
         };
-        format!("{}\n\n{commands}Options:\n{}", self.summary, options::help(&self.accepted()))
+        let (Self { name, summary, example, .. }, options) = (self, options::help(&self.accepted()));
+        format!("{summary}\n\n{commands}Options:\n{options}\nExample: kafka-{name} {example}\n")
     }
 
     /// Its subcommands and options, as they are typed.

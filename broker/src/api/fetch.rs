@@ -22,7 +22,7 @@ use tercet_wire::{EncodeError, encode_fetch_response};
 use super::cluster_view::{topic_named, wire_id, with_endpoint};
 use super::handler::Regions;
 use super::{Call, Handler, Reply, codes};
-use crate::partition::{Bell, Fetched, Partition, Position, ReadLimit};
+use crate::partition::{Fetched, Partition, Position, ReadLimit, Waiter};
 
 const FIRST_FROM_FOLLOWERS: i16 = 11;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
@@ -51,12 +51,13 @@ impl Handler for FetchRequest {
         if !matches!(self.session_epoch, -1 | 0) {
             return Reply::Send(FetchResponse::default().with_error_code(ResponseError::FetchSessionIdNotFound.code()));
         }
-        let (wanted, deadline, bell) = (look_up(call, &self), call.deadline(self.max_wait_ms), Bell::new());
+        let (wanted, deadline, waiter) = (look_up(call, &self), call.deadline(self.max_wait_ms), Waiter::new());
         let mut reads = read_all(call, &self, &wanted);
         let may_wait = !wanted.is_empty() && wanted.iter().all(|wanted| wanted.nearer.is_none());
         if !is_enough(&reads, self.min_bytes) && may_wait && self.max_wait_ms > 0 {
-            wanted.iter().flat_map(|wanted| &wanted.partition).for_each(|partition| partition.watch(&bell));
-            while !is_enough(&reads, self.min_bytes) && call.broker.host.timeout_at(deadline, bell.rung()).await.is_ok()
+            wanted.iter().flat_map(|wanted| &wanted.partition).for_each(|partition| partition.watch(&waiter));
+            while !is_enough(&reads, self.min_bytes)
+                && call.broker.host.timeout_at(deadline, waiter.woken()).await.is_ok()
             {
                 reads = read_all(call, &self, &wanted);
             }

@@ -19,12 +19,12 @@ use tercet_records::check_shape;
 use super::cluster_view::{topic_named, with_endpoint};
 use super::refusal::Refusal;
 use super::{Call, Handler, Reply, codes};
-use crate::partition::{Partition, PartitionError, Receipt};
+use crate::partition::{LogAppendInfo, Partition, PartitionError};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 10;
 
-type Written = Result<(Arc<Partition>, Receipt), PartitionProduceResponse>;
+type Written = Result<(Arc<Partition>, LogAppendInfo), PartitionProduceResponse>;
 
 impl Handler for ProduceRequest {
     const SERVED: RangeInclusive<i16> = 3..=13;
@@ -58,7 +58,7 @@ impl Handler for ProduceRequest {
                 let ack = written
                     .as_ref()
                     .ok()
-                    .and_then(|(partition, receipt)| partition.acknowledgement(receipt, self.acks));
+                    .and_then(|(partition, append_info)| partition.acknowledgement(append_info, self.acks));
                 let mut result = settle(written, self.acks, deadline).await.with_index(index);
                 acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard()));
                 if self.acks == 0 && result.error_code != 0 {
@@ -97,21 +97,21 @@ fn write(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, 
         return Err(failed(ResponseError::InvalidTxnState));
     }
     let partition = call.broker.partition(name).map_err(|error| failed(error.into()))?;
-    let receipt = partition.append(records, acks == -1).map_err(|error| refused(&partition, &error))?;
-    Ok((partition, receipt))
+    let append_info = partition.append(records, acks == -1).map_err(|error| refused(&partition, &error))?;
+    Ok((partition, append_info))
 }
 
 async fn settle(written: Written, acks: i16, deadline: Instant) -> PartitionProduceResponse {
-    let (partition, receipt) = match written {
+    let (partition, append_info) = match written {
         Ok(written) => written,
         Err(response) => return response,
     };
-    let committed = if acks == -1 { partition.committed(&receipt, deadline).await } else { Ok(()) };
+    let committed = if acks == -1 { partition.committed(&append_info, deadline).await } else { Ok(()) };
     PartitionProduceResponse::default()
         .with_error_code(committed.err().map_or(0, |error| ResponseError::from(error).code()))
-        .with_base_offset(receipt.base_offset.0)
-        .with_log_append_time_ms(receipt.log_append_time.unwrap_or(-1))
-        .with_log_start_offset(receipt.log_start.0)
+        .with_base_offset(append_info.base_offset.0)
+        .with_log_append_time_ms(append_info.log_append_time.unwrap_or(-1))
+        .with_log_start_offset(append_info.log_start.0)
 }
 
 fn failed(error: ResponseError) -> PartitionProduceResponse {

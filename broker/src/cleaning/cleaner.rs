@@ -9,7 +9,7 @@ use tercet_host::Instant;
 use tercet_log::{Log, LogError, Pass, Step, Summary};
 use tercet_proto::events::EventKind;
 
-use crate::partition::{Bell, Partition};
+use crate::partition::{Partition, Waiter};
 use crate::replicas::ReplicaManager;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Cleaner {
 
 /// Who wants a log cleaned.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Occasion {
+pub(crate) enum Trigger {
     /// One pass, if it is due. The next may go to a dirtier log.
     Timer,
     /// If a pass is due, as many as the keys need.
@@ -63,23 +63,23 @@ impl Cleaner {
         &self,
         replicas: &ReplicaManager,
         partition: &Partition,
-        occasion: Occasion,
+        trigger: Trigger,
     ) -> Result<Option<u64>, String> {
         // A log with nothing to do must not wait for another's pass.
-        if cause(partition, occasion)?.is_none() {
+        if cause(partition, trigger)?.is_none() {
             return Ok(None);
         }
         let _turn = self.turn.lock().await;
         // What is written from now on is not waited for.
         let (goal, mut removed) = (partition.read_log(Log::log_end), None);
-        while let Some(cause) = cause(partition, occasion)? {
+        while let Some(cause) = cause(partition, trigger)? {
             let began = replicas.host.now();
             let Some(outcome) = pass(replicas, partition).await? else { break };
             self.note(replicas, &outcome.summary, replicas.host.now() - began);
             announce(replicas, partition, &outcome, cause);
             let Outcome { summary, ended_early } = outcome;
             *removed.get_or_insert(0) += summary.records_removed;
-            if ended_early || occasion == Occasion::Timer || !summary.unfinished || summary.first_dirty >= goal {
+            if ended_early || trigger == Trigger::Timer || !summary.unfinished || summary.first_dirty >= goal {
                 break;
             }
         }
@@ -110,8 +110,8 @@ impl Cleaner {
 }
 
 /// Why a pass should start now, if it should.
-fn cause(partition: &Partition, occasion: Occasion) -> Result<Option<String>, String> {
-    if occasion == Occasion::Asked {
+fn cause(partition: &Partition, trigger: Trigger) -> Result<Option<String>, String> {
+    if trigger == Trigger::Asked {
         return Ok(partition.is_compacted().then(|| "it was asked for".to_owned()));
     }
     partition.read_log(|log| match (log.reason_to_clean(), log.cleaning_failure()) {
@@ -181,8 +181,8 @@ async fn pass(replicas: &ReplicaManager, partition: &Partition) -> Result<Option
 /// Sleeps off what a step did beyond `log.cleaner.io.max.bytes.per.second`, at the rate now in force.
 /// Other logs wait meanwhile, so it wakes when the pass is ended.
 async fn throttle(replicas: &ReplicaManager, partition: &Partition, pass: &Pass, began: Instant, io_bytes: u64) {
-    let bell = Bell::new();
-    partition.watch(&bell);
+    let waiter = Waiter::new();
+    partition.watch(&waiter);
     loop {
         let rate = replicas.settings().log_cleaner_io_max_bytes_per_second;
         let owed = Duration::try_from_secs_f64(io_bytes as f64 / rate).unwrap_or_default();
@@ -193,7 +193,7 @@ async fn throttle(replicas: &ReplicaManager, partition: &Partition, pass: &Pass,
         }
         tokio::select! {
             biased;
-            () = bell.rung() => {}
+            () = waiter.woken() => {}
             () = replicas.metadata.wait_for(|now| now.settings.log_cleaner_io_max_bytes_per_second != rate) => {}
             () = replicas.host.sleep(left) => {}
         }

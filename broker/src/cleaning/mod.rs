@@ -1,15 +1,15 @@
 //! Retention and compaction of this broker's own replicas, on timers and on request.
 
 mod cleaner;
-mod tidy;
+mod log_maintenance;
 
 use std::convert::Infallible;
 use std::time::Duration;
 
 pub(crate) use cleaner::Cleaner;
-use cleaner::Occasion;
+use cleaner::Trigger;
+pub(crate) use log_maintenance::maintain_logs;
 use tercet_log::Log;
-pub(crate) use tidy::tidy;
 
 use crate::partition::Partition;
 use crate::replicas::ReplicaManager;
@@ -35,7 +35,7 @@ pub(crate) async fn run_cleaner(cleaner: &Cleaner, replicas: &ReplicaManager) ->
     loop {
         let cleaned = match cleaner.dirtiest(replicas) {
             Some(partition) => {
-                cleaner.clean(replicas, &partition, Occasion::Timer).await.is_ok_and(|done| done.is_some())
+                cleaner.clean(replicas, &partition, Trigger::Timer).await.is_ok_and(|done| done.is_some())
             }
             None => false,
         };

@@ -16,7 +16,7 @@ use tercet_proto::events::{EventKind, Events};
 use tercet_settings::TopicSettings;
 use tokio::sync::Mutex;
 
-use self::strays::Misfit;
+use self::strays::Mismatch;
 use crate::Error;
 use crate::broker::Broker;
 use crate::partition::{Context, announce_notices};
@@ -201,12 +201,12 @@ impl LogRoot {
             let at_start = std::mem::replace(&mut files.phase, Phase::Opening) == Phase::Untouched;
             let found = find_directories(host, path, &wanted, at_start)?;
             let [(_, recorded), (_, recovery_points), ..] = &files.checkpoints;
-            let misfits = strays::clear_away(host, path, &events, found.clone(), &wanted, recorded)?;
+            let mismatches = strays::clear_away(host, path, &events, found.clone(), &wanted, recorded)?;
             // Where each log ended at a clean stop, unless it is known to have been another topic's.
             let mut ended_at = if at_start && clean_shutdown { recovery_points.clone() } else { Offsets::new() };
-            ended_at.retain(|name, _| !matches!(misfits.get(name), Some(Misfit::OtherTopic { .. })));
+            ended_at.retain(|name, _| !matches!(mismatches.get(name), Some(Mismatch::OtherTopic { .. })));
             if at_start {
-                let kept = BTreeSet::from_iter(found.iter().filter(|name| !misfits.contains_key(name)));
+                let kept = BTreeSet::from_iter(found.iter().filter(|name| !mismatches.contains_key(name)));
                 files.forget(host, path, |name| !kept.contains(name))?;
             } else {
                 let new = BTreeSet::from_iter(wanted.iter().map(|it| &it.name));

@@ -15,13 +15,13 @@ use super::Wanted;
 
 /// Why a directory cannot stay under its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Misfit {
+pub(super) enum Mismatch {
     NotPlacedHere,
     OtherTopic { found: Uuid, wanted: Uuid },
     UnknownTopic,
 }
 
-impl Misfit {
+impl Mismatch {
     fn of(found: Option<Uuid>, wanted: Option<Uuid>) -> Option<Self> {
         match (found, wanted) {
             (None, _) => Some(Self::UnknownTopic),
@@ -52,26 +52,26 @@ pub(super) fn clear_away(
     found: Vec<TopicPartition>,
     wanted: &[Wanted],
     recorded: &Offsets,
-) -> Result<BTreeMap<TopicPartition, Misfit>, LogError> {
+) -> Result<BTreeMap<TopicPartition, Mismatch>, LogError> {
     let disk = &**host.disk();
     let wanted: BTreeMap<_, _> = wanted.iter().map(|it| (&it.name, it.topic_id)).collect();
-    let mut misfits = BTreeMap::new();
+    let mut mismatches = BTreeMap::new();
     for name in found {
         let dir = path.join(name.to_string());
         Stray::unmark(disk, &dir)?;
-        if let Some(misfit) = Misfit::of(root::topic_id(disk, &dir)?, wanted.get(&name).copied()) {
-            misfits.insert(name, misfit);
+        if let Some(mismatch) = Mismatch::of(root::topic_id(disk, &dir)?, wanted.get(&name).copied()) {
+            mismatches.insert(name, mismatch);
         }
     }
-    if misfits.is_empty() {
-        return Ok(misfits);
+    if mismatches.is_empty() {
+        return Ok(mismatches);
     }
     let mut strays = Stray::list(disk, path)?;
     let round = strays.iter().map(|stray| stray.round.saturating_add(1)).max().unwrap_or(1);
     let mut done = Vec::new();
-    for (name, &misfit) in &misfits {
+    for (name, &mismatch) in &mismatches {
         let dir = path.join(name.to_string());
-        let (is_recorded, is_known) = (recorded.contains_key(name), misfit != Misfit::UnknownTopic);
+        let (is_recorded, is_known) = (recorded.contains_key(name), mismatch != Mismatch::UnknownTopic);
         let fate = if root::holds_records(disk, &dir)? {
             let dir = root::retire(host, path, name, Retired::Stray)?;
             let kept = format!("its files are in {}", dir.display());
@@ -91,12 +91,12 @@ pub(super) fn clear_away(
         } else {
             continue;
         };
-        done.push((EventKind::ReplicaDeleted { partition: name.clone() }, format!("{}; {fate}", misfit.cause())));
+        done.push((EventKind::ReplicaDeleted { partition: name.clone() }, format!("{}; {fate}", mismatch.cause())));
     }
     root::sync(disk, path)?;
     done.into_iter().for_each(|(kind, cause)| events.emit(kind, cause));
     remove_surplus(host, path, events, &strays)?;
-    Ok(misfits)
+    Ok(mismatches)
 }
 
 fn remove_surplus(host: &Host, path: &Path, events: &Events, strays: &[Stray]) -> Result<(), LogError> {

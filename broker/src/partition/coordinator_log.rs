@@ -9,18 +9,18 @@ use tercet_coordinator::runtime::{Appended, ReplicatedLog, Unread};
 use tercet_ids::{Offset, TopicPartition};
 use tercet_log::Log;
 
-use super::{Bell, Partition, PartitionError};
+use super::{Partition, PartitionError, Waiter};
 
 pub(crate) struct CoordinatorLog {
     partition: Arc<Partition>,
-    bell: Arc<Bell>,
+    waiter: Arc<Waiter>,
 }
 
 impl CoordinatorLog {
     pub fn new(partition: Arc<Partition>) -> Self {
-        let bell = Bell::new();
-        partition.watch(&bell);
-        Self { partition, bell }
+        let waiter = Waiter::new();
+        partition.watch(&waiter);
+        Self { partition, waiter }
     }
 }
 
@@ -34,7 +34,7 @@ impl ReplicatedLog for CoordinatorLog {
     }
 
     fn changed(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.bell.rung())
+        Box::pin(self.waiter.woken())
     }
 
     fn read(&self, from: Offset, max_bytes: usize) -> Result<Bytes, Unread> {

@@ -61,7 +61,7 @@ impl Partition {
         }
         state.damage = None;
         state.role = Role::Follower { leader: Some(leader), failure: None };
-        state.on_commit.ring();
+        state.on_commit.wake();
         self.context.events.emit(EventKind::LogRestarted { partition: self.name.clone(), at }, cause);
         self.context.checkpoints_stale.notify_one();
         true

@@ -4,7 +4,7 @@ use tercet_host::Instant;
 use tercet_ids::Offset;
 use tercet_proto::events::EventKind;
 
-use super::{Bell, Partition, PartitionError};
+use super::{Partition, PartitionError, Waiter};
 
 impl Partition {
     /// Deletes what lies below `offset`, or all that is committed. Returns the offset.
@@ -21,7 +21,7 @@ impl Partition {
         if log_start > state.log.log_start() {
             self.note_removal(log_start);
             state.log.raise_log_start(log_start).map_err(|error| self.disk_failed(&error))?;
-            state.on_commit.ring();
+            state.on_commit.wake();
             state.unsaved_log_start = Some(log_start);
             // Kafka leaves this for a minute, in which a crash of every replica brings the records back.
             self.context.checkpoints_stale.notify_one();
@@ -35,15 +35,15 @@ impl Partition {
         if let Some(log_start) = state.unsaved_log_start.take_if(|asked| *asked <= saved) {
             let raised = EventKind::LogStartRaised { partition: self.name.clone(), log_start };
             self.context.events.emit(raised, "a client asked for the records before it to be deleted");
-            state.on_commit.ring();
+            state.on_commit.wake();
         }
     }
 
     /// Waits until every unfenced replica starts at `offset` or later, and this one has saved its start.
     /// Returns the lowest start.
     pub async fn deleted_everywhere(&self, offset: Offset, deadline: Instant) -> Result<Offset, PartitionError> {
-        let (host, bell) = (&self.context.host, Bell::new());
-        self.watch(&bell);
+        let (host, waiter) = (&self.context.host, Waiter::new());
+        self.watch(&waiter);
         loop {
             let image = self.context.image();
             let lowest = {
@@ -56,7 +56,7 @@ impl Partition {
             }
             tokio::select! {
                 biased;
-                () = bell.rung() => {}
+                () = waiter.woken() => {}
                 () = self.context.metadata.wait_for(|now| now.image.offset > image.offset) => {}
                 () = host.sleep_until(deadline) => return Err(PartitionError::TimedOut),
             }

@@ -89,7 +89,7 @@ impl Partition {
             self.context.checkpoints_stale.notify_one();
         }
         if before != (state.log.log_start(), state.log.high_watermark()) {
-            state.on_commit.ring();
+            state.on_commit.wake();
         }
         // Batches of an epoch that is not known here yet are dropped, and would come again at once.
         Ok(if has_records && state.log.log_end() == old_end {
@@ -145,7 +145,7 @@ impl Partition {
             return Ok(FollowOutcome::BackOff);
         }
         state.log.restart_at(start)?;
-        state.on_commit.ring();
+        state.on_commit.wake();
         let cause = format!("it needed offset {own_end} next, which the leader, broker {leader}, no longer holds");
         self.context.events.emit(EventKind::LogRestarted { partition: self.name.clone(), at: start }, cause);
         self.context.checkpoints_stale.notify_one();
@@ -157,7 +157,7 @@ impl Partition {
         state.log.truncate_to(cut)?;
         let to = state.log.log_end();
         if to < from {
-            state.on_commit.ring();
+            state.on_commit.wake();
             self.context.events.emit(EventKind::LogTruncated { partition: self.name.clone(), from, to }, cause);
             self.context.checkpoints_stale.notify_one();
         }

@@ -67,7 +67,7 @@ impl Partition {
         let high_watermark = leader.high_watermark(facts);
         if high_watermark > facts.high_watermark {
             state.log.set_high_watermark(high_watermark);
-            state.on_commit.ring();
+            state.on_commit.wake();
         }
     }
 }

@@ -3,7 +3,6 @@
 //! The rules of leadership are plain functions in [`leader`]. This shell holds the lock, applies
 //! their answers to the log, and wakes whoever waits.
 
-mod bell;
 mod context;
 mod coordinator_log;
 mod damage;
@@ -11,6 +10,7 @@ mod delete;
 mod follow;
 mod lead;
 mod leader;
+mod log_maintenance;
 mod notes;
 mod notices;
 mod produce;
@@ -18,14 +18,12 @@ mod proposals;
 mod read;
 mod throttle;
 mod throttled;
-mod tidy;
+mod waiter;
 mod why;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
-use bell::Bells;
-pub(crate) use bell::{Bell, Ring};
 pub(crate) use context::{Context, Counters, Metadata};
 pub(crate) use coordinator_log::CoordinatorLog;
 pub(crate) use follow::{FollowOutcome, LeaderReply};
@@ -33,13 +31,15 @@ use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
 pub(crate) use notices::announce_notices;
 use parking_lot::Mutex;
-pub(crate) use produce::Receipt;
+pub(crate) use produce::LogAppendInfo;
 pub(crate) use read::{Fetched, FollowerId, ListedOffset, OffsetSpec, Position, ReadLimit};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
 use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
+use waiter::Waiters;
+pub(crate) use waiter::{Waiter, Wake};
 
 pub(crate) struct Partition {
     pub name: TopicPartition,
@@ -62,15 +62,15 @@ struct State {
     unsaved_log_start: Option<Offset>,
     /// The damage for which this replica gives up the lead. It then follows nobody until its log is discarded.
     damage: Option<String>,
-    fresh: Weak<produce::Fresh>,
-    /// Rung when the log grows.
-    on_append: Bells,
-    /// Rung when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
-    on_commit: Bells,
+    latest_batch: Weak<produce::LatestBatch>,
+    /// Woken when the log grows.
+    on_append: Waiters,
+    /// Woken when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
+    on_commit: Waiters,
 }
 
 /// What metrics are made from.
-pub(crate) struct Vitals {
+pub(crate) struct ReplicaStats {
     pub view: ReplicaView,
     /// On the leader, the size of the ISR and the size that acks=all needs.
     pub led: Option<(usize, usize)>,
@@ -139,9 +139,9 @@ impl Partition {
             missed_tombstones: BTreeSet::new(),
             unsaved_log_start: None,
             damage: None,
-            fresh: Weak::new(),
-            on_append: Bells::default(),
-            on_commit: Bells::default(),
+            latest_batch: Weak::new(),
+            on_append: Waiters::default(),
+            on_commit: Waiters::default(),
         });
         Arc::new_cyclic(|this| Self { name, topic_id, context, this: this.clone(), state })
     }
@@ -156,7 +156,7 @@ impl Partition {
             state.settings = settings.clone();
             state.log.set_settings(settings.clone());
             if state.log.is_cleaning() {
-                state.on_commit.ring();
+                state.on_commit.wake();
             }
         }
         state.log.set_warps(self.context.image().warps.clone());
@@ -172,7 +172,7 @@ impl Partition {
             state.role = Role::Follower { leader: partition.leader, failure: state.damage.clone() };
         }
         if new_epoch {
-            state.on_commit.ring();
+            state.on_commit.wake();
         }
         self.report(state);
     }
@@ -188,16 +188,16 @@ impl Partition {
         look(&self.state.lock().log)
     }
 
-    /// Rings `bell` whenever there may be more for a consumer to read, until the bell is dropped.
-    pub fn watch(&self, bell: &Arc<Bell>) {
-        self.state.lock().on_commit.add(bell);
+    /// Wakes `waiter` whenever there may be more for a consumer to read, until the waiter is dropped.
+    pub fn watch(&self, waiter: &Arc<Waiter>) {
+        self.state.lock().on_commit.add(waiter);
     }
 
     /// As [`Partition::watch`], for a follower, which also reads what is not committed.
-    pub fn watch_appends(&self, bell: &Arc<impl Ring>) {
+    pub fn watch_appends(&self, waiter: &Arc<impl Wake>) {
         let state = &mut *self.state.lock();
-        state.on_commit.add(bell);
-        state.on_append.add(bell);
+        state.on_commit.add(waiter);
+        state.on_append.add(waiter);
     }
 
     pub fn view(&self, with_segments: bool) -> ReplicaView {
@@ -219,10 +219,10 @@ impl Partition {
         }
     }
 
-    pub fn vitals(&self) -> Vitals {
+    pub fn replica_stats(&self) -> ReplicaStats {
         let (view, state) = (self.view(false), self.state.lock());
         let led = state.leader().ok().map(|it| (it.isr_size(), it.min_isr(state.settings.min_insync_replicas)));
-        Vitals {
+        ReplicaStats {
             view,
             bytes: state.log.bytes(),
             segments: state.log.segments().count(),
@@ -279,7 +279,7 @@ impl State {
     fn end_service(&mut self) {
         self.role = Role::Gone;
         self.log.stop_cleaning();
-        self.on_commit.ring();
+        self.on_commit.wake();
     }
 
     fn check_epoch(&self, callers: Option<LeaderEpoch>) -> Result<(), PartitionError> {

@@ -3,11 +3,11 @@
 use tercet_ids::Offset;
 use tercet_proto::audit::{Ack, Entry, PartitionId};
 
-use super::{Partition, Receipt};
+use super::{LogAppendInfo, Partition};
 
 impl Partition {
     /// What to note when a client is told that its batch was written.
-    pub fn acknowledgement(&self, appended: &Receipt, acks: i16) -> Option<Entry> {
+    pub fn acknowledgement(&self, appended: &LogAppendInfo, acks: i16) -> Option<Entry> {
         let (start, end) = (appended.base_offset, appended.last_offset.next());
         let now_ms = self.context.host.wall_ms();
         Some(Entry::Ack(Ack {

@@ -8,11 +8,11 @@ use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::AppendError;
 use tercet_proto::audit::{Entry, EpochStart};
 
-use super::{Bell, Partition, PartitionError};
+use super::{Partition, PartitionError, Waiter};
 
 /// Where a batch was written. It is not yet committed.
 #[derive(Debug)]
-pub(crate) struct Receipt {
+pub(crate) struct LogAppendInfo {
     pub base_offset: Offset,
     pub last_offset: Offset,
     pub log_append_time: Option<i64>,
@@ -20,12 +20,12 @@ pub(crate) struct Receipt {
     /// The epoch in which it was first written. `None` for a retry of a batch that retention has taken.
     pub leader_epoch: Option<LeaderEpoch>,
     leader_since: LeaderEpoch,
-    _fresh: Option<Arc<Fresh>>,
+    _latest_batch: Option<Arc<LatestBatch>>,
 }
 
 /// The latest batch, for as long as its producer waits. Followers then get it without a read of the file.
 #[derive(Debug)]
-pub(super) struct Fresh {
+pub(super) struct LatestBatch {
     /// The log cannot have been cut while this replica has led.
     pub leader_since: LeaderEpoch,
     pub base_offset: Offset,
@@ -33,8 +33,8 @@ pub(super) struct Fresh {
 }
 
 impl Partition {
-    /// Appends one batch from a producer. A retried batch gets the receipt of its first copy.
-    pub fn append(&self, records: Bytes, acks_all: bool) -> Result<Receipt, PartitionError> {
+    /// Appends one batch from a producer. A retried batch gets the offsets of its first copy.
+    pub fn append(&self, records: Bytes, acks_all: bool) -> Result<LogAppendInfo, PartitionError> {
         let state = &mut *self.state.lock();
         let leader = state.leader()?;
         let (isr, needed) = (leader.isr_size(), leader.min_isr(state.settings.min_insync_replicas));
@@ -48,47 +48,48 @@ impl Partition {
             AppendError::Storage(error) => self.disk_failed(&error),
             refusal => PartitionError::Rejected(refusal),
         })?;
-        let fresh =
-            appended.stored.map(|bytes| Arc::new(Fresh { leader_since, base_offset: appended.base_offset, bytes }));
-        state.fresh = fresh.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        let latest_batch = appended
+            .stored
+            .map(|bytes| Arc::new(LatestBatch { leader_since, base_offset: appended.base_offset, bytes }));
+        state.latest_batch = latest_batch.as_ref().map_or_else(Weak::new, Arc::downgrade);
         self.step_leader(state, |_, _| None);
-        state.on_append.ring();
+        state.on_append.wake();
         let leader_epoch = state.log.epoch_at(appended.base_offset);
         let follows = state.log.epoch_at(appended.base_offset - 1);
         // Even if nobody is told of this batch, it may take the place of some that were acknowledged.
-        if let Some(epoch) = leader_epoch.filter(|_| fresh.is_some() && follows != leader_epoch) {
+        if let Some(epoch) = leader_epoch.filter(|_| latest_batch.is_some() && follows != leader_epoch) {
             self.note(Entry::Epoch(self.id(), epoch, EpochStart { offset: appended.base_offset, follows }));
         }
-        Ok(Receipt {
+        Ok(LogAppendInfo {
             base_offset: appended.base_offset,
             last_offset: appended.last_offset,
             log_append_time: appended.log_append_time,
             log_start: state.log.log_start(),
             leader_epoch,
             leader_since,
-            _fresh: fresh,
+            _latest_batch: latest_batch,
         })
     }
 
     /// Waits until every member of the ISR holds the batch. An error does not undo the append: the
     /// batch may still be committed later.
-    pub async fn committed(&self, receipt: &Receipt, deadline: Instant) -> Result<(), PartitionError> {
-        let bell = Bell::new();
-        self.watch(&bell);
-        while !self.is_committed(receipt)? {
-            self.context.host.timeout_at(deadline, bell.rung()).await.map_err(|_| PartitionError::TimedOut)?;
+    pub async fn committed(&self, append_info: &LogAppendInfo, deadline: Instant) -> Result<(), PartitionError> {
+        let waiter = Waiter::new();
+        self.watch(&waiter);
+        while !self.is_committed(append_info)? {
+            self.context.host.timeout_at(deadline, waiter.woken()).await.map_err(|_| PartitionError::TimedOut)?;
         }
         Ok(())
     }
 
-    fn is_committed(&self, receipt: &Receipt) -> Result<bool, PartitionError> {
+    fn is_committed(&self, append_info: &LogAppendInfo) -> Result<bool, PartitionError> {
         let state = self.state.lock();
         let leader = state.leader()?;
         // A replica that followed in between may hold another batch at that offset by now.
-        if leader.since != receipt.leader_since {
+        if leader.since != append_info.leader_since {
             return Err(PartitionError::NotLeader);
         }
-        if state.log.high_watermark() <= receipt.last_offset {
+        if state.log.high_watermark() <= append_info.last_offset {
             return Ok(false);
         }
         if leader.maximal_isr_size() < leader.min_isr(state.settings.min_insync_replicas) {

@@ -93,7 +93,7 @@ impl Partition {
             if let Role::Leader(leader) = &mut state.role
                 && leader.record_log_start(follower.broker, log_start)
             {
-                state.on_commit.ring();
+                state.on_commit.wake();
             }
             self.step_leader(state, |leader, facts| {
                 leader.record_fetch(follower.broker, follower.broker_epoch, position.offset, facts);
@@ -118,12 +118,18 @@ impl Partition {
         self.admit(state, follower, position)?;
         let below = state.log.log_end();
         let (since, offset) = (state.leader()?.since, position.offset);
-        let fresh = state.fresh.upgrade().filter(|it| (it.leader_since, it.base_offset) == (since, offset));
-        let Some(fresh) = fresh.filter(|it| limit.at_least_one || it.bytes.len() <= limit.max_bytes) else {
+        let latest_batch =
+            state.latest_batch.upgrade().filter(|it| (it.leader_since, it.base_offset) == (since, offset));
+        let Some(latest_batch) = latest_batch.filter(|it| limit.at_least_one || it.bytes.len() <= limit.max_bytes)
+        else {
             return self.read(state, position, below, limit);
         };
         let fetched = self.read(state, position, below, ReadLimit::NOTHING)?;
-        Ok(if fetched.diverging.is_some() { fetched } else { Fetched { records: fresh.bytes.clone(), ..fetched } })
+        Ok(if fetched.diverging.is_some() {
+            fetched
+        } else {
+            Fetched { records: latest_batch.bytes.clone(), ..fetched }
+        })
     }
 
     /// `None` if no committed record matches.

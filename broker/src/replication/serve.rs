@@ -53,23 +53,26 @@ impl Sessions {
         session.update(replicas, follower, &request);
 
         let mut deadline = host.now() + Duration::from_millis(request.max_wait_ms.into());
-        let news = loop {
-            let news = session.read(replicas, follower, &request);
-            deadline = news.held_until.map_or(deadline, |until| until.min(deadline));
-            if !news.replies.is_empty() && news.record_bytes == 0 && replicas.config.settings.timing == Timing::Fast {
+        let updates = loop {
+            let updates = session.read(replicas, follower, &request);
+            deadline = updates.held_until.map_or(deadline, |until| until.min(deadline));
+            if !updates.replies.is_empty()
+                && updates.record_bytes == 0
+                && replicas.config.settings.timing == Timing::Fast
+            {
                 deadline = deadline.min(host.now() + NEWS_WAIT);
             }
-            if news.urgent || news.record_bytes >= request.min_bytes as usize {
-                break news;
+            if updates.urgent || updates.record_bytes >= request.min_bytes as usize {
+                break updates;
             }
-            if host.now() >= deadline || host.timeout_at(deadline, session.stirred()).await.is_err() {
-                break news;
+            if host.now() >= deadline || host.timeout_at(deadline, session.changed()).await.is_err() {
+                break updates;
             }
         };
-        if let Some((bytes, rate)) = news.throttled {
+        if let Some((bytes, rate)) = updates.throttled {
             replicas.leader_throttle.record(bytes, rate, host.now());
         }
-        let partitions = session.tell(follower, news);
+        let partitions = session.tell(follower, updates);
         self.put_back(&request, session);
         pb::FetchResponse { session_lost: false, partitions }
     }

@@ -12,7 +12,7 @@ use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::pb;
 
 use super::{Key, Sweeps, messages};
-use crate::partition::{Bell, FollowerId, LeaderReply, Partition, PartitionError, Position, ReadLimit, Ring};
+use crate::partition::{FollowerId, LeaderReply, Partition, PartitionError, Position, ReadLimit, Waiter, Wake};
 use crate::replicas::ReplicaManager;
 
 /// Keeps a reply within what a call can carry, whatever the follower's settings.
@@ -44,22 +44,22 @@ struct Entry {
 #[derive(Default)]
 struct Changes {
     keys: Mutex<BTreeSet<Key>>,
-    bell: Bell,
+    waiter: Waiter,
 }
 
 struct Watcher(Key, Arc<Changes>);
 
-impl Ring for Watcher {
-    fn ring(&self) {
+impl Wake for Watcher {
+    fn wake(&self) {
         let Self(key, changes) = self;
         changes.keys.lock().insert(*key);
-        changes.bell.ring();
+        changes.waiter.wake();
     }
 }
 
 /// What a session has to say at one moment.
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct Updates {
     pub replies: Vec<(Key, Result<LeaderReply, PartitionError>)>,
     pub record_bytes: usize,
     /// There is an error or a divergence, which the follower must hear at once.
@@ -104,57 +104,57 @@ impl Session {
         }
     }
 
-    pub async fn stirred(&self) {
-        self.changes.bell.rung().await;
+    pub async fn changed(&self) {
+        self.changes.waiter.woken().await;
     }
 
     fn take_changes(&mut self) {
         self.unsettled.extend(std::mem::take(&mut *self.changes.keys.lock()));
     }
 
-    pub fn read(&mut self, replicas: &ReplicaManager, follower: FollowerId, request: &pb::FetchRequest) -> News {
+    pub fn read(&mut self, replicas: &ReplicaManager, follower: FollowerId, request: &pb::FetchRequest) -> Updates {
         self.take_changes();
-        let mut news = News::default();
+        let mut updates = Updates::default();
         let reply_bytes_max = (request.max_bytes as usize).min(REPLY_BYTES_MAX);
         for &key in self.unsettled.range(self.first..).chain(self.unsettled.range(..self.first)) {
             let Some(entry) = self.entries.get(&key) else { continue };
-            let room = reply_bytes_max.saturating_sub(news.record_bytes);
+            let room = reply_bytes_max.saturating_sub(updates.record_bytes);
             let max_bytes = room.min(request.partition_max_bytes as usize);
-            let mut limit = ReadLimit { max_bytes, at_least_one: news.record_bytes == 0 };
+            let mut limit = ReadLimit { max_bytes, at_least_one: updates.record_bytes == 0 };
             let throttled = entry.partition.as_ref().and_then(|partition| partition.leader_throttled(follower.broker));
             if let Some(throttled) = throttled.filter(|throttled| !throttled.in_sync) {
                 // In small steps, so that even a short log is seen to copy slowly.
                 let step = (throttled.rate as usize / THROTTLED_STEPS_PER_SECOND)
-                    .saturating_sub(news.throttled.map_or(0, |it| it.0));
-                news.held_until = replicas.leader_throttle.held_until(throttled.rate, replicas.host.now());
-                limit = news
+                    .saturating_sub(updates.throttled.map_or(0, |it| it.0));
+                updates.held_until = replicas.leader_throttle.held_until(throttled.rate, replicas.host.now());
+                limit = updates
                     .held_until
                     .map_or(ReadLimit { max_bytes: max_bytes.min(step), ..limit }, |_| ReadLimit::NOTHING);
             }
             let reply = entry.read(follower, limit);
             match &reply {
                 Ok(LeaderReply::Fetched(fetched)) if fetched.diverging.is_none() => {
-                    let is_held = throttled.is_some_and(|it| !it.in_sync) && news.held_until.is_some();
+                    let is_held = throttled.is_some_and(|it| !it.in_sync) && updates.held_until.is_some();
                     if fetched.records.is_empty() && !limit.at_least_one && !is_held && entry.is_behind() {
-                        news.passed_over.get_or_insert(key);
+                        updates.passed_over.get_or_insert(key);
                     }
                     if fetched.records.is_empty() && entry.told == Some((fetched.log_start, fetched.high_watermark)) {
                         continue;
                     }
-                    news.record_bytes += fetched.records.len();
+                    updates.record_bytes += fetched.records.len();
                     if let Some(throttled) = throttled.filter(|_| !fetched.records.is_empty()) {
-                        news.throttled.get_or_insert((0, throttled.rate)).0 += fetched.records.len();
+                        updates.throttled.get_or_insert((0, throttled.rate)).0 += fetched.records.len();
                     }
                 }
-                _ => news.urgent = true,
+                _ => updates.urgent = true,
             }
-            news.replies.push((key, reply));
+            updates.replies.push((key, reply));
         }
-        news
+        updates
     }
 
-    pub fn tell(&mut self, follower: FollowerId, news: News) -> Vec<pb::FetchedPartition> {
-        self.first = news.passed_over.unwrap_or(self.first);
+    pub fn tell(&mut self, follower: FollowerId, updates: Updates) -> Vec<pb::FetchedPartition> {
+        self.first = updates.passed_over.unwrap_or(self.first);
         let tell = |(key, reply)| {
             if let Some(entry) = self.entries.get_mut(&key) {
                 entry.told = match &reply {
@@ -164,7 +164,7 @@ impl Session {
             }
             messages::encode_reply(key, reply)
         };
-        let told = news.replies.into_iter().map(tell).collect();
+        let told = updates.replies.into_iter().map(tell).collect();
         self.unsettled.retain(|key| self.entries.get(key).is_some_and(|entry| !entry.is_settled(follower)));
         told
     }

@@ -1,8 +1,7 @@
 use std::collections::BTreeSet;
 
-use rand::seq::SliceRandom;
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -26,8 +25,7 @@ struct Topic {
 
 impl Topic {
     /// It has so many partitions that each unfenced broker leads as many as there are brokers.
-    fn placed_on(brokers: Vec<UsableBroker<'static>>, rng: &mut ChaCha8Rng) -> Self {
-        let (start, factor) = (rng.random_range(0..100), rng.random_range(1..=brokers.len()));
+    fn placed_on(brokers: Vec<UsableBroker<'static>>, start: usize, factor: usize) -> Self {
         let placer = Placer::new(brokers.clone());
         let broker = |id| *brokers.iter().find(|broker| broker.id == id).unwrap();
         let replicas = |number| placer.place(start, number, factor).unwrap().into_iter().map(broker).collect();
@@ -41,26 +39,29 @@ impl Topic {
     }
 }
 
-/// On 1 to 12 brokers, in racks of any sizes, of which any but one may be fenced.
-fn topics() -> impl Iterator<Item = (u64, Topic)> {
-    (0..500).map(|seed| {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let (count, racks) = (rng.random_range(1..=12), rng.random_range(1..=RACKS.len()));
-        let mut brokers = unfenced((0..count).map(|_| RACKS[rng.random_range(0..racks)]));
-        brokers.shuffle(&mut rng);
-        brokers[1..].iter_mut().for_each(|broker| broker.fenced = rng.random_bool(0.2));
-        (seed, Topic::placed_on(brokers, &mut rng))
+fn topics_on(brokers: impl Strategy<Value = Vec<UsableBroker<'static>>>) -> impl Strategy<Value = Topic> {
+    (brokers, 0..100_usize, any::<prop::sample::Index>()).prop_map(|(brokers, start, factor)| {
+        let factor = 1 + factor.index(brokers.len());
+        Topic::placed_on(brokers, start, factor)
     })
 }
 
+/// On 1 to 12 brokers, in racks of any sizes, of which any but one may be fenced.
+fn topics() -> impl Strategy<Value = Topic> {
+    let racks_and_fences = (1..=RACKS.len())
+        .prop_flat_map(|racks| prop::collection::vec((0..racks, prop::bool::weighted(0.2)), 1..=12))
+        .prop_filter("all are fenced", |brokers| brokers.iter().any(|(_, fenced)| !fenced));
+    let brokers = racks_and_fences.prop_map(|drawn| {
+        let brokers = unfenced(drawn.iter().map(|&(rack, _)| RACKS[rack])).into_iter().zip(drawn);
+        Vec::from_iter(brokers.map(|(broker, (_, fenced))| UsableBroker { fenced, ..broker }))
+    });
+    topics_on(brokers.prop_shuffle())
+}
+
 /// On unfenced brokers, in racks of one size.
-fn topics_on_equal_racks() -> impl Iterator<Item = (u64, Topic)> {
-    (0..500).map(|seed| {
-        let mut rng = ChaCha8Rng::seed_from_u64(seed);
-        let mut racks = RACKS[..rng.random_range(1..=RACKS.len())].repeat(rng.random_range(1..=3));
-        racks.shuffle(&mut rng);
-        (seed, Topic::placed_on(unfenced(racks), &mut rng))
-    })
+fn topics_on_equal_racks() -> impl Strategy<Value = Topic> {
+    let racks = (1..=RACKS.len(), 1..=3_usize).prop_map(|(racks, size)| RACKS[..racks].repeat(size));
+    topics_on(racks.prop_shuffle().prop_map(unfenced))
 }
 
 #[test]
@@ -74,68 +75,66 @@ fn two_racks_of_two_each_get_one_of_two_replicas() {
     assert_eq!(shown(&[Some("a"), Some("a"), Some("b"), Some("b")], 8, 2), "13 32 24 41 14 31 23 42");
 }
 
-#[test]
-fn no_broker_has_two_replicas_and_no_fenced_broker_leads() {
-    for (seed, topic) in topics() {
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 500,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_broker_has_two_replicas_and_no_fenced_broker_leads(topic in topics()) {
         for replicas in &topic.partitions {
-            assert_eq!(BTreeSet::from_iter(replicas.iter().map(|it| it.id)).len(), replicas.len(), "seed {seed}");
-            assert!(!replicas[0].fenced, "seed {seed}");
+            assert_eq!(BTreeSet::from_iter(replicas.iter().map(|it| it.id)).len(), replicas.len());
+            assert!(!replicas[0].fenced);
         }
     }
-}
 
-#[test]
-fn no_rack_has_two_replicas_more_than_a_rack_with_a_broker_to_spare() {
-    for (seed, topic) in topics() {
+    #[test]
+    fn no_rack_has_two_replicas_more_than_a_rack_with_a_broker_to_spare(topic in topics()) {
         for replicas in &topic.partitions {
             let in_rack = |of: &UsableBroker<'_>| replicas.iter().filter(|it| it.rack == of.rack).count();
             let most = replicas.iter().map(in_rack).max().unwrap();
-            assert!(topic.left_out(replicas).all(|spare| in_rack(spare) + 1 >= most), "seed {seed}: {replicas:?}");
+            assert!(topic.left_out(replicas).all(|spare| in_rack(spare) + 1 >= most), "{replicas:?}");
         }
     }
-}
 
-#[test]
-fn a_fenced_broker_is_used_only_after_the_unfenced_ones_of_its_rack() {
-    for (seed, topic) in topics() {
+    #[test]
+    fn a_fenced_broker_is_used_only_after_the_unfenced_ones_of_its_rack(topic in topics()) {
         for replicas in &topic.partitions {
             for fenced in replicas.iter().filter(|it| it.fenced) {
-                assert!(topic.left_out(replicas).all(|spare| spare.fenced || spare.rack != fenced.rack), "seed {seed}");
+                assert!(topic.left_out(replicas).all(|spare| spare.fenced || spare.rack != fenced.rack));
             }
         }
     }
-}
 
-#[test]
-fn every_unfenced_broker_leads_once_before_any_leads_again() {
-    for (seed, topic) in topics() {
+    #[test]
+    fn every_unfenced_broker_leads_once_before_any_leads_again(topic in topics()) {
         let count = topic.brokers.iter().filter(|it| !it.fenced).count();
         for round in topic.partitions.windows(count) {
-            assert_eq!(BTreeSet::from_iter(round.iter().map(|replicas| replicas[0].id)).len(), count, "seed {seed}");
+            assert_eq!(BTreeSet::from_iter(round.iter().map(|replicas| replicas[0].id)).len(), count);
         }
     }
-}
 
-#[test]
-fn on_equal_racks_every_broker_has_as_many_replicas() {
-    for (seed, topic) in topics_on_equal_racks() {
+    #[test]
+    fn on_equal_racks_every_broker_has_as_many_replicas(topic in topics_on_equal_racks()) {
         for round in topic.partitions.chunks(topic.brokers.len()) {
             let held = |broker: &UsableBroker<'_>| round.iter().flatten().filter(|it| it.id == broker.id).count();
-            assert!(topic.brokers.iter().all(|broker| held(broker) == round[0].len()), "seed {seed}");
+            assert!(topic.brokers.iter().all(|broker| held(broker) == round[0].len()));
         }
     }
-}
 
-#[test]
-fn a_leaders_partitions_fail_over_to_every_unfenced_broker_of_the_other_racks() {
-    for (seed, topic) in topics().filter(|(_, topic)| topic.partitions[0].len() > 1) {
+    #[test]
+    fn a_leaders_partitions_fail_over_to_every_unfenced_broker_of_the_other_racks(topic in topics()) {
+        prop_assume!(topic.partitions[0].len() > 1);
         let unfenced = || topic.brokers.iter().filter(|it| !it.fenced);
         let has_one_rack = topic.brokers.iter().all(|it| it.rack == topic.brokers[0].rack);
         for leader in unfenced() {
             let led = topic.partitions.iter().filter(|replicas| replicas[0].id == leader.id);
             let seconds = BTreeSet::from_iter(led.map(|replicas| replicas[1].id));
             let mut expected = unfenced().filter(|it| it.id != leader.id && (has_one_rack || it.rack != leader.rack));
-            assert!(expected.all(|it| seconds.contains(&it.id)), "seed {seed}");
+            assert!(expected.all(|it| seconds.contains(&it.id)));
         }
     }
 }

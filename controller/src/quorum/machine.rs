@@ -54,16 +54,16 @@ pub struct Machine {
     last: Option<LogIdOf<Types>>,
     voters: StoredMembershipOf<Types>,
     applied: Arc<Watch<Applied>>,
-    shelf: Arc<Shelf>,
+    snapshot_store: Arc<SnapshotStore>,
 }
 
 /// The newest snapshot, and its file.
-struct Shelf {
+struct SnapshotStore {
     directory: Arc<Directory>,
     newest: Mutex<Option<Snapshot>>,
 }
 
-impl Shelf {
+impl SnapshotStore {
     /// One from the leader may overtake one that is being built here.
     async fn keep(&self, snapshot: &Snapshot) -> io::Result<()> {
         let mut newest = self.newest.lock().await;
@@ -83,8 +83,9 @@ impl Machine {
         if start.meta().last_log_id < purged {
             return Err(directory.damaged(SNAPSHOT, "it is missing, or older than the log's first entry".to_owned()));
         }
-        let shelf = Arc::new(Shelf { directory, newest: Mutex::new(newest) });
-        let mut machine = Self { last: None, voters: StoredMembership::default(), applied: Arc::default(), shelf };
+        let snapshot_store = Arc::new(SnapshotStore { directory, newest: Mutex::new(newest) });
+        let mut machine =
+            Self { last: None, voters: StoredMembership::default(), applied: Arc::default(), snapshot_store };
         machine.restore(start);
         Ok(machine)
     }
@@ -132,30 +133,30 @@ impl RaftStateMachine<Types> for Machine {
 
     async fn get_snapshot_builder(&mut self) -> Builder {
         let image = self.applied.read(|applied| applied.image.clone());
-        Builder { snapshot: Snapshot::new(self.last, &self.voters, image), shelf: self.shelf.clone() }
+        Builder { snapshot: Snapshot::new(self.last, &self.voters, image), snapshot_store: self.snapshot_store.clone() }
     }
 
     async fn install_snapshot(&mut self, _: &SnapshotMetaOf<Types>, snapshot: Snapshot) -> io::Result<()> {
-        self.shelf.keep(&snapshot).await?;
+        self.snapshot_store.keep(&snapshot).await?;
         self.restore(snapshot);
         Ok(())
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<SnapshotOf<Types, Snapshot>>> {
-        Ok(self.shelf.newest.lock().await.clone().map(with_meta))
+        Ok(self.snapshot_store.newest.lock().await.clone().map(with_meta))
     }
 }
 
 pub struct Builder {
     snapshot: Snapshot,
-    shelf: Arc<Shelf>,
+    snapshot_store: Arc<SnapshotStore>,
 }
 
 impl RaftSnapshotBuilder<Types> for Builder {
     type SnapshotData = Snapshot;
 
     async fn build_snapshot(&mut self) -> io::Result<SnapshotOf<Types, Snapshot>> {
-        self.shelf.keep(&self.snapshot).await?;
+        self.snapshot_store.keep(&self.snapshot).await?;
         Ok(with_meta(self.snapshot.clone()))
     }
 }

@@ -9,7 +9,7 @@ use tercet_proto::convert::{BadMessage, Convert};
 use tercet_proto::{convert, message, method, pb};
 
 use super::Types;
-use super::join::{self, Standing};
+use super::join::{self, VoterState};
 use super::stored::{LogLine, Position, Snapshot, Vote};
 
 /// A request, and the cluster of its sender.
@@ -26,18 +26,18 @@ pub struct Sender {
 /// The error is why the voter took no notice.
 pub struct Answer<T>(pub Result<T, String>);
 
-pub struct Ballot {
+pub struct VoteCall {
     pub request: VoteRequest<Types>,
     pub pre_vote: bool,
 }
 
 /// From a controller that is joining.
-pub struct Inquiry {}
+pub struct DescribeVoter {}
 
 method!(Call<AppendEntriesRequest<Types>> => Answer<StreamAppendResult<Types>>, as pb::AppendEntriesRequest);
-method!(Call<Ballot> => Answer<VoteResponse<Types>>, as pb::VoteRequest);
+method!(Call<VoteCall> => Answer<VoteResponse<Types>>, as pb::VoteRequest);
 method!(Call<(VoteOf<Types>, Snapshot)> => Answer<SnapshotResponse<Types>>, as pb::InstallSnapshotRequest);
-method!(Call<Inquiry> => Answer<Standing>, as pb::DescribeVoterRequest);
+method!(Call<DescribeVoter> => Answer<VoterState>, as pb::DescribeVoterRequest);
 message!(Sender as pb::Sender { cluster_id, metadata_log_id });
 
 /// Converts an [`Answer`] to a message that has a `refusal`.
@@ -96,8 +96,8 @@ answer!(
 );
 
 convert!(
-    Call<Ballot> as pb::VoteRequest,
-    |Call { sender, request: Ballot { request, pre_vote } }| pb::VoteRequest {
+    Call<VoteCall> as pb::VoteRequest,
+    |Call { sender, request: VoteCall { request, pre_vote } }| pb::VoteRequest {
         sender: sender.to_message(),
         vote: vote_message(&request.vote),
         last: position_message(request.last_log_id),
@@ -107,7 +107,7 @@ convert!(
     |it| {
         let leadership_transfer_from = optional_vote(it.leadership_transfer_from)?;
         let request = VoteRequest { vote: vote(it.vote)?, last_log_id: log_id(it.last)?, leadership_transfer_from };
-        Ok(Call { sender: Convert::from_message(it.sender)?, request: Ballot { request, pre_vote: it.pre_vote } })
+        Ok(Call { sender: Convert::from_message(it.sender)?, request: VoteCall { request, pre_vote: it.pre_vote } })
     }
 );
 
@@ -142,13 +142,13 @@ answer!(
 );
 
 convert!(
-    Call<Inquiry> as pb::DescribeVoterRequest,
+    Call<DescribeVoter> as pb::DescribeVoterRequest,
     |call| pb::DescribeVoterRequest { sender: call.sender.to_message() },
-    |it| Ok(Call { sender: Convert::from_message(it.sender)?, request: Inquiry {} })
+    |it| Ok(Call { sender: Convert::from_message(it.sender)?, request: DescribeVoter {} })
 );
 
 answer!(
-    Standing as pb::DescribeVoterResponse,
+    VoterState as pb::DescribeVoterResponse,
     |it| pb::DescribeVoterResponse {
         refusal: None,
         is_voter: it.is_voter,
@@ -159,7 +159,7 @@ answer!(
     |it| {
         let vote = optional_vote(it.vote)?.map(|vote| vote.leader_id);
         let position = join::Position { vote, last_entry: log_id(it.last)? };
-        Standing { is_voter: it.is_voter, is_leader: it.is_leader, position }
+        VoterState { is_voter: it.is_voter, is_leader: it.is_leader, position }
     }
 );
 

@@ -19,9 +19,9 @@ use tercet_host::{Address, Host};
 use tercet_ids::{ControllerId, Uuid};
 use tercet_proto::rpc::{self, Method};
 
-use super::join::{Position, Standing};
+use super::join::{Position, VoterState};
 use super::machine::{Applied, with_meta};
-use super::messages::{Answer, Ballot, Call, Inquiry, Sender};
+use super::messages::{Answer, Call, DescribeVoter, Sender, VoteCall};
 use super::stored::Snapshot;
 use super::{Quorum, Types};
 
@@ -36,8 +36,8 @@ impl Quorum {
         Ok(appended.map_err(Into::into))
     }
 
-    pub async fn answer_vote(&self, call: Call<Ballot>) -> Result<VoteResponse<Types>, String> {
-        let Ballot { request, pre_vote } = self.admit(call)?;
+    pub async fn answer_vote(&self, call: Call<VoteCall>) -> Result<VoteResponse<Types>, String> {
+        let VoteCall { request, pre_vote } = self.admit(call)?;
         if request.last_log_id < self.check_floor(&request.vote).await?.last_entry {
             return Err("it lost its directory, and may have acknowledged entries that the candidate lacks".to_owned());
         }
@@ -54,8 +54,8 @@ impl Quorum {
         self.raft.install_full_snapshot(vote, with_meta(snapshot)).await.map_err(|error| error.to_string())
     }
 
-    pub fn answer_inquiry(&self, call: Call<Inquiry>) -> Result<Standing, String> {
-        self.admit(call).map(|Inquiry {}| self.standing())
+    pub fn answer_describe_voter(&self, call: Call<DescribeVoter>) -> Result<VoterState, String> {
+        self.admit(call).map(|DescribeVoter {}| self.voter_state())
     }
 
     fn admit<T>(&self, call: Call<T>) -> Result<T, String> {
@@ -108,8 +108,8 @@ impl RaftNetworkFactory<Types> for Peers {
 }
 
 impl Peers {
-    pub(super) async fn ask(&self, id: ControllerId, limit: Duration) -> Option<Standing> {
-        self.call(id, Inquiry {}, limit).await.ok()
+    pub(super) async fn ask(&self, id: ControllerId, limit: Duration) -> Option<VoterState> {
+        self.call(id, DescribeVoter {}, limit).await.ok()
     }
 
     fn metadata_log_id(&self) -> Option<Uuid> {
@@ -162,7 +162,7 @@ impl RaftNetworkV2<Types> for Peer {
         request: VoteRequest<Types>,
         option: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Ok(self.peers.call(self.id, Ballot { request, pre_vote: false }, option.hard_ttl()).await?)
+        Ok(self.peers.call(self.id, VoteCall { request, pre_vote: false }, option.hard_ttl()).await?)
     }
 
     async fn pre_vote(
@@ -170,7 +170,7 @@ impl RaftNetworkV2<Types> for Peer {
         request: VoteRequest<Types>,
         option: RPCOption,
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Ok(self.peers.call(self.id, Ballot { request, pre_vote: true }, option.hard_ttl()).await?)
+        Ok(self.peers.call(self.id, VoteCall { request, pre_vote: true }, option.hard_ttl()).await?)
     }
 
     async fn full_snapshot(

@@ -81,18 +81,18 @@ pub struct OrderedWatch;
 pub struct Sender<T> {
     value: watch::Sender<T>,
     /// After `value`, so that receivers woken by a drop find the channel closed.
-    bell: RingOnDrop,
+    changed: NotifyOnDrop,
 }
 
 pub struct Receiver<T> {
     value: watch::Receiver<T>,
-    bell: Arc<Notify>,
+    changed: Arc<Notify>,
 }
 
 #[derive(Clone)]
-struct RingOnDrop(Arc<Notify>);
+struct NotifyOnDrop(Arc<Notify>);
 
-impl Drop for RingOnDrop {
+impl Drop for NotifyOnDrop {
     fn drop(&mut self) {
         self.0.notify_waiters();
     }
@@ -104,34 +104,34 @@ impl Watch for OrderedWatch {
     type Ref<'a, T: Send + 'a> = watch::Ref<'a, T>;
 
     fn channel<T: Send + Sync>(initial: T) -> (Sender<T>, Receiver<T>) {
-        let ((sender, receiver), bell) = (watch::channel(initial), Arc::new(Notify::new()));
-        (Sender { value: sender, bell: RingOnDrop(bell.clone()) }, Receiver { value: receiver, bell })
+        let ((sender, receiver), changed) = (watch::channel(initial), Arc::new(Notify::new()));
+        (Sender { value: sender, changed: NotifyOnDrop(changed.clone()) }, Receiver { value: receiver, changed })
     }
 }
 
 impl<T> Clone for Sender<T> {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), bell: self.bell.clone() }
+        Self { value: self.value.clone(), changed: self.changed.clone() }
     }
 }
 
 impl<T> Clone for Receiver<T> {
     fn clone(&self) -> Self {
-        Self { value: self.value.clone(), bell: self.bell.clone() }
+        Self { value: self.value.clone(), changed: self.changed.clone() }
     }
 }
 
 impl<T: Send + Sync> WatchSender<OrderedWatch, T> for Sender<T> {
     fn send(&self, value: T) -> Result<(), SendError<T>> {
         self.value.send(value).map_err(|error| SendError(error.0))?;
-        self.bell.0.notify_waiters();
+        self.changed.0.notify_waiters();
         Ok(())
     }
 
     fn send_if_modified<F: FnOnce(&mut T) -> bool>(&self, modify: F) -> bool {
         let modified = self.value.send_if_modified(modify);
         if modified {
-            self.bell.0.notify_waiters();
+            self.changed.0.notify_waiters();
         }
         modified
     }
@@ -141,14 +141,14 @@ impl<T: Send + Sync> WatchSender<OrderedWatch, T> for Sender<T> {
     }
 
     fn subscribe(&self) -> Receiver<T> {
-        Receiver { value: self.value.subscribe(), bell: self.bell.0.clone() }
+        Receiver { value: self.value.subscribe(), changed: self.changed.0.clone() }
     }
 }
 
 impl<T: Send + Sync> WatchReceiver<OrderedWatch, T> for Receiver<T> {
     async fn changed(&mut self) -> Result<(), RecvError> {
         loop {
-            let rung = self.bell.notified();
+            let notified = self.changed.notified();
             let closed = self.value.has_changed().is_err();
             if self.value.borrow_and_update().has_changed() {
                 return Ok(());
@@ -156,7 +156,7 @@ impl<T: Send + Sync> WatchReceiver<OrderedWatch, T> for Receiver<T> {
             if closed {
                 return Err(RecvError(()));
             }
-            rung.await;
+            notified.await;
         }
     }
 

@@ -7,7 +7,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::disk::Descriptors;
 
 /// macOS reports no hard limit, yet refuses more than its kernel allows. Each is tried in turn.
-const WISHES: [u64; 3] = [1 << 20, 1 << 16, 10_240];
+const WANTED_LIMITS: [u64; 3] = [1 << 20, 1 << 16, 10_240];
 
 static LIMIT: AtomicU64 = AtomicU64::new(u64::MAX);
 static FILES: AtomicU64 = AtomicU64::new(0);
@@ -15,9 +15,9 @@ static FILES: AtomicU64 = AtomicU64::new(0);
 /// Raises the soft limit as far as the hard one allows. Children inherit it.
 pub(super) fn raise_limit() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wishes = WISHES.map(|wish| wish.min(maximum.unwrap_or(u64::MAX))).into_iter();
-    let mut gains = wishes.filter(|&wish| current.is_some_and(|current| wish > current));
-    let raised = gains.find(|&wish| setrlimit(Resource::Nofile, Rlimit { current: Some(wish), maximum }).is_ok());
+    let wanted = WANTED_LIMITS.map(|limit| limit.min(maximum.unwrap_or(u64::MAX))).into_iter();
+    let mut gains = wanted.filter(|&limit| current.is_some_and(|current| limit > current));
+    let raised = gains.find(|&limit| setrlimit(Resource::Nofile, Rlimit { current: Some(limit), maximum }).is_ok());
     LIMIT.store(raised.or(current).unwrap_or(u64::MAX), Ordering::Relaxed);
 }
 

@@ -31,12 +31,12 @@ pub struct LiveNetwork {
     channels: grpc::Channels,
     /// A connection is driven by the thread that made it, so the second thread has its own.
     channels_aside: grpc::Channels,
-    pass: Option<grpc::Pass>,
+    pass: Option<grpc::Authorization>,
 }
 
 impl LiveNetwork {
     pub fn new(ports: Ports, token: Option<&str>) -> Self {
-        let pass = token.map(grpc::Pass::new);
+        let pass = token.map(grpc::Authorization::new);
         let channels = || grpc::Channels::new(pass.clone());
         Self { ports, channels: channels(), channels_aside: channels(), pass }
     }

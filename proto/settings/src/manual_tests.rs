@@ -1,6 +1,7 @@
-//! Keeps the tables in `docs/settings.md` true. Run with `UPDATE_DOCS=1` to rewrite them.
+//! Keeps the tables in `docs/settings.md` true. Run with `SNAPSHOTS=overwrite` to rewrite them.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use crate::table::{self, BROKER, TOPIC};
 use crate::{Layers, Overrides, StaticSettings, Timing};
@@ -34,11 +35,8 @@ fn tables() -> String {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
+    let path = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md"));
     let manual = std::fs::read_to_string(path).unwrap();
     let expected = manual.split(MARK).next().unwrap().to_owned() + &tables();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        return std::fs::write(path, expected).unwrap();
-    }
-    assert!(manual == expected, "docs/settings.md is out of date; run this test with UPDATE_DOCS=1");
+    snapbox::assert_data_eq!(expected, snapbox::Data::read_from(path, None).raw());
 }

@@ -76,11 +76,11 @@ mod tests {
 
     use super::*;
 
-    fn partition(dice: &mut ChaCha8Rng, version: i16) -> PartitionData {
-        let size = [0, 1, 126, 127, 128, 20_000][dice.random_range(0..6)];
+    fn partition(rng: &mut ChaCha8Rng, version: i16) -> PartitionData {
+        let size = [0, 1, 126, 127, 128, 20_000][rng.random_range(0..6)];
         let mut partition = PartitionData::default()
-            .with_aborted_transactions(dice.random_bool(0.5).then(Vec::new))
-            .with_records(Some(vec![dice.random(); size].into()));
+            .with_aborted_transactions(rng.random_bool(0.5).then(Vec::new))
+            .with_records(Some(vec![rng.random(); size].into()));
         if size == 0 && version >= FIRST_FLEXIBLE {
             partition.current_leader.leader_epoch = 3;
         }
@@ -89,22 +89,22 @@ mod tests {
 
     #[test]
     fn the_pieces_and_the_records_make_the_frame_that_would_have_been_encoded() {
-        let mut dice = ChaCha8Rng::seed_from_u64(1);
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
         for version in (4..=18).cycle().take(150) {
             let mut response = FetchResponse::default();
-            for _ in 0..dice.random_range(0..4) {
-                let count = [0, 1, 3, 130][dice.random_range(0..4)];
-                let partitions = (0..count).map(|_| partition(&mut dice, version)).collect();
+            for _ in 0..rng.random_range(0..4) {
+                let count = [0, 1, 3, 130][rng.random_range(0..4)];
+                let partitions = (0..count).map(|_| partition(&mut rng, version)).collect();
                 response.responses.push(FetchableTopicResponse::default().with_partitions(partitions));
             }
-            if version >= 16 && dice.random() {
+            if version >= 16 && rng.random() {
                 response.node_endpoints.push(NodeEndpoint::default().with_host("localhost".into()));
             }
             let whole = encode_response(&response, version, 7).unwrap();
 
             let records =
                 response.responses.iter_mut().flat_map(|it| &mut it.partitions).flat_map(|it| &mut it.records);
-            let taken = Vec::from_iter(records.map(|it| (!it.is_empty() && dice.random()).then(|| std::mem::take(it))));
+            let taken = Vec::from_iter(records.map(|it| (!it.is_empty() && rng.random()).then(|| std::mem::take(it))));
             let sizes = Vec::from_iter(taken.iter().map(|it| it.as_ref().map(Bytes::len)));
             let mut taken = taken.into_iter().flatten();
             let pieces = encode_fetch_response(&response, &sizes, version, 7).unwrap();

@@ -13,7 +13,7 @@ use super::{PartitionStatus, Segment};
 /// Ten years, as `10y` is read. Beyond any retention, and far from overflowing a timestamp.
 pub const WARP_MAX: Duration = Duration::from_secs(10 * 31_557_600);
 /// How long a broker that keeps answering may work on its logs.
-pub const TIDY_LIMIT: Duration = Duration::from_secs(600);
+pub const MAINTENANCE_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -25,7 +25,7 @@ operations! {
     /// The recent events that best explain a failure
     Get "/v1/events/summary" SummaryQuery => EventSummary;
     /// Find lost records and diverged replicas
-    Post "/v1/check" CheckRequest => Checked, within |_| TIDY_LIMIT;
+    Post "/v1/check" CheckRequest => Checked, within |_| MAINTENANCE_LIMIT;
     /// Why each segment is still there
     Post "/v1/why" Question => Explanation;
 
@@ -41,13 +41,13 @@ operations! {
     Change "/v1/evict" Evict => Evicted;
 
     /// Roll the active segments
-    Change "/v1/roll" Roll => Changes, within |_| TIDY_LIMIT + CHANGE_LIMIT;
+    Change "/v1/roll" Roll => Changes, within |_| MAINTENANCE_LIMIT + CHANGE_LIMIT;
     /// Run the cleaner
-    Change "/v1/compact" Compact => Changes, within |_| TIDY_LIMIT + CHANGE_LIMIT;
+    Change "/v1/compact" Compact => Changes, within |_| MAINTENANCE_LIMIT + CHANGE_LIMIT;
     /// Apply retention
-    Change "/v1/retain" Retain => Changes, within |_| TIDY_LIMIT + CHANGE_LIMIT;
+    Change "/v1/retain" Retain => Changes, within |_| MAINTENANCE_LIMIT + CHANGE_LIMIT;
     /// Age all that is stored
-    Change "/v1/warp" WarpBy => Changes, within |_| TIDY_LIMIT + CHANGE_LIMIT;
+    Change "/v1/warp" WarpBy => Changes, within |_| MAINTENANCE_LIMIT + CHANGE_LIMIT;
 
     /// Until every node serves, and every ISR is full
     Post "/v1/wait/healthy" WaitHealthy => Waited, within |it| wait_limit(it.timeout_ms);

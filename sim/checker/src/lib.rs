@@ -1,6 +1,6 @@
 //! The properties that a cluster must keep, and the judging of them. It is handed evidence, and gathers none.
 //!
-//! There are two kinds of evidence. An [`audit`] has what the brokers noted, and is what `check` runs. A [`Judge`]
+//! There are two kinds of evidence. An [`audit`] has what the brokers noted, and is what `check` runs. A [`Checker`]
 //! has what clients saw, and takes in audits too. Both find lost writes by the rule in `kept.rs`.
 
 pub mod audit;
@@ -9,6 +9,6 @@ mod fnv;
 mod kept;
 mod property;
 
-pub use clients::{Judge, Seen};
+pub use clients::{Checker, Seen};
 pub use fnv::Fnv;
 pub use property::{Property, Violation};

@@ -7,7 +7,7 @@ use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTION
 use serde_json::{Map, Value, json};
 use tercet_ids::Uuid;
 
-use super::Film;
+use super::Recording;
 
 const INDEX: &str = include_str!("../../web/index.html");
 const ASSETS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
@@ -23,8 +23,11 @@ pub(super) fn index(nonce: Uuid) -> Response {
     (headers, Html(folded(&format!(" nonce=\"{nonce}\""), ""))).into_response()
 }
 
-pub fn export(film: &Film) -> String {
-    folded("", &format!("<script type=\"application/json\" id=\"film\">{}</script>\n", in_script(&json!(film))))
+pub fn export(recording: &Recording) -> String {
+    folded(
+        "",
+        &format!("<script type=\"application/json\" id=\"recording\">{}</script>\n", in_script(&json!(recording))),
+    )
 }
 
 /// Its modules are `data:` addresses, which can import each other only by name.

@@ -18,12 +18,12 @@ use tercet_simulator::scenario::{Scenario, library};
 use tercet_supervisor::Cluster;
 use tokio::sync::Semaphore;
 
-use super::session::{LaneName, Session};
+use super::session::{Session, TerminalName};
 use super::sessions::Sessions;
-use super::{Film, page, segment};
+use super::{Recording, page, segment};
 
 /// Each takes a core while it is played.
-const FILMS_AT_ONCE: usize = 4;
+const RECORDINGS_AT_ONCE: usize = 4;
 
 pub enum Site {
     Live(Cluster),
@@ -34,7 +34,7 @@ pub enum Site {
 struct Server {
     site: Site,
     sessions: Arc<Sessions>,
-    studios: Semaphore,
+    recording_slots: Semaphore,
     _expiry: Task<std::convert::Infallible>,
 }
 
@@ -44,12 +44,12 @@ type Answer = Result<Json<Value>, Error>;
 /// Put a guard around it before serving it.
 pub fn router(host: &Host, site: Site) -> Router {
     let sessions = Arc::new(Sessions::new(host));
-    let (expiring, dice) = (sessions.clone(), host.clone());
+    let (expiring, rng) = (sessions.clone(), host.clone());
     let _expiry = host.spawn_owned(async move { expiring.expire().await });
     Router::new()
-        .route("/", get(async move || page::index(tercet_ids::Uuid::from_random(dice.random_bytes()))))
+        .route("/", get(async move || page::index(tercet_ids::Uuid::from_random(rng.random_bytes()))))
         .route("/playground/hello", get(hello))
-        .route("/playground/film", get(film))
+        .route("/playground/recording", get(recording))
         .route("/playground/export", get(export))
         .route("/playground/open", post(open))
         .route("/playground/tick", post(tick))
@@ -59,7 +59,7 @@ pub fn router(host: &Host, site: Site) -> Router {
         .route("/playground/segment", post(inspect))
         .route("/playground/save", post(save))
         .route("/playground/close", post(close))
-        .with_state(Arc::new(Server { site, sessions, studios: Semaphore::new(FILMS_AT_ONCE), _expiry }))
+        .with_state(Arc::new(Server { site, sessions, recording_slots: Semaphore::new(RECORDINGS_AT_ONCE), _expiry }))
 }
 
 impl Server {
@@ -72,10 +72,10 @@ impl Server {
         }
     }
 
-    async fn film(&self, Showing { scenario: name, seed }: Showing) -> Result<Film, Error> {
+    async fn recording(&self, Showing { scenario: name, seed }: Showing) -> Result<Recording, Error> {
         let scenario = self.scenario(&name)?;
-        let _studio = self.studios.acquire().await;
-        Film::shoot(&name, &scenario, scenario.seed(seed)).await
+        let _slot = self.recording_slots.acquire().await;
+        Recording::make(&name, &scenario, scenario.seed(seed)).await
     }
 }
 
@@ -101,12 +101,12 @@ struct Showing {
     seed: Option<u64>,
 }
 
-async fn film(State(server): Shared, Params(showing): Params<Showing>) -> Result<Json<Film>, Error> {
-    server.film(showing).await.map(Json)
+async fn recording(State(server): Shared, Params(showing): Params<Showing>) -> Result<Json<Recording>, Error> {
+    server.recording(showing).await.map(Json)
 }
 
 async fn export(State(server): Shared, Params(showing): Params<Showing>) -> Result<impl IntoResponse, Error> {
-    Ok(([(CONTENT_DISPOSITION, "attachment")], Html(page::export(&server.film(showing).await?))))
+    Ok(([(CONTENT_DISPOSITION, "attachment")], Html(page::export(&server.recording(showing).await?))))
 }
 
 #[derive(Deserialize)]
@@ -156,19 +156,19 @@ async fn tick(State(server): Shared, Params(To { session: id, rest }): Params<To
 
 #[derive(Deserialize)]
 struct Typing {
-    lane: LaneName,
+    terminal_name: TerminalName,
     #[serde(default)]
     line: String,
 }
 
 async fn enter(State(server): Shared, Params(To { session, rest }): Params<To<Typing>>) -> Answer {
-    server.sessions.with(&session, async move |session| session.enter(rest.lane, rest.line)).await?;
+    server.sessions.with(&session, async move |session| session.enter(rest.terminal_name, rest.line)).await?;
     Ok(Json(json!({})))
 }
 
 async fn interrupt(State(server): Shared, Params(To { session, rest }): Params<To<Typing>>) -> Answer {
     let interrupt = async move |session: Arc<Session>| {
-        session.lane(rest.lane).interrupt();
+        session.terminal_name(rest.terminal_name).interrupt();
         Ok(json!({}))
     };
     server.sessions.with(&session, interrupt).await.map(Json)
@@ -180,8 +180,12 @@ struct Before {
 }
 
 async fn complete(State(server): Shared, Params(To { session, rest }): Params<To<Before>>) -> impl IntoResponse {
-    let lane = LaneName::Terminal;
-    server.sessions.with(&session, async move |session| Ok(session.lane(lane).complete(&rest.before))).await.map(Json)
+    let terminal_name = TerminalName::Terminal;
+    server
+        .sessions
+        .with(&session, async move |session| Ok(session.terminal_name(terminal_name).complete(&rest.before)))
+        .await
+        .map(Json)
 }
 
 #[derive(Deserialize)]

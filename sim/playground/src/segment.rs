@@ -11,7 +11,7 @@ use tercet_log::files;
 use tercet_records::{Batch, Header};
 use tercet_shell::commands;
 use tercet_shell::commands::{Context, Look};
-use tercet_simulator::scenario::Tape;
+use tercet_simulator::scenario::CapturedOutput;
 
 use super::anatomy;
 use super::anatomy::{Field, Shown};
@@ -76,11 +76,11 @@ pub(super) async fn inspect(
         }
         _ => Error::failed(format!("cannot read {file}: {error}")),
     })?;
-    let tape = Tape::default();
+    let captured = CapturedOutput::default();
     let look = Look { columns: Some(WHY_COLUMNS), colour: false };
-    let context = Context { host: &session.host, cluster: &session.attached, console: &tape.console(), look };
+    let context = Context { host: &session.host, cluster: &session.attached, console: &captured.console(), look };
     commands::run_line(&format!("why -- {partition}"), context).await;
-    Ok(Page { file, why: tape.take(), ..page })
+    Ok(Page { file, why: captured.take(), ..page })
 }
 
 fn read(file: &dyn File, from: u64) -> io::Result<Page> {

@@ -12,7 +12,7 @@ use tercet_shell::terminal::Terminal;
 use tercet_simulator::scenario::{Exit, Expect, Line, Scenario, Step};
 use tercet_supervisor::{Cluster, Frame};
 
-use super::lane::{Lane, LaneState};
+use super::terminal_job::{TerminalJob, TerminalState};
 
 const EVENTS_MAX: u64 = 200;
 const ADVANCE_MAX: Duration = Duration::from_secs(60);
@@ -28,10 +28,10 @@ pub(super) struct Session {
     pub cluster: Cluster,
     pub attached: Attached,
     pub host: Host,
-    terminal: Lane,
-    action: Lane,
+    terminal: TerminalJob,
+    action: TerminalJob,
     /// For healing, which must not wait behind a write that waits for it.
-    cure: Lane,
+    cure: TerminalJob,
     /// `None` on a live cluster.
     story: Option<Story>,
 }
@@ -46,7 +46,7 @@ pub(super) struct Story {
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum LaneName {
+pub(super) enum TerminalName {
     Terminal,
     Action,
     Cure,
@@ -56,9 +56,9 @@ pub(super) enum LaneName {
 pub(super) struct Ticked {
     frame: Frame,
     events: Vec<NumberedEvent>,
-    terminal: LaneState,
-    action: LaneState,
-    cure: LaneState,
+    terminal: TerminalState,
+    action: TerminalState,
+    cure: TerminalState,
 }
 
 impl Session {
@@ -66,21 +66,21 @@ impl Session {
     pub fn new(cluster: &Cluster, host: &Host, terminal: Option<Terminal>, story: Option<Story>) -> Self {
         let attached = Attached::in_process(cluster);
         let new = || Terminal::new(host, &attached);
-        let [terminal, action, cure] = [terminal.unwrap_or_else(new), new(), new()].map(Lane::new);
+        let [terminal, action, cure] = [terminal.unwrap_or_else(new), new(), new()].map(TerminalJob::new);
         Self { cluster: cluster.clone(), attached, host: host.clone(), terminal, action, cure, story }
     }
 
-    pub fn lane(&self, name: LaneName) -> &Lane {
+    pub fn terminal_name(&self, name: TerminalName) -> &TerminalJob {
         match name {
-            LaneName::Terminal => &self.terminal,
-            LaneName::Action => &self.action,
-            LaneName::Cure => &self.cure,
+            TerminalName::Terminal => &self.terminal,
+            TerminalName::Action => &self.action,
+            TerminalName::Cure => &self.cure,
         }
     }
 
-    pub fn enter(&self, lane: LaneName, text: String) -> Result<(), Error> {
+    pub fn enter(&self, terminal_name: TerminalName, text: String) -> Result<(), Error> {
         let noted = self.story.as_ref().map(|story| (story.lines.clone(), self.host.now() - story.began, text.clone()));
-        self.lane(lane).enter(&self.host, text, |code| {
+        self.terminal_name(terminal_name).enter(&self.host, text, |code| {
             let Some((lines, at, text)) = noted else { return };
             let mut lines = lines.lock();
             // One more than is kept, to know that there were too many.
@@ -99,7 +99,7 @@ impl Session {
             }
         }
         // Before the frame, so that the picture has all that a line which has ended did.
-        let [terminal, action, cure] = [&self.terminal, &self.action, &self.cure].map(Lane::take_state);
+        let [terminal, action, cure] = [&self.terminal, &self.action, &self.cure].map(TerminalJob::take_state);
         let frame = self.cluster.frame().await;
         if self.story.is_some() && frame.log_bytes > VIRTUAL_BYTES_MAX {
             return Err(Error::failed("a virtual cluster holds 512 MiB of logs at most; for more, use `tercet up`"));

@@ -14,7 +14,7 @@ use tercet_simulator::scenario::Scenario;
 use tercet_supervisor::Cluster;
 use tokio::sync::oneshot;
 
-use super::film;
+use super::recording;
 use super::session::{Session, Story};
 
 const OPEN_MAX: usize = 8;
@@ -112,9 +112,9 @@ impl Sessions {
 
 /// If the cluster does not start, the jobs are dropped, and that is how the caller learns of it.
 fn serve(scenario: &Scenario, seed: u64, lines: usize, jobs: mpsc::Receiver<Job>) {
-    let _ = scenario.stage(seed, async move |cluster| {
+    let _ = scenario.play_virtually(seed, async move |cluster| {
         let began = cluster.host().now();
-        let terminal = film::replay(cluster, scenario, lines).await;
+        let terminal = recording::replay(cluster, scenario, lines).await;
         let story = Story { prologue: scenario.until(lines), began, lines: Arc::default() };
         let session = Arc::new(Session::new(cluster.supervisor(), cluster.host(), Some(terminal), Some(story)));
         while let Ok(job) = jobs.recv() {

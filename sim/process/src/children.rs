@@ -1,6 +1,6 @@
 //! Nodes as child processes. [`node`](super::node) is the other end.
 //!
-//! A child's standard input brings its [`Orders`] and then stays open, so that it closes when the
+//! A child's standard input brings its [`NodeSetup`] and then stays open, so that it closes when the
 //! supervisor dies, however that happens. Its standard output is the directory's lock for nodes,
 //! and its standard error carries its last words.
 
@@ -15,7 +15,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_host::Disk;
 use tercet_host::live::LiveDisk;
 use tercet_host::sync::Watch;
@@ -27,7 +27,7 @@ use tokio::process::{Child, ChildStderr, Command};
 
 use super::created::Record;
 use super::locks::Claim;
-use super::node::Orders;
+use super::node::NodeSetup;
 use super::{ClusterDir, remote, wipe};
 use crate::log_root::RealRoot;
 
@@ -50,12 +50,12 @@ impl Children {
 
 #[async_trait]
 impl Processes for Children {
-    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
+    async fn start(&self, config: NodeConfig, injection_config: InjectionConfig) -> io::Result<Arc<dyn Process>> {
         let node = config.node();
         let log = self.record.add_file_like(&self.dir.log_of(node))?;
-        let orders = Orders {
+        let orders = NodeSetup {
             config,
-            wiring,
+            injection_config,
             dir: self.dir.path().to_owned(),
             log: log.clone(),
             former_ports: self.former_ports.clone(),
@@ -83,7 +83,7 @@ impl Processes for Children {
         Arc::new(LiveDisk)
     }
 
-    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+    fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
         // The controllers are on loopback, where nodes use no token.
         remote::disk_of(broker, None)
     }
@@ -107,20 +107,20 @@ struct ChildProcess {
 
 #[derive(Default)]
 struct Signals {
-    wanted: Wishes,
-    sent: Wishes,
+    wanted: Requests,
+    sent: Requests,
     reaped: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Wishes {
-    end: Option<Wish>,
+struct Requests {
+    end: Option<Ending>,
     paused: bool,
 }
 
 /// From the mildest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Wish {
+enum Ending {
     Stop(Stop),
     Kill,
 }
@@ -132,7 +132,7 @@ impl Process for ChildProcess {
     }
 
     fn kill(&self) {
-        self.signals.update(|signals| signals.wanted.end = Some(Wish::Kill));
+        self.signals.update(|signals| signals.wanted.end = Some(Ending::Kill));
     }
 
     async fn set_paused(&self, paused: bool) {
@@ -141,7 +141,7 @@ impl Process for ChildProcess {
     }
 
     fn stop(&self, how: Stop) {
-        self.signals.update(|signals| signals.wanted.end = signals.wanted.end.max(Some(Wish::Stop(how))));
+        self.signals.update(|signals| signals.wanted.end = signals.wanted.end.max(Some(Ending::Stop(how))));
     }
 
     async fn exited(&self) -> Exit {
@@ -163,7 +163,7 @@ impl Process for ChildProcess {
 impl ChildProcess {
     async fn reap(&self, mut child: Child) -> io::Result<ExitStatus> {
         // Waiting would close it.
-        let mut lifeline = child.stdin.take();
+        let mut parent_pipe = child.stdin.take();
         loop {
             let due = |signals: &Signals| (signals.wanted != signals.sent).then_some((signals.wanted, signals.sent));
             let (wanted, sent) = tokio::select! {
@@ -172,9 +172,9 @@ impl ChildProcess {
                 due = self.signals.wait_map(due) => due,
             };
             match wanted.end.filter(|_| wanted.end != sent.end) {
-                Some(Wish::Stop(Stop::Controlled)) => signal(&child, Signal::TERM),
-                Some(Wish::Stop(Stop::Now)) => drop(lifeline.take()),
-                Some(Wish::Kill) => signal(&child, Signal::KILL),
+                Some(Ending::Stop(Stop::Controlled)) => signal(&child, Signal::TERM),
+                Some(Ending::Stop(Stop::Now)) => drop(parent_pipe.take()),
+                Some(Ending::Kill) => signal(&child, Signal::KILL),
                 None => {}
             }
             if wanted.paused != sent.paused {

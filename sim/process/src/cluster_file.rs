@@ -149,7 +149,7 @@ impl ClusterFile {
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
             control: Some(format!("http://{}", self.control_address())),
             pid: Some(std::process::id()),
-            foreign: false,
+            attached: false,
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_host::Host;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
@@ -28,9 +28,9 @@ const KEPT_BLOCK_BYTES: usize = 4 << 20;
 
 /// The one line of JSON that a supervisor gives its node.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Orders {
+pub(super) struct NodeSetup {
     pub config: NodeConfig,
-    pub wiring: Wiring,
+    pub injection_config: InjectionConfig,
     /// The cluster's.
     pub dir: PathBuf,
     pub log: PathBuf,
@@ -41,18 +41,18 @@ pub(super) struct Orders {
 
 /// Runs as a supervisor's child.
 pub async fn supervised(parts: Parts) {
-    if let Err(message) = follow_orders(parts).await {
+    if let Err(message) = run_as_child(parts).await {
         die(&message);
     }
 }
 
-async fn follow_orders(parts: Parts) -> Result<(), String> {
+async fn run_as_child(parts: Parts) -> Result<(), String> {
     let signals = StopSignals::catch().map_err(|error| error.to_string())?;
     let mut line = String::new();
-    io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its orders: {error}"))?;
-    let Orders { config, wiring, dir, log, former_ports, supervisor } =
-        serde_json::from_str(&line).map_err(|error| {
-            format!("cannot use its orders ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
+    io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its setup: {error}"))?;
+    let NodeSetup { config, injection_config, dir, log, former_ports, supervisor } = serde_json::from_str(&line)
+        .map_err(|error| {
+            format!("cannot use its setup ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
         })?;
     let dir = ClusterDir::choose(Some(dir)).map_err(|error| error.to_string())?;
     let record = Record::open(&dir, Writer::Node(config.node())).map_err(|error| dir.unusable(&error).to_string())?;
@@ -80,7 +80,7 @@ async fn follow_orders(parts: Parts) -> Result<(), String> {
     let disk = Arc::new(RecordingDisk::new(&dir, config.node(), record));
     let network = Arc::new(WithoutFormerPorts { inner: bare.network().clone(), ports: former_ports });
     let supervised = Host::new(Arc::new(LiveMachine), disk, network, bare.random_bytes());
-    run(config, wiring.host(Arc::new(LiveMachine), &supervised), stop, signals, parts).await
+    run(config, injection_config.host(Arc::new(LiveMachine), &supervised), stop, signals, parts).await
 }
 
 /// Runs a node. The first signal is a controlled shutdown, and the second cuts it short.

@@ -20,7 +20,7 @@ const NODES_DEFAULT: u16 = 3;
 
 /// What is not given stays as it was when the cluster last ran.
 #[derive(Clone, Debug, Default, clap::Args)]
-pub(super) struct Wishes {
+pub(super) struct ClusterOptions {
     /// The first broker's port, which the others follow; 0 picks free ones [default: 9092]
     #[arg(long)]
     pub port: Option<u16>,
@@ -61,14 +61,19 @@ pub(super) struct Reserved {
 
 impl Plan {
     /// `home` is the cluster's directory.
-    pub(super) fn new(wishes: &Wishes, stored: Option<&ClusterFile>, new_id: Uuid, home: &Path) -> Result<Self, Error> {
-        let mut file = stored.cloned().unwrap_or_else(|| blank(wishes, new_id));
+    pub(super) fn new(
+        options: &ClusterOptions,
+        stored: Option<&ClusterFile>,
+        new_id: Uuid,
+        home: &Path,
+    ) -> Result<Self, Error> {
+        let mut file = stored.cloned().unwrap_or_else(|| blank(options, new_id));
         // `reserve` takes out those that the brokers get again.
         file.former_ports.extend(file.brokers.values().map(|ports| ports.rpc_port).filter(|&port| port != 0));
         let wants_other_ports = match &file.home {
-            Some(last) => last != home && wishes.port.is_some(),
+            Some(last) => last != home && options.port.is_some(),
             // Version 1 does not say where it was, so it may be a copy.
-            None => wishes.port == Some(0),
+            None => options.port == Some(0),
         };
         if wants_other_ports {
             forget_ports(&mut file);
@@ -76,38 +81,39 @@ impl Plan {
         file.version = VERSION;
         file.home = Some(home.to_owned());
         let counts = [
-            ("brokers", wishes.brokers, file.brokers.len()),
-            ("controllers", wishes.controllers, file.controllers.len()),
+            ("brokers", options.brokers, file.brokers.len()),
+            ("controllers", options.controllers, file.controllers.len()),
         ];
-        if let Some((kind, _, has)) = counts.iter().find(|(_, wish, has)| wish.is_some_and(|n| usize::from(n) != *has))
+        if let Some((kind, _, has)) =
+            counts.iter().find(|(_, asked, has)| asked.is_some_and(|n| usize::from(n) != *has))
         {
             return Err(Error::invalid(format!(
                 "this cluster was made with --{kind} {has}; leave that flag out, or start afresh after `tercet down --wipe`"
             )));
         }
 
-        if let Some(key) = wishes.unset.iter().find(|key| !file.settings.contains_key(*key)) {
+        if let Some(key) = options.unset.iter().find(|key| !file.settings.contains_key(*key)) {
             return Err(Error::unknown(
                 format!("this cluster was never given the setting {key:?}"),
                 file.settings.keys(),
             ));
         }
-        file.settings.retain(|key, _| !wishes.unset.contains(key));
-        file.lenient &= !wishes.strict;
-        let StaticSettings { timing, brokers, overrides, lenient } = wishes.settings.over(file.static_settings())?;
+        file.settings.retain(|key, _| !options.unset.contains(key));
+        file.lenient &= !options.strict;
+        let StaticSettings { timing, brokers, overrides, lenient } = options.settings.over(file.static_settings())?;
         (file.timing, file.settings, file.lenient) = (timing, overrides, lenient);
 
-        if let Some(first) = wishes.port.or(stored.is_none().then_some(FIRST_PORT_DEFAULT)).filter(|&port| port != 0) {
+        if let Some(first) = options.port.or(stored.is_none().then_some(FIRST_PORT_DEFAULT)).filter(|&port| port != 0) {
             for (step, ports) in (0..).zip(file.brokers.values_mut()) {
                 let too_high =
                     || Error::invalid(format!("{brokers} brokers do not fit above port {first}; give a lower --port"));
                 ports.client_port = first.checked_add(step).ok_or_else(too_high)?;
             }
         }
-        file.exposure = wishes.exposure.clone();
-        file.control_port = wishes.control_port.unwrap_or(file.control_port);
-        let control_port_fixed = wishes.control_port.is_some();
-        Ok(Self { file, client_ports_fixed: wishes.port != Some(0), control_port_fixed })
+        file.exposure = options.exposure.clone();
+        file.control_port = options.control_port.unwrap_or(file.control_port);
+        let control_port_fixed = options.control_port.is_some();
+        Ok(Self { file, client_ports_fixed: options.port != Some(0), control_port_fixed })
     }
 
     /// Takes hold of every port, and notes which they are.
@@ -146,14 +152,14 @@ impl Plan {
     }
 }
 
-fn blank(wishes: &Wishes, cluster_id: Uuid) -> ClusterFile {
+fn blank(options: &ClusterOptions, cluster_id: Uuid) -> ClusterFile {
     let ids = |count: Option<u16>| 1..=i32::from(count.unwrap_or(NODES_DEFAULT));
     ClusterFile {
         version: VERSION,
         cluster_id,
         control_port: 0,
-        brokers: ids(wishes.brokers).map(|id| (BrokerId(id), BrokerPorts::default())).collect(),
-        controllers: ids(wishes.controllers).map(|id| (ControllerId(id), ControllerPorts::default())).collect(),
+        brokers: ids(options.brokers).map(|id| (BrokerId(id), BrokerPorts::default())).collect(),
+        controllers: ids(options.controllers).map(|id| (ControllerId(id), ControllerPorts::default())).collect(),
         timing: Default::default(),
         settings: Default::default(),
         lenient: false,
@@ -197,8 +203,8 @@ fn no_port(error: io::Error) -> Error {
 mod tests {
     use super::*;
 
-    fn plan(wishes: Wishes, stored: Option<&ClusterFile>) -> Result<ClusterFile, Error> {
-        Plan::new(&wishes, stored, Uuid::ZERO, Path::new("/cluster")).map(|plan| plan.file)
+    fn plan(options: ClusterOptions, stored: Option<&ClusterFile>) -> Result<ClusterFile, Error> {
+        Plan::new(&options, stored, Uuid::ZERO, Path::new("/cluster")).map(|plan| plan.file)
     }
 
     fn client_ports(file: &ClusterFile) -> Vec<u16> {
@@ -211,32 +217,41 @@ mod tests {
 
     #[test]
     fn brokers_take_consecutive_ports_and_keep_them() {
-        assert_eq!(client_ports(&plan(Wishes::default(), None).unwrap()), [9092, 9093, 9094]);
-        let first = plan(Wishes { port: Some(7000), brokers: Some(2), ..Wishes::default() }, None).unwrap();
+        assert_eq!(client_ports(&plan(ClusterOptions::default(), None).unwrap()), [9092, 9093, 9094]);
+        let first =
+            plan(ClusterOptions { port: Some(7000), brokers: Some(2), ..ClusterOptions::default() }, None).unwrap();
         assert_eq!(client_ports(&first), [7000, 7001]);
-        assert_eq!(plan(Wishes::default(), Some(&first)).unwrap(), first);
-        assert_eq!(plan(Wishes { port: Some(0), ..Wishes::default() }, Some(&first)).unwrap(), first);
-        assert!(plan(Wishes { brokers: Some(3), ..Wishes::default() }, Some(&first)).is_err());
-        assert!(plan(Wishes { port: Some(65_534), ..Wishes::default() }, None).is_err());
+        assert_eq!(plan(ClusterOptions::default(), Some(&first)).unwrap(), first);
+        assert_eq!(plan(ClusterOptions { port: Some(0), ..ClusterOptions::default() }, Some(&first)).unwrap(), first);
+        assert!(plan(ClusterOptions { brokers: Some(3), ..ClusterOptions::default() }, Some(&first)).is_err());
+        assert!(plan(ClusterOptions { port: Some(65_534), ..ClusterOptions::default() }, None).is_err());
     }
 
     #[test]
     fn what_may_be_a_copy_keeps_its_ports_unless_it_is_asked_for_free_ones() {
-        let first = plan(Wishes { port: Some(7000), brokers: Some(1), ..Wishes::default() }, None).unwrap();
+        let first =
+            plan(ClusterOptions { port: Some(7000), brokers: Some(1), ..ClusterOptions::default() }, None).unwrap();
         for home in [Some("/elsewhere".into()), None] {
             let copy = ClusterFile { home, ..first.clone() };
-            let ports = |port| client_ports(&plan(Wishes { port, ..Wishes::default() }, Some(&copy)).unwrap());
+            let ports =
+                |port| client_ports(&plan(ClusterOptions { port, ..ClusterOptions::default() }, Some(&copy)).unwrap());
             assert_eq!([None, Some(0), Some(8000)].map(ports), [[7000], [0], [8000]]);
         }
     }
 
     #[test]
     fn settings_stay_until_they_are_unset() {
-        let first = plan(Wishes { settings: setting("num.partitions", "4"), ..Wishes::default() }, None).unwrap();
-        let second =
-            plan(Wishes { settings: setting("log.retention.ms", "-1"), ..Wishes::default() }, Some(&first)).unwrap();
+        let first =
+            plan(ClusterOptions { settings: setting("num.partitions", "4"), ..ClusterOptions::default() }, None)
+                .unwrap();
+        let second = plan(
+            ClusterOptions { settings: setting("log.retention.ms", "-1"), ..ClusterOptions::default() },
+            Some(&first),
+        )
+        .unwrap();
         assert_eq!(Vec::from_iter(second.settings.keys()), ["log.retention.ms", "num.partitions"]);
-        let third = plan(Wishes { unset: vec!["log.retention.ms".into()], ..Wishes::default() }, Some(&second));
+        let third =
+            plan(ClusterOptions { unset: vec!["log.retention.ms".into()], ..ClusterOptions::default() }, Some(&second));
         assert_eq!(third.unwrap(), first);
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_host::disk::{File, Lock, Open, Stat, read_only};
 use tercet_host::live::{self, LiveDisk, Ports};
 use tercet_host::{Address, Disk, Host};
@@ -22,7 +22,7 @@ use tokio::runtime::Handle;
 const ANSWER_LIMIT: Duration = Duration::from_secs(2);
 
 /// A disk's calls block, so the network is served on another thread meanwhile.
-static COURIER: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
+static NETWORK_RUNTIME: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
     let runtime = live::runtime()?;
     let handle = runtime.handle().clone();
     std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
@@ -40,7 +40,7 @@ pub fn disk_of(broker: &BrokerConfig, token: Option<&str>) -> Arc<dyn Disk> {
 
 #[async_trait]
 impl Processes for RemoteNodes {
-    async fn start(&self, _: NodeConfig, _: Wiring) -> io::Result<Arc<dyn Process>> {
+    async fn start(&self, _: NodeConfig, _: InjectionConfig) -> io::Result<Arc<dyn Process>> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -49,7 +49,7 @@ impl Processes for RemoteNodes {
         Arc::new(LiveDisk)
     }
 
-    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+    fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
         disk_of(broker, self.token.as_deref())
     }
 
@@ -86,8 +86,8 @@ impl RemoteDisk {
         let inside = in_journal.or(path.strip_prefix(&self.log_root).ok()).ok_or(io::ErrorKind::NotFound)?;
         let request = FileRequest { in_journal: in_journal.is_some(), path: inside.to_owned(), wanted };
         let (answered, answer) = mpsc::channel();
-        let courier = COURIER.as_ref().map_err(io::Error::other)?;
-        courier.spawn(async move { answered.send(rpc::call(&host, &address, &request, ANSWER_LIMIT).await).is_ok() });
+        let runtime = NETWORK_RUNTIME.as_ref().map_err(io::Error::other)?;
+        runtime.spawn(async move { answered.send(rpc::call(&host, &address, &request, ANSWER_LIMIT).await).is_ok() });
         let found = answer.recv().map_err(io::Error::other)?;
         *self.silent_at.lock() = matches!(found, Err(rpc::CallError::TimedOut)).then(Instant::now);
         found.map_err(|_| silent())

@@ -15,7 +15,7 @@ use super::cluster_file::ClusterFile;
 use super::dir::PRIVATE;
 use super::http::Server;
 use super::locks::Claim;
-use super::plan::{Plan, Reserved, Wishes};
+use super::plan::{ClusterOptions, Plan, Reserved};
 use super::ports::Reservation;
 use super::shortcut::with_shortcuts;
 use super::{ClusterDir, cannot, logging, token, unrecorded, wipe};
@@ -28,7 +28,7 @@ pub(super) struct Supervisor {
     pub token: Option<String>,
     server: Server,
     ports: Vec<Reservation>,
-    tenancy: Tenancy,
+    claimed_dir: ClaimedDir,
 }
 
 /// Where a cluster is to keep its files.
@@ -39,7 +39,7 @@ pub(super) enum Home {
 }
 
 /// A directory in use, and what there is to undo in it.
-struct Tenancy {
+struct ClaimedDir {
     dir: ClusterDir,
     claim: Claim,
     temporary: Option<tempfile::TempDir>,
@@ -50,7 +50,7 @@ struct Tenancy {
 impl Supervisor {
     /// Takes the directory and the ports, and serves the control API. No node runs yet.
     /// After an error the directory is as it was.
-    pub(super) async fn open(host: &Host, home: Home, wishes: &Wishes, parts: Parts) -> Result<Self, Error> {
+    pub(super) async fn open(host: &Host, home: Home, options: &ClusterOptions, parts: Parts) -> Result<Self, Error> {
         let new_id = Uuid::from_random(host.random_bytes());
         let (dir, temporary) = match home {
             Home::Lasting(dir) => (dir, None),
@@ -64,22 +64,24 @@ impl Supervisor {
             }
         };
         // Most mistakes can be found before anything is written.
-        Plan::new(wishes, ClusterFile::read(&dir)?.as_ref(), new_id, dir.path())?;
+        Plan::new(options, ClusterFile::read(&dir)?.as_ref(), new_id, dir.path())?;
 
         let claim = dir.claim().await?;
         let stored = ClusterFile::read(&dir)?;
-        let mut tenancy = Tenancy { dir, claim, temporary, stored };
-        let (file, reserved) = match prepare(&tenancy.dir, wishes, tenancy.stored.as_ref(), new_id) {
+        let mut claimed_dir = ClaimedDir { dir, claim, temporary, stored };
+        let (file, reserved) = match prepare(&claimed_dir.dir, options, claimed_dir.stored.as_ref(), new_id) {
             Ok(prepared) => prepared,
             Err(error) => {
-                tenancy.undo(None);
+                claimed_dir.undo(None);
                 return Err(error);
             }
         };
-        match assemble(host, &mut tenancy, &file, reserved.control, parts) {
-            Ok((cluster, server, token)) => Ok(Self { cluster, file, token, server, ports: reserved.nodes, tenancy }),
+        match assemble(host, &mut claimed_dir, &file, reserved.control, parts) {
+            Ok((cluster, server, token)) => {
+                Ok(Self { cluster, file, token, server, ports: reserved.nodes, claimed_dir })
+            }
             Err(error) => {
-                tenancy.undo(Some(&file));
+                claimed_dir.undo(Some(&file));
                 Err(error)
             }
         }
@@ -93,12 +95,12 @@ impl Supervisor {
             return Ok(());
         }
         // Every broker has registered again, so the metadata no longer names them.
-        ClusterFile { former_ports: Default::default(), ..self.file.clone() }.write(&self.tenancy.dir)
+        ClusterFile { former_ports: Default::default(), ..self.file.clone() }.write(&self.claimed_dir.dir)
     }
 
     /// The file that holds [`Self::token`].
     pub(super) fn token_file(&self) -> PathBuf {
-        token::file(&self.tenancy.dir)
+        token::file(&self.claimed_dir.dir)
     }
 
     /// Ends a cluster that did not come up. One that this start made is removed again, and any other keeps its old settings.
@@ -106,7 +108,7 @@ impl Supervisor {
         self.cluster.shutdown().await;
         self.server.close().await;
         drop(self.ports);
-        self.tenancy.undo(Some(&self.file));
+        self.claimed_dir.undo(Some(&self.file));
     }
 
     /// Ends the cluster, and returns where its files are if they stay.
@@ -115,7 +117,7 @@ impl Supervisor {
         self.server.close().await;
         // Before the claim, since whoever waits for that may want the ports next.
         drop(self.ports);
-        let Tenancy { dir, temporary, claim, .. } = self.tenancy;
+        let ClaimedDir { dir, temporary, claim, .. } = self.claimed_dir;
         token::remove(&dir, &claim.record)?;
         match temporary {
             Some(temporary) if self.cluster.is_kept() => drop(temporary.keep()),
@@ -128,11 +130,11 @@ impl Supervisor {
 
 fn prepare(
     dir: &ClusterDir,
-    wishes: &Wishes,
+    options: &ClusterOptions,
     stored: Option<&ClusterFile>,
     new_id: Uuid,
 ) -> Result<(ClusterFile, Reserved), Error> {
-    let mut plan = Plan::new(wishes, stored, new_id, &canonical(dir))?;
+    let mut plan = Plan::new(options, stored, new_id, &canonical(dir))?;
     for node in plan.file.nodes().filter(|_| stored.is_none()) {
         if let Some(file) = unrecorded::state_files(dir, node).first() {
             let file = file.display();
@@ -153,15 +155,15 @@ fn canonical(dir: &ClusterDir) -> PathBuf {
 
 fn assemble(
     host: &Host,
-    tenancy: &mut Tenancy,
+    claimed_dir: &mut ClaimedDir,
     file: &ClusterFile,
     control: std::net::TcpListener,
     parts: Parts,
 ) -> Result<(Cluster, Server, Option<String>), Error> {
-    let (dir, record) = (&tenancy.dir, &tenancy.claim.record);
+    let (dir, record) = (&claimed_dir.dir, &claimed_dir.claim.record);
     let log = record.create_dir_all(&dir.logs()).and_then(|()| record.add_file_like(&dir.log_of("supervisor")));
     log.and_then(|log| logging::to_file(&log, record.clone())).map_err(|error| dir.unusable(&error))?;
-    let children = Children::new(dir.clone(), &tenancy.claim, file.former_ports.clone());
+    let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone());
     let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
     let cluster =
         Cluster::new(with_shortcuts(host, file), file.layout(dir), Arc::new(children), (parts.rule_targets)());
@@ -170,11 +172,11 @@ fn assemble(
     let guard = file.exposure.guard(dir, record)?;
     let (token, server) = (guard.token.clone(), Server::start(&cluster, control, guard, parts));
     let server = server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?;
-    tenancy.claim.publish()?;
+    claimed_dir.claim.publish()?;
     Ok((cluster, server, token))
 }
 
-impl Tenancy {
+impl ClaimedDir {
     /// Removes what a failed start has made. The failure is what gets reported, so this reports none.
     fn undo(self, written: Option<&ClusterFile>) {
         if let Some(stored) = &self.stored {

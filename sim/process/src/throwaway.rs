@@ -7,7 +7,7 @@ use tercet_shell::commands::Failure;
 use tercet_supervisor::Cluster;
 
 use super::options::SettingArgs;
-use super::plan::Wishes;
+use super::plan::ClusterOptions;
 use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
 use crate::Parts;
@@ -21,15 +21,15 @@ pub async fn throwaway<T>(
     story: impl AsyncFnOnce(&Cluster) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let set = settings.overrides.clone().into_iter().collect();
-    let wishes = Wishes {
+    let options = ClusterOptions {
         port: Some(0),
         brokers: Some(settings.brokers),
         controllers: Some(controllers),
         settings: SettingArgs { set, timing: Some(settings.timing), lenient: settings.lenient },
-        ..Wishes::default()
+        ..ClusterOptions::default()
     };
     let mut signals = StopSignals::catch()?;
-    let supervisor = Supervisor::open(host, Home::Temporary, &wishes, parts).await?;
+    let supervisor = Supervisor::open(host, Home::Temporary, &options, parts).await?;
     let play = async {
         supervisor.start().await?;
         story(&supervisor.cluster).await

@@ -13,7 +13,7 @@ use tercet_proto::metadata::{Topic, is_internal_topic};
 use tercet_shell::commands::{Attached, Failure, Format};
 use tokio::sync::oneshot;
 
-use super::plan::Wishes;
+use super::plan::ClusterOptions;
 use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
 use super::{ClusterDir, detach};
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME[:PARTITIONS]")]
     topic: Vec<TopicSpec>,
     #[command(flatten)]
-    wishes: Wishes,
+    options: ClusterOptions,
     #[command(flatten)]
     format: Format,
 }
@@ -77,25 +77,25 @@ pub async fn run(
             return Err(Error::invalid("--ephemeral makes a directory of its own; leave --dir out").into());
         }
         (true, None) => {
-            args.wishes.port.get_or_insert(0);
+            args.options.port.get_or_insert(0);
             Home::Temporary
         }
         (false, dir) => Home::Lasting(ClusterDir::choose(dir)?),
     };
     let mut signals = StopSignals::catch()?;
-    let mut lifeline = Lifeline::new(args.ephemeral || args.detached)?;
+    let mut parent_pipe = ParentPipe::new(args.ephemeral || args.detached)?;
     // A signal to the test's whole process group would leave nobody to remove the directory.
-    if args.ephemeral && lifeline.0.is_some() {
+    if args.ephemeral && parent_pipe.0.is_some() {
         detach::leave_session();
     }
 
-    let supervisor = Supervisor::open(host, home, &args.wishes, parts).await?;
+    let supervisor = Supervisor::open(host, home, &args.options, parts).await?;
     let interrupted = || Err(Error::failed("the cluster was stopped before it was ready"));
     let started = tokio::select! {
         biased;
         () = signals.next() => interrupted(),
         () = supervisor.cluster.shutdown_requested() => interrupted(),
-        () = lifeline.cut(), if args.detached => interrupted(),
+        () = parent_pipe.cut(), if args.detached => interrupted(),
         started = bring_up(&supervisor, &args) => started,
     };
     // Outside the `select!`: once anyone may have read that it is ready, a signal must not remove the cluster.
@@ -107,7 +107,7 @@ pub async fn run(
         biased;
         () = signals.next() => {}
         () = supervisor.cluster.shutdown_requested() => {}
-        () = lifeline.cut(), if args.ephemeral => {}
+        () = parent_pipe.cut(), if args.ephemeral => {}
     }
     if let Some(dir) = supervisor.close().await? {
         console.eprintln(format!("Stopped. The data stays in {dir}.")).await;
@@ -153,18 +153,18 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
         }
     }
     for (key, value) in &supervisor.file.settings {
-        if !args.wishes.settings.set.iter().any(|(given, _)| given == key) {
+        if !args.options.settings.set.iter().any(|(given, _)| given == key) {
             warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
         }
     }
-    if supervisor.file.lenient && !args.wishes.settings.lenient {
+    if supervisor.file.lenient && !args.options.settings.lenient {
         warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
     }
     let is_compacted = |topic: &&Arc<Topic>| {
         let settings = image.settings(&supervisor.file.static_settings(), None).topic(&topic.configs);
         settings.cleanup_policy.compact && !is_internal_topic(&topic.name)
     };
-    for topic in image.topics.values().filter(|_| args.wishes.strict).filter(is_compacted) {
+    for topic in image.topics.values().filter(|_| args.options.strict).filter(is_compacted) {
         let name = &topic.name;
         warnings.push(format!("warning: the cleaner now removes any keyless records that --lenient let into {name}"));
     }
@@ -195,9 +195,9 @@ fn banner(summary: &Summary, detached: bool) -> String {
 }
 
 /// Standard input, as the sign that whoever started this process is still there.
-struct Lifeline(Option<oneshot::Receiver<()>>);
+struct ParentPipe(Option<oneshot::Receiver<()>>);
 
-impl Lifeline {
+impl ParentPipe {
     /// Only a pipe or a socket counts: `/dev/null` would seem closed from the start.
     fn new(wanted: bool) -> Result<Self, Error> {
         let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));

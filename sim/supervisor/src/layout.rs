@@ -23,7 +23,7 @@ pub struct Layout {
     /// The supervisor's process id, where it has one.
     pub pid: Option<u32>,
     /// Others started the nodes, perhaps on other hosts, and the supervisor only calls them.
-    pub foreign: bool,
+    pub attached: bool,
 }
 
 impl Layout {

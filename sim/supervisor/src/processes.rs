@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use async_trait::async_trait;
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_host::Disk;
 use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
@@ -14,13 +14,13 @@ use crate::log_root::LogRoot;
 #[async_trait]
 pub trait Processes: Send + Sync {
     /// Starts a node, without waiting for it to be ready. Its previous process, if any, has exited.
-    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>>;
+    async fn start(&self, config: NodeConfig, injection_config: InjectionConfig) -> io::Result<Arc<dyn Process>>;
 
     /// Where a node's files are, whether or not it is running.
     fn disk(&self, node: NodeId) -> Arc<dyn Disk>;
 
     /// The files of a broker that someone else started, for reading.
-    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk>;
+    fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk>;
 
     /// A broker's files, for the terminal, if there could be links among them that [`Self::disk`] would follow.
     fn log_root(&self, _: &BrokerConfig) -> Option<Arc<dyn LogRoot>> {

@@ -62,10 +62,10 @@ def latency(cluster: Cluster) -> Figures:
 @cache
 def keyed_batches() -> list[bytes]:
     """A GiB of records whose keys are drawn at random, so that most batches lose some records and keep others."""
-    dice, value = random.Random(1), os.urandom(VALUE_BYTES)
+    rng, value = random.Random(1), os.urandom(VALUE_BYTES)
     batches: list[bytes] = []
     while not batches or len(batches) * len(batches[0]) < GIB:
-        batches.append(load.now([(b"key-%06d" % dice.randrange(KEYS), value) for _ in range(KEYS_PER_BATCH)]))
+        batches.append(load.now([(b"key-%06d" % rng.randrange(KEYS), value) for _ in range(KEYS_PER_BATCH)]))
     return batches
 
 

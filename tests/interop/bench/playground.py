@@ -45,7 +45,7 @@ def row(name: str, times: list[float]) -> None:
     print(f"| {name} | {statistics.median(times):.0f} | {high:.0f} | {max(times):.0f} |")
 
 
-def film(browser: Browser) -> None:
+def recording(browser: Browser) -> None:
     usable: list[float] = []
     back: list[float] = []
     with Play() as server:
@@ -82,7 +82,7 @@ def live(browser: Browser, partitions: int) -> None:
 def main() -> None:
     print("| Milliseconds | Median | 95th percentile | Worst |\n|---|---|---|---|")
     with chromium() as browser:
-        film(browser)
+        recording(browser)
         for partitions in (3, 300):
             live(browser, partitions)
 

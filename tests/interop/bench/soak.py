@@ -32,7 +32,7 @@ RISE_MAX = 0.1
 
 
 def produce(bootstrap: str, done: Event) -> Counter[str]:
-    outcomes, dice = Counter[str](), random.Random(1)
+    outcomes, rng = Counter[str](), random.Random(1)
     producer = Producer({"bootstrap.servers": bootstrap, "enable.idempotence": True, "linger.ms": 50, "log_level": 0})
 
     def note(error: object, _: object) -> None:
@@ -40,8 +40,8 @@ def produce(bootstrap: str, done: Event) -> Counter[str]:
 
     while not done.wait(0.1):
         for _ in range(RECORDS_PER_S // 10):
-            key = b"%d" % dice.randrange(KEYS)
-            producer.produce(dice.choice(list(TOPICS)), bytes(RECORD_BYTES), key, on_delivery=note)
+            key = b"%d" % rng.randrange(KEYS)
+            producer.produce(rng.choice(list(TOPICS)), bytes(RECORD_BYTES), key, on_delivery=note)
         producer.poll(0)
     producer.flush()
     return outcomes
@@ -57,15 +57,15 @@ def consume(bootstrap: str, done: Event) -> int:
     return count
 
 
-def one_fault(cluster: Tercet, dice: random.Random) -> None:
-    fault = dice.choice(GENTLE + FATAL)
-    node = dice.randint(1 if fault in GENTLE else 2, 3)
+def one_fault(cluster: Tercet, rng: random.Random) -> None:
+    fault = rng.choice(GENTLE + FATAL)
+    node = rng.randint(1 if fault in GENTLE else 2, 3)
     # The group may be between members just now.
     cluster.run(*fault.format(b=f"broker-{node}", c=f"controller-{node}").split(), check=not fault.startswith("evict"))
-    time.sleep(dice.uniform(1, 8))
+    time.sleep(rng.uniform(1, 8))
     cluster.run("heal")
     cluster.run("wait", "healthy", "--timeout", "2m")
-    time.sleep(dice.uniform(1, 5))
+    time.sleep(rng.uniform(1, 5))
 
 
 def rise(medians: tuple[float, ...]) -> float:
@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    dice, done, faults = random.Random(arguments.seed), Event(), 0
+    rng, done, faults = random.Random(arguments.seed), Event(), 0
     rows: list[list[float]] = []
 
     with Tercet() as cluster, ThreadPoolExecutor() as pool:
@@ -90,7 +90,7 @@ def main() -> None:
             for period in range(1, PERIODS + 1):
                 samples, minute = list[tuple[float, ...]](), arguments.minutes * period / PERIODS
                 while not samples or time.monotonic() < began + minute * 60:
-                    one_fault(cluster, dice)
+                    one_fault(cluster, rng)
                     each = [memory_mib([pid]) for pid in cluster.pids()]
                     samples.append((sum(each), each[0], each[1], each[1 + len(cluster.brokers)]))
                 faults += len(samples)

@@ -12,6 +12,7 @@ use crate::{Client, ConfigChange, ConfigEntry, ConfigResource, Console, Synonym}
 pub const TOOL: Tool = Tool {
     name: "configs",
     summary: "Show or change the settings of topics and brokers",
+    example: "--alter --topic orders --add-config retention.ms=60000",
     commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,

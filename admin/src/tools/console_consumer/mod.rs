@@ -24,6 +24,7 @@ use crate::{Console, ConsumedRecord};
 pub const TOOL: Tool = Tool {
     name: "console-consumer",
     summary: "Print the records of a topic",
+    example: "--topic orders --from-beginning",
     commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,

@@ -21,7 +21,7 @@ const LEAVE_WITHIN: Duration = Duration::from_millis(250);
 
 pub enum Reader {
     InGroup(Box<GroupConsumer>),
-    Alone(Box<Consumer>, Option<Box<MadeUpGroup>>),
+    Assigned(Box<Consumer>, Option<Box<MadeUpGroup>>),
 }
 
 pub struct MadeUpGroup {
@@ -40,12 +40,12 @@ impl Reader {
             let config = GroupConfig::new(format!("console-consumer-{}", host.random_below(100_000)));
             Box::new(MadeUpGroup { began: host.now(), host, member: Member::new(client, &config) })
         });
-        Self::Alone(Box::new(Consumer::new(client, reading.consumer.clone())), made_up)
+        Self::Assigned(Box::new(Consumer::new(client, reading.consumer.clone())), made_up)
     }
 
     /// Takes note of a selected partition. In a group, the leader decides who reads it.
     pub fn add(&mut self, partition: TopicPartition, start: Start) {
-        if let Self::Alone(consumer, _) = self {
+        if let Self::Assigned(consumer, _) = self {
             consumer.assign(partition, start);
         }
     }
@@ -53,15 +53,15 @@ impl Reader {
     pub fn subscribe(&mut self, topics: BTreeSet<String>) {
         match self {
             Self::InGroup(consumer) => consumer.subscribe(topics),
-            Self::Alone(_, Some(made_up)) => made_up.member.subscribe(topics),
-            Self::Alone(_, None) => {}
+            Self::Assigned(_, Some(made_up)) => made_up.member.subscribe(topics),
+            Self::Assigned(_, None) => {}
         }
     }
 
     pub async fn poll(&mut self, limit: Duration) -> Result<Vec<ConsumedRecord>, Error> {
         match self {
             Self::InGroup(consumer) => consumer.poll(limit).await,
-            Self::Alone(consumer, made_up) => {
+            Self::Assigned(consumer, made_up) => {
                 if let Some(group) = made_up.as_mut().filter(|group| group.host.now() - group.began >= JOIN_AFTER) {
                     while group.member.next_change().now_or_never().is_some() {}
                 }
@@ -73,14 +73,14 @@ impl Reader {
     pub fn last_error(&self) -> Option<Error> {
         match self {
             Self::InGroup(consumer) => consumer.last_error(),
-            Self::Alone(consumer, _) => consumer.last_error().cloned(),
+            Self::Assigned(consumer, _) => consumer.last_error().cloned(),
         }
     }
 
     pub fn take_jumps(&mut self) -> BTreeMap<TopicPartition, Jump> {
         match self {
             Self::InGroup(consumer) => consumer.take_jumps(),
-            Self::Alone(consumer, _) => consumer.take_jumps(),
+            Self::Assigned(consumer, _) => consumer.take_jumps(),
         }
     }
 
@@ -90,12 +90,12 @@ impl Reader {
                 consumer.put_back(unprinted);
                 consumer.close().await
             }
-            Self::Alone(_, Some(mut group)) => {
+            Self::Assigned(_, Some(mut group)) => {
                 // Nobody waits for this member, so a farewell that fails is no loss.
                 let _ = group.host.timeout(LEAVE_WITHIN, group.member.leave()).await;
                 Ok(())
             }
-            Self::Alone(_, None) => Ok(()),
+            Self::Assigned(_, None) => Ok(()),
         }
     }
 }

@@ -23,6 +23,7 @@ use crate::{Console, Error, Producer, Record};
 pub const TOOL: Tool = Tool {
     name: "console-producer",
     summary: "Write each line of standard input to a topic",
+    example: "--topic orders",
     commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,

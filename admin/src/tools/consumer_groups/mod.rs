@@ -22,6 +22,7 @@ use crate::{Client, Error, GroupOffsets};
 pub const TOOL: Tool = Tool {
     name: "consumer-groups",
     summary: "List, describe or delete consumer groups, or reset their offsets",
+    example: "--describe --group billing",
     commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,

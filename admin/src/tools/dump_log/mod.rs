@@ -18,6 +18,7 @@ use crate::Console;
 pub const TOOL: Tool = Tool {
     name: "dump-log",
     summary: "Print a segment's log, indexes or producer snapshot",
+    example: "--files orders-0/00000000000000000000.log --print-data-log",
     commands: &[],
     options: &[
         FILES,
@@ -83,7 +84,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     };
     let mut out = Out { console: &context.console, pending: String::new() };
     for path in java::split(options.value(FILES)?.unwrap_or_default(), ',') {
-        let dumped = dump(&tidy(path), &detail, context, &mut out).await;
+        let dumped = dump(&normalize(path), &detail, context, &mut out).await;
         out.flush().await?;
         dumped?;
     }
@@ -117,7 +118,7 @@ async fn dump(path: &str, detail: &Detail, context: &ToolContext, out: &mut Out<
 }
 
 /// A path as Java prints it: without doubled or final slashes.
-fn tidy(path: &str) -> String {
+fn normalize(path: &str) -> String {
     let parts = Vec::from_iter(path.split('/').filter(|part| !part.is_empty()));
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, parts.join("/"))
 }

@@ -23,6 +23,7 @@ use crate::{Client, Console, Metadata, Reassignment};
 pub const TOOL: Tool = Tool {
     name: "reassign-partitions",
     summary: "Move replicas between brokers",
+    example: "--reassignment-json-file plan.json --execute",
     commands: &[],
     options: flags::ALL,
     lacks: flags::LACKS,

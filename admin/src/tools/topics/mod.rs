@@ -17,6 +17,7 @@ use crate::Metadata;
 pub const TOOL: Tool = Tool {
     name: "topics",
     summary: "Create, delete, list or describe topics, or add partitions",
+    example: "--create --topic orders --partitions 3",
     commands: &[],
     options: flags::ALL,
     lacks: &[],

@@ -14,7 +14,7 @@ mod map;
 mod memory;
 mod pass;
 mod reader;
-mod sieve;
+mod record_filter;
 mod superseded;
 pub(crate) mod swap;
 #[cfg(test)]
@@ -29,7 +29,7 @@ pub(crate) use memory::Memory;
 pub(crate) use pass::Plan;
 pub use pass::{Pass, Step, Summary};
 pub(crate) use reader::Source;
-pub(crate) use sieve::Sieve;
+pub(crate) use record_filter::RecordFilter;
 pub use swap::Cleaned;
 use tercet_settings::TopicSettings;
 

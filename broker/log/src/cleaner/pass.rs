@@ -7,7 +7,7 @@ use tercet_ids::Offset;
 use tercet_settings::TopicSettings;
 
 use super::reader::Reader;
-use super::{Cleaned, Era, Permit, Sieve, Source, Tombstones};
+use super::{Cleaned, Era, Permit, RecordFilter, Source, Tombstones};
 use crate::error::LogError;
 use crate::files::{Dir, INDEX, LOG, TIME_INDEX};
 use crate::flush::Flush;
@@ -23,7 +23,7 @@ pub struct Pass {
     phase: Phase,
     /// Those that no group has taken yet.
     sources: VecDeque<Source>,
-    sieve: Sieve,
+    record_filter: RecordFilter,
     summary: Summary,
     plan: Plan,
 }
@@ -86,9 +86,15 @@ pub struct Summary {
 }
 
 impl Pass {
-    pub(crate) fn new(plan: Plan, sources: VecDeque<Source>, sieve: Sieve, flush: Option<Flush>) -> Self {
-        let summary = Summary { first_dirty: sieve.mapped.start, permit: plan.permit.clone(), ..Summary::default() };
-        Self { phase: Phase::Syncing(flush), sources, sieve, summary, plan }
+    pub(crate) fn new(
+        plan: Plan,
+        sources: VecDeque<Source>,
+        record_filter: RecordFilter,
+        flush: Option<Flush>,
+    ) -> Self {
+        let summary =
+            Summary { first_dirty: record_filter.mapped.start, permit: plan.permit.clone(), ..Summary::default() };
+        Self { phase: Phase::Syncing(flush), sources, record_filter, summary, plan }
     }
 
     /// Does a few MiB of I/O or one round of syncing, so call it where blocking is allowed. An error ends the pass.
@@ -126,7 +132,7 @@ impl Pass {
         self.phase = match phase {
             Phase::Syncing(flush) => {
                 flush.as_ref().map(Flush::sync).transpose()?;
-                let dirty = self.sources.iter().filter(|source| source.end > self.sieve.mapped.start);
+                let dirty = self.sources.iter().filter(|source| source.end > self.record_filter.mapped.start);
                 Phase::Mapping(Reader::new(&self.plan.dir, dirty.copied().collect()))
             }
             Phase::Mapping(reader) => self.map(reader)?,
@@ -155,7 +161,7 @@ impl Pass {
         let mut work = 0;
         while let Some((batch, records)) = reader.next()? {
             self.summary.bytes_mapped += batch.header().size() as u64;
-            if !self.sieve.note(batch.header(), &records).map_err(|fault| reader.damaged(fault))? {
+            if !self.record_filter.note(batch.header(), &records).map_err(|fault| reader.damaged(fault))? {
                 break;
             }
             work += batch.header().size().max(records.size());
@@ -163,11 +169,11 @@ impl Pass {
                 return Ok(Phase::Mapping(reader));
             }
         }
-        let mapped = &self.sieve.mapped;
+        let mapped = &self.record_filter.mapped;
         self.sources.retain(|source| source.base < mapped.end);
-        self.summary.map_utilization = self.sieve.map.utilization();
+        self.summary.map_utilization = self.record_filter.map.utilization();
         self.summary.first_dirty = mapped.end.max(mapped.start);
-        self.summary.unfinished = mapped.start < mapped.end && mapped.end < self.sieve.first_uncleanable;
+        self.summary.unfinished = mapped.start < mapped.end && mapped.end < self.record_filter.first_uncleanable;
         Ok(Phase::Grouping)
     }
 
@@ -200,17 +206,17 @@ impl Pass {
         {
             work += batch.header().size().max(records.size());
             self.summary.bytes_read += batch.header().size() as u64;
-            let sifted = self.sieve.sift(batch, &records).map_err(|fault| reader.damaged(fault))?;
-            self.summary.records_removed += sifted.records_removed;
-            self.summary.keyless_removed += sifted.keyless_removed;
-            self.summary.tombstones_expired += sifted.tombstones_expired;
-            if let Some(found) = sifted.tombstones {
+            let filtered = self.record_filter.filter(batch, &records).map_err(|fault| reader.damaged(fault))?;
+            self.summary.records_removed += filtered.records_removed;
+            self.summary.keyless_removed += filtered.keyless_removed;
+            self.summary.tombstones_expired += filtered.tombstones_expired;
+            if let Some(found) = filtered.tombstones {
                 self.count_tombstones(found);
             }
-            if let Some(offset) = sifted.overlooked {
+            if let Some(offset) = filtered.overlooked {
                 (self.summary.first_dirty, self.summary.unfinished) = (self.summary.first_dirty.min(offset), true);
             }
-            if let Some(kept) = sifted.batch {
+            if let Some(kept) = filtered.batch {
                 bytes.extend_from_slice(kept.bytes());
                 headers.push(*kept.header());
                 self.summary.bytes_written += kept.bytes().len() as u64;
@@ -228,10 +234,10 @@ impl Pass {
     }
 
     fn count_tombstones(&mut self, found: Tombstones) {
-        self.sieve.expiry.note_if_unknown(found.first_to_go, &mut self.summary.found);
+        self.record_filter.expiry.note_if_unknown(found.first_to_go, &mut self.summary.found);
         let all = self.summary.tombstones.get_or_insert(Tombstones { count: 0, ..found });
         all.count += found.count;
-        if self.sieve.expiry.ms_to_go(found.first_to_go) < self.sieve.expiry.ms_to_go(all.first_to_go) {
+        if self.record_filter.expiry.ms_to_go(found.first_to_go) < self.record_filter.expiry.ms_to_go(all.first_to_go) {
             all.first_to_go = found.first_to_go;
         }
     }

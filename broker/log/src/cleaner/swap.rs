@@ -16,7 +16,7 @@ use crate::files::{self, CLEANED, Dir, INDEX, LOG, SNAPSHOT, SWAP, TIME_INDEX};
 use crate::segment::{Scan, Segment};
 
 const RENAMING_ORDER: [&str; 3] = [INDEX, TIME_INDEX, LOG];
-/// The disk is given the copy in pieces of this size, so that it works while the rest is being sifted.
+/// The disk is given the copy in pieces of this size, so that it works while the rest is being filtered.
 const SYNC_AHEAD_BYTES: u64 = 2 << 20;
 
 /// A cleaned copy of some neighbouring segments. Dropping it removes its files, and ends its pass.

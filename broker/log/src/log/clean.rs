@@ -6,7 +6,9 @@ use tercet_ids::Offset;
 use tercet_settings::TopicSettings;
 
 use super::{Log, Notice};
-use crate::cleaner::{self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, Sieve, Source, Summary, swap};
+use crate::cleaner::{
+    self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, RecordFilter, Source, Summary, swap,
+};
 use crate::error::LogError;
 use crate::files::{CLEANED, CLEANER_MEMORY, SNAPSHOT};
 
@@ -97,7 +99,7 @@ impl Log {
         let (end, now_ms) = (uncleanable[0].base, survey.now_ms);
         let sources = cleanable.iter().map(|it| Source { base: it.base, end: it.end, bytes: it.bytes }).collect();
         let expiry = self.cleaning.memory.horizons.for_pass(now_ms, self.settings.delete_retention_ms, &self.warps);
-        let sieve = Sieve {
+        let record_filter = RecordFilter {
             map: OffsetMap::new(map_bytes, self.host.random_bytes()),
             superseded: Default::default(),
             mapped: survey.first_dirty..end,
@@ -118,7 +120,7 @@ impl Log {
             alive,
         };
         let flush = (self.recovery_point < end).then(|| self.flush_of(end, Arc::default()));
-        Ok(Some(Pass::new(plan, sources, sieve, flush)))
+        Ok(Some(Pass::new(plan, sources, record_filter, flush)))
     }
 
     /// Puts a cleaned segment in the place of its originals, by renames alone. Returns `false`, and
@@ -142,10 +144,10 @@ impl Log {
             snapshot.with_suffix(CLEANED).rename(&snapshot)?;
             self.unwritten_snapshots.remove(&end);
         } else if snapshot.size()? == Some(0) {
-            self.doom_snapshot(end)?;
+            self.delete_snapshot(end)?;
         }
         for index in originals.clone().skip(1) {
-            self.doom_snapshot(self.segments[index].base)?;
+            self.delete_snapshot(self.segments[index].base)?;
         }
         swap::commit(&self.dir, base)?;
         let segment = cleaned.take_segment();

@@ -49,7 +49,7 @@ impl Log {
     /// The files that have been deleted since the last call.
     pub fn take_unlink(&mut self) -> Option<Unlink> {
         let delay = Duration::from_millis(self.settings.file_delete_delay_ms.try_into().unwrap_or(0));
-        (!self.doomed.is_empty()).then(|| Unlink { delay, files: std::mem::take(&mut self.doomed) })
+        (!self.to_unlink.is_empty()).then(|| Unlink { delay, files: std::mem::take(&mut self.to_unlink) })
     }
 
     /// Leaves the files as a clean stop does, so that the next start need not scan them.

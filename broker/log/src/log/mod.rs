@@ -73,7 +73,7 @@ pub struct Log {
     pub(crate) deleted_for_seconds: Option<(Offset, i64)>,
     pub(crate) notices: Vec<Notice>,
     /// Renamed `.deleted`, and not yet handed out for unlinking.
-    pub(crate) doomed: Vec<LazyFile>,
+    pub(crate) to_unlink: Vec<LazyFile>,
 }
 
 /// Something that the log did, with its cause in plain words.

@@ -63,7 +63,7 @@ impl Log {
             cleaning: Default::default(),
             deleted_for_seconds: None,
             notices: Vec::new(),
-            doomed: Vec::new(),
+            to_unlink: Vec::new(),
         };
         for base in swap::recover(&log.dir)? {
             let cause = format!("the cleaner was stopped while it swapped in segment {base}, and that was finished");

@@ -8,7 +8,7 @@ use tercet_records::Header;
 
 use super::{Log, Notice};
 use crate::error::{IoContext, LogError, ReadError};
-use crate::segment::{Bounds, Portion, Segment, Span, Stamped};
+use crate::segment::{Bounds, ReadLimit, Segment, Span, Stamped};
 
 /// Up to this, copying costs less than a call of its own to the kernel and a packet of its own.
 const COPIED_BYTES_MAX: usize = 32 << 10;
@@ -22,7 +22,7 @@ impl Log {
         max_bytes: usize,
         at_least_one: bool,
     ) -> Result<Bytes, ReadError> {
-        let span = self.span(offset, below, Portion { max_bytes, at_least_one, copied_bytes_max: usize::MAX })?;
+        let span = self.span(offset, below, ReadLimit { max_bytes, at_least_one, copied_bytes_max: usize::MAX })?;
         Ok(span.extent.into_bytes().during("read", &self.dir.path)?)
     }
 
@@ -36,10 +36,10 @@ impl Log {
     ) -> Result<Span, ReadError> {
         let copied_bytes_max =
             if self.dir.disk.descriptors().can_hold_a_file() { COPIED_BYTES_MAX } else { usize::MAX };
-        self.span(offset, below, Portion { max_bytes, at_least_one, copied_bytes_max })
+        self.span(offset, below, ReadLimit { max_bytes, at_least_one, copied_bytes_max })
     }
 
-    fn span(&mut self, offset: Offset, below: Offset, portion: Portion) -> Result<Span, ReadError> {
+    fn span(&mut self, offset: Offset, below: Offset, portion: ReadLimit) -> Result<Span, ReadError> {
         self.ensure_whole()?;
         let (log_start, log_end) = (self.log_start, self.log_end());
         if offset < log_start || offset > log_end {

@@ -69,7 +69,7 @@ impl Log {
 
     fn discard_files(&mut self, segment: &Segment, bytes: u64, cause: String) -> Result<(), LogError> {
         self.doom(segment)?;
-        self.doom_snapshot(segment.base)?;
+        self.delete_snapshot(segment.base)?;
         self.notices.push(Notice::Deleted { base_offset: segment.base, bytes, cause });
         Ok(())
     }
@@ -78,7 +78,7 @@ impl Log {
         segment.files().into_iter().try_for_each(|file| self.doom_file(file))
     }
 
-    pub(super) fn doom_snapshot(&mut self, offset: Offset) -> Result<(), LogError> {
+    pub(super) fn delete_snapshot(&mut self, offset: Offset) -> Result<(), LogError> {
         self.unwritten_snapshots.remove(&offset);
         self.doom_file(&self.dir.file_at(offset, SNAPSHOT))
     }
@@ -86,7 +86,7 @@ impl Log {
     fn doom_file(&mut self, file: &LazyFile) -> Result<(), LogError> {
         let renamed = file.with_suffix(DELETED);
         file.rename(&renamed)?;
-        self.doomed.push(renamed);
+        self.to_unlink.push(renamed);
         Ok(())
     }
 

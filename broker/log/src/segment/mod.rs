@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use find::Stamped;
 pub use read::Span;
-pub(crate) use read::{Bounds, Portion, misplaced};
+pub(crate) use read::{Bounds, ReadLimit, misplaced};
 pub(crate) use scan::Scan;
 use tercet_ids::Offset;
 use tercet_records::Header;

@@ -21,7 +21,7 @@ pub(crate) struct Bounds<'a> {
 
 /// How much a fetch takes.
 #[derive(Clone, Copy)]
-pub(crate) struct Portion {
+pub(crate) struct ReadLimit {
     pub max_bytes: usize,
     pub at_least_one: bool,
     /// More than this is left in the file, where possible.
@@ -43,7 +43,7 @@ impl Segment {
         &mut self,
         offset: Offset,
         below: Offset,
-        Portion { max_bytes, at_least_one, copied_bytes_max }: Portion,
+        ReadLimit { max_bytes, at_least_one, copied_bytes_max }: ReadLimit,
         bounds: Bounds<'_>,
     ) -> Result<Option<Span>, LogError> {
         let Some((start, mut due)) = self.start_of(offset)? else { return Ok(None) };

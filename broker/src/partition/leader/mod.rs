@@ -96,7 +96,7 @@ impl Leader {
 
     /// Takes in metadata of the same leader epoch.
     pub fn update(&mut self, partition: &Partition) {
-        // At an equal epoch there is no news, and a pending proposal may yet be committed.
+        // At an equal epoch nothing is new, and a pending proposal may yet be committed.
         if partition.partition_epoch > self.partition_epoch {
             self.commit(partition.partition_epoch, partition.isr.clone());
         }
@@ -160,7 +160,7 @@ impl Leader {
         };
     }
 
-    /// True if that is news.
+    /// True if that is a change.
     pub fn record_log_start(&mut self, id: BrokerId, log_start: Offset) -> bool {
         self.followers.get_mut(&id).is_some_and(|progress| progress.log_start.replace(log_start) != Some(log_start))
     }

@@ -26,7 +26,7 @@ use tercet_proto::node::{JoinStage, Joining, NodeId};
 use tercet_settings::BrokerSettings;
 
 use self::rules::{Answers, Verdict};
-pub use self::rules::{Position, Standing};
+pub use self::rules::{Position, VoterState};
 use super::Quorum;
 use super::stored::VOTE;
 use crate::Error;
@@ -59,9 +59,9 @@ impl Quorum {
         self.admission.read(|admission| admission.joining.clone())
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub(super) fn voter_state(&self) -> VoterState {
         let is_leader = self.raft.server_metrics().borrow_watched().state == ServerState::Leader;
-        Standing { is_voter: self.joining().is_none(), is_leader, position: self.log.position() }
+        VoterState { is_voter: self.joining().is_none(), is_leader, position: self.log.position() }
     }
 
     /// Returns once this controller is a voter, and the quorum's log has been started.
@@ -97,7 +97,7 @@ impl Quorum {
             let asked = others.map(|&id| async move { (id, self.peers.ask(id, settings.raft_election_max).await) });
             let answers = Answers {
                 others: join_all(asked).await.into_iter().collect(),
-                own: self.standing(),
+                own: self.voter_state(),
                 is_overdue,
                 is_supervised: config.is_vouched_for,
                 has_run_before: config.has_run_before,

@@ -9,7 +9,7 @@ use crate::quorum::Types;
 
 /// What one controller holds.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Standing {
+pub struct VoterState {
     /// False while it is joining too, and so may have forgotten something.
     pub is_voter: bool,
     pub is_leader: bool,
@@ -24,9 +24,9 @@ pub struct Position {
 
 /// One round of asking.
 pub struct Answers {
-    pub own: Standing,
+    pub own: VoterState,
     /// Every other controller. `None` if it did not answer.
-    pub others: BTreeMap<ControllerId, Option<Standing>>,
+    pub others: BTreeMap<ControllerId, Option<VoterState>>,
     /// Whether this process had run for an election timeout when it asked.
     pub is_overdue: bool,
     /// Whether a supervisor starts all the controllers together.
@@ -80,7 +80,7 @@ impl Answers {
         }
     }
 
-    pub fn those(&self, chosen: impl Fn(Option<Standing>) -> bool) -> Vec<ControllerId> {
+    pub fn those(&self, chosen: impl Fn(Option<VoterState>) -> bool) -> Vec<ControllerId> {
         self.others.iter().filter(|(_, answer)| chosen(**answer)).map(|(&id, _)| id).collect()
     }
 }
@@ -95,19 +95,19 @@ mod tests {
     /// Controller 1's verdict. Each other one is silent (`-`), empty (`e`), a voter with no entry (`0`), or a voter
     /// (`v`) or leader (`L`) whose term and last index are its id.
     fn verdict(others: &str, flags: &str) -> String {
-        let standing = |(letter, id): (char, i32)| {
+        let voter_state = |(letter, id): (char, i32)| {
             let vote = LeaderId { term: id as u64, node_id: ControllerId(id) };
             let position = Position { vote: Some(vote), last_entry: Some(LogId::new(vote, id as u64)) };
             let answer = match letter {
                 '-' => None,
-                'e' | '0' => Some(Standing { is_voter: letter == '0', ..Standing::default() }),
-                _ => Some(Standing { is_voter: true, is_leader: letter == 'L', position }),
+                'e' | '0' => Some(VoterState { is_voter: letter == '0', ..VoterState::default() }),
+                _ => Some(VoterState { is_voter: true, is_leader: letter == 'L', position }),
             };
             (ControllerId(id), answer)
         };
         let answers = Answers {
-            own: Standing::default(),
-            others: others.chars().zip(2..).map(standing).collect(),
+            own: VoterState::default(),
+            others: others.chars().zip(2..).map(voter_state).collect(),
             is_overdue: flags.contains("overdue"),
             is_supervised: flags.contains("supervised"),
             has_run_before: flags.contains("old"),

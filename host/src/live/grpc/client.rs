@@ -18,8 +18,8 @@ use tower::ServiceExt;
 
 use super::framing::{Messages, framed};
 use super::{
-    CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, Pass, STREAM_WINDOW, WRONG_TOKEN,
-    root_cause,
+    Authorization, CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, STREAM_WINDOW,
+    WRONG_TOKEN, root_cause,
 };
 use crate::Rope;
 use crate::net::{Address, CallError};
@@ -31,23 +31,23 @@ const IDLE_LINES_MAX: usize = 4;
 /// One connection to each peer, made on first use and again after it breaks.
 pub(in crate::live) struct Channels {
     peers: Mutex<BTreeMap<Address, Peer>>,
-    pass: Option<Pass>,
+    pass: Option<Authorization>,
 }
 
 struct Peer {
     channel: Channel,
-    idle: BTreeMap<&'static str, Vec<Line>>,
+    idle: BTreeMap<&'static str, Vec<OpenStream>>,
     has_refused_token: bool,
 }
 
 /// An open stream. A call that is given up drops it, which tells the other side.
-struct Line {
+struct OpenStream {
     requests: mpsc::UnboundedSender<Bytes>,
     replies: Messages,
 }
 
 impl Channels {
-    pub fn new(pass: Option<Pass>) -> Self {
+    pub fn new(pass: Option<Authorization>) -> Self {
         Self { peers: Mutex::default(), pass }
     }
 
@@ -79,7 +79,7 @@ impl Channels {
         }
     }
 
-    fn idle_line(&self, to: &Address, method: &str) -> Option<Line> {
+    fn idle_line(&self, to: &Address, method: &str) -> Option<OpenStream> {
         let mut peers = self.peers.lock();
         let idle = peers.get_mut(to)?.idle.get_mut(method)?;
         // Nothing is due on an idle line, so whatever has come is its end.
@@ -106,7 +106,12 @@ impl Channels {
     }
 }
 
-async fn open(channel: Channel, method: &'static str, pass: Option<&Pass>, first: Bytes) -> Result<Line, CallError> {
+async fn open(
+    channel: Channel,
+    method: &'static str,
+    pass: Option<&Authorization>,
+    first: Bytes,
+) -> Result<OpenStream, CallError> {
     let (requests, mut queued) = mpsc::unbounded_channel();
     send(&requests, first);
     let frame = |piece| Ok::<_, Status>(Frame::data(piece));
@@ -117,7 +122,7 @@ async fn open(channel: Channel, method: &'static str, pass: Option<&Pass>, first
     let response = channel.oneshot(request).await.map_err(|error| unreachable(&error))?;
     match Status::from_header_map(response.headers()) {
         Some(status) => Err(failure(status)),
-        None => Ok(Line { requests, replies: Messages::new(response.into_body()) }),
+        None => Ok(OpenStream { requests, replies: Messages::new(response.into_body()) }),
     }
 }
 

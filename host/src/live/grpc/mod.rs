@@ -29,9 +29,9 @@ const WRONG_TOKEN: &str = "the token is missing or wrong; give every node the sa
 
 /// The `Authorization` that nodes on different hosts show each other when they open a stream.
 #[derive(Clone)]
-pub(super) struct Pass(Arc<str>);
+pub(super) struct Authorization(Arc<str>);
 
-impl Pass {
+impl Authorization {
     pub fn new(token: &str) -> Self {
         Self(format!("Bearer {token}").into())
     }

@@ -16,8 +16,8 @@ use tonic::transport::Server;
 
 use super::framing::{Messages, framed};
 use super::{
-    CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, Pass, STREAM_WINDOW, WRONG_TOKEN,
-    root_cause,
+    Authorization, CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, STREAM_WINDOW,
+    WRONG_TOKEN, root_cause,
 };
 use crate::live::tcp::Sockets;
 use crate::net::{CallError, Service, Serving, is_same_token};
@@ -25,7 +25,7 @@ use crate::{Host, Rope, Task};
 
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>, pass: Option<Pass>) -> Serving {
+pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>, pass: Option<Authorization>) -> Serving {
     let (host, pings) = (Host::current(), pass.is_some().then_some(PING_INTERVAL));
     let router = tower::service_fn(move |request: http::Request<Body>| {
         let shown = request.headers().get(header::AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
@@ -33,7 +33,7 @@ pub(in crate::live) fn serve(sockets: Sockets, service: Arc<dyn Service>, pass: 
             return ready(Ok(Status::unauthenticated(WRONG_TOKEN).into_http()));
         }
         let (uri, requests) = (request.uri().clone(), Messages::new(request.into_body()));
-        ready(Ok::<_, Infallible>(Line { service: service.clone(), host: host.clone(), uri, requests }.respond()))
+        ready(Ok::<_, Infallible>(OpenStream { service: service.clone(), host: host.clone(), uri, requests }.respond()))
     });
     let incoming = stream::unfold(sockets, |sockets| async {
         let stream = accept(&sockets).await;
@@ -66,14 +66,14 @@ async fn accept(sockets: &Sockets) -> TcpStream {
     }
 }
 
-struct Line {
+struct OpenStream {
     service: Arc<dyn Service>,
     host: Option<Host>,
     uri: Uri,
     requests: Messages,
 }
 
-impl Line {
+impl OpenStream {
     /// The work is done as the body is sent, so it ends when the caller resets the stream.
     fn respond(self) -> http::Response<Body> {
         let answers = stream::unfold(Some(self), |line| async {

@@ -36,7 +36,7 @@ struct Known {
 type Finding = (Property, Option<String>);
 
 #[derive(Default)]
-pub struct Judge {
+pub struct Checker {
     /// Other topics may be deleted and made again, and their epochs and offsets then start afresh under one name.
     permanent_topics: BTreeSet<String>,
     partitions: BTreeMap<TopicPartition, Known>,
@@ -48,7 +48,7 @@ pub struct Judge {
     seen: Fnv,
 }
 
-impl Judge {
+impl Checker {
     pub fn new(permanent_topics: BTreeSet<String>) -> Self {
         Self { permanent_topics, ..Self::default() }
     }

@@ -13,19 +13,19 @@ use tercet_host::disk::{Descriptors, File, Lock, Open, Space, Stat};
 use tercet_host::{Disk, Instant};
 
 use super::unsynced::FileId;
-use super::{DiskEffect, DiskFault, Seam};
+use super::{DiskEffect, DiskFault, Injector};
 
-pub(super) struct Faulty(pub Arc<Seam>);
+pub(super) struct Faulty(pub Arc<Injector>);
 
 struct FaultyFile {
     inner: Arc<dyn File>,
     id: FileId,
     /// Whether a node waits for its writes, and so for a slow disk.
     is_awaited: bool,
-    seam: Arc<Seam>,
+    injector: Arc<Injector>,
 }
 
-impl Seam {
+impl Injector {
     fn owns(&self, path: &Path) -> bool {
         path.starts_with(&self.dir)
     }
@@ -75,22 +75,22 @@ fn bytes_under(disk: &dyn Disk, path: &Path) -> u64 {
 
 impl Disk for Faulty {
     fn open(&self, path: &Path, mode: Open) -> io::Result<Arc<dyn File>> {
-        let seam = &self.0;
-        if !seam.owns(path) {
-            return seam.disk.open(path, mode);
+        let injector = &self.0;
+        if !injector.owns(path) {
+            return injector.disk.open(path, mode);
         }
         if mode != Open::Read {
-            seam.admit(0)?;
+            injector.admit(0)?;
         }
-        let inner = seam.disk.open(path, mode)?;
-        let mut unsynced = seam.unsynced.lock();
+        let inner = injector.disk.open(path, mode)?;
+        let mut unsynced = injector.unsynced.lock();
         let id = unsynced.identify(path);
         if mode == Open::Truncate {
             unsynced.resized(id, 0);
         }
         // A controller notes each commit there, which would otherwise double the time that a commit takes.
         let is_awaited = !path.ends_with(tercet_controller::COMMITTED_FILE);
-        Ok(Arc::new(FaultyFile { inner, id, is_awaited, seam: seam.clone() }))
+        Ok(Arc::new(FaultyFile { inner, id, is_awaited, injector: injector.clone() }))
     }
 
     fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
@@ -140,22 +140,22 @@ impl Disk for Faulty {
     }
 
     fn space(&self, path: &Path) -> io::Result<Option<Space>> {
-        let seam = &self.0;
+        let injector = &self.0;
         let size = |fault: &DiskFault| match fault.effect {
             DiskEffect::Full { at_bytes } => Some(at_bytes),
             DiskEffect::Fail | DiskEffect::Slow { .. } => None,
         };
-        let limit = seam.table.read(|table| table.disks.iter().filter_map(size).min());
-        let Some(limit) = limit.filter(|_| seam.owns(path)) else { return seam.disk.space(path) };
-        let used = bytes_under(&*seam.disk, &seam.dir);
+        let limit = injector.table.read(|table| table.disks.iter().filter_map(size).min());
+        let Some(limit) = limit.filter(|_| injector.owns(path)) else { return injector.disk.space(path) };
+        let used = bytes_under(&*injector.disk, &injector.dir);
         Ok(Some(Space { total_bytes: limit.max(used), usable_bytes: limit.saturating_sub(used) }))
     }
 }
 
 impl FaultyFile {
     fn resize(&self, size: u64, resize: impl FnOnce(&dyn File) -> io::Result<()>) -> io::Result<()> {
-        self.seam.admit(0)?;
-        let mut unsynced = self.seam.unsynced.lock();
+        self.injector.admit(0)?;
+        let mut unsynced = self.injector.unsynced.lock();
         unsynced.changing(self.id, &*self.inner)?;
         resize(&*self.inner)?;
         unsynced.resized(self.id, size);
@@ -169,8 +169,8 @@ impl File for FaultyFile {
     }
 
     fn write_at(&self, position: u64, data: &[u8]) -> io::Result<()> {
-        self.seam.admit(if self.is_awaited { data.len() as u64 } else { 0 })?;
-        self.seam.unsynced.lock().changing(self.id, &*self.inner)?;
+        self.injector.admit(if self.is_awaited { data.len() as u64 } else { 0 })?;
+        self.injector.unsynced.lock().changing(self.id, &*self.inner)?;
         self.inner.write_at(position, data)
     }
 
@@ -187,15 +187,15 @@ impl File for FaultyFile {
     }
 
     fn set_modified_ms(&self, wall_ms: i64) -> io::Result<()> {
-        self.seam.admit(0)?;
+        self.injector.admit(0)?;
         self.inner.set_modified_ms(wall_ms)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.seam.admit(0)?;
+        self.injector.admit(0)?;
         let size = self.inner.size()?;
         self.inner.sync()?;
-        self.seam.unsynced.lock().synced(self.id, size, &*self.inner)
+        self.injector.unsynced.lock().synced(self.id, size, &*self.inner)
     }
 
     fn begin_sync(&self, bytes: Range<u64>) {

@@ -8,19 +8,19 @@ use std::time::Duration;
 use tercet_host::Instant;
 use tercet_host::net::CallError;
 
-use super::{Peer, Seam, Table, Way};
+use super::{Injector, Peer, Table, Way};
 
 /// A message that will never arrive, with the ids of the faults that its link had.
 pub(super) struct Lost(Vec<u64>);
 
-impl Seam {
+impl Injector {
     /// Returns when a message that was sent at `sent_at` arrives, or would have.
     pub(super) async fn cross(&self, peer: &Peer, way: Way, bytes: usize, sent_at: Instant) -> Result<(), Lost> {
         let slowness = self.table.read(|table| table.slowness(peer, way));
         if !slowness.ids.is_empty() {
             slowness.ids.iter().for_each(|&id| self.hit(id));
             let healed = |table: &Table| !slowness.ids.iter().all(|&id| table.holds(id));
-            let jitter = Duration::from_millis(self.dice.random_below(slowness.jitter_ms + 1));
+            let jitter = Duration::from_millis(self.rng.random_below(slowness.jitter_ms + 1));
             self.wait_until(sent_at + slowness.latency + jitter, healed).await;
             if let Some(rate) = slowness.rate {
                 let turn = self.turns.lock().entry((peer.clone(), way)).or_default().clone();
@@ -31,7 +31,7 @@ impl Seam {
         }
         self.table.read(|table| table.cuts(peer, way)).into_iter().for_each(|id| self.hit(id));
         self.table.wait_for(|table| !table.frozen && table.cuts(peer, way).is_empty()).await;
-        let is_lost = slowness.loss_percents.iter().any(|&percent| self.dice.random_below(100) < percent);
+        let is_lost = slowness.loss_percents.iter().any(|&percent| self.rng.random_below(100) < percent);
         if is_lost { Err(Lost(slowness.ids)) } else { Ok(()) }
     }
 
@@ -54,7 +54,7 @@ impl Seam {
         written_at.iter().filter(|&(&id, _)| table.holds(id)).map(|(_, &at)| at).fold(Instant::now(), Instant::max)
     }
 
-    /// Waits for a [`Seam::departure`], and returns when the message really left.
+    /// Waits for a [`Injector::departure`], and returns when the message really left.
     pub(super) async fn depart(&self, mut at: Instant) -> Instant {
         while at > Instant::now() {
             // Healing one slow fault leaves only the wait that the others call for.

@@ -32,7 +32,7 @@ const METHODS: &str = "/tercet.v1.FaultInjection/";
 
 /// What one process's wrappers start from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Wiring {
+pub struct InjectionConfig {
     pub table: Table,
     /// The node's own directory. Disk faults touch nothing outside it.
     pub dir: PathBuf,
@@ -43,7 +43,7 @@ pub struct Wiring {
 }
 
 /// What one process's wrappers share.
-struct Seam {
+struct Injector {
     table: Watch<Table>,
     hits: Mutex<HitCounts>,
     dir: PathBuf,
@@ -52,9 +52,9 @@ struct Seam {
     /// The disk itself.
     disk: Arc<dyn Disk>,
     /// For its random numbers.
-    dice: Host,
+    rng: Host,
     unsynced: Mutex<Unsynced>,
-    guest: Option<Arc<dyn Service>>,
+    attach_service: Option<Arc<dyn Service>>,
     /// No less than what `dir` holds. `None` until a limit on that has made it worth measuring.
     used_bytes: Mutex<Option<u64>>,
     /// When a slow disk will have finished the latest write, by fault id.
@@ -65,42 +65,49 @@ struct Seam {
 
 type Turn = Arc<tokio::sync::Mutex<()>>;
 
-impl Wiring {
+impl InjectionConfig {
     /// A new process with the disk and network of `bare`, behind the wrappers.
     pub fn host(self, machine: Arc<dyn Machine>, bare: &Host) -> Host {
         let unsynced = Unsynced::open(bare.disk().clone(), &self.notes);
         self.wrap(machine, bare, unsynced, None)
     }
 
-    /// For a node with no supervisor to cut its power. `guest` answers one that attaches.
-    pub fn host_alone(self, machine: Arc<dyn Machine>, bare: &Host, guest: Arc<dyn Service>) -> Host {
+    /// For a node with no supervisor to cut its power. `attach_service` answers one that attaches.
+    pub fn standalone_host(self, machine: Arc<dyn Machine>, bare: &Host, attach_service: Arc<dyn Service>) -> Host {
         let unsynced = Unsynced::unnoted(bare.disk().clone(), &self.notes);
-        self.wrap(machine, bare, unsynced, Some(guest))
+        self.wrap(machine, bare, unsynced, Some(attach_service))
     }
 
-    fn wrap(self, machine: Arc<dyn Machine>, bare: &Host, unsynced: Unsynced, guest: Option<Arc<dyn Service>>) -> Host {
+    fn wrap(
+        self,
+        machine: Arc<dyn Machine>,
+        bare: &Host,
+        unsynced: Unsynced,
+        attach_service: Option<Arc<dyn Service>>,
+    ) -> Host {
         let Self { table, dir, notes, heartbeats_to } = self;
         let disk = bare.disk().clone();
-        let seam = Arc::new(Seam {
+        let injector = Arc::new(Injector {
             table: Watch::new(table),
             hits: Mutex::default(),
             unsynced: Mutex::new(unsynced),
-            guest,
+            attach_service,
             dir,
             notes,
             heartbeats_to,
             disk,
-            dice: bare.clone(),
+            rng: bare.clone(),
             used_bytes: Mutex::default(),
             written_at: Mutex::default(),
             turns: Mutex::default(),
         });
-        let network: Arc<dyn Network> = Arc::new(network::Faulty { inner: bare.network().clone(), seam: seam.clone() });
-        Host::new(machine, Arc::new(disk::Faulty(seam)), network, bare.random_bytes())
+        let network: Arc<dyn Network> =
+            Arc::new(network::Faulty { inner: bare.network().clone(), injector: injector.clone() });
+        Host::new(machine, Arc::new(disk::Faulty(injector)), network, bare.random_bytes())
     }
 }
 
-impl Seam {
+impl Injector {
     fn set_table(&self, table: Table) {
         self.hits.lock().retain(|&id, _| table.holds(id));
         self.written_at.lock().retain(|&id, _| table.holds(id));

@@ -16,7 +16,7 @@ use tercet_proto::rules::HostHitsRequest;
 use tokio::sync::oneshot;
 
 use super::stream::ClientStream;
-use super::{METHODS, Peer, Seam, Table, Way};
+use super::{Injector, METHODS, Peer, Table, Way};
 
 /// Only the supervisor calls these.
 const NODE_METHODS: &str = "/tercet.v1.Node/";
@@ -25,7 +25,7 @@ const ATTACH_METHODS: &str = "/tercet.v1.Attach/";
 #[derive(Clone)]
 pub(super) struct Faulty {
     pub inner: Arc<dyn Network>,
-    pub seam: Arc<Seam>,
+    pub injector: Arc<Injector>,
 }
 
 impl Faulty {
@@ -36,14 +36,14 @@ impl Faulty {
         request: Bytes,
         sent_at: Instant,
     ) -> Result<Rope, CallError> {
-        let seam = &self.seam;
-        if let Err(lost) = seam.cross(peer, Way::Out, request.len(), sent_at).await {
-            return Err(seam.unanswered(lost).await);
+        let injector = &self.injector;
+        if let Err(lost) = injector.cross(peer, Way::Out, request.len(), sent_at).await {
+            return Err(injector.unanswered(lost).await);
         }
         let reply = self.inner.call(to, method, request).await;
-        match seam.cross(peer, Way::In, reply.as_ref().map_or(0, Rope::remaining), Instant::now()).await {
+        match injector.cross(peer, Way::In, reply.as_ref().map_or(0, Rope::remaining), Instant::now()).await {
             Ok(()) => reply,
-            Err(lost) => Err(seam.unanswered(lost).await),
+            Err(lost) => Err(injector.unanswered(lost).await),
         }
     }
 }
@@ -55,16 +55,16 @@ impl Network for Faulty {
     }
 
     async fn listen(&self, on: &Address) -> io::Result<Box<dyn Listener>> {
-        Ok(Box::new(Clients { inner: self.inner.listen(on).await?, seam: self.seam.clone() }))
+        Ok(Box::new(Clients { inner: self.inner.listen(on).await?, injector: self.injector.clone() }))
     }
 
     async fn call(&self, to: &Address, method: &'static str, request: Bytes) -> Result<Rope, CallError> {
-        let (seam, peer) = (&self.seam, Peer::Node(to.clone()));
-        let sent_at = match seam.heartbeats_to.contains(to) {
+        let (injector, peer) = (&self.injector, Peer::Node(to.clone()));
+        let sent_at = match injector.heartbeats_to.contains(to) {
             true => Instant::now(),
-            false => seam.depart(seam.departure()).await,
+            false => injector.depart(injector.departure()).await,
         };
-        let slowness = seam.table.read(|table| table.slowness(&peer, Way::Out));
+        let slowness = injector.table.read(|table| table.slowness(&peer, Way::Out));
         let Some(host) = (slowness.jitter_ms > 0).then(Host::current).flatten() else {
             return self.there_and_back((to, &peer), method, request, sent_at).await;
         };
@@ -85,10 +85,10 @@ impl Network for Faulty {
     }
 
     async fn serve(&self, on: &Address, node: Arc<dyn Service>) -> io::Result<Serving> {
-        let own = Router::new(self.seam.clone())
-            .route(|seam, table: Table| async move { seam.set_table(table) })
-            .route(|seam, _: HostHitsRequest| async move { seam.hits.lock().clone() });
-        self.inner.serve(on, Arc::new(Calls { node, own, seam: self.seam.clone() })).await
+        let own = Router::new(self.injector.clone())
+            .route(|injector, table: Table| async move { injector.set_table(table) })
+            .route(|injector, _: HostHitsRequest| async move { injector.hits.lock().clone() });
+        self.inner.serve(on, Arc::new(Calls { node, own, injector: self.injector.clone() })).await
     }
 
     fn own_ip_for(&self, peer: &Address) -> Option<String> {
@@ -98,8 +98,8 @@ impl Network for Faulty {
 
 struct Calls {
     node: Arc<dyn Service>,
-    own: Router<Seam>,
-    seam: Arc<Seam>,
+    own: Router<Injector>,
+    injector: Arc<Injector>,
 }
 
 #[async_trait]
@@ -111,25 +111,27 @@ impl Service for Calls {
         if method.starts_with(NODE_METHODS) {
             return self.node.answer(method, request).await;
         }
-        if let Some(guest) = self.seam.guest.as_ref().filter(|_| method.starts_with(ATTACH_METHODS)) {
-            return guest.answer(method, request).await;
+        if let Some(attach_service) =
+            self.injector.attach_service.as_ref().filter(|_| method.starts_with(ATTACH_METHODS))
+        {
+            return attach_service.answer(method, request).await;
         }
-        self.seam.table.wait_for(|table| !table.frozen).await;
+        self.injector.table.wait_for(|table| !table.frozen).await;
         let reply = self.node.answer(method, request).await;
-        self.seam.depart(self.seam.departure()).await;
+        self.injector.depart(self.injector.departure()).await;
         reply
     }
 }
 
 struct Clients {
     inner: Box<dyn Listener>,
-    seam: Arc<Seam>,
+    injector: Arc<Injector>,
 }
 
 #[async_trait]
 impl Listener for Clients {
     async fn accept(&mut self) -> io::Result<(Box<dyn Stream>, Address)> {
         let (stream, from) = self.inner.accept().await?;
-        Ok((Box::new(ClientStream::new(stream, self.seam.clone())), from))
+        Ok((Box::new(ClientStream::new(stream, self.injector.clone())), from))
     }
 }

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::mpsc;
 
 use super::link::Lost;
-use super::{Peer, Seam, Table, Way};
+use super::{Injector, Peer, Table, Way};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// In each direction. Beyond this the sender has to wait, as for a TCP window.
@@ -21,25 +21,25 @@ const CHUNKS_IN_FLIGHT: usize = 64;
 pub(super) struct ClientStream {
     inner: Box<dyn Stream>,
     /// `None` once the stream has been diverted.
-    seam: Option<Arc<Seam>>,
+    injector: Option<Arc<Injector>>,
     /// Whoever last read and wrote. They may be waiting on the stream that a diversion takes away.
     users: [Waker; 2],
 }
 
 impl ClientStream {
-    pub(super) fn new(inner: Box<dyn Stream>, seam: Arc<Seam>) -> Self {
-        Self { inner, seam: Some(seam), users: [Waker::noop().clone(), Waker::noop().clone()] }
+    pub(super) fn new(inner: Box<dyn Stream>, injector: Arc<Injector>) -> Self {
+        Self { inner, injector: Some(injector), users: [Waker::noop().clone(), Waker::noop().clone()] }
     }
 
     fn route(&mut self, way: Way, context: &Context<'_>) -> Pin<&mut Box<dyn Stream>> {
-        if let Some(seam) = &self.seam {
+        if let Some(injector) = &self.injector {
             self.users[way as usize].clone_from(context.waker());
-            if seam.table.read(Table::affects_clients)
+            if injector.table.read(Table::affects_clients)
                 && let Some(host) = Host::current()
             {
                 let (near, far) = tokio::io::duplex(CHUNK_BYTES);
-                host.spawn(relay(seam.clone(), std::mem::replace(&mut self.inner, Box::new(near)), Box::new(far)));
-                self.seam = None;
+                host.spawn(relay(injector.clone(), std::mem::replace(&mut self.inner, Box::new(near)), Box::new(far)));
+                self.injector = None;
                 self.users.iter().for_each(Waker::wake_by_ref);
             }
         }
@@ -50,22 +50,22 @@ impl ClientStream {
 /// Ends when the node's side has closed and the client has been told, or can no longer be. A client that has
 /// closed its side does not end it, since what that client sent may still be on its way. A stream cannot
 /// go on with a gap, so a loss ends it too.
-async fn relay(seam: Arc<Seam>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
+async fn relay(injector: Arc<Injector>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
     let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
     let inwards = async {
-        if carry(&seam, Way::In, from_client, to_node).await.is_ok() {
+        if carry(&injector, Way::In, from_client, to_node).await.is_ok() {
             std::future::pending().await
         }
     };
     tokio::select! {
         biased;
         () = inwards => {}
-        _ = carry(&seam, Way::Out, from_node, to_client) => {}
+        _ = carry(&injector, Way::Out, from_node, to_client) => {}
     }
 }
 
 async fn carry(
-    seam: &Seam,
+    injector: &Injector,
     way: Way,
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
@@ -77,7 +77,7 @@ async fn carry(
             buffer.clear();
             // An empty chunk is the end of the stream, which has to cross the link as well.
             let length = from.read_buf(&mut buffer).await.unwrap_or(0);
-            let at = if way == Way::Out { seam.departure() } else { Instant::now() };
+            let at = if way == Way::Out { injector.departure() } else { Instant::now() };
             if sent.send((at, buffer.clone())).await.is_err() || length == 0 {
                 return std::future::pending().await;
             }
@@ -85,7 +85,7 @@ async fn carry(
     };
     let receiving = async {
         while let Some((at, chunk)) = in_flight.recv().await {
-            seam.cross(&Peer::Clients, way, chunk.len(), seam.depart(at).await).await?;
+            injector.cross(&Peer::Clients, way, chunk.len(), injector.depart(at).await).await?;
             if chunk.is_empty() || (to.write_all(&chunk).await.is_err() && way == Way::In) {
                 break;
             }

@@ -168,14 +168,14 @@ pub fn read(disk: &dyn Disk, notes: &Path) -> io::Result<BTreeMap<PathBuf, u64>>
 }
 
 /// Cuts the files under `dir` back to their synced lengths. No process may be using them. Returns the bytes lost.
-/// With `dice`, the writes are torn: each file is cut anywhere beyond its synced length.
-pub fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path, dice: Option<&Host>) -> io::Result<u64> {
+/// With `rng`, the writes are torn: each file is cut anywhere beyond its synced length.
+pub fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path, rng: Option<&Host>) -> io::Result<u64> {
     let mut lost = 0;
     for (path, length) in read(disk, notes)?.into_iter().filter(|(path, _)| path.starts_with(dir)) {
         if let Some(stat) = disk.stat(&path)?.filter(|stat| !stat.is_dir && stat.size > length) {
             // An index is mostly a hole, where nothing was being written.
             let unsynced = stat.bytes_in_use.min(stat.size).saturating_sub(length);
-            let (spared, debris) = dice.map(|dice| tear(dice, unsynced)).unwrap_or_default();
+            let (spared, debris) = rng.map(|rng| tear(rng, unsynced)).unwrap_or_default();
             let file = disk.open(&path, Open::Write)?;
             let is_sendable = path.extension().is_some_and(|it| it == "log");
             if is_sendable { file.cut_sparing_sent(length + spared) } else { file.set_size(length + spared) }?;
@@ -188,13 +188,13 @@ pub fn cut_back(disk: &dyn Disk, dir: &Path, notes: &Path, dice: Option<&Host>) 
 
 /// How many of the `unsynced` bytes reached the disk, and what follows them where the file's length
 /// got there and its data did not.
-fn tear(dice: &Host, unsynced: u64) -> (u64, Vec<u8>) {
-    let spared = dice.random_below(unsynced);
-    let length = (dice.random_below(unsynced - spared + 1) as usize).min(DEBRIS_BYTES_MAX);
-    let debris = match dice.random_below(3) {
+fn tear(rng: &Host, unsynced: u64) -> (u64, Vec<u8>) {
+    let spared = rng.random_below(unsynced);
+    let length = (rng.random_below(unsynced - spared + 1) as usize).min(DEBRIS_BYTES_MAX);
+    let debris = match rng.random_below(3) {
         0 => Vec::new(),
         1 => vec![0; length],
-        _ => dice.random_bytes::<DEBRIS_BYTES_MAX>()[..length].to_vec(),
+        _ => rng.random_bytes::<DEBRIS_BYTES_MAX>()[..length].to_vec(),
     };
     (spared, debris)
 }
@@ -208,7 +208,7 @@ pub fn discard(disk: &dyn Disk, notes: &Path) -> io::Result<()> {
 mod tests {
     use tercet_host::memory::World;
 
-    use super::super::{Table, Wiring};
+    use super::super::{InjectionConfig, Table};
     use super::*;
 
     #[test]
@@ -216,9 +216,13 @@ mod tests {
         let (world, dir, notes) = (World::new(1), Path::new("/data"), Path::new("/notes"));
         let bare = world.host("node", world.disk());
         let process = || {
-            let wiring =
-                Wiring { table: Table::default(), dir: dir.into(), notes: notes.into(), heartbeats_to: vec![] };
-            wiring.host(world.machine(), &bare).disk().clone()
+            let injection_config = InjectionConfig {
+                table: Table::default(),
+                dir: dir.into(),
+                notes: notes.into(),
+                heartbeats_to: vec![],
+            };
+            injection_config.host(world.machine(), &bare).disk().clone()
         };
         let disk = process();
         disk.create_dir_all(Path::new("/data/a")).unwrap();

@@ -73,6 +73,6 @@ async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<La
         controllers: controllers.collect(),
         control: None,
         pid: Some(std::process::id()),
-        foreign: true,
+        attached: true,
     }))
 }

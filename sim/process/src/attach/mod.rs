@@ -1,12 +1,12 @@
 //! `attach`: a supervisor for nodes that others started.
 
+mod attach_service;
 mod discover;
-mod guest;
 
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
-pub use guest::guest;
+pub use attach_service::attach_service;
 use tercet_admin::Console;
 use tercet_api::Error;
 use tercet_host::Host;

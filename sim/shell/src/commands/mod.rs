@@ -8,12 +8,12 @@ mod faults;
 mod heal;
 mod line;
 mod load;
+mod log_maintenance;
 mod output;
 mod picture;
 mod size;
 mod status;
 pub mod text;
-mod tidy;
 mod wait;
 mod why;
 
@@ -33,40 +33,57 @@ pub use text::Look;
 #[derive(Clone, Debug, clap::Subcommand)]
 pub enum Command {
     /// Show the nodes, the partitions and the faults in force
+    #[command(after_help = "Example: tercet status")]
     Status(Format),
     /// Show a topic's replicas side by side, segment by segment
+    #[command(after_help = "Example: tercet replicas orders")]
     Replicas(picture::Args),
     /// Print what has happened in the cluster, and why
+    #[command(after_help = "Example: tercet events --topic orders --tail 20")]
     Events(events::Args),
     /// Write generated records to a topic, one to a batch, or read it as a consumer group
+    #[command(after_help = "Example: tercet load orders --count 1000")]
     Load(load::Args),
     #[command(flatten)]
     Fault(tercet_api::FaultCommand<Format>),
     /// List the faults in force, with their ids and hit counts
+    #[command(after_help = "Example: tercet faults")]
     Faults(Format),
     /// Start a node again, on its own files and ports
+    #[command(after_help = "Example: tercet start 3")]
     Start(Args<StartRequest>),
     /// Let a paused node run again
+    #[command(after_help = "Example: tercet resume 3")]
     Resume(Args<ResumeRequest>),
     /// Expire the members of a consumer group now, forcing a rebalance
+    #[command(after_help = "Example: tercet evict billing")]
     Evict(Args<Evict>),
     /// Lift one fault, or lift all and start every node that is down
+    #[command(after_help = "Example: tercet heal")]
     Heal(Args<HealRequest>),
     /// List acknowledged records that were lost, and replicas that differ from their leader
+    #[command(after_help = "Example: tercet check --expect-down 3")]
     Check(Args<CheckRequest>),
     /// Seal the active segment of each of a topic's replicas now
-    Roll(tidy::Args),
+    #[command(after_help = "Example: tercet roll orders")]
+    Roll(log_maintenance::Args),
     /// Run the cleaner over a topic's replicas now
-    Compact(tidy::Args),
+    #[command(after_help = "Example: tercet compact prices")]
+    Compact(log_maintenance::Args),
     /// Apply retention to a topic's replicas now
-    Retain(tidy::Args),
+    #[command(after_help = "Example: tercet retain orders")]
+    Retain(log_maintenance::Args),
     /// Age all that is stored, and let retention and the cleaner catch up
-    Warp(tidy::WarpArgs),
+    #[command(after_help = "Example: tercet warp 8d")]
+    Warp(log_maintenance::WarpArgs),
     /// Say why each segment is still there, and when it will go
+    #[command(after_help = "Example: tercet why orders --set retention.ms=60000")]
     Why(why::Args),
     /// Work out how much disk a topic needs; this needs no cluster
+    #[command(after_help = "Example: tercet size --per-day 40GB --retention 7d")]
     Size(size::Args),
     /// Wait until the cluster is in some state
+    #[command(after_help = "Example: tercet wait leader orders-0 --not 1")]
     Wait(wait::Args),
 }
 
@@ -114,10 +131,10 @@ impl Command {
             Self::Check(args) => check::run(args, context).await,
             Self::Evict(args) => evict::run(args, context).await,
             Self::Heal(args) => heal::heal(args, context).await,
-            Self::Roll(args) => tidy::roll(args, context).await,
-            Self::Compact(args) => tidy::compact(args, context).await,
-            Self::Retain(args) => tidy::retain(args, context).await,
-            Self::Warp(args) => tidy::warp(args, context).await,
+            Self::Roll(args) => log_maintenance::roll(args, context).await,
+            Self::Compact(args) => log_maintenance::compact(args, context).await,
+            Self::Retain(args) => log_maintenance::retain(args, context).await,
+            Self::Warp(args) => log_maintenance::warp(args, context).await,
             Self::Why(args) => why::run(args, context).await,
             Self::Size(args) => args.run(context.console).await,
             Self::Wait(args) => wait::run(args, context).await,

@@ -5,8 +5,8 @@
 
 mod builtins;
 mod complete;
+mod confined;
 mod execute;
-mod fence;
 mod files;
 mod meter;
 mod program;
@@ -17,8 +17,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use complete::Completion;
+use confined::Confined;
 use execute::Scope;
-use fence::Fenced;
 use files::Files;
 use futures_util::future::BoxFuture;
 use meter::Meter;
@@ -47,7 +47,7 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 /// One session. Its background loads end when it is dropped.
 pub struct Terminal {
     session: Session,
-    standing: Standing,
+    location: Location,
 }
 
 /// What all the commands of a line share.
@@ -55,14 +55,14 @@ struct Session {
     host: Host,
     cluster: Attached,
     loads: Loads,
-    loads_host: Fenced,
+    loads_host: Confined,
     /// With each line's number.
     history: VecDeque<(u64, String)>,
 }
 
 /// Where you are, and how you got there. Each command of a pipeline has a copy.
 #[derive(Clone)]
-struct Standing {
+struct Location {
     place: Place,
     /// Where `exit` leads back to, last first.
     behind: Vec<Place>,
@@ -87,11 +87,11 @@ impl Terminal {
         let place = first.unwrap_or_else(|| {
             Place::new(BrokerId(1), Arc::new(VirtualRoot { disk: World::new(0).disk(), path: HOME.into() }))
         });
-        let loads_host = Fenced::new(host, cluster, place.files.clone());
+        let loads_host = Confined::new(host, cluster, place.files.clone());
         let (host, cluster) = (host.clone(), cluster.clone());
         Self {
             session: Session { host, cluster, loads: Loads::default(), loads_host, history: VecDeque::new() },
-            standing: Standing { place, behind: Vec::new(), floor: 0, has_exited: false, code: 0 },
+            location: Location { place, behind: Vec::new(), floor: 0, has_exited: false, code: 0 },
         }
     }
 
@@ -99,8 +99,8 @@ impl Terminal {
     pub fn run<'a>(&'a mut self, line: &'a str, console: &'a Console, look: Look) -> BoxFuture<'a, u8> {
         Box::pin(async move {
             self.remember(line);
-            self.standing.has_exited = false;
-            self.standing.code = match syntax::parse(line) {
+            self.location.has_exited = false;
+            self.location.code = match syntax::parse(line) {
                 Ok(list) if list.is_empty() => return 0,
                 Ok(list) => self.run_list(&list, console, look).await,
                 Err(mistake) => {
@@ -108,7 +108,7 @@ impl Terminal {
                     2
                 }
             };
-            self.standing.code
+            self.location.code
         })
     }
 
@@ -118,7 +118,7 @@ impl Terminal {
         let metered = Console { stdin: console.stdin.clone(), stdout, stderr };
         let scope = Scope { session: &self.session, console: metered, look, meter, stop, unread: Arc::default() };
         let interrupted = console.stdin.catch_interrupt();
-        let mut running = scope.run(list, &mut self.standing);
+        let mut running = scope.run(list, &mut self.location);
         let (code, interrupt) = tokio::select! {
             biased;
             interrupt = interrupted => (None, Some(interrupt)),
@@ -151,18 +151,18 @@ impl Terminal {
 
     /// As in `broker-1:/var/lib/kafka/data$ `.
     pub fn prompt(&self) -> String {
-        let Place { broker, files, .. } = &self.standing.place;
+        let Place { broker, files, .. } = &self.location.place;
         printable(&format!("broker-{broker}:{}$ ", files.cwd.display()))
     }
 
     /// What the last word of `before_cursor` could become.
     pub fn complete(&self, before_cursor: &str) -> Completion {
-        complete::complete(before_cursor, &self.session, &self.standing.place.files)
+        complete::complete(before_cursor, &self.session, &self.location.place.files)
     }
 
     /// Whether the last line ran `exit` with no `ssh` to leave.
     pub fn has_exited(&self) -> bool {
-        self.standing.has_exited
+        self.location.has_exited
     }
 }
 
@@ -183,7 +183,7 @@ pub fn is_unfinished(line: &str) -> bool {
     matches!(syntax::parse(line), Err(syntax::Mistake::Unfinished(_)))
 }
 
-impl Standing {
+impl Location {
     fn files(&self) -> Files {
         self.place.files.clone()
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_host::memory::{MemoryDisk, World};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host, JoinHandle};
@@ -35,10 +35,10 @@ impl Machines {
 
 #[async_trait]
 impl Processes for Machines {
-    async fn start(&self, config: NodeConfig, wiring: Wiring) -> io::Result<Arc<dyn Process>> {
+    async fn start(&self, config: NodeConfig, injection_config: InjectionConfig) -> io::Result<Arc<dyn Process>> {
         let bare = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
-        let notes = wiring.notes.clone();
-        let host = wiring.host(self.world.machine(), &bare);
+        let notes = injection_config.notes.clone();
+        let host = injection_config.host(self.world.machine(), &bare);
         // Without a sync, a disk in memory would hold on to the notes that have just been replaced.
         bare.disk().sync_dir(&notes)?;
         let stop = Arc::new(Watch::default());
@@ -50,7 +50,7 @@ impl Processes for Machines {
         self.disk_of(node)
     }
 
-    fn foreign_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
+    fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
         self.disk_of(NodeId::Broker(broker.id))
     }
 

@@ -111,7 +111,7 @@ impl Setup {
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
             control: None,
             pid: None,
-            foreign: false,
+            attached: false,
         }
     }
 }

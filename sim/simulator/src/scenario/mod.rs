@@ -1,8 +1,9 @@
 //! Scenarios: stories told in terminal lines, each with what it must print.
 //!
-//! A [`Player`] types the lines and tells an [`Audience`] what happens, so that one file is a lesson,
+//! A [`Player`] types the lines and tells an [`Observer`] what happens, so that one file is a lesson,
 //! a test and a recording, on either host. `docs/scenarios.md` describes the file.
 
+mod captured;
 mod expect;
 mod fields;
 mod glossary;
@@ -10,22 +11,21 @@ pub mod library;
 pub mod narrator;
 mod player;
 mod read;
-mod tape;
 mod transcript;
 mod trial;
 mod write;
 
 use std::time::Duration;
 
+pub use captured::CapturedOutput;
 pub use expect::{Exit, Expect};
 pub use fields::Mistake;
 pub use glossary::Meaning;
-pub use player::{Audience, Beat, Entered, Player, Typed};
-pub use tape::Tape;
+pub use player::{Entered, Observer, PlayEvent, Player, Typed};
 use tercet_settings::StaticSettings;
 pub use transcript::Transcript;
 
-pub use self::trial::{DURATION_MAX, TrialSpec};
+pub use self::trial::{DURATION_MAX, SimulationSpec};
 use crate::cluster::Setup;
 
 /// Of the file format.
@@ -40,7 +40,7 @@ pub struct Scenario {
     pub exact_timing: Option<String>,
     pub cluster: ClusterSpec,
     /// The load and the checkers that run beside the steps, if any do.
-    pub trial: Option<TrialSpec>,
+    pub trial: Option<SimulationSpec>,
     pub steps: Vec<Step>,
 }
 

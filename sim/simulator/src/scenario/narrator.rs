@@ -6,8 +6,8 @@ use tercet_admin::{Console, OutputError};
 use tercet_shell::commands::Look;
 use tercet_shell::commands::text::{BAD, FAINT, GOOD, LEADING, Line, PLAIN, STRONG, hanging};
 
-use super::tape::harmless;
-use super::{Audience, Beat, Entered, Meaning, Scenario, Transcript, Typed};
+use super::captured::harmless;
+use super::{Entered, Meaning, Observer, PlayEvent, Scenario, Transcript, Typed};
 
 /// Prose is easier to read when it is narrower than a wide terminal.
 const COLUMNS_MAX: u16 = 100;
@@ -20,13 +20,13 @@ pub struct Narrator<'a> {
     name: &'a str,
     console: &'a Console,
     look: Look,
-    manner: Manner,
+    pace: Pace,
     transcript: Transcript,
     failure: Option<OutputError>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Manner {
+pub enum Pace {
     Fluent,
     /// Waits for Enter between steps.
     Pausing,
@@ -35,8 +35,8 @@ pub enum Manner {
 }
 
 impl<'a> Narrator<'a> {
-    pub fn new(scenario: &'a Scenario, name: &'a str, console: &'a Console, look: Look, manner: Manner) -> Self {
-        Self { scenario, name, console, look, manner, transcript: Transcript::default(), failure: None }
+    pub fn new(scenario: &'a Scenario, name: &'a str, console: &'a Console, look: Look, pace: Pace) -> Self {
+        Self { scenario, name, console, look, pace, transcript: Transcript::default(), failure: None }
     }
 
     /// `setting` says where the play takes place.
@@ -123,7 +123,7 @@ impl<'a> Narrator<'a> {
     }
 
     async fn print(&mut self, text: String) {
-        if self.manner != Manner::Silent && self.failure.is_none() {
+        if self.pace != Pace::Silent && self.failure.is_none() {
             self.failure = self.console.print(text).await.err();
         }
     }
@@ -132,25 +132,25 @@ impl<'a> Narrator<'a> {
         self.console.eprint("\nPress Enter to go on. ").await;
         // With nobody left to press it, tell the rest.
         if !matches!(self.console.stdin.read_line().await, Ok(Some(_))) {
-            self.manner = Manner::Fluent;
+            self.pace = Pace::Fluent;
         }
     }
 }
 
-impl Audience for Narrator<'_> {
-    async fn hear(&mut self, beat: Beat) -> ControlFlow<()> {
-        match &beat {
-            &Beat::Step { index, at_ms } => {
-                if self.manner == Manner::Pausing && index > 0 {
+impl Observer for Narrator<'_> {
+    async fn observe(&mut self, event: PlayEvent) -> ControlFlow<()> {
+        match &event {
+            &PlayEvent::Step { index, at_ms } => {
+                if self.pace == Pace::Pausing && index > 0 {
                     self.pause().await;
                 }
                 self.print(self.heading(index, at_ms)).await;
             }
-            Beat::Typed(typed) => self.print(self.typed(typed)).await,
-            Beat::Entered(entered) if entered.unmet.is_empty() => self.print(self.output(entered)).await,
-            Beat::Entered(entered) => self.console.eprint(self.failed(entered)).await,
+            PlayEvent::Typed(typed) => self.print(self.typed(typed)).await,
+            PlayEvent::Entered(entered) if entered.unmet.is_empty() => self.print(self.output(entered)).await,
+            PlayEvent::Entered(entered) => self.console.eprint(self.failed(entered)).await,
         }
-        self.transcript.note(self.scenario, beat);
+        self.transcript.note(self.scenario, event);
         if self.failure.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }
@@ -162,7 +162,7 @@ pub fn squeezed(text: &str) -> String {
 /// So that what was expected stays on the screen.
 fn last_rows(output: &str) -> String {
     const ROWS_MAX: usize = 40;
-    let plain = super::tape::without_colour(output);
+    let plain = super::captured::without_colour(output);
     let rows: Vec<&str> = plain.lines().collect();
     match rows.len().saturating_sub(ROWS_MAX) {
         0 => plain,

@@ -9,7 +9,7 @@ use tercet_shell::commands::{Attached, Look};
 use tercet_shell::terminal::Terminal;
 use tercet_text::units;
 
-use super::tape::{Tape, without_colour};
+use super::captured::{CapturedOutput, without_colour};
 use super::{Line, Scenario};
 
 pub(super) const LINE_LIMIT: Duration = Duration::from_secs(300);
@@ -29,7 +29,7 @@ pub struct Player {
 
 /// One thing that happens. Times count from the start of the play.
 #[derive(Clone, Debug)]
-pub enum Beat {
+pub enum PlayEvent {
     /// The step of this index begins.
     Step {
         index: usize,
@@ -63,13 +63,13 @@ pub struct Entered {
 }
 
 #[expect(async_fn_in_trait, reason = "a play stays on one thread")]
-pub trait Audience {
+pub trait Observer {
     /// The time that this takes does not count as the play's. `Break` ends the play.
-    async fn hear(&mut self, beat: Beat) -> ControlFlow<()>;
+    async fn observe(&mut self, event: PlayEvent) -> ControlFlow<()>;
 }
 
-impl Audience for () {
-    async fn hear(&mut self, _: Beat) -> ControlFlow<()> {
+impl Observer for () {
+    async fn observe(&mut self, _: PlayEvent) -> ControlFlow<()> {
         ControlFlow::Continue(())
     }
 }
@@ -80,8 +80,8 @@ impl Player {
     }
 
     /// Whether it came to its end, with every expectation met.
-    pub async fn play(&mut self, scenario: &Scenario, audience: &mut impl Audience) -> bool {
-        self.steps(scenario, audience).await.is_continue()
+    pub async fn play(&mut self, scenario: &Scenario, observer: &mut impl Observer) -> bool {
+        self.steps(scenario, observer).await.is_continue()
     }
 
     /// For whoever takes over.
@@ -89,17 +89,17 @@ impl Player {
         self.terminal
     }
 
-    async fn steps(&mut self, scenario: &Scenario, audience: &mut impl Audience) -> ControlFlow<()> {
+    async fn steps(&mut self, scenario: &Scenario, observer: &mut impl Observer) -> ControlFlow<()> {
         for (index, step) in scenario.steps.iter().enumerate() {
             let at_ms = self.wait_until(step.at).await;
-            self.tell(audience, Beat::Step { index, at_ms }).await?;
+            self.tell(observer, PlayEvent::Step { index, at_ms }).await?;
             for line in &step.lines {
                 let (at_ms, prompt) = (self.wait_until(line.at).await, self.terminal.prompt());
                 let typed = Typed { at_ms, say: line.say.clone(), prompt, line: line.text.clone() };
-                self.tell(audience, Beat::Typed(typed)).await?;
+                self.tell(observer, PlayEvent::Typed(typed)).await?;
                 let entered = self.enter(line).await;
                 let has_failed = !entered.unmet.is_empty();
-                self.tell(audience, Beat::Entered(entered)).await?;
+                self.tell(observer, PlayEvent::Entered(entered)).await?;
                 if has_failed {
                     return ControlFlow::Break(());
                 }
@@ -108,9 +108,9 @@ impl Player {
         ControlFlow::Continue(())
     }
 
-    async fn tell(&mut self, audience: &mut impl Audience, beat: Beat) -> ControlFlow<()> {
+    async fn tell(&mut self, observer: &mut impl Observer, event: PlayEvent) -> ControlFlow<()> {
         let before = self.host.now();
-        let flow = audience.hear(beat).await;
+        let flow = observer.observe(event).await;
         self.began += self.host.now() - before;
         flow
     }
@@ -129,13 +129,13 @@ impl Player {
     async fn enter(&mut self, line: &Line) -> Entered {
         let typed = self.host.now();
         loop {
-            let (tape, repeated_ms) = (Tape::default(), (self.host.now() - typed).as_millis() as u64);
-            let console = tape.console();
+            let (captured, repeated_ms) = (CapturedOutput::default(), (self.host.now() - typed).as_millis() as u64);
+            let console = captured.console();
             let ran =
                 self.host.timeout_at(typed + LINE_LIMIT, self.terminal.run(&line.text, &console, self.look)).await;
-            let (output, spent) = (tape.both(), self.host.now() - typed);
+            let (output, spent) = (captured.both(), self.host.now() - typed);
             let mut unmet = match ran {
-                Ok(code) => line.expect.unmet(code, &without_colour(&tape.stdout()), &without_colour(&output)),
+                Ok(code) => line.expect.unmet(code, &without_colour(&captured.stdout()), &without_colour(&output)),
                 Err(_) => {
                     let limit = units::span(LINE_LIMIT);
                     vec![format!("an end within {limit}; give a consumer --max-messages, and a load --count")]

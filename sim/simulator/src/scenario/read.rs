@@ -14,7 +14,7 @@ use super::expect::pattern;
 use super::fields::{Field, Fields, Source};
 use super::player::LINE_LIMIT;
 use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
-use crate::scenario::TrialSpec;
+use crate::scenario::SimulationSpec;
 
 pub const FILE_BYTES_MAX: u64 = 1 << 20;
 const STEPS_MAX: usize = 1000;
@@ -114,9 +114,9 @@ fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
     Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings } })
 }
 
-fn trial(field: Field<'_>) -> Result<TrialSpec, Mistake> {
-    field.table(TrialSpec::KEYS)?;
-    TrialSpec::deserialize(ValueDeserializer::from(field.value.clone())).map_err(|error| {
+fn trial(field: Field<'_>) -> Result<SimulationSpec, Mistake> {
+    field.table(SimulationSpec::KEYS)?;
+    SimulationSpec::deserialize(ValueDeserializer::from(field.value.clone())).map_err(|error| {
         let is_culprit = |it: &Field<'_>| error.span().is_some_and(|span| it.value.span().contains(&span.start));
         let culprit = field.entries().into_iter().flatten().find(is_culprit).unwrap_or(field);
         culprit.mistake(format!("`{}` is wrong: {}", culprit.key, error.message()))

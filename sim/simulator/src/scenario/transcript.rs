@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Beat, Entered, Scenario, Typed};
+use super::{Entered, PlayEvent, Scenario, Typed};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Transcript {
@@ -28,16 +28,13 @@ pub struct PlayedLine {
 }
 
 impl Transcript {
-    pub fn note(&mut self, scenario: &Scenario, beat: Beat) {
-        match (beat, self.steps.last_mut()) {
-            (Beat::Step { index, at_ms }, _) => self.steps.extend(scenario.steps.get(index).map(|step| PlayedStep {
-                title: step.title.clone(),
-                text: step.text.clone(),
-                at_ms,
-                lines: Vec::new(),
+    pub fn note(&mut self, scenario: &Scenario, event: PlayEvent) {
+        match (event, self.steps.last_mut()) {
+            (PlayEvent::Step { index, at_ms }, _) => self.steps.extend(scenario.steps.get(index).map(|step| {
+                PlayedStep { title: step.title.clone(), text: step.text.clone(), at_ms, lines: Vec::new() }
             })),
-            (Beat::Typed(typed), Some(step)) => step.lines.push(PlayedLine { typed, entered: None }),
-            (Beat::Entered(entered), Some(step)) => {
+            (PlayEvent::Typed(typed), Some(step)) => step.lines.push(PlayedLine { typed, entered: None }),
+            (PlayEvent::Entered(entered), Some(step)) => {
                 if let Some(line) = step.lines.last_mut() {
                     line.entered = Some(entered);
                 }

@@ -15,7 +15,7 @@ const SEGMENT_BYTES: RangeInclusive<u64> = 200..=1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct TrialSpec {
+pub struct SimulationSpec {
     /// The seed of the cluster, unless `run` is given another.
     pub seed: u64,
     /// How long the load lasts at least.
@@ -32,11 +32,11 @@ pub struct TrialSpec {
     pub keys: u64,
 }
 
-impl TrialSpec {
+impl SimulationSpec {
     pub const KEYS: &[&str] = &["seed", "duration", "acks", "segment_bytes", "retention", "keys"];
 }
 
-impl Default for TrialSpec {
+impl Default for SimulationSpec {
     fn default() -> Self {
         let (duration, retention) = (Duration::from_secs(60), Duration::from_secs(120));
         Self { seed: 1, duration, acks: Acks::All, segment_bytes: 4000, retention, keys: 60 }
@@ -84,12 +84,12 @@ mod tests {
 
     #[test]
     fn a_table_reads_back_as_written_and_a_bad_value_is_told_its_range() {
-        let spec = TrialSpec { seed: u64::MAX, acks: Acks::Leader, ..TrialSpec::default() };
+        let spec = SimulationSpec { seed: u64::MAX, acks: Acks::Leader, ..SimulationSpec::default() };
         assert_eq!(toml::from_str(&toml::to_string(&spec).unwrap()), Ok(spec));
         for (text, said) in
             [("keys = 0", "1 to 128"), ("duration = '21h'", "20h"), ("acks = 0", "\"all\""), ("sed = 1", "`seed`")]
         {
-            let error = toml::from_str::<TrialSpec>(text).unwrap_err().to_string();
+            let error = toml::from_str::<SimulationSpec>(text).unwrap_err().to_string();
             assert!(error.contains(said), "{error}");
         }
     }

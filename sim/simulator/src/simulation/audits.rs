@@ -1,11 +1,11 @@
-//! Runs `check` in a trial: at the end, and after each time that a step makes a topic again.
+//! Runs `check` in a simulation: at the end, and after each time that a step makes a topic again.
 
 use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use tercet_api::CheckRequest;
-use tercet_checker::{Judge, Property};
+use tercet_checker::{Checker, Property};
 
 use super::workload::RECREATED;
 use crate::cluster::VirtualCluster;
@@ -13,21 +13,21 @@ use crate::cluster::VirtualCluster;
 const EVERY: Duration = Duration::from_secs(1);
 
 /// The cluster has been healed, so what `check` cannot judge is a violation too, unless it never recovered.
-pub async fn at_the_end(cluster: &VirtualCluster, judge: &RefCell<Judge>, has_recovered: bool) {
+pub async fn at_the_end(cluster: &VirtualCluster, checker: &RefCell<Checker>, has_recovered: bool) {
     let unjudged = match cluster.attached().control.call(&CheckRequest::default()).await {
         Ok(checked) => {
-            judge.borrow_mut().checked(&checked, |_| true);
+            checker.borrow_mut().checked(&checked, |_| true);
             (!checked.complete).then(|| checked.text.trim_end().replace('\n', " "))
         }
         Err(error) => Some(error.to_string()),
     };
     if let Some(why) = unjudged.filter(|_| has_recovered) {
-        judge.borrow_mut().violated(Property::ReplicasAgree, format!("not all could be compared: {why}"));
+        checker.borrow_mut().violated(Property::ReplicasAgree, format!("not all could be compared: {why}"));
     }
 }
 
 /// The next deletion would hide what went wrong with this topic, so it is checked once its ISRs are full.
-pub async fn of_each_recreated_topic(cluster: &VirtualCluster, judge: &RefCell<Judge>) -> Infallible {
+pub async fn of_each_recreated_topic(cluster: &VirtualCluster, checker: &RefCell<Checker>) -> Infallible {
     let mut checked_last = None;
     loop {
         cluster.host().sleep(EVERY).await;
@@ -38,7 +38,7 @@ pub async fn of_each_recreated_topic(cluster: &VirtualCluster, judge: &RefCell<J
             continue;
         }
         if let Ok(checked) = cluster.attached().control.call(&CheckRequest::default()).await {
-            judge.borrow_mut().checked(&checked, |partition| partition.topic == RECREATED);
+            checker.borrow_mut().checked(&checked, |partition| partition.topic == RECREATED);
             checked_last = Some(topic.id);
         }
     }

@@ -1,10 +1,10 @@
-//! Trials: random load and faults on a virtual cluster, judged by checkers that know nothing of the
-//! nodes' insides. A seed picks a scenario, and playing that scenario is the trial, so one that has
+//! Simulations: random load and faults on a virtual cluster, judged by checkers that know nothing of the
+//! nodes' insides. A seed picks a scenario, and playing that scenario is the simulation, so one that has
 //! been saved replays exactly.
 
 mod audits;
-mod dice;
 mod plan;
+mod rng;
 mod scenario_run;
 mod schedule;
 mod shrink;
@@ -18,16 +18,16 @@ use std::time::Duration;
 use futures_util::future::join;
 use serde::Serialize;
 use tercet_api::Error;
-use tercet_checker::{Judge, Property, Violation};
+use tercet_checker::{Checker, Property, Violation};
 use tercet_shell::commands::Look;
 use tercet_text::counted;
 
-pub use self::plan::Trial;
+pub use self::plan::Simulation;
 pub use self::shrink::{Shrunk, shrink};
 use self::watch::Watcher;
 use self::workload::Workload;
 use crate::cluster::VirtualCluster;
-use crate::scenario::{Player, Scenario, TrialSpec};
+use crate::scenario::{Player, Scenario, SimulationSpec};
 
 /// How long a healed cluster has to serve again. Clients that were cut off take 30 s to notice.
 const RECOVERY_LIMIT: Duration = Duration::from_secs(150);
@@ -47,12 +47,12 @@ pub struct Verdict {
 
 /// Runs the load and the checkers beside `steps`, and for the trial's duration if that is longer.
 /// Then heals the cluster, and demands progress of it.
-async fn beside(cluster: &VirtualCluster, spec: &TrialSpec, steps: impl Future) -> Result<Verdict, Error> {
+async fn beside(cluster: &VirtualCluster, spec: &SimulationSpec, steps: impl Future) -> Result<Verdict, Error> {
     watched(cluster, spec, steps, Watcher::new(false)).await
 }
 
 /// Plays a scenario to nobody. Call this outside any async runtime.
-fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
+fn run_unobserved(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
     let spec = scenario.trial.clone().unwrap_or_default();
     scenario.cluster.setup(spec.seed).play(async |cluster| {
         let mut finished = false;
@@ -70,36 +70,37 @@ fn judge(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
 
 async fn watched(
     cluster: &VirtualCluster,
-    spec: &TrialSpec,
+    spec: &SimulationSpec,
     steps: impl Future,
     watcher: Watcher,
 ) -> Result<Verdict, Error> {
     let (host, began) = (cluster.host(), cluster.host().now());
-    let (judge, watcher) = (
-        RefCell::new(Judge::new(workload::PARTITIONS.map(|(topic, _)| topic.to_owned()).into())),
+    let (checker, watcher) = (
+        RefCell::new(Checker::new(workload::PARTITIONS.map(|(topic, _)| topic.to_owned()).into())),
         RefCell::new(watcher),
     );
-    let workload = Workload::create(cluster, spec, &judge).await?;
+    let workload = Workload::create(cluster, spec, &checker).await?;
     let story = async {
         join(steps, host.sleep(spec.duration)).await;
         cluster.run("heal").await;
         let recovered = host.timeout(RECOVERY_LIMIT, workload.finish()).await;
         let unmet = recovered.unwrap_or_else(|_| Err(workload.awaited()));
         let has_recovered = unmet.is_ok();
-        judge.borrow_mut().recovery(unmet);
-        audits::at_the_end(cluster, &judge, has_recovered).await;
+        checker.borrow_mut().recovery(unmet);
+        audits::at_the_end(cluster, &checker, has_recovered).await;
     };
     tokio::select! {
         biased;
         () = story => {}
         never = workload.run() => match never {},
-        never = audits::of_each_recreated_topic(cluster, &judge) => match never {},
-        never = watch::watch(cluster, spec, &watcher, &judge) => match never {},
+        never = audits::of_each_recreated_topic(cluster, &checker) => match never {},
+        never = watch::watch(cluster, spec, &watcher, &checker) => match never {},
     }
-    let (mut judge, mut watcher) = (judge.take(), watcher.take());
-    watcher.take_events(cluster, &mut judge);
+    let (mut checker, mut watcher) = (checker.take(), watcher.take());
+    watcher.take_events(cluster, &mut checker);
     let virtual_ms = (host.now() - began).as_millis() as u64;
-    let (trace_hash, acked, violations) = (watcher.hash_with(judge.fingerprint()), judge.acked(), judge.violations());
+    let (trace_hash, acked, violations) =
+        (watcher.hash_with(checker.fingerprint()), checker.acked(), checker.violations());
     let (faults, trace) = (watcher.faults, watcher.trace.unwrap_or_default());
     Ok(Verdict { seed: spec.seed, trace_hash, virtual_ms, acked, faults, violations, trace })
 }

@@ -3,12 +3,12 @@
 use tercet_api::Error;
 
 use crate::cluster::VirtualCluster;
-use crate::scenario::{Scenario, TrialSpec};
+use crate::scenario::{Scenario, SimulationSpec};
 use crate::simulation::Verdict;
 
 impl Scenario {
-    /// Runs `story` on a new cluster, beside the trial if there is one. Call this outside any async runtime.
-    pub fn stage<T>(
+    /// Runs `story` on a new cluster, beside its `[trial]` if it has one. Call this outside any async runtime.
+    pub fn play_virtually<T>(
         &self,
         seed: u64,
         story: impl AsyncFnOnce(&VirtualCluster) -> T,
@@ -17,8 +17,13 @@ impl Scenario {
             let Some(spec) = &self.trial else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };
-            let verdict = super::beside(cluster, &TrialSpec { seed, ..spec.clone() }, steps).await?;
-            Ok((told.ok_or_else(|| Error::failed("the trial ended before its steps"))?, Some(verdict)))
+            let verdict = super::beside(cluster, &SimulationSpec { seed, ..spec.clone() }, steps).await?;
+            Ok((
+                told.ok_or_else(|| {
+                    Error::failed("the simulation in [trial] ended before the steps did; give it a longer duration")
+                })?,
+                Some(verdict),
+            ))
         })?
     }
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::dice::Dice;
+use super::rng::Rng;
 use super::workload::{EVENTS, GROUP, PARTITIONS, RECREATED};
 
 const MEAN_GAP_MS: u64 = 12_000;
@@ -13,38 +13,38 @@ const MEAN_GAP_MS: u64 = 12_000;
 const NOTICED_MS: u64 = 2600;
 
 /// One step of the schedule. It makes sense without any of the others.
-pub struct Strike {
+pub struct FaultStep {
     pub at: Duration,
     pub title: &'static str,
     pub line: String,
 }
 
-pub fn pick(dice: &mut Dice, duration: Duration) -> Vec<Strike> {
-    let (mut strikes, mut at) = (Vec::new(), Duration::ZERO);
+pub fn pick(rng: &mut Rng, duration: Duration) -> Vec<FaultStep> {
+    let (mut steps, mut at) = (Vec::new(), Duration::ZERO);
     loop {
         // Bursts, so that faults land on a cluster that is still dealing with the last.
-        let gap_max = dice.pick([MEAN_GAP_MS / 4, MEAN_GAP_MS * 15 / 4]);
-        at += dice.ms_below(gap_max);
+        let gap_max = rng.pick([MEAN_GAP_MS / 4, MEAN_GAP_MS * 15 / 4]);
+        at += rng.ms_below(gap_max);
         if at >= duration {
-            return strikes;
+            return steps;
         }
-        let (title, line) = match dice.below(31) {
-            0..2 => ("A leader fails with writes on their way", dice.failover()),
-            2..4 => ("A leader fails as a follower rejoins", dice.rejoin()),
-            4..6 => ("Only a broker that fell behind is left", dice.straggler()),
-            6..8 => ("A broker of a healthy cluster loses data", dice.data_loss()),
-            8..10 => ("A topic is deleted and made again while a broker is away", dice.recreation()),
-            10 => ("A controller loses its directory while another is behind", dice.metadata_loss()),
+        let (title, line) = match rng.below(31) {
+            0..2 => ("A leader fails with writes on their way", rng.failover()),
+            2..4 => ("A leader fails as a follower rejoins", rng.rejoin()),
+            4..6 => ("Only a broker that fell behind is left", rng.straggler()),
+            6..8 => ("A broker of a healthy cluster loses data", rng.data_loss()),
+            8..10 => ("A topic is deleted and made again while a broker is away", rng.recreation()),
+            10 => ("A controller loses its directory while another is behind", rng.metadata_loss()),
             _ => {
-                let (title, fault) = dice.single();
-                (title, format!("{fault} --for {}ms", dice.span_ms()))
+                let (title, fault) = rng.single();
+                (title, format!("{fault} --for {}ms", rng.span_ms()))
             }
         };
-        strikes.push(Strike { at, title, line });
+        steps.push(FaultStep { at, title, line });
     }
 }
 
-impl Dice {
+impl Rng {
     /// Either too short to be noticed, or long enough for sessions and ISRs to give way.
     fn span_ms(&mut self) -> u64 {
         let longest = self.pick([1500, 12_000]);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tercet_checker::Property;
 
-use super::{Verdict, judge};
+use super::{Verdict, run_unobserved};
 use crate::scenario::Scenario;
 
 /// The quiet that is tried between two steps, in place of a longer one.
@@ -76,7 +76,7 @@ impl Shrinker<'_> {
             return false;
         }
         let still_fails = |verdict: &Verdict| verdict.violations.iter().any(|it| it.property == self.property);
-        let verdict = judge(&scenario, false).ok().filter(still_fails);
+        let verdict = run_unobserved(&scenario, false).ok().filter(still_fails);
         let kept = verdict.map(|verdict| (self.best.scenario, self.best.verdict) = (scenario, verdict)).is_some();
         self.best.runs += 1;
         (self.progress)(&self.best);

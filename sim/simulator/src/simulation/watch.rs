@@ -1,4 +1,4 @@
-//! Watches a trial from the supervisor's seat: the events, and each replica's offsets.
+//! Watches a simulation from the supervisor's seat: the events, and each replica's offsets.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,14 +6,14 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_checker::{Fnv, Judge};
+use tercet_checker::{Checker, Fnv};
 use tercet_proto::events::EventKind;
 use tercet_proto::node::ReplicasRequest;
 use tercet_proto::rpc;
 
 use super::workload::EVENTS;
 use crate::cluster::VirtualCluster;
-use crate::scenario::TrialSpec;
+use crate::scenario::SimulationSpec;
 
 const EVERY: Duration = Duration::from_millis(500);
 /// What the supervisor need keep once they have been judged, for a step that looks at them.
@@ -34,7 +34,7 @@ impl Watcher {
         Self { trace: keep_trace.then(Vec::new), ..Self::default() }
     }
 
-    pub fn take_events(&mut self, cluster: &VirtualCluster, judge: &mut Judge) {
+    pub fn take_events(&mut self, cluster: &VirtualCluster, checker: &mut Checker) {
         let supervisor = cluster.supervisor();
         let newest = supervisor.recent_events(1).first().map_or(0, |event| event.number);
         for event in supervisor.recent_events((newest - self.seen) as usize) {
@@ -43,7 +43,7 @@ impl Watcher {
             if let EventKind::FaultInjected { fault, .. } = &event.event.kind {
                 *self.faults.entry(fault.split(' ').take(1).collect()).or_default() += 1;
             }
-            judge.event(&event.event);
+            checker.event(&event.event);
         }
         if newest / EVENTS_KEPT > self.seen / EVENTS_KEPT {
             supervisor.keep_last_events(EVENTS_KEPT as usize);
@@ -60,9 +60,9 @@ impl Watcher {
 
 pub async fn watch(
     cluster: &VirtualCluster,
-    spec: &TrialSpec,
+    spec: &SimulationSpec,
     watcher: &RefCell<Watcher>,
-    judge: &RefCell<Judge>,
+    checker: &RefCell<Checker>,
 ) -> Infallible {
     let (host, request) = (cluster.supervisor().host(), ReplicasRequest { topic: None, with_segments: false });
     let brokers = &cluster.supervisor().layout().brokers;
@@ -70,12 +70,12 @@ pub async fn watch(
         host.sleep(EVERY).await;
         let answers =
             join_all(brokers.values().map(|broker| rpc::call(host, &broker.rpc.advertise, &request, EVERY))).await;
-        let judge = &mut *judge.borrow_mut();
-        watcher.borrow_mut().take_events(cluster, judge);
+        let checker = &mut *checker.borrow_mut();
+        watcher.borrow_mut().take_events(cluster, checker);
         for replica in answers.into_iter().flatten().flatten() {
-            judge.high_watermark(&replica);
+            checker.high_watermark(&replica);
             if replica.partition.topic == EVENTS {
-                judge.retention(&replica, host.wall_ms() - spec.retention.as_millis() as i64);
+                checker.retention(&replica, host.wall_ms() - spec.retention.as_millis() as i64);
             }
         }
     }

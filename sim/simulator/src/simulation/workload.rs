@@ -1,4 +1,4 @@
-//! The clients of a trial. They speak Kafka's protocol, and tell the judge all that they see.
+//! The clients of a simulation. They speak Kafka's protocol, and tell the checker all that they see.
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
@@ -11,14 +11,14 @@ use tercet_admin::{
     ProducerConfig, Record, Start,
 };
 use tercet_api::Error;
-use tercet_checker::{Judge, Seen};
+use tercet_checker::{Checker, Seen};
 use tercet_host::Host;
 use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::launch::BrokerConfig;
 
-use super::dice::Dice;
+use super::rng::Rng;
 use crate::cluster::VirtualCluster;
-use crate::scenario::TrialSpec;
+use crate::scenario::SimulationSpec;
 
 /// Retained by time.
 pub const EVENTS: &str = "events";
@@ -41,8 +41,8 @@ const COUNTER_GROUP: &str = "counter";
 
 pub struct Workload<'a> {
     cluster: &'a VirtualCluster,
-    spec: &'a TrialSpec,
-    judge: &'a RefCell<Judge>,
+    spec: &'a SimulationSpec,
+    checker: &'a RefCell<Checker>,
     /// Once set, each producer stops after its next acknowledgement.
     ending: Cell<bool>,
     producers_left: Cell<usize>,
@@ -67,8 +67,8 @@ fn seen(record: &ConsumedRecord) -> Seen {
 impl<'a> Workload<'a> {
     pub async fn create(
         cluster: &'a VirtualCluster,
-        spec: &'a TrialSpec,
-        judge: &'a RefCell<Judge>,
+        spec: &'a SimulationSpec,
+        checker: &'a RefCell<Checker>,
     ) -> Result<Self, Error> {
         for (name, count) in PARTITIONS {
             // The checkers judge each topic by its policy, and retention by age alone, whatever the brokers' defaults.
@@ -86,7 +86,7 @@ impl<'a> Workload<'a> {
             created.map_err(|error| Error::failed(format!("cannot create topic {name}: {error}")))?;
         }
         let (ending, producers_left) = (Cell::new(false), Cell::new(partitions().len()));
-        Ok(Self { cluster, spec, judge, ending, producers_left, awaited: RefCell::default() })
+        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default() })
     }
 
     fn host(&self) -> &Host {
@@ -96,7 +96,7 @@ impl<'a> Workload<'a> {
     pub async fn run(&self) -> Infallible {
         let producers = (2..)
             .zip(partitions())
-            .map(|(stream, partition)| self.produce(partition, Dice::new(self.spec.seed, stream)).boxed_local());
+            .map(|(stream, partition)| self.produce(partition, Rng::new(self.spec.seed, stream)).boxed_local());
         let readers =
             [self.follow().boxed_local(), self.read_in_group().boxed_local(), self.read_in_group().boxed_local()];
         // This polls only the clients that were woken.
@@ -108,22 +108,22 @@ impl<'a> Workload<'a> {
     }
 
     /// Keeps to its own timetable, so that faults change neither what is written nor how much.
-    async fn produce(&self, partition: TopicPartition, mut dice: Dice) -> Infallible {
+    async fn produce(&self, partition: TopicPartition, mut rng: Rng) -> Infallible {
         let config = ProducerConfig { acks: self.spec.acks, batch_records: BATCH_RECORDS, ..ProducerConfig::default() };
         let (mut producer, mut due) = (Producer::new(&self.cluster.client(), config), self.host().now());
         loop {
             self.host().sleep_until(due).await;
             let (is_last, mut numbers, mut records) = (self.ending.get(), Vec::new(), Vec::new());
             while due <= self.host().now() && records.len() < OVERDUE_MAX {
-                let number = self.judge.borrow_mut().sending(&partition, self.host().wall_ms());
+                let number = self.checker.borrow_mut().sending(&partition, self.host().wall_ms());
                 numbers.push(number);
-                records.push(self.record(&partition, number, &mut dice));
-                due += dice.ms_below(2 * MEAN_PAUSE_MS);
+                records.push(self.record(&partition, number, &mut rng));
+                due += rng.ms_below(2 * MEAN_PAUSE_MS);
             }
             let outcomes = producer.send_all(&partition.topic, &records).await;
             for (&number, outcome) in numbers.iter().zip(&outcomes) {
                 if let Some(offset) = outcome.as_ref().ok().and_then(|delivery| delivery.offset) {
-                    self.judge.borrow_mut().acknowledged(&partition, number, offset);
+                    self.checker.borrow_mut().acknowledged(&partition, number, offset);
                 }
             }
             if is_last && outcomes.iter().all(Result::is_ok) {
@@ -133,13 +133,13 @@ impl<'a> Workload<'a> {
         }
     }
 
-    fn record(&self, partition: &TopicPartition, number: u32, dice: &mut Dice) -> Record {
+    fn record(&self, partition: &TopicPartition, number: u32, rng: &mut Rng) -> Record {
         // A key that is seldom written has its latest value where the cleaner has been many times.
-        let keys = if dice.below(40) == 0 { 256 } else { self.spec.keys };
-        let is_tombstone = partition.topic == TABLE && dice.below(10) == 0;
-        let key = dice.below(keys) as u8;
+        let keys = if rng.below(40) == 0 { 256 } else { self.spec.keys };
+        let is_tombstone = partition.topic == TABLE && rng.below(10) == 0;
+        let key = rng.below(keys) as u8;
         if is_tombstone {
-            self.judge.borrow_mut().sending_tombstone(partition, key, number, self.host().wall_ms());
+            self.checker.borrow_mut().sending_tombstone(partition, key, number, self.host().wall_ms());
         }
         Record {
             partition: Some(partition.partition),
@@ -160,7 +160,7 @@ impl<'a> Workload<'a> {
     /// A fetch returns one segment at most, so with small segments a reader that always paused would never catch up.
     async fn observe(&self, polled: Result<Vec<ConsumedRecord>, tercet_admin::Error>, pause: Duration) {
         let Ok(records) = polled else { return self.host().sleep(POLL + pause).await };
-        records.iter().for_each(|record| self.judge.borrow_mut().consumed(&record.partition, seen(record)));
+        records.iter().for_each(|record| self.checker.borrow_mut().consumed(&record.partition, seen(record)));
         if records.iter().all(|record| self.host().wall_ms() - record.timestamp < BEHIND_MS) {
             self.host().sleep(pause).await;
         }
@@ -205,7 +205,7 @@ impl<'a> Workload<'a> {
                 while self.cluster.run("wait healthy").await.code != 0 {}
                 found = read().await;
             }
-            found.into_iter().for_each(|found| self.judge.borrow_mut().offset_read_back(count, found));
+            found.into_iter().for_each(|found| self.checker.borrow_mut().offset_read_back(count, found));
         }
     }
 
@@ -241,7 +241,7 @@ impl<'a> Workload<'a> {
             }
             let end = consumer.position(&partition).unwrap_or_default();
             let expired_ms = (partition.topic == TABLE).then(|| self.host().wall_ms() - self.delete_retention_ms());
-            self.judge.borrow_mut().read_to_the_end(&partition, &held, end, expired_ms);
+            self.checker.borrow_mut().read_to_the_end(&partition, &held, end, expired_ms);
         }
         Ok(())
     }

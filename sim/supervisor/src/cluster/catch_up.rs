@@ -18,7 +18,7 @@ use crate::backoff::Backoff;
 pub(super) const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 
 /// The brokers that can be asked about some replicas, and those that cannot.
-pub(super) struct Crew {
+pub(super) struct ReachableBrokers {
     pub brokers: Vec<BrokerId>,
     pub skipped: Vec<Skipped>,
 }
@@ -29,16 +29,16 @@ pub(super) struct CaughtUp {
     pub behind: Vec<(BrokerId, TopicPartition)>,
 }
 
-impl Crew {
+impl ReachableBrokers {
     pub(super) fn of(survey: &Survey, brokers: impl IntoIterator<Item = BrokerId>) -> Self {
-        let mut crew = Self { brokers: Vec::new(), skipped: Vec::new() };
+        let mut reachable = Self { brokers: Vec::new(), skipped: Vec::new() };
         for broker in std::collections::BTreeSet::from_iter(brokers) {
             match survey.state(NodeId::Broker(broker)) {
-                NodeState::Running => crew.brokers.push(broker),
-                state => crew.skipped.push(Skipped { broker, reason: format!("broker-{broker} is {state}") }),
+                NodeState::Running => reachable.brokers.push(broker),
+                state => reachable.skipped.push(Skipped { broker, reason: format!("broker-{broker} is {state}") }),
             }
         }
-        crew
+        reachable
     }
 }
 
@@ -46,21 +46,21 @@ impl Cluster {
     /// So that a picture of the replicas shows no difference that is about to pass.
     pub async fn let_followers_learn(&self, topic: &str) {
         let survey = self.survey().await;
-        let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
-        self.catch_up(&survey, &crew, Some(topic), CATCH_UP_LIMIT).await;
+        let reachable = ReachableBrokers::of(&survey, self.layout().brokers.keys().copied());
+        self.catch_up(&survey, &reachable, Some(topic), CATCH_UP_LIMIT).await;
     }
 
-    /// Waits, for `limit` at most, until each of the crew's fetching replicas has all that is
+    /// Waits, for `limit` at most, until each of the fetching replicas of these brokers has all that is
     /// committed or about to be. The goals are fixed at the start, so that steady writes cannot prolong this.
     pub(super) async fn catch_up(
         &self,
         survey: &Survey,
-        crew: &Crew,
+        reachable: &ReachableBrokers,
         topic: Option<&str>,
         limit: Duration,
     ) -> CaughtUp {
         let deadline = self.host().now() + limit;
-        let mut views = self.replica_views(&crew.brokers, topic).await;
+        let mut views = self.replica_views(&reachable.brokers, topic).await;
         let mut goals = Vec::new();
         for (of, number, partition) in survey.image.partitions() {
             if topic.is_some_and(|topic| topic != of.name) {
@@ -70,7 +70,7 @@ impl Cluster {
             let view = |broker| views.get(&(broker, name.clone()));
             let Some(leader) = partition.leader.and_then(view).filter(|view| view.failure.is_none()) else { continue };
             let keeps_up = |&broker: &BrokerId| {
-                crew.brokers.contains(&broker)
+                reachable.brokers.contains(&broker)
                     && view(broker).is_none_or(|view| view.failure.is_none())
                     && (partition.leader == Some(broker) || !self.is_stalled(broker, &name))
             };
@@ -85,7 +85,7 @@ impl Cluster {
                 return CaughtUp { views, behind: goals.into_iter().map(|(replica, _)| replica).collect() };
             }
             self.host().sleep(backoff.next()).await;
-            views = self.replica_views(&crew.brokers, topic).await;
+            views = self.replica_views(&reachable.brokers, topic).await;
         }
     }
 }

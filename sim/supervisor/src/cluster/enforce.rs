@@ -11,7 +11,7 @@ use tercet_proto::node::{Faults, NodeId};
 use tercet_proto::rpc::Method;
 use tokio::sync::MutexGuard;
 
-use super::{Cluster, shares};
+use super::{Cluster, node_faults};
 use crate::backoff::Backoff;
 
 /// How long a node has to take new faults. It may only just have been started.
@@ -53,7 +53,7 @@ impl Cluster {
     /// Makes `table` the faults in force, or else leaves them as they were.
     pub(super) async fn put_in_force(&self, table: FaultTable, _: &Changing<'_>) -> Result<(), Error> {
         let before = self.fault_table();
-        let differs = |&node: &NodeId| self.share(&before, node) != self.share(&table, node);
+        let differs = |&node: &NodeId| self.faults_of(&before, node) != self.faults_of(&table, node);
         let affected: Vec<NodeId> = self.layout().nodes().filter(differs).collect();
         let told = join_all(affected.iter().map(|&node| self.apply(node, &table))).await;
         if let Some(error) = told.into_iter().find_map(Result::err) {
@@ -71,20 +71,22 @@ impl Cluster {
         }
         for fault in table.all().filter(|fault| !before.holds(fault.id)) {
             self.record(EventKind::FaultInjected { id: fault.id, fault: fault.to_string() }, "");
-            self.0.state.update(|state| state.tally.begin(fault, |id| table.holds(id)));
+            self.0.state.update(|state| state.hit_counter.begin(fault, |id| table.holds(id)));
         }
         self.0.state.update(|state| state.faults = table);
     }
 
-    pub(super) fn share(&self, table: &FaultTable, node: NodeId) -> (Option<Faults>, Table) {
+    pub(super) fn faults_of(&self, table: &FaultTable, node: NodeId) -> (Option<Faults>, Table) {
         let own = match node {
-            NodeId::Broker(id) => Some(self.0.state.read(|state| shares::for_broker(table, &state.tally, id))),
+            NodeId::Broker(id) => {
+                Some(self.0.state.read(|state| node_faults::for_broker(table, &state.hit_counter, id)))
+            }
             NodeId::Controller(_) => None,
         };
-        (own, shares::for_seam(table, &self.layout(), node))
+        (own, node_faults::for_host(table, &self.layout(), node))
     }
 
-    /// Gives a node its share. One that is down gets it when it starts, and one that stays paused when it resumes.
+    /// Gives a node its part. One that is down gets it when it starts, and one that stays paused when it resumes.
     pub(super) async fn apply(&self, node: NodeId, table: &FaultTable) -> Result<(), Error> {
         let Some(run) = self.run_of(node) else { return Ok(()) };
         let pause = table.pauses(node);
@@ -92,12 +94,12 @@ impl Cluster {
             return Ok(());
         }
         self.set_paused(&run, false).await;
-        let (own, seam) = self.share(table, node);
+        let (own, of_host) = self.faults_of(table, node);
         // Its own come first, since the other may be what thaws it.
         if let Some(own) = own {
             self.tell(node, &own).await?;
         }
-        self.tell(node, &seam).await?;
+        self.tell(node, &of_host).await?;
         self.set_paused(&run, pause).await;
         Ok(())
     }

@@ -80,7 +80,7 @@ impl Serve<DiskRequest> for Cluster {
         let latency_ms = (mode == DiskMode::Slow).then(|| latency_ms.unwrap_or(DISK_LATENCY_MS_DEFAULT));
         let kind = FaultKind::Disk { mode, at_bytes, latency_ms };
         let nodes = self.resolve(&target).await?;
-        let hint = match nodes.iter().any(|&node| self.is_foreign(node)) {
+        let hint = match nodes.iter().any(|&node| self.is_attached(node)) {
             true => "the node exits at the first write that is refused; heal the fault, and start it on its own host",
             false => "the node exits at the first write that is refused, and healing the fault starts it again",
         };

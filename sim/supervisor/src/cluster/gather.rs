@@ -10,7 +10,7 @@ use tercet_proto::rpc;
 
 use super::Cluster;
 use super::event_filter::EventFilter;
-use super::lifecycle::Life;
+use super::lifecycle::ProcessState;
 use crate::backoff::Backoff;
 
 const LONG_POLL: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ impl Cluster {
         let mut request = EventsRequest { max_wait_ms: LONG_POLL.as_millis() as u64, ..Default::default() };
         let mut backoff = Backoff::new();
         loop {
-            self.0.state.wait_for(|state| matches!(state.nodes.get(&node), Some(Life::Up(_)))).await;
+            self.0.state.wait_for(|state| matches!(state.nodes.get(&node), Some(ProcessState::Up(_)))).await;
             // A broker that someone else starts may return on another port.
             let address = self.layout().rpc_address(node).clone();
             let Ok(page) = rpc::call(self.host(), &address, &request, 2 * LONG_POLL).await else {
@@ -40,9 +40,9 @@ impl Cluster {
                 continue;
             };
             (request.stream, request.after) = (page.stream, page.last);
-            let registrations = page.events.iter().filter(|event| self.is_foreign_registration(event)).count();
+            let registrations = page.events.iter().filter(|event| self.is_attached_registration(event)).count();
             if registrations > 0 {
-                self.0.state.update(|state| state.foreign_registrations += registrations as u64);
+                self.0.state.update(|state| state.attached_registrations += registrations as u64);
             }
             let missed = (page.missed > 0).then(|| {
                 self.event(EventKind::EventsMissed { target: node, count: page.missed }, "they came too fast")

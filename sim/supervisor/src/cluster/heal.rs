@@ -87,13 +87,13 @@ impl Cluster {
         join_all(healed.iter().filter(|fault| fault.kind.is_fatal()).map(|fault| self.let_die(fault))).await;
 
         let down = self.layout().nodes().filter(|node| nodes.contains(node) && self.run_of(*node).is_none());
-        let (foreign, mut started): (Vec<NodeId>, Vec<NodeId>) = down.partition(|&node| self.is_foreign(node));
+        let (attached, mut started): (Vec<NodeId>, Vec<NodeId>) = down.partition(|&node| self.is_attached(node));
         for &node in &started {
             self.launch(node, &changing).await?;
         }
         drop(changing);
         let mut hints = self.still_down_hints(&healed);
-        hints.extend(foreign.iter().map(|node| format!("{node} is down; start it on its own host")));
+        hints.extend(attached.iter().map(|node| format!("{node} is down; start it on its own host")));
         while !started.is_empty() {
             let error = match self.await_return(&started).await {
                 Ok(waiting) => {
@@ -130,7 +130,7 @@ impl Cluster {
     async fn let_die(&self, fault: &Fault) {
         let Some(run) = fault.node.and_then(|node| self.run_of(node)) else { return };
         self.note_last_hits(run.node);
-        if self.0.state.read(|state| state.tally.hit_present_process(fault.id, run.node)) {
+        if self.0.state.read(|state| state.hit_counter.hit_present_process(fault.id, run.node)) {
             let _ = self.host().timeout(DYING_LIMIT, self.ended(&run)).await;
         }
     }

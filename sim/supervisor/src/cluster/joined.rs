@@ -1,6 +1,6 @@
 //! Brokers that register while the supervisor runs, such as a fourth one that is started by hand.
 //!
-//! The metadata says where they are. From then on they are supervised as [`foreign`](super::foreign) nodes.
+//! The metadata says where they are. From then on they are supervised as [`attached`](super::attached) nodes.
 
 use std::sync::Arc;
 
@@ -23,14 +23,14 @@ impl Cluster {
         let layout = self.layout();
         let is_news = |registration: &&Registration| {
             let has_moved = |known: &BrokerConfig| known.rpc.advertise != registration.rpc_address;
-            self.is_foreign(NodeId::Broker(registration.id))
+            self.is_attached(NodeId::Broker(registration.id))
                 && layout.brokers.get(&registration.id).is_none_or(has_moved)
         };
         let Some(controller) = layout.controllers.values().next() else { return Vec::new() };
         let adopt = |registration| async move {
             let config = describe_broker(self.host(), registration, controller).await;
             let node = NodeId::Broker(config.id);
-            if self.set_foreign_broker(config) {
+            if self.set_attached_broker(config) {
                 self.begin_following(node).await;
             }
             self.host().spawn(self.clone().reapply_faults());
@@ -40,9 +40,9 @@ impl Cluster {
     }
 
     /// Returns whether the broker is new to the layout.
-    pub(super) fn set_foreign_broker(&self, config: BrokerConfig) -> bool {
-        let (id, disk) = (config.id, self.0.processes.foreign_disk(&config));
-        self.0.state.update(|state| state.foreign_disks.insert(id, disk));
+    pub(super) fn set_attached_broker(&self, config: BrokerConfig) -> bool {
+        let (id, disk) = (config.id, self.0.processes.attached_disk(&config));
+        self.0.state.update(|state| state.attached_disks.insert(id, disk));
         Arc::make_mut(&mut self.0.layout.lock()).brokers.insert(id, config).is_none()
     }
 
@@ -71,15 +71,16 @@ impl Cluster {
         }
     }
 
-    pub(super) fn is_foreign_registration(&self, event: &Event) -> bool {
-        matches!(event.kind, EventKind::BrokerRegistered { broker, .. } if self.is_foreign(NodeId::Broker(broker)))
+    pub(super) fn is_attached_registration(&self, event: &Event) -> bool {
+        matches!(event.kind, EventKind::BrokerRegistered { broker, .. } if self.is_attached(NodeId::Broker(broker)))
     }
 
     /// Surveys at each such registration, so that the faults in force apply before anyone has asked for a view.
     pub(super) async fn notice_brokers(self) {
         let mut seen = 0;
         loop {
-            seen = self.0.state.wait_map(|state| Some(state.foreign_registrations).filter(|&count| count > seen)).await;
+            seen =
+                self.0.state.wait_map(|state| Some(state.attached_registrations).filter(|&count| count > seen)).await;
             self.survey().await;
         }
     }

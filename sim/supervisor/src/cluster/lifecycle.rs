@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tercet_api::Error;
 use tercet_faults::injection;
-use tercet_faults::injection::Wiring;
+use tercet_faults::injection::InjectionConfig;
 use tercet_log::root::MetaProperties;
 use tercet_proto::events::EventKind;
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, NodeConfig, Stop};
@@ -20,7 +20,7 @@ const HANDOVER_LIMIT: Duration = Duration::from_secs(20);
 const CLOSE_LIMIT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
-pub(super) enum Life {
+pub(super) enum ProcessState {
     Up(Run),
     Down(Exit),
 }
@@ -32,7 +32,7 @@ pub(super) struct Run {
     pub process: Arc<dyn Process>,
 }
 
-impl Life {
+impl ProcessState {
     pub(super) fn is(&self, run: &Run) -> bool {
         matches!(self, Self::Up(current) if Arc::ptr_eq(&current.process, &run.process))
     }
@@ -44,7 +44,7 @@ impl Cluster {
         if self.0.state.read(|state| state.closing) {
             return Err(Error::unavailable("the cluster is shutting down"));
         }
-        let (layout, (faults, table)) = (self.layout(), self.share(&self.fault_table(), node));
+        let (layout, (faults, table)) = (self.layout(), self.faults_of(&self.fault_table(), node));
         let (config, heartbeats_to) = match node {
             NodeId::Broker(id) => {
                 let config = BrokerConfig { faults: faults.unwrap_or_default(), ..layout.brokers[&id].clone() };
@@ -57,13 +57,17 @@ impl Cluster {
                 (NodeConfig::Controller(config), Vec::new())
             }
         };
-        let wiring = Wiring { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
+        let injection_config =
+            InjectionConfig { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
         // Counts that are still there are of an earlier supervisor's faults, whose ids are used again.
         let disk = self.0.processes.disk(node);
-        drop((injection::take_last_hits(&*disk, &wiring.notes), injection::take_broker_hits(&*disk, &wiring.notes)));
-        let started = self.0.processes.start(config, wiring).await;
+        drop((
+            injection::take_last_hits(&*disk, &injection_config.notes),
+            injection::take_broker_hits(&*disk, &injection_config.notes),
+        ));
+        let started = self.0.processes.start(config, injection_config).await;
         let run = Run { node, process: started.map_err(|e| Error::failed(format!("cannot start {node}: {e}")))? };
-        self.0.state.update(|state| state.nodes.insert(node, Life::Up(run.clone())));
+        self.0.state.update(|state| state.nodes.insert(node, ProcessState::Up(run.clone())));
         self.record(EventKind::NodeStarted { target: node }, "");
         self.host().spawn(self.clone().watch(run));
         Ok(())
@@ -87,9 +91,9 @@ impl Cluster {
         self.note_last_hits(run.node);
         let own = injection::take_broker_hits(&*self.0.processes.disk(run.node), &self.layout().notes_of(run.node));
         let was_paused = self.0.state.update(|state| {
-            own.into_iter().for_each(|(id, hits)| state.tally.note(run.node, id, hits));
-            state.nodes.insert(run.node, Life::Down(exit));
-            state.tally.process_ended(run.node);
+            own.into_iter().for_each(|(id, hits)| state.hit_counter.note(run.node, id, hits));
+            state.nodes.insert(run.node, ProcessState::Down(exit));
+            state.hit_counter.process_ended(run.node);
             state.paused.remove(&run.node)
         });
         if was_paused {
@@ -99,7 +103,7 @@ impl Cluster {
 
     pub(super) fn note_last_hits(&self, node: NodeId) {
         let counts = injection::take_last_hits(&*self.0.processes.disk(node), &self.layout().notes_of(node));
-        self.0.state.update(|state| state.tally.note_fired(node, counts));
+        self.0.state.update(|state| state.hit_counter.note_fired(node, counts));
     }
 
     pub(super) fn is_paused(&self, node: NodeId) -> bool {
@@ -112,7 +116,7 @@ impl Cluster {
         }
         run.process.set_paused(paused).await;
         self.0.state.update(|state| {
-            if paused && state.nodes.get(&run.node).is_some_and(|life| life.is(run)) {
+            if paused && state.nodes.get(&run.node).is_some_and(|process| process.is(run)) {
                 state.paused.insert(run.node);
             } else {
                 state.paused.remove(&run.node);
@@ -122,21 +126,21 @@ impl Cluster {
 
     pub(super) fn run_of(&self, node: NodeId) -> Option<Run> {
         self.0.state.read(|state| match state.nodes.get(&node)? {
-            Life::Up(run) => Some(run.clone()),
-            Life::Down(_) => None,
+            ProcessState::Up(run) => Some(run.clone()),
+            ProcessState::Down(_) => None,
         })
     }
 
     pub(super) async fn ended(&self, run: &Run) {
-        self.0.state.wait_for(|state| !state.nodes.get(&run.node).is_some_and(|life| life.is(run))).await;
+        self.0.state.wait_for(|state| !state.nodes.get(&run.node).is_some_and(|process| process.is(run))).await;
     }
 
     /// Returns when one of `nodes` is down, saying which and why.
     pub(super) async fn first_exit(&self, nodes: &[NodeId]) -> Error {
         let down = |state: &super::State| {
             nodes.iter().find_map(|node| match state.nodes.get(node)? {
-                Life::Down(exit) => Some(Error::failed(format!("{node} did not start: {exit}"))),
-                Life::Up(_) => None,
+                ProcessState::Down(exit) => Some(Error::failed(format!("{node} did not start: {exit}"))),
+                ProcessState::Up(_) => None,
             })
         };
         self.0.state.wait_map(down).await

@@ -1,30 +1,30 @@
 //! The supervisor's state, and starting and ending the cluster. Each file here adds one job to [`Cluster`].
 
+mod attached;
 mod catch_up;
 mod check;
 mod conditions;
 mod enforce;
 mod event_filter;
 mod faults;
-mod foreign;
 mod frame;
 mod gather;
 mod groups;
 mod heal;
+mod hit_counter;
 mod joined;
 mod journal;
 mod lifecycle;
+mod log_maintenance;
 mod metrics;
+mod node_faults;
 mod outages;
 mod replicas;
 mod rules;
 mod serve;
-mod shares;
 mod status;
 mod survey;
-mod tally;
 mod target;
-mod tidy;
 mod topics;
 mod wait;
 mod why;
@@ -34,11 +34,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use frame::Frame;
+use hit_counter::HitCounter;
 pub use joined::describe_broker;
 use journal::Journal;
-use lifecycle::Life;
+use lifecycle::ProcessState;
 use parking_lot::Mutex;
-use tally::Tally;
 use tercet_api::Error;
 use tercet_faults::{FaultTable, injection};
 use tercet_host::sync::Watch;
@@ -74,15 +74,15 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// A node is missing until it is first started.
-    nodes: BTreeMap<NodeId, Life>,
+    nodes: BTreeMap<NodeId, ProcessState>,
     /// The nodes whose processes are stopped just now.
     paused: BTreeSet<NodeId>,
     /// The files of the brokers that others started.
-    foreign_disks: BTreeMap<BrokerId, Arc<dyn Disk>>,
+    attached_disks: BTreeMap<BrokerId, Arc<dyn Disk>>,
     /// How often such a broker has registered.
-    foreign_registrations: u64,
+    attached_registrations: u64,
     faults: FaultTable,
-    tally: Tally,
+    hit_counter: HitCounter,
     journal: Journal,
     /// The newest metadata that any node has shown.
     image: Option<Arc<Image>>,
@@ -162,7 +162,7 @@ impl Cluster {
         let changing = self.0.changing.lock().await;
         self.0.state.update(|state| state.closing = true);
         drop(changing);
-        let runs = self.layout().nodes().filter(|&node| !self.is_foreign(node)).filter_map(|node| self.run_of(node));
+        let runs = self.layout().nodes().filter(|&node| !self.is_attached(node)).filter_map(|node| self.run_of(node));
         futures_util::future::join_all(runs.map(|run| async move { self.end_now(&run).await })).await;
     }
 
@@ -181,13 +181,13 @@ impl Cluster {
 
     /// Where a broker's log root can be read, whether or not the broker is running.
     pub fn disk(&self, broker: BrokerId) -> Arc<dyn Disk> {
-        let foreign = self.0.state.read(|state| state.foreign_disks.get(&broker).cloned());
-        foreign.unwrap_or_else(|| self.0.processes.disk(NodeId::Broker(broker)))
+        let attached = self.0.state.read(|state| state.attached_disks.get(&broker).cloned());
+        attached.unwrap_or_else(|| self.0.processes.disk(NodeId::Broker(broker)))
     }
 
     /// A broker's files, for the terminal.
     pub fn log_root(&self, broker: &BrokerConfig) -> Arc<dyn LogRoot> {
-        let own = self.0.processes.log_root(broker).filter(|_| !self.is_foreign(NodeId::Broker(broker.id)));
+        let own = self.0.processes.log_root(broker).filter(|_| !self.is_attached(NodeId::Broker(broker.id)));
         own.unwrap_or_else(|| Arc::new(VirtualRoot { disk: self.disk(broker.id), path: broker.log_root.clone() }))
     }
 

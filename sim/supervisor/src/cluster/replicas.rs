@@ -82,7 +82,7 @@ impl Cluster {
     fn replica(&self, survey: &Survey, broker: BrokerId, name: &TopicPartition, view: Option<ReplicaView>) -> Replica {
         let (segments, failure) = match &view {
             Some(view) => (segments(&view.segments), view.failure.clone()),
-            None if self.is_foreign(NodeId::Broker(broker)) => {
+            None if self.is_attached(NodeId::Broker(broker)) => {
                 (Vec::new(), Some("its files are out of reach, and not shown".to_owned()))
             }
             None => match self.segments_on_disk(broker, name) {

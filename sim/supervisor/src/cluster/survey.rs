@@ -12,7 +12,7 @@ use tercet_proto::node::{BrokerState, Joining, NodeId, Role, Status, StatusReque
 use tercet_proto::rpc::{self, CallError, Method};
 
 use super::Cluster;
-use super::lifecycle::Life;
+use super::lifecycle::ProcessState;
 use crate::processes::Exit;
 
 pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(2);
@@ -75,9 +75,9 @@ impl Cluster {
     async fn look_at(&self, node: NodeId) -> Seen {
         match self.0.state.read(|state| state.nodes.get(&node).cloned()) {
             None => Seen::Down(None),
-            Some(Life::Down(exit)) => Seen::Down(Some(exit)),
-            Some(Life::Up(run)) if self.is_paused(node) => Seen::Paused { pid: run.process.pid() },
-            Some(Life::Up(run)) => {
+            Some(ProcessState::Down(exit)) => Seen::Down(Some(exit)),
+            Some(ProcessState::Up(run)) if self.is_paused(node) => Seen::Paused { pid: run.process.pid() },
+            Some(ProcessState::Up(run)) => {
                 Seen::Up { pid: run.process.pid(), answer: self.ask(node, &StatusRequest::default()).await }
             }
         }

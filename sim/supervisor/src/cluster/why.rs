@@ -11,7 +11,7 @@ use tercet_proto::metadata::{Partition, Topic};
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
-use super::catch_up::Crew;
+use super::catch_up::ReachableBrokers;
 use super::status::partition_status;
 use super::survey::{Seen, Survey};
 
@@ -23,14 +23,16 @@ impl Serve<Question> for Cluster {
         let survey = self.survey().await;
         let (topic, only) = subject(&survey, &target)?;
         let partitions = || topic.numbered().filter(|(number, _)| only.is_none_or(|only| only == *number));
-        let crew = Crew::of(&survey, partitions().flat_map(|(_, partition)| partition.replicas.clone()));
-        self.catch_up(&survey, &crew, Some(&topic.name), CATCH_UP_LIMIT).await;
+        let reachable =
+            ReachableBrokers::of(&survey, partitions().flat_map(|(_, partition)| partition.replicas.clone()));
+        self.catch_up(&survey, &reachable, Some(&topic.name), CATCH_UP_LIMIT).await;
 
         let request = WhyRequest { topic: topic.name.clone(), partition: only, with: set };
-        let answers = join_all(crew.brokers.iter().map(|&broker| self.ask(NodeId::Broker(broker), &request))).await;
-        let mut skipped = crew.skipped;
+        let answers =
+            join_all(reachable.brokers.iter().map(|&broker| self.ask(NodeId::Broker(broker), &request))).await;
+        let mut skipped = reachable.skipped;
         let mut gathered: BTreeMap<i32, Vec<ReplicaReasons>> = BTreeMap::new();
-        for (broker, answer) in crew.brokers.into_iter().zip(answers) {
+        for (broker, answer) in reachable.brokers.into_iter().zip(answers) {
             match answer {
                 Ok(all) => {
                     for reasons in all.map_err(Error::invalid)? {

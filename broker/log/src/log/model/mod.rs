@@ -1,7 +1,8 @@
 //! Seeded scripts of everything that can be done to a log, checked against a [`Model`].
 //!
 //! Each script is run once for every change that it makes to the disk, with the power cut there, and
-//! now and then cut again during recovery. `LOG_SEEDS=FROM..TO` picks other scripts.
+//! now and then cut again during recovery. A script that fails is shrunk to a short one.
+//! `PROPTEST_CASES` and `PROPTEST_RNG_SEED` pick more scripts, and others.
 
 mod oracle;
 
@@ -9,6 +10,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use tercet_host::memory::{MemoryDisk, World, runtime};
 use tercet_host::{Disk, Host};
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Warp, Warps};
@@ -59,8 +62,12 @@ const WEIGHTS: [(Action, usize); 13] = [
     (Action::Crash, 2),
 ];
 
+/// An action, and the seed of its own choices, so that shrinking a script changes none of the actions that stay.
+/// Without a seed, it goes on from the choices before it.
+type Scripted = (Action, Option<u64>);
+
 struct Run {
-    dice: World,
+    rng: World,
     host: Host,
     disk: Arc<MemoryDisk>,
     log: Log,
@@ -75,27 +82,45 @@ struct Run {
     trace: Vec<String>,
 }
 
-#[test]
-fn nothing_is_lost_or_resurrected_wherever_the_power_goes() {
-    let seeds: Vec<u64> = match std::env::var("LOG_SEEDS") {
-        Ok(range) => {
-            let (from, to) = range.split_once("..").expect("LOG_SEEDS is FROM..TO");
-            (from.parse().unwrap()..to.parse().unwrap()).collect()
-        }
-        Err(_) => (0..9).chain(SEEDS_THAT_FOUND_FAULTS).collect(),
-    };
-    for seed in seeds {
-        runtime().unwrap().block_on(check_script(seed));
+fn weighted_actions() -> Vec<Action> {
+    WEIGHTS.iter().flat_map(|&(action, weight)| vec![action; weight]).collect()
+}
+
+fn scripts() -> impl Strategy<Value = Vec<Scripted>> {
+    let scripted = (prop::sample::select(weighted_actions()), any::<u64>().prop_map(Some));
+    prop::collection::vec(scripted.no_shrink(), 0..2 * SCRIPT_LENGTH)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 8,
+        max_shrink_iters: 1000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn nothing_is_lost_or_resurrected_wherever_the_power_goes(seed in any::<u64>().no_shrink(), script in scripts()) {
+        runtime().unwrap().block_on(check_script(seed, &script, &World::new(!seed)));
     }
 }
 
-async fn check_script(seed: u64) {
-    let dice = World::new(!seed);
-    let actions: Vec<Action> = WEIGHTS.iter().flat_map(|&(action, weight)| vec![action; weight]).collect();
-    let script: Vec<Action> =
-        (0..SCRIPT_LENGTH).map(|_| actions[dice.random_below(actions.len() as u64) as usize]).collect();
+#[test]
+fn the_scripts_that_found_faults_pass() {
+    let actions = weighted_actions();
+    for seed in SEEDS_THAT_FOUND_FAULTS {
+        let rng = World::new(!seed);
+        let draw = |_| (actions[rng.random_below(actions.len() as u64) as usize], None);
+        let script = Vec::from_iter((0..SCRIPT_LENGTH).map(draw));
+        runtime().unwrap().block_on(check_script(seed, &script, &rng));
+    }
+}
+
+/// `seed` picks the topic's settings, and `rng` what each power cut spares.
+async fn check_script(seed: u64, script: &[Scripted], rng: &World) {
     let mut run = Run::new(seed);
-    run.play(&script, true).await;
+    run.play(script, true).await;
     run.settle();
     for (index, &action) in script.iter().enumerate() {
         for changes in 0.. {
@@ -106,9 +131,9 @@ async fn check_script(seed: u64) {
                 break;
             }
             run.trace.push(format!("the disk fails after {changes} changes"));
-            run.dice = World::new(dice.random_below(u64::MAX));
+            run.rng = World::new(rng.random_below(u64::MAX));
             run.crash_until_recovered();
-            run.play(&script[index + 1..SCRIPT_LENGTH.min(index + STEPS_AFTER_CUT)], false).await;
+            run.play(&script[index + 1..script.len().min(index + STEPS_AFTER_CUT)], false).await;
             run.settle();
         }
     }
@@ -116,15 +141,15 @@ async fn check_script(seed: u64) {
 
 impl Run {
     fn new(seed: u64) -> Self {
-        let (dice, world) = (World::new(seed), World::new(seed));
+        let (rng, world) = (World::new(seed), World::new(seed));
         let settings = TopicSettings {
             cleanup_policy: CleanupPolicy { compact: seed % 6 != 5, delete: seed % 2 == 1 },
-            segment_bytes: 250 + dice.random_below(300),
+            segment_bytes: 250 + rng.random_below(300),
             segment_index_bytes: 1200,
-            index_interval_bytes: dice.random_below(200),
-            preallocate: dice.random_below(4) == 0,
+            index_interval_bytes: rng.random_below(200),
+            preallocate: rng.random_below(4) == 0,
             retention_ms: RETENTION_WARPS as i64 * WARP_MS,
-            retention_bytes: if dice.random_below(2) == 0 { 700 } else { -1 },
+            retention_bytes: if rng.random_below(2) == 0 { 700 } else { -1 },
             delete_retention_ms: WARP_MS,
             ..TopicSettings::default()
         };
@@ -133,8 +158,8 @@ impl Run {
         let host = world.host("broker", disk.clone());
         Self {
             log: open(&host, settings.into(), Checkpointed::default()).unwrap(),
-            trace: vec![format!("replay with LOG_SEEDS={seed}..{}", seed + 1)],
-            dice,
+            trace: Vec::new(),
+            rng,
             host,
             disk,
             warps: Warps::default(),
@@ -146,7 +171,7 @@ impl Run {
         }
     }
 
-    async fn play(&mut self, script: &[Action], check_each: bool) {
+    async fn play(&mut self, script: &[Scripted], check_each: bool) {
         for &action in script {
             self.act(action).unwrap();
             if check_each {
@@ -156,13 +181,16 @@ impl Run {
         }
     }
 
-    fn act(&mut self, action: Action) -> Result<(), LogError> {
+    fn act(&mut self, (action, seed): Scripted) -> Result<(), LogError> {
+        if let Some(seed) = seed {
+            self.rng = World::new(seed);
+        }
         let segments: Vec<_> = self.log.segments().map(|it| (it.base_offset.0, it.bytes)).collect();
         self.trace.push(format!("{action:?} on {segments:?} to {}", self.log.log_end()));
         match action {
             Action::Append => self.append()?,
             Action::Roll => drop(self.log.roll("the script says so")?),
-            Action::Commit => self.log.set_high_watermark(self.log.log_end() - self.dice.random_below(3) as i64),
+            Action::Commit => self.log.set_high_watermark(self.log.log_end() - self.rng.random_below(3) as i64),
             Action::Truncate => self.truncate()?,
             Action::DeleteRecords => {
                 let offset = self.between(self.log.log_start(), self.log.high_watermark());
@@ -205,11 +233,11 @@ impl Run {
     }
 
     fn between(&self, low: Offset, high: Offset) -> Offset {
-        low + self.dice.random_below((high - low) as u64 + 1) as i64
+        low + self.rng.random_below((high - low) as u64 + 1) as i64
     }
 
     fn append(&mut self) -> Result<(), LogError> {
-        let below = |bound| self.dice.random_below(bound);
+        let below = |bound| self.rng.random_below(bound);
         // The others are slow to set up, and the cleaner's own tests cover them.
         let mut builder = Builder::new().compression(if below(4) == 0 { Codec::Snappy } else { Codec::None });
         if below(3) == 0 {
@@ -232,7 +260,7 @@ impl Run {
 
     /// Mostly as a follower does, and sometimes below the high watermark, as after an unclean election.
     fn truncate(&mut self) -> Result<(), LogError> {
-        let low = if self.dice.random_below(3) == 0 { Offset(0) } else { self.log.high_watermark() };
+        let low = if self.rng.random_below(3) == 0 { Offset(0) } else { self.log.high_watermark() };
         let offset = self.between(low, self.log.log_end());
         self.trace.push(format!("  to {offset}"));
         self.epoch = self.epoch.next();
@@ -246,9 +274,9 @@ impl Run {
     fn clean(&mut self) -> Result<(), LogError> {
         if self.pass.is_none() {
             self.model.before_cleaning(&self.log);
-            self.pass = self.log.begin_cleaning([72, 1 << 20][self.dice.random_below(2) as usize])?;
+            self.pass = self.log.begin_cleaning([72, 1 << 20][self.rng.random_below(2) as usize])?;
         }
-        for _ in 0..=self.dice.random_below(24) {
+        for _ in 0..=self.rng.random_below(24) {
             let Some(pass) = &mut self.pass else { break };
             match pass.step()? {
                 Step::Worked { .. } => {}
@@ -273,12 +301,12 @@ impl Run {
         // A dead process tidies nothing up.
         self.disk.fail_after(0);
         (self.pass, self.flush) = (None, None);
-        let kind = self.dice.random_below(4);
+        let kind = self.rng.random_below(4);
         self.trace.push(format!("  {}", ["a kill", "a clean cut", "a torn cut", "a torn cut"][kind as usize]));
         match kind {
             0 => self.disk.restore_power(),
             1 => self.disk.power_cut(|_| 0),
-            _ => self.disk.power_cut(|unsynced| self.dice.random_below(unsynced + 2)),
+            _ => self.disk.power_cut(|unsynced| self.rng.random_below(unsynced + 2)),
         }
     }
 
@@ -290,8 +318,8 @@ impl Run {
     fn crash_until_recovered(&mut self) {
         loop {
             self.lose_power();
-            if self.dice.random_below(3) == 0 {
-                self.disk.fail_after(self.dice.random_below(30));
+            if self.rng.random_below(3) == 0 {
+                self.disk.fail_after(self.rng.random_below(30));
             }
             match self.open(false) {
                 Ok(()) => break,

@@ -42,12 +42,12 @@ struct Ended {
 #[serde(untagged)]
 enum Finished {
     Reader(consume::Report),
-    Writer(Felt),
+    Writer(WriterReport),
 }
 
 /// What a writer went through.
 #[derive(Serialize)]
-struct Felt {
+struct WriterReport {
     #[serde(flatten)]
     report: Report,
     /// How many records failed, by Kafka's name for the error.
@@ -116,7 +116,7 @@ impl Loads {
             task.await.map_err(|error| Error::failed(format!("the load broke: {error}")))?;
         let text = || match &report {
             Finished::Reader(report) => report.describe(),
-            Finished::Writer(felt) => felt.describe(),
+            Finished::Writer(experience) => experience.describe(),
         };
         Format { json: asked.json || format.json }.print(console, &report, text).await?;
         Ok(outcome?)
@@ -124,13 +124,13 @@ impl Loads {
 }
 
 /// Records that fall due during an outage wait their turn, as they would in a producer's buffer.
-async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: Context<'_>) -> Felt {
+async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: Context<'_>) -> WriterReport {
     let (count, rate) = (args.count.unwrap_or(u64::MAX), args.rate.unwrap_or(RATE_DEFAULT));
     let (client, began, began_ms) = (cluster.client(host), host.now(), host.wall_ms());
     let mut may_create = cluster.control.call(&ReplicasQuery::of(&args.topic)).await.is_err();
     let mut producer = Producer::new(&client, args.producer_config(may_create));
     let report = Report { topic: args.topic.clone(), ..Report::default() };
-    let mut felt = Felt { report, errors: BTreeMap::new(), longest_gap_ms: 0 };
+    let mut experience = WriterReport { report, errors: BTreeMap::new(), longest_gap_ms: 0 };
     let (mut next, mut acknowledged_at) = (0, None);
     while next < count {
         let end = tokio::select! {
@@ -151,9 +151,9 @@ async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: C
         let (now, any_written) = (host.now(), outcomes.iter().any(Result::is_ok));
         // An outage that is still going on counts too.
         if let Some(since) = acknowledged_at.or((!any_written).then_some(began)) {
-            felt.longest_gap_ms = felt.longest_gap_ms.max(units::ms(now - since));
+            experience.longest_gap_ms = experience.longest_gap_ms.max(units::ms(now - since));
         }
-        outcomes.into_iter().for_each(|outcome| felt.count(outcome));
+        outcomes.into_iter().for_each(|outcome| experience.count(outcome));
         next = end;
         if !any_written {
             host.sleep(REFUSAL_PAUSE).await;
@@ -165,8 +165,8 @@ async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: C
             producer = Producer::new(&client, args.producer_config(false));
         }
     }
-    felt.report.elapsed_ms = units::ms(host.now() - began);
-    felt
+    experience.report.elapsed_ms = units::ms(host.now() - began);
+    experience
 }
 
 fn name(error: tercet_admin::Error) -> &'static str {
@@ -176,7 +176,7 @@ fn name(error: tercet_admin::Error) -> &'static str {
     }
 }
 
-impl Felt {
+impl WriterReport {
     fn count(&mut self, outcome: Result<tercet_admin::Delivery, &'static str>) {
         match outcome {
             Ok(delivery) => self.report.count(delivery),

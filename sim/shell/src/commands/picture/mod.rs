@@ -49,8 +49,8 @@ fn draw_partition(topic: &str, partition: &PartitionReplicas, glyphs: &Glyphs, c
     let frame = Frame::fitting(columns, partition, &rows, glyphs);
 
     let mut lines = vec![heading(topic, partition)];
-    for shelf in replicas.chunks(frame.cards_across) {
-        let mut cards = shelf.iter().map(|replica| frame.card(replica));
+    for row in replicas.chunks(frame.cards_across) {
+        let mut cards = row.iter().map(|replica| frame.card(replica));
         let first = cards.next().unwrap_or_default();
         lines.extend(cards.fold(first, |left, card| {
             left.into_iter().zip(card).map(|(left, right)| left.then(PLAIN, card::GAP).join(right)).collect()

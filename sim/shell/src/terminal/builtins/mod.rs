@@ -17,7 +17,7 @@ pub(super) use job::Job;
 use tercet_ids::BrokerId;
 use tercet_text::units;
 
-use super::{CLEAR_SCREEN, Session, Standing, program};
+use super::{CLEAR_SCREEN, Location, Session, program};
 use crate::commands::Format;
 
 const SLEEP_MAX: Duration = Duration::from_secs(24 * 3600);
@@ -124,21 +124,21 @@ impl Builtin {
         args.iter().any(|arg| is_short(arg) || long.iter().any(|flag| arg.starts_with(flag)))
     }
 
-    pub(super) async fn run(self, mut job: Job<'_>, session: &Session, standing: &mut Standing) -> u8 {
-        let outcome = self.work(&mut job, session, standing).await;
+    pub(super) async fn run(self, mut job: Job<'_>, session: &Session, location: &mut Location) -> u8 {
+        let outcome = self.work(&mut job, session, location).await;
         job.finish(outcome).await
     }
 
-    async fn work(self, job: &mut Job<'_>, session: &Session, standing: &mut Standing) -> Result<(), Fail> {
+    async fn work(self, job: &mut Job<'_>, session: &Session, location: &mut Location) -> Result<(), Fail> {
         match self {
-            Self::Hosts(format) => places::hosts(format, job, session, standing).await,
-            Self::Ssh { host } => Ok(standing.enter(host, &session.cluster)?),
+            Self::Hosts(format) => places::hosts(format, job, session, location).await,
+            Self::Ssh { host } => Ok(location.enter(host, &session.cluster)?),
             Self::Exit { code } => {
-                standing.leave();
-                job.code = code.unwrap_or(if standing.has_exited { standing.code } else { 0 });
+                location.leave();
+                job.code = code.unwrap_or(if location.has_exited { location.code } else { 0 });
                 Ok(())
             }
-            Self::Cd { dir } => places::cd(dir.as_deref(), &mut standing.place),
+            Self::Cd { dir } => places::cd(dir.as_deref(), &mut location.place),
             Self::Pwd => job.print(format!("{}\n", job.files.cwd.display())).await,
             Self::Ls(ls) => ls.run(job).await,
             Self::Tree(tree) => tree.run(job).await,

@@ -8,12 +8,12 @@ use tercet_api::StatusQuery;
 use super::Builtin;
 use super::job::{Fail, Job};
 use crate::commands::{Format, Words};
-use crate::terminal::{HOME, Place, Session, Standing};
+use crate::terminal::{HOME, Location, Place, Session};
 
-pub(super) async fn hosts(format: Format, job: &Job<'_>, session: &Session, standing: &Standing) -> Result<(), Fail> {
+pub(super) async fn hosts(format: Format, job: &Job<'_>, session: &Session, location: &Location) -> Result<(), Fail> {
     let summary = session.cluster.control.call(&StatusQuery {}).await.map_err(|error| error.message)?.summary;
     let brokers = summary.brokers.iter().map(|broker| {
-        let note = if broker.id == standing.place.broker { "you are here" } else { "" };
+        let note = if broker.id == location.place.broker { "you are here" } else { "" };
         (format!("broker-{}", broker.id), broker.state, format!("broker-{}:9092", broker.id), note)
     });
     let controllers = summary.controllers.iter().map(|controller| {

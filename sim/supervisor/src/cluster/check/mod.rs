@@ -13,7 +13,7 @@ use tercet_proto::audit::{HistoriesRequest, Journal};
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
-use super::catch_up::Crew;
+use super::catch_up::ReachableBrokers;
 
 /// Short, since a follower that is behind can still be compared as far as it goes.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
@@ -51,9 +51,9 @@ impl Cluster {
         // Before all else, so that whatever these acknowledge had been written by the time that it is looked for.
         let mut journals = self.read_journals().await;
         let survey = self.survey().await;
-        let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
-        self.catch_up(&survey, &crew, None, CATCH_UP_LIMIT).await;
-        let (histories, without_journal) = self.histories(&crew.brokers).await;
+        let reachable = ReachableBrokers::of(&survey, self.layout().brokers.keys().copied());
+        self.catch_up(&survey, &reachable, None, CATCH_UP_LIMIT).await;
+        let (histories, without_journal) = self.histories(&reachable.brokers).await;
         without_journal.into_iter().for_each(|broker| journals.add_unwritten(broker));
         // Whatever was removed before the histories were taken has been noted by now.
         journals.update_removals(self.read_journals().await);
@@ -64,7 +64,7 @@ impl Cluster {
             has_active_controller: survey.active_controller().is_some(),
             histories,
             journals,
-            journals_may_be_shared: self.layout().foreign,
+            journals_may_be_shared: self.layout().attached,
             expected_down: expected_down.clone(),
         });
         for (topic, number, state) in survey.image.partitions() {

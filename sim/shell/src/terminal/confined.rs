@@ -15,9 +15,9 @@ use crate::commands::Attached;
 const REFUSAL: &str = "the terminal connects only to its own cluster's brokers";
 
 /// Whatever was spawned on this host ends when it is dropped.
-pub(super) struct Fenced(pub Host);
+pub(super) struct Confined(pub Host);
 
-impl Fenced {
+impl Confined {
     pub(super) fn new(outer: &Host, cluster: &Attached, files: Files) -> Self {
         let names = cluster.advertised.iter().chain(&cluster.brokers);
         let routes = names.filter_map(|(id, name)| Some((name.clone(), cluster.brokers.get(id)?.clone()))).collect();
@@ -26,7 +26,7 @@ impl Fenced {
     }
 }
 
-impl Drop for Fenced {
+impl Drop for Confined {
     fn drop(&mut self) {
         self.0.kill();
     }

@@ -12,7 +12,7 @@ use tercet_supervisor::LogRoot;
 
 use crate::RealRoot;
 
-pub fn guest(config: NodeConfig) -> Arc<dyn Service> {
+pub fn attach_service(config: NodeConfig) -> Arc<dyn Service> {
     let file = |config: Arc<NodeConfig>, request| async move {
         find(&config, request).unwrap_or_else(|error| match error.kind() {
             io::ErrorKind::NotFound => Found::Nothing,

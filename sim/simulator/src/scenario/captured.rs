@@ -11,23 +11,23 @@ use tercet_admin::{Console, Input, Output};
 use tokio::io::AsyncWrite;
 
 #[derive(Clone, Default)]
-pub struct Tape(Arc<Mutex<Tracks>>);
+pub struct CapturedOutput(Arc<Mutex<Streams>>);
 
 #[derive(Default)]
-struct Tracks {
+struct Streams {
     stdout: Vec<u8>,
     both: Vec<u8>,
 }
 
 struct Head {
-    tape: Tape,
+    captured: CapturedOutput,
     is_stdout: bool,
 }
 
-impl Tape {
+impl CapturedOutput {
     /// Its standard input is empty.
     pub fn console(&self) -> Console {
-        let output = |is_stdout| Output::new(Head { tape: self.clone(), is_stdout });
+        let output = |is_stdout| Output::new(Head { captured: self.clone(), is_stdout });
         Console { stdin: Input::empty(), stdout: output(true), stderr: output(false) }
     }
 
@@ -64,7 +64,7 @@ pub(super) fn harmless(text: &str, keep_colour: bool) -> String {
 
 impl AsyncWrite for Head {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let mut tracks = self.tape.0.lock();
+        let mut tracks = self.captured.0.lock();
         tracks.both.extend_from_slice(bytes);
         if self.is_stdout {
             tracks.stdout.extend_from_slice(bytes);

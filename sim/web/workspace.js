@@ -1,5 +1,5 @@
-// What is on the desk, a film or a running cluster, and what each control then does.
-/** @import { Film, Lane, Opening } from "./api" */
+// What the workspace shows, a recording or a running cluster, and what each control then does.
+/** @import { Recording, TerminalName, Opening } from "./api" */
 /** @import { Chosen } from "./strip" */
 import { Actions } from "./actions.js";
 import { FIRST_LINES } from "./commands.js";
@@ -17,12 +17,12 @@ import { Transcript } from "./transcript.js";
 import { scrubber, showPlaying, speed, speedMenu } from "./transport.js";
 import { printable } from "./words.js";
 
-/** @typedef {{picture: Picture, terminal: Terminal, receipts: Transcript, actions: Actions | null}} Views */
+/** @typedef {{picture: Picture, terminal: Terminal, actionResults: Transcript, actions: Actions | null}} Views */
 
 const WELCOME = "`help` lists the commands, and Tab completes them.";
 
-export class Desk {
-  /** With both, the user has taken over from the film. @type {Player | null} */
+export class Workspace {
+  /** With both, the user has taken over from the recording. @type {Player | null} */
   #player = null;
   /** @type {Driver | null} */
   #driver = null;
@@ -34,8 +34,8 @@ export class Desk {
   constructor(mode) {
     this.#mode = mode;
     const acts = mode !== "export";
-    /** @param {Lane} lane */
-    const interrupt = (lane) => this.#driver?.session.interrupt(lane).catch(report);
+    /** @param {TerminalName} terminalName */
+    const interrupt = (terminalName) => this.#driver?.session.interrupt(terminalName).catch(report);
     /** @type {import("./terminal").Shell} */
     const shell = {
       touched: () => this.#takeOver(),
@@ -46,33 +46,33 @@ export class Desk {
     this.#views = {
       picture: new Picture((chosen) => this.#inspect(chosen), acts ? (fault) => this.#act(`heal ${fault.id}`) : null),
       terminal: new Terminal(acts ? shell : null),
-      receipts: new Transcript(byId("action-log")),
+      actionResults: new Transcript(byId("action-log")),
       actions: acts ? new Actions((line, warning) => this.#act(line, warning)) : null,
     };
     byId("stop-action").onclick = () => interrupt("action");
     byId("save").onclick = () => this.#save().catch(report);
     byId("share").onclick = () => {
       this.hold();
-      if (this.#player) share(this.#player.reel.film, this.#player.shot.step + 1, mode === "export");
+      if (this.#player) share(this.#player.timeline.recording, this.#player.moment.step + 1, mode === "export");
     };
     this.#wireTransport();
   }
 
-  get film() {
-    return this.#player?.reel.film;
+  get recording() {
+    return this.#player?.timeline.recording;
   }
 
-  /** @param {Film} film @param {number | null} step From 0. Without one, it plays from the start. */
-  showFilm(film, step) {
-    if (film !== this.film) {
+  /** @param {Recording} recording @param {number | null} step From 0. Without one, it plays from the start. */
+  showRecording(recording, step) {
+    if (recording !== this.recording) {
       this.clear();
-      this.#player = new Player(film, this.#views, async (to) => (await this.#mayLeave()) && this.showFilm(film, to));
-      this.#views.picture.reset(this.#player.reel.peaks);
+      this.#player = new Player(recording, this.#views, async (to) => (await this.#mayLeave()) && this.showRecording(recording, to));
+      this.#views.picture.reset(this.#player.timeline.peaks);
       if (this.#mode === "export") offerPanels("story", "activity");
       else offerPanels("story", "act", "activity");
-      entitle(film.title, `seed ${film.seed}`);
+      entitle(recording.title, `seed ${recording.seed}`);
     }
-    this.#handBack(step === null ? 0 : (this.#player?.reel.endOf(step) ?? 0));
+    this.#handBack(step === null ? 0 : (this.#player?.timeline.endOf(step) ?? 0));
     if (step === null) this.#player?.play();
   }
 
@@ -91,12 +91,12 @@ export class Desk {
     this.#drive({}, (again) => again && this.#views.terminal.transcript.remark("Reconnected, in a new terminal."));
   }
 
-  /** Pauses the film, if there is one. */
+  /** Pauses the recording, if there is one. */
   hold() {
     if (!this.#driver) this.#player?.pause();
   }
 
-  /** Leaves whatever is on the desk. */
+  /** Leaves whatever is shown. */
   clear() {
     this.#player?.pause();
     this.#driver?.close();
@@ -124,17 +124,17 @@ export class Desk {
     this.#showControls();
   }
 
-  /** The running cluster, which is first made from the film if need be. */
+  /** The running cluster, which is first made from the recording if need be. */
   #takeOver() {
     const player = this.#player;
     if (this.#driver || !player) return this.#driver;
     player.pause();
-    const { film, lines } = player.reel;
-    const { ended, step } = player.shot;
+    const { recording, lines } = player.timeline;
+    const { ended, step } = player.moment;
     const { transcript } = this.#views.terminal;
     transcript.replay(lines, ended, ended);
     transcript.remark(`You have taken over at step ${step + 1}. ${WELCOME}`);
-    this.#drive({ scenario: film.name, seed: film.seed, lines: ended }, (again) => {
+    this.#drive({ scenario: recording.name, seed: recording.seed, lines: ended }, (again) => {
       if (again) notify(`The server no longer had your cluster, so it begins again from step ${step + 1}.`);
     });
     return this.#driver;
@@ -158,19 +158,19 @@ export class Desk {
   }
 
   #showControls() {
-    const [film, running] = [this.#player !== null, this.#driver !== null];
+    const [recording, running] = [this.#player !== null, this.#driver !== null];
     const shown = {
-      desk: film || running,
-      "toggle-terminal": film || running,
+      workspace: recording || running,
+      "toggle-terminal": recording || running,
       transport: this.#mode !== "live",
-      share: film,
+      share: recording,
       save: running && this.#mode === "play",
       back: !running,
       forward: !running,
       track: !running,
       caption: !running,
       "take-over": !running && this.#mode === "play",
-      "hand-back": film && running,
+      "hand-back": recording && running,
     };
     for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
   }
@@ -220,15 +220,15 @@ export class Desk {
     } else if (player) {
       player.pause();
       if (this.#mode === "export") return describe(chosen);
-      // A film holds no records, so a replay is borrowed for as long as the dialog is open.
-      const { name, seed } = player.reel.film;
-      const replay = new Session({ scenario: name, seed, lines: player.reel.linesFor(player.position, chosen) });
+      // A recording holds no records, so a replay is borrowed for as long as the dialog is open.
+      const { name, seed } = player.timeline.recording;
+      const replay = new Session({ scenario: name, seed, lines: player.timeline.linesFor(player.position, chosen) });
       inspect(chosen, (from) => replay.segment({ ...where, from })).addEventListener("close", () => replay.close());
     }
   }
 
   async #save() {
-    const name = this.film ? `my-${stemOf(this.film)}.toml` : "free-play.toml";
+    const name = this.recording ? `my-${stemOf(this.recording)}.toml` : "free-play.toml";
     const driver = this.#driver;
     if (!driver) return;
     const saved = await driver.session.save();

@@ -1,4 +1,4 @@
-//! Each node's share of the faults in force.
+//! Each node's part of the faults in force.
 
 use tercet_faults::injection::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
 use tercet_faults::{DiskMode, Fault, FaultKind, FaultTable, Side};
@@ -6,11 +6,11 @@ use tercet_ids::BrokerId;
 use tercet_proto::node::{Faults, NodeId};
 use tercet_proto::rules::Rule;
 
-use super::tally::Tally;
+use super::hit_counter::HitCounter;
 use crate::layout::Layout;
 
 /// What a broker has to apply to itself.
-pub(super) fn for_broker(table: &FaultTable, tally: &Tally, broker: BrokerId) -> Faults {
+pub(super) fn for_broker(table: &FaultTable, hit_counter: &HitCounter, broker: BrokerId) -> Faults {
     let node = NodeId::Broker(broker);
     let rule = |fault: &Fault| match &fault.kind {
         FaultKind::Rule(rule) if fault.node.is_none_or(|only| only == node) => Some(Rule {
@@ -22,7 +22,7 @@ pub(super) fn for_broker(table: &FaultTable, tally: &Tally, broker: BrokerId) ->
             action: rule.action(),
             skip: rule.skip,
             times: rule.times,
-            matched_before: tally.matched_before(fault.id, node),
+            matched_before: hit_counter.matched_before(fault.id, node),
         }),
         _ => None,
     };
@@ -30,7 +30,7 @@ pub(super) fn for_broker(table: &FaultTable, tally: &Tally, broker: BrokerId) ->
 }
 
 /// What the wrappers of a node's network and disk have to apply.
-pub(super) fn for_seam(table: &FaultTable, layout: &Layout, node: NodeId) -> Table {
+pub(super) fn for_host(table: &FaultTable, layout: &Layout, node: NodeId) -> Table {
     let others = layout.nodes().filter(|&other| other != node);
     let peers = others.map(|other| (Side::Node(other), Peer::Node(layout.address_known_to(node, other).clone())));
     let mut links = Vec::new();

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_api::{Changes, Compact, Error, ReplicaChange, Retain, Roll, Serve, Skipped, TIDY_LIMIT, WARP_MAX, WarpBy};
+use tercet_api::{
+    Changes, Compact, Error, MAINTENANCE_LIMIT, ReplicaChange, Retain, Roll, Serve, Skipped, WARP_MAX, WarpBy,
+};
 use tercet_ids::BrokerId;
-use tercet_proto::logs::{Chore, Tidied, TidyRequest, WarpRequest};
+use tercet_proto::logs::{MaintainLogsRequest, MaintainedLog, MaintenanceTask, WarpRequest};
 use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc::{self, CallError};
 
 use super::Cluster;
-use super::catch_up::{CATCH_UP_LIMIT, CaughtUp, Crew};
+use super::catch_up::{CATCH_UP_LIMIT, CaughtUp, ReachableBrokers};
 use super::replicas::segments;
 use super::survey::Survey;
 use crate::backoff::Backoff;
@@ -22,19 +24,19 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(5);
 
 impl Serve<Roll> for Cluster {
     async fn serve(&self, Roll(request): Roll) -> Result<Changes, Error> {
-        self.tidy(&request.topic, Chore::Roll).await
+        self.maintain_logs(&request.topic, MaintenanceTask::Roll).await
     }
 }
 
 impl Serve<Compact> for Cluster {
     async fn serve(&self, Compact(request): Compact) -> Result<Changes, Error> {
-        self.tidy(&request.topic, Chore::Compact).await
+        self.maintain_logs(&request.topic, MaintenanceTask::Compact).await
     }
 }
 
 impl Serve<Retain> for Cluster {
     async fn serve(&self, Retain(request): Retain) -> Result<Changes, Error> {
-        self.tidy(&request.topic, Chore::Retain).await
+        self.maintain_logs(&request.topic, MaintenanceTask::Retain).await
     }
 }
 
@@ -43,8 +45,8 @@ impl Serve<WarpBy> for Cluster {
         let by_ms = i64::try_from(by_ms).ok().filter(|_| (1..=WARP_MAX.as_millis()).contains(&by_ms.into()));
         let by_ms = by_ms.ok_or_else(|| Error::invalid("a warp is from 1ms to 10y; give a duration in that range"))?;
         let survey = self.survey().await;
-        let crew = Crew::of(&survey, self.layout().brokers.keys().copied());
-        let caught_up = self.catch_up(&survey, &crew, None, CATCH_UP_LIMIT).await;
+        let reachable = ReachableBrokers::of(&survey, self.layout().brokers.keys().copied());
+        let caught_up = self.catch_up(&survey, &reachable, None, CATCH_UP_LIMIT).await;
 
         // The controller takes two warps of one instant for a retry, so each gets its own.
         let at_ms = self.0.state.update(|state| {
@@ -52,8 +54,8 @@ impl Serve<WarpBy> for Cluster {
             state.last_warp_ms
         });
         let metadata_offset = self.commit_warp(survey, WarpRequest { by_ms, at_ms }).await?;
-        let request = TidyRequest { topic: None, chore: Chore::Settle, metadata_offset };
-        let mut changes = self.put_to_work(crew, &request, &caught_up).await;
+        let request = MaintainLogsRequest { topic: None, task: MaintenanceTask::Settle, metadata_offset };
+        let mut changes = self.maintain_on_each(reachable, &request, &caught_up).await;
         // A broker may have acted on the warp by its own schedule before it was asked to.
         for replica in &mut changes.replicas {
             if let Some(view) = caught_up.views.get(&(replica.broker, replica.partition.clone())) {
@@ -72,20 +74,23 @@ impl Serve<WarpBy> for Cluster {
 }
 
 impl Cluster {
-    async fn tidy(&self, name: &str, chore: Chore) -> Result<Changes, Error> {
+    async fn maintain_logs(&self, name: &str, task: MaintenanceTask) -> Result<Changes, Error> {
         let survey = self.survey().await;
         let topic = survey.topic(name)?;
-        let crew = Crew::of(&survey, topic.partitions.iter().flat_map(|partition| partition.replicas.clone()));
-        let caught_up = self.catch_up(&survey, &crew, Some(name), CATCH_UP_LIMIT).await;
-        let request = TidyRequest { topic: Some(name.to_owned()), chore, metadata_offset: survey.image.offset };
-        let mut changes = self.put_to_work(crew, &request, &caught_up).await;
+        let reachable =
+            ReachableBrokers::of(&survey, topic.partitions.iter().flat_map(|partition| partition.replicas.clone()));
+        let caught_up = self.catch_up(&survey, &reachable, Some(name), CATCH_UP_LIMIT).await;
+        let request = MaintainLogsRequest { topic: Some(name.to_owned()), task, metadata_offset: survey.image.offset };
+        let mut changes = self.maintain_on_each(reachable, &request, &caught_up).await;
         if changes.replicas.is_empty() {
             let reasons: Vec<&str> = changes.skipped.iter().map(|skipped| skipped.reason.as_str()).collect();
             let reasons = if reasons.is_empty() { "it has just been deleted".to_owned() } else { reasons.join(", ") };
             let message = format!("no replica of {name} could be reached ({reasons}); see `tercet status`");
             return Err(Error::unavailable(message));
         }
-        if chore == Chore::Compact && self.topic_settings(&survey, topic).is_some_and(|s| !s.cleanup_policy.compact) {
+        if task == MaintenanceTask::Compact
+            && self.topic_settings(&survey, topic).is_some_and(|s| !s.cleanup_policy.compact)
+        {
             changes.hints.push(format!("{name} is not compacted, since its cleanup.policy does not include compact"));
         }
         Ok(changes)
@@ -113,12 +118,19 @@ impl Cluster {
         }
     }
 
-    async fn put_to_work(&self, crew: Crew, request: &TidyRequest, caught_up: &CaughtUp) -> Changes {
-        let mut changes = Changes { skipped: crew.skipped, ..Changes::default() };
-        let answers = join_all(crew.brokers.iter().map(|&broker| self.work(broker, request))).await;
-        for (broker, answer) in crew.brokers.into_iter().zip(answers) {
+    async fn maintain_on_each(
+        &self,
+        reachable: ReachableBrokers,
+        request: &MaintainLogsRequest,
+        caught_up: &CaughtUp,
+    ) -> Changes {
+        let mut changes = Changes { skipped: reachable.skipped, ..Changes::default() };
+        let answers = join_all(reachable.brokers.iter().map(|&broker| self.work(broker, request))).await;
+        for (broker, answer) in reachable.brokers.into_iter().zip(answers) {
             match answer {
-                Ok(tidied) => changes.replicas.extend(tidied.into_iter().map(|tidied| change(broker, tidied))),
+                Ok(maintained) => {
+                    changes.replicas.extend(maintained.into_iter().map(|maintained| change(broker, maintained)))
+                }
                 Err(error) => {
                     changes
                         .skipped
@@ -151,7 +163,7 @@ impl Cluster {
     }
 
     /// A large log takes long, so a broker is given up on when it falls silent and not when it is slow.
-    async fn work(&self, broker: BrokerId, request: &TidyRequest) -> Result<Vec<Tidied>, CallError> {
+    async fn work(&self, broker: BrokerId, request: &MaintainLogsRequest) -> Result<Vec<MaintainedLog>, CallError> {
         let address = &self.layout().rpc_address(NodeId::Broker(broker)).clone();
         let silent = async {
             loop {
@@ -163,14 +175,14 @@ impl Cluster {
         };
         tokio::select! {
             biased;
-            answer = rpc::call(self.host(), address, request, TIDY_LIMIT) => answer,
+            answer = rpc::call(self.host(), address, request, MAINTENANCE_LIMIT) => answer,
             error = silent => Err(error),
         }
     }
 }
 
-fn change(broker: BrokerId, tidied: Tidied) -> ReplicaChange {
-    let Tidied { partition, before, after, log_start, records_removed, failure } = tidied;
+fn change(broker: BrokerId, maintained: MaintainedLog) -> ReplicaChange {
+    let MaintainedLog { partition, before, after, log_start, records_removed, failure } = maintained;
     let (before, after) = (segments(&before), segments(&after));
     ReplicaChange { partition, broker, before, after, log_start, records_removed, failure }
 }

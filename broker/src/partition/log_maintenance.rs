@@ -23,20 +23,20 @@ impl Partition {
         let log_start = state.log.log_start();
         let result = change(&mut state.log);
         if state.log.log_start() != log_start {
-            state.on_commit.ring();
+            state.on_commit.wake();
         }
         self.report(state);
         Some(result)
     }
 
     pub fn roll(&self) -> Result<(), String> {
-        self.tidy(|log| log.roll("it was asked for".to_owned()).map(drop))
+        self.maintain_logs(|log| log.roll("it was asked for".to_owned()).map(drop))
     }
 
     /// Returns `false` if it could not look, because the cleaner is at work on this log.
     pub fn retain(&self, retain: Retain) -> Result<bool, String> {
         let mut looked = true;
-        self.tidy(|log| {
+        self.maintain_logs(|log| {
             looked = !log.is_cleaning();
             let before = log.bytes();
             let outcome = retain(log, &|below| self.note_removal(below));
@@ -46,7 +46,7 @@ impl Partition {
         Ok(looked)
     }
 
-    fn tidy(&self, change: impl FnOnce(&mut Log) -> Result<(), LogError>) -> Result<(), String> {
+    fn maintain_logs(&self, change: impl FnOnce(&mut Log) -> Result<(), LogError>) -> Result<(), String> {
         self.change_log(change).unwrap_or(Ok(())).map_err(|error| {
             self.disk_failed(&error);
             error.to_string()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tercet_admin::Acks;
-use tercet_simulator::simulation::{Trial, Verdict};
+use tercet_simulator::simulation::{Simulation, Verdict};
 
 use crate::support::{Outcome, Sandbox};
 
@@ -18,8 +18,8 @@ const ONCE_FAILED: &[(u64, u64)] = &[
     (81, 600), // A checker took a cut-off coordinator's stale answer for a lost commit.
 ];
 
-fn trial(seed: u64, seconds: u64) -> Trial {
-    Trial { duration: Duration::from_secs(seconds), ..Trial::new(seed) }
+fn trial(seed: u64, seconds: u64) -> Simulation {
+    Simulation { duration: Duration::from_secs(seconds), ..Simulation::new(seed) }
 }
 
 fn passes(seed: u64, seconds: u64) {
@@ -28,7 +28,7 @@ fn passes(seed: u64, seconds: u64) {
     assert!(verdict.acked >= 20 * seconds && !verdict.faults.is_empty(), "{verdict:?}");
 }
 
-fn loses(trial: Trial) -> bool {
+fn loses(trial: Simulation) -> bool {
     let Verdict { violations, .. } = trial.run().unwrap();
     violations.iter().any(|violation| violation.property.to_string() == "no-acknowledged-record-lost")
 }
@@ -45,13 +45,13 @@ fn seeds_that_once_failed_pass() {
 
 #[test]
 fn acks_1_loses_acknowledged_records() {
-    assert!((1..=4).any(|seed| loses(Trial { acks: Acks::Leader, ..trial(seed, 180) })));
+    assert!((1..=4).any(|seed| loses(Simulation { acks: Acks::Leader, ..trial(seed, 180) })));
 }
 
 #[test]
 fn unclean_election_loses_acknowledged_records() {
     let settings = || [("unclean.leader.election.enable".to_owned(), "true".to_owned())].into();
-    assert!((1..=4).any(|seed| loses(Trial { settings: settings(), ..trial(seed, 180) })));
+    assert!((1..=4).any(|seed| loses(Simulation { settings: settings(), ..trial(seed, 180) })));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
 
 #[test]
 fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
-    let scenarios = Vec::from_iter((1..=20).map(|seed| Trial::new(seed).scenario().unwrap()));
+    let scenarios = Vec::from_iter((1..=20).map(|seed| Simulation::new(seed).scenario().unwrap()));
     assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);
     let files = Vec::from_iter(scenarios.iter().map(|scenario| scenario.to_toml()));
     let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule --delete";
@@ -119,7 +119,7 @@ fn a_seed_has_one_trace_in_any_process_and_on_any_thread() {
 #[test]
 fn a_failure_shrinks_to_a_scenario_that_replays_it_exactly() {
     let sandbox = Sandbox::new();
-    let seed = (1..=30).find(|&seed| loses(Trial { acks: Acks::Leader, ..trial(seed, 20) })).unwrap();
+    let seed = (1..=30).find(|&seed| loses(Simulation { acks: Acks::Leader, ..trial(seed, 20) })).unwrap();
     let file = sandbox.root().join("shrunk.toml").display().to_string();
     let shrunk = sandbox.run(&format!("sim --seed {seed} --duration 20s --acks 1 --shrink {file}"));
     let verdict = shrunk.stderr.lines().find(|line| line.starts_with("Seed ")).unwrap().to_owned();

@@ -10,13 +10,13 @@ use tercet_proto::node::NodeId;
 use tercet_proto::rules::{Hits, HitsRequest, HostHitsRequest};
 
 use super::wait::limit;
-use super::{Cluster, shares};
+use super::{Cluster, node_faults};
 
 /// The counts of healed faults are kept until so many later faults have begun.
 const HEALED_KEPT: u64 = 4096;
 
 #[derive(Default)]
-pub(super) struct Tally(BTreeMap<u64, BTreeMap<NodeId, Count>>);
+pub(super) struct HitCounter(BTreeMap<u64, BTreeMap<NodeId, Count>>);
 
 #[derive(Default)]
 struct Count {
@@ -25,7 +25,7 @@ struct Count {
     present: Hits,
 }
 
-impl Tally {
+impl HitCounter {
     /// Answers may overtake each other, and counts only grow.
     pub(super) fn note(&mut self, node: NodeId, id: u64, Hits { matched, fired }: Hits) {
         let present = &mut self.0.entry(id).or_default().entry(node).or_default().present;
@@ -74,7 +74,7 @@ impl Serve<WaitHits> for Cluster {
         let began = self.host().now();
         let look = || async {
             let fault = self.faults().await.faults.into_iter().find(|fault| fault.id == id);
-            match (self.0.state.read(|state| state.tally.hits(id)), fault) {
+            match (self.0.state.read(|state| state.hit_counter.hits(id)), fault) {
                 (hits, _) if hits >= wanted => Ok(Ok(HitsReached { waited_ms: self.ms_since(began), id, hits })),
                 (hits, Some(fault)) => Ok(Err(vec![format!("fault {id} ({fault}) has a hit count of {hits}")])),
                 (hits, None) => Err(Error::unavailable(format!(
@@ -94,7 +94,7 @@ impl Cluster {
 
     /// With the counts last collected.
     pub(super) fn counted(&self, mut faults: Vec<Fault>) -> Vec<Fault> {
-        self.0.state.read(|state| faults.iter_mut().for_each(|fault| fault.hits = state.tally.hits(fault.id)));
+        self.0.state.read(|state| faults.iter_mut().for_each(|fault| fault.hits = state.hit_counter.hits(fault.id)));
         faults
     }
 
@@ -103,20 +103,20 @@ impl Cluster {
         let table = &self.fault_table();
         let runs = self.layout().nodes().filter_map(|node| self.run_of(node));
         let collect = runs.map(|run| async move {
-            let (mut own, mut seam) = (BTreeMap::new(), HitCounts::new());
+            let (mut own, mut of_host) = (BTreeMap::new(), HitCounts::new());
             if let NodeId::Broker(id) = run.node
-                && shares::for_broker(table, &Tally::default(), id) != Default::default()
+                && node_faults::for_broker(table, &HitCounter::default(), id) != Default::default()
             {
                 own = self.ask(run.node, &HitsRequest {}).await.unwrap_or_default();
             }
-            if shares::for_seam(table, &self.layout(), run.node) != Default::default() {
-                seam = self.ask(run.node, &HostHitsRequest {}).await.unwrap_or_default();
+            if node_faults::for_host(table, &self.layout(), run.node) != Default::default() {
+                of_host = self.ask(run.node, &HostHitsRequest {}).await.unwrap_or_default();
             }
             self.0.state.update(|state| {
                 // The counts of a process that has ended meanwhile have been added up already.
-                if state.nodes.get(&run.node).is_some_and(|life| life.is(&run)) {
-                    own.into_iter().for_each(|(id, hits)| state.tally.note(run.node, id, hits));
-                    state.tally.note_fired(run.node, seam);
+                if state.nodes.get(&run.node).is_some_and(|process| process.is(&run)) {
+                    own.into_iter().for_each(|(id, hits)| state.hit_counter.note(run.node, id, hits));
+                    state.hit_counter.note_fired(run.node, of_host);
                 }
             });
         });

@@ -12,7 +12,7 @@ use super::superseded::Superseded;
 
 const KEYS_AT_ONCE: usize = 256;
 
-pub(crate) struct Sieve {
+pub(crate) struct RecordFilter {
     pub map: OffsetMap,
     pub superseded: Superseded,
     /// The offsets that the map covers. Later records are all kept.
@@ -26,7 +26,7 @@ pub(crate) struct Sieve {
 }
 
 #[derive(Default)]
-pub(super) struct Sifted {
+pub(super) struct Filtered {
     pub batch: Option<Batch>,
     pub records_removed: u64,
     pub keyless_removed: u64,
@@ -37,7 +37,7 @@ pub(super) struct Sifted {
     pub overlooked: Option<Offset>,
 }
 
-impl Sieve {
+impl RecordFilter {
     /// Adds a batch's keys to the map. Returns `false`, and ends the mapped range, when one does not fit.
     pub(super) fn note(&mut self, header: &Header, records: &Records) -> Result<bool, Unreadable> {
         if header.attributes.is_control() {
@@ -67,14 +67,14 @@ impl Sieve {
         Ok(true)
     }
 
-    pub(super) fn sift(&self, batch: Batch, records: &Records) -> Result<Sifted, Unreadable> {
+    pub(super) fn filter(&self, batch: Batch, records: &Records) -> Result<Filtered, Unreadable> {
         let header = *batch.header();
         if header.attributes.is_control() {
-            return Ok(Sifted { batch: Some(batch), ..Sifted::default() });
+            return Ok(Filtered { batch: Some(batch), ..Filtered::default() });
         }
         let old_horizon = self.expiry.horizon_of(&header);
         let expired = old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0);
-        let (mut kept, mut tombstones, mut sifted) = (Vec::new(), 0, Sifted::default());
+        let (mut kept, mut tombstones, mut filtered) = (Vec::new(), 0, Filtered::default());
         for record in records.iter() {
             let record = record?;
             let offset = offset_of(&record, &header);
@@ -82,21 +82,22 @@ impl Sieve {
             if keeps && record.key.is_some() && record.value.is_none() && offset < self.mapped.end {
                 tombstones += 1;
                 if old_horizon.is_none() && (self.log_start..self.mapped.start).contains(&offset) {
-                    sifted.overlooked.get_or_insert(offset);
+                    filtered.overlooked.get_or_insert(offset);
                 }
             }
-            sifted.records_removed += u64::from(!keeps);
-            sifted.keyless_removed += u64::from(!keeps && record.key.is_none());
-            sifted.tombstones_expired += u64::from(!keeps && expired && record.key.is_some() && record.value.is_none());
+            filtered.records_removed += u64::from(!keeps);
+            filtered.keyless_removed += u64::from(!keeps && record.key.is_none());
+            filtered.tombstones_expired +=
+                u64::from(!keeps && expired && record.key.is_some() && record.value.is_none());
             kept.push(keeps);
         }
-        let earns_horizon = tombstones > 0 && sifted.overlooked.is_none();
+        let earns_horizon = tombstones > 0 && filtered.overlooked.is_none();
         let horizon = old_horizon.or(earns_horizon.then(|| self.expiry.new_horizon()));
-        sifted.tombstones =
+        filtered.tombstones =
             horizon.filter(|_| tombstones > 0).map(|first_to_go| Tombstones { count: tombstones, first_to_go });
-        sifted.batch = if !kept.contains(&true) {
+        filtered.batch = if !kept.contains(&true) {
             self.needs_header(&header).then(|| Builder::bare(&header))
-        } else if sifted.records_removed == 0 && horizon == old_horizon {
+        } else if filtered.records_removed == 0 && horizon == old_horizon {
             Some(batch)
         } else {
             let mut builder = Builder::for_survivors_of(&header, horizon.map(|horizon| horizon.at_ms));
@@ -106,7 +107,7 @@ impl Sieve {
             }
             Some(builder.finish())
         };
-        Ok(sifted)
+        Ok(filtered)
     }
 
     fn keeps(&self, record: &Record<'_>, offset: Offset, tombstones_expired: bool) -> bool {

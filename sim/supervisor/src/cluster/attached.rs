@@ -13,7 +13,7 @@ use tercet_proto::launch::Stop;
 use tercet_proto::node::{NodeId, Status, StatusRequest};
 
 use super::Cluster;
-use super::lifecycle::{Life, Run};
+use super::lifecycle::{ProcessState, Run};
 use crate::processes::{Exit, Process};
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
@@ -21,7 +21,7 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 impl Cluster {
     /// Returns once each node has answered or failed to, and follows them all from then on.
     pub async fn attach_all(&self) {
-        self.layout().brokers.values().for_each(|broker| _ = self.set_foreign_broker(broker.clone()));
+        self.layout().brokers.values().for_each(|broker| _ = self.set_attached_broker(broker.clone()));
         let attach = |node| async move {
             let mut known = None;
             self.look_for(node, &mut known).await;
@@ -33,7 +33,9 @@ impl Cluster {
 
     /// For a node that is found during a survey, which must not wait for a change of faults to end.
     pub(super) async fn begin_following(&self, node: NodeId) {
-        self.0.state.update(|state| state.nodes.insert(node, Life::Up(Run { node, process: Arc::new(OutOfReach) })));
+        self.0
+            .state
+            .update(|state| state.nodes.insert(node, ProcessState::Up(Run { node, process: Arc::new(OutOfReach) })));
         if let Err(why) = self.status_of(node).await {
             self.miss(node, &why);
         }
@@ -77,9 +79,9 @@ impl Cluster {
         let _changing = self.0.changing.lock().await;
         self.0.state.update(|state| {
             if is_new_process {
-                state.tally.process_ended(node);
+                state.hit_counter.process_ended(node);
             }
-            state.nodes.insert(node, Life::Up(Run { node, process: Arc::new(OutOfReach) }));
+            state.nodes.insert(node, ProcessState::Up(Run { node, process: Arc::new(OutOfReach) }));
         });
         let cause = if is_new_process { "a process answers for it" } else { "the same process answers again" };
         self.record(EventKind::NodeStarted { target: node }, cause);
@@ -93,7 +95,7 @@ impl Cluster {
         if self.run_of(node).is_some() {
             self.record(EventKind::NodeExited { target: node }, exit.to_string());
         }
-        self.0.state.update(|state| state.nodes.insert(node, Life::Down(exit)));
+        self.0.state.update(|state| state.nodes.insert(node, ProcessState::Down(exit)));
     }
 
     /// Leaves the nodes running, with no faults.
@@ -106,14 +108,14 @@ impl Cluster {
     }
 
     /// Whether someone other than this supervisor starts the node.
-    pub(super) fn is_foreign(&self, node: NodeId) -> bool {
-        self.layout().foreign || !self.0.first_nodes.contains(&node)
+    pub(super) fn is_attached(&self, node: NodeId) -> bool {
+        self.layout().attached || !self.0.first_nodes.contains(&node)
     }
 
     /// The nodes that `target` names, if this supervisor can signal and start them all.
     pub(super) async fn resolve_own(&self, target: &str) -> Result<Vec<NodeId>, Error> {
         let nodes = self.resolve(target).await?;
-        match nodes.iter().find(|&&node| self.is_foreign(node)) {
+        match nodes.iter().find(|&&node| self.is_attached(node)) {
             Some(node) => Err(Error::unavailable(format!(
                 "this supervisor did not start {node}, so it cannot signal or start it; do that where it runs, or \
                  use isolate"
