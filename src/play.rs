@@ -35,7 +35,7 @@ pub struct ExportArgs {
     /// The page to write
     #[arg(long, value_name = "F.html")]
     out: PathBuf,
-    /// The same seed gives the same page [default: 1, or that of the file's trial]
+    /// The same seed gives the same page [default: 1, or the seed in the file's [trial]]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub async fn export(args: ExportArgs, host: &Host, console: &Console) -> Result<
         return Err(Error::invalid("--out is the scenario's own file; name another, such as story.html").into());
     }
     let recording = Recording::make(&name, &scenario, scenario.seed(args.seed)).await?;
-    // A trial that fails is worth showing, since that is what it was saved for.
+    // A simulation that fails is worth showing, since that is what it was saved for.
     if !recording.passed && scenario.trial.is_none() {
         return Err(
             Error::failed(format!("{} fails, so nothing was written; `tercet run` shows why", args.name)).into()

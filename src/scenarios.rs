@@ -34,7 +34,7 @@ pub struct RunArgs {
     /// Use a throw-away cluster of real processes, and real time
     #[arg(long, conflicts_with = "seed")]
     live: bool,
-    /// The same seed gives the same transcript [default: 1, or that of the file's trial]
+    /// The same seed gives the same transcript [default: 1, or the seed in the file's [trial]]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     /// Wait for Enter between steps

@@ -18,18 +18,18 @@ const ONCE_FAILED: &[(u64, u64)] = &[
     (81, 600), // A checker took a cut-off coordinator's stale answer for a lost commit.
 ];
 
-fn trial(seed: u64, seconds: u64) -> Simulation {
+fn simulation(seed: u64, seconds: u64) -> Simulation {
     Simulation { duration: Duration::from_secs(seconds), ..Simulation::new(seed) }
 }
 
 fn passes(seed: u64, seconds: u64) {
-    let verdict = trial(seed, seconds).run().unwrap();
+    let verdict = simulation(seed, seconds).run().unwrap();
     assert_eq!(verdict.violations, [], "seed {seed}");
     assert!(verdict.acked >= 20 * seconds && !verdict.faults.is_empty(), "{verdict:?}");
 }
 
-fn loses(trial: Simulation) -> bool {
-    let Verdict { violations, .. } = trial.run().unwrap();
+fn loses(simulation: Simulation) -> bool {
+    let Verdict { violations, .. } = simulation.run().unwrap();
     violations.iter().any(|violation| violation.property.to_string() == "no-acknowledged-record-lost")
 }
 
@@ -45,13 +45,13 @@ fn seeds_that_once_failed_pass() {
 
 #[test]
 fn acks_1_loses_acknowledged_records() {
-    assert!((1..=4).any(|seed| loses(Simulation { acks: Acks::Leader, ..trial(seed, 180) })));
+    assert!((1..=4).any(|seed| loses(Simulation { acks: Acks::Leader, ..simulation(seed, 180) })));
 }
 
 #[test]
 fn unclean_election_loses_acknowledged_records() {
     let settings = || [("unclean.leader.election.enable".to_owned(), "true".to_owned())].into();
-    assert!((1..=4).any(|seed| loses(Simulation { settings: settings(), ..trial(seed, 180) })));
+    assert!((1..=4).any(|seed| loses(Simulation { settings: settings(), ..simulation(seed, 180) })));
 }
 
 #[test]
@@ -78,14 +78,14 @@ fn settings_that_stop_the_load_are_refused_and_accuse_nobody() {
 fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
     let again = "'topics --delete --topic mine', 'topics --create --topic mine --replica-assignment 2', 'sleep 2s'";
     let steps = format!("['topics --create --topic mine --replica-assignment 1', 'load mine', {again}, 'warp 2d']");
-    for (trial, steps) in [
+    for (simulation, steps) in [
         ("segment_bytes = 400\nduration = '4m'\nretention = '1h'", "['status']"),
         ("segment_bytes = 200\nduration = '1m'\nretention = '0s'", "['status']"),
         ("duration = '40s'", &steps),
     ] {
         let sandbox = Sandbox::new();
         let file = format!(
-            "version = 1\ntitle = 'Sound'\n[trial]\n{trial}\n[[step]]\ntitle = 'One'\nat = '20s'\nrun = {steps}\n"
+            "version = 1\ntitle = 'Sound'\n[trial]\n{simulation}\n[[step]]\ntitle = 'One'\nat = '20s'\nrun = {steps}\n"
         );
         fs::write(sandbox.root().join("sound.toml"), file).unwrap();
         assert!(sandbox.run("run sound.toml").ok().contains("Seed 1 passed"));
@@ -112,14 +112,14 @@ fn a_seed_has_one_trace_in_any_process_and_on_any_thread() {
     let printed = Sandbox::new().run("sim --seed 4 --seeds 2 --duration 40s --json").ok();
     let hash = |line: &str| serde_json::from_str::<Value>(line).unwrap()["trace_hash"].clone();
     let hashes = Vec::from_iter(printed.lines().map(hash));
-    assert_eq!(hashes[1], trial(5, 40).run().unwrap().trace_hash);
+    assert_eq!(hashes[1], simulation(5, 40).run().unwrap().trace_hash);
     assert_ne!(hashes[0], hashes[1]);
 }
 
 #[test]
 fn a_failure_shrinks_to_a_scenario_that_replays_it_exactly() {
     let sandbox = Sandbox::new();
-    let seed = (1..=30).find(|&seed| loses(Simulation { acks: Acks::Leader, ..trial(seed, 20) })).unwrap();
+    let seed = (1..=30).find(|&seed| loses(Simulation { acks: Acks::Leader, ..simulation(seed, 20) })).unwrap();
     let file = sandbox.root().join("shrunk.toml").display().to_string();
     let shrunk = sandbox.run(&format!("sim --seed {seed} --duration 20s --acks 1 --shrink {file}"));
     let verdict = shrunk.stderr.lines().find(|line| line.starts_with("Seed ")).unwrap().to_owned();

@@ -12,7 +12,7 @@ from harness.common import ROOT, TERCET, run
 SHELL = """
 set -eo pipefail
 exec 2>&1
-cargo() { if [[ $1 == run ]]; then tercet "${@:4}"; fi; }
+cargo() { if [[ $1 == run ]]; then tercet "${@:3}"; fi; }
 tercet() {
     case $1 in
     up) command tercet "$@" --port 0 ;;

@@ -72,7 +72,7 @@ impl Connection {
         limit: Duration,
     ) -> Result<PendingRequest, Error> {
         let version = common_version(R::VERSIONS, self.versions.get(&R::KEY).copied(), version_max)
-            .ok_or_else(|| self.unsupported::<R>("the broker has no version of it that this client has"))?;
+            .ok_or_else(|| self.unsupported::<R>("the broker supports none of the versions that this client speaks"))?;
         self.write_version(request, version, limit).await
     }
 

@@ -108,7 +108,7 @@ fn remove_surplus(host: &Host, path: &Path, events: &Events, strays: &[Stray]) -
         let dir = stray.dir.display();
         done.push((
             kind,
-            format!("it was in {dir}, and only the last {STRAY_ROUNDS_KEPT} starts that made strays keep theirs"),
+            format!("it was in {dir}, and {STRAY_ROUNDS_KEPT} later starts of the broker have made newer strays"),
         ));
     }
     if !done.is_empty() {

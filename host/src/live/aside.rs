@@ -11,7 +11,8 @@ thread_local!(static IS_HERE: Cell<bool> = const { Cell::new(false) });
 /// Started on first use, and kept until the process ends.
 pub(super) fn runtime() -> Option<Handle> {
     static STARTED: OnceLock<Option<Handle>> = OnceLock::new();
-    let complain = |error: &io::Error| tracing::warn!("no second thread, so a busy disk can delay heartbeats: {error}");
+    let complain =
+        |error: &io::Error| tracing::warn!("cannot start the heartbeat thread, so a busy disk can delay them: {error}");
     STARTED.get_or_init(|| start().inspect_err(complain).ok()).clone()
 }
 

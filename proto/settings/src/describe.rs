@@ -105,7 +105,7 @@ impl fmt::Display for Outranked {
         let Self { given, stored } = self;
         write!(
             f,
-            "{}={} has no effect: the cluster's metadata holds {}={}, which outranks it",
+            "{}={} has no effect: the cluster's metadata holds {}={}, which overrides it",
             given.name, given.value, stored.name, stored.value
         )
     }

@@ -52,7 +52,7 @@ async fn run_as_child(parts: Parts) -> Result<(), String> {
     io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its setup: {error}"))?;
     let NodeSetup { config, injection_config, dir, log, former_ports, supervisor } = serde_json::from_str(&line)
         .map_err(|error| {
-            format!("cannot use its setup ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
+            format!("cannot read what the supervisor started it with ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
         })?;
     let dir = ClusterDir::choose(Some(dir)).map_err(|error| error.to_string())?;
     let record = Record::open(&dir, Writer::Node(config.node())).map_err(|error| dir.unusable(&error).to_string())?;

@@ -119,7 +119,10 @@ impl Audit {
             if self.evidence.journals.incomplete.is_empty() { lineage::missing(history, &noted) } else { Vec::new() };
         for epoch in &lineage.unknown {
             self.is_blocked = true;
-            self.cannot_judge(name, format!("compaction has left no sign of whether leader epoch {epoch} was kept"));
+            self.cannot_judge(
+                name,
+                format!("after compaction, the log does not show whether leader epoch {epoch} was kept"),
+            );
         }
         noted.acks.retain(|(_, ack)| !lineage.unknown.contains(&ack.leader_epoch));
         self.count(name, losses::find(name, noted.acks, &Kept { by_writer: lineage.kept, missing }));

@@ -93,7 +93,7 @@ impl ClusterSpec {
 }
 
 impl Scenario {
-    /// The seed to play from: the `chosen` one, else the trial's, else 1.
+    /// The seed to play from: the `chosen` one, else that of `[trial]`, else 1.
     pub fn seed(&self, chosen: Option<u64>) -> u64 {
         chosen.or(self.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1)
     }

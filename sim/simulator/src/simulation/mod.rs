@@ -45,7 +45,7 @@ pub struct Verdict {
     pub trace: Vec<String>,
 }
 
-/// Runs the load and the checkers beside `steps`, and for the trial's duration if that is longer.
+/// Runs the load and the checkers beside `steps`, and for the simulation's duration if that is longer.
 /// Then heals the cluster, and demands progress of it.
 async fn beside(cluster: &VirtualCluster, spec: &SimulationSpec, steps: impl Future) -> Result<Verdict, Error> {
     watched(cluster, spec, steps, Watcher::new(false)).await

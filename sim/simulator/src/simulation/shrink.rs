@@ -1,4 +1,4 @@
-//! Cutting a failed trial down to the faults that it needs.
+//! Cutting a failed simulation down to the faults that it needs.
 //!
 //! Any change shifts the timing of all that follows, so nothing is assumed: a smaller scenario is kept
 //! only once it has been played and has violated the same property.

@@ -39,8 +39,7 @@ impl Serve<StopRequest> for Cluster {
 
         let in_time = join_all(runs.iter().map(|run| self.end_controlled(run))).await;
         let late = runs.iter().zip(in_time).filter(|(_, in_time)| !in_time);
-        let hints = late
-            .map(|(run, _)| format!("{} could not hand over its partitions in time, and stopped without", run.node));
+        let hints = late.map(|(run, _)| format!("{} stopped before it could hand over its partitions", run.node));
         Ok(Injected { hints: hints.collect(), ..injected })
     }
 }
