@@ -105,6 +105,9 @@ mod tests {
     fn every_command_is_in_one_group_and_has_an_example_that_parses() {
         let program = Arguments::command();
         GROUPS.iter().for_each(|group| assert_runs(group.example));
+        for condition in program.find_subcommand("wait").unwrap().get_subcommands() {
+            assert_runs(condition.get_after_help().unwrap().to_string().trim_start_matches("Example: "));
+        }
         for command in program.get_subcommands().filter(|it| !it.is_hide_set()) {
             let name = command.get_name();
             let members = GROUPS.iter().flat_map(|group| group.members(&program));

@@ -67,7 +67,7 @@ pub async fn export(args: ExportArgs, host: &Host, console: &Console) -> Result<
     }
     let recording = Recording::make(&name, &scenario, scenario.seed(args.seed)).await?;
     // A simulation that fails is worth showing, since that is what it was saved for.
-    if !recording.passed && scenario.trial.is_none() {
+    if !recording.passed && scenario.simulation.is_none() {
         return Err(
             Error::failed(format!("{} fails, so nothing was written; `tercet run` shows why", args.name)).into()
         );

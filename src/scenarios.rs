@@ -91,7 +91,7 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
         let reason = squeezed(reason);
         return Err(Error::invalid(format!("{} needs virtual time, so leave out --live. {reason}", args.name)).into());
     }
-    if scenario.trial.is_some() && args.live {
+    if scenario.simulation.is_some() && args.live {
         return Err(Error::invalid("a [trial] needs virtual time, so leave out --live").into());
     }
     let seed = scenario.seed(args.seed);

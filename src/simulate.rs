@@ -31,7 +31,7 @@ pub struct Args {
     /// How much virtual time the load and the faults last, up to 20h
     #[arg(long, default_value = "10m", value_parser = units::parse_duration)]
     duration: Duration,
-    /// With 1, producers are not idempotent, and the checkers show what that costs
+    /// With 1, producers are not idempotent, and acknowledged records can be lost
     #[arg(long, default_value = "all", value_parser = ["all", "1"])]
     acks: String,
     /// A broker setting, by Kafka's name; may be repeated
@@ -161,6 +161,7 @@ async fn save_shrunk(like: &Simulation, verdict: Verdict, path: &Path, console: 
 }
 
 fn size(scenario: &Scenario) -> String {
-    let (steps, seconds) = (scenario.steps.len(), scenario.trial.as_ref().map_or(0, |spec| spec.duration.as_secs()));
+    let (steps, seconds) =
+        (scenario.steps.len(), scenario.simulation.as_ref().map_or(0, |spec| spec.duration.as_secs()));
     format!("{} in {seconds} s", counted(steps as u64, "step"))
 }

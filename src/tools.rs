@@ -53,7 +53,8 @@ impl Subcommand for ToolCall {
         command.subcommands(TOOLS.iter().map(|tool| {
             let words = Arg::new(WORDS).num_args(0..).trailing_var_arg(true).allow_hyphen_values(true);
             let aliases = [format!("kafka-{}", tool.name), format!("kafka-{}.sh", tool.name)];
-            clap::Command::new(tool.name).about(tool.summary).aliases(aliases).disable_help_flag(true).arg(words)
+            let command = clap::Command::new(tool.name).about(tool.summary).override_help(tool.help());
+            command.aliases(aliases).disable_help_flag(true).arg(words)
         }))
     }
 

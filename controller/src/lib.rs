@@ -24,7 +24,6 @@ use tercet_proto::node::NodeId;
 use tercet_settings::{BrokerSettings, Layers};
 
 use crate::active::Leadership;
-pub use crate::quorum::COMMITTED as COMMITTED_FILE;
 use crate::quorum::Quorum;
 
 struct Controller {

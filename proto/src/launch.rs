@@ -11,6 +11,9 @@ use tercet_settings::{StaticSettings, Timing};
 use crate::node::{Faults, NodeId};
 use crate::{enumeration, message, oneof, pb};
 
+/// The file in a controller's directory that says how much of its log is committed.
+pub const COMMITTED_FILE: &str = "committed";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeConfig {

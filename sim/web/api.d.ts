@@ -40,7 +40,8 @@ export type NodeState = "starting" | "running" | "stopping" | "paused" | "unresp
 
 export interface Fault {
   id: number;
-  type: "stall" | "kill" | "stop" | "pause" | "powercut" | "wipe" | "isolate" | "cut" | "slow" | "disk" | "rule";
+  /** The name of its command, as in `stall`. */
+  type: string;
   /** As in `broker-3`; of a link, its first side. Null for a rule on all brokers. */
   node: string | null;
   /** The command that would cause it. */

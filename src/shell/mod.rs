@@ -1,9 +1,9 @@
 //! `shell`: the terminal on this process's keyboard and screen.
 
 mod editor;
+mod script;
 mod streams;
 
-use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +15,7 @@ use tercet_host::Host;
 use tercet_host::sync::Watch;
 use tercet_process::ClusterDir;
 use tercet_shell::commands::{Failure, Look};
-use tercet_shell::terminal;
-use tercet_shell::terminal::{LINE_BYTES_MAX, Terminal};
+use tercet_shell::terminal::Terminal;
 use tercet_simulator::cluster;
 use tercet_simulator::cluster::Setup;
 use tokio::signal::unix::{SignalKind, signal};
@@ -29,7 +28,7 @@ pub struct Args {
     /// Use a throw-away virtual cluster, whose time moves only while a line runs
     #[arg(long = "virtual")]
     is_virtual: bool,
-    /// What the virtual cluster's chance is drawn from
+    /// The virtual cluster's random seed
     #[arg(long, value_name = "N", requires = "is_virtual", default_value = "1")]
     seed: u64,
     /// With -c, print the exit code, standard output and standard error as one JSON object
@@ -101,8 +100,9 @@ async fn serve(args: &Args, mut terminal: Terminal, host: &Host, console: &Conso
             // The rest of the script is not a command's input.
             let (console, mut code) = (&Console { stdin: Input::empty(), ..console.clone() }, 0);
             let unreadable = |error| Error::invalid(format!("cannot read the lines to run: {error}"));
+            let script = script::Script::of_standard_input();
             while !terminal.has_exited()
-                && let Some(line) = host.unblock(script_line).await.map_err(unreadable)?
+                && let Some(line) = script.next_line(host).await.map_err(unreadable)?
             {
                 code = unattended(args, terminal.run(&line, console, look), host, console).await;
             }
@@ -122,21 +122,4 @@ async fn unattended(args: &Args, mut line: BoxFuture<'_, u8>, host: &Host, conso
         console.eprintln(hint).await;
     }
     line.await
-}
-
-/// The next line of standard input that is not blank or a comment, with those that continue it.
-fn script_line() -> io::Result<Option<String>> {
-    let mut line = String::new();
-    loop {
-        let read = io::stdin().lock().take(LINE_BYTES_MAX as u64 + 1).read_line(&mut line)?;
-        if line.len() > LINE_BYTES_MAX {
-            return Err(io::Error::other(format!("one is longer than {} KiB; split it", LINE_BYTES_MAX >> 10)));
-        }
-        if matches!(line.trim_start().chars().next(), None | Some('#')) {
-            line.clear();
-        }
-        if read == 0 || !(line.is_empty() || terminal::is_unfinished(line.trim_end_matches(['\r', '\n']))) {
-            return Ok(Some(line).filter(|line| !line.is_empty()));
-        }
-    }
 }

@@ -116,8 +116,8 @@ fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {
 
     let count = |text: &str| text.parse().ok().filter(|&count: &u16| count > 0).ok_or("write a number from 1 up");
     let usual = StaticSettings::default();
-    let alone = (is_bootstrapped || (roles.len() > 1 && controllers.len() == 1)).then_some(1);
-    let brokers = given.or(args.brokers, "tercet.brokers", count)?.or(alone).unwrap_or(usual.brokers);
+    let single_broker = (is_bootstrapped || (roles.len() > 1 && controllers.len() == 1)).then_some(1);
+    let brokers = given.or(args.brokers, "tercet.brokers", count)?.or(single_broker).unwrap_or(usual.brokers);
     let settings = args.settings.over(StaticSettings { brokers, overrides: given.settings.clone(), ..usual })?;
     Ok(Place { id, controllers, cluster_id: given.or(args.cluster_id, "cluster.id", str::parse)?, settings })
 }

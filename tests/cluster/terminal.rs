@@ -295,6 +295,12 @@ fn the_shell_runs_a_line_or_a_script() {
     let ran = sandbox.bash(script);
     assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (1, "a b\n", ""));
 
+    let utf_16 = r"printf '\xff\xfee\0c\0h\0o\0 \0\xe9\0\r\0\n\0' | tercet shell --virtual";
+    assert_eq!(sandbox.bash(utf_16).stdout, "é\n");
+    let ran = sandbox.bash(r"printf '# caf\xe9\necho a # \xe9\necho \xe9\n' | tercet shell --virtual");
+    assert_eq!(ran.stdout, "a\n");
+    assert!(ran.code == 2 && ran.stderr.contains("line 3: a byte here is not UTF-8"), "{ran:?}");
+
     let ran = sandbox.bash("echo in | tercet shell --virtual --seed 2 --json -c 'cat; nope'");
     let stderr = "nope: command not found; `help` lists the commands\n";
     let report: Value = serde_json::from_str(&ran.stdout).unwrap();

@@ -325,7 +325,9 @@ def test_cluster_and_quorum(both):
     assert both.ours("cluster nothing", check=False).returncode == 1
     both.agree("metadata-quorum describe --status --human-readable", code=1)
     # The log and the clock move between two runs.
-    both.agree("metadata-quorum describe --status", normalize=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text))
+    both.agree(
+        "metadata-quorum describe --status", normalize=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text)
+    )
     both.agree("metadata-quorum describe --replication", normalize=lambda text: re.sub(r"\t\d+ *", "\t", text))
     both.agree(
         "metadata-quorum describe --replication --human-readable",

@@ -89,7 +89,12 @@ impl Client {
                 leader_epoch: log.leader_epoch,
                 high_watermark: log.high_watermark,
                 voters: log.current_voters.iter().map(replica).collect(),
-                observers: log.observers.iter().map(replica).collect(),
+                // A broker may have the id of a controller, and has none of its endpoints.
+                observers: log
+                    .observers
+                    .iter()
+                    .map(|it| QuorumReplica { listeners: Vec::new(), ..replica(it) })
+                    .collect(),
             })
         })
         .await

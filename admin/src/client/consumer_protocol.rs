@@ -56,16 +56,16 @@ fn read<M: Decodable + Default>(mut bytes: Bytes) -> M {
 /// Gives each of a topic's subscribers a run of its partitions, the first ones a partition more.
 /// Returns each member's share, in the order of `members`.
 pub fn assign_ranges(members: &[Topics], partition_counts: &BTreeMap<String, usize>) -> Vec<Partitions> {
-    let mut shares = vec![Partitions::new(); members.len()];
+    let mut assignments = vec![Partitions::new(); members.len()];
     for (topic, &count) in partition_counts {
         let readers: Vec<usize> = (0..members.len()).filter(|&member| members[member].contains(topic)).collect();
         let mut partitions = (0..).map(|number| TopicPartition::new(topic, number));
         for (place, &member) in readers.iter().enumerate() {
             let share = count / readers.len() + usize::from(place < count % readers.len());
-            shares[member].extend(partitions.by_ref().take(share));
+            assignments[member].extend(partitions.by_ref().take(share));
         }
     }
-    shares
+    assignments
 }
 
 #[cfg(test)]
@@ -75,10 +75,11 @@ mod tests {
     #[test]
     fn each_topic_is_shared_among_its_own_subscribers() {
         let members = ["a b", "a", "a b missing", ""].map(|names| names.split(' ').map(str::to_owned).collect());
-        let shares = assign_ranges(&members, &[("a".to_owned(), 4), ("b".to_owned(), 1), ("c".to_owned(), 1)].into());
+        let assignments =
+            assign_ranges(&members, &[("a".to_owned(), 4), ("b".to_owned(), 1), ("c".to_owned(), 1)].into());
         let show = |share: &Partitions| share.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-        assert_eq!(Vec::from_iter(shares.iter().map(show)), ["a-0 a-1 b-0", "a-2", "a-3", ""]);
-        assert_eq!(read_assignment(write_assignment(&shares[0])), shares[0]);
+        assert_eq!(Vec::from_iter(assignments.iter().map(show)), ["a-0 a-1 b-0", "a-2", "a-3", ""]);
+        assert_eq!(read_assignment(write_assignment(&assignments[0])), assignments[0]);
     }
 
     #[test]

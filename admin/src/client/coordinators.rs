@@ -18,7 +18,7 @@ const NAME_BYTES_PER_REQUEST: usize = 128 << 10;
 pub type GroupOutcomes<T> = BTreeMap<String, Result<T, Error>>;
 
 impl Client {
-    /// Gives each coordinator its share of `groups`, and asks again about those that failed in a way that passes.
+    /// Gives each coordinator its part of `groups`, and asks again about those that failed in a way that passes.
     /// Every group gets an outcome.
     pub(super) async fn ask_coordinators<T, F: Future<Output = Result<GroupOutcomes<T>, Error>>>(
         &self,
@@ -31,11 +31,11 @@ impl Client {
             Err(error) if error.is_retriable() => Some(error),
             outcome => settled.lock().insert(group, outcome).and(None),
         };
-        let ask_one = |(broker, share): (Broker, Vec<String>)| {
-            let answer = ask(Coordinator::at(self, &share[0], broker), share.clone());
+        let ask_one = |(broker, part): (Broker, Vec<String>)| {
+            let answer = ask(Coordinator::at(self, &part[0], broker), part.clone());
             async move {
                 let mut answer = answer.await;
-                let unsettled = share.into_iter().filter_map(|group| {
+                let unsettled = part.into_iter().filter_map(|group| {
                     let outcome = match &mut answer {
                         Ok(outcomes) => outcomes.remove(&group).unwrap_or_else(|| Err(Error::left_out(&group))),
                         Err(error) => Err(error.clone()),
@@ -50,14 +50,14 @@ impl Client {
             let mut failure = None;
             for batch in batches(waiting) {
                 let mut found = self.find_coordinators(&batch).await?;
-                let mut shares: BTreeMap<BrokerId, (Broker, Vec<String>)> = BTreeMap::new();
+                let mut by_broker: BTreeMap<BrokerId, (Broker, Vec<String>)> = BTreeMap::new();
                 for group in batch {
                     match found.remove(&group).unwrap_or_else(|| Err(Error::left_out(&group))) {
-                        Ok(broker) => shares.entry(broker.id).or_insert((broker, Vec::new())).1.push(group),
+                        Ok(broker) => by_broker.entry(broker.id).or_insert((broker, Vec::new())).1.push(group),
                         Err(error) => failure = settle(group, Err(error)).or(failure),
                     }
                 }
-                let failures = join_all(shares.into_values().map(&ask_one)).await;
+                let failures = join_all(by_broker.into_values().map(&ask_one)).await;
                 failure = failures.into_iter().flatten().next().or(failure);
             }
             failure.map_or(Ok(()), Err)

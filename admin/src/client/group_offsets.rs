@@ -55,10 +55,10 @@ impl Client {
         let read = |response: OffsetFetchResponse, _: &Broker| {
             Ok(response.groups.iter().map(|group| (group.group_id.to_string(), offsets_of(group))).collect())
         };
-        let ask = |coordinator: Coordinator, share: Vec<String>| async move {
+        let ask = |coordinator: Coordinator, part: Vec<String>| async move {
             let whole =
                 |id: String| OffsetFetchRequestGroup::default().with_group_id(GroupId(id.into())).with_topics(None);
-            let request = OffsetFetchRequest::default().with_groups(share.into_iter().map(whole).collect());
+            let request = OffsetFetchRequest::default().with_groups(part.into_iter().map(whole).collect());
             coordinator.ask_once(&request, FETCH_MANY_VERSION_MAX, read).await
         };
         self.ask_coordinators(groups, ask).await

@@ -70,8 +70,8 @@ impl Client {
         let read = |response: DescribeGroupsResponse, broker: &Broker| {
             Ok(response.groups.iter().map(|group| (group.group_id.to_string(), description(group, broker))).collect())
         };
-        let ask = |coordinator: Coordinator, share| async move {
-            coordinator.ask_once(&DescribeGroupsRequest::default().with_groups(group_ids(share)), i16::MAX, read).await
+        let ask = |coordinator: Coordinator, part| async move {
+            coordinator.ask_once(&DescribeGroupsRequest::default().with_groups(group_ids(part)), i16::MAX, read).await
         };
         self.ask_coordinators(groups, ask).await
     }
@@ -80,8 +80,8 @@ impl Client {
         let read = |response: DeleteGroupsResponse, _: &Broker| {
             Ok(response.results.iter().map(|it| (it.group_id.to_string(), Error::check(it.error_code, None))).collect())
         };
-        let ask = |coordinator: Coordinator, share| async move {
-            let request = DeleteGroupsRequest::default().with_groups_names(group_ids(share));
+        let ask = |coordinator: Coordinator, part| async move {
+            let request = DeleteGroupsRequest::default().with_groups_names(group_ids(part));
             coordinator.ask_once(&request, i16::MAX, read).await
         };
         self.ask_coordinators(groups, ask).await

@@ -14,7 +14,7 @@ use crate::Error;
 pub(crate) type Outcomes<T> = BTreeMap<TopicPartition, Result<T, Error>>;
 
 impl Client {
-    /// Gives each leader its share of `wanted`, and asks again about what failed in a way that passes.
+    /// Gives each leader its part of `wanted`, and asks again about what failed in a way that passes.
     /// Fails as a whole only if the cluster cannot be reached.
     pub(super) async fn ask_leaders<W: Clone, T, F: Future<Output = Result<Outcomes<T>, Error>>>(
         &self,
@@ -27,11 +27,11 @@ impl Client {
             Err(error) if error.is_retriable() && !error.is(ResponseError::UnknownTopicOrPartition) => Some(error),
             outcome => settled.lock().insert(partition, outcome).and(None),
         };
-        let ask_one = |(leader, share): (BrokerId, BTreeMap<TopicPartition, W>)| {
-            let answer = ask(leader, share.clone());
+        let ask_one = |(leader, part): (BrokerId, BTreeMap<TopicPartition, W>)| {
+            let answer = ask(leader, part.clone());
             async move {
                 let mut answer = answer.await;
-                let unsettled = share.into_keys().filter_map(|partition| {
+                let unsettled = part.into_keys().filter_map(|partition| {
                     let outcome = match &mut answer {
                         Ok(outcomes) => outcomes.remove(&partition).unwrap_or_else(|| Err(Error::left_out(&partition))),
                         Err(error) => Err(error.clone()),
@@ -45,15 +45,15 @@ impl Client {
         topics.dedup();
         let attempt = || async {
             let metadata = self.metadata(Some(&topics)).await?;
-            let mut shares: BTreeMap<BrokerId, BTreeMap<TopicPartition, W>> = BTreeMap::new();
+            let mut by_broker: BTreeMap<BrokerId, BTreeMap<TopicPartition, W>> = BTreeMap::new();
             let mut failure = None;
             for (partition, what) in wanted.iter().filter(|(partition, _)| !settled.lock().contains_key(partition)) {
                 match metadata.topic(&partition.topic).and_then(|topic| topic.leader(partition.partition)) {
-                    Ok(leader) => drop(shares.entry(leader).or_default().insert(partition.clone(), what.clone())),
+                    Ok(leader) => drop(by_broker.entry(leader).or_default().insert(partition.clone(), what.clone())),
                     Err(error) => failure = settle(partition.clone(), Err(error)).or(failure),
                 }
             }
-            let failures = join_all(shares.into_iter().map(&ask_one)).await;
+            let failures = join_all(by_broker.into_iter().map(&ask_one)).await;
             failures.into_iter().flatten().next().or(failure).map_or(Ok(()), Err)
         };
         let ended = self.retry(attempt).await;

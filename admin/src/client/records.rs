@@ -12,7 +12,7 @@ use crate::Error;
 impl Client {
     /// Deletes the records before each offset, where -1 means the high watermark. Returns the low watermarks.
     pub async fn delete_records(&self, before: BTreeMap<TopicPartition, Offset>) -> Result<Outcomes<Offset>, Error> {
-        self.ask_leaders(before, |leader, share| self.delete_records_at(leader, share)).await
+        self.ask_leaders(before, |leader, part| self.delete_records_at(leader, part)).await
     }
 
     async fn delete_records_at(

@@ -87,7 +87,7 @@ impl Tool {
             format!("Commands: {}\n\n", self.commands.join(", "))
         };
         let (Self { name, summary, example, .. }, options) = (self, options::help(&self.accepted()));
-        format!("{summary}\n\n{commands}Options:\n{options}\nExample: kafka-{name} {example}\n")
+        format!("{summary}\n\n{commands}Options:\n{options}\nExample: tercet {name} {example}\n")
     }
 
     /// Its subcommands and options, as they are typed.

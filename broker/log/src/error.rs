@@ -15,7 +15,7 @@ pub enum LogError {
     #[error("{} cannot be understood: {fault}; correct the file or remove it", path.display())]
     Malformed { path: PathBuf, fault: String },
     #[error("{} {why}; use another directory", path.display())]
-    Foreign { path: PathBuf, why: String },
+    NotOurs { path: PathBuf, why: String },
     #[error("{} belongs to topic id {found}, not {wanted}; move its directory away", path.display())]
     OtherTopic { path: PathBuf, found: Uuid, wanted: Uuid },
     #[error("{} names no topic, so the records beside it may be any topic's; move its directory away", path.display())]

@@ -104,7 +104,7 @@ impl Connection {
         };
         let Some(api) = APIS.iter().find(|api| api.key == key) else {
             self.note_client_id_of_unread_frame();
-            return Err(Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::UnknownApi { key }).into());
+            return Err(Refusal::other_protocol(self.stream.buffered()).unwrap_or(Refusal::UnknownApi { key }).into());
         };
         match self.stream.read_frame(limit.min(api.frame_bytes_max)).await {
             Ok(frame) => Ok((api, frame)),
@@ -119,7 +119,7 @@ impl Connection {
         if key.is_some() {
             self.note_client_id_of_unread_frame();
         }
-        Refusal::foreign(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
+        Refusal::other_protocol(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
     }
 
     async fn answer(&mut self, shared: &Shared, api: &Api, head: &RequestHead, rest: Bytes) -> Answer {

@@ -65,7 +65,7 @@ pub(super) enum Refusal {
 
 impl Refusal {
     /// Recognises another protocol by the bytes that stand where a frame's size should.
-    pub fn foreign(start: &[u8]) -> Option<Self> {
+    pub fn other_protocol(start: &[u8]) -> Option<Self> {
         match start.get(..4)? {
             [0x16, 0x03, ..] => Some(Self::Tls),
             b"GET " | b"HEAD" | b"POST" | b"PUT " | b"DELE" | b"OPTI" | b"PATC" | b"CONN" | b"PRI " => Some(Self::Http),

@@ -34,7 +34,6 @@ use self::log::LogStore;
 pub use self::machine::Applied;
 use self::machine::Machine;
 use self::network::Peers;
-pub use self::stored::COMMITTED;
 use crate::Error;
 
 /// How many entries are applied between snapshots. Until then, they are all in memory too.

@@ -21,7 +21,7 @@ use super::{Proposal, Types};
 pub const VOTE: &str = "vote";
 pub const LOG: &str = "log";
 pub const SNAPSHOT: &str = "snapshot";
-pub const COMMITTED: &str = "committed";
+pub const COMMITTED: &str = tercet_proto::launch::COMMITTED_FILE;
 
 /// The version that is written. Earlier ones are read too.
 fn current_version(kind: &str) -> u32 {

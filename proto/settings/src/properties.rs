@@ -13,7 +13,7 @@ use crate::Overrides;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("line {line}: {problem}")]
 pub struct PropertiesError {
-    /// Counted from 1. For a continued line, where it begins.
+    /// Counted from 1. For a mistake in a continued entry, where that begins.
     pub line: usize,
     pub problem: Problem,
 }
@@ -24,8 +24,6 @@ pub enum Problem {
     NoName,
     #[error("\\u must be followed by the four hex digits of a character; for a plain backslash, write two")]
     BadUnicodeEscape,
-    #[error("this is not a text file; save it as UTF-8")]
-    NotText,
     #[error(transparent)]
     Undecodable(#[from] Undecodable),
 }
@@ -39,13 +37,17 @@ pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
         if last.is_empty() || last == "\\" || last.starts_with(['#', '!']) {
             continue;
         }
+        let check =
+            |part, line| file.check(part, line).map_err(|error| PropertiesError { line, problem: error.into() });
+        check(last, line)?;
         let mut entry = String::new();
         while ends_in_escape(last) {
             entry.push_str(&last[..last.len() - 1]);
-            last = lines.next().map_or("", |(_, next)| next);
+            let (next_line, next) = lines.next().unwrap_or((line, ""));
+            check(next, next_line)?;
+            last = next;
         }
         entry.push_str(last);
-        file.check(&entry, line).map_err(|error| PropertiesError { line, problem: error.into() })?;
         let entry = trim_unescaped_end(&entry);
         let (name, value) = parse_entry(entry).map_err(|problem| PropertiesError { line, problem })?;
         properties.insert(name, value);
@@ -64,9 +66,6 @@ fn trim_unescaped_end(entry: &str) -> &str {
 }
 
 fn parse_entry(entry: &str) -> Result<(String, String), Problem> {
-    if entry.contains('\0') {
-        return Err(Problem::NotText);
-    }
     let mut escaped = false;
     let name_end = entry.find(|character: char| {
         let ends = !escaped && (matches!(character, '=' | ':') || character.is_whitespace());
@@ -156,9 +155,11 @@ mod tests {
 
     #[test]
     fn a_mistake_names_its_line() {
-        for (text, problem) in
-            [("=1", Problem::NoName), ("a=C:\\users", Problem::BadUnicodeEscape), ("a=\0", Problem::NotText)]
-        {
+        for (text, problem) in [
+            ("=1", Problem::NoName),
+            ("a=C:\\users", Problem::BadUnicodeEscape),
+            ("a=\0", Undecodable { line: 2 }.into()),
+        ] {
             assert_eq!(parse(format!("first=\\ \n{text}")), Err(PropertiesError { line: 2, problem }));
         }
     }

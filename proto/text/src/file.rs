@@ -1,6 +1,9 @@
 //! The one place where a file's bytes become text.
 
+use std::io::{BufRead, BufReader, Read};
+
 use encoding_rs::UTF_8;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// A file's text, with `\n` at the end of each line. A byte that did not decode stands as U+FFFD.
 pub struct Decoded {
@@ -9,7 +12,7 @@ pub struct Decoded {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a byte here is not UTF-8; save the file in that encoding")]
+#[error("a byte here is not UTF-8 text; save the file as UTF-8")]
 pub struct Undecodable {
     /// Counted from 1.
     pub line: usize,
@@ -21,10 +24,16 @@ pub fn decode(bytes: &[u8]) -> Decoded {
     Decoded { text: text.replace("\r\n", "\n").replace('\r', "\n"), has_errors }
 }
 
+/// As [`decode`], for input that is used while it arrives. Line ends stay as they are.
+pub fn decode_stream(bytes: impl Read) -> impl BufRead {
+    BufReader::new(DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).bom_override(true).build(bytes))
+}
+
 impl Decoded {
     /// Refuses a part of the text, which begins on `line`, if a byte in it did not decode. Comments need no check.
     pub fn check(&self, part: &str, line: usize) -> Result<(), Undecodable> {
-        match part.split_once(char::REPLACEMENT_CHARACTER).filter(|_| self.has_errors) {
+        // UTF-16 without its mark decodes, with a zero beside each letter.
+        match part.split_once(|symbol| symbol == '\0' || (self.has_errors && symbol == char::REPLACEMENT_CHARACTER)) {
             Some((before, _)) => Err(Undecodable { line: line + before.matches('\n').count() }),
             None => Ok(()),
         }
@@ -53,5 +62,6 @@ mod tests {
     #[test]
     fn a_byte_that_does_not_decode_is_named_by_its_line() {
         assert_eq!(decode(b"one\r\ncaf\xe9\r\n").whole(), Err(Undecodable { line: 2 }));
+        assert_eq!(decode(b"o\0n\0e\0").whole(), Err(Undecodable { line: 1 }));
     }
 }

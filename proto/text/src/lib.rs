@@ -3,7 +3,7 @@
 mod file;
 pub mod units;
 
-pub use file::{Decoded, Undecodable, decode};
+pub use file::{Decoded, Undecodable, decode, decode_stream};
 
 /// Escapes control characters, since clients choose some of what we print and a terminal would obey them.
 pub fn printable(text: &str) -> String {

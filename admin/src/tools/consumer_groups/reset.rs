@@ -92,9 +92,7 @@ async fn target(options: &Options, only_group: Option<&str>, context: &ToolConte
             )),
         })?)
     } else if let Some(text) = options.value(TO_DATETIME)? {
-        let invalid = || {
-            Failure::new(format!("'{text}' is not a time such as 2026-01-31T09:30:00.000, which ends in milliseconds"))
-        };
+        let invalid = || Failure::new(format!("'{text}' is not a time; write it as in 2026-01-31T09:30:00.000"));
         Target::Time(time::datetime_ms(text).ok_or_else(invalid)?)
     } else if let Some(text) = options.value(BY_DURATION)? {
         let invalid = || Failure::new(format!("'{text}' is not a duration such as PT15M or P1DT12H"));

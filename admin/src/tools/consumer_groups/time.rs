@@ -14,8 +14,10 @@ pub fn datetime_ms(text: &str) -> Option<i64> {
     let (seconds, ms) = local.split_once('.').unwrap_or((local, "0"));
     let ms: i64 = ms.parse().ok().filter(|&ms| ms < 1000)?;
     let seconds = DateTime::strptime("%Y-%m-%dT%H:%M:%S", seconds).ok()?;
-    let instant: Timestamp = format!("{seconds}{}", if zone.is_empty() { "Z" } else { zone }).parse().ok()?;
-    Some(instant.as_millisecond() + ms)
+    // In two steps, since a timestamp ends some hours before the year 9999 does.
+    let epoch = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+    let local_epoch: Timestamp = format!("{epoch}{}", if zone.is_empty() { "Z" } else { zone }).parse().ok()?;
+    Some(local_epoch.as_millisecond() + seconds.duration_since(epoch).as_secs() * 1000 + ms)
 }
 
 /// An ISO 8601 duration in which, as in Java, each part may have a sign of its own: `PT1H-5M` is 55 minutes.
@@ -56,6 +58,7 @@ mod tests {
             ("2024-2-9T1:2:3.4", 1_707_440_523_004),
             ("2024-02-29T12:00:00.250+05", 1_709_190_000_250),
             ("2024-02-29T12:00:00.250-05:30", 1_709_227_800_250),
+            ("9999-12-31T23:59:59.999", 253_402_300_799_999),
             (" 2024-02-29 12:00:00z", 1_709_208_000_000),
         ] {
             assert_eq!(datetime_ms(text), Some(ms), "{text}");

@@ -18,7 +18,7 @@ use crate::Console;
 pub const TOOL: Tool = Tool {
     name: "dump-log",
     summary: "Print a segment's log, indexes or producer snapshot",
-    example: "--files orders-0/00000000000000000000.log --print-data-log",
+    example: "--files .tercet/broker-1/orders-0/00000000000000000000.log --print-data-log",
     commands: &[],
     options: &[
         FILES,

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use tercet_ids::Offset;
 use tercet_proto::events::EventKind;
-use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX};
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Unreadable};
 
 use super::log::Unread;
 use super::machine::{Origin, StateMachine};
 use super::shard::Shard;
 use super::state::{State, Uncommitted};
-use crate::codec::CoordinatorRecord;
+use crate::codec::{CoordinatorRecord, DecodeError};
 
 const CHUNK_BYTES: usize = 1 << 20;
 const RETRY: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ impl<M: StateMachine> Shard<M> {
     ///
     /// It never reads past damage: the damaged batch could hold any group's latest offsets. The leadership goes to
     /// another in-sync replica instead. While there is none, this keeps trying, and nothing is served.
-    /// `None` if the replica has closed or its disk has failed.
+    /// `None` if the replica has closed, its disk has failed, or it has a record of an unknown version.
     pub(super) async fn load(&self) -> Option<State<M>> {
         let (mut state, mut next) = (State::new(), Offset(0));
         let mut reported = None;
@@ -29,6 +29,15 @@ impl<M: StateMachine> Shard<M> {
                 Ok(true) => tokio::task::yield_now().await,
                 Ok(false) => break,
                 Err(Unread::Closed) => return None,
+                Err(Unread::OtherVersion(record)) => {
+                    let cause = format!(
+                        "{record}; nothing is served from this partition and its files are left alone, so run the \
+                         version that wrote it"
+                    );
+                    tracing::error!("{cause}");
+                    self.events.emit(EventKind::ReplicaFailed { partition: self.log.name().clone() }, cause);
+                    return None;
+                }
                 Err(Unread::Damaged(damage)) => {
                     let has_successor = self.log.resign_for_damage(&damage);
                     if reported.replace(has_successor) != Some(has_successor) {
@@ -49,7 +58,12 @@ impl<M: StateMachine> Shard<M> {
         for batch in Batches::new(chunk.clone()) {
             let records = records_of::<M::Record>(&batch).map_err(|fault| {
                 let (file, byte) = self.log.locate(batch.header().base_offset).unwrap_or_default();
-                Unread::Damaged(format!("{file} is damaged at byte {byte}: {fault}"))
+                match fault {
+                    Fault::Damage(fault) => Unread::Damaged(format!("{file} is damaged at byte {byte}: {fault}")),
+                    Fault::Version(version) => Unread::OtherVersion(format!(
+                        "{file} has a record of version {version} at byte {byte}, which this Tercet does not read"
+                    )),
+                }
             })?;
             for (offset, record) in records {
                 let (id, end) = (record.owner().to_owned(), offset.next());
@@ -75,19 +89,29 @@ impl<M: StateMachine> Shard<M> {
     }
 }
 
-/// All of a batch's records of this kind, or what is wrong with it.
-fn records_of<R: CoordinatorRecord>(batch: &Batch) -> Result<Vec<(Offset, R)>, String> {
+/// Why a batch cannot be replayed.
+enum Fault {
+    Damage(String),
+    Version(i16),
+}
+
+/// All of a batch's records of this kind.
+fn records_of<R: CoordinatorRecord>(batch: &Batch) -> Result<Vec<(Offset, R)>, Fault> {
     if !batch.crc_is_valid() {
-        return Err("the batch's CRC does not match".to_owned());
+        return Err(Fault::Damage("the batch's CRC does not match".to_owned()));
     }
     let mut decoded = Vec::new();
     if batch.header().attributes.is_control() {
         return Ok(decoded);
     }
-    for record in batch.records(DECOMPRESSED_BYTES_MAX).map_err(|error| error.to_string())?.iter() {
-        let record = record.map_err(|error| error.to_string())?;
+    let undecodable = |error: Unreadable| Fault::Damage(error.to_string());
+    for record in batch.records(DECOMPRESSED_BYTES_MAX).map_err(undecodable)?.iter() {
+        let record = record.map_err(undecodable)?;
         let Some(key) = record.key else { continue };
-        let unreadable = |error| format!("the record at offset {} cannot be read: {error}", record.offset);
+        let unreadable = |error| match error {
+            DecodeError::UnknownVersion(version) => Fault::Version(version),
+            DecodeError::Malformed => Fault::Damage(format!("the record at offset {} is malformed", record.offset)),
+        };
         decoded.extend(R::decode(key, record.value).map_err(unreadable)?.map(|it| (record.offset, it)));
     }
     Ok(decoded)

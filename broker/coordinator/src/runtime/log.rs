@@ -40,6 +40,8 @@ pub struct Appended {
 pub enum Unread {
     /// What is damaged, and where.
     Damaged(String),
+    /// A sound record that another version wrote, and where. Every replica has the same.
+    OtherVersion(String),
     /// The replica is gone, or the disk has failed and the broker is stopping.
     Closed,
 }

@@ -8,8 +8,9 @@ use crate::codec::CoordinatorRecord;
 
 /// The state of one id, such as a group. It does no I/O, and is told the time.
 ///
-/// What it stores changes only in [`StateMachine::replay`]. To change that, it asks for a [`Write`]. State that a
-/// failover may lose, such as who is waiting, it changes freely.
+/// What clients rely on, such as an offset, changes only in [`StateMachine::replay`]. To change that, it asks for a
+/// [`Write`]. State that a failover may take back, it changes freely: who is waiting, and, as in Kafka, who belongs
+/// to a classic group while it rebalances.
 pub trait StateMachine: Sized + Send + 'static {
     type Record: CoordinatorRecord;
     /// What is left to do once a write has been committed, or has failed.

@@ -77,9 +77,6 @@ impl<M: StateMachine> Shard<M> {
         id: &str,
         request: impl FnOnce(&mut M, Now) -> Result<R, ResponseError>,
     ) -> Result<R, ResponseError> {
-        if self.state()?.own_uncommitted() >= UNCOMMITTED_MAX {
-            return Err(ResponseError::CoordinatorNotAvailable);
-        }
         let (reply, commit) = self.step(id, request)?;
         if let Some(commit) = commit {
             commit.await?;
@@ -186,7 +183,11 @@ impl<M: StateMachine> Shard<M> {
         for (key, value) in records.iter().map(CoordinatorRecord::encode) {
             batch.push(NewRecord { timestamp, key: Some(&key), value: value.as_deref(), headers: &[] });
         }
-        let commit = match self.log.append(batch.finish().into_bytes()) {
+        let appended = match state.own_uncommitted() {
+            UNCOMMITTED_MAX.. => Err(ResponseError::CoordinatorNotAvailable),
+            _ => self.log.append(batch.finish().into_bytes()),
+        };
+        let commit = match appended {
             Ok(Appended { end, committed }) => {
                 state.push(Uncommitted { id: id.to_owned(), end, origin: Origin::Own, records, events });
                 committed

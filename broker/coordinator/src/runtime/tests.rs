@@ -30,6 +30,9 @@ struct Register {
 
 struct Set(String, u8);
 
+/// A value that can be written, and reads as one of a later version.
+const LATER: u8 = 255;
+
 impl CoordinatorRecord for Set {
     fn owner(&self) -> &str {
         &self.0
@@ -40,7 +43,10 @@ impl CoordinatorRecord for Set {
     }
 
     fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Option<Self>, DecodeError> {
-        Ok(value.map(|value| Self(String::from_utf8_lossy(key).into(), value[0])))
+        match value {
+            Some(&[LATER]) => Err(DecodeError::UnknownVersion(9)),
+            _ => Ok(value.map(|value| Self(String::from_utf8_lossy(key).into(), value[0]))),
+        }
     }
 }
 
@@ -113,7 +119,7 @@ impl ReplicatedLog for Arc<Log> {
     }
 
     fn resign_for_damage(&self, _: &str) -> bool {
-        false
+        panic!("the log is sound")
     }
 
     fn forget_damage(&self) {}
@@ -188,5 +194,14 @@ fn a_new_leader_holds_back_only_the_ids_that_have_uncommitted_records() {
         assert_eq!(new.list(|register| register.value), Ok(vec![Some(1), Some(2)]));
         bench.commit_up_to(3);
         assert_eq!(get(&new, "b"), Ok(Some(3)));
+    });
+}
+
+#[test]
+fn a_record_of_a_later_version_is_not_taken_for_damage() {
+    on_bench(async |bench| {
+        assert_eq!(set(&bench.lead(0).await, "a", LATER).now_or_never(), None);
+        bench.commit_up_to(1);
+        assert_eq!(get(&*bench.lead(1).await, "b"), Err(NotCoordinator));
     });
 }

@@ -1,4 +1,4 @@
-//! Each case is compared with its part of `expected.txt`. Set `UPDATE_EXPECTED=1` to rewrite that, and read the diff.
+//! Each case is compared with its part of `expected.txt`. Set `SNAPSHOTS=overwrite` to rewrite that, and read the diff.
 
 use tercet_host::memory::{EPOCH_MS, runtime};
 use tercet_ids::Offset;
@@ -69,9 +69,5 @@ fn explanations_read_as_recorded_and_retention_does_what_they_say() {
             assert_eq!(segment.goes_now, !is_left, "{name}: {segment:?}");
         }
     }
-    if std::env::var_os("UPDATE_EXPECTED").is_some() {
-        std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/src/explain/expected.txt"), text).unwrap();
-    } else {
-        text.split('\n').zip(include_str!("expected.txt").split('\n')).for_each(|(now, then)| assert_eq!(now, then));
-    }
+    snapbox::assert_data_eq!(text, snapbox::file!["expected.txt"].raw());
 }

@@ -31,7 +31,7 @@ impl MetaProperties {
             }
             _ => return Self::parse(&text).map(Some).map_err(|fault| LogError::Malformed { path, fault }),
         };
-        Err(LogError::Foreign { path, why })
+        Err(LogError::NotOurs { path, why })
     }
 
     fn parse(text: &str) -> Result<Self, String> {

@@ -106,10 +106,10 @@ pub fn remove_replica(disk: &dyn Disk, dir: &Path) -> Result<(), LogError> {
 /// Unlinks the files that a log makes. Returns whether there were no others.
 pub(super) fn remove_files(disk: &dyn Disk, dir: &Path) -> Result<bool, LogError> {
     let names = disk.list(dir).if_present().during("list", dir)?.unwrap_or_default();
-    let (ours, foreign): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| files::is_ours(name));
+    let (ours, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| files::is_ours(name));
     for name in ours {
         let path = dir.join(name);
         disk.remove_file(&path).if_present().during("remove", &path)?;
     }
-    Ok(foreign.is_empty())
+    Ok(others.is_empty())
 }

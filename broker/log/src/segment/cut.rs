@@ -40,7 +40,7 @@ pub(crate) fn recover(dir: &Dir) -> Result<Option<Offset>, LogError> {
     let Some(mut body) = saved.read_whole()?.and_then(checked_body) else { return Ok(None) };
     let path = saved.path().to_owned();
     if let Ok(version @ 2..) = body.try_get_u16() {
-        return Err(LogError::Foreign { path, why: format!("is of version {version}, which a later Tercet wrote") });
+        return Err(LogError::NotOurs { path, why: format!("is of version {version}, which a later Tercet wrote") });
     }
     let (Ok(base), Ok(start)) = (body.try_get_i64().map(Offset), body.try_get_u64()) else {
         return Err(LogError::Malformed { path, fault: "it is too short".to_owned() });

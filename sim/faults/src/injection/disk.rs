@@ -89,7 +89,7 @@ impl Disk for Faulty {
             unsynced.resized(id, 0);
         }
         // A controller notes each commit there, which would otherwise double the time that a commit takes.
-        let is_awaited = !path.ends_with(tercet_controller::COMMITTED_FILE);
+        let is_awaited = !path.ends_with(tercet_proto::launch::COMMITTED_FILE);
         Ok(Arc::new(FaultyFile { inner, id, is_awaited, injector: injector.clone() }))
     }
 

@@ -27,10 +27,12 @@ pub struct Args {
 #[derive(Clone, Debug, clap::Subcommand)]
 enum Condition {
     /// Until every node serves, and every partition has a leader and a full ISR
+    #[command(after_help = "Example: tercet wait healthy")]
     Healthy,
     /// Until a partition's ISR is as described
     #[command(
         group = clap::ArgGroup::new("wanted").required(true),
+        after_help = "Example: tercet wait isr orders-0 --without 3",
         override_usage = "tercet wait isr <PARTITION> <BROKERS|--size <N>|--without <BROKER>> [OPTIONS]"
     )]
     Isr {
@@ -47,6 +49,7 @@ enum Condition {
         without: Option<BrokerId>,
     },
     /// Until a running broker leads a partition
+    #[command(after_help = "Example: tercet wait leader orders-0 --not 1")]
     Leader {
         /// As in orders-0
         partition: TopicPartition,
@@ -55,18 +58,23 @@ enum Condition {
         not: Option<BrokerId>,
     },
     /// Until the leader's high watermark is at least this
+    #[command(after_help = "Example: tercet wait high-watermark orders-0 100")]
     HighWatermark(Mark),
     /// Until the leader's log start offset is at least this
+    #[command(after_help = "Example: tercet wait log-start orders-0 10")]
     LogStart(Mark),
     /// Until a consumer group is stable with so many members
+    #[command(after_help = "Example: tercet wait group billing --members 2")]
     Group {
         group: String,
         #[arg(long, value_name = "N")]
         members: usize,
     },
     /// Until a consumer group's committed offsets are at most this many records behind, in all
+    #[command(after_help = "Example: tercet wait lag billing 0")]
     Lag { group: String, lag: u64 },
     /// Until a fault has acted at least so often
+    #[command(after_help = "Example: tercet wait hits 1 3")]
     Hits {
         /// As `faults` numbers it
         id: u64,

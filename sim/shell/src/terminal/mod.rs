@@ -183,6 +183,12 @@ pub fn is_unfinished(line: &str) -> bool {
     matches!(syntax::parse(line), Err(syntax::Mistake::Unfinished(_)))
 }
 
+/// Whether a word of the line, and not only a comment, holds `symbol`.
+pub fn has_in_a_word(line: &str, symbol: char) -> bool {
+    let stages = syntax::parse(line).into_iter().flatten().flat_map(|pipeline| pipeline.stages);
+    stages.flat_map(|stage| stage.words).any(|word| word.text.contains(symbol))
+}
+
 impl Location {
     fn files(&self) -> Files {
         self.place.files.clone()

@@ -77,7 +77,7 @@ pub(super) fn parse(line: &str) -> Result<Vec<Pipeline>, Mistake> {
     }
     let blank = || Stage { words: Vec::new(), stdout: Stream::Stdout, stderr: Stream::Stderr };
     let (mut list, mut stages, mut stage, mut when) = (Vec::new(), Vec::new(), blank(), When::Always);
-    let line = line.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let line = line.replace("\r\n", "\n");
     for token in tokens(&line)?.into_iter().chain([Token::Newline]) {
         match token {
             Token::Word(word) if stage.words.is_empty() && is_assignment(&word.text) => return Err(NO_VARIABLES),
@@ -245,7 +245,7 @@ mod tests {
     fn words_split_as_in_sh() {
         for (line, expected) in [
             (r#"a 'b  c' "d\"e\n" f\ g '' h#i # j"#, &["a", "b  c", "d\"e\\n", "f g", "", "h#i"][..]),
-            ("\u{feff} a \\\r\n  b\\\nc\r\n", &["a", "bc"]),
+            (" a \\\r\n  b\\\nc\r\n", &["a", "bc"]),
             ("grep x$ '$y' 2 2>&1", &["grep", "x$", "$y", "2"]),
         ] {
             let list = parse(line).unwrap();

@@ -11,8 +11,8 @@ pub mod library;
 pub mod narrator;
 mod player;
 mod read;
+mod simulation_spec;
 mod transcript;
-mod trial;
 mod write;
 
 use std::time::Duration;
@@ -25,7 +25,7 @@ pub use player::{Entered, Observer, PlayEvent, Player, Typed};
 use tercet_settings::StaticSettings;
 pub use transcript::Transcript;
 
-pub use self::trial::{DURATION_MAX, SimulationSpec};
+pub use self::simulation_spec::{DURATION_MAX, SimulationSpec};
 use crate::cluster::Setup;
 
 /// Of the file format.
@@ -40,7 +40,7 @@ pub struct Scenario {
     pub exact_timing: Option<String>,
     pub cluster: ClusterSpec,
     /// The load and the checkers that run beside the steps, if any do.
-    pub trial: Option<SimulationSpec>,
+    pub simulation: Option<SimulationSpec>,
     pub steps: Vec<Step>,
 }
 
@@ -95,7 +95,7 @@ impl ClusterSpec {
 impl Scenario {
     /// The seed to play from: the `chosen` one, else that of `[trial]`, else 1.
     pub fn seed(&self, chosen: Option<u64>) -> u64 {
-        chosen.or(self.trial.as_ref().map(|spec| spec.seed)).unwrap_or(1)
+        chosen.or(self.simulation.as_ref().map(|spec| spec.seed)).unwrap_or(1)
     }
 
     /// The story up to the end of so many lines, without the takeaway that the rest would lead to.

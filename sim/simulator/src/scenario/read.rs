@@ -30,12 +30,15 @@ impl Scenario {
     pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, Mistake> {
         let file = tercet_text::decode(bytes.as_ref());
         let source = Source::new(&file.text);
-        let table = DeTable::parse(source.text).map_err(|error| Mistake {
-            line: source.line_at(error.span().map_or(0, |span| span.start)),
-            message: format!(
-                "this is not TOML: {}; look for a missing quote, comma or bracket",
-                error.message().trim()
-            ),
+        let table = DeTable::parse(source.text).map_err(|error| {
+            let line = source.line_at(error.span().map_or(0, |span| span.start));
+            let message = match file.check(file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default(), line) {
+                Err(undecodable) => undecodable.to_string(),
+                Ok(()) => {
+                    format!("this is not TOML: {}; look for a missing quote, comma or bracket", error.message().trim())
+                }
+            };
+            Mistake { line, message }
         })?;
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         check_strings(&file, &source, &root)
@@ -79,10 +82,10 @@ fn scenario(root: Field<'_>) -> Result<Scenario, Mistake> {
         takeaway: file.prose("takeaway")?,
         exact_timing: file.read("exact_timing", Field::text)?.map(|reason| reason.trim().to_owned()),
         cluster: file.read("cluster", cluster)?.unwrap_or_default(),
-        trial: file.read("trial", trial)?,
+        simulation: file.read("trial", simulation)?,
         steps: self::steps(&steps)?,
     };
-    let is_empty = steps.is_empty() && scenario.trial.is_none();
+    let is_empty = steps.is_empty() && scenario.simulation.is_none();
     if is_empty { Err(root.mistake("the file has no steps; add one under [[step]]")) } else { Ok(scenario) }
 }
 
@@ -114,7 +117,7 @@ fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
     Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings } })
 }
 
-fn trial(field: Field<'_>) -> Result<SimulationSpec, Mistake> {
+fn simulation(field: Field<'_>) -> Result<SimulationSpec, Mistake> {
     field.table(SimulationSpec::KEYS)?;
     SimulationSpec::deserialize(ValueDeserializer::from(field.value.clone())).map_err(|error| {
         let is_culprit = |it: &Field<'_>| error.span().is_some_and(|span| it.value.span().contains(&span.start));

@@ -22,8 +22,8 @@ impl Scenario {
             .with("exact_timing", self.exact_timing.as_deref());
         let mut sections = vec![head.0.join("\n")];
         sections.extend(cluster(&self.cluster));
-        let trial = self.trial.as_ref().and_then(|spec| toml::to_string(spec).ok());
-        sections.extend(trial.map(|pairs| format!("[trial]\n{}", pairs.trim_end())));
+        let simulation = self.simulation.as_ref().and_then(|spec| toml::to_string(spec).ok());
+        sections.extend(simulation.map(|pairs| format!("[trial]\n{}", pairs.trim_end())));
         sections.extend(self.steps.iter().map(step));
         sections.join("\n\n") + "\n"
     }

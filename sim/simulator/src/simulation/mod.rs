@@ -53,7 +53,7 @@ async fn beside(cluster: &VirtualCluster, spec: &SimulationSpec, steps: impl Fut
 
 /// Plays a scenario to nobody. Call this outside any async runtime.
 fn run_unobserved(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
-    let spec = scenario.trial.clone().unwrap_or_default();
+    let spec = scenario.simulation.clone().unwrap_or_default();
     scenario.cluster.setup(spec.seed).play(async |cluster| {
         let mut finished = false;
         let steps = async {

@@ -34,8 +34,8 @@ impl Simulation {
         let verdict = run_unobserved(&scenario, self.keep_trace)?;
         if !self.settings.is_empty() && stuck(&verdict).is_some() {
             // The cluster is not to blame if the settings keep the clients from working at all.
-            let spec = scenario.trial.clone().map(|spec| SimulationSpec { duration: Duration::ZERO, ..spec });
-            let without_faults = run_unobserved(&Scenario { trial: spec, steps: Vec::new(), ..scenario }, false)?;
+            let spec = scenario.simulation.clone().map(|spec| SimulationSpec { duration: Duration::ZERO, ..spec });
+            let without_faults = run_unobserved(&Scenario { simulation: spec, steps: Vec::new(), ..scenario }, false)?;
             if let Some(detail) = stuck(&without_faults) {
                 let problem = format!("with these settings the load cannot run even with no faults ({detail})");
                 return Err(Error::invalid(format!("{problem}; leave out the --set that stops it")));
@@ -68,7 +68,7 @@ impl Simulation {
         Ok(Scenario {
             title: format!("Seed {seed}"),
             cluster: ClusterSpec { controllers: 3, settings },
-            trial: Some(SimulationSpec { seed, duration, acks, segment_bytes, retention, keys }),
+            simulation: Some(SimulationSpec { seed, duration, acks, segment_bytes, retention, keys }),
             steps: schedule::pick(&mut rng, duration).into_iter().map(step).collect(),
             ..Scenario::default()
         })

@@ -14,7 +14,7 @@ impl Scenario {
         story: impl AsyncFnOnce(&VirtualCluster) -> T,
     ) -> Result<(T, Option<Verdict>), Error> {
         self.cluster.setup(seed).play(async |cluster| {
-            let Some(spec) = &self.trial else { return Ok((story(cluster).await, None)) };
+            let Some(spec) = &self.simulation else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };
             let verdict = super::beside(cluster, &SimulationSpec { seed, ..spec.clone() }, steps).await?;

@@ -47,7 +47,7 @@ fn telling_property(verdict: &Verdict) -> Option<Property> {
 }
 
 fn duration(scenario: &Scenario) -> Duration {
-    scenario.trial.as_ref().map(|spec| spec.duration).unwrap_or_default()
+    scenario.simulation.as_ref().map(|spec| spec.duration).unwrap_or_default()
 }
 
 fn start_of(scenario: &Scenario, step: usize) -> Duration {
@@ -57,14 +57,14 @@ fn start_of(scenario: &Scenario, step: usize) -> Duration {
 fn end_at(scenario: &mut Scenario, end: Duration) {
     let end = Duration::from_secs(end.as_secs());
     scenario.steps.retain(|step| step.at <= Some(end));
-    scenario.trial.iter_mut().for_each(|spec| spec.duration = end);
+    scenario.simulation.iter_mut().for_each(|spec| spec.duration = end);
 }
 
 /// Moves `first` and all later steps, and the end.
 fn bring_forward(scenario: &mut Scenario, first: usize, by: Duration) {
     let by = Duration::from_secs(by.as_secs());
     scenario.steps.iter_mut().skip(first).for_each(|step| step.at = step.at.map(|at| at.saturating_sub(by)));
-    scenario.trial.iter_mut().for_each(|spec| spec.duration = spec.duration.saturating_sub(by));
+    scenario.simulation.iter_mut().for_each(|spec| spec.duration = spec.duration.saturating_sub(by));
 }
 
 impl Shrinker<'_> {

@@ -53,7 +53,7 @@ impl Serve<SlowRequest> for Cluster {
         check_span("a latency", latency_ms)?;
         check_span("a jitter", jitter_ms)?;
         if loss_percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
-            return Err(Error::invalid("a loss is from 1% to 100%; give a share in that range"));
+            return Err(Error::invalid("a loss is from 1% to 100%; give a percentage in that range"));
         }
         if rate == Some(0) {
             return Err(Error::invalid("a rate is 1 byte a second or more; to let nothing through, use cut"));

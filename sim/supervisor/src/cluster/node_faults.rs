@@ -36,18 +36,30 @@ pub(super) fn for_host(table: &FaultTable, layout: &Layout, node: NodeId) -> Tab
     let mut links = Vec::new();
     for (side, peer) in peers.chain([(Side::Clients, Peer::Clients)]) {
         for (way, from, to) in [(Way::Out, Side::Node(node), side), (Way::In, side, Side::Node(node))] {
-            links.extend(table.all().filter(|fault| fault.affects(from, to)).map(|fault| {
-                let effect = match fault.kind {
-                    FaultKind::Slow { latency_ms, jitter_ms, loss_percent, rate, .. } => {
-                        LinkEffect::Slow { latency_ms, jitter_ms, loss_percent, rate }
-                    }
-                    _ => LinkEffect::Cut,
-                };
-                LinkFault { id: fault.id, peer: peer.clone(), way, effect }
+            let affecting = table.all().filter(|fault| fault.affects(from, to));
+            links.extend(affecting.filter_map(|fault| {
+                Some(LinkFault { id: fault.id, peer: peer.clone(), way, effect: link_effect(&fault.kind)? })
             }));
         }
     }
     Table { links, disks: table.on(node).filter_map(disk_fault).collect(), frozen: table.pauses(node) }
+}
+
+fn link_effect(kind: &FaultKind) -> Option<LinkEffect> {
+    match *kind {
+        FaultKind::Slow { latency_ms, jitter_ms, loss_percent, rate, .. } => {
+            Some(LinkEffect::Slow { latency_ms, jitter_ms, loss_percent, rate })
+        }
+        FaultKind::Cut(_) | FaultKind::Isolate => Some(LinkEffect::Cut),
+        FaultKind::Stall { .. }
+        | FaultKind::Kill
+        | FaultKind::Stop
+        | FaultKind::Pause
+        | FaultKind::Powercut { .. }
+        | FaultKind::Wipe
+        | FaultKind::Disk { .. }
+        | FaultKind::Rule(_) => None,
+    }
 }
 
 fn disk_fault(fault: &Fault) -> Option<DiskFault> {
