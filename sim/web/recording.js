@@ -58,7 +58,10 @@ export class Timeline {
     const before = this.recording.moments[index - 1];
     const line = this.lines[moment.typed - 1];
     if (moment.step !== before?.step)
-      return Math.min(index ? 5000 : 1500, 900 + (this.recording.steps[moment.step]?.text.length ?? 0) * MS_PER_CHARACTER);
+      return Math.min(
+        index ? 5000 : 1500,
+        900 + (this.recording.steps[moment.step]?.text.length ?? 0) * MS_PER_CHARACTER,
+      );
     if (line && moment.typed > before.typed)
       return Math.min(5000, 600 + (line.say.length + line.line.length / 3) * MS_PER_CHARACTER);
     if (line && moment.ended > before.ended) return Math.min(3000, 700 + line.output.length * 4);

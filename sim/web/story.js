@@ -55,7 +55,8 @@ export function tellStory(recording, go) {
   fill(
     panel,
     h("div", "lead", ...prose(recording.summary)),
-    !recording.passed && h("p", "failure", `With seed ${recording.seed} an expectation fails, and the story ends there.`),
+    !recording.passed &&
+      h("p", "failure", `With seed ${recording.seed} an expectation fails, and the story ends there.`),
     h("ol", "steps", ...steps),
     takeaway,
     recording.settings.length > 0 && settings,

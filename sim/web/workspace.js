@@ -66,7 +66,11 @@ export class Workspace {
   showRecording(recording, step) {
     if (recording !== this.recording) {
       this.clear();
-      this.#player = new Player(recording, this.#views, async (to) => (await this.#mayLeave()) && this.showRecording(recording, to));
+      this.#player = new Player(
+        recording,
+        this.#views,
+        async (to) => (await this.#mayLeave()) && this.showRecording(recording, to),
+      );
       this.#views.picture.reset(this.#player.timeline.peaks);
       if (this.#mode === "export") offerPanels("story", "activity");
       else offerPanels("story", "act", "activity");
