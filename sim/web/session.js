@@ -156,7 +156,7 @@ export class Session {
     /** @type {Ticked} */
     const ticked = await post("tick", { session, advance_ms, after: this.#after });
     this.#after = ticked.events.at(-1)?.number ?? this.#after;
-    for (const terminal of TERMINAL_NAMES) {
+    for (const terminalName of TERMINAL_NAMES) {
       const job = this.#jobs.get(terminalName);
       if (ticked[terminalName].output) job?.print(ticked[terminalName].output);
       if (ticked[terminalName].running) continue;
