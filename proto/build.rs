@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-const CONTRACTS: [&str; 6] = ["attach", "controller", "fault_injection", "node", "raft", "replication"];
+const CONTRACTS: [&str; 7] = ["attach", "controller", "fault_injection", "node", "raft", "replication", "transactions"];
 
 /// Ties each request type to its method and response type. The transport itself is the host's.
 struct Methods;

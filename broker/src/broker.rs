@@ -5,22 +5,27 @@ use std::sync::Arc;
 
 use tercet_host::Host;
 use tercet_host::sync::Watch;
+use tercet_ids::TopicPartition;
 use tercet_proto::events::Events;
+use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::launch::BrokerConfig;
 use tercet_proto::node::BrokerState;
+use tercet_proto::pb::NewTopic;
+use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 
 use crate::cleaning::Cleaner;
 use crate::controller_client::ControllerClient;
-use crate::groups::GroupCoordinator;
+use crate::groups::{self, GroupCoordinator};
 use crate::partition::Context;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::ReplicaManager;
 use crate::replication::{Fetchers, Sessions};
+use crate::transactions::{self, TransactionCoordinator};
 
 pub(crate) struct Broker {
     replicas: ReplicaManager,
     pub controller: Arc<ControllerClient>,
-    pub producer_ids: ProducerIds,
+    pub producer_ids: Arc<ProducerIds>,
     pub state: Watch<BrokerState>,
     /// Set after the faults are replaced.
     pub faults_replaced: Watch<()>,
@@ -28,14 +33,17 @@ pub(crate) struct Broker {
     pub sessions: Sessions,
     pub cleaner: Cleaner,
     pub groups: GroupCoordinator,
+    pub transactions: Arc<TransactionCoordinator>,
 }
 
 impl Broker {
     pub fn new(host: Host, config: BrokerConfig, events: Events) -> Arc<Self> {
         let context = Context::new(host, config, events);
         let controller = Arc::new(ControllerClient::new(&context.host, &context.config.controllers));
+        let producer_ids = Arc::new(ProducerIds::new(context.clone(), controller.clone()));
         Arc::new(Self {
-            producer_ids: ProducerIds::new(context.clone(), controller.clone()),
+            transactions: TransactionCoordinator::new(context.clone(), producer_ids.clone()),
+            producer_ids,
             controller,
             state: Watch::new(BrokerState::Starting),
             faults_replaced: Watch::new(()),
@@ -45,6 +53,33 @@ impl Broker {
             groups: GroupCoordinator::new(context.clone()),
             replicas: ReplicaManager::new(context),
         })
+    }
+}
+
+/// The one list of coordinators.
+impl Broker {
+    /// Hands each the partitions of its topic that this broker leads.
+    pub fn assign_coordinators(&self) {
+        self.groups.assign(self);
+        self.transactions.assign(self);
+    }
+
+    pub fn stop_coordinators(&self) {
+        self.groups.shards.stop();
+        self.transactions.shards.stop();
+    }
+
+    pub fn coordinator_has_loaded(&self, partition: &TopicPartition) -> bool {
+        self.groups.shards.has_loaded(partition) || self.transactions.shards.has_loaded(partition)
+    }
+
+    /// How to create a topic, if it is a coordinator's.
+    pub fn coordinator_topic(&self, name: &str) -> Option<NewTopic> {
+        match name {
+            OFFSETS_TOPIC => Some(groups::new_topic(&self.settings())),
+            TRANSACTIONS_TOPIC => Some(transactions::new_topic(&self.settings())),
+            _ => None,
+        }
     }
 }
 

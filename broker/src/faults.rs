@@ -87,6 +87,7 @@ mod tests {
             api_key: 0,
             topic: None,
             group: None,
+            transactional_id: None,
             client_id: None,
             action: Action::DropRequest,
             skip,

@@ -5,6 +5,7 @@ mod audit;
 mod broker;
 mod cleaning;
 mod controller_client;
+mod coordinator;
 mod error;
 mod faults;
 mod groups;
@@ -15,9 +16,11 @@ mod metrics;
 mod partition;
 mod producer_ids;
 mod reconcile;
+mod repair;
 mod replicas;
 mod replication;
 mod service;
+mod transactions;
 mod upkeep;
 
 use std::sync::Arc;
@@ -56,7 +59,7 @@ async fn serve(broker: Arc<Broker>, address: Address, stop: Arc<Watch<Option<Sto
         outcome = lifecycle::live(&broker, &root, &stop) => outcome,
     };
     broker.fetchers.stop();
-    broker.groups.stop();
+    broker.stop_coordinators();
     if let Err(Error::DiskFailed(_) | Error::Log(_)) = outcome {
         lifecycle::step_down(&broker).await;
         return outcome;

@@ -6,9 +6,14 @@ use tercet_proto::metrics::{Family, Sample};
 use crate::broker::Broker;
 use crate::partition::{Counters, ReplicaStats};
 
+/// What Kafka allows a transaction beyond `transaction.max.timeout.ms` before it counts as late.
+const LATE_BY_MS: i64 = 5 * 60_000;
+
 struct Replica {
     stats: ReplicaStats,
     state: Partition,
+    /// A transaction has been silent here for longer than any may last.
+    has_late_transaction: bool,
 }
 
 impl Replica {
@@ -36,9 +41,9 @@ const TOTALS: &[Gauge] = &[
     ("kafka_server_replicamanager_underminisrpartitioncount", "Led partitions below the min ISR.", |it| it.isr_is(|size, min| size < min)),
     ("kafka_server_replicamanager_atminisrpartitioncount", "Led partitions at the min ISR.", |it| it.isr_is(|size, min| size == min)),
     ("kafka_server_replicamanager_reassigningpartitions", "Led partitions that are being reassigned.", |it| it.if_led(usize::min(1, it.state.adding.len() + it.state.removing.len()))),
-    // A broker whose only log directory fails stops, and there are no transactions.
+    // A broker whose only log directory fails stops.
     ("kafka_server_replicamanager_offlinereplicacount", "Replicas on a failed log directory.", |_| 0.0),
-    ("kafka_server_replicamanager_partitionswithlatetransactionscount", "Led partitions with a hanging transaction.", |_| 0.0),
+    ("kafka_server_replicamanager_partitionswithlatetransactionscount", "Led partitions with a hanging transaction.", |it| it.if_led(it.has_late_transaction.into())),
 ];
 
 #[rustfmt::skip]
@@ -48,7 +53,7 @@ const PER_REPLICA: &[Gauge] = &[
     ("kafka_cluster_partition_atminisr", "1 at the min ISR; 0 on followers.", |it| it.isr_is(|size, min| size == min)),
     ("kafka_cluster_partition_insyncreplicascount", "The size of the ISR; 0 on followers.", |it| it.stats.led.map_or(0, |(size, _)| size) as f64),
     ("kafka_cluster_partition_replicascount", "Assigned replicas; 0 on followers.", |it| it.if_led(it.state.replicas.len())),
-    ("kafka_cluster_partition_laststableoffsetlag", "Committed offsets that open transactions hide.", |_| 0.0),
+    ("kafka_cluster_partition_laststableoffsetlag", "Committed offsets that open transactions hide.", |it| (it.stats.view.high_watermark - it.stats.view.last_stable_offset) as f64),
     ("kafka_log_log_size", "Bytes in the replica's .log files.", |it| it.stats.bytes as f64),
     ("kafka_log_log_numlogsegments", "The replica's segments.", |it| it.stats.segments as f64),
     ("kafka_log_log_logstartoffset", "The replica's first offset.", |it| it.stats.view.log_start.0 as f64),
@@ -59,9 +64,11 @@ const PER_REPLICA: &[Gauge] = &[
 
 pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
     let image = broker.image();
-    let replicas = Vec::from_iter(broker.partitions().iter().map(|partition| Replica {
-        stats: partition.replica_stats(),
-        state: image.partition(&partition.name).cloned().unwrap_or_default(),
+    let late_before_ms = broker.host.wall_ms() - i64::from(broker.settings().transaction_max_timeout_ms) - LATE_BY_MS;
+    let replicas = Vec::from_iter(broker.partitions().iter().map(|partition| {
+        let stats = partition.replica_stats();
+        let has_late_transaction = stats.oldest_transaction_timestamp.is_some_and(|at_ms| at_ms < late_before_ms);
+        Replica { stats, state: image.partition(&partition.name).cloned().unwrap_or_default(), has_late_transaction }
     }));
     let total =
         |&(name, help, value): &Gauge| Family::gauge(name, help, replicas.iter().map(value).fold(0.0, |a, b| a + b));
@@ -75,6 +82,7 @@ pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
     let mut families: Vec<Family> = TOTALS.iter().map(total).chain(PER_REPLICA.iter().map(per_replica)).collect();
     families.extend(fetchers(&replicas));
     families.extend(cleaner(broker, &replicas));
+    families.extend(transactions(broker));
     families.extend(counters(*broker.counters.lock()));
     families
 }
@@ -128,11 +136,26 @@ fn cleaner(broker: &Broker, replicas: &[Replica]) -> Vec<Family> {
 }
 
 #[rustfmt::skip]
-fn counters(counted: Counters) -> [Family; 7] {
+fn transactions(broker: &Broker) -> [Family; 4] {
+    let loads = Vec::from_iter(broker.transactions.shards.all().iter().filter_map(|it| Some(it.load_time()?.as_millis() as f64)));
+    let counted = *broker.counters.lock();
+    [
+        ("kafka_server_transaction_coordinator_metrics_partition_load_time_max", "The longest load of a led partition of __transaction_state, in ms.", loads.iter().copied().fold(0.0, f64::max)),
+        ("kafka_server_transaction_coordinator_metrics_partition_load_time_avg", "The mean of those loads, in ms.", loads.iter().fold(0.0, |a, b| a + b) / loads.len().max(1) as f64),
+        ("kafka_coordinator_transaction_transactionmarkerchannelmanager_unknowndestinationqueuesize", "Markers that wait for their partition to have a leader.", counted.markers_without_leader as f64),
+        ("kafka_coordinator_transaction_transactionmarkerchannelmanager_logappendretryqueuesize", "Transactions whose completion could not be stored yet.", counted.completions_retried as f64),
+    ]
+    .map(|(name, help, value)| Family::gauge(name, help, value))
+}
+
+#[rustfmt::skip]
+fn counters(counted: Counters) -> [Family; 9] {
     [
         ("kafka_server_replicamanager_isrshrinks_total", "ISR shrinks that this leader asked for and got.", counted.isr_shrinks),
         ("kafka_server_replicamanager_isrexpands_total", "ISR expansions that this leader asked for and got.", counted.isr_expands),
         ("kafka_server_replicamanager_failedisrupdates_total", "ISR changes that the controller refused.", counted.failed_isr_updates),
+        ("kafka_server_addpartitionstotxnmanager_verificationtimems_count", "Questions that this leader put to transaction coordinators.", counted.verifications),
+        ("kafka_server_addpartitionstotxnmanager_verificationfailurerate_count", "First writes of transactions that were refused after such a question.", counted.failed_verifications),
         ("kafka_utils_throttler_cleaner_io_total", "Bytes that the cleaner read and wrote.", counted.cleaner_io_bytes),
         ("tercet_log_compacted_bytes_total", "Bytes that compaction removed.", counted.bytes_compacted),
         ("tercet_log_deleted_bytes_total", "Bytes that retention deleted.", counted.bytes_deleted),

@@ -78,10 +78,13 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
         }
     }
     broker.fetchers.assign(broker);
-    broker.groups.assign(broker);
+    broker.assign_coordinators();
     let warped = before.warps != image.warps;
     if warped || before.topic_names.keys().any(|id| !image.topic_names.contains_key(id)) {
         broker.groups.delete_expired(warped);
+    }
+    if warped {
+        broker.transactions.delete_expired();
     }
     for (done, partition) in (1..).zip(led) {
         partition.save_epochs();

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use tercet_proto::convert::Convert;
 use tercet_proto::events::EventsRequest;
 use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
+use tercet_proto::pb::{LoadedRequest, LoadedResponse};
 use tercet_proto::rpc::Router;
 use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
-use crate::{audit, cleaning, metrics, replication};
+use crate::{audit, cleaning, metrics, replication, transactions};
 
 type Node = Arc<Broker>;
 
@@ -29,7 +31,11 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         .route(audit::digest)
         .route(why)
         .route(|node: Node, request| async move { node.groups.view(request).await })
-        .route(|node: Node, request| async move { node.groups.is_loaded(request) })
+        .route(is_loaded)
+        .route(|node: Node, request| async move { node.transactions.serve_leader(request).await })
+        .route(|node: Node, request| async move { transactions::write_markers(&node, &node.groups, request).await })
+        .route(|node: Node, request| async move { node.transactions.view(request) })
+        .route(|node: Node, request| async move { transactions::skip(&node, request) })
         .route(|node: Node, _: PositionsRequest| async move { node.groups.positions() })
         .route(|node: Node, request| async move { node.groups.evict(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
@@ -51,6 +57,11 @@ async fn replicas(broker: Arc<Broker>, request: ReplicasRequest) -> Vec<ReplicaV
     let mut partitions = broker.partitions();
     partitions.retain(|partition| request.topic.as_ref().is_none_or(|topic| *topic == partition.name.topic));
     partitions.iter().map(|partition| partition.view(request.with_segments)).collect()
+}
+
+async fn is_loaded(broker: Arc<Broker>, request: LoadedRequest) -> LoadedResponse {
+    let partition = Convert::from_message(request.partition);
+    LoadedResponse { is_loaded: partition.is_ok_and(|partition| broker.coordinator_has_loaded(&partition)) }
 }
 
 async fn set_faults(broker: Arc<Broker>, faults: Faults) {

@@ -7,7 +7,7 @@ use tercet_log::root::Checkpoint;
 
 use crate::broker::Broker;
 use crate::log_root::LogRoot;
-use crate::{Error, cleaning, groups};
+use crate::{Error, cleaning, repair};
 
 /// How often `flush.ms` is looked at.
 const FLUSH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,7 +26,9 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
         never = cleaning::run_retention(&broker.cleaner, broker) => Ok(never),
         never = cleaning::run_cleaner(&broker.cleaner, broker) => Ok(never),
         never = broker.groups.run_expiry() => Ok(never),
-        never = groups::copy_damaged_logs_again(&broker.fetchers, broker) => Ok(never),
+        never = broker.transactions.run_timeouts() => Ok(never),
+        never = broker.transactions.run_expiry() => Ok(never),
+        never = repair::copy_damaged_logs_again(&broker.fetchers, broker) => Ok(never),
         failed = write_checkpoints(broker, root) => failed,
     }
 }
@@ -59,10 +61,7 @@ async fn expire_producers(broker: &Broker) -> Infallible {
         let expiration = broker.settings().producer_id_expiration;
         broker.host.sleep(expiration.clamp(FLUSH_CHECK_INTERVAL, PRODUCER_CHECK_INTERVAL)).await;
         let idle_since = broker.host.wall_ms() - expiration.as_millis() as i64;
-        broker
-            .partitions()
-            .iter()
-            .for_each(|partition| _ = partition.change_log(|log| log.expire_producers(idle_since)));
+        broker.partitions().iter().for_each(|partition| partition.expire_producers(idle_since));
     }
 }
 

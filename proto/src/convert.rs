@@ -11,7 +11,8 @@ use bytes::Bytes;
 use tercet_host::Address;
 use tercet_host::net::CallError;
 use tercet_ids::{
-    BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, PartitionEpoch, ProducerId, TopicPartition, Uuid,
+    BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, PartitionEpoch, ProducerEpoch, ProducerId,
+    TopicPartition, Uuid,
 };
 use tercet_settings::Overrides;
 
@@ -192,6 +193,7 @@ scalar! {
     PartitionEpoch as i32, |it| it.0, |it| Some(Self(it));
     BrokerEpoch as i64, |it| it.0, |it| Some(Self(it));
     ProducerId as i64, |it| it.0, |it| Some(Self(it));
+    ProducerEpoch as i32, |it| it.0.into(), |it| it.try_into().ok().map(Self);
     Offset as i64, |it| it.0, |it| Some(Self(it));
 }
 

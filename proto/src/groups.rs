@@ -12,10 +12,7 @@ pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 /// The partition whose leader coordinates a group; `None` until the first group has made the topic.
 pub fn partition_of_group(image: &Image, group: &str) -> Option<TopicPartition> {
-    let count = image.topics.get(OFFSETS_TOPIC)?.partitions.len() as i32;
-    // Java's `String.hashCode`, and Kafka's own `abs`.
-    let hash = group.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    Some(TopicPartition::new(OFFSETS_TOPIC, hash.checked_abs().unwrap_or(0).checked_rem(count)?))
+    image.partition_for_key(OFFSETS_TOPIC, group)
 }
 
 /// The answer is `None` from a broker that does not coordinate the group, or is still loading it.

@@ -10,6 +10,7 @@ use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, Topic
 use crate::convert::{BadMessage, Convert, scalar, wrapper};
 use crate::metadata::Image;
 use crate::rules::Rule;
+use crate::transactions::OpenTransaction;
 use crate::{enumeration, message, method, oneof, pb};
 
 /// A node's name, which prints, parses and serialises as `broker-1` or `controller-2`.
@@ -90,6 +91,9 @@ pub struct ReplicaView {
     pub high_watermark: Offset,
     /// On a new leader, until its high watermark is known to be no lower than its predecessor's (KIP-207).
     pub high_watermark_may_trail: bool,
+    pub last_stable_offset: Offset,
+    /// The oldest hundred.
+    pub open_transactions: Vec<OpenTransaction>,
     pub log_end: Offset,
     pub segments: Vec<SegmentView>,
     /// Why the replica no longer serves or fetches, if it does not.
@@ -181,6 +185,7 @@ message!(ReplicasRequest as pb::ReplicasRequest { topic, with_segments });
 wrapper!(Vec<ReplicaView> as pb::ReplicasResponse { replicas });
 message!(ReplicaView as pb::ReplicaView {
     partition, is_leader, leader_epoch, log_start, high_watermark, high_watermark_may_trail, log_end, segments, failure,
+    last_stable_offset, open_transactions,
 });
 message!(SegmentView as pb::SegmentView { base_offset, bytes });
 

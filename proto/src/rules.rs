@@ -16,6 +16,7 @@ pub struct Rule {
     /// With an error, only this topic's part of a Produce, Fetch or ListOffsets request fails.
     pub topic: Option<String>,
     pub group: Option<String>,
+    pub transactional_id: Option<String>,
     pub client_id: Option<String>,
     pub action: Action,
     /// How many matching requests pass before the rule first fires.
@@ -47,6 +48,7 @@ pub struct RuleTarget {
     pub name: String,
     pub has_topics: bool,
     pub has_groups: bool,
+    pub has_transactions: bool,
 }
 
 /// Asks a broker how often each of its stalls and rules has acted in this process, by id.
@@ -66,7 +68,9 @@ pub fn last_hits_file(notes: &Path) -> PathBuf {
     notes.join("broker-hits")
 }
 
-message!(Rule as pb::Rule { id, api_key, topic, group, client_id, action, skip, times, matched_before });
+message!(Rule as pb::Rule {
+    id, api_key, topic, group, transactional_id, client_id, action, skip, times, matched_before,
+});
 oneof!(Action as pb::rule::Action {
     Error { code, after_apply } in pb::ErrorAction,
     Delay { ms } in pb::DelayAction,

@@ -221,24 +221,25 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Field for i32 {
-    fn write(&self, writer: &mut Writer) {
-        writer.bytes.put_i32(*self);
-    }
+macro_rules! number_fields {
+    ($($type:ty: $put:ident, $get:ident;)*) => {
+        $(impl Field for $type {
+            fn write(&self, writer: &mut Writer) {
+                writer.bytes.$put(*self);
+            }
 
-    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        Ok(reader.rest.try_get_i32()?)
-    }
+            fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+                Ok(reader.rest.$get()?)
+            }
+        })*
+    };
 }
 
-impl Field for i64 {
-    fn write(&self, writer: &mut Writer) {
-        writer.bytes.put_i64(*self);
-    }
-
-    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        Ok(reader.rest.try_get_i64()?)
-    }
+number_fields! {
+    i8: put_i8, try_get_i8;
+    i16: put_i16, try_get_i16;
+    i32: put_i32, try_get_i32;
+    i64: put_i64, try_get_i64;
 }
 
 impl Field for Uuid {
@@ -288,7 +289,19 @@ impl<T: Field> Field for Vec<T> {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        let count = reader.take_length(Width::Int)?.ok_or(DecodeError::Malformed)?;
-        (0..count).map(|_| T::read(reader)).collect()
+        Option::<Self>::read(reader)?.ok_or(DecodeError::Malformed)
+    }
+}
+
+impl<T: Field> Field for Option<Vec<T>> {
+    fn write(&self, writer: &mut Writer) {
+        match self {
+            Some(items) => items.write(writer),
+            None => writer.put_length(None, Width::Int),
+        }
+    }
+
+    fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        reader.take_length(Width::Int)?.map(|count| (0..count).map(|_| T::read(reader)).collect()).transpose()
     }
 }

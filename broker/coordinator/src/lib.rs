@@ -1,8 +1,13 @@
 //! Coordinators: state machines whose state is kept in a replicated partition.
 //!
 //! The [`runtime`] loads the partition, appends to it, waits for the high watermark and keeps timers. A
-//! [`runtime::StateMachine`] holds only rules. [`classic`] groups are one, and [`codec`] reads and writes Kafka's records.
+//! [`runtime::StateMachine`] holds only rules. [`classic`] groups are one, and a [`transaction`]al id is another.
+//! [`codec`] reads and writes Kafka's records.
 
 pub mod classic;
 pub mod codec;
 pub mod runtime;
+pub mod transaction;
+
+/// The longest id or name. Kafka's records have room for 32,767 bytes, and a member's id adds 37 to its client's.
+pub const TEXT_BYTES_MAX: usize = 32_000;

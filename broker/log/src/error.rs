@@ -40,6 +40,15 @@ pub enum AppendError {
     /// OUT_OF_ORDER_SEQUENCE_NUMBER.
     #[error("Out of order sequence number for producer {producer}: {sent} (incoming), {expected} (expected)")]
     OutOfOrderSequence { producer: ProducerId, sent: i32, expected: i32 },
+    /// TRANSACTION_COORDINATOR_FENCED.
+    #[error("Invalid coordinator epoch: {sent} (zombie), {current} (current)")]
+    StaleCoordinatorEpoch { sent: i32, current: i32 },
+    /// INVALID_TXN_STATE.
+    #[error("Record was not part of an ongoing transaction")]
+    OutsideTransaction,
+    /// INVALID_TXN_STATE.
+    #[error("Expected transactional write from producer {producer}")]
+    InsideTransaction { producer: ProducerId },
     #[error(transparent)]
     Storage(#[from] LogError),
 }

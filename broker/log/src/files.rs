@@ -15,6 +15,7 @@ use crate::error::{IoContext, LogError};
 pub const LOG: &str = ".log";
 pub const INDEX: &str = ".index";
 pub const TIME_INDEX: &str = ".timeindex";
+pub const TXN_INDEX: &str = ".txnindex";
 pub const SNAPSHOT: &str = ".snapshot";
 /// Follows the whole name of a file that awaits unlinking.
 pub const DELETED: &str = ".deleted";
@@ -52,7 +53,7 @@ pub fn parse_name(name: &str) -> Option<(Offset, &str)> {
 pub(crate) fn is_ours(name: &str) -> bool {
     let name = [DELETED, CLEANED, SWAP, STAGED].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     match parse_name(name) {
-        Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, SNAPSHOT].contains(&suffix),
+        Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, TXN_INDEX, SNAPSHOT].contains(&suffix),
         None => [LEADER_EPOCHS, PARTITION_METADATA, CLEANER_MEMORY, CUTTING, STRAY_MARK].contains(&name),
     }
 }

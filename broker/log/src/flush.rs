@@ -7,7 +7,7 @@ use std::time::Duration;
 use tercet_ids::Offset;
 
 use crate::error::LogError;
-use crate::files::{Dir, INDEX, LEADER_EPOCHS, LOG, LazyFile, SNAPSHOT, TIME_INDEX};
+use crate::files::{Dir, INDEX, LEADER_EPOCHS, LOG, LazyFile, SNAPSHOT, TIME_INDEX, TXN_INDEX};
 use crate::root::TopicIdFile;
 
 /// Syncing that is due. Run it off the log's lock, and give the result to [`Log::flushed`](crate::Log::flushed).
@@ -39,7 +39,8 @@ impl Flush {
     pub(crate) fn sync(&self) -> Result<(), LogError> {
         self.topic_id_file.sync()?;
         for &base in &self.segments {
-            [LOG, INDEX, TIME_INDEX, SNAPSHOT].iter().try_for_each(|suffix| self.dir.file_at(base, suffix).sync())?;
+            let suffixes = [LOG, INDEX, TIME_INDEX, TXN_INDEX, SNAPSHOT];
+            suffixes.iter().try_for_each(|suffix| self.dir.file_at(base, suffix).sync())?;
         }
         self.dir.file(LEADER_EPOCHS).sync()?;
         self.dir.sync()?;

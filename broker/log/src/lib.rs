@@ -20,6 +20,7 @@ pub mod root;
 mod segment;
 mod survey;
 mod text;
+mod txn_index;
 mod units;
 
 pub use cleaner::{Cleaned, Dirtiness, Pass, Step, Summary};
@@ -27,5 +28,6 @@ pub use epochs::EpochEnd;
 pub use error::{AppendError, LogError, ReadError, ReplicateError};
 pub use explain::{Explanation, SegmentExplanation};
 pub use flush::{Flush, Flushed, Unlink};
-pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts};
+pub use log::{Appended, Checkpointed, Log, Notice, SegmentFacts, Writer};
 pub use segment::{Span, Stamped};
+pub use txn_index::AbortedTransaction;

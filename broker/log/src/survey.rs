@@ -14,6 +14,7 @@ pub(crate) struct Survey<'a> {
     pub segments: Vec<Surveyed>,
     pub log_start: Offset,
     pub high_watermark: Offset,
+    pub last_stable_offset: Offset,
     /// Not below the log start.
     pub first_dirty: Offset,
     /// The last pass of the cleaner stopped short, as when its map was full.

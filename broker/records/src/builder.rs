@@ -103,6 +103,17 @@ impl Builder {
         self
     }
 
+    #[must_use]
+    pub fn transactional(mut self) -> Self {
+        self.header.attributes = self.header.attributes.with(Attributes::TRANSACTIONAL, true);
+        self
+    }
+
+    pub(super) fn control(mut self) -> Self {
+        self.header.attributes = self.header.attributes.with(Attributes::CONTROL, true);
+        self
+    }
+
     /// Makes every record read as appended at this time, whatever timestamp it was given.
     #[must_use]
     pub fn log_append_time(mut self, wall_ms: Option<i64>) -> Self {

@@ -105,6 +105,11 @@ impl Header {
         if self.base_sequence < 0 { -1 } else { self.base_sequence.wrapping_add(offset_delta) & i32::MAX }
     }
 
+    /// The producer, if the batch is part of a transaction or ends one.
+    pub fn transactional_producer(&self) -> Option<ProducerId> {
+        self.producer_id.filter(|_| self.attributes.is_transactional())
+    }
+
     /// When the leader appended the batch, if its topic records that.
     pub fn log_append_time(&self) -> Option<i64> {
         self.attributes.is_log_append_time().then_some(self.max_timestamp)
@@ -172,7 +177,7 @@ impl Attributes {
     pub(super) const CODEC: i16 = 0x07;
     pub(super) const LOG_APPEND_TIME: i16 = 0x08;
     pub(super) const TRANSACTIONAL: i16 = 0x10;
-    const CONTROL: i16 = 0x20;
+    pub(super) const CONTROL: i16 = 0x20;
     pub(super) const DELETE_HORIZON: i16 = 0x40;
 
     /// `None` for the three ids that name no codec.

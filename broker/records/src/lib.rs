@@ -15,6 +15,7 @@ mod rejection;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod validate;
 mod varint;
 
@@ -26,6 +27,7 @@ pub use record::{Record, RecordHeader, Records};
 pub use rejection::{RecordError, RecordErrors, Rejection};
 pub use rules::Rules;
 use tercet_ids::{LeaderEpoch, Offset};
+pub use transaction::{AbortFilter, Marker, Outcome, Verification};
 pub use validate::{Append, check_shape, validate};
 
 /// The timestamp of a record that has none.

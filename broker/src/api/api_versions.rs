@@ -12,8 +12,9 @@ use tercet_wire::encode_response;
 use super::{APIS, Call, Handler, Reply};
 
 /// Tools read the Kafka release from `metadata.version`, where 30 means 4.3. The versions of
-/// transactions, groups and shares are left out, since clients take them as leave to use those.
+/// groups and shares are left out, since clients take them as leave to use those.
 const FEATURES: [(&str, i16); 2] = [("eligible.leader.replicas.version", 1), ("metadata.version", 30)];
+const TRANSACTION_VERSION: &str = "transaction.version";
 
 impl Handler for ApiVersionsRequest {
     const SERVED: RangeInclusive<i16> = 0..=4;
@@ -23,18 +24,25 @@ impl Handler for ApiVersionsRequest {
         if call.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
             return Reply::Send(response.with_error_code(ResponseError::InvalidRequest.code()));
         }
-        let supported = FEATURES.map(|(name, level)| {
-            SupportedFeatureKey::default().with_name(name.into()).with_min_version(level).with_max_version(level)
-        });
-        let finalized = FEATURES.map(|(name, level)| {
-            let feature = FinalizedFeatureKey::default().with_name(name.into());
-            feature.with_min_version_level(level).with_max_version_level(level)
-        });
+        let supported = |name: &'static str, min, max| {
+            SupportedFeatureKey::default().with_name(name.into()).with_min_version(min).with_max_version(max)
+        };
+        let finalized = |name: &'static str, level| {
+            FinalizedFeatureKey::default()
+                .with_name(name.into())
+                .with_min_version_level(level)
+                .with_max_version_level(level)
+        };
+        // Clients before version 4 cannot read a range that begins at 0. A level of 0 is no level.
+        let transactions = (call.version >= 4).then(|| supported(TRANSACTION_VERSION, 0, 2));
+        let supported = FEATURES.iter().map(|&(name, level)| supported(name, level, level)).chain(transactions);
+        let levels = FEATURES.into_iter().chain([(TRANSACTION_VERSION, call.broker.settings().transaction_version)]);
+        let finalized = levels.filter(|&(_, level)| level > 0).map(|(name, level)| finalized(name, level));
         Reply::Send(
             response
                 .with_api_keys(APIS.iter().map(|api| entry(api.key, &api.advertised)).collect())
-                .with_supported_features(supported.into())
-                .with_finalized_features(finalized.into())
+                .with_supported_features(supported.collect())
+                .with_finalized_features(finalized.collect())
                 .with_finalized_features_epoch(call.broker.image().offset.cast_signed()),
         )
     }

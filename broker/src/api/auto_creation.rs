@@ -4,12 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::{ErrorCode, pb};
 
 use super::Call;
-use crate::groups;
 
 /// Topics beyond this many are left for the client's next attempt.
 const CREATING_MAX: usize = 1000;
@@ -25,15 +23,17 @@ impl AutoCreation {
         let names: Vec<String> = {
             let mut creating = self.creating.lock();
             // The other internal topics belong to features that are not built.
-            let names = names.filter(|name| *name == OFFSETS_TOPIC || !is_internal_topic(name)).map(str::to_owned);
+            let names = names.filter(|name| !is_internal_topic(name) || call.broker.coordinator_topic(name).is_some());
+            let names = names.map(str::to_owned);
             names.filter(|name| creating.len() < CREATING_MAX && creating.insert(name.clone())).collect()
         };
         if names.is_empty() {
             return;
         }
-        let with_defaults = |name: &String| match name.as_str() {
-            OFFSETS_TOPIC => groups::offsets_topic(&call.broker.settings()),
-            _ => pb::NewTopic { name: name.clone(), partitions: -1, replication_factor: -1, ..pb::NewTopic::default() },
+        let with_defaults = |name: &String| {
+            let plain =
+                || pb::NewTopic { name: name.clone(), partitions: -1, replication_factor: -1, ..Default::default() };
+            call.broker.coordinator_topic(name).unwrap_or_else(plain)
         };
         let request =
             pb::CreateTopicsRequest { topics: names.iter().map(with_defaults).collect(), validate_only: false };

@@ -25,6 +25,12 @@ impl From<&PartitionError> for ResponseError {
             PartitionError::Rejected(AppendError::LargerThanSegment { .. }) => Self::RecordListTooLarge,
             PartitionError::Rejected(AppendError::StaleProducerEpoch { .. }) => Self::InvalidProducerEpoch,
             PartitionError::Rejected(AppendError::OutOfOrderSequence { .. }) => Self::OutOfOrderSequenceNumber,
+            PartitionError::LateMarker | PartitionError::Rejected(AppendError::StaleCoordinatorEpoch { .. }) => {
+                Self::TransactionCoordinatorFenced
+            }
+            PartitionError::Rejected(AppendError::OutsideTransaction | AppendError::InsideTransaction { .. }) => {
+                Self::InvalidTxnState
+            }
             PartitionError::Rejected(AppendError::Invalid(rejection)) => rejected(rejection),
         }
     }
@@ -34,6 +40,11 @@ impl From<PartitionError> for ResponseError {
     fn from(error: PartitionError) -> Self {
         Self::from(&error)
     }
+}
+
+/// 0 for success.
+pub(super) fn code<T>(result: &Result<T, ResponseError>) -> i16 {
+    result.as_ref().err().map_or(0, ResponseError::code)
 }
 
 pub(super) fn rejected(rejection: &Rejection) -> ResponseError {

@@ -88,7 +88,7 @@ impl<'a> Entries<'a> {
         self.numbered(("", name.as_bytes()), partitions);
     }
 
-    /// All of a group: its members, or every offset.
+    /// All of a group or a transaction, such as its members or its partitions.
     fn group(&mut self, id: &'a str) {
         self.numbered((id, &[]), [0].into_iter());
     }
@@ -134,6 +134,14 @@ listed! {
             _ => entries.topic(&resource.resource_name, [resource.resource_type.into()].into_iter()),
         }
     };
+    DescribeTransactionsRequest => |it, entries| it.transactional_ids.iter().for_each(|id| entries.group(id));
+    // Each entry is a write.
+    WriteTxnMarkersRequest => |it, entries| for marker in &it.markers {
+        entries.plain(1);
+        for topic in &marker.topics {
+            entries.topic(&topic.name, topic.partition_indexes.iter().copied());
+        }
+    };
     DescribeGroupsRequest => |it, entries| it.groups.iter().for_each(|id| entries.group(id));
     OffsetFetchRequest => |it, entries| {
         for topic in it.topics.iter().flatten() {
@@ -164,6 +172,15 @@ listed! {
     OffsetCommitRequest => |it, entries| for topic in &it.topics {
         entries.numbered((&it.group_id, topic.name.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
     };
+    TxnOffsetCommitRequest => |it, entries| for topic in &it.topics {
+        entries.numbered((&it.group_id, topic.name.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
+    };
+    AddPartitionsToTxnRequest => |it, entries| {
+        entries.plain(it.transactions.len());
+        for topic in it.transactions.iter().flat_map(|it| &it.topics).chain(&it.v3_and_below_topics) {
+            entries.topic(&topic.name, topic.partitions.iter().copied());
+        }
+    };
     OffsetDeleteRequest => |it, entries| for topic in &it.topics {
         entries.numbered((&it.group_id, topic.name.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
     };
@@ -191,16 +208,19 @@ listed! {
     FindCoordinatorRequest => |it, entries| entries.plain(it.coordinator_keys.len());
     DeleteGroupsRequest => |it, entries| entries.plain(it.groups_names.len());
     ListGroupsRequest => |it, entries| entries.plain(it.states_filter.len() + it.types_filter.len());
+    ListTransactionsRequest => |it, entries| entries.plain(it.state_filters.len() + it.producer_id_filters.len());
     JoinGroupRequest => |it, entries| entries.plain(it.protocols.len());
     SyncGroupRequest => |it, entries| entries.plain(it.assignments.len());
     LeaveGroupRequest => |it, entries| entries.plain(it.members.len());
     // These list nothing that is worked on.
+    AddOffsetsToTxnRequest => |_, _| ();
     ApiVersionsRequest => |_, _| ();
     ConsumerGroupHeartbeatRequest => |_, _| ();
     DescribeAclsRequest => |_, _| ();
     DescribeClientQuotasRequest => |_, _| ();
     DescribeClusterRequest => |_, _| ();
     DescribeQuorumRequest => |_, _| ();
+    EndTxnRequest => |_, _| ();
     HeartbeatRequest => |_, _| ();
     InitProducerIdRequest => |_, _| ();
     SaslAuthenticateRequest => |_, _| ();

@@ -1,11 +1,11 @@
-//! DescribeProducers (key 61): the idempotent producers that a replica remembers.
+//! DescribeProducers (key 61): the producers that a replica remembers, and their open transactions.
 
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_producers_response::{PartitionResponse, ProducerState, TopicResponse};
 use kafka_protocol::messages::{DescribeProducersRequest, DescribeProducersResponse};
-use tercet_ids::TopicPartition;
+use tercet_ids::{Offset, TopicPartition};
 use tercet_log::Log;
 
 use super::cluster_view::text;
@@ -43,13 +43,14 @@ fn describe(call: &Call<'_>, topic: &str, number: i32) -> PartitionResponse {
 }
 
 fn producers(log: &Log) -> Vec<ProducerState> {
-    let states = log.producers().latest().map(|(id, epoch, last)| {
+    let states = log.producers().iter().map(|(id, producer)| {
         ProducerState::default()
             .with_producer_id(id.0.into())
-            .with_producer_epoch(epoch.0.into())
-            .with_last_sequence(last.last_sequence)
-            .with_last_timestamp(last.timestamp)
-            .with_coordinator_epoch(-1)
+            .with_producer_epoch(producer.epoch.0.into())
+            .with_last_sequence(producer.last_batch().map_or(-1, |last| last.last_sequence))
+            .with_last_timestamp(producer.last_timestamp)
+            .with_coordinator_epoch(producer.coordinator_epoch)
+            .with_current_txn_start_offset(Offset::to_wire(producer.transaction_start))
     });
     states.collect()
 }

@@ -11,23 +11,21 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::fetch_request::FetchPartition;
 use kafka_protocol::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kafka_protocol::messages::{FetchRequest, FetchResponse};
 use tercet_host::{Extent, Region};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
-use tercet_log::Span;
 use tercet_wire::{EncodeError, encode_fetch_response};
 
 use super::cluster_view::{topic_named, wire_id, with_endpoint};
 use super::handler::Regions;
 use super::{Call, Handler, Reply, codes};
-use crate::partition::{Fetched, Partition, Position, ReadLimit, Waiter};
+use crate::partition::{Consumed, Isolation, Partition, Position, ReadLimit, Waiter};
 
 const FIRST_FROM_FOLLOWERS: i16 = 11;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 16;
-const READ_COMMITTED: i8 = 1;
 /// Consumers that stop reading leave their answers in memory. Beyond this much, all answers are small.
 const UNSENT_BYTES_MAX: usize = 64 << 20;
 const ROOM_BYTES_MIN: usize = 128 << 10;
@@ -40,7 +38,7 @@ struct Wanted<'a> {
     nearer: Option<BrokerId>,
 }
 
-type Read = Result<Fetched<Span>, ResponseError>;
+type Read = Result<Consumed, ResponseError>;
 
 impl Handler for FetchRequest {
     const SERVED: RangeInclusive<i16> = 4..=18;
@@ -104,19 +102,20 @@ fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> V
         let max_bytes = size(asked.partition_max_bytes).min(limit.saturating_sub(taken));
         let limit = nearer.map_or(ReadLimit { max_bytes, at_least_one: taken == 0 }, |_| ReadLimit::NOTHING);
         let partition = partition.as_ref().map_err(|error| *error)?;
-        let fetched = partition.read_for_consumer(position, limit, call.version < FIRST_FROM_FOLLOWERS)?;
-        taken += fetched.records.extent.size();
-        Ok(fetched)
+        let isolation = Isolation::from_wire(request.isolation_level);
+        let consumed = partition.read_for_consumer(position, limit, isolation, call.version < FIRST_FROM_FOLLOWERS)?;
+        taken += consumed.fetched.records.extent.size();
+        Ok(consumed)
     };
     wanted.iter().map(read).collect()
 }
 
 fn is_enough(reads: &[Read], min_bytes: i32) -> bool {
-    let bytes: usize = reads.iter().flatten().map(|fetched| fetched.records.extent.size()).sum();
+    let bytes: usize = reads.iter().flatten().map(|it| it.fetched.records.extent.size()).sum();
     // A read that ended with its segment or its limit would be no longer after a wait.
-    let cut_short = |it: &Fetched<Span>| it.records.next_offset.is_some_and(|next| next < it.high_watermark);
+    let cut_short = |it: &Consumed| it.fetched.records.next_offset.is_some_and(|next| next < it.end);
     bytes as i64 >= min_bytes.into()
-        || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.diverging.is_some() || cut_short(it)))
+        || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.fetched.diverging.is_some() || cut_short(it)))
 }
 
 fn respond(
@@ -129,7 +128,7 @@ fn respond(
     let (mut leaders, mut regions) = (BTreeMap::new(), Vec::new());
     let mut results = wanted.iter().zip(reads).map(|(wanted, read)| {
         let moved = matches!(read, Err(ResponseError::NotLeaderOrFollower | ResponseError::FencedLeaderEpoch));
-        let (data, region) = partition_data(call.version, request, read);
+        let (data, region) = partition_data(call.version, read);
         let mut data = data.with_partition_index(wanted.asked.partition);
         regions.push(region);
         data.preferred_read_replica = wire_id(wanted.nearer.filter(|_| data.error_code == 0));
@@ -152,11 +151,11 @@ fn respond(
     (response.with_node_endpoints(leaders.into_values().collect()), regions)
 }
 
-fn partition_data(version: i16, request: &FetchRequest, read: Read) -> (PartitionData, Option<Region>) {
+fn partition_data(version: i16, read: Read) -> (PartitionData, Option<Region>) {
     // librdkafka fails on null records.
     let empty = PartitionData::default().with_records(Some(Bytes::new()));
-    let fetched = match read {
-        Ok(fetched) => fetched,
+    let Consumed { fetched, last_stable_offset, aborted, .. } = match read {
+        Ok(consumed) => consumed,
         Err(error) => {
             let too_new = error == ResponseError::KafkaStorageError && version < 6;
             let error = if too_new { ResponseError::NotLeaderOrFollower } else { error };
@@ -168,11 +167,13 @@ fn partition_data(version: i16, request: &FetchRequest, read: Read) -> (Partitio
     let diverging = fetched.diverging.map_or_else(EpochEndOffset::default, |end| {
         EpochEndOffset::default().with_epoch(end.epoch.0).with_end_offset(end.end_offset.0)
     });
+    let listed = |it: tercet_log::AbortedTransaction| {
+        AbortedTransaction::default().with_producer_id(it.producer_id.0.into()).with_first_offset(it.first_offset.0)
+    };
     let data = empty
         .with_high_watermark(fetched.high_watermark.0)
-        // With no transactions, all that is committed is stable.
-        .with_last_stable_offset(fetched.high_watermark.0)
-        .with_aborted_transactions((request.isolation_level == READ_COMMITTED).then(Vec::new))
+        .with_last_stable_offset(last_stable_offset.0)
+        .with_aborted_transactions(aborted.map(|aborted| aborted.into_iter().map(listed).collect()))
         .with_log_start_offset(fetched.log_start.0)
         .with_diverging_epoch(diverging);
     match fetched.records.extent {

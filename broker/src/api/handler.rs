@@ -24,8 +24,9 @@ pub(super) trait Handler: Subject<Response: Send> + Listed + Send + 'static {
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
     /// Small, because a decoded request can be a hundred times the size of its frame.
     const FRAME_BYTES_MAX: usize = 1 << 20;
-    /// Whether the client chooses how long the answer waits. If so, the handler must do its work before it
-    /// waits, since the wait is given up once the client has gone. Other handlers always run to their end.
+    /// Whether the client chooses how long the answer waits. If so, the wait is given up once the client has gone.
+    /// So the handler must do its work first, and [`Call::work`] any wait that is part of it. Other handlers always
+    /// run to their end.
     const PARKS: bool = false;
 
     fn answer(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send;
@@ -68,8 +69,16 @@ impl Call<'_> {
         tokio::select! {
             biased;
             reply = request.answer(self) => reply,
-            () = self.session.client_gone.wait_for(|gone| *gone), if H::PARKS => Reply::Nothing,
+            () = self.session.nobody_waits(), if H::PARKS => Reply::Nothing,
         }
+    }
+
+    /// Runs `work` to its end, even if the client goes meanwhile.
+    pub async fn work<T>(&self, work: impl Future<Output = T>) -> T {
+        self.session.is_at_work.set(true);
+        let done = work.await;
+        self.session.is_at_work.set(false);
+        done
     }
 
     /// Whether the answer will be sent.

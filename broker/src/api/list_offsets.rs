@@ -10,12 +10,13 @@ use kafka_protocol::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use tercet_ids::{LeaderEpoch, TopicPartition};
 
 use super::{Call, Handler, Reply};
-use crate::partition::{ListedOffset, OffsetSpec, PartitionError};
+use crate::partition::{Isolation, ListedOffset, OffsetSpec, PartitionError};
 
 impl Handler for ListOffsetsRequest {
     const SERVED: RangeInclusive<i16> = 1..=10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<ListOffsetsResponse> {
+        let isolation = Isolation::from_wire(self.isolation_level);
         let mut times_asked: BTreeMap<(&str, i32), usize> = BTreeMap::new();
         for topic in &self.topics {
             for asked in &topic.partitions {
@@ -25,7 +26,11 @@ impl Handler for ListOffsetsRequest {
         let topics = self.topics.iter().map(|topic| {
             let partitions = topic.partitions.iter().map(|asked| {
                 let repeated = times_asked.get(&(&topic.name, asked.partition_index)) > Some(&1);
-                let found = if repeated { Err(ResponseError::InvalidRequest) } else { find(call, &topic.name, asked) };
+                let found = if repeated {
+                    Err(ResponseError::InvalidRequest)
+                } else {
+                    find(call, &topic.name, asked, isolation)
+                };
                 result(call.version, found).with_partition_index(asked.partition_index)
             });
             ListOffsetsTopicResponse::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
@@ -34,7 +39,12 @@ impl Handler for ListOffsetsRequest {
     }
 }
 
-fn find(call: &Call<'_>, topic: &str, asked: &ListOffsetsPartition) -> Result<Option<ListedOffset>, ResponseError> {
+fn find(
+    call: &Call<'_>,
+    topic: &str,
+    asked: &ListOffsetsPartition,
+    isolation: Isolation,
+) -> Result<Option<ListedOffset>, ResponseError> {
     let (spec, tiered) = match (asked.timestamp, call.version) {
         (timestamp @ 0.., _) => (OffsetSpec::At(timestamp), false),
         (-1, _) => (OffsetSpec::Latest, false),
@@ -45,7 +55,7 @@ fn find(call: &Call<'_>, topic: &str, asked: &ListOffsetsPartition) -> Result<Op
         _ => return Err(ResponseError::UnsupportedVersion),
     };
     let partition = call.broker.partition(&TopicPartition::new(topic, asked.partition_index))?;
-    match partition.list_offset(spec, LeaderEpoch::from_wire(asked.current_leader_epoch)) {
+    match partition.list_offset(spec, isolation, LeaderEpoch::from_wire(asked.current_leader_epoch)) {
         Err(PartitionError::OffsetNotAvailable) if call.version < 5 => Err(ResponseError::LeaderNotAvailable),
         found => Ok(found?.filter(|_| !tiered)),
     }

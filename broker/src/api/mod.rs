@@ -34,7 +34,6 @@ mod describe_topic_partitions;
 mod elect_leaders;
 mod fetch;
 mod groups;
-mod init_producer_id;
 mod list_offsets;
 mod list_partition_reassignments;
 mod metadata;
@@ -42,6 +41,7 @@ mod offset_for_leader_epoch;
 mod probes;
 mod produce;
 mod sasl;
+mod transactions;
 
 use handler::{Call, Handler, Reply};
 use kafka_protocol::messages;
@@ -71,6 +71,11 @@ static APIS: &[Api] = &[
     Api::of::<messages::DeleteRecordsRequest>(),
     Api::of::<messages::InitProducerIdRequest>(),
     Api::of::<messages::OffsetForLeaderEpochRequest>(),
+    Api::of::<messages::AddPartitionsToTxnRequest>(),
+    Api::of::<messages::AddOffsetsToTxnRequest>(),
+    Api::of::<messages::EndTxnRequest>(),
+    Api::of::<messages::WriteTxnMarkersRequest>(),
+    Api::of::<messages::TxnOffsetCommitRequest>(),
     Api::of::<messages::DescribeAclsRequest>(),
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
@@ -88,6 +93,8 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeQuorumRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeProducersRequest>(),
+    Api::of::<messages::DescribeTransactionsRequest>(),
+    Api::of::<messages::ListTransactionsRequest>(),
     Api::of::<messages::ConsumerGroupHeartbeatRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
 ];

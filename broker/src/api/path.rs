@@ -38,6 +38,7 @@ pub(super) struct Api {
     pub parks: bool,
     pub has_topics: bool,
     pub has_groups: bool,
+    pub has_transactions: bool,
     /// From what follows the request's head to the response's frame.
     pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Answer>,
 }
@@ -52,6 +53,7 @@ impl Api {
             parks: H::PARKS,
             has_topics: H::HAS_TOPICS,
             has_groups: H::HAS_GROUPS,
+            has_transactions: H::HAS_TRANSACTIONS,
             answer: |call, rest| Box::pin(serve::<H>(call, rest)),
         }
     }

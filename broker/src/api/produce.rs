@@ -1,6 +1,8 @@
 //! Produce (key 0).
 
-use std::collections::BTreeMap;
+#![allow(clippy::result_large_err, reason = "a partition's error is its response")]
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -12,18 +14,28 @@ use kafka_protocol::messages::produce_response::{
 use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
-use tercet_log::AppendError;
+use tercet_log::{AppendError, Writer};
 use tercet_proto::metadata::{Image, is_internal_topic};
-use tercet_records::check_shape;
+use tercet_records::{Header, check_shape};
 
 use super::cluster_view::{topic_named, with_endpoint};
 use super::refusal::Refusal;
 use super::{Call, Handler, Reply, codes};
 use crate::partition::{LogAppendInfo, Partition, PartitionError};
+use crate::transactions::{self, FirstWrite, Protocol};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 10;
 
+/// A batch that has found its partition.
+struct Pending {
+    partition: Arc<Partition>,
+    header: Header,
+    records: Bytes,
+    writer: Writer,
+}
+
+type Admitted = Result<Pending, PartitionProduceResponse>;
 type Written = Result<(Arc<Partition>, LogAppendInfo), PartitionProduceResponse>;
 
 impl Handler for ProduceRequest {
@@ -33,33 +45,37 @@ impl Handler for ProduceRequest {
     const FRAME_BYTES_MAX: usize = usize::MAX;
     const PARKS: bool = true;
 
-    async fn answer(self, call: &Call<'_>) -> Reply<ProduceResponse> {
+    async fn answer(mut self, call: &Call<'_>) -> Reply<ProduceResponse> {
         let (image, deadline) = (call.broker.image(), call.deadline(self.timeout_ms));
-        // All is written before anything is waited for.
-        let mut topics = Vec::new();
-        for topic in self.topic_data {
+        let mut entries = Vec::new();
+        for topic in &mut self.topic_data {
             let name = topic_named(&image, &topic.name, topic.topic_id, call.version >= FIRST_WITH_TOPIC_IDS);
-            let writes = topic.partition_data.into_iter().map(|data| {
+            for data in &mut topic.partition_data {
                 let name = name.map(|name| TopicPartition::new(name, data.index));
-                let written = match &name {
-                    Ok(name) => write(call, &image, name, data.records.unwrap_or_default(), self.acks),
-                    Err(error) => Err(failed(*error)),
-                };
-                (data.index, name.ok(), written)
-            });
-            let writes: Vec<(i32, Option<TopicPartition>, Written)> = writes.collect();
-            topics.push((TopicProduceResponse::default().with_name(topic.name).with_topic_id(topic.topic_id), writes));
+                let records = data.records.take().unwrap_or_default();
+                let pending = name.as_ref().map_err(|error| failed(*error));
+                let pending = pending.and_then(|name| admit(call, &image, name, records, self.acks));
+                entries.push((name.ok(), pending));
+            }
         }
+        if entries.iter().flat_map(|(_, pending)| pending).any(|it| it.header.attributes.is_transactional()) {
+            let pending = entries.iter_mut().map(|(_, pending)| pending).collect();
+            call.work(verify(call, self.transactional_id.as_deref().map(|id| &**id), pending)).await;
+        }
+        // All is written before anything is waited for.
+        let writes = entries.into_iter().map(|(name, pending)| (name, pending.and_then(|it| it.write(self.acks))));
+        let mut writes = Vec::from_iter(writes).into_iter();
 
         let mut response = ProduceResponse::default();
         let (mut leaders, mut acknowledged) = (BTreeMap::new(), Vec::new());
-        for (mut topic, writes) in topics {
-            for (index, name, written) in writes {
+        for asked in self.topic_data {
+            let mut topic = TopicProduceResponse::default().with_name(asked.name).with_topic_id(asked.topic_id);
+            for (data, (name, written)) in asked.partition_data.iter().zip(writes.by_ref()) {
                 let ack = written
                     .as_ref()
                     .ok()
                     .and_then(|(partition, append_info)| partition.acknowledgement(append_info, self.acks));
-                let mut result = settle(written, self.acks, deadline).await.with_index(index);
+                let mut result = settle(written, self.acks, deadline).await.with_index(data.index);
                 acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard()));
                 if self.acks == 0 && result.error_code != 0 {
                     let partition = name.map_or_else(|| "an unknown topic".to_owned(), |name| name.to_string());
@@ -82,8 +98,7 @@ impl Handler for ProduceRequest {
 }
 
 /// The order of the checks is Kafka's.
-#[allow(clippy::result_large_err, reason = "the error is the response")]
-fn write(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, acks: i16) -> Written {
+fn admit(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, acks: i16) -> Admitted {
     image.partition(name).ok_or_else(|| failed(ResponseError::UnknownTopicOrPartition))?;
     let header = check_shape(&records, call.version).map_err(|rejection| failed(codes::rejected(&rejection)))?;
     if !(-1..=1).contains(&acks) {
@@ -92,13 +107,70 @@ fn write(call: &Call<'_>, image: &Image, name: &TopicPartition, records: Bytes, 
     if is_internal_topic(&name.topic) {
         return Err(failed(ResponseError::InvalidTopicException));
     }
-    // No coordinator could ever end it.
-    if header.attributes.is_transactional() {
-        return Err(failed(ResponseError::InvalidTxnState));
-    }
     let partition = call.broker.partition(name).map_err(|error| failed(error.into()))?;
-    let append_info = partition.append(records, acks == -1).map_err(|error| refused(&partition, &error))?;
-    Ok((partition, append_info))
+    Ok(Pending { partition, header, records, writer: Writer::default() })
+}
+
+/// Asks the coordinator about the batches that are a transaction's first in their partitions.
+async fn verify(call: &Call<'_>, transactional_id: Option<&str>, mut entries: Vec<&mut Admitted>) {
+    let producer_of = |entry: &Admitted| {
+        let header = entry.as_ref().ok()?.header;
+        Some((header.transactional_producer()?, header.producer_epoch))
+    };
+    let producers = BTreeSet::from_iter(entries.iter().filter_map(|entry| producer_of(entry)));
+    let Some(id) = transactional_id else {
+        return entries.into_iter().for_each(|it| *it = Err(failed(ResponseError::TransactionalIdAuthorizationFailed)));
+    };
+    if producers.len() > 1 {
+        return entries.into_iter().for_each(|it| *it = Err(failed(ResponseError::InvalidProducerIdMapping)));
+    }
+    let Some(&producer) = producers.first() else { return };
+    let protocol = match call.version {
+        ..11 => Protocol::AddsPartitions,
+        11 => Protocol::KnowsAbortable,
+        12.. => Protocol::RaisesEpoch,
+    };
+    entries.retain(|entry| producer_of(entry).is_some());
+    let first_write = |it: &Pending| FirstWrite { partition: it.partition.clone(), sequence: it.header.base_sequence };
+    let writes = Vec::from_iter(entries.iter().flat_map(|entry| entry.as_ref()).map(first_write));
+    let verdicts = transactions::verify(call.broker, id, producer, protocol, &writes).await;
+    for (entry, verdict) in entries.into_iter().zip(verdicts) {
+        match verdict {
+            Ok(verification) => entry.iter_mut().for_each(|pending| pending.writer.verification = verification),
+            Err(error) => *entry = Err(unverified(error, protocol)),
+        }
+    }
+}
+
+/// Producers do not expect a coordinator's errors here, so they get one that makes them try again.
+fn unverified(error: ResponseError, protocol: Protocol) -> PartitionProduceResponse {
+    use ResponseError::{
+        ConcurrentTransactions, CoordinatorLoadInProgress, CoordinatorNotAvailable, InvalidTxnState, NetworkException,
+        NotCoordinator, NotEnoughReplicas,
+    };
+    match error {
+        InvalidTxnState => failed(error).with_error_message(Some("Partition was not added to the transaction".into())),
+        ConcurrentTransactions if protocol == Protocol::RaisesEpoch => failed(error),
+        ConcurrentTransactions
+        | CoordinatorLoadInProgress
+        | CoordinatorNotAvailable
+        | NetworkException
+        | NotCoordinator => {
+            let name = tercet_wire::error_name(error.code());
+            let message =
+                format!("Unable to verify the partition has been added to the transaction. Underlying error: {name}");
+            failed(NotEnoughReplicas).with_error_message(Some(message.into()))
+        }
+        _ => failed(error),
+    }
+}
+
+impl Pending {
+    fn write(self, acks: i16) -> Written {
+        let Self { partition, records, writer, .. } = self;
+        let append_info = partition.append(writer, records, acks == -1).map_err(|error| refused(&partition, &error))?;
+        Ok((partition, append_info))
+    }
 }
 
 async fn settle(written: Written, acks: i16, deadline: Instant) -> PartitionProduceResponse {

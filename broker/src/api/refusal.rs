@@ -57,7 +57,6 @@ pub(super) enum Refusal {
         partition: String,
         code: i16,
     },
-    Transactional,
     NewGroupProtocol,
     /// The rule has an event of its own.
     Rule,
@@ -119,7 +118,6 @@ impl fmt::Display for Refusal {
                 "it sent ConsumerGroupHeartbeat, and the KIP-848 protocol is not built; set group.protocol=classic"
             ),
             Self::Rule => write!(f, "a rule dropped its request"),
-            Self::Transactional => write!(f, "it has a transactional.id, and transactions are not built; unset it"),
         }
     }
 }

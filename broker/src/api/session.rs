@@ -16,6 +16,8 @@ pub(super) struct Session {
     client_id: String,
     /// Set once the client is known to have closed the connection.
     pub client_gone: Watch<bool>,
+    /// Set while its request waits for something other than the answer.
+    pub is_at_work: Watch<bool>,
 }
 
 /// Where a client connected, which decides the addresses that it is told.
@@ -30,7 +32,13 @@ impl Session {
     pub fn new(broker: &Broker, listener: Option<String>, peer: Address) -> Self {
         let host = broker.config.adapts_address.then(|| broker.host.network().own_ip_for(&peer)).flatten();
         let listener = ListenerContext { name: listener, host };
-        Self { peer, listener, client_id: String::new(), client_gone: Watch::new(false) }
+        Self { peer, listener, client_id: String::new(), client_gone: Watch::new(false), is_at_work: Watch::new(false) }
+    }
+
+    /// Returns once the client has gone, and all that is left of its request is to answer it.
+    pub async fn nobody_waits(&self) {
+        self.client_gone.wait_for(|gone| *gone).await;
+        self.is_at_work.wait_for(|is_at_work| !is_at_work).await;
     }
 
     pub fn note_client_id(&mut self, id: &str) {

@@ -1,4 +1,4 @@
-//! What a supervisor, or another broker, can ask about groups.
+//! What a supervisor can ask about groups.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,6 @@ use tercet_coordinator::classic::Group;
 use tercet_ids::TopicPartition;
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView};
 use tercet_proto::metadata::Image;
-use tercet_proto::pb::{LoadedRequest, LoadedResponse};
 
 use super::{GroupCoordinator, GroupShard};
 
@@ -27,21 +26,17 @@ impl GroupCoordinator {
         shard.read(&request.group, |group| group.map_or_else(absent, view)).ok()
     }
 
-    pub fn is_loaded(&self, request: LoadedRequest) -> LoadedResponse {
-        LoadedResponse { is_loaded: self.runtime.shard(request.partition).is_some_and(|shard| shard.is_loaded()) }
-    }
-
     pub fn positions(&self) -> BTreeMap<String, Positions> {
         let image = self.context.image();
         let of_shard = |shard: &GroupShard| shard.read_each(|group| (group.id.clone(), committed(group, &image)));
-        self.runtime.shards().iter().flat_map(of_shard).collect()
+        self.shards.all().iter().flat_map(of_shard).collect()
     }
 
     pub async fn evict(&self, request: EvictRequest) -> Option<Vec<String>> {
         let shard = self.shard_of(&request.group).await.ok()?;
         let evicted = shard.change(&request.group, |group, now| group.evict(request.member.as_deref(), now)).ok()?;
         // So that the next command finds the group empty. The members are expired even if this cannot be committed.
-        let _ = shard.await_writes(&request.group, self.load_deadline()).await;
+        let _ = shard.await_writes(&request.group, self.shards.load_deadline()).await;
         Some(evicted)
     }
 }

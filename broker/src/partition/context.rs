@@ -60,6 +60,12 @@ pub(crate) struct Counters {
     pub bytes_deleted: u64,
     pub segments_cleaned: u64,
     pub cleaner_io_bytes: u64,
+    pub verifications: u64,
+    pub failed_verifications: u64,
+    /// Partitions whose markers wait for a leader.
+    pub markers_without_leader: u64,
+    /// Transactions whose Complete state could not be stored yet.
+    pub completions_retried: u64,
 }
 
 impl Context {

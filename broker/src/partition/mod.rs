@@ -18,28 +18,32 @@ mod proposals;
 mod read;
 mod throttle;
 mod throttled;
+mod transactions;
 mod waiter;
 mod why;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
 pub(crate) use context::{Context, Counters, Metadata};
-pub(crate) use coordinator_log::CoordinatorLog;
+pub(crate) use coordinator_log::{BelowMinIsr, CoordinatorLog};
 pub(crate) use follow::{FollowOutcome, LeaderReply};
 use leader::Leader;
 pub(crate) use leader::{IsrAnswer, Proposal};
 pub(crate) use notices::announce_notices;
 use parking_lot::Mutex;
 pub(crate) use produce::LogAppendInfo;
-pub(crate) use read::{Fetched, FollowerId, ListedOffset, OffsetSpec, Position, ReadLimit};
-use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
+pub(crate) use read::{Consumed, Fetched, FollowerId, Isolation, ListedOffset, OffsetSpec, Position, ReadLimit};
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicPartition, Uuid};
 use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
+pub(crate) use transactions::{MarkerSource, open_transactions};
 use waiter::Waiters;
 pub(crate) use waiter::{Waiter, Wake};
+
+const OPEN_TRANSACTIONS_SHOWN: usize = 100;
 
 pub(crate) struct Partition {
     pub name: TopicPartition,
@@ -63,6 +67,8 @@ struct State {
     /// The damage for which this replica gives up the lead. It then follows nobody until its log is discarded.
     damage: Option<String>,
     latest_batch: Weak<produce::LatestBatch>,
+    /// In this leader epoch, the coordinator's epoch and serial of each producer's last marker in the older protocol.
+    last_markers: BTreeMap<ProducerId, (i32, u64)>,
     /// Woken when the log grows.
     on_append: Waiters,
     /// Woken when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
@@ -79,6 +85,8 @@ pub(crate) struct ReplicaStats {
     pub retention_bytes: i64,
     pub lag: i64,
     pub uncleanable: bool,
+    /// Of the open transaction that has been silent for longest.
+    pub oldest_transaction_timestamp: Option<i64>,
 }
 
 enum Role {
@@ -115,6 +123,8 @@ pub(crate) enum PartitionError {
     CompactOnly,
     #[error("the batch was not committed in time")]
     TimedOut,
+    #[error("the marker has been written before, and its transaction is over")]
+    LateMarker,
     #[error("the disk failed")]
     Storage,
     /// Never a disk error, which is `Storage`.
@@ -140,6 +150,7 @@ impl Partition {
             unsaved_log_start: None,
             damage: None,
             latest_batch: Weak::new(),
+            last_markers: BTreeMap::new(),
             on_append: Waiters::default(),
             on_commit: Waiters::default(),
         });
@@ -172,6 +183,7 @@ impl Partition {
             state.role = Role::Follower { leader: partition.leader, failure: state.damage.clone() };
         }
         if new_epoch {
+            state.last_markers.clear();
             state.on_commit.wake();
         }
         self.report(state);
@@ -210,6 +222,8 @@ impl Partition {
             log_start: state.log.log_start(),
             high_watermark: state.log.high_watermark(),
             high_watermark_may_trail: state.leader().is_ok_and(|it| state.log.high_watermark() < it.epoch_start),
+            last_stable_offset: state.log.last_stable_offset(),
+            open_transactions: open_transactions(&state.log).take(OPEN_TRANSACTIONS_SHOWN).collect(),
             log_end: state.log.log_end(),
             segments: if with_segments { segments.collect() } else { Vec::new() },
             failure: match &state.role {
@@ -229,6 +243,7 @@ impl Partition {
             retention_bytes: state.settings.retention_bytes,
             lag: if led.is_some() { 0 } else { state.lag },
             uncleanable: state.log.cleaning_failure().is_some(),
+            oldest_transaction_timestamp: open_transactions(&state.log).map(|it| it.last_timestamp).min(),
             led,
         }
     }

@@ -5,10 +5,10 @@ use std::sync::{Arc, Weak};
 use bytes::Bytes;
 use tercet_host::Instant;
 use tercet_ids::{LeaderEpoch, Offset};
-use tercet_log::AppendError;
+use tercet_log::{AppendError, Appended, Log, Writer};
 use tercet_proto::audit::{Entry, EpochStart};
 
-use super::{Partition, PartitionError, Waiter};
+use super::{Partition, PartitionError, State, Waiter};
 
 /// Where a batch was written. It is not yet committed.
 #[derive(Debug)]
@@ -34,15 +34,23 @@ pub(super) struct LatestBatch {
 
 impl Partition {
     /// Appends one batch from a producer. A retried batch gets the offsets of its first copy.
-    pub fn append(&self, records: Bytes, acks_all: bool) -> Result<LogAppendInfo, PartitionError> {
-        let state = &mut *self.state.lock();
+    pub fn append(&self, writer: Writer, records: Bytes, acks_all: bool) -> Result<LogAppendInfo, PartitionError> {
+        self.append_by(&mut self.state.lock(), acks_all, |log, epoch| log.append_from(writer, records, epoch))
+    }
+
+    pub(super) fn append_by(
+        &self,
+        state: &mut State,
+        acks_all: bool,
+        append: impl FnOnce(&mut Log, LeaderEpoch) -> Result<Appended, AppendError>,
+    ) -> Result<LogAppendInfo, PartitionError> {
         let leader = state.leader()?;
         let (isr, needed) = (leader.isr_size(), leader.min_isr(state.settings.min_insync_replicas));
         if acks_all && isr < needed {
             return Err(PartitionError::NotEnoughReplicas { isr, needed });
         }
         let leader_since = leader.since;
-        let appended = state.log.append_as_leader(records, state.leader_epoch);
+        let appended = append(&mut state.log, state.leader_epoch);
         self.report(state);
         let appended = appended.map_err(|error| match error {
             AppendError::Storage(error) => self.disk_failed(&error),

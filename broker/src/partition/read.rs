@@ -2,7 +2,8 @@
 
 use bytes::Bytes;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, Offset};
-use tercet_log::{EpochEnd, Log, ReadError, Span};
+use tercet_log::{AbortedTransaction, EpochEnd, Log, ReadError, Span};
+use tercet_records::{AbortFilter, Batches};
 
 use super::{Partition, PartitionError, Role, State};
 
@@ -42,6 +43,35 @@ pub(crate) struct Fetched<R = Bytes> {
     pub diverging: Option<EpochEnd>,
 }
 
+/// What a consumer gets.
+pub(crate) struct Consumed {
+    pub fetched: Fetched<Span>,
+    pub last_stable_offset: Offset,
+    /// How far it may read.
+    pub end: Offset,
+    /// `None` for a consumer that reads them too.
+    pub aborted: Option<Vec<AbortedTransaction>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Isolation {
+    ReadUncommitted,
+    ReadCommitted,
+}
+
+impl Isolation {
+    pub fn from_wire(level: i8) -> Self {
+        if level == 1 { Self::ReadCommitted } else { Self::ReadUncommitted }
+    }
+
+    fn end_of(self, log: &Log) -> Offset {
+        match self {
+            Self::ReadUncommitted => log.high_watermark(),
+            Self::ReadCommitted => log.last_stable_offset(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OffsetSpec {
     Earliest,
@@ -64,8 +94,9 @@ impl Partition {
         &self,
         position: Position,
         limit: ReadLimit,
+        isolation: Isolation,
         leader_only: bool,
-    ) -> Result<Fetched<Span>, PartitionError> {
+    ) -> Result<Consumed, PartitionError> {
         let state = &mut *self.state.lock();
         state.check_epoch(position.current_leader_epoch)?;
         match state.role {
@@ -73,8 +104,16 @@ impl Partition {
             Role::Follower { .. } if !leader_only => {}
             Role::Follower { .. } | Role::Gone => return Err(PartitionError::NotLeader),
         }
-        let below = state.log.high_watermark();
-        self.read_with(state, position, |log| log.locate(position.offset, below, limit.max_bytes, limit.at_least_one))
+        let end = isolation.end_of(&state.log);
+        let read = |log: &mut Log| log.locate(position.offset, end, limit.max_bytes, limit.at_least_one);
+        let fetched = self.read_with(state, position, read)?;
+        let aborted = match (isolation, fetched.records.next_offset) {
+            (Isolation::ReadUncommitted, _) => Ok(None),
+            (Isolation::ReadCommitted, None) => Ok(Some(Vec::new())),
+            (Isolation::ReadCommitted, Some(next)) => state.log.aborted_transactions(position.offset, next).map(Some),
+        };
+        let aborted = aborted.map_err(|error| self.disk_failed(&error))?;
+        Ok(Consumed { fetched, last_stable_offset: state.log.last_stable_offset(), end, aborted })
     }
 
     pub fn nearer_replica(&self, rack: &str, offset: Offset) -> Option<BrokerId> {
@@ -136,21 +175,22 @@ impl Partition {
     pub fn list_offset(
         &self,
         spec: OffsetSpec,
+        isolation: Isolation,
         current_leader_epoch: Option<LeaderEpoch>,
     ) -> Result<Option<ListedOffset>, PartitionError> {
         let state = &mut *self.state.lock();
         state.check_epoch(current_leader_epoch)?;
-        let high_watermark = state.log.high_watermark();
-        let may_be_behind = high_watermark < state.leader()?.epoch_start;
+        let end = isolation.end_of(&state.log);
+        let may_be_behind = state.log.high_watermark() < state.leader()?.epoch_start;
         let boundary = |offset, leader_epoch| Ok(Some(ListedOffset { offset, timestamp: None, leader_epoch }));
         let found = match spec {
             OffsetSpec::Earliest => return boundary(state.log.log_start(), state.log.epoch_at(state.log.log_start())),
             OffsetSpec::Latest if may_be_behind => return Err(PartitionError::OffsetNotAvailable),
-            OffsetSpec::Latest => return boundary(high_watermark, Some(state.leader_epoch)),
+            OffsetSpec::Latest => return boundary(end, Some(state.leader_epoch)),
             OffsetSpec::MaxTimestamp => state.log.offset_of_max_timestamp(),
             OffsetSpec::At(timestamp) => state.log.offset_for_timestamp(timestamp),
         };
-        match found.map_err(|error| self.disk_failed(&error))?.filter(|found| found.offset < high_watermark) {
+        match found.map_err(|error| self.disk_failed(&error))?.filter(|found| found.offset < end) {
             None if may_be_behind => Err(PartitionError::OffsetNotAvailable),
             found => Ok(found.map(|found| ListedOffset {
                 offset: found.offset,
@@ -172,16 +212,15 @@ impl Partition {
         Ok(state.log.end_of_epoch(epoch))
     }
 
-    /// Whole batches from `offset` or the log's start, committed or not, for the broker's own use.
-    pub fn read_own(&self, offset: Offset, max_bytes: usize) -> Result<Bytes, PartitionError> {
+    /// Whole batches from `offset` or the log's start, committed or not, and which of them are aborted.
+    pub fn read_own(&self, offset: Offset, max_bytes: usize) -> Result<(Bytes, AbortFilter), PartitionError> {
         let state = &mut *self.state.lock();
-        let position = Position {
-            offset: offset.max(state.log.log_start()),
-            current_leader_epoch: None,
-            last_fetched_epoch: None,
-        };
+        let offset = offset.max(state.log.log_start());
+        let position = Position { offset, current_leader_epoch: None, last_fetched_epoch: None };
         let below = state.log.log_end();
-        Ok(self.read(state, position, below, ReadLimit { max_bytes, at_least_one: true })?.records)
+        let batches = self.read(state, position, below, ReadLimit { max_bytes, at_least_one: true })?.records;
+        let end = Batches::new(batches.clone()).last().map_or(offset, |last| last.header().next_offset());
+        Ok((batches, state.log.abort_filter(offset, end).map_err(|error| self.disk_failed(&error))?))
     }
 
     /// The file and byte at which the batch that holds `offset` starts.

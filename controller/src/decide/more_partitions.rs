@@ -6,6 +6,7 @@ use tercet_proto::events::EventKind;
 use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::{Image, Record, Topic};
 use tercet_proto::pb::{CreatePartitionsRequest, CreatePartitionsResponse, Failure, MorePartitions, Outcome, Replicas};
+use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 
 use super::Draft;
 use super::checks::{PARTITIONS_PER_REQUEST_MAX, check_active, check_replicas, distinct, invalid, too_many_partitions};
@@ -40,6 +41,9 @@ fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, ro
     }
     if name == OFFSETS_TOPIC {
         return Err(invalid("More partitions would move every group away from its committed offsets."));
+    }
+    if name == TRANSACTIONS_TOPIC {
+        return Err(invalid("More partitions would move every transactional id away from its state."));
     }
     *room = room.checked_sub(total - have).ok_or_else(too_many_partitions)?;
     let assignments = assign(&draft.image, topic, asked, total)?;

@@ -49,6 +49,17 @@ pub struct BrokerSettings {
     pub offsets_topic_replication_factor: i32,
     pub offsets_topic_segment_bytes: i32,
 
+    pub transaction_version: i16,
+    pub transaction_max_timeout_ms: i32,
+    pub transaction_timeout_check_interval: Duration,
+    pub transaction_partition_verification_enable: bool,
+    pub transactional_id_expiration_ms: i64,
+    pub transactional_id_expiration_check_interval: Duration,
+    pub transaction_state_log_min_isr: i32,
+    pub transaction_state_log_num_partitions: i32,
+    pub transaction_state_log_replication_factor: i32,
+    pub transaction_state_log_segment_bytes: i32,
+
     pub broker_heartbeat_interval: Duration,
     pub broker_rack: Option<String>,
     pub broker_session_timeout: Duration,
@@ -118,6 +129,21 @@ impl Layers<'_> {
             offsets_topic_num_partitions: read("offsets.topic.num.partitions").int(),
             offsets_topic_replication_factor: read("offsets.topic.replication.factor").int(),
             offsets_topic_segment_bytes: read("offsets.topic.segment.bytes").int(),
+
+            transaction_version: read("transaction.version").int() as i16,
+            transaction_max_timeout_ms: read("transaction.max.timeout.ms").int(),
+            transaction_timeout_check_interval: read("transaction.abort.timed.out.transaction.cleanup.interval.ms")
+                .wait(),
+            transaction_partition_verification_enable: read("transaction.partition.verification.enable").flag(),
+            transactional_id_expiration_ms: read("transactional.id.expiration.ms").long(),
+            transactional_id_expiration_check_interval: read(
+                "transaction.remove.expired.transaction.cleanup.interval.ms",
+            )
+            .wait(),
+            transaction_state_log_min_isr: read("transaction.state.log.min.isr").int(),
+            transaction_state_log_num_partitions: read("transaction.state.log.num.partitions").int(),
+            transaction_state_log_replication_factor: read("transaction.state.log.replication.factor").int(),
+            transaction_state_log_segment_bytes: read("transaction.state.log.segment.bytes").int(),
 
             broker_heartbeat_interval: read("broker.heartbeat.interval.ms").wait(),
             broker_rack: read("broker.rack").text().filter(|rack| !rack.is_empty()),

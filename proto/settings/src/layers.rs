@@ -83,8 +83,10 @@ impl<'a> Layers<'a> {
         // Shortening a timeout also shortens the wait that has to fit inside it.
         let fit_inside = |timeout| Some((self.broker_value(timeout).long() / 4).clamp(1, listed.parse().ok()?));
         let derived = match definition.name {
-            "default.replication.factor" | "offsets.topic.replication.factor" => brokers.min(3),
-            "min.insync.replicas" => brokers.min(2),
+            "default.replication.factor"
+            | "offsets.topic.replication.factor"
+            | "transaction.state.log.replication.factor" => brokers.min(3),
+            "min.insync.replicas" | "transaction.state.log.min.isr" => brokers.min(2),
             "replica.fetch.wait.max.ms" => fit_inside("replica.lag.time.max.ms")?,
             "broker.heartbeat.interval.ms" => fit_inside("broker.session.timeout.ms")?,
             _ => return Some(listed.into()),

@@ -11,6 +11,7 @@ const TOPIC: u8 = 1;
 const EPOCH: u8 = 2;
 const ACK: u8 = 3;
 const REMOVAL: u8 = 4;
+const MARKER_BY_HAND: u8 = 5;
 /// The longest is a topic's, whose name has at most 249 bytes.
 const BODY_BYTES_MAX: usize = 512;
 pub(super) const VERSION_1_BYTES: usize = 45;
@@ -27,6 +28,8 @@ pub enum Entry {
     Ack(Ack),
     /// Retention, compaction or a client is about to remove records below this offset.
     Removal(PartitionId, Offset),
+    /// A client wrote the marker at this offset, into a transaction that its coordinator still had open.
+    MarkerByHand(PartitionId, Offset),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,11 +107,11 @@ impl Entry {
                     into.put_i64(number);
                 }
             }
-            Self::Removal((topic, number), below) => {
-                into.put_u8(REMOVAL);
+            Self::Removal((topic, number), offset) | Self::MarkerByHand((topic, number), offset) => {
+                into.put_u8(if matches!(self, Self::Removal(..)) { REMOVAL } else { MARKER_BY_HAND });
                 into.put_slice(&topic.0);
                 into.put_i32(*number);
-                into.put_i64(below.0);
+                into.put_i64(offset.0);
             }
         }
     }
@@ -151,6 +154,7 @@ impl Entry {
                 last_ms: number(body)?,
             }),
             REMOVAL => Self::Removal(partition(body)?, offset(body)?),
+            MARKER_BY_HAND => Self::MarkerByHand(partition(body)?, offset(body)?),
             _ => return None,
         })
     }

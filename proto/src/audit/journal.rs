@@ -5,7 +5,7 @@
 //! the next file and removes it. In version 1 each file went on from the one before, and a missing
 //! number meant missing entries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +30,7 @@ pub struct Journal {
     pub acks: Vec<Ack>,
     /// Below these offsets, records may have been removed on purpose.
     pub removals: BTreeMap<PartitionId, Offset>,
+    pub markers_by_hand: BTreeSet<(PartitionId, Offset)>,
     /// Some entries are missing.
     pub incomplete: bool,
     /// The file ends inside an entry.
@@ -87,6 +88,7 @@ impl Journal {
             // A log that retention has emptied notes its epoch again, from a later offset.
             Entry::Epoch(partition, epoch, start) => drop(self.epochs.entry((partition, epoch)).or_insert(start)),
             Entry::Ack(ack) => self.acks.push(ack),
+            Entry::MarkerByHand(partition, offset) => drop(self.markers_by_hand.insert((partition, offset))),
             Entry::Removal(partition, below) => {
                 let known = self.removals.entry(partition).or_default();
                 *known = below.max(*known);
@@ -101,8 +103,10 @@ impl Journal {
         let epochs = self.epochs.iter().map(|(&(partition, epoch), &start)| Entry::Epoch(partition, epoch, start));
         let acks = self.acks.iter().copied().map(Entry::Ack);
         let removals = self.removals.iter().map(|(&partition, &below)| Entry::Removal(partition, below));
+        let markers = self.markers_by_hand.iter().map(|&(partition, offset)| Entry::MarkerByHand(partition, offset));
         let mut bytes = HEADER.to_vec();
-        gap.into_iter().chain(topics).chain(epochs).chain(acks).chain(removals).for_each(|entry| entry.put(&mut bytes));
+        let entries = gap.into_iter().chain(topics).chain(epochs).chain(acks).chain(removals).chain(markers);
+        entries.for_each(|entry| entry.put(&mut bytes));
         bytes
     }
 }

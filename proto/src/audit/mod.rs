@@ -11,10 +11,11 @@ use std::ops::Range;
 
 pub use entry::{Ack, Entry, EpochStart, PartitionId, TopicName};
 pub use journal::{Journal, journal_file, journal_files};
-use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Uuid};
+use tercet_ids::{LeaderEpoch, Offset, ProducerId, TopicPartition, Uuid};
 
 use crate::convert::fallible;
-use crate::{convert, message, method, pb};
+use crate::transactions::OpenTransaction;
+use crate::{convert, enumeration, message, method, pb};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HistoriesRequest {}
@@ -40,6 +41,8 @@ pub struct History {
     pub cleaned_to: Option<Offset>,
     /// The offsets that lie between one segment's end and the next one's base.
     pub gaps: Vec<Range<Offset>>,
+    pub last_stable_offset: Offset,
+    pub open_transactions: Vec<OpenTransaction>,
 }
 
 /// Asks for a checksum of what a replica holds from `from` up to `to`. The error says what could not be read.
@@ -49,14 +52,44 @@ pub struct DigestRequest {
     pub from: Offset,
     pub to: Offset,
     /// Cover only each key's latest record, and no key whose latest is a tombstone. Replicas then
-    /// agree however far each has been compacted, if none is cleaned beyond `to`.
+    /// agree however far each has been compacted, if none is cleaned beyond `stable_to`.
     pub latest_only: bool,
+    /// Below this every transaction has ended, and the checksum covers how.
+    pub stable_to: Offset,
+    /// The markers that a client wrote into a transaction which its coordinator still had open.
+    pub markers_by_hand: Vec<Offset>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Digest {
+    pub checksum: u64,
+    /// The first hundred.
+    pub flaws: Vec<Flaw>,
+}
+
+/// A transaction that a `read_committed` consumer does not get as its coordinator decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    pub kind: FlawKind,
+    pub producer_id: ProducerId,
+    pub first_offset: Offset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlawKind {
+    /// A marker that a client wrote says one thing, and the coordinator's the other.
+    Torn,
+    /// Its marker and the `.txnindex` disagree.
+    Misindexed,
 }
 
 method!(HistoriesRequest => Histories, as pb::HistoriesRequest);
 message!(HistoriesRequest as pb::HistoriesRequest {});
 message!(Histories as pb::Histories { replicas, journal_is_written });
-message!(History as pb::History { partition, topic_id, log_start, high_watermark, log_end, epochs, cleaned_to, gaps });
+message!(History as pb::History {
+    partition, topic_id, log_start, high_watermark, log_end, epochs, cleaned_to, gaps, last_stable_offset,
+    open_transactions,
+});
 message!(Range<Offset> as pb::OffsetRange { start, end });
 convert!(
     (LeaderEpoch, Offset) as pb::EpochStart,
@@ -64,6 +97,9 @@ convert!(
     |start| Ok((LeaderEpoch(start.epoch), Offset(start.offset)))
 );
 
-method!(DigestRequest => Result<u64, String>, as pb::DigestRequest);
-message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only });
-fallible!(u64 as pb::DigestResponse { digest });
+method!(DigestRequest => Result<Digest, String>, as pb::DigestRequest);
+message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only, stable_to, markers_by_hand });
+fallible!(Digest as pb::DigestResponse { digest });
+message!(Digest as pb::Digest { checksum, flaws });
+message!(Flaw as pb::Flaw { kind, producer_id, first_offset });
+enumeration!(FlawKind as pb::FlawKind { Torn, Misindexed });

@@ -177,6 +177,17 @@ pub enum EventKind {
         group: String,
         member: String,
     },
+    TransactionsLoaded {
+        partition: TopicPartition,
+        transactional_ids: usize,
+    },
+    /// By its coordinator, and not at its producer's request.
+    TransactionAborted {
+        transactional_id: String,
+    },
+    TransactionalIdExpired {
+        transactional_id: String,
+    },
     /// A rule acted on a request.
     FaultFired {
         id: u64,
@@ -275,6 +286,15 @@ impl fmt::Display for EventKind {
             Self::GroupDeleted { group } => write!(f, "group {} was deleted", group.escape_debug()),
             Self::MemberRemoved { group, member } => {
                 write!(f, "group {} lost member {}", group.escape_debug(), member.escape_debug())
+            }
+            Self::TransactionsLoaded { partition, transactional_ids } => {
+                write!(f, "the transactional ids of {partition} were loaded ({transactional_ids})")
+            }
+            Self::TransactionAborted { transactional_id } => {
+                write!(f, "the transaction of {} was aborted", transactional_id.escape_debug())
+            }
+            Self::TransactionalIdExpired { transactional_id } => {
+                write!(f, "transactional id {} expired", transactional_id.escape_debug())
             }
             Self::FaultFired { id } => write!(f, "fault {id} fired"),
             Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),

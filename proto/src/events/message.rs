@@ -46,6 +46,9 @@ oneof!(EventKind as pb::event::Kind {
     GroupEmpty { group } in pb::GroupEvent,
     GroupDeleted { group } in pb::GroupEvent,
     MemberRemoved { group, member } in pb::MemberRemoved,
+    TransactionsLoaded { partition, transactional_ids } in pb::TransactionsLoaded,
+    TransactionAborted { transactional_id } in pb::TransactionEvent,
+    TransactionalIdExpired { transactional_id } in pb::TransactionEvent,
     FaultFired { id } in pb::FaultFired,
     ClientRefused { client } in pb::ClientRefused,
 });

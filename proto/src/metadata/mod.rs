@@ -96,6 +96,12 @@ impl Image {
         self.topics.get(self.topic_names.get(&id)?)
     }
 
+    /// The partition of an internal topic that holds a group or a transactional id.
+    pub fn partition_for_key(&self, topic: &str, key: &str) -> Option<TopicPartition> {
+        let count = self.topics.get(topic)?.partitions.len() as i32;
+        Some(TopicPartition::new(topic, partition_for_key(key, count)?))
+    }
+
     pub fn partition(&self, name: &TopicPartition) -> Option<&Partition> {
         self.topics.get(&name.topic)?.partition(name.partition)
     }
@@ -140,4 +146,11 @@ impl Topic {
 /// Whether a topic is one of those that brokers write themselves.
 pub fn is_internal_topic(name: &str) -> bool {
     matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+}
+
+/// Which of an internal topic's `count` partitions holds a group or a transactional id.
+pub fn partition_for_key(key: &str, count: i32) -> Option<i32> {
+    // Java's `String.hashCode`, and Kafka's own `abs`.
+    let hash = key.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    hash.checked_abs().unwrap_or(0).checked_rem(count)
 }

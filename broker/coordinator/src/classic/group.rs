@@ -20,6 +20,7 @@ use tokio::sync::oneshot;
 
 use super::Continuation;
 use super::offsets::Committed;
+use super::pending::PendingOffsets;
 use super::rebalance::{Joined, Synced};
 use super::records::{GroupMetadataValue, MemberMetadata, Record};
 use crate::runtime::{Now, PendingEvent, Write};
@@ -41,6 +42,7 @@ pub struct Group {
     /// Ids that were handed out and have not yet joined, each with when it lapses.
     pub(super) pending_members: BTreeMap<String, Instant>,
     pub offsets: BTreeMap<TopicPartition, Committed>,
+    pub(super) pending_offsets: PendingOffsets,
     /// How many commits of each partition are written, and not yet committed.
     pub(super) uncommitted_offsets: BTreeMap<TopicPartition, usize>,
     pub(super) write: Option<Write<Self>>,
@@ -152,7 +154,8 @@ impl Group {
     /// Writes the group's record, with the members as they now are.
     pub(super) fn store(&mut self, continuation: Option<Continuation>) {
         let records = vec![Record::Group { group: self.id.clone(), value: Some(self.stored()) }];
-        self.write = Some(Write { records, events: std::mem::take(&mut self.events_once_stored), continuation });
+        self.write =
+            Some(Write { events: std::mem::take(&mut self.events_once_stored), continuation, ..Write::of(records) });
     }
 
     pub fn members(&self) -> impl Iterator<Item = &MemberMetadata> {

@@ -2,6 +2,7 @@
 
 mod group;
 mod offsets;
+mod pending;
 mod rebalance;
 mod records;
 #[cfg(test)]
@@ -14,11 +15,10 @@ pub use rebalance::{Answer, Join, Joined, Sync};
 pub use records::MemberMetadata;
 use records::Record;
 use tercet_host::Instant;
+use tercet_ids::ProducerId;
+use tercet_records::Outcome;
 
 use crate::runtime::{Now, Origin, Output, StateMachine};
-
-/// The longest id or name. Kafka's records have room for 32,767 bytes, and a member's id adds 37 to its client's.
-pub const TEXT_BYTES_MAX: usize = 32_000;
 
 /// Who waits for the group's record to be committed.
 pub enum Continuation {
@@ -43,7 +43,10 @@ impl StateMachine for Group {
     fn replay(&mut self, record: Record, origin: Origin, now: Now) {
         match record {
             Record::Offset { partition, value: Some(committed), .. } => self.offset_stored(partition, committed),
-            Record::Offset { partition, value: None, .. } => _ = self.offsets.remove(&partition),
+            Record::Offset { partition, value: None, .. } => {
+                self.offsets.remove(&partition);
+                self.pending_offsets.remove(&partition);
+            }
             Record::Group { value: Some(stored), .. } => {
                 (self.exists, self.committed_generation) = (true, stored.generation);
                 // Its own record is no newer than the members in memory.
@@ -58,6 +61,17 @@ impl StateMachine for Group {
                     Self { uncommitted_offsets: std::mem::take(&mut self.uncommitted_offsets), ..Self::new(&self.id) };
             }
         }
+    }
+
+    fn replay_pending(&mut self, record: Record, producer: ProducerId) {
+        if let Record::Offset { partition, value: Some(committed), .. } = record {
+            self.count_as_stored(&partition);
+            self.pending_offsets.add(producer, partition, committed);
+        }
+    }
+
+    fn end_transaction(&mut self, producer: ProducerId, outcome: Outcome) {
+        self.offsets.extend(self.pending_offsets.end(producer, outcome == Outcome::Commit));
     }
 
     fn start_serving(&mut self, now: Now) {

@@ -35,19 +35,53 @@ impl Group {
             return Err(ResponseError::GroupIdNotFound);
         }
         self.may_commit(caller, now)?;
+        self.write_commit(offsets);
+        Ok(())
+    }
+
+    /// A producer that names no member is let in even while the group has some, and so is one during a rebalance.
+    pub fn commit_in_transaction(
+        &mut self,
+        caller: Caller<'_>,
+        offsets: Vec<(TopicPartition, Committed)>,
+    ) -> Result<(), ResponseError> {
+        if !self.exists && caller.generation >= 0 {
+            return Err(ResponseError::IllegalGeneration);
+        }
+        let names_a_member = caller.generation >= 0 || !caller.member_id.is_empty() || caller.instance_id.is_some();
+        if names_a_member && !(caller.generation < 0 && self.is_empty()) {
+            self.member(caller.member_id, caller.instance_id)?;
+            if caller.generation != self.generation {
+                return Err(ResponseError::IllegalGeneration);
+            }
+        }
+        self.write_commit(offsets);
+        Ok(())
+    }
+
+    /// Whether a transaction that has not ended may change the partition's offset.
+    pub fn is_unstable(&self, partition: &TopicPartition) -> bool {
+        self.pending_offsets.contains(partition)
+    }
+
+    fn write_commit(&mut self, offsets: Vec<(TopicPartition, Committed)>) {
         for (partition, _) in &offsets {
             *self.uncommitted_offsets.entry(partition.clone()).or_default() += 1;
         }
         self.write_offsets(offsets.into_iter().map(|(partition, committed)| (partition, Some(committed))));
-        Ok(())
     }
 
     pub(super) fn offset_stored(&mut self, partition: TopicPartition, committed: Committed) {
-        match self.uncommitted_offsets.get_mut(&partition) {
-            Some(count @ 2..) => *count -= 1,
-            _ => _ = self.uncommitted_offsets.remove(&partition),
-        }
+        self.count_as_stored(&partition);
+        self.pending_offsets.supersede(&partition);
         self.offsets.insert(partition, committed);
+    }
+
+    pub(super) fn count_as_stored(&mut self, partition: &TopicPartition) {
+        match self.uncommitted_offsets.get_mut(partition) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = self.uncommitted_offsets.remove(partition),
+        }
         self.exists = true;
     }
 
@@ -77,7 +111,8 @@ impl Group {
     /// leaves nothing of it.
     pub fn delete_expired(&mut self, retention: Duration, image: &Image, or_group: bool, now: Now) {
         let expired = self.expired_offsets(retention, image, now);
-        if or_group && self.is_unused() && expired.len() == self.offsets.len() {
+        let nothing_stays = expired.len() == self.offsets.len() && self.pending_offsets.partitions().next().is_none();
+        if or_group && self.is_unused() && nothing_stays {
             self.write_deletion("it has no members, and no offsets are left");
         } else {
             self.write_offsets(expired.into_iter().map(|partition| (partition, None)));
@@ -90,16 +125,17 @@ impl Group {
             partition,
             value,
         }));
-        self.write = (!records.is_empty()).then(|| Write { records, events: Vec::new(), continuation: None });
+        self.write = (!records.is_empty()).then(|| Write::of(records));
     }
 
     fn write_deletion(&mut self, cause: &str) {
-        let partitions = BTreeSet::from_iter(self.offsets.keys().chain(self.uncommitted_offsets.keys()).cloned());
+        let unsettled = self.uncommitted_offsets.keys().chain(self.pending_offsets.partitions());
+        let partitions = BTreeSet::from_iter(self.offsets.keys().chain(unsettled).cloned());
         let group = || self.id.clone();
         let offsets = partitions.into_iter().map(|partition| Record::Offset { group: group(), partition, value: None });
         let records = offsets.chain([Record::Group { group: group(), value: None }]).collect();
         let events = vec![(EventKind::GroupDeleted { group: group() }, cause.to_owned())];
-        self.write = Some(Write { records, events, continuation: None });
+        self.write = Some(Write { events, ..Write::of(records) });
     }
 
     pub(super) fn may_commit(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
@@ -137,7 +173,8 @@ impl Group {
         };
         let expired =
             self.offsets.iter().filter(|(name, it)| it.has_lost_its_topic(name, image) || has_expired(name, it));
-        expired.map(|(name, _)| name.clone()).collect()
+        // A tombstone would take a pending offset with it.
+        expired.map(|(name, _)| name.clone()).filter(|name| !self.is_unstable(name)).collect()
     }
 }
 

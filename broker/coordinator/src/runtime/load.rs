@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use tercet_ids::Offset;
 use tercet_proto::events::EventKind;
-use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Unreadable};
+use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Marker, Unreadable};
 
 use super::log::Unread;
 use super::machine::{Origin, StateMachine};
 use super::shard::Shard;
-use super::state::{State, Uncommitted};
+use super::state::{Effect, State, Uncommitted};
 use crate::codec::{CoordinatorRecord, DecodeError};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -18,7 +18,7 @@ const RETRY: Duration = Duration::from_secs(1);
 impl<M: StateMachine> Shard<M> {
     /// Reads to the log's end, since a new leader's high watermark trails what was acknowledged.
     ///
-    /// It never reads past damage: the damaged batch could hold any group's latest offsets. The leadership goes to
+    /// It never reads past damage: the damaged batch could hold the latest state of any id. The leadership goes to
     /// another in-sync replica instead. While there is none, this keeps trying, and nothing is served.
     /// `None` if the replica has closed, its disk has failed, or it has a record of an unknown version.
     pub(super) async fn load(&self) -> Option<State<M>> {
@@ -67,9 +67,11 @@ impl<M: StateMachine> Shard<M> {
             })?;
             for (offset, record) in records {
                 let (id, end) = (record.owner().to_owned(), offset.next());
-                state.push(Uncommitted { id, end, origin: Origin::Loaded, records: vec![record], events: Vec::new() });
+                let effect = Effect::Records(vec![record], batch.header().transactional_producer());
+                state.push(Uncommitted { id, end, origin: Origin::Loaded, effect, events: Vec::new() });
             }
             *next = batch.header().next_offset();
+            Marker::of(&batch).inspect(|marker| state.push_marker(marker, *next, Origin::Loaded));
         }
         state.commit_up_to(self.log.high_watermark(), self.now());
         Ok(!chunk.is_empty())
@@ -80,10 +82,10 @@ impl<M: StateMachine> Shard<M> {
             true => "another in-sync replica takes over",
             false => {
                 "no other replica is in sync to take over, so bring one back, restore the file, or stop this broker \
-                 and remove that segment to give up the offsets in it"
+                 and remove that segment to give up what is in it"
             }
         };
-        let cause = format!("{damage}; this broker does not serve its groups, and {outlook}");
+        let cause = format!("{damage}; this broker serves nothing from that partition, and {outlook}");
         tracing::error!("{cause}");
         self.events.emit(EventKind::LogDamaged { partition: self.log.name().clone() }, cause);
     }

@@ -1,9 +1,12 @@
 //! What the runtime needs of a partition.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use kafka_protocol::ResponseError;
-use tercet_ids::{Offset, TopicPartition};
+use tercet_ids::{Offset, ProducerEpoch, ProducerId, TopicPartition};
+use tercet_records::Verification;
 
 /// A partition that this broker leads. Errors are those that a coordinator's client should get.
 pub trait ReplicatedLog: Send + Sync {
@@ -20,14 +23,27 @@ pub trait ReplicatedLog: Send + Sync {
     /// The file and the byte at which a batch is stored.
     fn locate(&self, offset: Offset) -> Option<(String, u64)>;
 
-    /// Takes the batch even below the min ISR, where it may be committed after its caller has given up.
-    fn append(&self, batch: Bytes) -> Result<Appended, ResponseError>;
+    /// The batch may be committed after its caller has given up. `producer` is given if it is part of a transaction.
+    fn append(
+        &self,
+        batch: Bytes,
+        producer: Option<InTransaction>,
+        timeout: Option<Duration>,
+    ) -> Result<Appended, ResponseError>;
 
     /// Asks that another in-sync replica lead, and returns whether there is one.
     fn resign_for_damage(&self, damage: &str) -> bool;
 
     /// The log has been read whole after all.
     fn forget_damage(&self);
+}
+
+/// The producer in whose transaction a coordinator writes.
+#[derive(Clone, Copy)]
+pub struct InTransaction {
+    pub producer_id: ProducerId,
+    pub producer_epoch: ProducerEpoch,
+    pub verification: Verification,
 }
 
 pub struct Appended {

@@ -1,8 +1,12 @@
 //! What a coordinator's rules provide to the runtime.
 
+use std::time::Duration;
+
 use kafka_protocol::ResponseError;
 use tercet_host::Instant;
+use tercet_ids::ProducerId;
 use tercet_proto::events::EventKind;
+use tercet_records::Outcome;
 
 use crate::codec::CoordinatorRecord;
 
@@ -24,6 +28,12 @@ pub trait StateMachine: Sized + Send + 'static {
 
     /// Takes in a committed record.
     fn replay(&mut self, record: Self::Record, origin: Origin, now: Now);
+
+    /// Takes in a record that a producer wrote in a transaction. It counts only if that commits.
+    fn replay_pending(&mut self, _: Self::Record, _: ProducerId) {}
+
+    /// Takes in the marker that ends a transaction of which it has been given records.
+    fn end_transaction(&mut self, _: ProducerId, _: Outcome) {}
 
     /// All that the last leader wrote has been replayed. Clients could not reach it until now.
     fn start_serving(&mut self, now: Now);
@@ -68,4 +78,12 @@ pub struct Write<M: StateMachine> {
     /// Reported when the records are committed.
     pub events: Vec<PendingEvent>,
     pub continuation: Option<M::Continuation>,
+    /// How long its caller waits for the commit. `None` means `offsets.commit.timeout.ms`.
+    pub timeout: Option<Duration>,
+}
+
+impl<M: StateMachine> Write<M> {
+    pub fn of(records: Vec<M::Record>) -> Self {
+        Self { records, events: Vec::new(), continuation: None, timeout: None }
+    }
 }

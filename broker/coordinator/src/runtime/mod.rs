@@ -17,7 +17,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use log::{Appended, ReplicatedLog, Unread};
+pub use log::{Appended, InTransaction, ReplicatedLog, Unread};
 pub use machine::{Now, Origin, Output, PendingEvent, StateMachine, Write};
 use parking_lot::Mutex;
 pub use shard::Shard;
@@ -54,14 +54,14 @@ impl<M: StateMachine> Runtime<M> {
     pub fn assign(
         &self,
         led: BTreeMap<i32, Leadership>,
-        open: impl Fn(i32) -> Option<Shard<M>>,
+        open: impl Fn(i32, LeaderEpoch) -> Option<Shard<M>>,
         on_loaded: impl FnOnce(&Arc<Shard<M>>) + Clone + Send + 'static,
     ) {
         let mut shards = self.0.lock();
         shards.retain(|number, running| led.get(number) == Some(&running.leadership));
         for (number, leadership) in led {
             if !shards.contains_key(&number)
-                && let Some(shard) = open(number).map(Arc::new)
+                && let Some(shard) = open(number, leadership.1).map(Arc::new)
             {
                 shards.insert(number, Running { leadership, _task: shard.start(on_loaded.clone()), shard });
             }

@@ -1,21 +1,22 @@
 //! Serves the state machines of one partition, for as long as this broker leads it.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use kafka_protocol::ResponseError;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tercet_host::sync::Watch;
 use tercet_host::{Host, Instant, Task};
-use tercet_ids::{Offset, TopicPartition};
+use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
 use tercet_proto::events::Events;
-use tercet_records::{Builder, NewRecord};
+use tercet_records::{Builder, Marker, NewRecord};
 use tokio::sync::Notify;
 
-use super::log::{Appended, ReplicatedLog};
+use super::log::{Appended, InTransaction, ReplicatedLog};
 use super::machine::{Now, Origin, Output, PendingEvent, StateMachine, Write};
-use super::state::{State, Uncommitted};
+use super::state::{Effect, State, Uncommitted};
 use crate::codec::CoordinatorRecord;
 
 /// Below the min ISR nothing is committed, and clients retry without end.
@@ -25,6 +26,8 @@ const UNCOMMITTED_MAX: usize = 10_000;
 type Commit = BoxFuture<'static, Result<(), ResponseError>>;
 
 pub struct Shard<M: StateMachine> {
+    /// Of its partition. Kafka calls this the coordinator's epoch.
+    pub leader_epoch: LeaderEpoch,
     pub(super) host: Host,
     pub(super) events: Events,
     pub(super) log: Box<dyn ReplicatedLog>,
@@ -33,6 +36,7 @@ pub struct Shard<M: StateMachine> {
     phase: Watch<Phase>,
     /// Notified when a deadline may have come nearer.
     deadlines_moved: Notify,
+    load_time: OnceLock<Duration>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,10 +46,27 @@ enum Phase {
     Closed,
 }
 
+/// How a request's records are written.
+#[derive(Clone, Copy)]
+enum Mode {
+    Plain,
+    Alone,
+    InTransaction(InTransaction),
+}
+
 impl<M: StateMachine> Shard<M> {
-    pub fn new(host: Host, events: Events, log: Box<dyn ReplicatedLog>) -> Self {
+    pub fn new(host: Host, events: Events, log: Box<dyn ReplicatedLog>, leader_epoch: LeaderEpoch) -> Self {
         let phase = Watch::new(Phase::Loading);
-        Self { host, events, log, state: Mutex::new(None), phase, deadlines_moved: Notify::new() }
+        Self {
+            leader_epoch,
+            host,
+            events,
+            log,
+            state: Mutex::new(None),
+            phase,
+            deadlines_moved: Notify::new(),
+            load_time: OnceLock::new(),
+        }
     }
 
     pub fn partition(&self) -> &TopicPartition {
@@ -54,6 +75,16 @@ impl<M: StateMachine> Shard<M> {
 
     pub fn is_loaded(&self) -> bool {
         self.state().is_ok()
+    }
+
+    /// How long the load took, once it has ended.
+    pub fn load_time(&self) -> Option<Duration> {
+        self.load_time.get().copied()
+    }
+
+    /// Whether every state machine can be served.
+    pub fn serves_all(&self) -> bool {
+        self.state().is_ok_and(|state| !state.is_loading_any())
     }
 
     /// `look` is given `None` if `id` does not exist.
@@ -77,16 +108,57 @@ impl<M: StateMachine> Shard<M> {
         id: &str,
         request: impl FnOnce(&mut M, Now) -> Result<R, ResponseError>,
     ) -> Result<R, ResponseError> {
-        let (reply, commit) = self.step(id, request)?;
+        self.write_as(id, Mode::Plain, request).await
+    }
+
+    /// As [`Shard::write`], with records that stay pending until the producer's marker.
+    pub async fn write_in_transaction<R>(
+        self: &Arc<Self>,
+        id: &str,
+        producer: InTransaction,
+        request: impl FnOnce(&mut M, Now) -> Result<R, ResponseError>,
+    ) -> Result<R, ResponseError> {
+        self.write_as(id, Mode::InTransaction(producer), request).await
+    }
+
+    /// As [`Shard::write`], but CONCURRENT_TRANSACTIONS while an earlier write of `id` is not committed.
+    pub async fn write_alone<R>(
+        self: &Arc<Self>,
+        id: &str,
+        request: impl FnOnce(&mut M, Now) -> Result<R, ResponseError>,
+    ) -> Result<R, ResponseError> {
+        self.write_as(id, Mode::Alone, request).await
+    }
+
+    async fn write_as<R>(
+        self: &Arc<Self>,
+        id: &str,
+        mode: Mode,
+        request: impl FnOnce(&mut M, Now) -> Result<R, ResponseError>,
+    ) -> Result<R, ResponseError> {
+        let (reply, commit) = self.step(id, mode, request)?;
         if let Some(commit) = commit {
             commit.await?;
         }
         reply
     }
 
+    /// Ends a transaction's pending records, once the marker is committed. `append` writes the marker to this
+    /// partition, and returns the offset after it.
+    pub fn end_transaction<T>(
+        &self,
+        marker: &Marker,
+        append: impl FnOnce() -> Result<(Offset, T), ResponseError>,
+    ) -> Result<T, ResponseError> {
+        let mut state = self.state()?;
+        let (end, appended) = append()?;
+        state.push_marker(marker, end, Origin::Own);
+        Ok(appended)
+    }
+
     /// For a request whose answer shows nothing that it writes, or is sent by a continuation.
     pub fn change<R>(self: &Arc<Self>, id: &str, request: impl FnOnce(&mut M, Now) -> R) -> Result<R, ResponseError> {
-        self.step(id, request).map(|(reply, _)| reply)
+        self.step(id, Mode::Plain, request).map(|(reply, _)| reply)
     }
 
     /// Changes each state machine that has no uncommitted records.
@@ -114,6 +186,20 @@ impl<M: StateMachine> Shard<M> {
     pub async fn await_writes(&self, id: &str, deadline: Instant) -> Result<(), ResponseError> {
         let needed = self.state()?.written_to(id);
         self.await_high_watermark(needed, deadline).await
+    }
+
+    /// Waits until all of `id` is committed and `holds` of it. It is looked at whenever the high watermark moves.
+    pub async fn await_settled(&self, id: &str, holds: impl Fn(Option<&M>) -> bool) -> Result<(), ResponseError> {
+        loop {
+            let seen = {
+                let state = self.state()?;
+                if state.written_to(id).is_none() && holds(state.get(id)) {
+                    return Ok(());
+                }
+                self.phase.get()
+            };
+            self.phase.wait_for(|phase| *phase != seen).await;
+        }
     }
 
     async fn await_high_watermark(&self, needed: Option<Offset>, deadline: Instant) -> Result<(), ResponseError> {
@@ -160,9 +246,13 @@ impl<M: StateMachine> Shard<M> {
     fn step<R>(
         self: &Arc<Self>,
         id: &str,
+        mode: Mode,
         call: impl FnOnce(&mut M, Now) -> R,
     ) -> Result<(R, Option<Commit>), ResponseError> {
         let mut state = self.state_for(id)?;
+        if matches!(mode, Mode::Alone) && state.written_to(id).is_some() {
+            return Err(ResponseError::ConcurrentTransactions);
+        }
         let machine = state.get_or_create(id);
         let before = machine.next_deadline();
         let reply = call(machine, self.now());
@@ -171,25 +261,30 @@ impl<M: StateMachine> Shard<M> {
         }
         let Output { events, write } = machine.take_output();
         self.report(events);
-        let commit = write.and_then(|write| self.append(&mut state, id, write));
+        let commit = write.and_then(|write| self.append(&mut state, id, mode, write));
         state.forget_if_gone(id);
         Ok((reply, commit))
     }
 
     /// Returns `None` if the write's continuation does the waiting.
-    fn append(self: &Arc<Self>, state: &mut State<M>, id: &str, write: Write<M>) -> Option<Commit> {
-        let Write { records, events, continuation } = write;
+    fn append(self: &Arc<Self>, state: &mut State<M>, id: &str, mode: Mode, write: Write<M>) -> Option<Commit> {
+        let Write { records, events, continuation, timeout } = write;
+        let producer = if let Mode::InTransaction(producer) = mode { Some(producer) } else { None };
         let (mut batch, timestamp) = (Builder::new(), self.host.wall_ms());
+        if let Some(InTransaction { producer_id, producer_epoch, .. }) = producer {
+            batch = batch.producer(producer_id, producer_epoch, 0).transactional();
+        }
         for (key, value) in records.iter().map(CoordinatorRecord::encode) {
             batch.push(NewRecord { timestamp, key: Some(&key), value: value.as_deref(), headers: &[] });
         }
         let appended = match state.own_uncommitted() {
             UNCOMMITTED_MAX.. => Err(ResponseError::CoordinatorNotAvailable),
-            _ => self.log.append(batch.finish().into_bytes()),
+            _ => self.log.append(batch.finish().into_bytes(), producer, timeout),
         };
         let commit = match appended {
             Ok(Appended { end, committed }) => {
-                state.push(Uncommitted { id: id.to_owned(), end, origin: Origin::Own, records, events });
+                let effect = Effect::Records(records, producer.map(|it| it.producer_id));
+                state.push(Uncommitted { id: id.to_owned(), end, origin: Origin::Own, effect, events });
                 committed
             }
             Err(error) => Box::pin(std::future::ready(Err(error))),
@@ -207,7 +302,9 @@ impl<M: StateMachine> Shard<M> {
     pub(super) fn start(self: &Arc<Self>, on_loaded: impl FnOnce(&Arc<Self>) + Send + 'static) -> Task {
         let shard = self.clone();
         self.host.spawn_owned(async move {
+            let began = shard.host.now();
             let Some(state) = shard.load().await else { return shard.close() };
+            shard.load_time.get_or_init(|| shard.host.now() - began);
             *shard.state.lock() = Some(state);
             tokio::select! {
                 biased;

@@ -1,8 +1,9 @@
 //! The state machines of one partition, and the records that wait for the high watermark.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use tercet_ids::Offset;
+use tercet_ids::{Offset, ProducerId};
+use tercet_records::{Marker, Outcome};
 
 use super::machine::{Now, Origin, PendingEvent, StateMachine};
 
@@ -13,6 +14,8 @@ pub(super) struct State<M: StateMachine> {
     /// For each id in `uncommitted`, the end and the origin of its last records.
     last_uncommitted: BTreeMap<String, (Offset, Origin)>,
     own_uncommitted: usize,
+    /// The ids for which each producer has written since its last marker.
+    in_transaction: BTreeMap<ProducerId, BTreeSet<String>>,
 }
 
 pub(super) struct Uncommitted<M: StateMachine> {
@@ -20,8 +23,14 @@ pub(super) struct Uncommitted<M: StateMachine> {
     /// Exclusive.
     pub end: Offset,
     pub origin: Origin,
-    pub records: Vec<M::Record>,
+    pub effect: Effect<M>,
     pub events: Vec<PendingEvent>,
+}
+
+pub(super) enum Effect<M: StateMachine> {
+    /// With their producer, if they are part of a transaction.
+    Records(Vec<M::Record>, Option<ProducerId>),
+    Marker(ProducerId, Outcome),
 }
 
 impl<M: StateMachine> State<M> {
@@ -31,20 +40,32 @@ impl<M: StateMachine> State<M> {
             uncommitted: VecDeque::new(),
             last_uncommitted: BTreeMap::new(),
             own_uncommitted: 0,
+            in_transaction: BTreeMap::new(),
         }
     }
 
     pub fn push(&mut self, write: Uncommitted<M>) {
         self.last_uncommitted.insert(write.id.clone(), (write.end, write.origin));
         self.own_uncommitted += usize::from(write.origin == Origin::Own);
+        if let Effect::Records(_, Some(producer)) = write.effect {
+            self.in_transaction.entry(producer).or_default().insert(write.id.clone());
+        }
         self.uncommitted.push_back(write);
+    }
+
+    /// `end` is the offset after the marker.
+    pub fn push_marker(&mut self, marker: &Marker, end: Offset, origin: Origin) {
+        for id in self.in_transaction.remove(&marker.producer_id).unwrap_or_default() {
+            let effect = Effect::Marker(marker.producer_id, marker.outcome);
+            self.push(Uncommitted { id, end, origin, effect, events: Vec::new() });
+        }
     }
 
     /// Replays all that lies below the high watermark, and returns its events.
     pub fn commit_up_to(&mut self, high_watermark: Offset, now: Now) -> Vec<PendingEvent> {
         let mut due = Vec::new();
         while let Some(write) = self.uncommitted.pop_front_if(|write| write.end <= high_watermark) {
-            let Uncommitted { id, end, origin, records, events } = write;
+            let Uncommitted { id, end, origin, effect, events } = write;
             self.own_uncommitted -= usize::from(origin == Origin::Own);
             let is_last = self.last_uncommitted.get(&id).is_some_and(|&(last, _)| last == end);
             if is_last {
@@ -52,7 +73,11 @@ impl<M: StateMachine> State<M> {
             }
             let machine = self.get_or_create(&id);
             let existed = machine.exists();
-            records.into_iter().for_each(|record| machine.replay(record, origin, now));
+            match effect {
+                Effect::Records(records, None) => records.into_iter().for_each(|it| machine.replay(it, origin, now)),
+                Effect::Records(records, Some(by)) => records.into_iter().for_each(|it| machine.replay_pending(it, by)),
+                Effect::Marker(producer, outcome) => machine.end_transaction(producer, outcome),
+            }
             // A deletion that was asked for twice is reported once.
             if existed || machine.exists() {
                 due.extend(events);

@@ -110,7 +110,7 @@ impl ReplicatedLog for Arc<Log> {
         None
     }
 
-    fn append(&self, batch: Bytes) -> Result<Appended, ResponseError> {
+    fn append(&self, batch: Bytes, _: Option<InTransaction>, _: Option<Duration>) -> Result<Appended, ResponseError> {
         let (mut batches, log) = (self.batches.lock(), self.clone());
         let base = Offset(batches.len() as i64);
         batches.push(Batch::parse(batch).unwrap().stamped(base, LeaderEpoch(0)).into_bytes());
@@ -134,7 +134,7 @@ struct Bench {
 impl Bench {
     async fn lead(&self, epoch: i32) -> Arc<Shard<Register>> {
         let events = Events::new(&self.host, NodeId::Broker(BrokerId(1)));
-        let open = |_| Some(Shard::new(self.host.clone(), events.clone(), Box::new(self.log.clone())));
+        let open = |_, epoch| Some(Shard::new(self.host.clone(), events.clone(), Box::new(self.log.clone()), epoch));
         self.runtime.assign(BTreeMap::from([(0, (Uuid::ZERO, LeaderEpoch(epoch)))]), open, |_| ());
         let shard = self.runtime.shard(0).unwrap();
         shard.await_load(self.host.now() + Duration::from_secs(1)).await;
@@ -159,7 +159,7 @@ fn on_bench(test: impl AsyncFnOnce(Bench)) {
 async fn set(shard: &Arc<Shard<Register>>, id: &str, value: u8) -> Result<(), ResponseError> {
     let request = |register: &mut Register, _| {
         let records = vec![Set(register.id.clone(), value)];
-        register.write = Some(Write { records, events: Vec::new(), continuation: None });
+        register.write = Some(Write::of(records));
         Ok(())
     };
     shard.write(id, request).await

@@ -1,7 +1,7 @@
 //! Compaction: keeping only the latest record of each key.
 //!
 //! ```text
-//! │ clean │ clean │ dirty │ dirty │ too young or uncommitted │ active │
+//! │ clean │ clean │ dirty │ dirty │ too young or not stable  │ active │
 //!                 ▲ first dirty   ▲ first uncleanable
 //! ```
 //!
@@ -19,6 +19,7 @@ mod superseded;
 pub(crate) mod swap;
 #[cfg(test)]
 pub(crate) mod tests;
+mod transactions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,6 +33,7 @@ pub(crate) use reader::Source;
 pub(crate) use record_filter::RecordFilter;
 pub use swap::Cleaned;
 use tercet_settings::TopicSettings;
+pub(crate) use transactions::Transactions;
 
 use crate::survey::{Survey, Surveyed};
 use crate::units;
@@ -105,6 +107,8 @@ pub(crate) fn is_dirty(survey: &Survey<'_>, segment: &Surveyed) -> bool {
 pub(crate) enum Barrier {
     Active,
     Uncommitted,
+    /// It reaches past the last stable offset, so some of its records may yet be aborted.
+    Unstable,
     /// Within `min.compaction.lag.ms`, for so much longer.
     Young {
         ms_to_go: i64,
@@ -118,6 +122,8 @@ pub(crate) fn barrier(survey: &Survey<'_>, index: usize) -> Option<Barrier> {
         Some(Barrier::Active)
     } else if !survey.is_committed(segment) {
         Some(Barrier::Uncommitted)
+    } else if segment.end > survey.last_stable_offset {
+        Some(Barrier::Unstable)
     } else {
         (lag_ms > 0 && ms_to_go > 0 && is_dirty(survey, segment)).then_some(Barrier::Young { ms_to_go })
     }

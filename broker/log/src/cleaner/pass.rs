@@ -7,7 +7,8 @@ use tercet_ids::Offset;
 use tercet_settings::TopicSettings;
 
 use super::reader::Reader;
-use super::{Cleaned, Era, Permit, RecordFilter, Source, Tombstones};
+use super::transactions::Part;
+use super::{Cleaned, Era, Permit, RecordFilter, Source, Tombstones, Transactions};
 use crate::error::LogError;
 use crate::files::{Dir, INDEX, LOG, TIME_INDEX};
 use crate::flush::Flush;
@@ -34,6 +35,8 @@ pub(crate) struct Plan {
     pub now_ms: i64,
     /// The producer snapshots whose files were still empty.
     pub snapshots: BTreeMap<Offset, Vec<u8>>,
+    /// Followed through the copying.
+    pub transactions: Transactions,
     pub permit: Permit,
     pub alive: Arc<()>,
 }
@@ -41,7 +44,7 @@ pub(crate) struct Plan {
 enum Phase {
     /// A record must be on the disk before it supersedes one that is, or a power cut could take both.
     Syncing(Option<Flush>),
-    Mapping(Reader),
+    Mapping(Reader, Transactions),
     Grouping,
     Copying(Reader, Cleaned),
     Sealing(Cleaned),
@@ -133,9 +136,11 @@ impl Pass {
             Phase::Syncing(flush) => {
                 flush.as_ref().map(Flush::sync).transpose()?;
                 let dirty = self.sources.iter().filter(|source| source.end > self.record_filter.mapped.start);
-                Phase::Mapping(Reader::new(&self.plan.dir, dirty.copied().collect()))
+                let dirty = VecDeque::from_iter(dirty.copied());
+                let transactions = self.plan.transactions.starting_at(dirty.front().map_or(Offset(0), |it| it.base));
+                Phase::Mapping(Reader::new(&self.plan.dir, dirty), transactions)
             }
-            Phase::Mapping(reader) => self.map(reader)?,
+            Phase::Mapping(reader, transactions) => self.map(reader, transactions)?,
             Phase::Grouping => self.open_group()?,
             Phase::Copying(reader, cleaned) => self.copy(reader, cleaned)?,
             Phase::Sealing(mut cleaned) => {
@@ -157,16 +162,18 @@ impl Pass {
         self.summary.bytes_mapped + self.summary.bytes_read + self.summary.bytes_written
     }
 
-    fn map(&mut self, mut reader: Reader) -> Result<Phase, LogError> {
+    fn map(&mut self, mut reader: Reader, mut transactions: Transactions) -> Result<Phase, LogError> {
         let mut work = 0;
         while let Some((batch, records)) = reader.next()? {
             self.summary.bytes_mapped += batch.header().size() as u64;
-            if !self.record_filter.note(batch.header(), &records).map_err(|fault| reader.damaged(fault))? {
+            // An aborted record supersedes nothing.
+            let counts = transactions.classify(batch.header()) == Part::Records;
+            if counts && !self.record_filter.note(batch.header(), &records).map_err(|fault| reader.damaged(fault))? {
                 break;
             }
             work += batch.header().size().max(records.size());
             if work >= STEP_BYTES {
-                return Ok(Phase::Mapping(reader));
+                return Ok(Phase::Mapping(reader, transactions));
             }
         }
         let mapped = &self.record_filter.mapped;
@@ -206,7 +213,14 @@ impl Pass {
         {
             work += batch.header().size().max(records.size());
             self.summary.bytes_read += batch.header().size() as u64;
-            let filtered = self.record_filter.filter(batch, &records).map_err(|fault| reader.damaged(fault))?;
+            let part = self.plan.transactions.classify(batch.header());
+            if let Part::NeededMarker(Some(aborted)) = part {
+                cleaned.segment.aborted.append(&[aborted])?;
+            }
+            let filtered = self.record_filter.filter(batch, &records, part).map_err(|fault| reader.damaged(fault))?;
+            if let Some(horizon) = filtered.marker_horizon {
+                self.record_filter.expiry.note_if_unknown(horizon, &mut self.summary.found);
+            }
             self.summary.records_removed += filtered.records_removed;
             self.summary.keyless_removed += filtered.keyless_removed;
             self.summary.tombstones_expired += filtered.tombstones_expired;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tercet_ids::{Offset, ProducerId};
+use tercet_ids::{Offset, ProducerEpoch, ProducerId};
 use tercet_records::{Batch, Builder, Header, Record, Records, Unreadable};
 
 use super::OffsetMap;
-use super::horizon::{Expiry, Tombstones};
+use super::horizon::{Expiry, Horizon, Tombstones};
 use super::superseded::Superseded;
+use super::transactions::Part;
 
 const KEYS_AT_ONCE: usize = 256;
 
@@ -19,8 +20,8 @@ pub(crate) struct RecordFilter {
     pub mapped: Range<Offset>,
     pub log_start: Offset,
     pub first_uncleanable: Offset,
-    /// Where each known producer's last batch ends.
-    pub last_batches: BTreeMap<ProducerId, Offset>,
+    /// Each known producer's epoch, and where its last batch in that epoch ends.
+    pub last_batches: BTreeMap<ProducerId, (ProducerEpoch, Option<Offset>)>,
     pub keeps_keyless: bool,
     pub expiry: Expiry,
 }
@@ -32,6 +33,8 @@ pub(super) struct Filtered {
     pub keyless_removed: u64,
     pub tombstones_expired: u64,
     pub tombstones: Option<Tombstones>,
+    /// That of a marker which stays.
+    pub marker_horizon: Option<Horizon>,
     /// A tombstone in the clean part that no pass has seen, as after a checkpoint from before a
     /// truncation. Were it to expire, the value that it deletes would come back.
     pub overlooked: Option<Offset>,
@@ -40,9 +43,6 @@ pub(super) struct Filtered {
 impl RecordFilter {
     /// Adds a batch's keys to the map. Returns `false`, and ends the mapped range, when one does not fit.
     pub(super) fn note(&mut self, header: &Header, records: &Records) -> Result<bool, Unreadable> {
-        if header.attributes.is_control() {
-            return Ok(true);
-        }
         let (mut records, mut keys, mut replaced) = (records.iter().peekable(), Vec::new(), Vec::new());
         while records.peek().is_some() {
             for record in records.by_ref().take(KEYS_AT_ONCE) {
@@ -67,11 +67,36 @@ impl RecordFilter {
         Ok(true)
     }
 
-    pub(super) fn filter(&self, batch: Batch, records: &Records) -> Result<Filtered, Unreadable> {
-        let header = *batch.header();
-        if header.attributes.is_control() {
-            return Ok(Filtered { batch: Some(batch), ..Filtered::default() });
+    pub(super) fn filter(&self, batch: Batch, records: &Records, part: Part) -> Result<Filtered, Unreadable> {
+        match part {
+            Part::Records => self.filter_by_key(batch, records),
+            Part::AbortedRecords => Ok(self.remove_whole(batch.header())),
+            Part::NeededMarker(_) => Ok(Filtered { batch: Some(batch), ..Filtered::default() }),
+            Part::SpareMarker => self.age_marker(batch, records),
         }
+    }
+
+    fn remove_whole(&self, header: &Header) -> Filtered {
+        let batch = self.needs_header(header).then(|| Builder::bare(header));
+        Filtered { batch, records_removed: header.record_count.try_into().unwrap_or(0), ..Filtered::default() }
+    }
+
+    fn age_marker(&self, batch: Batch, records: &Records) -> Result<Filtered, Unreadable> {
+        let header = *batch.header();
+        let old_horizon = self.expiry.horizon_of(&header);
+        if header.record_count == 0 || old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0) {
+            return Ok(self.remove_whole(&header));
+        }
+        let horizon = old_horizon.unwrap_or_else(|| self.expiry.new_horizon());
+        let mut builder = Builder::for_survivors_of(&header, Some(horizon.at_ms));
+        for record in records.iter() {
+            builder.keep(&record?);
+        }
+        Ok(Filtered { batch: Some(builder.finish()), marker_horizon: Some(horizon), ..Filtered::default() })
+    }
+
+    fn filter_by_key(&self, batch: Batch, records: &Records) -> Result<Filtered, Unreadable> {
+        let header = *batch.header();
         let old_horizon = self.expiry.horizon_of(&header);
         let expired = old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0);
         let (mut kept, mut tombstones, mut filtered) = (Vec::new(), 0, Filtered::default());
@@ -122,10 +147,14 @@ impl RecordFilter {
         }
     }
 
-    /// A producer's last batch carries its sequence, and the pass's last tells a reader where it ended.
+    /// A producer's last batch carries its sequence, or its marker the epoch. The pass's last tells a reader where it ended.
     fn needs_header(&self, header: &Header) -> bool {
-        let last_batch = header.producer_id.and_then(|id| self.last_batches.get(&id));
-        last_batch == Some(&header.last_offset()) || header.next_offset() == self.first_uncleanable
+        let is_producers_last = match header.producer_id.and_then(|id| self.last_batches.get(&id)) {
+            Some(&(_, Some(last_offset))) => last_offset == header.last_offset(),
+            Some(&(epoch, None)) => header.attributes.is_control() && epoch == header.producer_epoch,
+            None => false,
+        };
+        is_producers_last || header.next_offset() == self.first_uncleanable
     }
 }
 

@@ -12,10 +12,10 @@ use tercet_records::Header;
 
 use super::{Permit, Plan};
 use crate::error::LogError;
-use crate::files::{self, CLEANED, Dir, INDEX, LOG, SNAPSHOT, SWAP, TIME_INDEX};
+use crate::files::{self, CLEANED, Dir, INDEX, LOG, SNAPSHOT, SWAP, TIME_INDEX, TXN_INDEX};
 use crate::segment::{Scan, Segment};
 
-const RENAMING_ORDER: [&str; 3] = [INDEX, TIME_INDEX, LOG];
+const RENAMING_ORDER: [&str; 4] = [INDEX, TIME_INDEX, TXN_INDEX, LOG];
 /// The disk is given the copy in pieces of this size, so that it works while the rest is being filtered.
 const SYNC_AHEAD_BYTES: u64 = 2 << 20;
 

@@ -95,6 +95,10 @@ fn compaction(case: &Case<'_>, index: usize) -> String {
         Some(Barrier::Uncommitted) => {
             format!("Not compacted until the high watermark, now {}, reaches {}.", survey.high_watermark, segment.end)
         }
+        Some(Barrier::Unstable) => format!(
+            "Not compacted until the last stable offset, now {}, reaches {}. An open transaction holds it back.",
+            survey.last_stable_offset, segment.end
+        ),
         Some(Barrier::Young { ms_to_go }) => format!(
             "Not compacted for another {}: {} and min.compaction.lag.ms is {}.",
             duration(ms_to_go),

@@ -1,8 +1,8 @@
-//! Adding batches: one at a time from a producer, or a fetch's worth from the leader.
+//! Adding batches: one at a time from a producer or a coordinator, or a fetch's worth from the leader.
 
 use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
-use tercet_records::{Append, Batches, Header};
+use tercet_records::{Append, Batch, Batches, Header, Marker, Verification};
 
 use super::Log;
 use crate::error::{AppendError, LogError, ReplicateError};
@@ -17,9 +17,27 @@ pub struct Appended {
     pub stored: Option<Bytes>,
 }
 
+/// Who sent a batch. The default is a client that nobody verifies.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Writer {
+    /// A coordinator writes in a producer's name, and does not number its batches.
+    pub is_coordinator: bool,
+    pub verification: Verification,
+}
+
 impl Log {
-    /// Checks a producer's batch and stores it. A retry is not stored again, and gets its first place.
+    /// As [`Log::append_from`], for the default [`Writer`].
     pub fn append_as_leader(&mut self, sent: Bytes, leader_epoch: LeaderEpoch) -> Result<Appended, AppendError> {
+        self.append_from(Writer::default(), sent, leader_epoch)
+    }
+
+    /// Checks a batch and stores it. A retry is not stored again, and gets its first place.
+    pub fn append_from(
+        &mut self,
+        writer: Writer,
+        sent: Bytes,
+        leader_epoch: LeaderEpoch,
+    ) -> Result<Appended, AppendError> {
         self.ensure_whole()?;
         let (rules, base_offset, wall_ms) = ((&*self.settings).into(), self.log_end(), self.host.wall_ms());
         let batch = tercet_records::validate(
@@ -33,8 +51,10 @@ impl Log {
         }
         // Before the sequence check, as in Kafka, where a retry can leave an empty segment behind.
         self.roll_if_due(&[header])?;
-        self.look_for_original(&header)?;
-        if let Some(original) = self.producers.check(&header)? {
+        if !writer.is_coordinator {
+            self.look_for_original(&header)?;
+        }
+        if let Some(original) = self.producers.original_of(&header).filter(|_| !writer.is_coordinator) {
             return Ok(Appended {
                 base_offset: original.last_offset - i64::from(original.offset_delta),
                 last_offset: original.last_offset,
@@ -43,9 +63,50 @@ impl Log {
                 stored: None,
             });
         }
+        self.check_producer(&header, writer)?;
+        Ok(self.store_as_leader(batch)?)
+    }
+
+    /// Ends a producer's transaction. With nothing open, the marker is stored all the same.
+    /// `raises_epoch` says that it comes from the protocol of KIP-890.
+    pub fn append_marker(
+        &mut self,
+        marker: Marker,
+        raises_epoch: bool,
+        leader_epoch: LeaderEpoch,
+    ) -> Result<Appended, AppendError> {
+        self.ensure_whole()?;
+        self.producers.check_marker(&marker, raises_epoch)?;
+        let batch = marker.to_batch(self.host.wall_ms()).stamped(self.log_end(), leader_epoch);
+        self.roll_if_due(&[*batch.header()])?;
+        Ok(self.store_as_leader(batch)?)
+    }
+
+    /// The order of the checks is Kafka's.
+    fn check_producer(&self, header: &Header, writer: Writer) -> Result<(), AppendError> {
+        let Some(producer) = header.producer_id else { return Ok(()) };
+        self.producers.check_epoch(producer, header.producer_epoch)?;
+        let is_transactional = header.attributes.is_transactional();
+        let begins_transaction =
+            is_transactional && !self.producers.has_open_transaction(producer, header.producer_epoch);
+        if begins_transaction && !self.verifications.admits(producer, writer.verification) {
+            return Err(AppendError::OutsideTransaction);
+        }
+        if !writer.is_coordinator {
+            self.verifications.check_sequence(header, &self.producers)?;
+            self.producers.check_sequence(header)?;
+        }
+        if !is_transactional && self.producers.get(producer).is_some_and(|known| known.transaction_start.is_some()) {
+            return Err(AppendError::InsideTransaction { producer });
+        }
+        Ok(())
+    }
+
+    fn store_as_leader(&mut self, batch: Batch) -> Result<Appended, LogError> {
+        let header = *batch.header();
         self.store(batch.bytes(), &[header])?;
         Ok(Appended {
-            base_offset,
+            base_offset: header.base_offset,
             last_offset: header.last_offset(),
             log_append_time: header.log_append_time(),
             stored: Some(batch.into_bytes()),
@@ -105,7 +166,7 @@ impl Log {
         }
     }
 
-    fn store(&mut self, bytes: &[u8], headers: &[Header]) -> Result<(), LogError> {
+    fn store(&mut self, bytes: &Bytes, headers: &[Header]) -> Result<(), LogError> {
         // Records that outlived it in a power cut would belong to no known topic, and be set aside.
         self.topic_id_file.sync()?;
         self.save_epochs()?;
@@ -115,7 +176,14 @@ impl Log {
             }
         }
         self.active_mut().append(bytes, headers)?;
-        headers.iter().for_each(|header| self.producers.record(header));
+        let (mut position, mut aborted) = (0, Vec::new());
+        for header in headers {
+            let control = header.attributes.is_control().then(|| Batch::parse(bytes.slice(position..)).ok()).flatten();
+            aborted.extend(self.producers.record(header, control.as_ref().and_then(Marker::of).as_ref()));
+            self.verifications.record(header);
+            position += header.size();
+        }
+        self.active_mut().aborted.append(&aborted)?;
         if self.log_end() - self.recovery_point >= self.settings.flush_messages {
             self.flush_now()?;
         }

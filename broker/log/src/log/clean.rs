@@ -7,10 +7,11 @@ use tercet_settings::TopicSettings;
 
 use super::{Log, Notice};
 use crate::cleaner::{
-    self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, RecordFilter, Source, Summary, swap,
+    self, Cleaned, Dirtiness, Memory, OffsetMap, Pass, Permit, Plan, RecordFilter, Source, Summary, Transactions, swap,
 };
 use crate::error::LogError;
 use crate::files::{CLEANED, CLEANER_MEMORY, SNAPSHOT};
+use crate::producers::Producer;
 
 /// What a log remembers of the cleaner.
 #[derive(Default)]
@@ -98,6 +99,8 @@ impl Log {
         }
         let (end, now_ms) = (uncleanable[0].base, survey.now_ms);
         let sources = cleanable.iter().map(|it| Source { base: it.base, end: it.end, bytes: it.bytes }).collect();
+        let transactions = Transactions::new(&self.aborted_transactions(self.segments[0].base, end)?);
+        let last_batch = |it: &Producer| (it.epoch, it.last_batch().map(|last| last.last_offset));
         let expiry = self.cleaning.memory.horizons.for_pass(now_ms, self.settings.delete_retention_ms, &self.warps);
         let record_filter = RecordFilter {
             map: OffsetMap::new(map_bytes, self.host.random_bytes()),
@@ -105,7 +108,7 @@ impl Log {
             mapped: survey.first_dirty..end,
             log_start: self.log_start,
             first_uncleanable: end,
-            last_batches: self.producers.latest().map(|(id, _, last)| (id, last.last_offset)).collect(),
+            last_batches: self.producers.iter().map(|(id, producer)| (id, last_batch(producer))).collect(),
             keeps_keyless: self.settings.lenient,
             expiry,
         };
@@ -116,6 +119,7 @@ impl Log {
             settings: self.settings.clone(),
             now_ms,
             snapshots: self.unwritten_snapshots.range(..=end).map(|(&at, content)| (at, content.clone())).collect(),
+            transactions,
             permit: self.cleaning.permit.clone(),
             alive,
         };
@@ -152,6 +156,8 @@ impl Log {
         swap::commit(&self.dir, base)?;
         let segment = cleaned.take_segment();
         let originals: Vec<_> = self.segments.splice(originals, [segment]).collect();
+        // The copy may have no `.txnindex`, and after a crash it must not be found with the original's.
+        self.doom_file(&originals[0].aborted.file)?;
         // Oldest first, so that a crash never leaves a value without the tombstone that followed it.
         originals.iter().try_for_each(|original| self.doom(original))?;
         swap::complete(&self.dir, base)?;

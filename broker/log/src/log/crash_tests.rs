@@ -90,7 +90,7 @@ fn an_empty_log_of_no_known_topic_passes_on_neither_its_offsets_nor_its_producer
     bench.log.dir.file(PARTITION_METADATA).remove().unwrap();
     bench.reopen(CLEAN);
     assert_eq!((bench.log.log_end(), bench.log.latest_epoch()), (Offset(0), None));
-    assert_eq!(bench.log.producers().latest().count(), 0);
+    assert_eq!(bench.log.producers().iter().count(), 0);
 }
 
 #[test]

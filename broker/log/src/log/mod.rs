@@ -1,7 +1,7 @@
 //! The row of segments, and the offsets that mark it out.
 //!
 //! ```text
-//! first base ≤ log start ≤ high watermark ≤ log end          recovery point ≤ log end
+//! first base ≤ log start ≤ last stable offset ≤ high watermark ≤ log end          recovery point ≤ log end
 //! ```
 
 mod append;
@@ -24,12 +24,15 @@ mod roll;
 mod snapshots;
 #[cfg(test)]
 pub(crate) mod tests;
+#[cfg(test)]
+mod transaction_tests;
+mod transactions;
 mod truncate;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-pub use append::Appended;
+pub use append::{Appended, Writer};
 pub use open::Checkpointed;
 use tercet_host::Host;
 use tercet_ids::{LeaderEpoch, Offset, TopicPartition, Warps};
@@ -39,7 +42,7 @@ use self::clean::Cleaning;
 use crate::epochs::{EpochEnd, Epochs};
 use crate::error::LogError;
 use crate::files::{Dir, LEADER_EPOCHS, LazyFile};
-use crate::producers::Producers;
+use crate::producers::{Producers, Verifications};
 use crate::root::TopicIdFile;
 use crate::segment::Segment;
 
@@ -59,6 +62,7 @@ pub struct Log {
     epochs: Epochs,
     epochs_unsaved: bool,
     producers: Producers,
+    verifications: Verifications,
     /// Snapshots whose files stay empty until the segment before them is synced.
     unwritten_snapshots: BTreeMap<Offset, Vec<u8>>,
     /// Alive while a flush is under way.
@@ -133,6 +137,7 @@ impl Log {
     /// Kept between the log's start and end.
     pub fn set_high_watermark(&mut self, offset: Offset) {
         self.high_watermark = offset.min(self.log_end()).max(self.log_start);
+        self.producers.note_high_watermark(self.high_watermark);
     }
 
     /// Ends a pass that would remove what the new settings keep.
@@ -171,8 +176,9 @@ impl Log {
         &self.producers
     }
 
-    /// Forgets the producers whose last batch is stamped before `wall_ms`.
+    /// Forgets the producers whose last batch is stamped before `wall_ms`, unless they have a transaction open.
     pub fn expire_producers(&mut self, wall_ms: i64) {
+        self.verifications.expire(wall_ms);
         self.producers.expire(wall_ms);
     }
 

@@ -13,7 +13,7 @@ use super::{Log, Notice};
 use crate::cleaner::swap;
 use crate::epochs::Epochs;
 use crate::error::{IoContext, LogError};
-use crate::files::{self, CUTTING, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX};
+use crate::files::{self, CUTTING, DELETED, Dir, INDEX, LEADER_EPOCHS, LOG, SNAPSHOT, TIME_INDEX, TXN_INDEX};
 use crate::producers::Producers;
 use crate::root::TopicIdFile;
 use crate::segment::{Segment, cut};
@@ -55,6 +55,7 @@ impl Log {
             epochs: Epochs::default(),
             epochs_unsaved: false,
             producers: Producers::default(),
+            verifications: Default::default(),
             unwritten_snapshots: BTreeMap::new(),
             flushing: Default::default(),
             flushed_at_ms: None,
@@ -114,7 +115,7 @@ impl Log {
             self.dir.sync()?;
         }
         for (name, (base, suffix)) in parsed() {
-            let orphan = [INDEX, TIME_INDEX].contains(&suffix) && !bases.contains(&base);
+            let orphan = [INDEX, TIME_INDEX, TXN_INDEX].contains(&suffix) && !bases.contains(&base);
             if orphan || (suffix.ends_with(DELETED) && files::is_ours(name)) {
                 self.dir.file(name).remove()?;
             }
@@ -184,7 +185,7 @@ impl Log {
         if !checkpointed.clean_shutdown || !self.notices.is_empty() {
             self.dir.sync()?;
         }
-        self.load_producers()?;
+        self.load_transactions()?;
         self.activate_last()
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use tercet_ids::Offset;
-use tercet_records::Header;
+use tercet_records::{Header, Marker};
 
 use super::{Log, Notice};
 use crate::error::{IoContext, LogError, ReadError};
@@ -108,11 +108,26 @@ impl Log {
         offsets: Range<Offset>,
         mut visit: impl FnMut(&Header),
     ) -> Result<(), LogError> {
+        self.each_batch(index, offsets, |header, _| visit(header))
+    }
+
+    /// As [`Log::each_header`], with the marker that a batch holds.
+    pub(super) fn each_batch(
+        &mut self,
+        index: usize,
+        offsets: Range<Offset>,
+        mut visit: impl FnMut(&Header, Option<&Marker>),
+    ) -> Result<(), LogError> {
         let visited = self.search(index, |segment, _| {
             let Some(start) = segment.position_of(offsets.start)? else { return Ok(()) };
             let mut scan = segment.scan(start)?;
-            while let Some(header) = scan.next_header()?.filter(|header| header.last_offset() < offsets.end) {
-                visit(&header);
+            while let Some(header) = scan.peek()?.filter(|header| header.last_offset() < offsets.end) {
+                if header.attributes.is_control() {
+                    visit(&header, scan.next_sound_batch()?.as_ref().and_then(Marker::of).as_ref());
+                } else {
+                    scan.skip(&header);
+                    visit(&header, None);
+                }
             }
             Ok(())
         });

@@ -102,6 +102,7 @@ impl Log {
             segments: segments.collect(),
             log_start: self.log_start,
             high_watermark: self.high_watermark,
+            last_stable_offset: self.last_stable_offset(),
             first_dirty: self.cleaning.first_dirty.map_or(self.log_start, |offset| offset.max(self.log_start)),
             pass_unfinished: self.cleaning.memory.unfinished,
         }

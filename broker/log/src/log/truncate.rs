@@ -83,7 +83,7 @@ impl Log {
         self.doom_file(&self.dir.file_at(offset, SNAPSHOT))
     }
 
-    fn doom_file(&mut self, file: &LazyFile) -> Result<(), LogError> {
+    pub(super) fn doom_file(&mut self, file: &LazyFile) -> Result<(), LogError> {
         let renamed = file.with_suffix(DELETED);
         file.rename(&renamed)?;
         self.to_unlink.push(renamed);

@@ -1,4 +1,4 @@
-//! One `.log` file and its two indexes.
+//! One `.log` file and its indexes.
 
 pub(crate) mod cut;
 mod find;
@@ -18,8 +18,9 @@ use tercet_ids::Offset;
 use tercet_records::Header;
 
 use crate::error::LogError;
-use crate::files::{Dir, INDEX, LOG, LazyFile, TIME_INDEX};
+use crate::files::{Dir, INDEX, LOG, LazyFile, TIME_INDEX, TXN_INDEX};
 use crate::index::{Index, Indexer, NewEntries, OffsetEntry, TimeEntry};
+use crate::txn_index::TxnIndex;
 
 pub(crate) struct Segment {
     pub base: Offset,
@@ -41,6 +42,7 @@ pub(crate) struct Segment {
     /// The byte at which the cleaner gave up.
     pub uncleanable_at: Option<u64>,
     pub file: LazyFile,
+    pub aborted: TxnIndex,
     offsets: Index<OffsetEntry>,
     times: Index<TimeEntry>,
     indexer: Indexer,
@@ -75,6 +77,7 @@ impl Segment {
             damage: BTreeMap::new(),
             uncleanable_at: None,
             file: file(LOG),
+            aborted: TxnIndex::new(file(TXN_INDEX)),
             offsets: Index::new(file(INDEX), base),
             times: Index::new(file(TIME_INDEX), base),
             indexer: Indexer::default(),
@@ -87,8 +90,8 @@ impl Segment {
 
     /// The same sealed segment, for when its files have been renamed.
     pub fn without_suffix(mut self, dir: &Dir) -> Self {
-        [self.file, self.offsets.file, self.times.file] =
-            [LOG, INDEX, TIME_INDEX].map(|kind| dir.file_at(self.base, kind));
+        [self.file, self.offsets.file, self.times.file, self.aborted.file] =
+            [LOG, INDEX, TIME_INDEX, TXN_INDEX].map(|kind| dir.file_at(self.base, kind));
         self
     }
 
@@ -159,8 +162,8 @@ impl Segment {
     }
 
     /// The `.log` comes first.
-    pub fn files(&self) -> [&LazyFile; 3] {
-        [&self.file, &self.offsets.file, &self.times.file]
+    pub fn files(&self) -> [&LazyFile; 4] {
+        [&self.file, &self.offsets.file, &self.times.file, &self.aborted.file]
     }
 
     pub fn scan(&self, from: u64) -> Result<Scan, LogError> {

@@ -19,7 +19,7 @@ impl Handler for DescribeGroupsRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeGroupsResponse> {
         let mut response = DescribeGroupsResponse::default();
-        let deadline = call.broker.groups.load_deadline();
+        let deadline = call.broker.groups.shards.load_deadline();
         for id in self.groups {
             let shard = call.broker.groups.shard_by(&id, deadline).await;
             let dead = DescribedGroup::default().with_group_state(text("Dead"));

@@ -1,4 +1,4 @@
-//! FindCoordinator (key 10). The first request creates `__consumer_offsets`.
+//! FindCoordinator (key 10). The first request of each kind creates its internal topic.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -6,12 +6,12 @@ use std::time::Duration;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use tercet_proto::groups::{OFFSETS_TOPIC, partition_of_group};
+use tercet_proto::groups::OFFSETS_TOPIC;
 use tercet_proto::metadata::{Image, Registration};
+use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 use tercet_settings::Timing;
 
 use crate::api::cluster_view::text;
-use crate::api::refusal::Refusal;
 use crate::api::{Call, Handler, Reply};
 
 const GROUP: i8 = 0;
@@ -25,22 +25,22 @@ impl Handler for FindCoordinatorRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<FindCoordinatorResponse> {
         let broker = call.broker;
-        if self.key_type == GROUP && !broker.image().topics.contains_key(OFFSETS_TOPIC) {
-            call.auto_creation.begin(call, [OFFSETS_TOPIC].into_iter());
+        let topic = match self.key_type {
+            GROUP => Some(OFFSETS_TOPIC),
+            TRANSACTION => Some(TRANSACTIONS_TOPIC),
+            _ => None,
+        };
+        if let Some(topic) = topic.filter(|&topic| !broker.image().topics.contains_key(topic)) {
+            call.auto_creation.begin(call, [topic].into_iter());
             if broker.config.settings.timing == Timing::Fast {
-                let created = broker.metadata.wait_for(|metadata| metadata.image.topics.contains_key(OFFSETS_TOPIC));
+                let created = broker.metadata.wait_for(|metadata| metadata.image.topics.contains_key(topic));
                 let _ = broker.host.timeout(CREATION_WAIT, created).await;
             }
         }
         let image = broker.image();
-        let find = |key: &str| match self.key_type {
-            GROUP => coordinator(&image, key).ok_or((ResponseError::CoordinatorNotAvailable, "")),
-            // Of the errors that Kafka gives here, every client takes this one as final.
-            TRANSACTION => Err((
-                ResponseError::TransactionalIdAuthorizationFailed,
-                "Tercet has no transactions; unset transactional.id.",
-            )),
-            _ => Err((ResponseError::InvalidRequest, "Tercet coordinates classic consumer groups only.")),
+        let find = |key: &str| match topic {
+            Some(topic) => coordinator(&image, topic, key).ok_or((ResponseError::CoordinatorNotAvailable, "")),
+            None => Err((ResponseError::InvalidRequest, "Tercet coordinates only classic groups and transactions.")),
         };
         let entry = |key: &str| {
             let found = Coordinator::default().with_key(text(key));
@@ -69,15 +69,11 @@ impl Handler for FindCoordinatorRequest {
             let found = FindCoordinatorResponse::default().with_node_id(node_id).with_host(host).with_port(port);
             found.with_error_code(error_code).with_error_message(Some(message))
         };
-        if self.key_type == TRANSACTION {
-            Reply::SendAndClose(response, Refusal::Transactional)
-        } else {
-            Reply::Send(response)
-        }
+        Reply::Send(response)
     }
 }
 
-fn coordinator<'a>(image: &'a Image, group: &str) -> Option<&'a Registration> {
-    let leader = image.partition(&partition_of_group(image, group)?)?.leader?;
+fn coordinator<'a>(image: &'a Image, topic: &str, key: &str) -> Option<&'a Registration> {
+    let leader = image.partition(&image.partition_for_key(topic, key)?)?.leader?;
     image.brokers.get(&leader).filter(|broker| !broker.fenced)
 }

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
-use tercet_coordinator::classic::{Join, Joined, MemberMetadata, TEXT_BYTES_MAX};
+use tercet_coordinator::TEXT_BYTES_MAX;
+use tercet_coordinator::classic::{Join, Joined, MemberMetadata};
 
 use super::awaited;
 use crate::api::cluster_view::text;

@@ -29,7 +29,7 @@ impl Handler for ListGroupsRequest {
                 .or_insert_with(|| allows(&self.states_filter, state) && allows(&self.types_filter, CLASSIC))
         };
         let mut response = ListGroupsResponse::default();
-        for shard in call.broker.groups.shards().await {
+        for shard in call.broker.groups.shards.all_loaded().await {
             match shard.list(Group::listing) {
                 Ok(listings) => {
                     response.groups.extend(listings.into_iter().filter(|it| is_wanted(it.state)).map(listed))

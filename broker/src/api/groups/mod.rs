@@ -12,15 +12,14 @@ mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod sync_group;
+mod txn_offset_commit;
 
 use kafka_protocol::ResponseError;
 use tercet_coordinator::classic::Answer;
 
+use super::codes::code;
+
 /// A group's answer. There is none if this broker has ceased to coordinate it.
 async fn awaited<T>(answer: Answer<T>) -> Result<T, ResponseError> {
     answer.await.unwrap_or(Err(ResponseError::NotCoordinator))
-}
-
-fn code<T>(result: &Result<T, ResponseError>) -> i16 {
-    result.as_ref().err().map_or(0, ResponseError::code)
 }

@@ -16,7 +16,8 @@ use super::code;
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
 
-type Found = Vec<(TopicPartition, Option<Committed>)>;
+/// A partition's error is UNSTABLE_OFFSET_COMMIT.
+type Found = Vec<(TopicPartition, Result<Option<Committed>, ResponseError>)>;
 
 /// The partitions that a request lists; `None` for all. The two layouts have unrelated types.
 macro_rules! asked {
@@ -33,13 +34,14 @@ macro_rules! asked {
 macro_rules! topics {
     ($found:expr, $topic:ty, $partition:ty, $error_code:expr) => {
         Vec::from_iter($found.chunk_by(|left, right| left.0.topic == right.0.topic).map(|of_topic| {
-            let partitions = of_topic.iter().map(|(name, committed)| {
+            let partitions = of_topic.iter().map(|(name, found)| {
+                let committed = found.as_ref().ok().and_then(Option::as_ref);
                 <$partition>::default()
                     .with_partition_index(name.partition)
-                    .with_committed_offset(committed.as_ref().map_or(-1, |it| it.offset))
-                    .with_committed_leader_epoch(committed.as_ref().map_or(-1, |it| it.leader_epoch))
-                    .with_metadata(Some(text(committed.as_ref().map_or("", |it| &it.metadata))))
-                    .with_error_code($error_code)
+                    .with_committed_offset(committed.map_or(-1, |it| it.offset))
+                    .with_committed_leader_epoch(committed.map_or(-1, |it| it.leader_epoch))
+                    .with_metadata(Some(text(committed.map_or("", |it| &it.metadata))))
+                    .with_error_code(if found.is_err() { code(found) } else { $error_code })
             });
             <$topic>::default().with_name(text(&of_topic[0].0.topic).into()).with_partitions(partitions.collect())
         }))
@@ -53,19 +55,19 @@ impl Handler for OffsetFetchRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<OffsetFetchResponse> {
         let mut response = OffsetFetchResponse::default();
-        let deadline = call.broker.groups.load_deadline();
+        let deadline = call.broker.groups.shards.load_deadline();
         if call.version < 8 {
-            let found = fetch(call, &self.group_id, asked!(self.topics), deadline).await;
+            let found = fetch(call, &self.group_id, asked!(self.topics), self.require_stable, deadline).await;
             let (error_code, mut found) = (code(&found), found.unwrap_or_default());
             // Version 1 has no error of its own, so each partition carries it.
             if error_code != 0 && call.version < 2 {
-                found = asked!(self.topics).into_iter().flatten().map(|name| (name, None)).collect();
+                found = asked!(self.topics).into_iter().flatten().map(|name| (name, Ok(None))).collect();
             }
             let topics = topics!(found, OffsetFetchResponseTopic, OffsetFetchResponsePartition, error_code);
             return Reply::Send(response.with_error_code(error_code).with_topics(topics));
         }
         for group in &self.groups {
-            let found = fetch(call, &group.group_id, asked!(group.topics), deadline).await;
+            let found = fetch(call, &group.group_id, asked!(group.topics), self.require_stable, deadline).await;
             let answer =
                 OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_error_code(code(&found));
             let found = found.unwrap_or_default();
@@ -84,6 +86,7 @@ async fn fetch(
     call: &Call<'_>,
     group: &str,
     asked: Option<Vec<TopicPartition>>,
+    require_stable: bool,
     deadline: Instant,
 ) -> Result<Found, ResponseError> {
     let (shard, image) = (call.broker.groups.shard_by(group, deadline).await?, call.broker.image());
@@ -94,6 +97,11 @@ async fn fetch(
             |name: &TopicPartition| offsets?.get(name).filter(|it| !it.has_lost_its_topic(name, &image)).cloned();
         let all =
             || offsets.into_iter().flat_map(|it| it.keys()).filter(|name| look_up(name).is_some()).cloned().collect();
-        asked.unwrap_or_else(all).into_iter().map(|name| (name.clone(), look_up(&name))).collect()
+        let answer = |name: TopicPartition| {
+            let is_unstable = require_stable && group.is_some_and(|group| group.is_unstable(&name));
+            let found = if is_unstable { Err(ResponseError::UnstableOffsetCommit) } else { Ok(look_up(&name)) };
+            (name, found)
+        };
+        asked.unwrap_or_else(all).into_iter().map(answer).collect()
     })
 }

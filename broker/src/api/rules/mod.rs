@@ -18,6 +18,7 @@ const EVENTS_PER_RULE: u64 = 20;
 pub(super) trait Subject: Request {
     const HAS_TOPICS: bool = false;
     const HAS_GROUPS: bool = false;
+    const HAS_TRANSACTIONS: bool = false;
 
     /// The response that fails all of it with `code`; `None` if the client expects no response.
     fn failure(&self, version: i16, code: i16) -> Option<Self::Response>;
@@ -27,6 +28,10 @@ pub(super) trait Subject: Request {
     }
 
     fn names_group(&self, _: &str) -> bool {
+        false
+    }
+
+    fn names_transaction(&self, _: &str) -> bool {
         false
     }
 
@@ -52,6 +57,7 @@ pub fn rule_targets() -> Vec<RuleTarget> {
         name: name(api.key),
         has_topics: api.has_topics,
         has_groups: api.has_groups,
+        has_transactions: api.has_transactions,
     };
     APIS.iter().map(target).collect()
 }
@@ -65,6 +71,7 @@ pub(super) async fn answer<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::
     let fired = call.broker.faults.lock().fire(H::KEY, |rule| {
         rule.client_id.as_ref().is_none_or(|id| id == call.client_id)
             && rule.group.as_ref().is_none_or(|group| request.names_group(group))
+            && rule.transactional_id.as_ref().is_none_or(|id| request.names_transaction(id))
             && topic(rule, call).is_none_or(|topic| request.names_topic(&topic))
     });
     match fired {

@@ -24,6 +24,7 @@ macro_rules! subject {
         $request:ty, |$it:pat_param, $version:pat_param, $code:ident, $response:ident| $fail:expr
         $(, topics: |$topics_of:ident, $topic:ident| $names_topic:expr)?
         $(, groups: |$groups_of:ident, $group:ident| $names_group:expr)?
+        $(, transactions: |$transactions_of:ident, $id:ident| $names_transaction:expr)?
         $(, split: $parts:ident into $answers:ident by |$part:ident, $wanted:ident| $is_it:expr)?
         $(, silent: |$silent_of:ident| $silent:expr)?
     ) => {
@@ -46,6 +47,13 @@ macro_rules! subject {
                 fn names_group(&self, $group: &str) -> bool {
                     let $groups_of = self;
                     $names_group
+                }
+            )?
+            $(
+                const HAS_TRANSACTIONS: bool = true;
+                fn names_transaction(&self, $id: &str) -> bool {
+                    let $transactions_of = self;
+                    $names_transaction
                 }
             )?
             $(
@@ -81,7 +89,13 @@ macro_rules! of_a_member {
     };
 }
 
-plain!(ApiVersionsRequest, InitProducerIdRequest, ListGroupsRequest, DescribeAclsRequest, DescribeClientQuotasRequest);
+plain!(
+    ApiVersionsRequest,
+    ListTransactionsRequest,
+    ListGroupsRequest,
+    DescribeAclsRequest,
+    DescribeClientQuotasRequest
+);
 plain!(
     DescribeClusterRequest,
     DescribeQuorumRequest,
@@ -96,7 +110,8 @@ subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_d
     fill(&mut topic.partition_responses, &asked.partition_data, |partition, asked| {
         (partition.index, partition.error_code, partition.base_offset) = (asked.index, code, -1);
     });
-}), split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id), silent: |it| it.acks == 0);
+}), transactions: |it, id| it.transactional_id.as_ref().is_some_and(|own| own.as_str() == id),
+split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id), silent: |it| it.acks == 0);
 
 subject!(FetchRequest, |it, _, code, out| fill(&mut out.responses, &it.topics, |topic, asked| {
     (topic.topic, topic.topic_id) = (asked.topic.clone(), asked.topic_id);
@@ -203,7 +218,8 @@ subject!(FindCoordinatorRequest, |it, version, code, out| {
     fill(&mut out.coordinators, &it.coordinator_keys, |found, key| {
         (found.key, found.error_code, found.node_id, found.port) = (key.clone(), code, BrokerId(-1), -1);
     })
-}, groups: |it, group| it.coordinator_keys.iter().chain([&it.key]).any(|key| key.as_str() == group));
+}, groups: |it, group| it.key_type == 0 && it.coordinator_keys.iter().chain([&it.key]).any(|key| key.as_str() == group),
+transactions: |it, id| it.key_type == 1 && it.coordinator_keys.iter().chain([&it.key]).any(|key| key.as_str() == id));
 
 subject!(JoinGroupRequest, |it, version, code, out| {
     (out.error_code, out.member_id, out.protocol_name) = (code, it.member_id.clone(), (version < 7).then(StrBytes::default))
@@ -234,3 +250,44 @@ subject!(DescribeGroupsRequest, |it, _, code, out| {
 subject!(DeleteGroupsRequest, |it, _, code, out| {
     fill(&mut out.results, &it.groups_names, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
 }, groups: |it, group| it.groups_names.iter().any(|id| id.as_str() == group));
+
+subject!(InitProducerIdRequest, |_, _, code, out| (out.error_code, out.producer_epoch) = (code, -1),
+transactions: |it, id| it.transactional_id.as_ref().is_some_and(|own| own.as_str() == id));
+
+subject!(EndTxnRequest, |_, _, code, out| out.error_code = code, transactions: |it, id| it.transactional_id.as_str() == id);
+
+subject!(AddOffsetsToTxnRequest, |_, _, code, out| out.error_code = code,
+groups: |it, group| it.group_id.as_str() == group, transactions: |it, id| it.transactional_id.as_str() == id);
+
+subject!(AddPartitionsToTxnRequest, |it, version, code, out| {
+    out.error_code = if version >= 4 { code } else { 0 };
+    fill(&mut out.results_by_topic_v3_and_below, &it.v3_and_below_topics, |topic, asked| {
+        topic.name = asked.name.clone();
+        fill(&mut topic.results_by_partition, &asked.partitions, |partition, &number| {
+            (partition.partition_index, partition.partition_error_code) = (number, code);
+        });
+    })
+}, topics: |it, topic| it.transactions.iter().flat_map(|it| &it.topics).chain(&it.v3_and_below_topics).any(|it| it.name.as_str() == topic.name),
+transactions: |it, id| it.transactions.iter().map(|it| &it.transactional_id).chain([&it.v3_and_below_transactional_id]).any(|own| own.as_str() == id));
+
+subject!(TxnOffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
+    topic.name = asked.name.clone();
+    fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+        (partition.partition_index, partition.error_code) = (asked.partition_index, code);
+    });
+}), groups: |it, group| it.group_id.as_str() == group, transactions: |it, id| it.transactional_id.as_str() == id,
+split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+
+subject!(WriteTxnMarkersRequest, |it, _, code, out| fill(&mut out.markers, &it.markers, |marker, asked| {
+    marker.producer_id = asked.producer_id;
+    fill(&mut marker.topics, &asked.topics, |topic, asked| {
+        topic.name = asked.name.clone();
+        fill(&mut topic.partitions, &asked.partition_indexes, |partition, &number| {
+            (partition.partition_index, partition.error_code) = (number, code);
+        });
+    });
+}), topics: |it, topic| it.markers.iter().flat_map(|it| &it.topics).any(|it| it.name.as_str() == topic.name));
+
+subject!(DescribeTransactionsRequest, |it, _, code, out| {
+    fill(&mut out.transaction_states, &it.transactional_ids, |state, id| (state.transactional_id, state.error_code) = (id.clone(), code))
+}, transactions: |it, id| it.transactional_ids.iter().any(|own| own.as_str() == id));

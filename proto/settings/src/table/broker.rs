@@ -2,7 +2,7 @@
 
 use crate::Type::{Boolean, Double, Int, Long, String};
 use crate::definition::Definition as Row;
-use crate::definition::Valid::OneOf;
+use crate::definition::Valid::{Between, OneOf};
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
@@ -125,6 +125,46 @@ pub(super) static OWN: &[Row] = &[
         .default("3")
         .at_least(1),
     Row::new("offsets.topic.segment.bytes", Int, "The segment size of __consumer_offsets.")
+        .default("104857600")
+        .at_least(1_048_576),
+    // Transactions.
+    Row::new(
+        "transaction.version",
+        Int,
+        "Kafka's feature of that name. Below 2, clients speak the protocol before KIP-890.",
+    )
+    .default("2")
+    .valid(Between(0, 2)),
+    Row::new("transaction.max.timeout.ms", Int, "The longest transaction.timeout.ms that a producer may ask for.")
+        .default("900000")
+        .at_least(1),
+    Row::new("transaction.abort.timed.out.transaction.cleanup.interval.ms", Int, "How often timeouts are looked for.")
+        .default("10000")
+        .fast("1000")
+        .at_least(1),
+    Row::new(
+        "transaction.partition.verification.enable",
+        Boolean,
+        "Whether a leader checks a first write with the coordinator.",
+    )
+    .default("true")
+    .dynamic(),
+    Row::new("transactional.id.expiration.ms", Int, "How long a transactional id that is not used is kept.")
+        .default("604800000")
+        .at_least(1),
+    Row::new("transaction.remove.expired.transaction.cleanup.interval.ms", Int, "How often expired ids are deleted.")
+        .default("3600000")
+        .at_least(1),
+    Row::new("transaction.state.log.min.isr", Int, "The min.insync.replicas of __transaction_state.")
+        .default("2")
+        .at_least(1),
+    Row::new("transaction.state.log.num.partitions", Int, "How many partitions __transaction_state gets.")
+        .default("50")
+        .at_least(1),
+    Row::new("transaction.state.log.replication.factor", Int, "How many replicas __transaction_state gets.")
+        .default("3")
+        .at_least(1),
+    Row::new("transaction.state.log.segment.bytes", Int, "The segment size of __transaction_state.")
         .default("104857600")
         .at_least(1_048_576),
     // Membership.

@@ -15,13 +15,13 @@ use proptest::test_runner::RngSeed;
 use tercet_host::memory::{MemoryDisk, World, runtime};
 use tercet_host::{Disk, Host};
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId, Warp, Warps};
-use tercet_records::{Batch, Builder, Codec, NewRecord};
+use tercet_records::{Batch, Builder, Codec, Marker, NewRecord, Outcome};
 use tercet_settings::{CleanupPolicy, TopicSettings};
 
 use self::oracle::{Entry, Model, RETENTION_WARPS, WARP_MS, entries_of};
 use super::tests::open;
 use crate::cleaner::tests::compact;
-use crate::{AppendError, Checkpointed, Flush, Log, LogError, Pass, Step};
+use crate::{AppendError, Appended, Checkpointed, Flush, Log, LogError, Pass, Step};
 
 const SEEDS_THAT_FOUND_FAULTS: [u64; 7] = [9, 18, 42, 48, 59, 72, 210];
 const SCRIPT_LENGTH: usize = 70;
@@ -31,6 +31,9 @@ const STEPS_AFTER_CUT: usize = 8;
 #[derive(Clone, Copy, Debug)]
 enum Action {
     Append,
+    /// A batch of one of two transactional producers.
+    Transact,
+    EndTransaction,
     Roll,
     Commit,
     Truncate,
@@ -62,6 +65,11 @@ const WEIGHTS: [(Action, usize); 13] = [
     (Action::Crash, 2),
 ];
 
+/// Apart, since the seeds that found faults draw from [`WEIGHTS`] alone.
+const TRANSACTION_WEIGHTS: [(Action, usize); 2] = [(Action::Transact, 18), (Action::EndTransaction, 16)];
+const IDEMPOTENT: ProducerId = ProducerId(1);
+const TRANSACTIONAL: [ProducerId; 2] = [ProducerId(2), ProducerId(3)];
+
 /// An action, and the seed of its own choices, so that shrinking a script changes none of the actions that stay.
 /// Without a seed, it goes on from the choices before it.
 type Scripted = (Action, Option<u64>);
@@ -82,12 +90,13 @@ struct Run {
     trace: Vec<String>,
 }
 
-fn weighted_actions() -> Vec<Action> {
-    WEIGHTS.iter().flat_map(|&(action, weight)| vec![action; weight]).collect()
+fn weighted(weights: &[(Action, usize)]) -> Vec<Action> {
+    weights.iter().flat_map(|&(action, weight)| vec![action; weight]).collect()
 }
 
 fn scripts() -> impl Strategy<Value = Vec<Scripted>> {
-    let scripted = (prop::sample::select(weighted_actions()), any::<u64>().prop_map(Some));
+    let actions = [weighted(&WEIGHTS), weighted(&TRANSACTION_WEIGHTS)].concat();
+    let scripted = (prop::sample::select(actions), any::<u64>().prop_map(Some));
     prop::collection::vec(scripted.no_shrink(), 0..2 * SCRIPT_LENGTH)
 }
 
@@ -108,7 +117,7 @@ proptest! {
 
 #[test]
 fn the_scripts_that_found_faults_pass() {
-    let actions = weighted_actions();
+    let actions = weighted(&WEIGHTS);
     for seed in SEEDS_THAT_FOUND_FAULTS {
         let rng = World::new(!seed);
         let draw = |_| (actions[rng.random_below(actions.len() as u64) as usize], None);
@@ -188,7 +197,12 @@ impl Run {
         let segments: Vec<_> = self.log.segments().map(|it| (it.base_offset.0, it.bytes)).collect();
         self.trace.push(format!("{action:?} on {segments:?} to {}", self.log.log_end()));
         match action {
-            Action::Append => self.append()?,
+            Action::Append => self.append(None)?,
+            Action::Transact => self.append(Some(TRANSACTIONAL[self.rng.random_below(2) as usize]))?,
+            Action::EndTransaction => {
+                let producer = TRANSACTIONAL[self.rng.random_below(2) as usize];
+                self.end_transaction(producer, Outcome::of(self.rng.random_below(2) == 0))?;
+            }
             Action::Roll => drop(self.log.roll("the script says so")?),
             Action::Commit => self.log.set_high_watermark(self.log.log_end() - self.rng.random_below(3) as i64),
             Action::Truncate => self.truncate()?,
@@ -236,13 +250,16 @@ impl Run {
         low + self.rng.random_below((high - low) as u64 + 1) as i64
     }
 
-    fn append(&mut self) -> Result<(), LogError> {
+    fn append(&mut self, transactional: Option<ProducerId>) -> Result<(), LogError> {
         let below = |bound| self.rng.random_below(bound);
         // The others are slow to set up, and the cleaner's own tests cover them.
         let mut builder = Builder::new().compression(if below(4) == 0 { Codec::Snappy } else { Codec::None });
-        if below(3) == 0 {
-            let next = self.log.producers().latest().next().map_or(0, |(_, _, last)| last.last_sequence + 1);
-            builder = builder.producer(ProducerId(1), ProducerEpoch(0), next);
+        if let Some(id) = transactional.or((below(3) == 0).then_some(IDEMPOTENT)) {
+            let last = self.log.producers().get(id).and_then(|known| known.last_batch());
+            builder = builder.producer(id, self.producer_epoch(id), last.map_or(0, |last| last.last_sequence + 1));
+        }
+        if transactional.is_some() {
+            builder = builder.transactional();
         }
         for _ in 0..=below(3) {
             let (key, value) = ([below(6) as u8], below(u64::MAX).to_be_bytes());
@@ -251,11 +268,20 @@ impl Run {
         }
         let batch: Batch = builder.finish();
         self.model.append(&batch.clone().stamped(self.log.log_end(), self.epoch));
-        match self.log.append_as_leader(batch.into_bytes(), self.epoch) {
-            Ok(_) => Ok(()),
-            Err(AppendError::Storage(error)) => Err(error),
-            Err(refusal) => panic!("{refusal}"),
-        }
+        stored(self.log.append_as_leader(batch.into_bytes(), self.epoch))
+    }
+
+    fn producer_epoch(&self, id: ProducerId) -> ProducerEpoch {
+        self.log.producers().get(id).map_or(ProducerEpoch(0), |known| known.epoch)
+    }
+
+    /// The second producer's markers raise its epoch, as in KIP-890.
+    fn end_transaction(&mut self, producer_id: ProducerId, outcome: Outcome) -> Result<(), LogError> {
+        let raises_epoch = producer_id == TRANSACTIONAL[1];
+        let producer_epoch = ProducerEpoch(self.producer_epoch(producer_id).0 + i16::from(raises_epoch));
+        let marker = Marker { producer_id, producer_epoch, outcome, coordinator_epoch: 0 };
+        self.model.append_marker(self.log.log_end(), marker);
+        stored(self.log.append_marker(marker, raises_epoch, self.epoch))
     }
 
     /// Mostly as a follower does, and sometimes below the high watermark, as after an unclean election.
@@ -352,6 +378,9 @@ impl Run {
         self.model.check(&mut self.log);
         self.checkpointed.first_dirty = None;
         self.crash().unwrap();
+        for producer in Vec::from_iter(self.log.producers().in_transactions().map(|(_, id, _)| id)) {
+            self.end_transaction(producer, Outcome::Abort).unwrap();
+        }
         self.log.roll("the script is over").unwrap();
         self.log.set_high_watermark(self.log.log_end());
         self.model.before_cleaning(&self.log);
@@ -360,6 +389,14 @@ impl Run {
             assert!(left.iter().all(|one| left.iter().filter(|other| other.key == one.key).count() == 1), "{left:?}");
         }
         self.model.check(&mut self.log);
+    }
+}
+
+fn stored(appended: Result<Appended, AppendError>) -> Result<(), LogError> {
+    match appended {
+        Ok(_) => Ok(()),
+        Err(AppendError::Storage(error)) => Err(error),
+        Err(refusal) => panic!("{refusal}"),
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use tercet_ids::{LeaderEpoch, Offset};
-use tercet_records::Batch;
+use tercet_ids::{LeaderEpoch, Offset, ProducerId};
+use tercet_records::{Batch, Marker, Outcome};
 
 use crate::Log;
 use crate::cleaner::tests::batches;
@@ -19,7 +19,8 @@ pub struct Entry {
     timestamp: i64,
     epoch: Option<LeaderEpoch>,
     batch_end: Offset,
-    idempotent: bool,
+    producer: Option<ProducerId>,
+    is_transactional: bool,
 }
 
 struct Written {
@@ -36,6 +37,7 @@ struct Written {
 pub struct Model {
     pub warps: u32,
     written: BTreeMap<Offset, Written>,
+    markers: BTreeMap<Offset, Marker>,
     end: Offset,
     /// No crash may leave the log shorter.
     durable: Offset,
@@ -53,14 +55,15 @@ pub fn entries_of(log: &mut Log) -> BTreeMap<Offset, Entry> {
 fn entries_in(batch: &Batch) -> Vec<(Offset, Entry)> {
     assert!(batch.crc_is_valid());
     let (header, records) = (batch.header(), batch.records(1 << 20).unwrap());
-    let entries = records.iter().map(Result::unwrap).map(|record| {
+    let entries = records.iter().map(Result::unwrap).filter(|_| !header.attributes.is_control()).map(|record| {
         let entry = Entry {
             key: record.key.unwrap()[0],
             value: record.value.map(<[u8]>::to_vec),
             timestamp: record.timestamp,
             epoch: header.leader_epoch,
             batch_end: header.next_offset(),
-            idempotent: header.producer_id.is_some(),
+            producer: header.producer_id,
+            is_transactional: header.attributes.is_transactional(),
         };
         (record.offset, entry)
     });
@@ -74,6 +77,21 @@ impl Model {
                 .insert(offset, Written { entry, warps: self.warps, warps_when_cleanable: None, excused: false });
         }
         self.end = batch.header().next_offset();
+    }
+
+    pub fn append_marker(&mut self, offset: Offset, marker: Marker) {
+        self.markers.insert(offset, marker);
+        self.end = offset.next();
+    }
+
+    /// The marker that ends the record's transaction, and its offset.
+    fn marker_of(&self, offset: Offset, entry: &Entry) -> Option<(Offset, Outcome)> {
+        let mut later = self.markers.range(offset..).filter(|_| entry.is_transactional);
+        later.find(|(_, marker)| Some(marker.producer_id) == entry.producer).map(|(&at, marker)| (at, marker.outcome))
+    }
+
+    fn is_aborted(&self, offset: Offset, entry: &Entry) -> bool {
+        matches!(self.marker_of(offset, entry), Some((_, Outcome::Abort)))
     }
 
     pub fn note_promises(&mut self, log: &Log) {
@@ -100,7 +118,7 @@ impl Model {
     }
 
     pub fn before_cleaning(&mut self, log: &Log) {
-        let reach = log.high_watermark().min(log.active().base);
+        let reach = log.last_stable_offset().min(log.active().base);
         for (_, written) in self.written.range_mut(..reach).filter(|_| log.settings.cleanup_policy.compact) {
             written.warps_when_cleanable.get_or_insert(self.warps);
         }
@@ -118,6 +136,7 @@ impl Model {
 
     pub fn cut(&mut self, end: Offset) {
         self.written.split_off(&end);
+        self.markers.split_off(&end);
         (self.end, self.start_max) = (end, self.start_max.min(end));
     }
 
@@ -139,19 +158,52 @@ impl Model {
         for (&offset, written) in self.written.range(start..).filter(|(offset, _)| !entries.contains_key(offset)) {
             assert!(self.may_be_gone(offset, written), "offset {offset} was lost: {:?}", written.entry);
             let older = entries.range(..offset).find(|(_, entry)| entry.key == written.entry.key);
+            let is_decided = |entry: &Entry| !entry.is_transactional || self.marker_of(offset, entry).is_some();
+            let older = older.filter(|_| is_decided(&written.entry) && !self.is_aborted(offset, &written.entry));
             assert!(older.is_none(), "offset {offset} is gone, which resurrects {older:?}");
         }
-        let last_idempotent = self.written.range(start..).rfind(|(_, written)| written.entry.idempotent);
-        if let Some((&offset, _)) = last_idempotent.filter(|(_, written)| !written.excused) {
-            let known = log.producers().latest().next().map(|(_, _, last)| last.last_offset);
-            assert_eq!(known, Some(offset), "the producer's last batch");
+        self.check_producers(log);
+        self.check_transactions(log, &entries);
+    }
+
+    fn check_producers(&self, log: &Log) {
+        let readable = self.written.range(log.log_start()..);
+        let last_batches = BTreeMap::from_iter(readable.filter_map(|last| Some((last.1.entry.producer?, last))));
+        for (id, (&offset, written)) in last_batches.into_iter().filter(|(_, (_, written))| !written.excused) {
+            let known = log.producers().get(id).expect("a producer was forgotten");
+            let marker = self.markers.range(offset..).rfind(|(_, marker)| marker.producer_id == id);
+            match known.last_batch() {
+                Some(last) => assert_eq!(last.last_offset, offset, "the last batch of producer {id}"),
+                None => assert!(marker.is_some(), "producer {id} has lost its last batch"),
+            }
+            let is_open = written.entry.is_transactional && marker.is_none();
+            assert_eq!(known.transaction_start.is_some(), is_open, "whether producer {id} has a transaction open");
+        }
+    }
+
+    /// A `read_committed` consumer gets no record of an open transaction, and leaves out exactly the aborted ones.
+    fn check_transactions(&self, log: &mut Log, entries: &BTreeMap<Offset, Entry>) {
+        let (start, stable) = (log.log_start(), log.last_stable_offset());
+        let mut filter = log.abort_filter(start, stable).unwrap();
+        for header in batches(log).iter().map(Batch::header).filter(|header| header.last_offset() >= start) {
+            let is_left_out = filter.includes(header);
+            for (&offset, entry) in entries.range(header.base_offset..header.next_offset()).filter(|it| *it.0 < stable)
+            {
+                assert!(!entry.is_transactional || self.marker_of(offset, entry).is_some(), "offset {offset} is open");
+                assert_eq!(is_left_out, self.is_aborted(offset, entry), "whether offset {offset} is aborted");
+            }
         }
     }
 
     fn may_be_gone(&self, offset: Offset, written: &Written) -> bool {
-        let supersedes = |later: &Written| later.entry.key == written.entry.key && later.warps_when_cleanable.is_some();
+        let supersedes = |(&at, later): (&Offset, &Written)| {
+            later.entry.key == written.entry.key
+                && later.warps_when_cleanable.is_some()
+                && !self.is_aborted(at, &later.entry)
+        };
+        let is_dropped = self.is_aborted(offset, &written.entry) && written.warps_when_cleanable.is_some();
         let expired =
             written.entry.value.is_none() && written.warps_when_cleanable.is_some_and(|then| then < self.warps);
-        written.excused || expired || self.written.range(offset + 1..).any(|(_, later)| supersedes(later))
+        written.excused || expired || is_dropped || self.written.range(offset + 1..).any(supersedes)
     }
 }

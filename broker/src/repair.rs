@@ -1,10 +1,10 @@
-//! Replacing a log of `__consumer_offsets` that this broker gave up leading because it is damaged.
+//! Replacing a coordinator's log that this broker gave up leading because it is damaged.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tercet_proto::groups::OFFSETS_TOPIC;
+use tercet_proto::convert::Convert;
 use tercet_proto::pb::LoadedRequest;
 use tercet_proto::rpc;
 
@@ -33,7 +33,7 @@ pub(crate) async fn copy_damaged_logs_again(fetchers: &Fetchers, replicas: &Repl
 
 fn damaged_replicas(replicas: &ReplicaManager) -> Vec<Arc<Partition>> {
     let mut damaged = replicas.partitions();
-    damaged.retain(|replica| replica.name.topic == OFFSETS_TOPIC && replica.is_damaged());
+    damaged.retain(|replica| replica.is_damaged());
     damaged
 }
 
@@ -41,6 +41,6 @@ async fn leader_has_loaded(replicas: &ReplicaManager, partition: &Partition) -> 
     let image = replicas.image();
     let leader = image.partition(&partition.name).and_then(|state| state.leader).filter(|&id| id != replicas.id);
     let Some(leader) = leader.and_then(|id| image.brokers.get(&id)) else { return false };
-    let request = LoadedRequest { partition: partition.name.partition };
+    let request = LoadedRequest { partition: partition.name.to_message() };
     rpc::call(&replicas.host, &leader.rpc_address, &request, ANSWER_LIMIT).await.is_ok_and(|answer| answer.is_loaded)
 }
