@@ -53,6 +53,7 @@ impl Error {
     /// Whether the same request may succeed later.
     pub fn is_retriable(&self) -> bool {
         match self {
+            Self::Kafka { .. } if self.is(ResponseError::ConcurrentTransactions) => true,
             Self::Kafka { code, .. } => ResponseError::try_from_code(*code).is_some_and(|error| error.is_retriable()),
             Self::Unreachable(_) | Self::Network { .. } => true,
             _ => false,

@@ -16,14 +16,17 @@ mod tests;
 pub mod tools;
 
 pub use client::{
-    Broker, Client, ClientConfig, ClusterDescription, Committed, ConfigChange, ConfigEntry, ConfigResource, Election,
-    Endpoint, GroupDescription, GroupListing, GroupOffsets, GroupOutcomes, LogDir, MemberDescription, Metadata,
-    NewTopic, OffsetSpec, PartitionMetadata, Quorum, QuorumReplica, Reassignment, ReplicaSize, Synonym, TopicMetadata,
+    ActiveProducer, Broker, Client, ClientConfig, ClusterDescription, Committed, ConfigChange, ConfigEntry,
+    ConfigResource, Election, Endpoint, GroupDescription, GroupListing, GroupOffsets, GroupOutcomes, LogDir,
+    MemberDescription, Metadata, NewTopic, OffsetSpec, PartitionMetadata, Quorum, QuorumReplica, Reassignment,
+    ReplicaSize, Synonym, TopicMetadata, TransactionDescription, TransactionFilter, TransactionListing,
 };
 pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
-pub use group::{GroupConfig, GroupConsumer};
-pub use producer::{Acks, Delivery, Producer, ProducerConfig, Record};
-pub use tercet_records::Codec;
+pub use group::{GroupConfig, GroupConsumer, Progress};
+pub use producer::{
+    Acks, Delivery, Producer, ProducerConfig, Protocol, Record, TransactionConfig, TransactionalProducer,
+};
+pub use tercet_records::{Codec, Outcome};
 pub use tools::{AddressMap, ToolContext};

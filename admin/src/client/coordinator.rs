@@ -1,11 +1,11 @@
-//! Finding a group's coordinator, and following it when it moves.
+//! Finding the coordinator of a group or a transactional id, and following it when it moves.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{FindCoordinatorRequest, GroupId};
-use kafka_protocol::protocol::Request;
+use kafka_protocol::ResponseError::{self, ConcurrentTransactions, UnstableOffsetCommit};
+use kafka_protocol::messages::{FindCoordinatorRequest, GroupId, TransactionalId};
+use kafka_protocol::protocol::{Request, StrBytes};
 use parking_lot::Mutex;
 use tercet_host::Address;
 use tercet_ids::BrokerId;
@@ -18,17 +18,30 @@ const FIND_VERSION_MAX: i16 = 3;
 /// How often to check, while an answer is awaited, that the broker is still the coordinator.
 const RECHECK: Duration = Duration::from_secs(1);
 
-/// Whichever broker coordinates one group. Clones share what they learn.
+/// Whichever broker coordinates one group or transactional id. Clones share what they learn.
 #[derive(Clone)]
 pub(crate) struct Coordinator {
     pub client: Client,
-    pub group: GroupId,
+    key: StrBytes,
+    is_for_transactions: bool,
     known: Arc<Mutex<Option<Broker>>>,
 }
 
 impl Coordinator {
     pub fn new(client: &Client, group: &str) -> Self {
-        Self { client: client.clone(), group: GroupId(group.to_owned().into()), known: Arc::default() }
+        Self { client: client.clone(), key: group.to_owned().into(), is_for_transactions: false, known: Arc::default() }
+    }
+
+    pub fn of_transaction(client: &Client, transactional_id: &str) -> Self {
+        Self { is_for_transactions: true, ..Self::new(client, transactional_id) }
+    }
+
+    pub fn group(&self) -> GroupId {
+        GroupId(self.key.clone())
+    }
+
+    pub fn transactional_id(&self) -> TransactionalId {
+        TransactionalId(self.key.clone())
     }
 
     /// For a coordinator that has just been looked up.
@@ -65,7 +78,8 @@ impl Coordinator {
             }
             () = self.moved_from(broker.id) => Err(ResponseError::NotCoordinator.into()),
         };
-        let is_lost = outcome.as_ref().is_err_and(Error::is_retriable);
+        let is_busy = |error: &Error| error.is(ConcurrentTransactions) || error.is(UnstableOffsetCommit);
+        let is_lost = outcome.as_ref().is_err_and(|error| error.is_retriable() && !is_busy(error));
         *self.known.lock() = (!is_lost).then_some(broker);
         outcome
     }
@@ -82,7 +96,8 @@ impl Coordinator {
     }
 
     async fn find(&self) -> Result<Broker, Error> {
-        let request = FindCoordinatorRequest::default().with_key(self.group.0.clone());
+        let request =
+            FindCoordinatorRequest::default().with_key(self.key.clone()).with_key_type(self.is_for_transactions.into());
         let found = self.client.send_to(&self.client.any_address().await?, &request, FIND_VERSION_MAX).await?;
         Error::check(found.error_code, found.error_message.as_deref())?;
         broker(found.node_id.0, &found.host, found.port)

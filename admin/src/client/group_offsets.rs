@@ -76,7 +76,7 @@ impl Client {
             |partition, ()| OffsetDeleteRequestPartition::default().with_partition_index(partition),
             |name, partitions| OffsetDeleteRequestTopic::default().with_name(name).with_partitions(partitions),
         );
-        let request = OffsetDeleteRequest::default().with_group_id(coordinator.group.clone()).with_topics(topics);
+        let request = OffsetDeleteRequest::default().with_group_id(coordinator.group()).with_topics(topics);
         let asked = coordinator.ask(&request, i16::MAX, |response, _| {
             Error::check(response.error_code, None)?;
             let mut outcomes = Outcomes::new();
@@ -94,8 +94,13 @@ impl Client {
 
 impl Coordinator {
     pub async fn committed(&self) -> Result<GroupOffsets, Error> {
-        let request = OffsetFetchRequest::default().with_group_id(self.group.clone()).with_topics(None);
-        self.ask(&request, FETCH_VERSION_MAX, |response, _| {
+        self.client.retry(|| self.committed_once(false)).await
+    }
+
+    /// With `require_stable`, it fails while a transaction has offsets pending.
+    pub async fn committed_once(&self, require_stable: bool) -> Result<GroupOffsets, Error> {
+        let request = OffsetFetchRequest::default().with_group_id(self.group()).with_topics(None);
+        self.ask_once(&request.with_require_stable(require_stable), FETCH_VERSION_MAX, |response, _| {
             Error::check(response.error_code, None)?;
             let mut offsets = GroupOffsets::new();
             for topic in response.topics {
@@ -123,7 +128,7 @@ impl Coordinator {
         };
         let topic = |name, partitions| OffsetCommitRequestTopic::default().with_name(name).with_partitions(partitions);
         let request = OffsetCommitRequest::default()
-            .with_group_id(self.group.clone())
+            .with_group_id(self.group())
             .with_generation_id_or_member_epoch(generation.id)
             .with_member_id(generation.member.clone())
             .with_topics(by_topic(offsets, entry, topic));

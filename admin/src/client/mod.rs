@@ -19,6 +19,7 @@ mod partitions;
 mod placement;
 mod records;
 mod topics;
+mod transactions;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -46,6 +47,7 @@ pub use placement::Election;
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
 pub use topics::NewTopic;
+pub use transactions::{ActiveProducer, TransactionDescription, TransactionFilter, TransactionListing};
 
 use crate::Error;
 
@@ -90,6 +92,8 @@ struct Shared {
     config: ClientConfig,
     directory: Mutex<Directory>,
     idle: Mutex<BTreeMap<Address, Vec<Connection>>>,
+    /// How many connections were borrowed and not given back.
+    borrowed: Mutex<u64>,
 }
 
 #[derive(Clone)]
@@ -111,12 +115,23 @@ impl Client {
     }
 
     fn from_parts(host: Host, config: ClientConfig, directory: Directory) -> Self {
-        Self(Arc::new(Shared { host, config, directory: Mutex::new(directory), idle: Mutex::default() }))
+        Self(Arc::new(Shared {
+            host,
+            config,
+            directory: Mutex::new(directory),
+            idle: Mutex::default(),
+            borrowed: Mutex::default(),
+        }))
     }
 
     /// A client of the same cluster that has its own connections.
     pub(crate) fn detached(&self) -> Self {
-        Self::from_parts(self.host().clone(), self.config().clone(), self.0.directory.lock().clone())
+        self.reconfigured(self.config().clone())
+    }
+
+    /// The same, with other settings.
+    pub fn reconfigured(&self, config: ClientConfig) -> Self {
+        Self::from_parts(self.host().clone(), config, self.0.directory.lock().clone())
     }
 
     pub fn host(&self) -> &Host {
@@ -163,6 +178,7 @@ impl Client {
     }
 
     pub(crate) async fn borrow(&self, address: &Address) -> Result<Connection, Error> {
+        *self.0.borrowed.lock() += 1;
         loop {
             let idle = self.0.idle.lock().get_mut(address).and_then(Vec::pop);
             let Some(mut connection) = idle else {
@@ -175,11 +191,17 @@ impl Client {
     }
 
     pub(crate) fn give_back(&self, connection: Connection) {
+        *self.0.borrowed.lock() -= 1;
         let mut idle = self.0.idle.lock();
         let idle = idle.entry(connection.address().clone()).or_default();
         if idle.len() < IDLE_CONNECTIONS_MAX {
             idle.push(connection);
         }
+    }
+
+    /// How many exchanges have had no answer. A broker may yet carry out their requests.
+    pub(crate) fn unanswered(&self) -> u64 {
+        *self.0.borrowed.lock()
     }
 
     pub(crate) async fn address_of(&self, broker: BrokerId) -> Result<Address, Error> {
@@ -236,7 +258,7 @@ impl Client {
     /// Repeats `attempt` while it fails in a way that passes, up to the API timeout.
     ///
     /// A missing topic or a cluster that is down is reported at once: waiting seldom cures either.
-    async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
+    pub(crate) async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {

@@ -1,13 +1,12 @@
 //! Fetch requests, and the records in their responses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
-use kafka_protocol::messages::fetch_response::AbortedTransaction;
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicPartition};
-use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage, Header};
+use tercet_records::{AbortFilter, Batch, Batches, DECOMPRESSED_BYTES_MAX, Damage};
 
 use super::{ConsumedRecord, ConsumerConfig};
 use crate::client::{Outcomes, by_topic, millis};
@@ -35,30 +34,6 @@ pub(super) struct Fetched {
 impl Fetched {
     pub fn nothing(next_offset: Offset) -> Self {
         Self { records: Vec::new(), next_offset, last_epoch: None, high_watermark: None }
-    }
-}
-
-/// Tells which batches belong to the aborted transactions that a response lists.
-#[derive(Default)]
-struct Aborted {
-    /// By first offset.
-    ahead: BTreeSet<(Offset, ProducerId)>,
-    open: BTreeSet<ProducerId>,
-}
-
-impl Aborted {
-    fn new(listed: &[AbortedTransaction]) -> Self {
-        let ahead = listed.iter().map(|aborted| (Offset(aborted.first_offset), ProducerId(aborted.producer_id.0)));
-        Self { ahead: ahead.collect(), open: BTreeSet::new() }
-    }
-
-    /// Must be shown every batch, in order.
-    fn includes(&mut self, header: &Header) -> bool {
-        while self.ahead.first().is_some_and(|(first_offset, _)| *first_offset <= header.last_offset()) {
-            self.open.extend(self.ahead.pop_first().map(|(_, producer)| producer));
-        }
-        let Some(producer) = header.producer_id.filter(|_| header.attributes.is_transactional()) else { return false };
-        if header.attributes.is_control() { self.open.remove(&producer) } else { self.open.contains(&producer) }
     }
 }
 
@@ -92,7 +67,9 @@ pub(super) async fn fetch(
             let partition = TopicPartition::new(topic.topic.as_str(), data.partition_index);
             let Some(wanted) = wanted.get(&partition) else { continue };
             let outcome = Error::check(data.error_code, None).and_then(|()| {
-                let aborted = Aborted::new(data.aborted_transactions.as_deref().unwrap_or_default());
+                let listed = data.aborted_transactions.iter().flatten();
+                let aborted =
+                    AbortFilter::new(listed.map(|it| (Offset(it.first_offset), ProducerId(it.producer_id.0))));
                 let fetched = decode(&partition, data.records.unwrap_or_default(), wanted.offset, aborted)?;
                 Ok(Fetched { high_watermark: Offset::from_wire(data.high_watermark), ..fetched })
             });
@@ -103,7 +80,7 @@ pub(super) async fn fetch(
 }
 
 /// The records from `from` on, and where to fetch next. Damage is reported once it is all that is left.
-fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset, mut aborted: Aborted) -> Result<Fetched, Error> {
+fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset, mut aborted: AbortFilter) -> Result<Fetched, Error> {
     let (mut records, mut next_offset, mut last_epoch) = (Vec::new(), from, None);
     let mut batches = Batches::new(bytes);
     let cause = loop {
@@ -165,7 +142,7 @@ mod tests {
 
     fn check(bytes: &[u8], from: i64) -> Result<(Vec<i64>, i64), Error> {
         let Fetched { records, next_offset: next, .. } =
-            decode(&TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes), Offset(from), Aborted::default())?;
+            decode(&TopicPartition::new("t", 0), Bytes::copy_from_slice(bytes), Offset(from), AbortFilter::default())?;
         Ok((records.iter().map(|record| record.offset.0).collect(), next.0))
     }
 

@@ -56,8 +56,8 @@ impl Member {
         self.topics = topics;
     }
 
-    pub fn generation(&self) -> Option<i32> {
-        self.generation.as_ref().filter(|_| matches!(self.phase, Phase::In(_))).map(|generation| generation.id)
+    pub fn generation(&self) -> Option<&Generation> {
+        self.generation.as_ref().filter(|_| matches!(self.phase, Phase::In(_)))
     }
 
     pub fn last_error(&self) -> Option<Error> {

@@ -16,6 +16,7 @@ use session::Assignment;
 use tercet_host::{Host, Instant};
 use tercet_ids::TopicPartition;
 
+use crate::client::Generation;
 use crate::{Client, ConsumedRecord, Consumer, ConsumerConfig, Error, GroupOffsets, Jump, Start};
 
 /// Dropped without [`GroupConsumer::close`], it looks to the group like a crash.
@@ -40,6 +41,14 @@ pub struct GroupConfig {
     pub rebalance_timeout: Duration,
     /// Commit this often, before a rebalance and on closing. With `None`, only when asked.
     pub auto_commit: Option<Duration>,
+}
+
+/// A member's positions, and what proves that the partitions are its own.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub(crate) group: String,
+    pub(crate) generation: Generation,
+    pub offsets: GroupOffsets,
 }
 
 impl GroupConfig {
@@ -81,7 +90,13 @@ impl GroupConsumer {
 
     /// `None` during a rebalance.
     pub fn generation(&self) -> Option<i32> {
-        self.member.generation()
+        self.member.generation().map(|generation| generation.id)
+    }
+
+    /// How far polls have read, for a transaction to commit. `None` during a rebalance.
+    pub fn progress(&self) -> Option<Progress> {
+        let generation = self.member.generation()?.clone();
+        Some(Progress { group: self.config.group.clone(), generation, offsets: self.consumer.positions() })
     }
 
     /// The latest failure that is being retried, to explain why polls return nothing.

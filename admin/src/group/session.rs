@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kafka_protocol::ResponseError::{IllegalGeneration, MemberIdRequired, RebalanceInProgress, UnknownMemberId};
+use kafka_protocol::ResponseError::{
+    IllegalGeneration, MemberIdRequired, RebalanceInProgress, UnknownMemberId, UnstableOffsetCommit,
+};
 use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
@@ -16,7 +18,7 @@ use tercet_ids::TopicPartition;
 use super::GroupConfig;
 use crate::client::consumer_protocol::{self, Topics};
 use crate::client::{Coordinator, Generation, millis};
-use crate::{Client, Committed, Error};
+use crate::{Client, Committed, Error, GroupOffsets};
 
 const PROTOCOL_TYPE: &str = "consumer";
 const ASSIGNOR: &str = "range";
@@ -81,7 +83,7 @@ impl Session {
             .with_name(ASSIGNOR.into())
             .with_metadata(consumer_protocol::write_subscription(topics));
         let request = JoinGroupRequest::default()
-            .with_group_id(self.coordinator.group.clone())
+            .with_group_id(self.coordinator.group())
             .with_session_timeout_ms(millis(self.config.session_timeout))
             .with_rebalance_timeout_ms(millis(self.config.rebalance_timeout))
             .with_member_id(self.state.lock().member.clone())
@@ -98,7 +100,7 @@ impl Session {
 
         let (assignments, shared_out) = self.share_out(joined.members).await?;
         let request = SyncGroupRequest::default()
-            .with_group_id(self.coordinator.group.clone())
+            .with_group_id(self.coordinator.group())
             .with_generation_id(generation.id)
             .with_member_id(generation.member.clone())
             .with_protocol_type(Some(PROTOCOL_TYPE.into()))
@@ -109,9 +111,19 @@ impl Session {
         });
         let partitions = asked.await?;
 
-        let committed = self.coordinator.committed().await?;
+        let committed = self.stable_offsets().await?;
         let assignment = partitions.iter().map(|partition| (partition.clone(), committed.get(partition).copied()));
         Ok(Joined { generation, assignment: assignment.collect(), shared_out })
+    }
+
+    /// Asks only the broker that has just stored the generation, since a deposed one could answer with older offsets.
+    async fn stable_offsets(&self) -> Result<GroupOffsets, Error> {
+        loop {
+            match self.coordinator.committed_once(true).await {
+                Err(error) if error.is(UnstableOffsetCommit) => self.back_off(Some(error)).await,
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Only the leader is told of any members.
@@ -156,7 +168,7 @@ impl Session {
 
     async fn send_heartbeats(&self, generation: &Generation) -> Result<(), Error> {
         let request = HeartbeatRequest::default()
-            .with_group_id(self.coordinator.group.clone())
+            .with_group_id(self.coordinator.group())
             .with_generation_id(generation.id)
             .with_member_id(generation.member.clone());
         loop {
@@ -190,7 +202,7 @@ impl Session {
         if member.is_empty() {
             return Ok(());
         }
-        let request = LeaveGroupRequest::default().with_group_id(self.coordinator.group.clone()).with_member_id(member);
+        let request = LeaveGroupRequest::default().with_group_id(self.coordinator.group()).with_member_id(member);
         let asked =
             self.coordinator.ask(&request, LEAVE_VERSION_MAX, |answer, _| Error::check(answer.error_code, None));
         asked.await.or_else(|error| if error.is(UnknownMemberId) { Ok(()) } else { Err(error) })

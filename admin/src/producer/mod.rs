@@ -7,6 +7,7 @@
 mod batching;
 mod ledger;
 mod pipeline;
+mod transactional;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,12 +16,13 @@ use batching::{Group, Partitioner};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::InitProducerIdRequest;
+use kafka_protocol::messages::{InitProducerIdRequest, TransactionalId};
 use ledger::Ledger;
 use pipeline::{Outcomes, Pipeline, Sealed};
 use tercet_host::Instant;
 use tercet_ids::{BrokerId, Offset, ProducerEpoch, ProducerId, TopicPartition};
 use tercet_records::{Builder, Codec};
+pub use transactional::{Protocol, TransactionConfig, TransactionalProducer};
 
 use crate::client::GRACE;
 use crate::routes::Routes;
@@ -41,6 +43,8 @@ pub struct Producer {
     looked_up: BTreeMap<String, Instant>,
     partitioner: Partitioner,
     identity: Option<Identity>,
+    /// Set by the [`TransactionalProducer`] that owns this one, and gives it its identity.
+    transaction: Option<(TransactionalId, Protocol)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -142,6 +146,7 @@ impl Producer {
             looked_up: BTreeMap::new(),
             partitioner: Partitioner { turn: client.host().random_below(1 << 16) as usize },
             identity: None,
+            transaction: None,
         }
     }
 
@@ -169,8 +174,19 @@ impl Producer {
             Ok(metadata) => self.partitioner.group(&metadata, records, &self.config),
             Err(error) => return vec![Err(error); records.len()],
         };
+        self.deliver_each(topic, records, &groups, began).await
+    }
+
+    /// Returns an outcome for each record, in order.
+    async fn deliver_each(
+        &mut self,
+        topic: &str,
+        records: &[Record],
+        groups: &[Group],
+        began: Instant,
+    ) -> Vec<Result<Delivery, Error>> {
         let mut outcomes = Vec::with_capacity(records.len());
-        for (group, outcome) in groups.iter().zip(self.deliver(topic, records, &groups, began).await) {
+        for (group, outcome) in groups.iter().zip(self.deliver(topic, records, groups, began).await) {
             for (&member, delta) in group.members.iter().zip(0..) {
                 let shift = |first: Delivery| Delivery { offset: first.offset.map(|offset| offset + delta), ..first };
                 outcomes.push((member, outcome.clone().map(shift)));
@@ -291,6 +307,9 @@ impl Producer {
             builder = builder.producer(identity.id, identity.epoch, *sequence);
             *sequence = sequence.wrapping_add(group.members.len() as i32) & i32::MAX;
         }
+        if self.transaction.is_some() {
+            builder = builder.transactional();
+        }
         let wall_ms = self.client.host().wall_ms();
         members.for_each(|record| batching::push(&mut builder, record, wall_ms));
         Ok(builder.finish().into_bytes())
@@ -312,8 +331,8 @@ impl Producer {
             }
         }
         let timeout = client.config().request_timeout.min(limit);
-        let pipeline =
-            Pipeline { client: &client, topic, acks: self.config.acks, window: self.config.max_in_flight, timeout };
+        let (acks, window, transaction) = (self.config.acks, self.config.max_in_flight, self.transaction.as_ref());
+        let pipeline = Pipeline { client: &client, topic, acks, window, timeout, transaction };
         let runs: Vec<_> = by_leader.into_iter().map(|(leader, batches)| pipeline.run(leader, batches)).collect();
         outcomes.extend(join_all(runs).await.into_iter().flatten());
         outcomes

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::produce_request::{PartitionProduceData, TopicProduceData};
-use kafka_protocol::messages::{ProduceRequest, ProduceResponse};
+use kafka_protocol::messages::{ProduceRequest, ProduceResponse, TransactionalId};
 use tercet_ids::{BrokerId, Offset};
 
-use super::{Acks, Delivery};
+use super::{Acks, Delivery, Protocol};
 use crate::client::{GRACE, millis, topic_name};
 use crate::{Client, Error};
 
 /// The last version that names topics. Later ones take ids.
 const VERSION_MAX: i16 = 12;
+/// The last version that leaves it to the producer to add a partition to its transaction.
+const OLDER_PROTOCOL_VERSION_MAX: i16 = 11;
 
 pub(super) struct Pipeline<'a> {
     pub client: &'a Client,
@@ -21,6 +23,7 @@ pub(super) struct Pipeline<'a> {
     pub acks: Acks,
     pub window: usize,
     pub timeout: Duration,
+    pub transaction: Option<&'a (TransactionalId, Protocol)>,
 }
 
 #[derive(Clone)]
@@ -47,10 +50,12 @@ impl Pipeline<'_> {
     async fn exchange(&self, broker: BrokerId, flight: &mut InFlight) -> Result<(), Error> {
         let limit = self.timeout.saturating_add(GRACE);
         let mut connection = self.client.borrow(&self.client.address_of(broker).await?).await?;
+        let is_older = matches!(self.transaction, Some((_, Protocol::V1)));
+        let version_max = if is_older { OLDER_PROTOCOL_VERSION_MAX } else { VERSION_MAX };
         let mut pending_requests = VecDeque::new();
         loop {
             if let Some(batch) = flight.next_to_send(self.window) {
-                let pending = connection.write(&self.request(&batch), VERSION_MAX, limit).await?;
+                let pending = connection.write(&self.request(&batch), version_max, limit).await?;
                 match self.acks {
                     Acks::None => flight.answered(Ok(Delivery { partition: batch.partition, offset: None })),
                     Acks::Leader | Acks::All => pending_requests.push_back((pending, batch.partition)),
@@ -68,6 +73,7 @@ impl Pipeline<'_> {
         let data = PartitionProduceData::default().with_index(batch.partition).with_records(Some(batch.bytes.clone()));
         let topic = TopicProduceData::default().with_name(topic_name(self.topic)).with_partition_data(vec![data]);
         ProduceRequest::default()
+            .with_transactional_id(self.transaction.map(|(id, _)| id.clone()))
             .with_acks(self.acks as i16)
             .with_timeout_ms(millis(self.timeout))
             .with_topic_data(vec![topic])

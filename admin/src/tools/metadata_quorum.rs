@@ -96,7 +96,5 @@ fn replication(quorum: &Quorum, leader: &QuorumReplica, now_ms: Option<i64>) -> 
     let mut rows = vec![headings.map(str::to_owned), row(leader, "Leader")];
     rows.extend(quorum.voters.iter().filter(|voter| voter.id != leader.id).map(|voter| row(voter, "Follower")));
     rows.extend(quorum.observers.iter().map(|observer| row(observer, "Observer")));
-    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let cell = |(column, text): (usize, &String)| table::pad(text, width(column)) + "\t";
-    rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>() + "\n").collect()
+    table::tabbed(&rows)
 }

@@ -25,6 +25,7 @@ mod reassign;
 mod table;
 mod topic_filter;
 mod topics;
+mod transactions;
 
 pub use context::{AddressMap, ToolContext};
 use failure::Failure;
@@ -44,6 +45,7 @@ pub static TOOLS: &[Tool] = &[
     console_producer::TOOL,
     console_consumer::TOOL,
     consumer_groups::TOOL,
+    transactions::TOOL,
     get_offsets::TOOL,
     dump_log::TOOL,
     delete_records::TOOL,

@@ -24,6 +24,14 @@ pub fn lines(columns: &[(&str, Width)], rows: &[Vec<String>]) -> String {
     std::iter::once(&headings).chain(rows).map(line).collect()
 }
 
+/// Every cell padded to its column's width, and followed by a tab. The headings are the first row.
+pub fn tabbed<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let widths: [usize; COLUMNS] =
+        std::array::from_fn(|column| rows.iter().map(|row| length(&row[column])).max().unwrap_or(0));
+    let cell = |(text, &width): (&String, &usize)| pad(text, width) + "\t";
+    rows.iter().map(|row| row.iter().zip(&widths).map(cell).collect::<String>() + "\n").collect()
+}
+
 pub fn pad(text: &str, width: usize) -> String {
     text.to_owned() + &" ".repeat(width.saturating_sub(length(text)))
 }

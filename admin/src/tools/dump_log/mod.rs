@@ -7,6 +7,7 @@ mod indexes;
 mod producers;
 mod segment;
 mod source;
+mod transaction_log;
 
 use source::Source;
 
@@ -29,12 +30,12 @@ pub const TOOL: Tool = Tool {
         VERIFY_INDEX_ONLY,
         INDEX_SANITY_CHECK,
         MAX_MESSAGE_SIZE,
+        TRANSACTION_LOG_DECODER,
     ],
     lacks: &[
         Opt::flag("key-decoder-class", ONLY_TEXT),
         Opt::flag("value-decoder-class", ONLY_TEXT),
         Opt::flag("offsets-decoder", ONLY_TEXT),
-        Opt::flag("transaction-log-decoder", ONLY_TEXT),
         Opt::flag("cluster-metadata-decoder", ONLY_TEXT),
         Opt::flag("remote-log-metadata-decoder", ONLY_TEXT),
         Opt::flag("share-group-state-decoder", ONLY_TEXT),
@@ -55,6 +56,8 @@ const INDEX_SANITY_CHECK: Opt =
     Opt::flag("index-sanity-check", "Check only an index's size and last entry, as Kafka does when it starts.");
 const MAX_MESSAGE_SIZE: Opt =
     Opt::with_value("max-message-size", "bytes", "The largest batch that an index may point at. The default is 5 MiB.");
+const TRANSACTION_LOG_DECODER: Opt =
+    Opt::flag("transaction-log-decoder", "Print the records of __transaction_state as JSON.");
 const ONLY_TEXT: &str = "keys and values are printed as text, with --print-data-log.";
 
 const FLUSH_BYTES: usize = 64 << 10;
@@ -64,6 +67,7 @@ struct Detail {
     records: bool,
     record_metadata: bool,
     contents: bool,
+    decodes_transactions: bool,
     bytes_max: Option<u64>,
     entries: bool,
     sanity_only: bool,
@@ -73,10 +77,12 @@ struct Detail {
 async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     options.require(FILES)?;
     let bytes = |option| Ok::<_, Failure>(options.parsed::<u32>(option)?.map(u64::from));
+    let contents = options.has(PRINT_DATA_LOG) || options.has(TRANSACTION_LOG_DECODER);
     let detail = Detail {
-        records: options.has(DEEP_ITERATION) || options.has(PRINT_DATA_LOG),
+        records: options.has(DEEP_ITERATION) || contents,
         record_metadata: !options.has(SKIP_RECORD_METADATA),
-        contents: options.has(PRINT_DATA_LOG),
+        contents,
+        decodes_transactions: options.has(TRANSACTION_LOG_DECODER),
         bytes_max: bytes(MAX_BYTES)?,
         entries: !options.has(VERIFY_INDEX_ONLY),
         sanity_only: options.has(INDEX_SANITY_CHECK),

@@ -5,7 +5,7 @@ use tercet_ids::{LeaderEpoch, ProducerId};
 use tercet_records::{Batch, DECOMPRESSED_BYTES_MAX, Damage, Header, Record, Unreadable};
 
 use super::source::{self, Source};
-use super::{Detail, Out};
+use super::{Detail, Out, transaction_log};
 use crate::Codec;
 use crate::tools::failure::Failure;
 
@@ -48,7 +48,9 @@ pub async fn dump(log: &Source, detail: &Detail, out: &mut Out<'_>) -> Result<()
             let records = batch.records(DECOMPRESSED_BYTES_MAX).map_err(|error| log.failure(position, error))?;
             for record in records.iter() {
                 let record = record.map_err(|error| log.failure(position, error))?;
-                out.line(record_line(&header, &record, detail)).await?;
+                let decoded = (detail.decodes_transactions && !header.attributes.is_control())
+                    .then(|| transaction_log::decode(&record).map_err(|error| log.failure(position, error)));
+                out.line(record_line(&header, &record, decoded.transpose()?, detail)).await?;
             }
         }
         position += header.size() as u64;
@@ -77,7 +79,7 @@ fn batch_line(header: &Header, position: u64, codec: Codec, is_valid: bool) -> S
     )
 }
 
-fn record_line(header: &Header, record: &Record<'_>, detail: &Detail) -> String {
+fn record_line(header: &Header, record: &Record<'_>, decoded: Option<String>, detail: &Detail) -> String {
     let (is_control, text) = (header.attributes.is_control(), String::from_utf8_lossy);
     let mut line = String::new();
     if detail.record_metadata {
@@ -94,7 +96,9 @@ fn record_line(header: &Header, record: &Record<'_>, detail: &Detail) -> String 
         );
         line.extend(is_control.then(|| control(record)).flatten());
     }
-    if detail.contents && !is_control {
+    if let Some(decoded) = decoded {
+        line += &decoded;
+    } else if detail.contents && !is_control {
         line.extend(record.key.map(|key| format!(" key: {}", text(key))));
         line.extend(record.value.map(|value| format!(" payload: {}", text(value))));
     }
