@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition};
 
-use super::NumberedEvent;
+use super::{BrokenTransaction, NumberedEvent};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema, clap::Args)]
 #[serde(default, deny_unknown_fields)]
@@ -16,7 +16,7 @@ pub struct CheckRequest {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checked {
-    /// Nothing is lost or diverged, and all was judged but the replicas on brokers that were expected to be down.
+    /// Nothing is lost, diverged or broken, and all was judged but the replicas on brokers that were expected to be down.
     pub ok: bool,
     /// Everything could be judged, from whole journals.
     pub complete: bool,
@@ -29,6 +29,7 @@ pub struct Checked {
     /// The first thousand runs of them.
     pub lost: Vec<Loss>,
     pub diverged: Vec<Divergence>,
+    pub broken_transactions: Vec<BrokenTransaction>,
     pub unjudged: Vec<Unjudged>,
     /// The brokers whose journals lack some of what they acknowledged.
     #[schemars(with = "Vec<i32>")]

@@ -23,7 +23,7 @@ macro_rules! faults {
             pub struct $request {
                 $(
                     /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0,
-                    /// followers:orders-0 or coordinator:GROUP
+                    /// followers:orders-0, coordinator:GROUP or transaction-coordinator:ID
                     pub $target: String,
                 )?
                 $($fields)*
@@ -186,6 +186,9 @@ faults! {
         /// Only requests that name this group
         #[arg(long)]
         pub group: Option<String>,
+        /// Only requests that name this transactional id
+        #[arg(long, value_name = "ID")]
+        pub transactional_id: Option<String>,
         /// Only requests from clients with this id
         #[arg(long)]
         pub client_id: Option<String>,

@@ -72,5 +72,6 @@ pub struct PartitionLag {
     pub committed: Option<Offset>,
     #[schemars(with = "i64")]
     pub high_watermark: Offset,
+    /// Markers and aborted records right behind the committed offset do not count, since no consumer commits them.
     pub lag: u64,
 }

@@ -21,6 +21,7 @@ mod routes;
 mod stream;
 mod summary;
 mod target;
+mod transactions;
 mod views;
 
 pub use check::*;
@@ -37,4 +38,5 @@ pub use requests::*;
 pub use router::{Supervisor, router};
 pub use summary::*;
 pub use target::{BadTarget, Target};
+pub use transactions::*;
 pub use views::*;

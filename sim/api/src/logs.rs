@@ -100,6 +100,8 @@ pub struct PartitionExplanation {
     pub status: PartitionStatus,
     /// What no broker can know, such as that another is stalled or dead. Whole sentences.
     pub faults: Vec<String>,
+    /// What holds the last stable offset back, since when, and what will free it. A paragraph for each transaction.
+    pub transactions: Vec<String>,
     /// From each broker that answered, the leader first.
     pub reasons: Vec<ReplicaReasons>,
 }

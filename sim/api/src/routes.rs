@@ -9,6 +9,7 @@ use crate::logs::*;
 use crate::operation::{ANSWER_LIMIT, CHANGE_LIMIT, operations};
 use crate::requests::*;
 use crate::summary::*;
+use crate::transactions::*;
 use crate::views::*;
 
 operations! {
@@ -24,7 +25,7 @@ operations! {
     Get "/v1/events" EventsQuery => EventPage, within |it| wait_limit(Some(it.wait_ms));
     /// The recent events that best explain a failure
     Get "/v1/events/summary" SummaryQuery => EventSummary;
-    /// Find lost records and diverged replicas
+    /// Find lost records, diverged replicas and broken transactions
     Post "/v1/check" CheckRequest => Checked, within |_| MAINTENANCE_LIMIT;
     /// Why each segment is still there
     Post "/v1/why" Question => Explanation;
@@ -63,6 +64,8 @@ operations! {
     Post "/v1/wait/group" WaitGroup => GroupSettled, within |it| wait_limit(it.timeout_ms);
     /// Until a group's lag is low
     Post "/v1/wait/lag" WaitLag => Lag, within |it| wait_limit(it.timeout_ms);
+    /// Until a transactional id is in a state
+    Post "/v1/wait/transaction" WaitTransaction => TransactionReached, within |it| wait_limit(it.timeout_ms);
     /// Until a fault has acted
     Post "/v1/wait/hits" WaitHits => HitsReached, within |it| wait_limit(it.timeout_ms);
 

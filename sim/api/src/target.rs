@@ -14,12 +14,13 @@ pub enum Target {
     Follower(TopicPartition),
     Followers(TopicPartition),
     Coordinator(String),
+    TransactionCoordinator(String),
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is not a target; write 3, broker-3, controller-2, controller, leader:orders-0, follower:orders-0, \
-     followers:orders-0 or coordinator:GROUP"
+     followers:orders-0, coordinator:GROUP or transaction-coordinator:ID"
 )]
 pub struct BadTarget(pub String);
 
@@ -32,6 +33,9 @@ impl FromStr for Target {
             Some(("follower", partition)) => partition.parse().ok().map(Self::Follower),
             Some(("followers", partition)) => partition.parse().ok().map(Self::Followers),
             Some(("coordinator", group)) if !group.is_empty() => Some(Self::Coordinator(group.to_owned())),
+            Some(("transaction-coordinator", id)) if !id.is_empty() => {
+                Some(Self::TransactionCoordinator(id.to_owned()))
+            }
             Some(_) => None,
             None if text == "controller" => Some(Self::ActiveController),
             None => text.parse().or_else(|_| format!("broker-{text}").parse()).ok().map(Self::Node),
@@ -58,6 +62,7 @@ mod tests {
             ("follower:my-orders-1", Target::Follower(orders())),
             ("followers:my-orders-1", Target::Followers(orders())),
             ("coordinator:a:b", Target::Coordinator("a:b".to_owned())),
+            ("transaction-coordinator:pay", Target::TransactionCoordinator("pay".to_owned())),
         ] {
             assert_eq!(text.parse(), Ok(target));
         }

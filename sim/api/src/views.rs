@@ -9,6 +9,8 @@ use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, LeaderEpoch, Offset, Uuid};
 use tercet_proto::events::Event;
 
+use super::OpenTransaction;
+
 /// Where a cluster is and what it is made of, as `up --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Summary {
@@ -121,6 +123,11 @@ pub struct Replica {
     pub log_start: Option<Offset>,
     #[schemars(with = "Option<i64>")]
     pub high_watermark: Option<Offset>,
+    /// Where a `read_committed` consumer has to stop.
+    #[schemars(with = "Option<i64>")]
+    pub last_stable_offset: Option<Offset>,
+    /// The oldest hundred.
+    pub open_transactions: Vec<OpenTransaction>,
     /// Exclusive.
     #[schemars(with = "Option<i64>")]
     pub log_end: Option<Offset>,

@@ -9,6 +9,6 @@ mod fnv;
 mod kept;
 mod property;
 
-pub use clients::{Checker, Seen};
+pub use clients::{Checker, Part, Seen, Transactions};
 pub use fnv::Fnv;
 pub use property::{Property, Violation};

@@ -1,8 +1,10 @@
 //! What a cluster must keep to. `docs/simulation.md` says when each holds.
 
 use serde::Serialize;
-use tercet_api::{Checked, Divergence};
+use tercet_api::{Checked, Divergence, TransactionProblem};
 use tercet_ids::TopicPartition;
+
+use crate::audit::report;
 
 /// The names are public. Violations are listed in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
@@ -11,7 +13,9 @@ use tercet_ids::TopicPartition;
 pub enum Property {
     CommittedOffsetsHold,
     CompactionKeepsLatest,
+    CopiedExactlyOnce,
     HighWatermarkNeverFalls,
+    LastStableOffsetCatchesUp,
     NoAcknowledgedRecordLost,
     NoDuplicateOrReordering,
     OneLeaderPerEpoch,
@@ -19,6 +23,7 @@ pub enum Property {
     RecoversOnceHealed,
     ReplicasAgree,
     RetentionTakesWholeEligibleSegments,
+    TransactionsAreAtomic,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +32,7 @@ pub struct Violation {
     pub detail: String,
 }
 
-/// The first loss and the first divergence that `check` found in the partitions of which `counts` holds.
+/// The first of each kind of fault that `check` found in the partitions of which `counts` holds.
 pub(crate) fn violations_in(checked: &Checked, counts: impl Fn(&TopicPartition) -> bool) -> Vec<Violation> {
     let lost = checked.lost.iter().find(|it| counts(&it.partition)).map(|loss| Violation {
         property: Property::NoAcknowledgedRecordLost,
@@ -40,5 +45,12 @@ pub(crate) fn violations_in(checked: &Checked, counts: impl Fn(&TopicPartition) 
             "in {partition}, broker-{broker} differs from its leader, broker-{leader}, between {from} and {to}"
         ),
     });
-    lost.into_iter().chain(diverged).collect()
+    let broken = checked.broken_transactions.iter().filter(|it| counts(&it.partition)).map(|it| Violation {
+        property: match it.problem {
+            TransactionProblem::Hanging => Property::LastStableOffsetCatchesUp,
+            TransactionProblem::Torn | TransactionProblem::Misindexed => Property::TransactionsAreAtomic,
+        },
+        detail: report::broken(it).trim_end().to_owned(),
+    });
+    lost.into_iter().chain(diverged).chain(broken).collect()
 }

@@ -91,6 +91,7 @@ pub struct RuleSpec {
     pub api_key: i16,
     pub topic: Option<String>,
     pub group: Option<String>,
+    pub transactional_id: Option<String>,
     pub client_id: Option<String>,
     pub error: Option<String>,
     pub after_apply: bool,
@@ -240,6 +241,7 @@ impl fmt::Display for Fault {
                 flag(f, "broker", self.broker)?;
                 flag(f, "topic", rule.topic.as_ref())?;
                 flag(f, "group", rule.group.as_ref())?;
+                flag(f, "transactional-id", rule.transactional_id.as_ref())?;
                 flag(f, "client-id", rule.client_id.as_ref())?;
                 flag(f, "error", rule.error.as_ref())?;
                 switch(f, "after-apply", rule.after_apply)?;

@@ -1,6 +1,6 @@
 //! All that the brokers' journals hold, by partition.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
@@ -11,6 +11,7 @@ use tercet_proto::audit::{Ack, EpochStart, Journal, PartitionId, TopicName};
 pub struct Journals {
     pub(super) partitions: BTreeMap<PartitionId, Noted>,
     pub(super) topics: BTreeMap<Uuid, TopicName>,
+    pub(super) markers_by_hand: BTreeSet<(PartitionId, Offset)>,
     /// The brokers of which some entries are missing, each with the reason.
     pub(super) incomplete: BTreeMap<BrokerId, String>,
     /// Some entries are missing for good.
@@ -55,6 +56,7 @@ impl Journals {
 
     fn add_entries(&mut self, broker: BrokerId, journal: Journal) {
         self.topics.extend(journal.topics);
+        self.markers_by_hand.extend(journal.markers_by_hand);
         for ((partition, epoch), start) in journal.epochs {
             self.partitions.entry(partition).or_default().epochs.insert(epoch, start);
         }

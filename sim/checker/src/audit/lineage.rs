@@ -99,6 +99,8 @@ mod tests {
             epochs: history.iter().map(|&(epoch, start)| (LeaderEpoch(epoch), Offset(start))).collect(),
             cleaned_to: None,
             gaps: Vec::new(),
+            last_stable_offset: Offset(12),
+            open_transactions: Vec::new(),
         };
         let mut noted = Noted::default();
         for &(epoch, start, follows) in began {

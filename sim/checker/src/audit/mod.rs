@@ -3,16 +3,18 @@
 mod journals;
 mod lineage;
 mod losses;
-mod report;
+pub(crate) mod report;
+mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use journals::Journals;
-use tercet_api::{Checked, Divergence, Loss, NodeState, NumberedEvent, Unjudged};
-use tercet_ids::{BrokerId, TopicPartition};
+use tercet_api::{BrokenTransaction, Checked, Divergence, Loss, NodeState, NumberedEvent, Unjudged};
+use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::audit::{History, PartitionId};
 use tercet_proto::metadata::{Image, Partition, is_internal_topic};
+pub use transactions::{Coordinators, Prospect};
 
 use crate::kept::Kept;
 
@@ -67,7 +69,7 @@ impl Audit {
             by_elections.for_each(|loss| losses::explain(loss, &events));
         }
         checked.incomplete_journals = journals.incomplete.keys().copied().collect();
-        let is_sound = checked.lost.is_empty() && checked.diverged.is_empty();
+        let is_sound = checked.lost.is_empty() && checked.diverged.is_empty() && checked.broken_transactions.is_empty();
         checked.ok = is_sound && journals.incomplete.is_empty() && checked.unjudged.iter().all(|it| it.expected);
         checked.complete = journals.incomplete.is_empty() && checked.unjudged.is_empty();
         checked.text = report::text(&checked, &journals.incomplete) + &advice;
@@ -87,6 +89,16 @@ impl Audit {
 
     pub fn diverged(&mut self, divergence: Divergence) {
         self.checked.diverged.push(divergence);
+    }
+
+    pub fn broken(&mut self, transaction: BrokenTransaction) {
+        self.checked.broken_transactions.push(transaction);
+    }
+
+    /// Where a client wrote a marker into a transaction that its coordinator still had open.
+    pub fn markers_by_hand(&self, partition: PartitionId) -> Vec<Offset> {
+        let all = self.evidence.journals.markers_by_hand.iter();
+        all.filter(|(id, _)| *id == partition).map(|&(_, offset)| offset).collect()
     }
 
     /// Says that what is unjudged will stay so, however long the caller waits.

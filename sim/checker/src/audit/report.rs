@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tercet_api::{Checked, Divergence, Loss, Unjudged};
+use tercet_api::{BrokenTransaction, Checked, Divergence, Loss, TransactionProblem, Unjudged};
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::events::list;
 use tercet_proto::metadata::is_internal_topic;
@@ -21,6 +21,9 @@ pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> 
     let (records, partitions) =
         (counted(checked.acknowledged, "acknowledged record"), counted(checked.partitions, "partition"));
     let verdict = match (checked.lost_records, checked.diverged.len()) {
+        (0, 0) if !checked.broken_transactions.is_empty() => {
+            format!("Found {}", counted(checked.broken_transactions.len() as u64, "broken transaction"))
+        }
         (0, 0) if checked.complete => "Nothing is lost, and the replicas agree".to_owned(),
         (0, 0) if checked.ok => "Nothing is lost, and the replicas on running brokers agree".to_owned(),
         (0, 0) => "The check failed, because not all could be judged".to_owned(),
@@ -40,6 +43,7 @@ pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> 
             "{partition}: broker-{broker} differs from the leader, broker-{leader}, between offsets {from} and {to}.\n"
         )
     });
+    text += &listed(&checked.broken_transactions, broken);
     text += &unjudged(&checked.unjudged);
     for (broker, problem) in journals {
         text += &format!(
@@ -84,6 +88,21 @@ fn names(partitions: &[&TopicPartition]) -> String {
         0 => named.join(", "),
         more => format!("{} and {more} more", named.join(", ")),
     }
+}
+
+pub(crate) fn broken(
+    BrokenTransaction { partition, producer_id, first_offset, problem }: &BrokenTransaction,
+) -> String {
+    let what = match problem {
+        TransactionProblem::Hanging => {
+            format!("is hanging: no coordinator will end it. `why {partition}` says what to do")
+        }
+        TransactionProblem::Torn => {
+            "is torn: a client's marker ended it one way here, and its coordinator the other".to_owned()
+        }
+        TransactionProblem::Misindexed => "has a marker that the .txnindex contradicts".to_owned(),
+    };
+    format!("{partition}: the transaction of producer {producer_id} from offset {first_offset} {what}.\n")
 }
 
 fn loss(loss: &Loss) -> String {

@@ -1,6 +1,7 @@
 //! Judging what clients saw, and what the supervisor saw meanwhile. It knows nothing of the nodes' insides.
 
 mod ledger;
+mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,6 +12,7 @@ use tercet_ids::{LeaderEpoch, Offset, TopicPartition};
 use tercet_proto::events::{Event, EventKind};
 use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::{NodeId, ReplicaView};
+pub use transactions::{Part, Transactions};
 
 use crate::fnv::Fnv;
 use crate::property::{Property, Violation, violations_in};
@@ -46,6 +48,7 @@ pub struct Checker {
     /// By how much the steps have aged what is stored.
     warped_ms: i64,
     seen: Fnv,
+    pub transactions: Transactions,
 }
 
 impl Checker {
@@ -76,11 +79,12 @@ impl Checker {
     }
 
     pub fn fingerprint(&self) -> u64 {
-        self.seen.0
+        self.seen.0 ^ self.transactions.seen.0
     }
 
     pub fn violations(&self) -> Vec<Violation> {
-        self.found.iter().map(|(&property, detail)| Violation { property, detail: detail.clone() }).collect()
+        let found = self.found.clone().into_iter().chain(self.transactions.found.clone());
+        BTreeMap::from_iter(found).into_iter().map(|(property, detail)| Violation { property, detail }).collect()
     }
 
     /// Returns the record's number.

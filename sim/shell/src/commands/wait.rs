@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tercet_api::{
     PartitionStatus, Reached, WaitGroup, WaitHealthy, WaitHighWatermark, WaitHits, WaitIsr, WaitLag, WaitLeader,
-    WaitLogStart, WaitOffset, Waited,
+    WaitLogStart, WaitOffset, WaitTransaction, Waited,
 };
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::events::list;
@@ -73,6 +73,14 @@ enum Condition {
     /// Until a consumer group's committed offsets are at most this many records behind, in all
     #[command(after_help = "Example: tercet wait lag billing 0")]
     Lag { group: String, lag: u64 },
+    /// Until a transactional id is in a state
+    #[command(after_help = "Example: tercet wait transaction pay Ongoing")]
+    Transaction {
+        #[arg(value_name = "ID")]
+        transactional_id: String,
+        /// Empty, Ongoing, PrepareCommit, PrepareAbort, CompleteCommit or CompleteAbort
+        state: String,
+    },
     /// Until a fault has acted at least so often
     #[command(after_help = "Example: tercet wait hits 1 3")]
     Hits {
@@ -112,6 +120,11 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             let state =
                 format!("Group {} is {} with {}", settled.group, settled.state, counted(members as u64, "member"));
             return args.format.print(context.console, &settled, || sentence(&state, settled.waited_ms)).await;
+        }
+        Condition::Transaction { transactional_id, state } => {
+            let reached = control.call(&WaitTransaction { transactional_id, state, timeout_ms }).await?;
+            let state = format!("Transactional id {} is in state {}", reached.transactional_id, reached.state);
+            return args.format.print(context.console, &reached, || sentence(&state, reached.waited_ms)).await;
         }
         Condition::Hits { id, hits } => {
             let reached = control.call(&WaitHits { id, hits, timeout_ms }).await?;

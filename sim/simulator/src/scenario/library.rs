@@ -60,6 +60,11 @@ pub fn all() -> &'static [BuiltIn] {
         ],
         "Power and disks": ["last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
         "Clients and old data": ["duplicate-on-retry", "offset-out-of-range", "deleted-key-returns"],
+        "Transactions": [
+            "transaction-timeout", "zombie-producer", "lost-commit-answer", "copier-crash", "abort-without-rewind",
+            "commit-below-min-isr", "commit-without-leader", "coordinator-below-min-isr", "hanging-transaction",
+            "torn-transaction",
+        ],
     }
 }
 

@@ -30,16 +30,18 @@ pub struct SimulationSpec {
     /// How many keys are written often.
     #[serde(deserialize_with = "read_keys")]
     pub keys: u64,
+    /// Whether a transactional writer and two copiers run too.
+    pub transactions: bool,
 }
 
 impl SimulationSpec {
-    pub const KEYS: &[&str] = &["seed", "duration", "acks", "segment_bytes", "retention", "keys"];
+    pub const KEYS: &[&str] = &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions"];
 }
 
 impl Default for SimulationSpec {
     fn default() -> Self {
         let (duration, retention) = (Duration::from_secs(60), Duration::from_secs(120));
-        Self { seed: 1, duration, acks: Acks::All, segment_bytes: 4000, retention, keys: 60 }
+        Self { seed: 1, duration, acks: Acks::All, segment_bytes: 4000, retention, keys: 60, transactions: false }
     }
 }
 

@@ -8,6 +8,7 @@ mod rng;
 mod scenario_run;
 mod schedule;
 mod shrink;
+mod transactions;
 mod watch;
 mod workload;
 
@@ -38,6 +39,8 @@ pub struct Verdict {
     pub trace_hash: String,
     pub virtual_ms: u64,
     pub acked: u64,
+    /// How many of the writer's were committed.
+    pub transactions: u64,
     pub faults: BTreeMap<String, u64>,
     pub violations: Vec<Violation>,
     /// Every event, if it was asked for.
@@ -75,10 +78,9 @@ async fn watched(
     watcher: Watcher,
 ) -> Result<Verdict, Error> {
     let (host, began) = (cluster.host(), cluster.host().now());
-    let (checker, watcher) = (
-        RefCell::new(Checker::new(workload::PARTITIONS.map(|(topic, _)| topic.to_owned()).into())),
-        RefCell::new(watcher),
-    );
+    let topics = workload::PARTITIONS.iter().chain(transactions::PARTITIONS.iter().filter(|_| spec.transactions));
+    let checker = RefCell::new(Checker::new(topics.map(|&(topic, _)| topic.to_owned()).collect()));
+    let watcher = RefCell::new(watcher);
     let workload = Workload::create(cluster, spec, &checker).await?;
     let story = async {
         join(steps, host.sleep(spec.duration)).await;
@@ -102,7 +104,8 @@ async fn watched(
     let (trace_hash, acked, violations) =
         (watcher.hash_with(checker.fingerprint()), checker.acked(), checker.violations());
     let (faults, trace) = (watcher.faults, watcher.trace.unwrap_or_default());
-    Ok(Verdict { seed: spec.seed, trace_hash, virtual_ms, acked, faults, violations, trace })
+    let transactions = checker.transactions.committed();
+    Ok(Verdict { seed: spec.seed, trace_hash, virtual_ms, acked, transactions, faults, violations, trace })
 }
 
 impl Verdict {
@@ -111,7 +114,10 @@ impl Verdict {
         let Self { seed, trace_hash, acked, violations, .. } = self;
         let outcome = if violations.is_empty() { "passed" } else { "FAILED" };
         let (seconds, faults) = (self.virtual_ms / 1000, self.faults.values().sum::<u64>());
-        let (records, faults) = (counted(*acked, "record"), counted(faults, "fault"));
+        let (mut records, faults) = (counted(*acked, "record"), counted(faults, "fault"));
+        if self.transactions > 0 {
+            records += &format!(", {}", counted(self.transactions, "transaction"));
+        }
         let head = format!("Seed {seed} {outcome}: {records} and {faults} in {seconds} s (trace {trace_hash}).\n");
         violations.iter().fold(head, |text, it| text + &format!("  {}: {}\n", it.property, it.detail))
     }

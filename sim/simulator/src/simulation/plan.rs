@@ -58,18 +58,32 @@ impl Simulation {
             ("log.index.interval.bytes", rng.pick(["100", "4096"])),
             ("replica.fetch.max.bytes", rng.pick(["300", "1048576"])),
             ("leader.imbalance.check.interval.seconds", rng.pick(["7", "300"])),
+            // Longer than any outage, or a replica could miss a tombstone or a marker, as on Kafka.
+            ("log.cleaner.delete.retention.ms", rng.pick(["90000", "86400000"])),
+            ("transaction.state.log.num.partitions", "3"),
+            ("transaction.state.log.segment.bytes", "1048576"),
+            ("transaction.version", rng.pick(["1", "2", "2", "2"])),
         ];
         let mut settings: Overrides = picked.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         settings.extend(self.settings.clone());
-        let settings = StaticSettings::new(Timing::Fast, 3, settings);
+        let brokers = rng.pick([3, 3, 4, 5]);
+        let settings = StaticSettings::new(Timing::Fast, brokers, settings);
         let settings = settings.map_err(|error| Error::invalid(error.to_string()))?;
         let (segment_bytes, keys) = (rng.pick([1000, 4000, 30_000]), rng.pick([5, 60]));
         let retention = Duration::from_secs(rng.pick([45, 120, 400]));
         Ok(Scenario {
             title: format!("Seed {seed}"),
             cluster: ClusterSpec { controllers: 3, settings },
-            simulation: Some(SimulationSpec { seed, duration, acks, segment_bytes, retention, keys }),
-            steps: schedule::pick(&mut rng, duration).into_iter().map(step).collect(),
+            simulation: Some(SimulationSpec {
+                seed,
+                duration,
+                acks,
+                segment_bytes,
+                retention,
+                keys,
+                transactions: true,
+            }),
+            steps: schedule::pick(rng, brokers, duration).into_iter().map(step).collect(),
             ..Scenario::default()
         })
     }

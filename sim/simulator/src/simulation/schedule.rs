@@ -5,7 +5,10 @@
 
 use std::time::Duration;
 
+use tercet_ids::TopicPartition;
+
 use super::rng::Rng;
+use super::transactions::{self, COPIERS, PAYMENTS, REQUEST_TIMEOUT, WRITER};
 use super::workload::{EVENTS, GROUP, PARTITIONS, RECREATED};
 
 const MEAN_GAP_MS: u64 = 12_000;
@@ -19,32 +22,59 @@ pub struct FaultStep {
     pub line: String,
 }
 
-pub fn pick(rng: &mut Rng, duration: Duration) -> Vec<FaultStep> {
+struct Picker {
+    rng: Rng,
+    brokers: u64,
+}
+
+pub fn pick(rng: Rng, brokers: u16, duration: Duration) -> Vec<FaultStep> {
+    let mut picker = Picker { rng, brokers: brokers.into() };
     let (mut steps, mut at) = (Vec::new(), Duration::ZERO);
     loop {
         // Bursts, so that faults land on a cluster that is still dealing with the last.
-        let gap_max = rng.pick([MEAN_GAP_MS / 4, MEAN_GAP_MS * 15 / 4]);
-        at += rng.ms_below(gap_max);
+        let gap_max = picker.pick([MEAN_GAP_MS / 4, MEAN_GAP_MS * 15 / 4]);
+        at += picker.rng.ms_below(gap_max);
         if at >= duration {
             return steps;
         }
-        let (title, line) = match rng.below(31) {
-            0..2 => ("A leader fails with writes on their way", rng.failover()),
-            2..4 => ("A leader fails as a follower rejoins", rng.rejoin()),
-            4..6 => ("Only a broker that fell behind is left", rng.straggler()),
-            6..8 => ("A broker of a healthy cluster loses data", rng.data_loss()),
-            8..10 => ("A topic is deleted and made again while a broker is away", rng.recreation()),
-            10 => ("A controller loses its directory while another is behind", rng.metadata_loss()),
+        let (title, line) = match picker.below(38) {
+            0..2 => ("A leader fails with writes on their way", picker.failover()),
+            2..4 => ("A leader fails as a follower rejoins", picker.rejoin()),
+            4..6 => ("Only a broker that fell behind is left", picker.straggler()),
+            6..8 => ("A broker of a healthy cluster loses data", picker.data_loss()),
+            8..10 => ("A topic is deleted and made again while a broker is away", picker.recreation()),
+            10 => ("A controller loses its directory while another is behind", picker.metadata_loss()),
+            11..13 => ("A partition is reassigned", picker.reassignment()),
+            13..16 => ("A transaction's request lands late, or its answer is lost", picker.late_request()),
+            16..18 => ("A partition has no leader when its marker is due", picker.leaderless()),
             _ => {
-                let (title, fault) = rng.single();
-                (title, format!("{fault} --for {}ms", rng.span_ms()))
+                let (title, fault) = picker.single();
+                (title, format!("{fault} --for {}ms", picker.span_ms()))
             }
         };
         steps.push(FaultStep { at, title, line });
     }
 }
 
-impl Rng {
+impl Picker {
+    fn below(&mut self, bound: u64) -> u64 {
+        self.rng.below(bound)
+    }
+
+    fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        self.rng.pick(choices)
+    }
+
+    /// Three different ones.
+    fn three_brokers(&mut self) -> [u64; 3] {
+        let mut left = Vec::from_iter(1..=self.brokers);
+        [(); 3].map(|()| left.swap_remove(self.below(left.len() as u64) as usize))
+    }
+
+    fn transactional_id(&mut self) -> &'static str {
+        self.pick([WRITER, WRITER, COPIERS[0], COPIERS[1]])
+    }
+
     /// Either too short to be noticed, or long enough for sessions and ISRs to give way.
     fn span_ms(&mut self) -> u64 {
         let longest = self.pick([1500, 12_000]);
@@ -55,16 +85,18 @@ impl Rng {
         NOTICED_MS + self.below(2000)
     }
 
-    fn partition(&mut self) -> String {
-        let (topic, count) = self.pick(PARTITIONS);
-        format!("{topic}-{}", self.below(count as u64))
+    fn partition(&mut self) -> TopicPartition {
+        let (topic, count) =
+            if self.below(3) == 0 { self.pick(transactions::PARTITIONS) } else { self.pick(PARTITIONS) };
+        TopicPartition::new(topic, self.below(count as u64) as i32)
     }
 
     fn broker(&mut self) -> String {
-        match self.below(4) {
+        match self.below(5) {
             0 => format!("leader:{}", self.partition()),
-            1 => format!("coordinator:{GROUP}"),
-            _ => format!("broker-{}", 1 + self.below(3)),
+            1 => format!("coordinator:{}", self.pick([GROUP, transactions::GROUP])),
+            2 => format!("transaction-coordinator:{}", self.transactional_id()),
+            _ => format!("broker-{}", 1 + self.below(self.brokers)),
         }
     }
 
@@ -196,10 +228,40 @@ impl Rng {
         lines.join("; ")
     }
 
+    /// With three brokers, this changes only the preferred leader.
+    fn reassignment(&mut self) -> String {
+        let (TopicPartition { topic, partition }, replicas) = (self.partition(), self.three_brokers());
+        let plan = format!(
+            r#"{{"partitions": [{{"topic": "{topic}", "partition": {partition}, "replicas": {replicas:?}}}]}}"#
+        );
+        format!("echo '{plan}' | reassign-partitions --execute --additional --reassignment-json-file /dev/stdin")
+    }
+
+    /// A delay outlasts the client's patience, so that the request lands after its retry, or in a later transaction.
+    fn late_request(&mut self) -> String {
+        let api = self.pick(["EndTxn", "EndTxn", "Produce", "AddPartitionsToTxn", "TxnOffsetCommit", "InitProducerId"]);
+        let action = match self.below(3) {
+            0 => "--drop-response".to_owned(),
+            _ => format!("--delay {}ms", REQUEST_TIMEOUT.as_millis() as u64 + self.below(6000)),
+        };
+        format!("rule --api {api} --transactional-id {} {action} --times 1 --for 15s", self.transactional_id())
+    }
+
+    /// The writer's transaction is open when the only replica in sync goes.
+    fn leaderless(&mut self) -> String {
+        let (it, behind_ms, down_ms) = (self.below(2), self.noticed_ms() + 1000, 8000 + self.below(4000));
+        let lines = [
+            format!("stall followers:{PAYMENTS}-{it} --topic {PAYMENTS} --for {}ms", behind_ms + 2000),
+            format!("sleep {behind_ms}ms"),
+            format!("kill leader:{PAYMENTS}-{it} --for {down_ms}ms"),
+        ];
+        lines.join("; ")
+    }
+
     /// The partition has to wait for a broker that holds all that is committed.
     fn straggler(&mut self) -> String {
-        let (first, behind_ms, down_ms) = (self.below(3), self.noticed_ms() + 2000, self.noticed_ms() + 1000);
-        let [behind, one, other] = [0, 1, 2].map(|step| format!("broker-{}", 1 + (first + step) % 3));
+        let (behind_ms, down_ms) = (self.noticed_ms() + 2000, self.noticed_ms() + 1000);
+        let [behind, one, other] = self.three_brokers().map(|id| format!("broker-{id}"));
         let lines = [
             format!("{} {behind} --for {}ms", self.pick(["stall", "stall", "kill"]), behind_ms + 100),
             format!("sleep {behind_ms}ms"),

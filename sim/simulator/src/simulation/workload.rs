@@ -17,6 +17,7 @@ use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::launch::BrokerConfig;
 
 use super::rng::Rng;
+use super::transactions;
 use crate::cluster::VirtualCluster;
 use crate::scenario::SimulationSpec;
 
@@ -47,6 +48,7 @@ pub struct Workload<'a> {
     ending: Cell<bool>,
     producers_left: Cell<usize>,
     awaited: RefCell<String>,
+    transactions: Option<transactions::Load<'a>>,
 }
 
 fn partitions() -> Vec<TopicPartition> {
@@ -86,7 +88,9 @@ impl<'a> Workload<'a> {
             created.map_err(|error| Error::failed(format!("cannot create topic {name}: {error}")))?;
         }
         let (ending, producers_left) = (Cell::new(false), Cell::new(partitions().len()));
-        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default() })
+        let transactions =
+            if spec.transactions { Some(transactions::Load::create(cluster, spec, checker).await?) } else { None };
+        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default(), transactions })
     }
 
     fn host(&self) -> &Host {
@@ -102,6 +106,7 @@ impl<'a> Workload<'a> {
         // This polls only the clients that were woken.
         let mut clients = FuturesUnordered::from_iter(producers.chain(readers));
         clients.push(self.count_by_commits().boxed_local());
+        clients.extend(self.transactions.iter().map(|load| load.run().boxed_local()));
         loop {
             clients.next().await;
         }
@@ -217,6 +222,7 @@ impl<'a> Workload<'a> {
     /// Demands progress of the healed cluster, and then reads all that it holds.
     pub async fn finish(&self) -> Result<(), String> {
         self.ending.set(true);
+        self.transactions.iter().for_each(transactions::Load::begin_to_end);
         self.awaited.replace("some partition takes no write".to_owned());
         while self.producers_left.get() > 0 {
             self.host().sleep(POLL).await;
@@ -243,7 +249,10 @@ impl<'a> Workload<'a> {
             let expired_ms = (partition.topic == TABLE).then(|| self.host().wall_ms() - self.delete_retention_ms());
             self.checker.borrow_mut().read_to_the_end(&partition, &held, end, expired_ms);
         }
-        Ok(())
+        match &self.transactions {
+            Some(load) => load.finish(|awaited| drop(self.awaited.replace(awaited.to_owned()))).await,
+            None => Ok(()),
+        }
     }
 
     /// How long the compacted topic keeps a tombstone, on the broker where that is shortest.

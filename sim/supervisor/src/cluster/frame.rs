@@ -7,7 +7,8 @@ use serde::Serialize;
 use tercet_api::{NodeState, PartitionReplicas, Segment};
 use tercet_faults::Fault;
 use tercet_ids::{BrokerId, ControllerId, TopicPartition};
-use tercet_proto::groups::{OFFSETS_TOPIC, PositionsRequest};
+use tercet_proto::groups::PositionsRequest;
+use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
@@ -81,8 +82,8 @@ impl Cluster {
             }));
         }
         let log_bytes = partitions.iter().map(Partition::bytes).sum();
-        partitions.retain(|it| it.topic != OFFSETS_TOPIC || it.bytes() > 0);
-        partitions.sort_by_key(|it| it.topic == OFFSETS_TOPIC);
+        partitions.retain(|it| !is_internal_topic(&it.topic) || it.bytes() > 0);
+        partitions.sort_by_key(|it| is_internal_topic(&it.topic));
         let more_partitions = partitions.len().saturating_sub(PARTITIONS_MAX);
         partitions.truncate(PARTITIONS_MAX);
         partitions.iter_mut().flat_map(|it| &mut it.state.replicas).for_each(|it| merge_oldest(&mut it.segments));

@@ -7,6 +7,7 @@ use tercet_api::{Error, Evict, Evicted, GroupSettled, Lag, PartitionLag, Serve, 
 use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, partition_of_group};
 use tercet_proto::node::NodeId;
+use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 
 use super::conditions::Problems;
 use super::survey::Survey;
@@ -91,7 +92,7 @@ impl Cluster {
         let unreadable = || vec![format!("the members of {group} do not say which topics they read")];
         let mut names = view.subscribed_topics.ok_or_else(unreadable)?;
         names.extend(view.offsets.keys().map(|name| name.topic.clone()));
-        let mut lags = Vec::new();
+        let (mut lags, has_transactions) = (Vec::new(), survey.image.topics.contains_key(TRANSACTIONS_TOPIC));
         for topic in names.iter().filter_map(|name| survey.image.topics.get(name)) {
             let leaders: BTreeSet<BrokerId> = topic.partitions.iter().filter_map(|state| state.leader).collect();
             let views = self.replica_views(&Vec::from_iter(leaders), Some(&topic.name)).await;
@@ -110,7 +111,11 @@ impl Cluster {
                         "{group} has committed offset {committed} in {partition}, which ends at {end}, so its lag is unknown"
                     )]);
                 }
-                let lag = (log.high_watermark - committed.unwrap_or(log.log_start)).max(0) as u64;
+                let mut next = committed.unwrap_or(log.log_start);
+                if let Some(leader) = state.leader.filter(|_| has_transactions && next < log.last_stable_offset) {
+                    next = self.skip_unreadable(leader, &partition, next).await;
+                }
+                let lag = (log.high_watermark - next).max(0) as u64;
                 lags.push(PartitionLag { partition, committed, high_watermark: log.high_watermark, lag });
             }
         }

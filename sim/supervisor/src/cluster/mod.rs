@@ -14,6 +14,7 @@ mod heal;
 mod hit_counter;
 mod joined;
 mod journal;
+mod last_stable;
 mod lifecycle;
 mod log_maintenance;
 mod metrics;
@@ -26,6 +27,7 @@ mod status;
 mod survey;
 mod target;
 mod topics;
+mod transactions;
 mod wait;
 mod why;
 

@@ -18,6 +18,7 @@ pub(super) fn for_broker(table: &FaultTable, hit_counter: &HitCounter, broker: B
             api_key: rule.api_key,
             topic: rule.topic.clone(),
             group: rule.group.clone(),
+            transactional_id: rule.transactional_id.clone(),
             client_id: rule.client_id.clone(),
             action: rule.action(),
             skip: rule.skip,

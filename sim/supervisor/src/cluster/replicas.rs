@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::io;
 
 use futures_util::future::join_all;
-use tercet_api::{Error, PartitionReplicas, Replica, Segment, TopicReplicas};
+use tercet_api::{Error, OpenTransaction, PartitionReplicas, Replica, Segment, TopicReplicas};
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_log::files;
 use tercet_proto::metadata::{Partition, Topic};
 use tercet_proto::node::{NodeId, ReplicaView, ReplicasRequest, SegmentView};
+use tercet_proto::transactions;
 use tercet_settings::TopicSettings;
 
 use super::Cluster;
@@ -96,6 +97,8 @@ impl Cluster {
             stalled: self.is_stalled(broker, name),
             log_start: view.as_ref().map(|view| view.log_start),
             high_watermark: view.as_ref().map(|view| view.high_watermark),
+            last_stable_offset: view.as_ref().map(|view| view.last_stable_offset),
+            open_transactions: view.iter().flat_map(|view| &view.open_transactions).map(open_transaction).collect(),
             log_end: view.as_ref().map(|view| view.log_end),
             lag: None,
             segments,
@@ -120,6 +123,11 @@ impl Cluster {
         }
         Ok(segments)
     }
+}
+
+fn open_transaction(open: &transactions::OpenTransaction) -> OpenTransaction {
+    let (producer_id, producer_epoch) = (open.producer_id.0, open.producer_epoch.0);
+    OpenTransaction { producer_id, producer_epoch, first_offset: open.first_offset }
 }
 
 pub(super) fn segments(views: &[SegmentView]) -> Vec<Segment> {

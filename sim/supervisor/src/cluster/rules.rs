@@ -43,12 +43,18 @@ fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Er
     if request.group.is_some() && !api.has_groups {
         return Err(refusal(format!("a rule cannot match {} by group", api.name), names(|target| target.has_groups)));
     }
-    if [&request.topic, &request.group, &request.client_id]
+    if request.transactional_id.is_some() && !api.has_transactions {
+        let problem = format!("a rule cannot match {} by transactional id", api.name);
+        return Err(refusal(problem, names(|target| target.has_transactions)));
+    }
+    if [&request.topic, &request.group, &request.transactional_id, &request.client_id]
         .into_iter()
         .flatten()
         .any(|name| name.len() > NAME_BYTES_MAX)
     {
-        return Err(Error::invalid(format!("a topic, group or client id has at most {NAME_BYTES_MAX} bytes")));
+        return Err(Error::invalid(format!(
+            "a topic, group, transactional id or client id has at most {NAME_BYTES_MAX} bytes"
+        )));
     }
     let &RuleRequest { after_apply, delay_ms, drop_request, drop_response, skip, times, .. } = request;
     if [request.error.is_some(), delay_ms.is_some(), drop_request, drop_response].iter().filter(|&&on| on).count() != 1
@@ -67,6 +73,7 @@ fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Er
         api_key: api.api_key,
         topic: request.topic.clone(),
         group: request.group.clone(),
+        transactional_id: request.transactional_id.clone(),
         client_id: request.client_id.clone(),
         error: request.error.as_deref().map(known_error).transpose()?,
         after_apply,

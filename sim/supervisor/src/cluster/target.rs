@@ -6,6 +6,7 @@ use tercet_api::{BadTarget, Error, ErrorKind, Target};
 use tercet_ids::BrokerId;
 use tercet_proto::groups::partition_of_group;
 use tercet_proto::node::NodeId;
+use tercet_proto::transactions::partition_of_transaction;
 
 use super::Cluster;
 use super::groups::no_group;
@@ -68,6 +69,11 @@ fn nodes_of(target: &Target, survey: &Survey) -> Result<Vec<NodeId>, Error> {
             let name = partition_of_group(&survey.image, group).ok_or_else(|| no_group(group))?;
             nodes_of(&Target::Leader(name), survey)?
         }
+        Target::TransactionCoordinator(id) => {
+            let problem = "no producer has used a transactional id yet, so there is no transaction coordinator";
+            let name = partition_of_transaction(&survey.image, id);
+            nodes_of(&Target::Leader(name.ok_or_else(|| Error::new(ErrorKind::UnknownTarget, problem))?), survey)?
+        }
     })
 }
 
@@ -76,5 +82,6 @@ fn vacancy(target: &Target) -> String {
         Target::Node(_) | Target::ActiveController => "no controller is active".to_owned(),
         Target::Leader(name) | Target::Follower(name) | Target::Followers(name) => format!("{name} has no leader"),
         Target::Coordinator(group) => format!("group {group} has no coordinator"),
+        Target::TransactionCoordinator(id) => format!("transactional id {id} has no coordinator"),
     }
 }

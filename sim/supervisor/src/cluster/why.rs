@@ -48,6 +48,8 @@ impl Serve<Question> for Cluster {
             }
         }
 
+        let mut transactions = self.explain_transactions(&survey, topic, only).await;
+
         let explain = |(number, partition): (i32, &Partition)| {
             let name = TopicPartition::new(&topic.name, number);
             let mut reasons = gathered.remove(&number).unwrap_or_default();
@@ -62,6 +64,7 @@ impl Serve<Question> for Cluster {
             PartitionExplanation {
                 status: partition_status(&topic.name, number, partition),
                 faults: faults.collect(),
+                transactions: transactions.remove(&number).unwrap_or_default(),
                 reasons,
             }
         };

@@ -13,13 +13,13 @@ use tercet_host::sync::Watch;
 use tercet_host::{Host, Task};
 use tercet_text::{counted, printable, units};
 
-use super::{Args, Report, consume};
+use super::{Args, Report, consume, transact};
 use crate::commands::{Context, Failure, Format, Look};
 
 const LOADS_MAX: usize = 16;
-const RATE_DEFAULT: f64 = 10.0;
+pub(super) const RATE_DEFAULT: f64 = 10.0;
 /// How long a writer that is told to stop waits to learn the fate of what it has sent.
-const DRAIN_LIMIT: Duration = Duration::from_secs(10);
+pub(super) const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Keeps a writer that is refused at once from spinning.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(10);
 
@@ -43,6 +43,7 @@ struct Ended {
 enum Finished {
     Reader(consume::Report),
     Writer(WriterReport),
+    Transactional(transact::Report),
 }
 
 /// What a writer went through.
@@ -66,10 +67,14 @@ impl Loads {
             return self.stop(name, args.format, context.console).await;
         }
         let (name, format) = (args.background.clone().unwrap_or_default(), args.format);
+        args.transactions.check(&args)?;
         let doing = match &args.group {
             Some(group) => {
                 context.cluster.control.call(&ReplicasQuery::of(&args.topic)).await?;
-                format!("Reading {} in group {group}", args.topic)
+                match &args.transactions.copy_to {
+                    Some(to) => format!("Copying {} to {to} in group {group}", args.topic),
+                    None => format!("Reading {} in group {group}", args.topic),
+                }
             }
             None if args.backfill.is_some() && args.count.is_none() => {
                 return Err(Error::invalid("--backfill with --background needs a --count to spread").into());
@@ -97,6 +102,10 @@ impl Loads {
         let task = lasting.spawn_owned(async move {
             let (console, _) = Console::capture("");
             let context = Context { host: &host, cluster: &cluster, console: &console, look: Look::default() };
+            if let Some(id) = &args.transactions.transactional_id {
+                let (report, outcome) = transact::load(&args, id, &told, context).await;
+                return Ended { report: Finished::Transactional(report), outcome };
+            }
             let Some(group) = &args.group else {
                 return Ended { report: Finished::Writer(write(&args, &told, context).await), outcome: Ok(()) };
             };
@@ -117,6 +126,7 @@ impl Loads {
         let text = || match &report {
             Finished::Reader(report) => report.describe(),
             Finished::Writer(experience) => experience.describe(),
+            Finished::Transactional(report) => report.describe(),
         };
         Format { json: asked.json || format.json }.print(console, &report, text).await?;
         Ok(outcome?)
@@ -169,7 +179,7 @@ async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: C
     experience
 }
 
-fn name(error: tercet_admin::Error) -> &'static str {
+pub(super) fn name(error: tercet_admin::Error) -> &'static str {
     match error {
         tercet_admin::Error::Abandoned(cause) | tercet_admin::Error::TimedOut { last: cause, .. } => name(*cause),
         error => error.name().unwrap_or("NETWORK_EXCEPTION"),

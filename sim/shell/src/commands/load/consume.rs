@@ -10,10 +10,10 @@ use tercet_text::{counted, printable, units};
 use super::Args;
 use crate::commands::{Context, Failure};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Short, so that lag shows soon after it changes, and a killed reader does not hold up its group.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(250);
-const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
+pub(super) const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 
 #[derive(Serialize)]
 pub(super) struct Report {

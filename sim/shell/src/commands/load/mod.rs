@@ -2,6 +2,7 @@
 
 mod background;
 mod consume;
+mod transact;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -63,10 +64,12 @@ pub struct Args {
     background: Option<String>,
     /// In the terminal: end this background load, and print its report
     #[arg(long, value_name = "NAME")]
-    #[arg(conflicts_with_all = ["topic", "group", "count", "rate", "size", "keys", "acks", "backfill", "timeout", "background"])]
+    #[arg(conflicts_with_all = ["topic", "group", "count", "rate", "size", "keys", "acks", "backfill", "timeout", "background", "transactional_id"])]
     stop: Option<String>,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    transactions: transact::Args,
 }
 
 #[derive(Default, Serialize)]
@@ -95,6 +98,10 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
     if args.needs_terminal() {
         let advice = "--background and --stop work only in the terminal, `tercet shell`; here, end the line with &";
         return Err(Error::invalid(advice).into());
+    }
+    args.transactions.check(&args)?;
+    if let Some(id) = &args.transactions.transactional_id {
+        return transact::run(&args, id, context).await;
     }
     if let Some(group) = &args.group {
         return consume::run(&args, group, context).await;
@@ -165,7 +172,9 @@ impl Args {
     }
 
     fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(if self.background.is_some() { BACKGROUND_TIMEOUT_DEFAULT } else { TIMEOUT_DEFAULT })
+        // A failure ends a transactional load, so it is as patient in the background.
+        let goes_on = self.background.is_some() && self.transactions.transactional_id.is_none();
+        self.timeout.unwrap_or(if goes_on { BACKGROUND_TIMEOUT_DEFAULT } else { TIMEOUT_DEFAULT })
     }
 
     /// Waits until record `next` is due, and returns the number before which the round ends.

@@ -102,7 +102,7 @@ impl<'a> Frame<'a> {
             }
         }));
         lines.push(rule(middle));
-        lines.extend(self.facts(replica).map(boxed));
+        lines.extend(self.facts(replica).into_iter().map(boxed));
         lines.push(rule(bottom));
         lines
     }
@@ -142,7 +142,7 @@ impl<'a> Frame<'a> {
         self.spread(bar, size)
     }
 
-    fn facts(&self, replica: &Replica) -> [Line; 3] {
+    fn facts(&self, replica: &Replica) -> Vec<Line> {
         let offset = |offset: Option<Offset>| offset.map_or_else(|| Line::new(FAINT, "?"), |at| Line::new(PLAIN, at));
         let leads = self.partition.leader == Some(replica.broker);
         let stalled = if replica.stalled && !leads { Line::new(BAD.bold(), "stalled  ") } else { Line::default() };
@@ -152,12 +152,13 @@ impl<'a> Frame<'a> {
             Some(0) => Line::new(GOOD, 0),
             Some(lag) => Line::new(BEHIND.bold(), lag),
         };
-        [
-            ("log end", offset(replica.log_end)),
-            ("high watermark", offset(replica.high_watermark)),
-            ("lag", stalled.join(lag)),
-        ]
-        .map(|(name, value)| self.spread(Line::new(FAINT, name), value))
+        let mut facts = vec![("log end", offset(replica.log_end)), ("high watermark", offset(replica.high_watermark))];
+        // Without an open transaction it would only repeat the high watermark.
+        if self.partition.replicas.iter().any(|replica| replica.last_stable_offset < replica.high_watermark) {
+            facts.push(("last stable", offset(replica.last_stable_offset)));
+        }
+        facts.push(("lag", stalled.join(lag)));
+        facts.into_iter().map(|(name, value)| self.spread(Line::new(FAINT, name), value)).collect()
     }
 
     /// One at each side of the card.

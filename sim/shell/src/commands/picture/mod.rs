@@ -9,7 +9,7 @@ mod tests;
 
 use card::{Frame, Glyphs};
 use rows::Rows;
-use tercet_api::{PartitionReplicas, Replica, ReplicasQuery, TopicReplicas};
+use tercet_api::{OpenTransaction, PartitionReplicas, Replica, ReplicasQuery, TopicReplicas};
 use tercet_proto::events::list;
 
 use super::text::{BAD, BEHIND, FAINT, GOOD, Line, Look, PLAIN, STRONG};
@@ -17,6 +17,7 @@ use super::{Context, Failure, Format};
 
 /// The width that piped output is laid out for.
 const PIPED_COLUMNS: usize = 100;
+const TRANSACTIONS_MAX: usize = 5;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -58,11 +59,22 @@ fn draw_partition(topic: &str, partition: &PartitionReplicas, glyphs: &Glyphs, c
     }
     let failures = replicas.iter().filter_map(|replica| Some((replica.broker, replica.failure.as_ref()?)));
     lines.extend(failures.map(|(broker, failure)| Line::new(BAD, format!("broker-{broker}: {failure}"))));
+    lines.extend(open_transactions(partition));
     if partition.leader.is_some() && partition.isr.len() < partition.min_isr {
         let warning = format!("acks=all is refused: the ISR is below min.insync.replicas={}", partition.min_isr);
         lines.push(Line::new(BAD, warning));
     }
     lines
+}
+
+fn open_transactions(partition: &PartitionReplicas) -> Vec<Line> {
+    let leading = partition.replicas.iter().find(|replica| Some(replica.broker) == partition.leader);
+    let open = leading.map_or(&[][..], |replica| &replica.open_transactions);
+    let describe = |OpenTransaction { producer_id, producer_epoch, first_offset }: &OpenTransaction| {
+        format!("open transaction: producer {producer_id}, epoch {producer_epoch}, from offset {first_offset}")
+    };
+    let more = (open.len() > TRANSACTIONS_MAX).then(|| format!("and {} more", open.len() - TRANSACTIONS_MAX));
+    open.iter().take(TRANSACTIONS_MAX).map(describe).chain(more).map(|text| Line::new(BEHIND, text)).collect()
 }
 
 fn heading(topic: &str, partition: &PartitionReplicas) -> Line {

@@ -13,6 +13,8 @@ fn orders(log_ends: [i64; 3], isr: &[i32]) -> TopicReplicas {
         stalled: !isr.contains(&broker),
         log_start: Some(Offset(0)),
         high_watermark: Some(Offset(end)),
+        last_stable_offset: Some(Offset(end)),
+        open_transactions: Vec::new(),
         log_end: Some(Offset(end)),
         lag: Some(log_ends[0] - end),
         segments: (0..end.max(1))

@@ -88,7 +88,8 @@ fn supposition(Explanation { set, partitions, .. }: &Explanation, page: Page) ->
     lines
 }
 
-fn explain(PartitionExplanation { status, faults, reasons }: &PartitionExplanation, page: Page) -> Vec<Line> {
+fn explain(partition: &PartitionExplanation, page: Page) -> Vec<Line> {
+    let PartitionExplanation { status, faults, transactions, reasons } = partition;
     let leader = status.leader.map_or_else(|| "none".to_owned(), |leader| leader.to_string());
     let mut lines = vec![
         Line::new(STRONG, format!("{}-{}", status.topic, status.partition))
@@ -114,7 +115,9 @@ fn explain(PartitionExplanation { status, faults, reasons }: &PartitionExplanati
     };
     let high_watermark = attributed(said(|reasons| std::slice::from_ref(&reasons.high_watermark)), reasons.len());
     let isr = said(|reasons| &reasons.isr).into_iter().map(|(text, _)| text.clone()).collect();
-    for (title, texts) in [("High watermark", high_watermark), ("ISR", isr)] {
+    for (title, texts) in
+        [("High watermark", high_watermark), ("Last stable offset", transactions.clone()), ("ISR", isr)]
+    {
         if !texts.is_empty() {
             lines.extend(Page::title(title));
             lines.extend(texts.iter().flat_map(|text| page.paragraph("    ", PLAIN, text)));

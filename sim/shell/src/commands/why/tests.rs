@@ -29,6 +29,7 @@ fn replica(broker: i32, segments: i64, high_watermark: &str) -> ReplicaReasons {
 fn what_replicas_share_is_said_once_and_runs_are_folded() {
     let ids = |ids: &[i32]| ids.iter().copied().map(BrokerId).collect();
     let partition = PartitionExplanation {
+        transactions: Vec::new(),
         status: PartitionStatus {
             topic: "orders".to_owned(),
             partition: 0,

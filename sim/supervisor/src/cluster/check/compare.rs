@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use tercet_api::Divergence;
+use tercet_api::{BrokenTransaction, Divergence, TransactionProblem};
 use tercet_checker::audit::{Audit, Histories, Subject};
-use tercet_ids::BrokerId;
-use tercet_proto::audit::DigestRequest;
+use tercet_ids::{BrokerId, Offset};
+use tercet_proto::audit::{Digest, DigestRequest, Flaw, FlawKind};
 use tercet_proto::node::NodeId;
 use tercet_proto::rpc;
 
@@ -15,7 +15,10 @@ use crate::cluster::Cluster;
 const DIGEST_LIMIT: Duration = Duration::from_secs(120);
 
 /// The leader's digests so far, so that it reads its log once if the followers are level with it.
-type Digests = Vec<(DigestRequest, u64)>;
+struct Digests {
+    known: Vec<(DigestRequest, Digest)>,
+    markers_by_hand: Vec<Offset>,
+}
 
 /// Why two replicas could not be compared.
 #[derive(Clone, PartialEq, Eq)]
@@ -27,7 +30,7 @@ enum Obstacle {
 
 impl Cluster {
     pub(super) async fn compare_replicas(&self, audit: &mut Audit, subject: &Subject<'_>, leader: BrokerId) {
-        let mut digests = Digests::new();
+        let mut digests = Digests { known: Vec::new(), markers_by_hand: audit.markers_by_hand(subject.id) };
         // The leader is compared with itself first. That reads all of its log, even if no follower has it.
         let followers = subject.state.replicas.iter().copied().filter(|&broker| broker != leader);
         for broker in std::iter::once(leader).chain(followers) {
@@ -39,7 +42,7 @@ impl Cluster {
             // Retention, the cleaner or a truncation may have moved on since the histories were taken.
             if outcome != Ok(None) {
                 let (histories, _) = self.histories(&[leader, broker]).await;
-                digests.clear();
+                digests.known.clear();
                 let again = self.compare(subject, [leader, broker], &histories, &mut digests).await;
                 if again == outcome && matches!(again, Err(Obstacle::Unreadable(_))) {
                     audit.block();
@@ -47,6 +50,10 @@ impl Cluster {
                 outcome = again;
             }
             match outcome.map_err(|(Obstacle::Unreadable(reason) | Obstacle::Other(reason))| reason) {
+                Ok(None) if broker == leader => {
+                    let flaws = digests.known.iter().flat_map(|(_, digest)| &digest.flaws);
+                    flaws.for_each(|flaw| audit.broken(broken(subject, flaw)));
+                }
                 Ok(None) => {}
                 Ok(Some(divergence)) => audit.diverged(divergence),
                 Err(reason) if broker == leader => return audit.cannot_judge(&subject.name, reason),
@@ -66,29 +73,42 @@ impl Cluster {
         let history = |broker| histories.get(&(subject.id, broker)).ok_or_else(|| silent(broker));
         let (ours, theirs) = (history(leader)?, history(broker)?);
         let (from, to) = (ours.log_start.max(theirs.log_start), ours.high_watermark.min(theirs.high_watermark));
+        let stable_to = ours.last_stable_offset.min(theirs.last_stable_offset);
         let cleaned_to = ours.cleaned_to.max(theirs.cleaned_to);
         if from >= to {
             return Ok(None);
         }
-        if cleaned_to.is_some_and(|cleaned_to| cleaned_to > to) && broker != leader {
+        if cleaned_to.is_some_and(|cleaned_to| cleaned_to > stable_to) && broker != leader {
             let reason = format!("broker-{broker} is behind what its leader has compacted; `heal` lets it catch up");
             return Err(Obstacle::Other(reason));
         }
         let latest_only = subject.compacted || cleaned_to.is_some();
-        let request = DigestRequest { partition: subject.name.clone(), from, to, latest_only };
-        let ours = match digests.iter().find(|(asked, _)| *asked == request) {
-            Some(&(_, digest)) => digest,
+        let markers_by_hand = digests.markers_by_hand.clone();
+        let request =
+            DigestRequest { partition: subject.name.clone(), from, to, latest_only, stable_to, markers_by_hand };
+        let ours = match digests.known.iter().find(|(asked, _)| *asked == request) {
+            Some((_, digest)) => digest.clone(),
             None => self.digest(leader, &request).await?,
         };
-        digests.push((request.clone(), ours));
-        let differs = broker != leader && self.digest(broker, &request).await? != ours;
+        let checksum = ours.checksum;
+        digests.known.push((request.clone(), ours));
+        let differs = broker != leader && self.digest(broker, &request).await?.checksum != checksum;
         Ok(differs.then_some(Divergence { partition: request.partition, broker, leader, from, to }))
     }
 
-    async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<u64, Obstacle> {
+    async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<Digest, Obstacle> {
         let answer =
             rpc::call(self.host(), self.layout().rpc_address(NodeId::Broker(broker)), request, DIGEST_LIMIT).await;
         let digest = answer.map_err(|error| Obstacle::Other(format!("broker-{broker} gave no digest: {error}")))?;
         digest.map_err(|why| Obstacle::Unreadable(format!("broker-{broker} could not read its replica: {why}")))
     }
+}
+
+fn broken(subject: &Subject<'_>, flaw: &Flaw) -> BrokenTransaction {
+    let problem = match flaw.kind {
+        FlawKind::Torn => TransactionProblem::Torn,
+        FlawKind::Misindexed => TransactionProblem::Misindexed,
+    };
+    let (partition, producer_id) = (subject.name.clone(), flaw.producer_id.0);
+    BrokenTransaction { partition, producer_id, first_offset: flaw.first_offset, problem }
 }

@@ -1,6 +1,7 @@
 //! `check`: gathering the evidence for the checker, and having the replicas compared.
 
 mod compare;
+mod hanging;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -67,14 +68,17 @@ impl Cluster {
             journals_may_be_shared: self.layout().attached,
             expected_down: expected_down.clone(),
         });
+        let mut open = Vec::new();
         for (topic, number, state) in survey.image.partitions() {
             let compacted = self.topic_settings(&survey, topic).is_some_and(|it| it.cleanup_policy.compact);
             let name = TopicPartition::new(&topic.name, number);
             let subject = Subject { id: (topic.id, number), name, state, compacted };
             if let Some(leader) = audit.find_losses(&subject) {
                 self.compare_replicas(&mut audit, &subject, leader).await;
+                open.extend(hanging::open_in(&audit, &subject, leader));
             }
         }
+        self.find_hanging(&mut audit, &survey, open).await;
         audit.finish(|| self.recent_events(usize::MAX))
     }
 
