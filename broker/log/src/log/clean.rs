@@ -123,7 +123,9 @@ impl Log {
             permit: self.cleaning.permit.clone(),
             alive,
         };
-        let flush = (self.recovery_point < end).then(|| self.flush_of(end, Arc::default()));
+        // The marker that decides a transaction of these segments may lie in a later one.
+        let flush =
+            (self.recovery_point < self.high_watermark).then(|| self.flush_of(self.high_watermark, Arc::default()));
         Ok(Some(Pass::new(plan, sources, record_filter, flush)))
     }
 
