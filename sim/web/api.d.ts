@@ -69,6 +69,9 @@ export interface Replica {
   stalled: boolean;
   log_start: number | null;
   high_watermark: number | null;
+  last_stable_offset: number | null;
+  /** Oldest first. */
+  open_transactions: { producer_id: number; producer_epoch: number; first_offset: number }[];
   log_end: number | null;
   lag: number | null;
   /** Oldest first. Beyond 64, the first entry stands for all the older ones together. */

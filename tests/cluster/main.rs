@@ -38,5 +38,6 @@ mod standalone;
 mod supervisor;
 mod support;
 mod terminal;
+mod transactions;
 mod upgrade;
 mod verdicts;

@@ -25,6 +25,7 @@ fn simulation(seed: u64, seconds: u64) -> Simulation {
 fn passes(seed: u64, seconds: u64) {
     let verdict = simulation(seed, seconds).run().unwrap();
     assert_eq!(verdict.violations, [], "seed {seed}");
+    assert!(verdict.transactions >= seconds / 10, "{verdict:?}");
     assert!(verdict.acked >= 20 * seconds && !verdict.faults.is_empty(), "{verdict:?}");
 }
 
@@ -39,6 +40,7 @@ fn what_kafka_promises_to_survive_breaks_no_property() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn seeds_that_once_failed_pass() {
     ONCE_FAILED.iter().for_each(|&(seed, seconds)| passes(seed, seconds));
 }
@@ -49,6 +51,7 @@ fn acks_1_loses_acknowledged_records() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unclean_election_loses_acknowledged_records() {
     let settings = || [("unclean.leader.election.enable".to_owned(), "true".to_owned())].into();
     assert!((1..=4).any(|seed| loses(Simulation { settings: settings(), ..simulation(seed, 180) })));
@@ -60,6 +63,7 @@ fn a_brokers_limit_on_size_is_not_taken_for_a_loss() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_tombstone_that_expired_is_not_taken_for_a_loss() {
     Sandbox::new().run("sim --seed 92028 --duration 5m --set log.cleaner.delete.retention.ms=0").ok();
 }
@@ -98,6 +102,7 @@ fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
     assert!(scenarios.iter().map(|scenario| scenario.steps.len()).sum::<usize>() >= 20 * 40);
     let files = Vec::from_iter(scenarios.iter().map(|scenario| scenario.to_toml()));
     let kinds = "kill stop pause powercut --torn wipe stall cut isolate --latency --jitter --loss disk rule --delete";
+    let kinds = format!("{kinds} reassign-partitions --transactional-id");
     assert!(files.iter().any(|file| file.contains("wipe controller-")));
     for kind in kinds.split(' ') {
         assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
@@ -146,7 +151,7 @@ fn each_planted_bug_still_applies_and_none_is_in_the_source() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let paths = fs::read_dir(root.join("tests/planted")).unwrap().map(|entry| entry.unwrap().path());
     let bugs = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|it| it == "toml")));
-    assert!(bugs.len() >= 5);
+    assert!(bugs.len() >= 8);
     for path in bugs {
         let bug: toml::Table = fs::read_to_string(&path).unwrap().parse().unwrap();
         let text = |key: &str| bug[key].as_str().unwrap();

@@ -1,10 +1,10 @@
 //! The offsets that a group has committed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kafka_protocol::messages::offset_commit_request::{OffsetCommitRequestPartition, OffsetCommitRequestTopic};
 use kafka_protocol::messages::offset_delete_request::{OffsetDeleteRequestPartition, OffsetDeleteRequestTopic};
-use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
+use kafka_protocol::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopic};
 use kafka_protocol::messages::offset_fetch_response::OffsetFetchResponseGroup;
 use kafka_protocol::messages::{
     GroupId, OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetFetchRequest, OffsetFetchResponse,
@@ -94,13 +94,16 @@ impl Client {
 
 impl Coordinator {
     pub async fn committed(&self) -> Result<GroupOffsets, Error> {
-        self.client.retry(|| self.committed_once(false)).await
+        self.client.retry(|| self.committed_once(None)).await
     }
 
-    /// With `require_stable`, it fails while a transaction has offsets pending.
-    pub async fn committed_once(&self, require_stable: bool) -> Result<GroupOffsets, Error> {
-        let request = OffsetFetchRequest::default().with_group_id(self.group()).with_topics(None);
-        self.ask_once(&request.with_require_stable(require_stable), FETCH_VERSION_MAX, |response, _| {
+    /// All offsets, or those of the `stable` partitions. It then fails while a transaction has one of them pending.
+    /// They must be named, since a broker leaves out a partition whose first commit is pending.
+    pub async fn committed_once(&self, stable: Option<&BTreeSet<TopicPartition>>) -> Result<GroupOffsets, Error> {
+        let topic = |name, numbers| OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(numbers);
+        let topics = stable.map(|all| by_topic(&all.iter().map(|it| (it.clone(), ())).collect(), |it, ()| it, topic));
+        let request = OffsetFetchRequest::default().with_group_id(self.group()).with_topics(topics);
+        self.ask_once(&request.with_require_stable(stable.is_some()), FETCH_VERSION_MAX, |response, _| {
             Error::check(response.error_code, None)?;
             let mut offsets = GroupOffsets::new();
             for topic in response.topics {

@@ -1,6 +1,6 @@
 //! A member's requests to its coordinator: join, sync, heartbeat and leave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -111,15 +111,15 @@ impl Session {
         });
         let partitions = asked.await?;
 
-        let committed = self.stable_offsets().await?;
+        let committed = self.stable_offsets(&partitions).await?;
         let assignment = partitions.iter().map(|partition| (partition.clone(), committed.get(partition).copied()));
         Ok(Joined { generation, assignment: assignment.collect(), shared_out })
     }
 
     /// Asks only the broker that has just stored the generation, since a deposed one could answer with older offsets.
-    async fn stable_offsets(&self) -> Result<GroupOffsets, Error> {
+    async fn stable_offsets(&self, partitions: &BTreeSet<TopicPartition>) -> Result<GroupOffsets, Error> {
         loop {
-            match self.coordinator.committed_once(true).await {
+            match self.coordinator.committed_once(Some(partitions)).await {
                 Err(error) if error.is(UnstableOffsetCommit) => self.back_off(Some(error)).await,
                 outcome => return outcome,
             }

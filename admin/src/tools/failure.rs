@@ -1,5 +1,7 @@
 //! Why a tool ends early.
 
+use kafka_protocol::ResponseError;
+
 use crate::{Error, OutputError};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +40,9 @@ impl From<Error> for Failure {
                 "If your cluster's brokers are down, `tercet heal` starts them. Otherwise start a cluster with \
                  `tercet up`, or name a running one with --bootstrap-server.",
             ),
+            _ if error.is(ResponseError::ConcurrentTransactions) => {
+                Some("A transaction is still waiting for its markers. `tercet why TOPIC` says what holds one up.")
+            }
             Error::TimedOut { .. } => {
                 Some("Check that a majority of the controllers is running; `tercet status` shows them.")
             }

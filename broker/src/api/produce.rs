@@ -121,7 +121,8 @@ async fn verify(call: &Call<'_>, transactional_id: Option<&str>, mut entries: Ve
     let Some(id) = transactional_id else {
         return entries.into_iter().for_each(|it| *it = Err(failed(ResponseError::TransactionalIdAuthorizationFailed)));
     };
-    if producers.len() > 1 {
+    let lacks_producer = |it: &Pending| it.header.attributes.is_transactional() && it.header.producer_id.is_none();
+    if producers.len() > 1 || entries.iter().flat_map(|entry| entry.as_ref()).any(lacks_producer) {
         return entries.into_iter().for_each(|it| *it = Err(failed(ResponseError::InvalidProducerIdMapping)));
     }
     let Some(&producer) = producers.first() else { return };

@@ -134,6 +134,11 @@ fn announce(replicas: &ReplicaManager, partition: &Partition, outcome: &Outcome,
             cause += &format!("; tombstones went while broker {id} was out of the ISR, so it may keep deleted values");
         }
     }
+    if outcome.summary.markers_expired > 0 {
+        for id in partition.markers_removed() {
+            cause += &format!("; markers went while broker {id} was out of the ISR, so it may keep a transaction open");
+        }
+    }
     replicas
         .events
         .emit(EventKind::LogCompacted { partition: partition.name.clone(), segments, records_removed }, cause);

@@ -97,6 +97,14 @@ impl Partition {
         absent
     }
 
+    /// The same for transaction markers.
+    pub fn markers_removed(&self) -> Vec<BrokerId> {
+        let state = &mut *self.state.lock();
+        let absent = self.out_of_sync(state);
+        state.missed_markers.extend(&absent);
+        absent
+    }
+
     /// Empty on a follower, so that only the leader speaks of them.
     pub(super) fn out_of_sync(&self, state: &State) -> Vec<BrokerId> {
         let image = self.context.image();

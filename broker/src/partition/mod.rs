@@ -62,13 +62,15 @@ struct State {
     lag: i64,
     /// The replicas that were out of the ISR when this one removed tombstones.
     missed_tombstones: BTreeSet<BrokerId>,
+    missed_markers: BTreeSet<BrokerId>,
     /// A log start that a client asked for, until it is checkpointed. A crash before then would undo it.
     unsaved_log_start: Option<Offset>,
     /// The damage for which this replica gives up the lead. It then follows nobody until its log is discarded.
     damage: Option<String>,
     latest_batch: Weak<produce::LatestBatch>,
-    /// In this leader epoch, the coordinator's epoch and serial of each producer's last marker in the older protocol.
-    last_markers: BTreeMap<ProducerId, (i32, u64)>,
+    /// In this leader epoch, each producer's last marker in the older protocol: its coordinator's epoch and serial,
+    /// and its offset.
+    last_markers: BTreeMap<ProducerId, ((i32, u64), Offset)>,
     /// Woken when the log grows.
     on_append: Waiters,
     /// Woken when the high watermark or the log start moves, the role changes, or a pass of the cleaner may have ended.
@@ -147,6 +149,7 @@ impl Partition {
             role: Role::Follower { leader: None, failure: None },
             lag: 0,
             missed_tombstones: BTreeSet::new(),
+            missed_markers: BTreeSet::new(),
             unsaved_log_start: None,
             damage: None,
             latest_batch: Weak::new(),

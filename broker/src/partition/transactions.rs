@@ -1,7 +1,7 @@
 //! A partition's side of transactions: letting the first write in, and the marker that ends them.
 
 use tercet_ids::{LeaderEpoch, Offset, ProducerEpoch, ProducerId};
-use tercet_log::Log;
+use tercet_log::{Appended, Log};
 use tercet_proto::audit::Entry;
 use tercet_proto::transactions::OpenTransaction;
 use tercet_records::{AbortFilter, Batches, Marker, Verification};
@@ -40,13 +40,16 @@ impl Partition {
         state.check_epoch(Some(leader_epoch))?;
         // In the older protocol the next transaction has the same epoch, so a late copy of a marker would end it.
         let (producer, place) = (marker.producer_id, (marker.coordinator_epoch, serial));
-        let is_open = state.log.producers().get(producer).is_some_and(|it| it.transaction_start.is_some());
-        if state.last_markers.get(&producer).is_some_and(|&last| place < last || (place == last && is_open)) {
-            return Err(PartitionError::LateMarker);
-        }
-        let appended = self.append_by(state, true, |log, epoch| log.append_marker(marker, raises_epoch, epoch))?;
+        let appended = match state.last_markers.get(&producer).copied() {
+            Some((last, _)) if place < last => return Err(PartitionError::LateMarker),
+            Some((last, at)) if place == last => {
+                let first_copy = Appended { base_offset: at, last_offset: at, log_append_time: None, stored: None };
+                self.append_by(state, true, |_, _| Ok(first_copy))?
+            }
+            _ => self.append_by(state, true, |log, epoch| log.append_marker(marker, raises_epoch, epoch))?,
+        };
         if !raises_epoch {
-            state.last_markers.insert(producer, place);
+            state.last_markers.insert(producer, (place, appended.base_offset));
         }
         Ok(appended)
     }

@@ -22,6 +22,14 @@ impl Partition {
         }
         let explanation = state.log.explain(&settings);
         let mut notes = self.tombstones_at_risk(state);
+        notes.extend(state.missed_markers.iter().map(|id| {
+            format!(
+                "Transaction markers were removed while broker {id} was out of the ISR. If it had not copied them, \
+                 their transactions stay open there, or end as the next one does. To be sure, stop it, remove its \
+                 directory {} and start it.",
+                self.name
+            )
+        }));
         if settings.cleanup_policy.compact && !self.context.settings().log_cleaner_enable {
             notes.push("The cleaner does not run by itself, because log.cleaner.enable=false.".to_owned());
         }

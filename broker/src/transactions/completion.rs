@@ -9,6 +9,7 @@ use futures_util::future::join_all;
 use kafka_protocol::ResponseError::{self, InvalidProducerEpoch, NotCoordinator, TransactionCoordinatorFenced};
 use tercet_coordinator::transaction::{Markers, Transaction};
 use tercet_ids::{BrokerId, TopicPartition};
+use tercet_proto::events::EventKind;
 use tercet_proto::metadata::Image;
 use tercet_proto::rpc;
 use tercet_proto::transactions::{MarkersRequest, PartitionInEpoch};
@@ -34,14 +35,7 @@ impl TransactionCoordinator {
     /// Does so once all that has been written for `id` is committed, for as long as this broker coordinates it.
     pub(super) fn complete_if_decided(self: &Arc<Self>, shard: &TransactionShard, id: &str) {
         let (this, shard, id) = (self.clone(), shard.clone(), id.to_owned());
-        self.context.host.spawn(async move {
-            match this.complete(&shard, &id).await {
-                Ok(()) | Err(NotCoordinator) => {}
-                Err(error) => {
-                    tracing::warn!(id, "a leader refused the marker of a transaction, which stays open: {error}")
-                }
-            }
-        });
+        self.context.host.spawn(async move { _ = this.complete(&shard, &id).await });
     }
 
     async fn complete(&self, shard: &TransactionShard, id: &str) -> Result<(), ResponseError> {
@@ -82,29 +76,35 @@ impl TransactionCoordinator {
             note(&deleted)?;
             self.context.counters.lock().markers_without_leader += without_leader;
             let send = async |(leader, partitions)| {
-                let written = self.send_to(leader, &MarkersRequest { partitions, ..request.clone() }).await?;
-                note(&written).map(|()| written)
+                let answers = self.send_to(leader, MarkersRequest { partitions, ..request.clone() }).await;
+                let written = answers.iter().filter(|(_, refusal)| refusal.is_none());
+                // A deposed coordinator learns it in the next round.
+                let _ = note(&Vec::from_iter(written.map(|(partition, _)| partition.clone())));
+                answers
             };
-            let outcomes = join_all(by_leader.into_iter().map(send)).await;
-            for partition in outcomes.iter().flatten().flatten().chain(&deleted) {
-                left.remove(partition);
+            left.retain(|partition| !deleted.contains(partition));
+            for (partition, refusal) in join_all(by_leader.into_iter().map(send)).await.into_iter().flatten() {
+                left.remove(&partition);
+                if let Some(refusal) = refusal {
+                    let kind = EventKind::MarkerRefused { transactional_id: id.to_owned(), partition };
+                    self.context.events.emit(kind, why_refused(refusal));
+                }
             }
             if !left.is_empty() {
                 self.context.host.sleep(pause).await;
                 pause = RETRY_MAX.min(pause * 2);
             }
             self.context.counters.lock().markers_without_leader -= without_leader;
-            outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
             if left.is_empty() {
                 return Ok(());
             }
         }
     }
 
-    /// Returns the partitions that now have the marker. It fails only if trying again cannot help.
-    async fn send_to(&self, leader: BrokerId, request: &MarkersRequest) -> Result<Vec<TopicPartition>, ResponseError> {
+    /// Returns the partitions that now have the marker, and those that refuse it for good, with the error.
+    async fn send_to(&self, leader: BrokerId, request: MarkersRequest) -> Vec<(TopicPartition, Option<ResponseError>)> {
         let Some(address) = self.context.image().brokers.get(&leader).map(|it| it.rpc_address.clone()) else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
         let has_moved = |image: &Image, target: &PartitionInEpoch| {
             image.partition(&target.partition).is_none_or(|state| state.leader_epoch != target.leader_epoch)
@@ -113,17 +113,23 @@ impl TransactionCoordinator {
             self.context.metadata.wait_for(|it| request.partitions.iter().all(|to| has_moved(&it.image, to)));
         let codes = tokio::select! {
             biased;
-            answer = rpc::call(&self.context.host, &address, request, ANSWER_LIMIT) => answer.unwrap_or_default(),
+            answer = rpc::call(&self.context.host, &address, &request, ANSWER_LIMIT) => answer.unwrap_or_default(),
             () = all_moved => Vec::new(),
         };
-        if let Some(fenced) =
-            [InvalidProducerEpoch, TransactionCoordinatorFenced].iter().find(|it| codes.contains(&it.code()))
-        {
-            return Err(*fenced);
-        }
-        let written = request.partitions.iter().zip(codes).filter(|&(_, code)| code == 0);
-        Ok(written.map(|(target, _)| target.partition.clone()).collect())
+        let answers = request.partitions.into_iter().zip(codes);
+        let answers = answers.map(|(target, code)| (target.partition, ResponseError::try_from_code(code)));
+        answers
+            .filter(|(_, it)| matches!(it, None | Some(InvalidProducerEpoch | TransactionCoordinatorFenced)))
+            .collect()
     }
+}
+
+fn why_refused(refusal: ResponseError) -> String {
+    let whose = if refusal == InvalidProducerEpoch { "producer" } else { "coordinator" };
+    format!(
+        "the partition has seen a later epoch of the {whose}. If that came from a marker written by hand, the \
+         transaction cannot complete, and its producer needs another transactional id"
+    )
 }
 
 fn route(image: &Image, partitions: &BTreeSet<TopicPartition>) -> Routes {

@@ -185,6 +185,11 @@ pub enum EventKind {
     TransactionAborted {
         transactional_id: String,
     },
+    /// For good, so the coordinator has stopped sending it.
+    MarkerRefused {
+        transactional_id: String,
+        partition: TopicPartition,
+    },
     TransactionalIdExpired {
         transactional_id: String,
     },
@@ -289,6 +294,9 @@ impl fmt::Display for EventKind {
             }
             Self::TransactionsLoaded { partition, transactional_ids } => {
                 write!(f, "the transactional ids of {partition} were loaded ({transactional_ids})")
+            }
+            Self::MarkerRefused { transactional_id, partition } => {
+                write!(f, "{partition} refused the marker of {}", transactional_id.escape_debug())
             }
             Self::TransactionAborted { transactional_id } => {
                 write!(f, "the transaction of {} was aborted", transactional_id.escape_debug())

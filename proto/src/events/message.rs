@@ -48,6 +48,7 @@ oneof!(EventKind as pb::event::Kind {
     MemberRemoved { group, member } in pb::MemberRemoved,
     TransactionsLoaded { partition, transactional_ids } in pb::TransactionsLoaded,
     TransactionAborted { transactional_id } in pb::TransactionEvent,
+    MarkerRefused { transactional_id, partition } in pb::MarkerRefused,
     TransactionalIdExpired { transactional_id } in pb::TransactionEvent,
     FaultFired { id } in pb::FaultFired,
     ClientRefused { client } in pb::ClientRefused,

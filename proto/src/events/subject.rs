@@ -24,6 +24,7 @@ impl EventKind {
             | Self::ReplicaDeleted { partition }
             | Self::StrayDeleted { partition, .. }
             | Self::ReplicaFailed { partition }
+            | Self::MarkerRefused { partition, .. }
             | Self::TransactionsLoaded { partition, .. }
             | Self::GroupsLoaded { partition, .. } => Some(partition),
             _ => None,

@@ -151,6 +151,10 @@ impl<M: StateMachine> Shard<M> {
         append: impl FnOnce() -> Result<(Offset, T), ResponseError>,
     ) -> Result<T, ResponseError> {
         let mut state = self.state()?;
+        // The marker's own entry would let an id be served before its loaded records are replayed.
+        if state.is_loading_any() {
+            return Err(ResponseError::NotLeaderOrFollower);
+        }
         let (end, appended) = append()?;
         state.push_marker(marker, end, Origin::Own);
         Ok(appended)

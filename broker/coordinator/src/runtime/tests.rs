@@ -12,10 +12,10 @@ use parking_lot::Mutex;
 use tercet_host::memory::{self, World};
 use tercet_host::sync::Watch;
 use tercet_host::{Host, Instant};
-use tercet_ids::{BrokerId, LeaderEpoch, Offset, TopicPartition, Uuid};
+use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerEpoch, ProducerId, TopicPartition, Uuid};
 use tercet_proto::events::Events;
 use tercet_proto::node::NodeId;
-use tercet_records::Batch;
+use tercet_records::{Batch, Marker, Outcome};
 use tokio::sync::Notify;
 
 use super::*;
@@ -194,6 +194,20 @@ fn a_new_leader_holds_back_only_the_ids_that_have_uncommitted_records() {
         assert_eq!(new.list(|register| register.value), Ok(vec![Some(1), Some(2)]));
         bench.commit_up_to(3);
         assert_eq!(get(&new, "b"), Ok(Some(3)));
+    });
+}
+
+#[test]
+fn a_marker_waits_until_all_that_was_loaded_is_committed() {
+    on_bench(async |bench| {
+        assert_eq!(set(&bench.lead(0).await, "a", 1).now_or_never(), None);
+        let new = bench.lead(1).await;
+        let (producer_id, producer_epoch) = (ProducerId(7), ProducerEpoch(0));
+        let marker = Marker { producer_id, producer_epoch, outcome: Outcome::Commit, coordinator_epoch: 0 };
+        let end = || new.end_transaction(&marker, || Ok((Offset(2), ())));
+        assert_eq!(end(), Err(ResponseError::NotLeaderOrFollower));
+        bench.commit_up_to(1);
+        assert_eq!(end(), Ok(()));
     });
 }
 

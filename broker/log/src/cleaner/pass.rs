@@ -76,6 +76,8 @@ pub struct Summary {
     pub keyless_removed: u64,
     /// Of those, the tombstones that were past their horizon.
     pub tombstones_expired: u64,
+    /// Of those, the transaction markers that were past theirs.
+    pub markers_expired: u64,
     /// The share of the offset map's bound that was used, from 0 to 0.9.
     pub map_utilization: f64,
     /// Where the next pass starts.
@@ -224,6 +226,7 @@ impl Pass {
             self.summary.records_removed += filtered.records_removed;
             self.summary.keyless_removed += filtered.keyless_removed;
             self.summary.tombstones_expired += filtered.tombstones_expired;
+            self.summary.markers_expired += filtered.markers_expired;
             if let Some(found) = filtered.tombstones {
                 self.count_tombstones(found);
             }

@@ -32,6 +32,7 @@ pub(super) struct Filtered {
     pub records_removed: u64,
     pub keyless_removed: u64,
     pub tombstones_expired: u64,
+    pub markers_expired: u64,
     pub tombstones: Option<Tombstones>,
     /// That of a marker which stays.
     pub marker_horizon: Option<Horizon>,
@@ -85,7 +86,8 @@ impl RecordFilter {
         let header = *batch.header();
         let old_horizon = self.expiry.horizon_of(&header);
         if header.record_count == 0 || old_horizon.is_some_and(|horizon| self.expiry.ms_to_go(horizon) == 0) {
-            return Ok(self.remove_whole(&header));
+            let removed = self.remove_whole(&header);
+            return Ok(Filtered { markers_expired: removed.records_removed, ..removed });
         }
         let horizon = old_horizon.unwrap_or_else(|| self.expiry.new_horizon());
         let mut builder = Builder::for_survivors_of(&header, Some(horizon.at_ms));

@@ -36,7 +36,11 @@ pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> 
             format!("Lost {bound}{}", counted(lost, "acknowledged record"))
         }
     };
-    let mut text = format!("{verdict} (looked for {records} in {partitions}).\n");
+    let internal = match checked.lost.iter().any(|loss| is_internal_topic(&loss.partition.topic)) {
+        true => format!(", and {} of internal topics,", checked.acknowledged_internal),
+        false => String::new(),
+    };
+    let mut text = format!("{verdict} (looked for {records}{internal} in {partitions}).\n");
     text += &listed(&checked.lost, loss);
     text += &listed(&checked.diverged, |Divergence { partition, broker, leader, from, to }| {
         format!(

@@ -7,7 +7,7 @@ use tercet_checker::audit::Prospect;
 use tercet_ids::TopicPartition;
 use tercet_proto::metadata::Topic;
 use tercet_proto::node::ReplicaView;
-use tercet_proto::transactions::{OpenTransaction, TransactionView};
+use tercet_proto::transactions::{OpenTransaction, TransactionState, TransactionView};
 use tercet_text::{counted, printable, units};
 
 use super::Cluster;
@@ -86,11 +86,15 @@ fn explain(name: &TopicPartition, open: &OpenTransaction, prospect: &Prospect<'_
         }
         Prospect::Hanging(view) => {
             let TopicPartition { topic, partition } = name;
-            let future = format!(
+            let mut future = format!(
                 "It is hanging: its last record is {} old, no coordinator has it open, and no timeout will end it. \
                  `tercet transactions abort --topic {topic} --partition {partition} --start-offset {first_offset}` does.",
                 span(now_ms.saturating_sub(last_timestamp)),
             );
+            if view.is_some_and(|view| view.state == TransactionState::CompleteCommit) {
+                future += " Its producer's last transaction was committed. If `tercet check` finds that marker lost, \
+                           these records were part of it, and an abort discards them.";
+            }
             (view, future)
         }
         Prospect::Unknown => (None, "No coordinator answers for it, and it cannot end until one does.".to_owned()),

@@ -157,7 +157,7 @@ impl Cluster {
             let broker = state.replicas.iter().filter(|&&broker| state.leader != Some(broker)).find(is_away)?;
             Some(format!(
                 "broker-{broker} is not fetching {partition}; if a tombstone goes before it has seen it, it keeps the \
-                 deleted key, and serves it again once it leads"
+                 deleted key, and serves it again once it leads. If a marker does, its transaction stays open there"
             ))
         })
     }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use kafka_protocol::ResponseError::{IllegalGeneration, RebalanceInProgress, UnknownMemberId};
+use kafka_protocol::ResponseError::{
+    IllegalGeneration, InvalidProducerEpoch, ProducerFenced, RebalanceInProgress, UnknownMemberId,
+};
 use serde::Serialize;
 use tercet_admin::{
     Acks, Client, ClientConfig, ConsumedRecord, GroupConfig, GroupConsumer, Outcome, Protocol, Record, Start,
@@ -161,7 +163,9 @@ pub(super) async fn load(
     report.elapsed_ms = units::ms(host.now() - began);
     let outcome = outcome.map_err(|(doing, error)| {
         let name = *report.error.insert(name(error.clone()));
-        Error::failed(format!("cannot {doing}, because of {name}: {error}"))
+        let is_fenced = error.is(ProducerFenced) || error.is(InvalidProducerEpoch);
+        let or_else = if is_fenced { " A transaction that outlives its timeout also ends so." } else { "" };
+        Error::failed(format!("cannot {doing}, because of {name}: {error}{or_else}"))
     });
     (report, outcome)
 }
@@ -212,8 +216,10 @@ impl Load<'_> {
                 if ends.is_some_and(|ends| has_reached(consumer, ends)) {
                     break;
                 } else if !may_idle && host.now() - progress_at >= args.timeout() {
-                    let error = consumer.last_error().unwrap_or(kafka_protocol::ResponseError::RequestTimedOut.into());
-                    return Err(("get another record", error));
+                    return Err((
+                        "get another record",
+                        consumer.last_error().unwrap_or_else(|| none_came(&args.topic)),
+                    ));
                 }
                 continue;
             };
@@ -276,6 +282,11 @@ impl Load<'_> {
     fn is_stopped(&self) -> bool {
         self.stop.read(|&told| told)
     }
+}
+
+fn none_came(topic: &str) -> tercet_admin::Error {
+    let message = format!("No committed record came. `why {topic}` says whether an open transaction holds them back.");
+    tercet_admin::Error::Kafka { code: kafka_protocol::ResponseError::RequestTimedOut.code(), message }
 }
 
 fn copy_of(record: &ConsumedRecord) -> Record {
