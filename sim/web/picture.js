@@ -8,6 +8,7 @@ import { counted, nameOf, printable } from "./words.js";
 /** With less room than this for each broker, replicas go one above the other. */
 const LEAST_COLUMN_PX = 150;
 const ROOMY_ROWS = 3;
+const INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state"];
 const FLOWING_ROWS = 8;
 
 /** @param {Frame["controllers"][number]} controller */
@@ -73,8 +74,8 @@ export class Picture {
     this.#showNodes(frame);
     const wanted = this.#filter.value.trim().toLowerCase();
     const partitions = frame.partitions.filter((it) => `${nameOf(it)} ${alarmOf(it)}`.toLowerCase().includes(wanted));
-    // The groups' own log matters less than the topics, so it does not make those smaller.
-    const topical = partitions.filter((partition) => partition.topic !== "__consumer_offsets").length;
+    // The coordinators' own logs matter less than the topics, so they do not make those smaller.
+    const topical = partitions.filter((partition) => !INTERNAL_TOPICS.includes(partition.topic)).length;
     const count = topical || partitions.length;
     this.#element.dataset.density = count > ROOMY_ROWS ? "compact" : count > 1 ? "medium" : "large";
     this.#filter.hidden = frame.partitions.length <= ROOMY_ROWS && !wanted;

@@ -34,6 +34,14 @@ function troubleOf(replica, leads) {
   return replica.stalled && !leads ? "stalled" : "";
 }
 
+/** @param {Replica} replica */
+function transactionsOf({ open_transactions: open, last_stable_offset: stable }) {
+  const oldest = open[0];
+  if (!oldest) return "";
+  const more = open.length > 1 ? `, and ${open.length - 1} more` : "";
+  return `last stable offset ${stable} · producer ${oldest.producer_id} has a transaction open${more}`;
+}
+
 /** @param {string} glyph @param {string} name */
 function fact(glyph, name) {
   const value = h("dd");
@@ -49,6 +57,8 @@ export class Strip {
   #trouble = h("span", "trouble");
   #total = h("span", "total");
   #failure = h("p", "failure");
+  #transactions = h("p", "transactions");
+  #unstable = h("i", "shade unstable");
   #ghosts = h("div", { ariaHidden: "true" });
   #segments = h("div");
   #expired = h("i", "shade expired");
@@ -63,6 +73,7 @@ export class Strip {
     this.#segments,
     this.#expired,
     this.#uncommitted,
+    this.#unstable,
     this.#cut,
     ...Object.values(this.#marks),
   );
@@ -76,7 +87,7 @@ export class Strip {
     this.inspect = inspect;
     const head = h("div", "standing", h("span", "host", `broker-${broker}`), this.#role, this.#trouble, this.#total);
     const facts = h("dl", "offsets", ...Object.values(this.#facts).map((it) => it.element));
-    this.element = h("div", { className: "replica", role: "group" }, head, this.track, facts, this.#failure);
+    this.element = h("div", { className: "replica", role: "group" }, head, this.track, facts, this.#transactions, this.#failure);
   }
 
   /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks @param {Block[]} leaders Empty unless it is behind. */
@@ -87,6 +98,7 @@ export class Strip {
     setText(this.#role, role.text);
     setText(this.#trouble, troubleOf(replica, role.kind === "leader"));
     setText(this.#failure, printable(replica.failure ?? ""));
+    setText(this.#transactions, transactionsOf(replica));
     const bytes = size(blocks.reduce((sum, block) => sum + block.bytes, 0));
     setText(this.#total, replica.lag && role.kind !== "leader" ? `lag ${replica.lag} · ${bytes}` : bytes);
     this.#showBlocks(partition, replica, blocks);
@@ -180,6 +192,7 @@ export class Strip {
     };
     shade(this.#expired, blocks[0]?.base ?? null, replica.log_start);
     shade(this.#uncommitted, replica.high_watermark, replica.log_end);
+    shade(this.#unstable, replica.last_stable_offset, replica.high_watermark);
   }
 
   /** @param {Partition["groups"]} groups @param {Block[]} blocks */

@@ -426,3 +426,11 @@ def test_an_export_plays_in_a_frame_with_the_network_off(ui, play, tmp_path):
     frame.get_by_role("button", name="Share").click()
     expect(frame.get_by_label("Snippet to embed")).to_have_value(re.compile(r'disk\.html#.*step=2" .*height="520"'))
     assert {url.split(":")[0] for url in ui.requests} <= {"file", "data"}
+
+
+def test_an_open_transaction_is_shown_until_it_ends(ui, play):
+    ui.page.goto(f"{play.url}#scenario=transaction-timeout&seed=1&step=2")
+    notes = ui[".replica .transactions:visible"]
+    expect(notes).to_have_text(["last stable offset 0 · producer 0 has a transaction open"] * 3)
+    ui.page.goto(f"{play.url}#scenario=transaction-timeout&seed=1&step=4")
+    expect(notes).to_have_count(0)
