@@ -4,7 +4,7 @@
 // [Cluster.Get] and [Cluster.Post] return an error instead, and may be called from any.
 //
 // A target is "3", "broker-3", "controller-2", "controller", "leader:orders-0", "follower:orders-0",
-// "followers:orders-0" or "coordinator:GROUP". A partition is "orders-0".
+// "followers:orders-0", "coordinator:GROUP" or "transaction-coordinator:ID". A partition is "orders-0".
 package tercettest
 
 import (

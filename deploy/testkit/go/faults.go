@@ -167,7 +167,7 @@ type Rule struct {
 	// API is such as "Produce".
 	API string
 	// These narrow what matches. Broker is a target.
-	Broker, Topic, Group, ClientID string
+	Broker, Topic, Group, TransactionalID, ClientID string
 	// Skip lets the first so many matches pass, and Times limits the firings. Both count per broker.
 	Skip, Times int
 
@@ -185,6 +185,7 @@ func (c *Cluster) Rule(rule Rule) *Fault {
 	c.t.Helper()
 	return c.Inject("rule", Params{
 		"api": rule.API, "broker": rule.Broker, "topic": rule.Topic, "group": rule.Group, "client_id": rule.ClientID,
+		"transactional_id": rule.TransactionalID,
 		"skip": rule.Skip, "times": rule.Times, "error": rule.Error, "after_apply": rule.AfterApply,
 		"delay_ms": rule.Delay.Milliseconds(), "drop_request": rule.DropRequest, "drop_response": rule.DropResponse,
 	}.withoutZeros())

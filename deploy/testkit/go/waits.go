@@ -68,6 +68,12 @@ func (c *Cluster) WaitLag(group string, lag int64) {
 	c.wait("lag", Params{"group": group, "lag": lag})
 }
 
+// WaitTransaction waits until a transactional id is in a state, such as "Ongoing" or "CompleteCommit".
+func (c *Cluster) WaitTransaction(transactionalID, state string) {
+	c.t.Helper()
+	c.wait("transaction", Params{"transactional_id": transactionalID, "state": state})
+}
+
 // CheckReport is what `tercet check` found.
 type CheckReport struct {
 	// OK is false if a record was lost, replicas differ, or something could not be judged that was not expected.

@@ -198,6 +198,11 @@ impl Rule {
         self.with("group", json!(group))
     }
 
+    /// Only requests that name this transactional id.
+    pub fn transactional_id(self, transactional_id: &str) -> Self {
+        self.with("transactional_id", json!(transactional_id))
+    }
+
     /// Only from this client.
     pub fn client_id(self, client_id: &str) -> Self {
         self.with("client_id", json!(client_id))

@@ -94,6 +94,12 @@ impl Cluster {
         self.wait("lag", json!({"group": group, "lag": lag}));
     }
 
+    /// Waits until a transactional id is in a state, such as `"Ongoing"` or `"CompleteCommit"`.
+    #[track_caller]
+    pub fn wait_transaction(&self, transactional_id: &str, state: &str) {
+        self.wait("transaction", json!({"transactional_id": transactional_id, "state": state}));
+    }
+
     /// Panics if an acknowledged record was lost, replicas differ or not all could be judged.
     #[track_caller]
     pub fn check(&self) {

@@ -14,8 +14,8 @@ from unittest import SkipTest
 from ._api import Json, Supervisor, TercetError
 
 Target = str | int
-"""`3`, `broker-3`, `controller-2`, `controller`, `leader:orders-0`, `follower:orders-0`, `followers:orders-0` or
-`coordinator:GROUP`."""
+"""`3`, `broker-3`, `controller-2`, `controller`, `leader:orders-0`, `follower:orders-0`, `followers:orders-0`,
+`coordinator:GROUP` or `transaction-coordinator:ID`."""
 
 Settings = Mapping[str, str | int | float | bool]
 
@@ -286,6 +286,7 @@ class Cluster:
         broker: Target | None = None,
         topic: str | None = None,
         group: str | None = None,
+        transactional_id: str | None = None,
         client_id: str | None = None,
         skip: int | None = None,
         times: int | None = None,
@@ -302,6 +303,7 @@ class Cluster:
             broker=None if broker is None else str(broker),
             topic=topic,
             group=group,
+            transactional_id=transactional_id,
             client_id=client_id,
             skip=skip,
             times=times,
@@ -372,6 +374,10 @@ class Cluster:
     def wait_lag(self, group: str, lag: int = 0, *, timeout: float | None = None) -> None:
         """Waits until a group's lag is `lag` or less."""
         self.post("wait/lag", group=group, lag=lag, timeout_ms=_ms(timeout))
+
+    def wait_transaction(self, transactional_id: str, state: str, *, timeout: float | None = None) -> None:
+        """Waits until a transactional id is in a state, such as `Ongoing` or `CompleteCommit`."""
+        self.post("wait/transaction", transactional_id=transactional_id, state=state, timeout_ms=_ms(timeout))
 
     def _wait(self, what: str, partition: str, timeout: float | None, **body: Any) -> Partition:
         answer = self.post(f"wait/{what}", partition=partition, timeout_ms=_ms(timeout), **body)

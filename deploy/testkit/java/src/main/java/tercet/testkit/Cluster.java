@@ -12,7 +12,8 @@ import java.util.Map;
  * {@link TercetException}.
  *
  * <p>A target is {@code 3}, {@code broker-3}, {@code controller-2}, {@code controller}, {@code leader:orders-0},
- * {@code follower:orders-0}, {@code followers:orders-0} or {@code coordinator:GROUP}. A partition is {@code orders-0}.
+ * {@code follower:orders-0}, {@code followers:orders-0}, {@code coordinator:GROUP} or
+ * {@code transaction-coordinator:ID}. A partition is {@code orders-0}.
  */
 public final class Cluster implements AutoCloseable {
     private final Supervisor supervisor;
@@ -238,6 +239,11 @@ public final class Cluster implements AutoCloseable {
     /** Waits until a group's lag is {@code lag} or less. */
     public void waitLag(String group, long lag) {
         await("lag", Map.of("group", group, "lag", lag));
+    }
+
+    /** Waits until a transactional id is in a state, such as {@code Ongoing} or {@code CompleteCommit}. */
+    public void waitTransaction(String transactionalId, String state) {
+        await("transaction", Map.of("transactional_id", transactionalId, "state", state));
     }
 
     Map<String, Object> await(String what, Map<String, ?> condition) {

@@ -32,6 +32,11 @@ public final class Rule {
         return with("group", group);
     }
 
+    /** Only requests that name this transactional id. */
+    public Rule transactionalId(String transactionalId) {
+        return with("transactional_id", transactionalId);
+    }
+
     /** Only from this client. */
     public Rule clientId(String clientId) {
         return with("client_id", clientId);
