@@ -15,7 +15,7 @@ from harness.common import Broker, run, until
 from harness.tercet import Tercet
 from harness.wire import Connection
 
-from . import load
+from . import load, transactions
 from .copies import three_copies
 from .load import GIB
 from .process import idle_percent, memory_mib, sampled, settle, timed
@@ -28,6 +28,7 @@ SETTINGS = {"log.cleaner.backoff.ms": "100"}
 # Kafka's rate stops rising after about this much.
 WARM_UP_BYTES = 4 * GIB
 LATENCY_WRITES = 10_000
+TRANSACTIONS, TRANSACTIONS_TO_WARM_UP, TRANSACTIONS_FOR_MEMORY = 500, 1000, 100_000
 KEYS, KEYS_PER_BATCH, VALUE_BYTES = 1_000_000, 500, 250
 PERF_RECORDS = 500_000
 
@@ -57,6 +58,26 @@ def latency(cluster: Cluster) -> Figures:
     times = load.latencies_ms(cluster.brokers[0], "latency", LATENCY_WRITES)
     yield "Produce latency, median (ms)", times[len(times) // 2]
     yield "Produce latency, p99 (ms)", times[len(times) * 99 // 100]
+
+
+def transaction(cluster: Cluster) -> Figures:
+    load.create(cluster.brokers, "pay", 1)
+    producer = transactions.Producer(cluster.brokers, "pay")
+    producer.times_ms(TRANSACTIONS_TO_WARM_UP)
+    times = producer.times_ms(TRANSACTIONS)
+    yield "Transactions of one record, back to back, median (ms)", times[len(times) // 2]
+    # Kafka makes a write that meets the last transaction's markers wait for 20 ms. With a pause, none does.
+    times = producer.times_ms(TRANSACTIONS, pause_s=0.01)
+    yield "The same with a pause between them (ms)", times[len(times) // 2]
+
+
+def transaction_memory() -> Figures:
+    with Tercet() as cluster:
+        load.create(cluster.brokers, "pay", 1)
+        producer = transactions.Producer(cluster.brokers, "pay")
+        for done, more in [(10_000, 10_000), (TRANSACTIONS_FOR_MEMORY, TRANSACTIONS_FOR_MEMORY - 10_000)]:
+            producer.times_ms(more)
+            yield f"Memory after {done:,} transactions (MiB)", memory_mib(cluster.pids())
 
 
 @cache
@@ -137,7 +158,7 @@ def restart(cluster: Cluster) -> Figures:
     yield RESTART, cost.seconds
 
 
-PHASES = {it.__name__: it for it in (idle, warm_up, latency, throughput, compaction, kafka_tools, restart)}
+PHASES = {it.__name__: it for it in (idle, warm_up, latency, transaction, throughput, compaction, kafka_tools, restart)}
 
 
 def one_round(start: Callable[[], Cluster], phases: list[str]) -> Figures:
@@ -157,6 +178,8 @@ def tercet_round(phases: list[str]) -> Figures:
     yield from one_round(lambda: Tercet(*options), phases)
     if "idle" in phases:
         yield ONE_CONTROLLER, dict(one_round(lambda: Tercet("--controllers=1"), ["idle"]))[IDLE_MEMORY]
+    if "transaction" in phases:
+        yield from transaction_memory()
     if "restart" in phases:
         yield SAME_WAITS, dict(one_round(lambda: Tercet("--timing=kafka"), ["restart"]))[RESTART]
 
