@@ -176,7 +176,6 @@ def test_a_static_member_returns_without_a_rebalance_and_fences_its_double(terce
 
 
 NOT_BUILT = {
-    "transactions": (["transact"], "transactions are not built"),
     "tls": (["create", "orders"], "TLS is not built"),
     "sasl": (["create", "orders"], "(?i)SASL is not built|support.*SASL|SASL ?Handshake"),
     "kip-848": (["consume", "orders", "billing"], "CONSUMER group protocol|ConsumerGroupHeartbeat"),

@@ -1,4 +1,4 @@
-"""Kafka Streams, at least once, counts the words of this repository's sources."""
+"""Kafka Streams counts the words of this repository's sources."""
 
 import re
 from collections import Counter
@@ -37,7 +37,7 @@ def count_again(tercet, app, times):
 def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_kill(tercet, tmp_path):
     for topic in ["lines", "counts"]:
         tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
-    with Driver("word-count", tercet.bootstrap, str(tmp_path / "first")) as app:
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "first"), "at_least_once") as app:
         count_again(tercet, app, 1)
         tercet.run("kill", f"leader:{CHANGELOG}-0")
         count_again(tercet, app, 2)
@@ -52,7 +52,57 @@ def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_ki
 
     # With an empty state directory, the counts so far can only come from a surviving replica of the changelog.
     tercet.run("kill", f"leader:{CHANGELOG}-0")
-    with Driver("word-count", tercet.bootstrap, str(tmp_path / "second")) as app:
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "second"), "at_least_once") as app:
         count_again(tercet, app, 3)
         assert sum(int(count) for (count,) in app.said("restored")) == len(COUNTS)
         app.close()
+
+
+@pytest.mark.slow
+def test_with_exactly_once_v2_no_kill_changes_a_count(tercet, tmp_path):
+    for topic in ["lines", "counts"]:
+        tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
+    text, readings = "".join(" ".join(line) + "\n" for line in LINES).encode(), 0
+
+    def start():
+        return Driver("word-count", tercet.bootstrap, str(tmp_path), "exactly_once_v2")
+
+    def feed():
+        nonlocal readings
+        tercet.run("console-producer", "--topic", "lines", stdin=text)
+        readings += 1
+
+    def feed_and_hold_a_commit():
+        fault = tercet.json("rule", "--api", "EndTxn", "--delay", "1h")["faults"][0]["id"]
+        feed()
+        tercet.run("wait", "hits", fault, 1, "--timeout", "60s")
+        return fault
+
+    def wait_for_the_counts(app):
+        def are_right():
+            latest = dict(line.split() for line in tercet.read("counts", "%k %s\n"))
+            assert all(int(count) <= readings * COUNTS[word] for word, count in latest.items())
+            return latest == {word: str(readings * count) for word, count in COUNTS.items()}
+
+        app.wait(are_right, "each word to be counted once")
+        tercet.run("wait", "lag", "words", 0)
+
+    with start() as app:
+        feed()
+        wait_for_the_counts(app)
+        (id,) = [line.split()[0] for line in tercet.run("transactions", "list").stdout.decode().splitlines()[1:]]
+        leaders = [f"leader:{topic}-0" for topic in ["lines", "words-store-repartition", CHANGELOG, "counts"]]
+        for target in [*leaders, "coordinator:words", f"transaction-coordinator:{id}"]:
+            held = feed_and_hold_a_commit()
+            tercet.run("kill", target)
+            tercet.run("heal", held)
+            wait_for_the_counts(app)
+            tercet.run("heal")
+            tercet.run("wait", "healthy")
+        feed_and_hold_a_commit()
+    tercet.run("wait", "transaction", id, "CompleteAbort", "--timeout", "60s")
+    tercet.run("heal")
+    with start() as app:
+        wait_for_the_counts(app)
+        app.close()
+    tercet.run("check")

@@ -32,9 +32,9 @@ class Tercet:
     def json(self, *args: object) -> Any:
         return json.loads(self.run(*args, "--json").stdout)
 
-    def read(self, topic: str, layout: str = "%s\n") -> list[str]:
+    def read(self, topic: str, layout: str = "%s\n", isolation: str = "read_committed") -> list[str]:
         """The lines that kcat prints for all of a topic, in its `-f` layout."""
-        options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10"]
+        options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10", "-X", f"isolation.level={isolation}"]
         return run("kcat", "-C", "-b", self.bootstrap, "-t", topic, *options).stdout.decode().splitlines()
 
     def pids(self) -> list[int]:

@@ -93,6 +93,34 @@ func (f *franz) consume(ctx context.Context, topic, group string) error {
 	return nil
 }
 
-func (f *franz) transact() error {
-	return f.connect(kgo.TransactionalID("payments")).BeginTransaction()
+func (f *franz) copy(from, to, group string) error {
+	ctx := context.Background()
+	session, err := kgo.NewGroupTransactSession(slices.Concat(f.common, []kgo.Opt{
+		kgo.TransactionalID(group), kgo.ConsumerGroup(group), kgo.ConsumeTopics(from),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+	})...)
+	if err != nil {
+		return err
+	}
+	// This fences an earlier instance, whose open transaction would keep the group's offsets unstable.
+	if _, _, err := session.Client().ProducerID(ctx); err != nil {
+		return err
+	}
+	for {
+		var copies []*kgo.Record
+		for _, record := range session.PollFetches(ctx).Records() {
+			copies = append(copies, &kgo.Record{Topic: to, Key: record.Key, Value: record.Value})
+		}
+		if err := session.Begin(); err != nil {
+			return err
+		}
+		written := session.ProduceSync(ctx, copies...).FirstErr() == nil
+		committed, err := session.End(ctx, kgo.TransactionEndTry(written))
+		if err != nil {
+			return err
+		}
+		if committed {
+			fmt.Println("copied", len(copies))
+		}
+	}
 }

@@ -14,7 +14,7 @@ type client interface {
 	create(topic string) error
 	produce(topic, codec string, words []string) error
 	consume(ctx context.Context, topic, group string) error
-	transact() error
+	copy(from, to, group string) error
 }
 
 func main() {
@@ -41,8 +41,8 @@ func main() {
 				cancel()
 			}()
 			err = driven.consume(ctx, words[1], words[2])
-		case "transact":
-			err = driven.transact()
+		case "copy":
+			err = driven.copy(words[1], words[2], words[3])
 		default:
 			err = fmt.Errorf("unknown command %q", words[0])
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"sync"
 
 	"github.com/IBM/sarama"
 )
@@ -85,11 +86,65 @@ func (s *saramaClient) consume(ctx context.Context, topic, group string) error {
 	return consumer.Close()
 }
 
-func (s *saramaClient) transact() error {
+func (s *saramaClient) copy(from, to, group string) error {
 	config := s.config()
-	config.Producer.Transaction.ID, config.Producer.Idempotent, config.Net.MaxOpenRequests = "payments", true, 1
-	_, err := sarama.NewSyncProducer(s.bootstrap, config)
-	return err
+	config.Producer.Transaction.ID, config.Producer.Idempotent, config.Net.MaxOpenRequests = group, true, 1
+	config.Consumer.IsolationLevel, config.Consumer.Offsets.AutoCommit.Enable = sarama.ReadCommitted, false
+	producer, err := sarama.NewSyncProducer(s.bootstrap, config)
+	if err != nil {
+		return err
+	}
+	consumer, err := sarama.NewConsumerGroup(s.bootstrap, group, config)
+	if err != nil {
+		return err
+	}
+	// A rebalance ends the driver, so that the offsets are read again only after the producer is fenced.
+	err = consumer.Consume(context.Background(), []string{from}, &copier{to: to, group: group, producer: producer})
+	return errors.Join(errors.New("the session has ended"), err)
+}
+
+type copier struct {
+	to, group string
+	producer  sarama.SyncProducer
+	// The partitions share one producer, which has one transaction at a time.
+	turn sync.Mutex
+}
+
+func (*copier) Setup(sarama.ConsumerGroupSession) error   { return nil }
+func (*copier) Cleanup(sarama.ConsumerGroupSession) error { return nil }
+
+func (c *copier) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
+	for message := range claim.Messages() {
+		messages := []*sarama.ConsumerMessage{message}
+		for len(claim.Messages()) > 0 {
+			messages = append(messages, <-claim.Messages())
+		}
+		if err := c.transact(messages); err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("copied", len(messages))
+	}
+	return nil
+}
+
+func (c *copier) transact(messages []*sarama.ConsumerMessage) error {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	var copies []*sarama.ProducerMessage
+	for _, it := range messages {
+		key, value := sarama.ByteEncoder(it.Key), sarama.ByteEncoder(it.Value)
+		copies = append(copies, &sarama.ProducerMessage{Topic: c.to, Key: key, Value: value})
+	}
+	if err := c.producer.BeginTxn(); err != nil {
+		return err
+	}
+	if err := c.producer.SendMessages(copies); err != nil {
+		return err
+	}
+	if err := c.producer.AddMessageToTxn(messages[len(messages)-1], c.group, nil); err != nil {
+		return err
+	}
+	return c.producer.CommitTxn()
 }
 
 type printer struct{ topic string }

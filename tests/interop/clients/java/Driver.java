@@ -54,7 +54,7 @@ public final class Driver {
                 case "create" -> create(words.get(1));
                 case "produce" -> produce(words.get(1), words.get(2), words.subList(3, words.size()));
                 case "consume" -> consume(words.get(1), words.get(2));
-                case "transact" -> producer("transactional.id", "payments").initTransactions();
+                case "copy" -> copy(words.get(1), words.get(2), words.get(3));
                 default -> throw new IllegalArgumentException(line);
             }
         }
@@ -103,6 +103,29 @@ public final class Driver {
             while (reader.isAlive()) {
                 consumer.poll(Duration.ofMillis(100)).forEach(record -> System.out.println("record " + record.value()));
             }
+        }
+    }
+
+    private void copy(String from, String to, String group) {
+        var settings = with(Map.of(
+            "group.id", group,
+            "auto.offset.reset", "earliest",
+            "enable.auto.commit", false,
+            "isolation.level", "read_committed"));
+        var producer = producer("transactional.id", group);
+        producer.initTransactions();
+        var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+        consumer.subscribe(List.of(from));
+        while (true) {
+            var records = consumer.poll(Duration.ofMillis(100));
+            if (records.isEmpty()) {
+                continue;
+            }
+            producer.beginTransaction();
+            records.forEach(record -> producer.send(new ProducerRecord<>(to, record.key(), record.value())));
+            producer.sendOffsetsToTransaction(records.nextOffsets(), consumer.groupMetadata());
+            producer.commitTransaction();
+            System.out.println("copied " + records.count());
         }
     }
 

@@ -10,13 +10,15 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 
 /**
  * Counts the words of the topic "lines" into the topic "counts", until standard input closes.
- * Takes a bootstrap list and a state directory. Prints "restored N" for each partition of the store.
+ * Takes a bootstrap list, a state directory and a processing guarantee.
+ * Prints "restored N" for each partition of the store.
  */
 public final class WordCount implements StateRestoreListener {
     public static void main(String[] args) throws Exception {
         var settings = new Properties();
         settings.put("bootstrap.servers", args[0]);
         settings.put("state.dir", args[1]);
+        settings.put("processing.guarantee", args[2]);
         settings.put("application.id", "words");
         settings.put("default.key.serde", Serdes.StringSerde.class);
         settings.put("default.value.serde", Serdes.StringSerde.class);

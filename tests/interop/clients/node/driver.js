@@ -15,6 +15,11 @@ const kafka = new kafkajs.Kafka({
 const CODECS = { none: kafkajs.CompressionTypes.None, gzip: kafkajs.CompressionTypes.GZIP };
 let producer, consumer;
 
+function fail(error) {
+  process.stderr.write(`${error}\n`);
+  process.exit(1);
+}
+
 const commands = {
   async create(topic) {
     const admin = kafka.admin();
@@ -46,8 +51,27 @@ const commands = {
     await consumer.run({ eachMessage: async ({ message }) => say("record", message.value) });
   },
 
-  async transact() {
-    await kafka.producer({ transactionalId: "payments" }).transaction();
+  async copy(from, to, groupId) {
+    producer = kafka.producer({ transactionalId: groupId, maxInFlightRequests: 1 });
+    await producer.connect();
+    // The first transaction fences an earlier instance, which must come before its offsets are read.
+    let transaction = await producer.transaction();
+    consumer = kafka.consumer({ groupId });
+    // kafkajs does not ask for stable offsets, so only a new start may read them again.
+    let hasJoined = false;
+    consumer.on(consumer.events.GROUP_JOIN, () => (hasJoined = hasJoined ? fail("it had to join again") : true));
+    consumer.on(consumer.events.CRASH, ({ payload }) => fail(payload.error));
+    await consumer.connect();
+    await consumer.subscribe({ topic: from, fromBeginning: true });
+    const copyBatch = async ({ partition, messages }) => {
+      await transaction.send({ topic: to, messages: messages.map(({ key, value }) => ({ key, value })) });
+      const partitions = [{ partition, offset: String(Number(messages.at(-1).offset) + 1) }];
+      await transaction.sendOffsets({ consumerGroupId: groupId, topics: [{ topic: from, partitions }] });
+      await transaction.commit();
+      say("copied", messages.length);
+      transaction = await producer.transaction();
+    };
+    await consumer.run({ autoCommit: false, eachBatch: ({ batch }) => copyBatch(batch).catch(fail) });
   },
 };
 

@@ -57,9 +57,13 @@ async def consume(topic, group):
                     say("record", record.value.decode())
 
 
-async def transact():
-    async with AIOKafkaProducer(**COMMON, transactional_id="payments"):
-        pass
+async def transact(topic):
+    async with AIOKafkaProducer(**COMMON, transactional_id="payments") as producer:
+        for word, end in [(b"dropped", producer.abort_transaction), (b"kept", producer.commit_transaction)]:
+            await producer.begin_transaction()
+            await producer.send_and_wait(topic, word)
+            await end()
+    say("done")
 
 
 async def main():

@@ -39,8 +39,24 @@ def consume(topic, group):
     consumer.close()
 
 
-def transact():
-    Producer(COMMON | {"transactional.id": "payments"}).init_transactions()
+def copy(source, target, group):
+    writer = Producer(COMMON | {"transactional.id": group})
+    writer.init_transactions()
+    consumer = Consumer(COMMON | {"group.id": group, "auto.offset.reset": "earliest", "enable.auto.commit": False})
+    consumer.subscribe([source])
+    while True:
+        records = consumer.consume(100, 0.1)
+        if not records:
+            continue
+        writer.begin_transaction()
+        for record in records:
+            if record.error():
+                raise KafkaException(record.error())
+            writer.produce(target, record.value(), record.key())
+        positions = [it for it in consumer.position(consumer.assignment()) if it.offset >= 0]
+        writer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata())
+        writer.commit_transaction()
+        say("copied", len(records))
 
 
-serve(create, produce, consume, transact)
+serve(create, produce, consume, copy)

@@ -50,8 +50,15 @@ def consume(topic, group):
     consumer.close()
 
 
-def transact():
-    KafkaProducer(**COMMON, transactional_id="payments").init_transactions()
+def transact(topic):
+    writer = KafkaProducer(**COMMON, transactional_id="payments")
+    writer.init_transactions()
+    for word, end in [(b"dropped", writer.abort_transaction), (b"kept", writer.commit_transaction)]:
+        writer.begin_transaction()
+        writer.send(topic, word).get()
+        end()
+    writer.close()
+    say("done")
 
 
 serve(create, produce, consume, transact)

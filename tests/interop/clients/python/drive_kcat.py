@@ -46,8 +46,9 @@ def consume(topic, group):
     sys.exit(kcat.returncode)
 
 
-def transact():
-    subprocess.run([*KCAT, "-P", "-t", "payments", "-X", "transactional.id=payments"], input=b"x\n", check=True)
+def transact(topic):
+    subprocess.run([*KCAT, "-P", "-t", topic, "-X", "transactional.id=payments"], input=b"kept\n", check=True)
+    say("done")
 
 
 serve(create, produce, consume, transact)
