@@ -79,11 +79,36 @@ def test_end_txn(same):
     same(26, script)
 
 
+def test_requests_while_the_markers_are_missing(same):
+    def script(side, name, version):
+        it = started(side, name, NEWER if version >= 5 else OLDER)
+        # The partition then refuses this coordinator's markers, so the transaction stays in PrepareCommit.
+        marker = it.me() | {"Topics": [{"Name": name, "PartitionIndexes": [0]}], "CoordinatorEpoch": 1000}
+        side.to[1].ask("WriteTxnMarkers", 1, Markers=[marker])
+        it.add()
+        yield it.comparable(it.ask(it.coordinator, "EndTxn", version, Committed=True, **it.me()))
+        topics = [{"Name": name, "Partitions": [0]}]
+        for id, epoch in [(it.id, 0), (it.id, 1), (it.id, 2), (it.id + 7, 0)]:
+            me = it.me() | {"ProducerId": id, "ProducerEpoch": epoch}
+            added = {f"V3AndBelow{key}": value for key, value in (me | {"Topics": topics}).items()}
+            verified = me | {"Topics": topics, "VerifyOnly": True}
+            yield {
+                "commit": codes(it.coordinator.ask("EndTxn", version, Committed=True, **me)),
+                "abort": codes(it.coordinator.ask("EndTxn", version, Committed=False, **me)),
+                "add": codes(it.coordinator.ask("AddPartitionsToTxn", 3, **added)),
+                "verify": codes(it.coordinator.ask("AddPartitionsToTxn", 5, Transactions=[verified])),
+                "init": codes(it.coordinator.ask("InitProducerId", 5, TransactionTimeoutMs=1000, **me)),
+            }
+        yield it.state()
+
+    same(26, script, lowest=4)
+
+
 def test_produce(same):
     def script(side, name, version):
         it = started(side, name, NEWER if version >= 12 else OLDER)
         yield from [it.write(version=version, TransactionalId=None), it.write(version=version, epoch=4)]
-        yield from [it.write(version=version, id=-1), it.write(version=version), it.state()]
+        yield from [it.write(version=version), it.state()]
         if version < 12:
             it.add()
         yield from [it.write(sequence, version) for sequence in (0, 0, 5, 1)]
@@ -95,6 +120,12 @@ def test_produce(same):
     same(0, script, lowest=3)
 
 
+def test_a_transactional_batch_needs_a_producer_id(sides):
+    theirs, ours = (codes(started(side, "no-producer").write(id=-1)) for side in sides)
+    assert (theirs, ours) == ([0], [49])
+
+
+@pytest.mark.slow
 def test_fetch_and_list_offsets(same):
     def filled(side, name):
         it = started(side, name)
@@ -196,7 +227,9 @@ def test_a_transaction_times_out(same):
             it.init(TransactionTimeoutMs=2000)
             it.begin()
         for it in producers:
-            until(lambda it=it: it.describe()["TransactionStates"][0]["TransactionState"] == "CompleteAbort", "an abort")
+            until(
+                lambda it=it: it.describe()["TransactionStates"][0]["TransactionState"] == "CompleteAbort", "an abort"
+            )
             yield from [it.state(), it.read(), it.write(1), it.end(True), it.end(False)]
             yield it.init(ProducerId=it.id, ProducerEpoch=0)
 

@@ -44,6 +44,7 @@ impl Transaction {
         outcome: Outcome,
         at: &Circumstances,
     ) -> Result<Identity, ResponseError> {
+        self.ensure_not_preparing()?;
         let stored = self.stored().ok_or(InvalidProducerIdMapping)?;
         let present = (stored.producer_id, stored.producer_epoch);
         let was_replaced = stored.previous_producer_id == Some(id) && epoch == LAST_EPOCH && present.1.0 == 0;
@@ -53,7 +54,6 @@ impl Transaction {
         let is_retry = was_replaced || (epoch < present.1 && epoch.next() == present.1);
         let is_current = (id, epoch) == present;
         match (stored.state, outcome) {
-            (PrepareCommit | PrepareAbort, _) if is_retry => Err(ConcurrentTransactions),
             (CompleteCommit, Commit) | (CompleteAbort, Abort) if is_retry => Ok(present),
             (CompleteCommit, Abort) if is_retry => Err(InvalidTxnState),
             (Ongoing, _) if is_current => self.prepare(outcome, true, at),

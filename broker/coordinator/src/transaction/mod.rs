@@ -81,6 +81,13 @@ impl Transaction {
         self.stored().is_none_or(|stored| stored.producer_epoch >= LAST_EPOCH)
     }
 
+    /// Most requests ask this before they look at who sent them: the producer may have an id or epoch that takes
+    /// effect only once the markers are written.
+    fn ensure_not_preparing(&self) -> Result<(), ResponseError> {
+        let is_preparing = self.stored().is_some_and(|stored| stored.state.is_preparing());
+        if is_preparing { Err(ResponseError::ConcurrentTransactions) } else { Ok(()) }
+    }
+
     /// What the next record starts from.
     fn draft(&self, at: &Circumstances) -> Result<Metadata, ResponseError> {
         let stored = self.stored().ok_or(ResponseError::InvalidProducerIdMapping)?;

@@ -19,6 +19,7 @@ impl Transaction {
         timeout_ms: i32,
         at: &Circumstances,
     ) -> Result<Identity, ResponseError> {
+        self.ensure_not_preparing()?;
         let claimed_epoch = claims.map(|(_, epoch)| epoch);
         let Some(stored) = self.stored() else {
             let first = (at.fresh_producer_id()?, ProducerEpoch(0));
@@ -30,9 +31,6 @@ impl Transaction {
             |(claimed, epoch): Identity| Some(claimed) == stored.previous_producer_id && epoch >= LAST_EPOCH;
         if claims.is_some_and(|claim| claim.0 != id && !was_replaced(claim)) {
             return Err(ProducerFenced);
-        }
-        if stored.state.is_preparing() {
-            return Err(ConcurrentTransactions);
         }
         if stored.state == TransactionState::Ongoing {
             self.fence("a producer initialised that id again", at)?;
@@ -78,6 +76,7 @@ impl Transaction {
         raises_epoch: bool,
         at: &Circumstances,
     ) -> Result<(), ResponseError> {
+        self.ensure_not_preparing()?;
         let stored = self.open_to(producer)?;
         let is_ongoing = stored.state == TransactionState::Ongoing;
         if is_ongoing && partitions.iter().all(|partition| stored.partitions.contains(partition)) {
@@ -101,7 +100,7 @@ impl Transaction {
         if stored.producer_epoch != epoch {
             return Err(ProducerFenced);
         }
-        if stored.state.is_preparing() { Err(ConcurrentTransactions) } else { Ok(stored) }
+        self.ensure_not_preparing().map(|()| stored)
     }
 
     /// Deletes an id that has no transaction, and has not been used for `expiration_ms`.
