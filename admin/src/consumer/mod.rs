@@ -101,6 +101,8 @@ struct Assigned {
     last_epoch: Option<LeaderEpoch>,
     /// The epoch of the last leader to agree with what was read.
     agreed_in: Option<LeaderEpoch>,
+    /// Since the last fetch, the topic was deleted and made again, so its epochs have started afresh.
+    is_remade: bool,
     /// `None` until the next lookup, once a request has failed.
     leader: Option<(BrokerId, Option<LeaderEpoch>)>,
     high_watermark: Option<Offset>,
@@ -108,7 +110,7 @@ struct Assigned {
 
 impl Assigned {
     fn new(position: Start) -> Self {
-        Self { position, last_epoch: None, agreed_in: None, leader: None, high_watermark: None }
+        Self { position, last_epoch: None, agreed_in: None, is_remade: false, leader: None, high_watermark: None }
     }
 
     fn leader_epoch(&self) -> Option<LeaderEpoch> {
@@ -264,12 +266,25 @@ impl Consumer {
             Ok(metadata) => metadata,
             Err(error) => return self.note(error),
         };
-        metadata.topics.into_values().for_each(|topic| self.routes.learn(topic));
+        for topic in metadata.topics.into_values() {
+            if self.routes.topic(&topic.name).is_some_and(|known| known.id != topic.id) {
+                let affected = self.assigned.iter_mut().filter(|(partition, _)| partition.topic == topic.name);
+                affected.for_each(|(_, assigned)| assigned.is_remade = true);
+            }
+            self.routes.learn(topic);
+        }
         let mut errors: Vec<Error> = metadata.errors.into_values().collect();
         for (partition, assigned) in &mut self.assigned {
             let Some(topic) = self.routes.topic(&partition.topic) else { continue };
             let epoch = topic.partition(partition.partition).ok().and_then(|found| found.leader_epoch);
-            let leader = topic.leader(partition.partition).map_err(|error| errors.push(error));
+            // A deposed leader would call the position out of range, and the reset would repeat or skip records.
+            let is_deposed = !assigned.is_remade && epoch.is_some() && epoch < assigned.last_epoch;
+            let leader = if is_deposed {
+                Err(ResponseError::FencedLeaderEpoch.into())
+            } else {
+                topic.leader(partition.partition)
+            };
+            let leader = leader.map_err(|error| errors.push(error));
             assigned.leader = leader.ok().map(|leader| (leader, epoch));
         }
         errors.into_iter().for_each(|error| self.note(error));
@@ -300,7 +315,7 @@ impl Consumer {
                     self.jumps.insert(partition.clone(), Jump::Truncated { from, to });
                 }
                 assigned.last_epoch = fetched.last_epoch.or(assigned.last_epoch);
-                assigned.agreed_in = asked.leader_epoch();
+                (assigned.agreed_in, assigned.is_remade) = (asked.leader_epoch(), false);
                 assigned.position = Start::At(fetched.next_offset);
                 assigned.high_watermark = fetched.high_watermark;
                 self.last_error = None;

@@ -17,7 +17,7 @@ use tercet_host::{Host, Instant};
 use tercet_ids::TopicPartition;
 
 use crate::client::Generation;
-use crate::{Client, ConsumedRecord, Consumer, ConsumerConfig, Error, GroupOffsets, Jump, Start};
+use crate::{Client, Committed, ConsumedRecord, Consumer, ConsumerConfig, Error, GroupOffsets, Jump, Start};
 
 /// Dropped without [`GroupConsumer::close`], it looks to the group like a crash.
 pub struct GroupConsumer {
@@ -178,7 +178,8 @@ impl GroupConsumer {
     pub fn put_back(&mut self, records: &[ConsumedRecord]) {
         for record in records {
             if self.consumer.position(&record.partition).is_some_and(|position| record.offset < position) {
-                self.consumer.assign(record.partition.clone(), Start::At(record.offset));
+                let from = Committed { offset: record.offset, leader_epoch: record.leader_epoch };
+                self.consumer.resume(record.partition.clone(), from);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod damaged_offsets;
+mod deposed_leader;
 mod first_rebalance;
 mod tool;
 mod uncommitted_state;
