@@ -87,7 +87,15 @@ export class Strip {
     this.inspect = inspect;
     const head = h("div", "standing", h("span", "host", `broker-${broker}`), this.#role, this.#trouble, this.#total);
     const facts = h("dl", "offsets", ...Object.values(this.#facts).map((it) => it.element));
-    this.element = h("div", { className: "replica", role: "group" }, head, this.track, facts, this.#transactions, this.#failure);
+    this.element = h(
+      "div",
+      { className: "replica", role: "group" },
+      head,
+      this.track,
+      facts,
+      this.#transactions,
+      this.#failure,
+    );
   }
 
   /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks @param {Block[]} leaders Empty unless it is behind. */

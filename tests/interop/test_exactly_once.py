@@ -12,7 +12,6 @@ TARGETS = [
     "coordinator:billing",
     "transaction-coordinator:billing",
 ]
-SLOW = pytest.mark.slow
 
 
 class Copier:
@@ -42,9 +41,8 @@ class Copier:
         until(is_met, f"`wait {' '.join(condition)}` to return", seconds=120)
 
 
-@pytest.mark.parametrize(
-    "client", ["confluent-kafka", *(pytest.param(it, marks=SLOW) for it in ["java", "franz-go", "sarama", "kafkajs"])]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("client", ["java", "confluent-kafka", "franz-go", "sarama", "kafkajs"])
 def test_a_topic_is_copied_exactly_once(tercet, client):
     written = []
 
@@ -97,7 +95,7 @@ def test_the_other_clients_commit_and_abort(tercet, client):
     assert tercet.read("payments") == ["kept"]
 
 
-@SLOW
+@pytest.mark.slow
 def test_the_transaction_tests_of_franz_go_pass(tercet):
     settings = {"KGO_SEEDS": tercet.bootstrap, "KGO_TEST_RF": "3", "KGO_TEST_RECORDS": "20000"}
     command = ["go", "test", "-C", INTEROP / "clients/go", "-count=1", "-v", "-run", "TestTxnEtl"]

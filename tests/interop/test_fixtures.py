@@ -464,6 +464,7 @@ def test_python_killed_outright_leaves_nothing_behind(python):
     until(lambda: not python.clusters() and not running(pids), "the cluster to go")
 
 
+@pytest.mark.slow
 def test_the_recipes_work_as_written(python):
     blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/testing.md").read_text())
     (python.dir / "test_recipes.py").write_text("\n\n".join(blocks))
@@ -471,6 +472,7 @@ def test_the_recipes_work_as_written(python):
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="it needs Go")
+@pytest.mark.slow
 def test_go():
     go = Project.copy("go")
     assert go.run("gofmt", "-d", ".") == ""
@@ -503,6 +505,7 @@ def java():
     return project
 
 
+@pytest.mark.slow
 def test_java(java):
     (java.dir / "example/src/test/java/example/UserTest.java").write_text(JAVA_TESTS)
     output = java.run(*MAVEN, "test", cwd="example", fails=True)
@@ -515,6 +518,7 @@ def test_java(java):
     java.assert_says_how_to_install("java", "-cp", "target/classes", "Main.java")
 
 
+@pytest.mark.slow
 def test_java_points_each_spring_context_at_the_cluster_of_its_test(java):
     sources = java.dir / "spring/src/test/java/example"
     sources.mkdir(parents=True)
@@ -535,6 +539,7 @@ def test_java_points_each_spring_context_at_the_cluster_of_its_test(java):
     assert "in a static field" in output and "has two shared clusters" in output, output
 
 
+@pytest.mark.slow
 def test_rust():
     rust = Project.copy("rust", CARGO_TARGET_DIR=str(BUILT / "cargo"))
     rust.run("cargo", "fmt", "--check")

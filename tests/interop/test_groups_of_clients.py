@@ -73,7 +73,7 @@ def steady_writes(producer, acknowledged):
         writing.result()
 
 
-@pytest.mark.parametrize("client", [case(it, quick=["java", "confluent-kafka", "aiokafka"]) for it in CLIENTS])
+@pytest.mark.parametrize("client", [case(it, quick=["java"]) for it in CLIENTS])
 def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, start, client):
     group, producer, acknowledged = Group(tercet, "billing"), start(client), set()
 
@@ -137,6 +137,7 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
     assert group.describe()["GroupState"] == "Empty"
 
 
+@pytest.mark.slow
 def test_a_cooperative_member_keeps_the_partitions_that_do_not_move(tercet, start):
     start("java").create("orders")
     first = join(start, "java", "cooperative")

@@ -324,10 +324,13 @@ def test_cluster_and_quorum(both):
     both.agree("metadata-quorum describe\nmetadata-quorum describe --status --replication", code=1)
     assert both.ours("cluster nothing", check=False).returncode == 1
     both.agree("metadata-quorum describe --status --human-readable", code=1)
-    # The log and the clock move between two runs.
-    both.agree(
-        "metadata-quorum describe --status", normalize=lambda text: re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text)
-    )
+
+    def steady(text):
+        """The log and the clock move between two runs. Kafka's tool gives broker 1 the endpoints of controller 1."""
+        voters, observers = re.sub(r"(mark|Lag\w*):( +)\d+", r"\1\2", text).split("CurrentObservers:")
+        return voters, re.sub(r', "endpoints": \[.*?]', "", observers)
+
+    both.agree("metadata-quorum describe --status", normalize=steady)
     both.agree("metadata-quorum describe --replication", normalize=lambda text: re.sub(r"\t\d+ *", "\t", text))
     both.agree(
         "metadata-quorum describe --replication --human-readable",

@@ -185,8 +185,8 @@ func (c *Cluster) Rule(rule Rule) *Fault {
 	c.t.Helper()
 	return c.Inject("rule", Params{
 		"api": rule.API, "broker": rule.Broker, "topic": rule.Topic, "group": rule.Group, "client_id": rule.ClientID,
-		"transactional_id": rule.TransactionalID,
-		"skip": rule.Skip, "times": rule.Times, "error": rule.Error, "after_apply": rule.AfterApply,
+		"transactional_id": rule.TransactionalID, "skip": rule.Skip, "times": rule.Times,
+		"error": rule.Error, "after_apply": rule.AfterApply,
 		"delay_ms": rule.Delay.Milliseconds(), "drop_request": rule.DropRequest, "drop_response": rule.DropResponse,
 	}.withoutZeros())
 }
