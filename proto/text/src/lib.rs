@@ -9,7 +9,12 @@ pub use file::{Decoded, Undecodable, decode, decode_stream};
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() { safe.extend(character.escape_default()) } else { safe.push(character) }
+        let turns_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || turns_direction {
+            safe.extend(character.escape_default())
+        } else {
+            safe.push(character)
+        }
     }
     safe
 }
