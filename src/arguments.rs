@@ -31,6 +31,9 @@ pub enum Command {
     /// Stop the cluster, keeping its data
     #[command(after_help = "Example: tercet down --wipe")]
     Down(tercet_process::down::Args),
+    /// Run a program beside a throw-away cluster, and exit with its code
+    #[command(after_help = "Example: tercet exec --topic orders -- kcat -L -b {bootstrap}")]
+    Exec(tercet_process::exec::Args),
     /// Print shell lines that put Kafka's tools on PATH
     #[command(after_help = "Example: eval \"$(tercet env)\"")]
     Env(commands::Format),

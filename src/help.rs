@@ -26,12 +26,12 @@ const GROUPS: &[Group] = &[
     },
     Group {
         title: "Start and use a cluster",
-        commands: Members::Named(&["up", "down", "load", "shell", "env", "completions"]),
+        commands: Members::Named(&["up", "down", "exec", "load", "shell", "env", "completions"]),
         example: "tercet up --detach --topic orders",
     },
     Group {
         title: "Look at it",
-        commands: Members::Named(&["status", "replicas", "events", "why", "faults"]),
+        commands: Members::Named(&["status", "replicas", "events", "clients", "trace", "why", "faults"]),
         example: "tercet replicas orders",
     },
     Group {

@@ -43,12 +43,13 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
     match command {
         Command::Demo(args) => demo::run(args, host, console, look).await,
         Command::Up(args) => tercet_process::up::run(args, host, given_dir, console, PARTS).await,
+        Command::Exec(args) => tercet_process::exec::run(args, host, given_dir, console, PARTS).await,
         Command::Down(args) => tercet_process::down::run(args, host, &dir()?, console).await,
         Command::Env(format) => tercet_process::env::run(format, &dir()?, console).await,
         Command::Shell(args) => shell::run(args, host, &dir()?, console, look).await,
         Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {
-            let only_prints = matches!(command, commands::Command::Events(_));
+            let only_prints = matches!(command, commands::Command::Events(_) | commands::Command::Trace(_));
             let host = &tercet_process::host_beside(host, &dir()?);
             let cluster = &tercet_process::connect(host, &dir()?)?;
             let running = command.run(Context { host, cluster, console, look });

@@ -13,6 +13,7 @@ use tercet_proto::node::BrokerState;
 use tercet_proto::pb::NewTopic;
 use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 
+use crate::claims::Claims;
 use crate::cleaning::Cleaner;
 use crate::controller_client::ControllerClient;
 use crate::groups::{self, GroupCoordinator};
@@ -20,6 +21,7 @@ use crate::partition::Context;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::ReplicaManager;
 use crate::replication::{Fetchers, Sessions};
+use crate::tracer::Tracer;
 use crate::transactions::{self, TransactionCoordinator};
 
 pub(crate) struct Broker {
@@ -29,6 +31,8 @@ pub(crate) struct Broker {
     pub state: Watch<BrokerState>,
     /// Set after the faults are replaced.
     pub faults_replaced: Watch<()>,
+    pub claims: Claims,
+    pub tracer: Arc<Tracer>,
     pub fetchers: Fetchers,
     pub sessions: Sessions,
     pub cleaner: Cleaner,
@@ -47,12 +51,18 @@ impl Broker {
             controller,
             state: Watch::new(BrokerState::Starting),
             faults_replaced: Watch::new(()),
+            claims: Claims::default(),
+            tracer: Tracer::new(&context.host),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),
             cleaner: Cleaner::default(),
             groups: GroupCoordinator::new(context.clone()),
             replicas: ReplicaManager::new(context),
         })
+    }
+
+    pub async fn healed(&self, rule: u64) {
+        self.faults_replaced.wait_for(|()| !self.faults.lock().has_rule(rule)).await;
     }
 }
 

@@ -8,7 +8,7 @@ use tercet_host::Disk;
 use tercet_host::disk::Open;
 use tercet_ids::{LeaderEpoch, TopicPartition};
 use tercet_proto::node::Faults;
-use tercet_proto::rules::{Hits, Rule, last_hits_file};
+use tercet_proto::rules::{Hits, Rule, is_due, last_hits_file};
 
 #[derive(Default)]
 pub(crate) struct FaultTable {
@@ -59,18 +59,20 @@ impl FaultTable {
         stalled
     }
 
-    /// The rule that acts on a request, and how many times it now has.
-    pub fn fire(&mut self, api_key: i16, matches: impl Fn(&Rule) -> bool) -> Option<(Rule, u64)> {
-        for rule in self.faults.rules.iter().filter(|rule| rule.api_key == api_key && matches(rule)) {
-            let hits = self.hits.entry(rule.id).or_default();
-            let firings_before = rule.matched_before.saturating_add(hits.matched).checked_sub(rule.skip);
-            hits.matched += 1;
-            if let Some(before) = firings_before.filter(|&before| rule.times.is_none_or(|times| before < times)) {
-                hits.fired += 1;
-                return Some((rule.clone(), before + 1));
-            }
-        }
-        None
+    /// Oldest first.
+    pub fn rules_matching(&self, api_key: i16, matches: impl Fn(&Rule) -> bool) -> Vec<Rule> {
+        self.faults.rules.iter().filter(|rule| rule.api_key == api_key && matches(rule)).cloned().collect()
+    }
+
+    /// Counts a request that the rule matches. If the rule acts on it, says how many times it now has.
+    /// The supervisor gives the `verdict` on a cluster-wide rule.
+    pub fn count(&mut self, rule: &Rule, verdict: Option<bool>) -> Option<u64> {
+        let hits = self.hits.entry(rule.id).or_default();
+        let fires =
+            verdict.unwrap_or_else(|| is_due(rule.matched_before.saturating_add(hits.matched), rule.skip, rule.times));
+        hits.matched += 1;
+        hits.fired += u64::from(fires);
+        fires.then(|| rule.matched_before.saturating_sub(rule.skip).saturating_add(hits.fired))
     }
 }
 
@@ -86,9 +88,12 @@ mod tests {
             id,
             api_key: 0,
             topic: None,
+            partition: None,
             group: None,
             transactional_id: None,
             client_id: None,
+            percent: None,
+            cluster_wide: false,
             action: Action::DropRequest,
             skip,
             times,
@@ -96,7 +101,8 @@ mod tests {
         };
         let rules = vec![rule(1, 2, Some(2), 1), rule(2, 1, None, 0)];
         let mut table = FaultTable::new(Faults { rules, ..Faults::default() });
-        let fired = [(); 5].map(|()| table.fire(0, |_| true).map(|(rule, _)| rule.id));
+        let rules = table.rules_matching(0, |_| true);
+        let fired = [(); 5].map(|()| rules.iter().find(|rule| table.count(rule, None).is_some()).map(|rule| rule.id));
         assert_eq!(fired, [None, Some(1), Some(1), Some(2), Some(2)]);
         assert_eq!(table.hits()[&1], Hits { matched: 5, fired: 2 });
     }

@@ -3,6 +3,7 @@
 mod api;
 mod audit;
 mod broker;
+mod claims;
 mod cleaning;
 mod controller_client;
 mod coordinator;
@@ -20,6 +21,7 @@ mod repair;
 mod replicas;
 mod replication;
 mod service;
+mod tracer;
 mod transactions;
 mod upkeep;
 
@@ -42,8 +44,10 @@ pub async fn run(host: Host, config: BrokerConfig, stop: Arc<Watch<Option<Stop>>
     let broker = Broker::new(host, config, events);
     let outcome = serve(broker.clone(), address, stop).await;
     if let Some(notes) = &broker.config.journal {
-        // If this fails, only a count is lost.
+        // If these fail, only a count or the end of a trace is lost.
         let _ = broker.faults.lock().save_hits(&**broker.host.disk(), notes);
+        let last_page = broker.tracer.page(broker.incarnation, &Default::default());
+        let _ = tercet_proto::trace::leave_last_page(&**broker.host.disk(), notes, &last_page);
     }
     outcome
 }

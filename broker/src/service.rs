@@ -8,7 +8,7 @@ use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
-use tercet_proto::pb::{LoadedRequest, LoadedResponse};
+use tercet_proto::pb::{LoadedRequest, LoadedResponse, TraceRequest};
 use tercet_proto::rpc::Router;
 use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
@@ -27,6 +27,8 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         .route(set_faults)
         .route(|node: Node, request| async move { cleaning::maintain_logs(&node.cleaner, &node, request).await })
         .route(|node: Node, _: HitsRequest| async move { node.faults.lock().hits() })
+        .route(|node: Node, request| async move { node.claims.serve(&node.host, request).await })
+        .route(|node: Node, request: TraceRequest| async move { node.tracer.page(node.incarnation, &request) })
         .route(audit::histories)
         .route(audit::digest)
         .route(why)
@@ -67,6 +69,7 @@ async fn is_loaded(broker: Arc<Broker>, request: LoadedRequest) -> LoadedRespons
 async fn set_faults(broker: Arc<Broker>, faults: Faults) {
     broker.faults.lock().replace(faults);
     broker.faults_replaced.set(());
+    broker.claims.release(|rule| broker.faults.lock().has_rule(rule));
     broker.fetchers.assign(&broker);
 }
 

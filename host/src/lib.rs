@@ -51,6 +51,10 @@ pub trait Machine: Send + Sync {
     /// Milliseconds since 1970.
     fn wall_ms(&self) -> i64;
 
+    fn wall_us(&self) -> i64 {
+        self.wall_ms() * 1000
+    }
+
     /// Starts work that may block: on another thread if there are threads, else here and now.
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>);
 
@@ -97,6 +101,11 @@ impl Host {
     /// Milliseconds since 1970. For timestamps only: time intervals with [`Host::now`].
     pub fn wall_ms(&self) -> i64 {
         self.0.machine.wall_ms()
+    }
+
+    /// The same in microseconds, to put in order what happens on several nodes within a millisecond.
+    pub fn wall_us(&self) -> i64 {
+        self.0.machine.wall_us()
     }
 
     pub async fn sleep(&self, duration: Duration) {

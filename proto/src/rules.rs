@@ -15,14 +15,20 @@ pub struct Rule {
     pub api_key: i16,
     /// With an error, only this topic's part of a Produce, Fetch or ListOffsets request fails.
     pub topic: Option<String>,
+    /// Of that topic.
+    pub partition: Option<i32>,
     pub group: Option<String>,
     pub transactional_id: Option<String>,
     pub client_id: Option<String>,
+    /// The share of those requests that it matches, picked at random.
+    pub percent: Option<u64>,
     pub action: Action,
     /// How many matching requests pass before the rule first fires.
     pub skip: u64,
     /// `None` for no limit.
     pub times: Option<u64>,
+    /// Whether the supervisor counts `skip` and `times`, over all brokers.
+    pub cluster_wide: bool,
     /// How many requests it matched in this broker's earlier processes.
     pub matched_before: u64,
 }
@@ -38,6 +44,15 @@ pub enum Action {
     DropRequest,
     /// Carry it out, and close the connection.
     DropResponse,
+    /// Keep the request until the rule is healed, or with `after_apply` its response.
+    Hold { after_apply: bool },
+    /// Answer with a throttle time, and read nothing more from the connection for that long, as a quota does.
+    Throttle { ms: u64 },
+}
+
+/// Whether a rule acts on a request, after it has `matched` so many others.
+pub fn is_due(matched: u64, skip: u64, times: Option<u64>) -> bool {
+    matched.checked_sub(skip).is_some_and(|fired| times.is_none_or(|times| fired < times))
 }
 
 /// What a rule can do with one kind of request. `tercet_broker::rule_targets` lists them.
@@ -47,8 +62,10 @@ pub struct RuleTarget {
     /// As in `Produce`.
     pub name: String,
     pub has_topics: bool,
+    pub has_partitions: bool,
     pub has_groups: bool,
     pub has_transactions: bool,
+    pub has_throttle_time: bool,
 }
 
 /// Asks a broker how often each of its stalls and rules has acted in this process, by id.
@@ -69,13 +86,16 @@ pub fn last_hits_file(notes: &Path) -> PathBuf {
 }
 
 message!(Rule as pb::Rule {
-    id, api_key, topic, group, transactional_id, client_id, action, skip, times, matched_before,
+    id, api_key, topic, partition, group, transactional_id, client_id, percent, action, skip, times, cluster_wide,
+    matched_before,
 });
 oneof!(Action as pb::rule::Action {
     Error { code, after_apply } in pb::ErrorAction,
     Delay { ms } in pb::DelayAction,
     DropRequest,
     DropResponse,
+    Hold { after_apply } in pb::HoldAction,
+    Throttle { ms } in pb::ThrottleAction,
 });
 
 method!(HitsRequest => BTreeMap<u64, Hits>, as pb::HitsRequest);

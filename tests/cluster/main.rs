@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
+mod aimed_rules;
 mod bad_frames;
 mod bad_input;
 mod compacted_losses;
@@ -13,6 +14,7 @@ mod disks;
 mod emptied_controllers;
 mod env;
 mod events;
+mod exec;
 mod existing_topics;
 mod failover;
 mod faults;
@@ -38,6 +40,7 @@ mod standalone;
 mod supervisor;
 mod support;
 mod terminal;
+mod trace;
 mod transactions;
 mod upgrade;
 mod verdicts;

@@ -9,21 +9,26 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::FutureExt;
 use tercet_host::net::Stream;
 use tercet_host::{Extent, TimedOut};
 use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
 use tokio::io::AsyncWriteExt;
 
+use super::handler::Delivery;
 use super::listener::Shared;
 use super::path::Answer;
 use super::refusal::Refusal;
-use super::session::Session;
-use super::{APIS, Api, Call};
+use super::session::{Muted, Session};
+use super::{APIS, Api, Call, trace};
 
 /// Enough of a frame to hold its head, unless the client's id is unusually long.
 const HEAD_BYTES: usize = 256;
+/// After an answer that took this long, it is worth a read to see whether the client is still there.
+const PATIENCE_MIN: Duration = Duration::from_millis(5);
 
 pub(super) struct Connection {
     shared: Arc<Shared>,
@@ -71,7 +76,12 @@ impl Connection {
         let (api, frame) = host.timeout(idle, self.read(settings.socket_request_max_bytes)).await??;
         let (head, rest) = RequestHead::split(frame).map_err(Refusal::MalformedHead)?;
         self.session.note_client_id(&head.client_id);
-        let Answer { frame, refusal } = self.answer(shared, api, &head, rest).await;
+        let began = host.now();
+        let answer = self.answer(shared, api, &head, rest).await;
+        let has_gone_unnoticed =
+            !api.parks && host.now() - began >= PATIENCE_MIN && self.stream.closed().now_or_never().is_some();
+        trace::finish(&answer, &self.session, has_gone_unnoticed || self.session.client_gone.get());
+        let Answer { frame, refusal } = answer;
         let held = frame.iter().map(Extent::bytes_in_memory).sum();
         shared.unsent_bytes.fetch_add(held, Ordering::Relaxed);
         let written = host.timeout(idle, self.write(frame)).await;
@@ -81,7 +91,12 @@ impl Connection {
             Err(ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => self.session.client_gone.set(true),
             Err(_) => return Err(End::Gone),
         }
-        refusal.map_or(Ok(()), |refusal| Err(refusal.into()))
+        refusal.map_or(Ok(()), Err)?;
+        let muted = self.session.muted.lock().take();
+        if let Some(Muted { rule, until }) = muted {
+            let _ = host.timeout_at(until, shared.broker.healed(rule)).await;
+        }
+        Ok(())
     }
 
     async fn write(&mut self, frame: Vec<Extent>) -> io::Result<()> {
@@ -131,7 +146,7 @@ impl Connection {
             client_id: &head.client_id,
             version: head.version,
             correlation_id: head.correlation_id,
-            is_withheld: false,
+            delivery: Delivery::AtOnce,
         };
         let watch_for_close = async {
             // This reads the next request, which can wait until the followers have been sent this one.

@@ -12,14 +12,15 @@ use tercet_wire::{EncodeError, encode_response};
 use super::auto_creation::AutoCreation;
 use super::cost::Listed;
 use super::refusal::Refusal;
-use super::rules::Subject;
+use super::rules::{Subject, Throttled};
 use super::session::Session;
+use super::trace::{self, Traced};
 use crate::broker::Broker;
 
 /// Kafka waits this long for the controller, whatever timeout the request names.
 const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
 
-pub(super) trait Handler: Subject<Response: Send> + Listed + Send + 'static {
+pub(super) trait Handler: Subject<Response: Send> + Throttled + Listed + Traced + Send + 'static {
     const SERVED: RangeInclusive<i16>;
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
     /// Small, because a decoded request can be a hundred times the size of its frame.
@@ -47,8 +48,15 @@ pub(super) struct Call<'a> {
     pub client_id: &'a str,
     pub version: i16,
     pub correlation_id: i32,
-    /// True if a rule will keep the answer from the client.
-    pub is_withheld: bool,
+    pub delivery: Delivery,
+}
+
+/// What a rule does with the answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Delivery {
+    AtOnce,
+    WhenHealed { rule: u64 },
+    Never,
 }
 
 pub(super) enum Reply<R> {
@@ -81,9 +89,13 @@ impl Call<'_> {
         done
     }
 
-    /// Whether the answer will be sent.
-    pub fn is_heard(&self) -> bool {
-        !self.is_withheld && !self.session.client_gone.get()
+    /// Whether the response will be sent. While a rule holds it, that is not known yet.
+    pub async fn is_heard<H: Handler<Response: Sync>>(&self, response: &H::Response) -> bool {
+        if let Delivery::WhenHealed { rule } = self.delivery {
+            trace::note_response::<H>(response, &Vec::new(), self);
+            self.broker.healed(rule).await;
+        }
+        self.delivery != Delivery::Never && !self.session.client_gone.get()
     }
 
     /// The end of a wait that the client asked for. A negative one is no wait.

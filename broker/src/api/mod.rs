@@ -2,8 +2,8 @@
 //!
 //! Each request has one file, which translates it, calls the broker and translates back; of Kafka's wire
 //! types, only the errors of groups go further. To add a request, implement [`Handler`] for it in a new
-//! file, say in `rules/subjects.rs` how it fails and in `cost.rs` what it lists, and add it to [`APIS`], which
-//! feeds both dispatch and ApiVersions. `path.rs` has the steps that each request then goes through.
+//! file, say in `rules/subjects.rs` how it fails, in `cost.rs` what it lists and in `trace/` what is recorded of it,
+//! and add it to [`APIS`], which feeds both dispatch and ApiVersions. `path.rs` has the steps that each request then goes through.
 
 mod auto_creation;
 mod cluster_view;
@@ -16,6 +16,7 @@ mod path;
 mod refusal;
 mod rules;
 mod session;
+mod trace;
 
 mod alter_configs;
 mod alter_partition_reassignments;

@@ -6,7 +6,7 @@
 //! 2. admission, where a request can be refused as a whole before any of it is carried out;
 //! 3. the fault rule that matches it, if one does;
 //! 4. its handler;
-//! 5. encoding, and a line in the log with the outcome.
+//! 5. encoding, and the outcome for `trace` and the log.
 
 use std::ops::RangeInclusive;
 
@@ -19,7 +19,7 @@ use tercet_wire::decode_request;
 
 use super::cost::{self, Excess};
 use super::refusal::{self, Refusal};
-use super::{Call, Handler, Reply, api_versions, rules};
+use super::{Call, Handler, Reply, api_versions, rules, trace};
 
 /// A [`Reply`] without its type.
 #[derive(Default)]
@@ -37,8 +37,10 @@ pub(super) struct Api {
     pub frame_bytes_max: usize,
     pub parks: bool,
     pub has_topics: bool,
+    pub has_partitions: bool,
     pub has_groups: bool,
     pub has_transactions: bool,
+    pub has_throttle_time: bool,
     /// From what follows the request's head to the response's frame.
     pub answer: for<'a> fn(&'a Call<'a>, Bytes) -> BoxFuture<'a, Answer>,
 }
@@ -52,8 +54,10 @@ impl Api {
             frame_bytes_max: H::FRAME_BYTES_MAX,
             parks: H::PARKS,
             has_topics: H::HAS_TOPICS,
+            has_partitions: H::HAS_PARTITIONS,
             has_groups: H::HAS_GROUPS,
             has_transactions: H::HAS_TRANSACTIONS,
+            has_throttle_time: H::HAS_THROTTLE_TIME,
             answer: |call, rest| Box::pin(serve::<H>(call, rest)),
         }
     }
@@ -61,11 +65,15 @@ impl Api {
 
 async fn serve<H: Handler>(call: &Call<'_>, body: Bytes) -> Answer {
     let began = call.broker.host.now();
+    trace::begin(H::KEY, call);
     let answer = match decode::<H>(call, body).and_then(|request| admit(request, call)) {
-        Ok(request) => encode::<H>(rules::answer(request, call).await, call),
+        Ok(request) => {
+            trace::note_request(&request, call);
+            encode::<H>(rules::answer(request, call).await, call)
+        }
         Err(answer) => answer,
     };
-    trace(H::KEY, call, &answer, began);
+    log(H::KEY, call, &answer, began);
     answer
 }
 
@@ -76,6 +84,7 @@ fn decode<H: Handler>(call: &Call<'_>, body: Bytes) -> Result<H, Answer> {
     }
     // This is how a client learns which versions there are.
     if key == ApiKey::ApiVersions as i16 {
+        call.session.trace.note(|traced| traced.error = ResponseError::UnsupportedVersion.code().into());
         let frame = vec![Extent::InMemory(api_versions::refuse_version(call.correlation_id))];
         return Err(Answer { frame, refusal: None });
     }
@@ -99,6 +108,7 @@ fn admit<H: Handler>(request: H, call: &Call<'_>) -> Result<H, Answer> {
 }
 
 fn encode<H: Handler>(reply: Reply<H::Response>, call: &Call<'_>) -> Answer {
+    trace::note_reply::<H>(&reply, call);
     let (response, regions, refusal) = match reply {
         Reply::Send(response) => (response, Vec::new(), None),
         Reply::SendFromFiles(response, regions) => (response, regions, None),
@@ -112,7 +122,7 @@ fn encode<H: Handler>(reply: Reply<H::Response>, call: &Call<'_>) -> Answer {
     }
 }
 
-fn trace(key: i16, call: &Call<'_>, answer: &Answer, began: Instant) {
+fn log(key: i16, call: &Call<'_>, answer: &Answer, began: Instant) {
     tracing::trace!(
         client = call.session.client(),
         response_bytes = answer.frame.iter().map(Extent::size).sum::<usize>(),

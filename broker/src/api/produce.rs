@@ -76,7 +76,7 @@ impl Handler for ProduceRequest {
                     .ok()
                     .and_then(|(partition, append_info)| partition.acknowledgement(append_info, self.acks));
                 let mut result = settle(written, self.acks, deadline).await.with_index(data.index);
-                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0 && call.is_heard()));
+                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0));
                 if self.acks == 0 && result.error_code != 0 {
                     let partition = name.map_or_else(|| "an unknown topic".to_owned(), |name| name.to_string());
                     return Reply::Close(Refusal::UnacknowledgedWriteFailed { partition, code: result.error_code });
@@ -88,7 +88,9 @@ impl Handler for ProduceRequest {
             }
             response.responses.push(topic);
         }
-        call.broker.journal.note(&image, &acknowledged);
+        if !acknowledged.is_empty() && call.is_heard::<Self>(&response).await {
+            call.broker.journal.note(&image, &acknowledged);
+        }
         if self.acks == 0 {
             Reply::Nothing
         } else {

@@ -1,10 +1,12 @@
 //! What a broker knows of one connection's client, from one request to the next.
 
-use tercet_host::Address;
+use parking_lot::Mutex;
 use tercet_host::sync::Watch;
+use tercet_host::{Address, Instant};
 use tercet_proto::metadata::Registration;
 
 use crate::broker::Broker;
+use crate::tracer::ConnectionTrace;
 
 /// A client chooses its id, and a long one would stay in memory with each connection.
 const CLIENT_ID_BYTES_MAX: usize = 256;
@@ -18,6 +20,15 @@ pub(super) struct Session {
     pub client_gone: Watch<bool>,
     /// Set while its request waits for something other than the answer.
     pub is_at_work: Watch<bool>,
+    /// Set by a response that throttles the client.
+    pub muted: Mutex<Option<Muted>>,
+    pub trace: ConnectionTrace,
+}
+
+/// The next request is not read until then, or until the rule is healed.
+pub(super) struct Muted {
+    pub rule: u64,
+    pub until: Instant,
 }
 
 /// Where a client connected, which decides the addresses that it is told.
@@ -32,7 +43,15 @@ impl Session {
     pub fn new(broker: &Broker, listener: Option<String>, peer: Address) -> Self {
         let host = broker.config.adapts_address.then(|| broker.host.network().own_ip_for(&peer)).flatten();
         let listener = ListenerContext { name: listener, host };
-        Self { peer, listener, client_id: String::new(), client_gone: Watch::new(false), is_at_work: Watch::new(false) }
+        Self {
+            trace: broker.tracer.connected(peer.host.clone()),
+            peer,
+            listener,
+            client_id: String::new(),
+            client_gone: Watch::new(false),
+            is_at_work: Watch::new(false),
+            muted: Mutex::new(None),
+        }
     }
 
     /// Returns once the client has gone, and all that is left of its request is to answer it.
@@ -44,6 +63,10 @@ impl Session {
     pub fn note_client_id(&mut self, id: &str) {
         self.client_id.clear();
         self.client_id.push_str(&id[..id.floor_char_boundary(CLIENT_ID_BYTES_MAX)]);
+    }
+
+    pub fn client_id(&self) -> &str {
+        &self.client_id
     }
 
     /// Escaped, since events are printed on terminals.

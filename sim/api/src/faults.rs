@@ -170,7 +170,7 @@ faults! {
         pub latency_ms: Option<u64>,
     }
 
-    /// Fail, delay or drop the matching requests of clients
+    /// Fail, hold, delay, throttle or drop the matching requests of clients
     #[command(after_help = "Example: tercet rule --api Produce --error NOT_ENOUGH_REPLICAS --times 3")]
     #[command(group = clap::ArgGroup::new("action").required(true))]
     Rule(RuleRequest) at "/v1/rule" {
@@ -183,6 +183,9 @@ faults! {
         /// Only requests that name this topic
         #[arg(long)]
         pub topic: Option<String>,
+        /// Only requests that name this partition of the topic
+        #[arg(long, requires = "topic")]
+        pub partition: Option<i32>,
         /// Only requests that name this group
         #[arg(long)]
         pub group: Option<String>,
@@ -192,17 +195,29 @@ faults! {
         /// Only requests from clients with this id
         #[arg(long)]
         pub client_id: Option<String>,
+        /// Only so many in a hundred of those, at random
+        #[arg(long, value_parser = parse_percent)]
+        #[schemars(range(min = 1, max = 100))]
+        pub percent: Option<u64>,
         /// Answer with this error, as in NOT_ENOUGH_REPLICAS
         #[arg(long, group = "action", value_name = "NAME")]
         pub error: Option<String>,
-        /// Carry the request out before answering with the error
-        #[arg(long, conflicts_with_all = ["delay_ms", "drop_request", "drop_response"])]
+        /// Carry the request out before answering with the error, or before holding the response
+        #[arg(long, conflicts_with_all = ["delay_ms", "throttle_ms", "drop_request", "drop_response"])]
         #[serde(default)]
         pub after_apply: bool,
         /// Wait this long before carrying the request out
         #[arg(long = "delay", group = "action", value_name = "DURATION", value_parser = parse_ms)]
         #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
         pub delay_ms: Option<u64>,
+        /// Keep the request until the rule is healed
+        #[arg(long, group = "action")]
+        #[serde(default)]
+        pub hold: bool,
+        /// Answer with this throttle time, and read nothing more from the connection until it is over
+        #[arg(long = "throttle", group = "action", value_name = "DURATION", value_parser = parse_ms)]
+        #[schemars(range(min = 1, max = WAIT_MAX.as_secs() * 1000))]
+        pub throttle_ms: Option<u64>,
         /// Close the connection
         #[arg(long, group = "action")]
         #[serde(default)]
@@ -218,6 +233,10 @@ faults! {
         #[arg(long, value_name = "N")]
         #[schemars(range(min = 1))]
         pub times: Option<u64>,
+        /// Count --skip and --times over all brokers together
+        #[arg(long, conflicts_with = "broker")]
+        #[serde(default)]
+        pub cluster_wide: bool,
     }
 }
 

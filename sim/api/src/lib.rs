@@ -21,6 +21,7 @@ mod routes;
 mod stream;
 mod summary;
 mod target;
+mod trace;
 mod transactions;
 mod views;
 
@@ -38,5 +39,6 @@ pub use requests::*;
 pub use router::{Supervisor, router};
 pub use summary::*;
 pub use target::{BadTarget, Target};
+pub use trace::*;
 pub use transactions::*;
 pub use views::*;

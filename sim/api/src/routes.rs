@@ -9,6 +9,7 @@ use crate::logs::*;
 use crate::operation::{ANSWER_LIMIT, CHANGE_LIMIT, operations};
 use crate::requests::*;
 use crate::summary::*;
+use crate::trace::*;
 use crate::transactions::*;
 use crate::views::*;
 
@@ -25,6 +26,10 @@ operations! {
     Get "/v1/events" EventsQuery => EventPage, within |it| wait_limit(Some(it.wait_ms));
     /// The recent events that best explain a failure
     Get "/v1/events/summary" SummaryQuery => EventSummary;
+    /// Who is connected, and the settings that their requests reveal
+    Get "/v1/clients" ClientsQuery => ClientList;
+    /// Clients' latest requests, and what came of each
+    Get "/v1/trace" TraceQuery => Trace;
     /// Find lost records, diverged replicas and broken transactions
     Post "/v1/check" CheckRequest => Checked, within |_| MAINTENANCE_LIMIT;
     /// Why each segment is still there

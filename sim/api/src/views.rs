@@ -241,9 +241,13 @@ impl fmt::Display for NodeState {
 /// One line: the time of day in UTC, who saw it, and what happened.
 impl fmt::Display for NumberedEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ms = self.event.at_ms.rem_euclid(86_400_000);
         let seen_by = self.event.node.map_or_else(|| "supervisor".to_owned(), |node| node.to_string());
-        let (hour, minute, second) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
-        write!(f, "{hour:02}:{minute:02}:{second:02}.{:03}Z  {seen_by:<12}  {}", ms % 1000, self.event)
+        write!(f, "{}  {seen_by:<12}  {}", time_of_day(self.event.at_ms), self.event)
     }
+}
+
+pub(crate) fn time_of_day(at_ms: i64) -> String {
+    let ms = at_ms.rem_euclid(86_400_000);
+    let (hour, minute, second) = (ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60);
+    format!("{hour:02}:{minute:02}:{second:02}.{:03}Z", ms % 1000)
 }

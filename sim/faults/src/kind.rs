@@ -90,16 +90,21 @@ pub struct RuleSpec {
     pub api: String,
     pub api_key: i16,
     pub topic: Option<String>,
+    pub partition: Option<i32>,
     pub group: Option<String>,
     pub transactional_id: Option<String>,
     pub client_id: Option<String>,
+    pub percent: Option<u64>,
     pub error: Option<String>,
     pub after_apply: bool,
     pub delay_ms: Option<u64>,
+    pub hold: bool,
+    pub throttle_ms: Option<u64>,
     pub drop_request: bool,
     pub drop_response: bool,
     pub skip: u64,
     pub times: Option<u64>,
+    pub cluster_wide: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -179,6 +184,8 @@ impl RuleSpec {
         match (self.error.as_deref().and_then(error_named), self.delay_ms) {
             (Some(error), _) => Action::Error { code: error.code(), after_apply: self.after_apply },
             (None, Some(ms)) => Action::Delay { ms },
+            (None, None) if self.hold => Action::Hold { after_apply: self.after_apply },
+            (None, None) if let Some(ms) = self.throttle_ms => Action::Throttle { ms },
             (None, None) if self.drop_request => Action::DropRequest,
             (None, None) => Action::DropResponse,
         }
@@ -240,16 +247,21 @@ impl fmt::Display for Fault {
                 write!(f, "rule --api {}", rule.api)?;
                 flag(f, "broker", self.broker)?;
                 flag(f, "topic", rule.topic.as_ref())?;
+                flag(f, "partition", rule.partition)?;
                 flag(f, "group", rule.group.as_ref())?;
                 flag(f, "transactional-id", rule.transactional_id.as_ref())?;
                 flag(f, "client-id", rule.client_id.as_ref())?;
+                flag(f, "percent", rule.percent)?;
                 flag(f, "error", rule.error.as_ref())?;
+                switch(f, "hold", rule.hold)?;
+                flag(f, "throttle", rule.throttle_ms.map(span))?;
                 switch(f, "after-apply", rule.after_apply)?;
                 flag(f, "delay", rule.delay_ms.map(span))?;
                 switch(f, "drop-request", rule.drop_request)?;
                 switch(f, "drop-response", rule.drop_response)?;
                 flag(f, "skip", (rule.skip > 0).then_some(rule.skip))?;
-                flag(f, "times", rule.times)
+                flag(f, "times", rule.times)?;
+                switch(f, "cluster-wide", rule.cluster_wide)
             }
         }
     }

@@ -25,6 +25,10 @@ impl StopSignals {
     }
 
     pub async fn next(&mut self) {
+        self.which().await;
+    }
+
+    pub(crate) async fn which(&mut self) -> rustix::process::Signal {
         let hangup = async {
             match &mut self.hangup {
                 Some(hangup) => hangup.recv().await,
@@ -33,9 +37,9 @@ impl StopSignals {
         };
         tokio::select! {
             biased;
-            _ = self.interrupt.recv() => {}
-            _ = self.terminate.recv() => {}
-            _ = hangup => {}
+            _ = self.interrupt.recv() => rustix::process::Signal::INT,
+            _ = self.terminate.recv() => rustix::process::Signal::TERM,
+            _ = hangup => rustix::process::Signal::HUP,
         }
     }
 }

@@ -61,11 +61,7 @@ pub async fn run(
     console: &Console,
     parts: Parts,
 ) -> Result<(), Failure> {
-    let descriptors = host.disk().descriptors();
-    if descriptors.limit < Descriptors::NEEDED {
-        let (needed, advice) = (Descriptors::NEEDED, descriptors.advice());
-        return Err(Error::failed(format!("a cluster needs {needed} open files, but {advice}")).into());
-    }
+    require_descriptors(host)?;
     if args.detach {
         return detach::spawn()?.map_err(Failure::Reported);
     }
@@ -96,7 +92,7 @@ pub async fn run(
         () = signals.next() => interrupted(),
         () = supervisor.cluster.shutdown_requested() => interrupted(),
         () = parent_pipe.cut(), if args.detached => interrupted(),
-        started = bring_up(&supervisor, &args) => started,
+        started = bring_up(&supervisor, &args.topic) => started,
     };
     // Outside the `select!`: once anyone may have read that it is ready, a signal must not remove the cluster.
     if let Err(error) = async { announce(&supervisor, &started?, &args, console).await }.await {
@@ -115,12 +111,21 @@ pub async fn run(
     Ok(())
 }
 
-async fn bring_up(supervisor: &Supervisor, args: &Args) -> Result<Summary, Error> {
+pub(super) fn require_descriptors(host: &Host) -> Result<(), Error> {
+    let descriptors = host.disk().descriptors();
+    if descriptors.limit < Descriptors::NEEDED {
+        let (needed, advice) = (Descriptors::NEEDED, descriptors.advice());
+        return Err(Error::failed(format!("a cluster needs {needed} open files, but {advice}")));
+    }
+    Ok(())
+}
+
+pub(super) async fn bring_up(supervisor: &Supervisor, topics: &[TopicSpec]) -> Result<Summary, Error> {
     let cluster = &supervisor.cluster;
     supervisor.start().await?;
-    if !args.topic.is_empty() {
+    if !topics.is_empty() {
         let attached = Attached::in_process(cluster);
-        for spec in &args.topic {
+        for spec in topics {
             let topic = spec.into();
             new_topic::create(cluster.host(), &attached, &topic).await?;
             cluster.confirm_topic(&topic).await?;

@@ -1,6 +1,7 @@
 //! Applies the rule, if any, that matches a request.
 
 mod subjects;
+mod throttle;
 
 use std::time::Duration;
 
@@ -8,8 +9,11 @@ use kafka_protocol::protocol::Request;
 use tercet_proto::events::EventKind;
 use tercet_proto::rules::{Action, Rule, RuleTarget};
 
+pub(super) use self::throttle::Throttled;
+use super::handler::Delivery;
 use super::refusal::{Refusal, name};
-use super::{APIS, Call, Handler, Reply};
+use super::session::Muted;
+use super::{APIS, Call, Handler, Reply, trace};
 
 /// A rule that fires on every request must not push every other event out of the stream.
 const EVENTS_PER_RULE: u64 = 20;
@@ -17,6 +21,7 @@ const EVENTS_PER_RULE: u64 = 20;
 /// What rules need of a request.
 pub(super) trait Subject: Request {
     const HAS_TOPICS: bool = false;
+    const HAS_PARTITIONS: bool = false;
     const HAS_GROUPS: bool = false;
     const HAS_TRANSACTIONS: bool = false;
 
@@ -35,19 +40,21 @@ pub(super) trait Subject: Request {
         false
     }
 
-    /// Takes out one topic's part, if the request can be split and has other parts.
+    /// Takes out one topic's or partition's part, if the request can be split and has other parts.
     fn take_topic(&mut self, _: &Topic<'_>) -> Option<Self> {
         None
     }
 
     /// Puts the response to such a part after that to the rest.
-    fn merge(_: &mut Self::Response, _: Self::Response) {}
+    fn merge(_: &mut Self::Response, _: Self::Response, _: &Topic<'_>) {}
 }
 
 /// Newer versions name a topic by its id.
 pub(super) struct Topic<'a> {
     name: &'a str,
     id: Option<uuid::Uuid>,
+    /// `None` for all.
+    partition: Option<i32>,
 }
 
 /// The requests that a rule can name.
@@ -56,29 +63,48 @@ pub fn rule_targets() -> Vec<RuleTarget> {
         api_key: api.key,
         name: name(api.key),
         has_topics: api.has_topics,
+        has_partitions: api.has_partitions,
         has_groups: api.has_groups,
         has_transactions: api.has_transactions,
+        has_throttle_time: api.has_throttle_time,
     };
     APIS.iter().map(target).collect()
 }
 
 fn topic<'a>(rule: &'a Rule, call: &Call<'_>) -> Option<Topic<'a>> {
     let name = rule.topic.as_deref()?;
-    Some(Topic { name, id: call.broker.image().topics.get(name).map(|topic| topic.id.into()) })
+    Some(Topic {
+        name,
+        id: call.broker.image().topics.get(name).map(|topic| topic.id.into()),
+        partition: rule.partition,
+    })
 }
 
 pub(super) async fn answer<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::Response> {
-    let fired = call.broker.faults.lock().fire(H::KEY, |rule| {
+    let rules = call.broker.faults.lock().rules_matching(H::KEY, |rule| {
         rule.client_id.as_ref().is_none_or(|id| id == call.client_id)
             && rule.group.as_ref().is_none_or(|group| request.names_group(group))
             && rule.transactional_id.as_ref().is_none_or(|id| request.names_transaction(id))
             && topic(rule, call).is_none_or(|topic| request.names_topic(&topic))
     });
-    match fired {
-        None => call.carry_out(request).await,
-        // Boxed, so that requests that no rule touches do not carry its size.
-        Some((rule, times)) => Box::pin(interfere(request, call, rule, times)).await,
+    let broker = call.broker;
+    for rule in rules {
+        if rule.percent.is_some_and(|percent| broker.host.random_below(100) >= percent) {
+            continue;
+        }
+        let verdict = if rule.cluster_wide { Some(broker.claims.fires(&broker.host, rule.id).await) } else { None };
+        let fired = broker.faults.lock().count(&rule, verdict);
+        if let Some(times) = fired {
+            // Boxed, so that requests that no rule touches do not carry its size.
+            return Box::pin(interfere(request, call, rule, times)).await;
+        }
     }
+    call.carry_out(request).await
+}
+
+/// The trace shows what came of it, though the client will not hear.
+async fn carry_out_unheard<H: Handler>(request: H, call: &Call<'_>) {
+    trace::note_reply::<H>(&Call { delivery: Delivery::Never, ..*call }.carry_out(request).await, call);
 }
 
 async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, times: u64) -> Reply<H::Response> {
@@ -87,26 +113,45 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
             .events
             .emit(EventKind::FaultFired { id: rule.id }, describe(H::KEY, call.client_id, rule.action, times));
     }
-    let unheard = Call { is_withheld: true, ..*call };
+    call.session.trace.note(|traced| traced.fault = Some(rule.id));
     match rule.action {
         Action::DropRequest => Reply::Close(Refusal::Rule),
         Action::DropResponse => {
-            unheard.carry_out(request).await;
+            carry_out_unheard(request, call).await;
             Reply::Close(Refusal::Rule)
         }
         Action::Delay { ms } => {
-            let healed = call.broker.faults_replaced.wait_for(|()| !call.broker.faults.lock().has_rule(rule.id));
-            let _ = call.broker.host.timeout(Duration::from_millis(ms), healed).await;
+            let _ = call.broker.host.timeout(Duration::from_millis(ms), call.broker.healed(rule.id)).await;
             call.carry_out(request).await
         }
+        Action::Hold { after_apply: false } => {
+            call.broker.healed(rule.id).await;
+            call.carry_out(request).await
+        }
+        Action::Hold { after_apply: true } => {
+            let reply = Call { delivery: Delivery::WhenHealed { rule: rule.id }, ..*call }.carry_out(request).await;
+            trace::note_reply::<H>(&reply, call);
+            call.broker.healed(rule.id).await;
+            reply
+        }
+        Action::Throttle { ms } => {
+            let mut reply = call.carry_out(request).await;
+            if let Reply::Send(response) | Reply::SendFromFiles(response, _) = &mut reply {
+                H::set_throttle_time(response, ms.try_into().unwrap_or(i32::MAX));
+            }
+            let until = call.broker.host.now() + Duration::from_millis(ms);
+            *call.session.muted.lock() = Some(Muted { rule: rule.id, until });
+            reply
+        }
         Action::Error { code, after_apply } => {
-            let (failing, rest) = match topic(&rule, call).and_then(|topic| request.take_topic(&topic)) {
+            let topic = topic(&rule, call);
+            let (failing, rest) = match topic.as_ref().and_then(|topic| request.take_topic(topic)) {
                 Some(part) => (part, Some(request)),
                 None => (request, None),
             };
             let failure = failing.failure(call.version, code);
             if after_apply {
-                unheard.carry_out(failing).await;
+                carry_out_unheard(failing, call).await;
             }
             let rest = match rest {
                 Some(rest) => Some(call.carry_out(rest).await),
@@ -117,8 +162,10 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
                 (None, _) => Reply::Close(Refusal::Rule),
                 (Some(failure), None) => Reply::Send(failure),
                 (Some(failure), Some(mut reply)) => {
-                    if let Reply::Send(response) | Reply::SendFromFiles(response, _) = &mut reply {
-                        H::merge(response, failure);
+                    if let Reply::Send(response) | Reply::SendFromFiles(response, _) = &mut reply
+                        && let Some(topic) = &topic
+                    {
+                        H::merge(response, failure, topic);
                     }
                     reply
                 }
@@ -132,6 +179,9 @@ fn describe(key: i16, client_id: &str, action: Action, times: u64) -> String {
         Action::Error { code, after_apply: false } => format!("was answered with {}", tercet_wire::error_name(code)),
         Action::Error { code, .. } => format!("was carried out, and answered with {}", tercet_wire::error_name(code)),
         Action::Delay { ms } => format!("was delayed by {ms} ms"),
+        Action::Hold { after_apply: false } => "is held".to_owned(),
+        Action::Hold { after_apply: true } => "is carried out, and its response held".to_owned(),
+        Action::Throttle { ms } => format!("was throttled for {ms} ms"),
         Action::DropRequest => "was dropped".to_owned(),
         Action::DropResponse => "was carried out, and its response dropped".to_owned(),
     };

@@ -25,7 +25,8 @@ macro_rules! subject {
         $(, topics: |$topics_of:ident, $topic:ident| $names_topic:expr)?
         $(, groups: |$groups_of:ident, $group:ident| $names_group:expr)?
         $(, transactions: |$transactions_of:ident, $id:ident| $names_transaction:expr)?
-        $(, split: $parts:ident into $answers:ident by |$part:ident, $wanted:ident| $is_it:expr)?
+        $(, split: $parts:ident into $answers:ident by |$part:ident, $wanted:ident| $is_it:expr
+            $(, partitions: $asked:ident into $results:ident by $number:ident)?)?
         $(, silent: |$silent_of:ident| $silent:expr)?
     ) => {
         impl Subject for $request {
@@ -59,19 +60,36 @@ macro_rules! subject {
             $(
                 const HAS_TOPICS: bool = true;
                 fn names_topic(&self, $wanted: &Topic<'_>) -> bool {
-                    self.$parts.iter().any(|$part| $is_it)
+                    self.$parts.iter().any(|$part| {
+                        $is_it $(&& $wanted.partition.is_none_or(|number| $part.$asked.iter().any(|it| it.$number == number)))?
+                    })
                 }
+                $(const HAS_PARTITIONS: bool = !stringify!($number).is_empty();)?
                 fn take_topic(&mut self, $wanted: &Topic<'_>) -> Option<Self> {
-                    if self.$parts.iter().all(|$part| $is_it) {
+                    let (mut taken, mut rest) = (self.clone(), self.clone());
+                    taken.$parts.retain(|$part| $is_it);
+                    rest.$parts.retain(|$part| !$is_it);
+                    $(if let Some(number) = $wanted.partition {
+                        // Last, so that a fetch's records keep their places when the part is put back.
+                        for part in &mut taken.$parts {
+                            let mut others = part.clone();
+                            others.$asked.retain(|it| it.$number != number);
+                            part.$asked.retain(|it| it.$number == number);
+                            rest.$parts.extend((!others.$asked.is_empty()).then_some(others));
+                        }
+                    })?
+                    if rest.$parts.is_empty() {
                         return None;
                     }
-                    let mut taken = self.clone();
-                    taken.$parts.retain(|$part| $is_it);
-                    self.$parts.retain(|$part| !$is_it);
+                    *self = rest;
                     Some(taken)
                 }
-                fn merge(response: &mut Self::Response, part: Self::Response) {
-                    response.$answers.extend(part.$answers);
+                fn merge(response: &mut Self::Response, failed: Self::Response, _topic: &Topic<'_>) {
+                    $(let $wanted = _topic;
+                    if let Some(same) = response.$answers.iter_mut().rfind(|$part| $is_it) {
+                        return same.$results.extend(failed.$answers.into_iter().flat_map(|it| it.$results));
+                    })?
+                    response.$answers.extend(failed.$answers);
                 }
             )?
         }
@@ -111,7 +129,8 @@ subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_d
         (partition.index, partition.error_code, partition.base_offset) = (asked.index, code, -1);
     });
 }), transactions: |it, id| it.transactional_id.as_ref().is_some_and(|own| own.as_str() == id),
-split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id), silent: |it| it.acks == 0);
+split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id),
+partitions: partition_data into partition_responses by index, silent: |it| it.acks == 0);
 
 subject!(FetchRequest, |it, _, code, out| fill(&mut out.responses, &it.topics, |topic, asked| {
     (topic.topic, topic.topic_id) = (asked.topic.clone(), asked.topic_id);
@@ -119,28 +138,31 @@ subject!(FetchRequest, |it, _, code, out| fill(&mut out.responses, &it.topics, |
         (partition.partition_index, partition.error_code) = (asked.partition, code);
         (partition.high_watermark, partition.records) = (-1, Some(Bytes::new()));
     });
-}), split: topics into responses by |part, topic| topic.is(&part.topic, part.topic_id));
+}), split: topics into responses by |part, topic| topic.is(&part.topic, part.topic_id), partitions: partitions into partitions by partition);
 
 subject!(ListOffsetsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.name = asked.name.clone();
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition_index, partition.error_code) = (asked.partition_index, code);
     });
-}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name,
+partitions: partitions into partitions by partition_index);
 
 subject!(OffsetForLeaderEpochRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.topic = asked.topic.clone();
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition, partition.error_code) = (asked.partition, code);
     });
-}), split: topics into topics by |part, topic| part.topic.as_str() == topic.name);
+}), split: topics into topics by |part, topic| part.topic.as_str() == topic.name,
+partitions: partitions into partitions by partition);
 
 subject!(DeleteRecordsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.name = asked.name.clone();
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition_index, partition.error_code, partition.low_watermark) = (asked.partition_index, code, -1);
     });
-}), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+}), split: topics into topics by |part, topic| part.name.as_str() == topic.name,
+partitions: partitions into partitions by partition_index);
 
 subject!(DescribeProducersRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.name = asked.name.clone();
@@ -230,7 +252,8 @@ subject!(OffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.topic
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition_index, partition.error_code) = (asked.partition_index, code);
     });
-}), groups: |it, group| it.group_id.as_str() == group, split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+}), groups: |it, group| it.group_id.as_str() == group, split: topics into topics by |part, topic| part.name.as_str() == topic.name,
+partitions: partitions into partitions by partition_index);
 
 subject!(OffsetFetchRequest, |it, version, code, out| {
     out.error_code = code;
@@ -276,7 +299,8 @@ subject!(TxnOffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.to
         (partition.partition_index, partition.error_code) = (asked.partition_index, code);
     });
 }), groups: |it, group| it.group_id.as_str() == group, transactions: |it, id| it.transactional_id.as_str() == id,
-split: topics into topics by |part, topic| part.name.as_str() == topic.name);
+split: topics into topics by |part, topic| part.name.as_str() == topic.name,
+partitions: partitions into partitions by partition_index);
 
 subject!(WriteTxnMarkersRequest, |it, _, code, out| fill(&mut out.markers, &it.markers, |marker, asked| {
     marker.producer_id = asked.producer_id;

@@ -2,6 +2,7 @@
 //! parameters, and so run alike on a live cluster and a virtual one.
 
 mod check;
+mod clients;
 mod events;
 mod evict;
 mod faults;
@@ -14,6 +15,7 @@ mod picture;
 mod size;
 mod status;
 pub mod text;
+mod trace;
 mod wait;
 mod why;
 
@@ -41,6 +43,12 @@ pub enum Command {
     /// Print what has happened in the cluster, and why
     #[command(after_help = "Example: tercet events --topic orders --tail 20")]
     Events(events::Args),
+    /// List the clients, with the settings that their requests reveal, and warn of risky ones
+    #[command(after_help = "Example: tercet clients")]
+    Clients(Format),
+    /// Print clients' latest requests, and what came of each
+    #[command(after_help = "Example: tercet trace --topic orders --errors")]
+    Trace(trace::Args),
     /// Write generated records to a topic, one to a batch, or read it as a consumer group
     #[command(after_help = "Example: tercet load orders --count 1000")]
     Load(load::Args),
@@ -122,6 +130,8 @@ impl Command {
             Self::Status(format) => status::run(format, context).await,
             Self::Replicas(args) => picture::run(args, context).await,
             Self::Events(args) => events::run(args, context).await,
+            Self::Clients(format) => clients::run(format, context).await,
+            Self::Trace(args) => trace::run(args, context).await,
             // Boxed, or the nested futures of a Kafka client are too deep for the compiler.
             Self::Load(args) => Box::pin(load::run(args, context)).await,
             Self::Fault(command) => faults::run(command, context).await,

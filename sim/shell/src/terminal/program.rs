@@ -82,7 +82,7 @@ impl Program {
         match self {
             Self::Builtin(builtin) => !matches!(builtin, Builtin::Sleep { .. }),
             Self::Tool(tool, _) => tool.name == "console-consumer",
-            Self::Command(command) => matches!(**command, Command::Events(_)),
+            Self::Command(command) => matches!(**command, Command::Events(_) | Command::Trace(_)),
             Self::Text(_) => true,
         }
     }

@@ -77,6 +77,7 @@ async fn watched(
     steps: impl Future,
     watcher: Watcher,
 ) -> Result<Verdict, Error> {
+    cluster.supervisor().stop_saving_traces();
     let (host, began) = (cluster.host(), cluster.host().now());
     let topics = workload::PARTITIONS.iter().chain(transactions::PARTITIONS.iter().filter(|_| spec.transactions));
     let checker = RefCell::new(Checker::new(topics.map(|&(topic, _)| topic.to_owned()).collect()));

@@ -59,11 +59,12 @@ impl Cluster {
         };
         let injection_config =
             InjectionConfig { table, dir: layout.dir_of(node).to_owned(), notes: layout.notes_of(node), heartbeats_to };
-        // Counts that are still there are of an earlier supervisor's faults, whose ids are used again.
+        // What is still there is of an earlier supervisor's faults, whose ids are used again.
         let disk = self.0.processes.disk(node);
         drop((
             injection::take_last_hits(&*disk, &injection_config.notes),
             injection::take_broker_hits(&*disk, &injection_config.notes),
+            tercet_proto::trace::take_last_page(&*disk, &injection_config.notes),
         ));
         let started = self.0.processes.start(config, injection_config).await;
         let run = Run { node, process: started.map_err(|e| Error::failed(format!("cannot start {node}: {e}")))? };
@@ -89,6 +90,7 @@ impl Cluster {
         };
         self.record(EventKind::NodeExited { target: run.node }, exit.to_string());
         self.note_last_hits(run.node);
+        self.end_trace(run.node);
         let own = injection::take_broker_hits(&*self.0.processes.disk(run.node), &self.layout().notes_of(run.node));
         let was_paused = self.0.state.update(|state| {
             own.into_iter().for_each(|(id, hits)| state.hit_counter.note(run.node, id, hits));

@@ -21,12 +21,14 @@ mod metrics;
 mod node_faults;
 mod outages;
 mod replicas;
+mod rule_counts;
 mod rules;
 mod serve;
 mod status;
 mod survey;
 mod target;
 mod topics;
+mod trace;
 mod transactions;
 mod wait;
 mod why;
@@ -69,6 +71,7 @@ struct Shared {
     /// The requests that the brokers let a rule match.
     rule_targets: Vec<RuleTarget>,
     state: Watch<State>,
+    traces: Mutex<trace::Collected>,
     /// See [`enforce::Changing`].
     changing: tokio::sync::Mutex<()>,
 }
@@ -109,6 +112,7 @@ impl Cluster {
             processes,
             rule_targets,
             state: Watch::default(),
+            traces: Mutex::default(),
             changing: Default::default(),
         }))
     }

@@ -22,6 +22,7 @@ impl Serve<PauseRequest> for Cluster {
                 "{node} has no process to pause; `tercet start {node}` starts one"
             )));
         }
+        self.save_traces(&nodes).await;
         self.add_faults(table, on_each(&nodes, FaultKind::Pause), for_ms, &changing).await
     }
 }
@@ -71,6 +72,7 @@ impl Cluster {
         let wanted = self.endings(&table, &nodes, &kind);
         let injected = self.add_faults(table, wanted, for_ms, &changing).await?;
         let runs = self.runs_of(&nodes);
+        self.save_traces(&nodes).await;
         runs.iter().for_each(|run| run.process.kill());
         join_all(runs.iter().map(|run| self.ended(run))).await;
         self.drop_dead_pauses(&changing);

@@ -2,6 +2,7 @@
 
 use tercet_api::{Error, Injected, RuleRequest, Serve};
 use tercet_faults::{FaultKind, RuleSpec};
+use tercet_ids::TopicPartition;
 use tercet_proto::rules::RuleTarget;
 use tercet_wire::{error_name, error_named};
 
@@ -20,9 +21,18 @@ impl Serve<RuleRequest> for Cluster {
         };
         let image = self.survey().await.image;
         let mut injected = self.inject(wanted, request.for_ms).await?;
+        if request.cluster_wide && injected.repeated.is_empty() {
+            injected.faults.iter().for_each(|fault| self.count_cluster_wide(fault.id, request.skip, request.times));
+        }
         // Not an error, since a client may be about to create it.
-        if let Some(topic) = request.topic.filter(|topic| !image.topics.contains_key(topic)) {
-            injected.hints.push(format!("there is no topic {topic:?} yet"));
+        match (&request.topic, request.partition) {
+            (Some(topic), _) if !image.topics.contains_key(topic) => {
+                injected.hints.push(format!("there is no topic {topic:?} yet"));
+            }
+            (Some(topic), Some(number)) if image.partition(&TopicPartition::new(topic, number)).is_none() => {
+                injected.hints.push(format!("{topic} has no partition {number} yet"));
+            }
+            _ => {}
         }
         for fault in injected.faults.iter().filter(|fault| fault.hits > 0 && request.times.is_some()) {
             let id = fault.id;
@@ -56,14 +66,38 @@ fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Er
             "a topic, group, transactional id or client id has at most {NAME_BYTES_MAX} bytes"
         )));
     }
-    let &RuleRequest { after_apply, delay_ms, drop_request, drop_response, skip, times, .. } = request;
-    if [request.error.is_some(), delay_ms.is_some(), drop_request, drop_response].iter().filter(|&&on| on).count() != 1
-    {
-        return Err(Error::invalid("give exactly one of error, delay_ms, drop_request and drop_response"));
+    if request.partition.is_some() && !api.has_partitions {
+        let problem = format!("a rule cannot match {} by partition", api.name);
+        return Err(refusal(problem, names(|target| target.has_partitions)));
     }
-    if after_apply && request.error.is_none() {
-        return Err(Error::invalid("after_apply goes with an error; name one, or leave it out"));
+    if request.throttle_ms.is_some() && !api.has_throttle_time {
+        let problem = format!("the response to {} has no throttle time", api.name);
+        return Err(refusal(problem, names(|target| target.has_throttle_time)));
     }
+    let &RuleRequest { partition, percent, skip, times, cluster_wide, .. } = request;
+    let &RuleRequest { after_apply, delay_ms, hold, throttle_ms, drop_request, drop_response, .. } = request;
+    if partition.is_some_and(|number| number < 0 || request.topic.is_none()) {
+        return Err(Error::invalid("a partition is a number from 0, and needs its topic; give both"));
+    }
+    if percent.is_some_and(|percent| !(1..=100).contains(&percent)) {
+        return Err(Error::invalid("a share of requests is from 1% to 100%; give a percentage in that range"));
+    }
+    let actions =
+        [request.error.is_some(), delay_ms.is_some(), hold, throttle_ms.is_some(), drop_request, drop_response];
+    if actions.iter().filter(|&&on| on).count() != 1 {
+        return Err(Error::invalid(
+            "give exactly one of error, delay_ms, hold, throttle_ms, drop_request and drop_response",
+        ));
+    }
+    if after_apply && request.error.is_none() && !hold {
+        return Err(Error::invalid("after_apply goes with an error or with hold; give one, or leave it out"));
+    }
+    if cluster_wide && (request.broker.is_some() || skip.or(times).is_none()) {
+        return Err(Error::invalid(
+            "a cluster-wide rule counts skip or times over all brokers; give one, and no broker",
+        ));
+    }
+    check_span("a throttle time", throttle_ms)?;
     if times == Some(0) {
         return Err(Error::invalid("a rule fires 1 or more times; for no limit, leave times out"));
     }
@@ -72,16 +106,21 @@ fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Er
         api: api.name.clone(),
         api_key: api.api_key,
         topic: request.topic.clone(),
+        partition,
         group: request.group.clone(),
         transactional_id: request.transactional_id.clone(),
         client_id: request.client_id.clone(),
+        percent,
         error: request.error.as_deref().map(known_error).transpose()?,
         after_apply,
         delay_ms,
+        hold,
+        throttle_ms,
         drop_request,
         drop_response,
         skip: skip.unwrap_or(0),
         times,
+        cluster_wide,
     })
 }
 
@@ -94,7 +133,7 @@ fn known_error(name: &str) -> Result<String, Error> {
 }
 
 /// Names every choice, since no other command lists them.
-fn refusal(problem: String, mut choices: Vec<String>) -> Error {
+pub(super) fn refusal(problem: String, mut choices: Vec<String>) -> Error {
     choices.sort();
     let message = format!("{problem}; choose from {}", choices.join(", "));
     Error { choices, ..Error::invalid(message) }

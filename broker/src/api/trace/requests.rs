@@ -1,0 +1,190 @@
+//! For each request: what the trace keeps of it.
+
+use bytes::Bytes;
+use kafka_protocol::messages::*;
+use tercet_proto::pb::{TracedEntry, TracedRequest};
+use tercet_records::Header;
+
+use super::{Note, Regions, Traced, bounded};
+
+impl Traced for ProduceRequest {
+    fn describe(&self, note: &mut Note<'_>) {
+        note.traced.acks = Some(self.acks.into());
+        self.transactional_id.iter().for_each(|id| note.transactional_id(id));
+        for topic in &self.topic_data {
+            let name = note.name(&topic.name, topic.topic_id);
+            for data in &topic.partition_data {
+                let (Some(entry), Some(records)) = (note.add(name, Some(data.index)), &data.records) else { continue };
+                entry.bytes = Some(records.len() as u64);
+                let Ok(header) = Header::parse(records) else { continue };
+                entry.records = Some(header.record_count);
+                entry.producer_id = header.producer_id.map(|id| id.0);
+                entry.sequence = header.producer_id.map(|_| header.base_sequence);
+                entry.is_transactional = header.attributes.is_transactional();
+            }
+        }
+    }
+
+    fn describe_response(response: &ProduceResponse, _: &Regions, note: &mut Note<'_>) {
+        for topic in &response.responses {
+            let name = note.name(&topic.name, topic.topic_id);
+            for result in &topic.partition_responses {
+                let entry =
+                    note.answered(name, result.index, result.error_code, false).filter(|_| result.base_offset >= 0);
+                entry.into_iter().for_each(|entry| entry.offset = Some(result.base_offset));
+            }
+        }
+    }
+}
+
+impl Traced for FetchRequest {
+    fn describe(&self, note: &mut Note<'_>) {
+        note.traced.read_committed = Some(self.isolation_level == 1);
+        for topic in &self.topics {
+            let name = note.name(&topic.topic, topic.topic_id);
+            topic.partitions.iter().for_each(|asked| note.add_at(name, asked.partition, asked.fetch_offset));
+        }
+    }
+
+    fn describe_response(response: &FetchResponse, regions: &Regions, note: &mut Note<'_>) {
+        let mut in_files = regions.iter().map(|region| region.as_ref().map(|it| it.length));
+        for topic in &response.responses {
+            let name = note.name(&topic.topic, topic.topic_id);
+            for data in &topic.partitions {
+                let bytes = in_files.next().flatten().or(data.records.as_ref().map(Bytes::len)).unwrap_or(0);
+                let entry = note.answered(name, data.partition_index, data.error_code, bytes > 0);
+                entry.into_iter().for_each(|entry| entry.bytes = (bytes > 0).then_some(bytes as u64));
+            }
+        }
+    }
+}
+
+/// Of the partitions that a fetch found nothing in, only the topics are kept. An idle consumer would fill the trace.
+pub(super) fn shorten(traced: &mut TracedRequest) {
+    if traced.api_key != ApiKey::Fetch as i32 || traced.entries.len() < 2 {
+        return;
+    }
+    for entry in traced.entries.iter_mut().filter(|it| it.bytes.is_none() && it.error == 0) {
+        (entry.partition, entry.offset) = (None, None);
+    }
+    traced.entries.sort_by(|a, b| (&a.topic, a.partition.is_none()).cmp(&(&b.topic, b.partition.is_none())));
+    traced.entries.dedup_by(|it: &mut TracedEntry, before| it.partition.is_none() && it.topic == before.topic);
+}
+
+macro_rules! traced {
+    ($($request:ty),+ => |$it:ident, $note:ident| $describe:expr $(, errors by $number:ident)?) => {
+        traced!(@each [$($request),+] {
+            fn describe(&self, $note: &mut Note<'_>) {
+                let $it = self;
+                $describe;
+            }
+            $(fn describe_response(response: &Self::Response, _: &Regions, note: &mut Note<'_>) {
+                for topic in &response.topics {
+                    topic.partitions.iter().for_each(|it| _ = note.answered(&topic.name, it.$number, it.error_code, false));
+                }
+            })?
+        });
+    };
+    (@each [$($request:ty),+] $body:tt) => { $(impl Traced for $request $body)+ };
+}
+
+traced!(OffsetCommitRequest => |it, note| {
+    note.group(&it.group_id);
+    for topic in &it.topics {
+        topic.partitions.iter().for_each(|asked| note.add_at(&topic.name, asked.partition_index, asked.committed_offset));
+    }
+}, errors by partition_index);
+
+traced!(TxnOffsetCommitRequest => |it, note| {
+    note.group(&it.group_id);
+    note.transactional_id(&it.transactional_id);
+    for topic in &it.topics {
+        topic.partitions.iter().for_each(|asked| note.add_at(&topic.name, asked.partition_index, asked.committed_offset));
+    }
+}, errors by partition_index);
+
+traced!(ListOffsetsRequest => |it, note| for topic in &it.topics {
+    topic.partitions.iter().for_each(|asked| _ = note.add(&topic.name, Some(asked.partition_index)));
+}, errors by partition_index);
+
+traced!(DeleteRecordsRequest => |it, note| for topic in &it.topics {
+    topic.partitions.iter().for_each(|asked| note.add_at(&topic.name, asked.partition_index, asked.offset));
+}, errors by partition_index);
+
+traced!(OffsetForLeaderEpochRequest => |it, note| for topic in &it.topics {
+    topic.partitions.iter().for_each(|asked| _ = note.add(&topic.topic, Some(asked.partition)));
+});
+
+traced!(MetadataRequest => |it, note| for topic in it.topics.iter().flatten() {
+    note.add(note.name(topic.name.as_ref().map_or("", |name| name), topic.topic_id), None);
+});
+
+traced!(CreateTopicsRequest, CreatePartitionsRequest, DescribeTopicPartitionsRequest, DescribeProducersRequest => |it, note| {
+    it.topics.iter().for_each(|topic| _ = note.add(&topic.name, None))
+});
+
+traced!(DeleteTopicsRequest => |it, note| {
+    it.topic_names.iter().for_each(|name| _ = note.add(name, None));
+    for topic in &it.topics {
+        note.add(note.name(topic.name.as_ref().map_or("", |name| name), topic.topic_id), None);
+    }
+});
+
+// A setting's value may be a secret.
+traced!(DescribeConfigsRequest, AlterConfigsRequest, IncrementalAlterConfigsRequest => |it, note| {
+    it.resources.iter().filter(|it| it.resource_type == 2).for_each(|topic| _ = note.add(&topic.resource_name, None))
+});
+
+traced!(ApiVersionsRequest => |it, note| {
+    let library = format!("{} {}", it.client_software_name, it.client_software_version);
+    note.traced.library = (!it.client_software_name.is_empty()).then(|| bounded(&library))
+});
+
+traced!(FindCoordinatorRequest => |it, note| {
+    let key = it.coordinator_keys.first().unwrap_or(&it.key);
+    if it.key_type == 1 { note.transactional_id(key) } else { note.group(key) }
+});
+
+traced!(JoinGroupRequest => |it, note| {
+    note.group(&it.group_id);
+    note.traced.session_timeout_ms = Some(it.session_timeout_ms)
+});
+
+traced!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, ConsumerGroupHeartbeatRequest, OffsetDeleteRequest => |it, note| {
+    note.group(&it.group_id)
+});
+traced!(OffsetFetchRequest => |it, note| note.group(it.groups.first().map_or(&it.group_id, |first| &first.group_id)));
+traced!(DescribeGroupsRequest => |it, note| it.groups.iter().take(1).for_each(|id| note.group(id)));
+traced!(DeleteGroupsRequest => |it, note| it.groups_names.iter().take(1).for_each(|id| note.group(id)));
+
+traced!(InitProducerIdRequest => |it, note| it.transactional_id.iter().for_each(|id| note.transactional_id(id)));
+traced!(DescribeTransactionsRequest => |it, note| it.transactional_ids.iter().take(1).for_each(|id| note.transactional_id(id)));
+
+traced!(AddPartitionsToTxnRequest => |it, note| {
+    let first = it.transactions.first();
+    note.transactional_id(first.map_or(&it.v3_and_below_transactional_id, |first| &first.transactional_id));
+    for topic in first.map_or(&it.v3_and_below_topics, |first| &first.topics) {
+        topic.partitions.iter().for_each(|&number| _ = note.add(&topic.name, Some(number)));
+    }
+});
+
+traced!(AddOffsetsToTxnRequest => |it, note| {
+    note.transactional_id(&it.transactional_id);
+    note.group(&it.group_id)
+});
+
+traced!(EndTxnRequest => |it, note| {
+    note.transactional_id(&it.transactional_id);
+    note.traced.commits = Some(it.committed)
+});
+
+traced!(WriteTxnMarkersRequest => |it, note| for topic in it.markers.iter().flat_map(|marker| &marker.topics) {
+    topic.partition_indexes.iter().for_each(|&number| _ = note.add(&topic.name, Some(number)));
+});
+
+// Nothing is kept of these but that they came. Those of SASL hold credentials.
+traced!(@each [
+    SaslHandshakeRequest, SaslAuthenticateRequest, ListGroupsRequest, ListTransactionsRequest, DescribeAclsRequest,
+    DescribeClientQuotasRequest, DescribeClusterRequest, DescribeQuorumRequest, DescribeLogDirsRequest,
+    AlterReplicaLogDirsRequest, ElectLeadersRequest, AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest
+] {});

@@ -1,0 +1,156 @@
+//! Holding what brokers record of clients, within bounds. Brokers and the supervisor both do.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use prost::Message;
+use tercet_host::Disk;
+use tercet_host::disk::Open;
+
+use crate::pb::{ClientView, TracePage, TracedRequest};
+
+/// How many topics, groups or transactional ids are kept in each of a client's lists.
+const NAMES_MAX: usize = 16;
+const CLIENTS_MAX: usize = 1024;
+/// Far above what a broker's bounds allow.
+const FILE_BYTES_MAX: u64 = 64 << 20;
+
+/// The latest requests, numbered from 1. They are held encoded, in a fifth of the memory.
+#[derive(Default)]
+pub struct RequestLog<const BYTES_MAX: usize> {
+    held: VecDeque<Box<[u8]>>,
+    bytes: usize,
+    last: u64,
+}
+
+impl<const BYTES_MAX: usize> RequestLog<BYTES_MAX> {
+    pub fn push(&mut self, request: &TracedRequest) {
+        let encoded = request.encode_to_vec().into_boxed_slice();
+        self.bytes += encoded.len();
+        self.held.push_back(encoded);
+        self.last += 1;
+        while self.bytes > BYTES_MAX {
+            self.drop_oldest();
+        }
+    }
+
+    fn drop_oldest(&mut self) {
+        self.bytes -= self.held.pop_front().map_or(0, |oldest| oldest.len());
+    }
+
+    pub fn forget_up_to(&mut self, number: u64) {
+        (0..number.min(self.last).saturating_sub(self.forgotten())).for_each(|_| self.drop_oldest());
+    }
+
+    pub fn last(&self) -> u64 {
+        self.last
+    }
+
+    /// The number of the last request that is no longer held.
+    pub fn forgotten(&self) -> u64 {
+        self.last - self.held.len() as u64
+    }
+
+    /// Those that are held and numbered above `number`.
+    pub fn after(&self, number: u64) -> impl Iterator<Item = (u64, TracedRequest)> {
+        let numbered = (self.forgotten() + 1..).zip(&self.held).skip_while(move |&(own, _)| own <= number);
+        numbered.filter_map(|(own, encoded)| Some((own, TracedRequest::decode(&**encoded).ok()?)))
+    }
+}
+
+/// Clients, with the connections of each added up. Beyond its bound it forgets the one that was heard longest ago,
+/// and one that is connected only if all are.
+#[derive(Clone, Default)]
+pub struct Clients(BTreeMap<(String, String, Option<String>), ClientView>);
+
+impl Clients {
+    pub fn add(&mut self, view: &ClientView) {
+        let key = (view.client_id.clone(), view.host.clone(), view.library.clone());
+        self.0.entry(key).and_modify(|known| known.absorb(view)).or_insert_with(|| view.clone());
+        if self.0.len() > CLIENTS_MAX {
+            let stalest = self.0.iter().min_by_key(|(_, it)| (it.connections > 0, it.last_at_us));
+            stalest.map(|(key, _)| key.clone()).map(|key| self.0.remove(&key));
+        }
+    }
+
+    pub fn into_views(self) -> Vec<ClientView> {
+        self.0.into_values().collect()
+    }
+}
+
+impl ClientView {
+    fn absorb(&mut self, other: &Self) {
+        self.connections += other.connections;
+        self.requests += other.requests;
+        self.rebalances = self.rebalances.max(other.rebalances);
+        self.last_at_us = self.last_at_us.max(other.last_at_us);
+        self.writes_without_idempotence |= other.writes_without_idempotence;
+        self.session_timeout_ms = other.session_timeout_ms.or(self.session_timeout_ms);
+        other.acks.iter().for_each(|acks| include(&mut self.acks, acks));
+        for (own, others) in [
+            (&mut self.writes, &other.writes),
+            (&mut self.writes_in_transactions, &other.writes_in_transactions),
+            (&mut self.reads_committed, &other.reads_committed),
+            (&mut self.reads_uncommitted, &other.reads_uncommitted),
+            (&mut self.groups, &other.groups),
+            (&mut self.transactional_ids, &other.transactional_ids),
+        ] {
+            others.iter().for_each(|name| include(own, name));
+        }
+    }
+}
+
+/// Adds `item` to a sorted list of a [`ClientView`], unless it is there or the list is full.
+pub fn include<T: Ord + Clone>(list: &mut Vec<T>, item: &T) {
+    if let Err(place) = list.binary_search(item)
+        && list.len() < NAMES_MAX
+    {
+        list.insert(place, item.clone());
+    }
+}
+
+/// Where a broker leaves its last page when it exits and can no longer be asked. It lasts until a supervisor reads it.
+fn last_page_file(notes: &Path) -> PathBuf {
+    notes.join("broker-trace")
+}
+
+pub fn leave_last_page(disk: &dyn Disk, notes: &Path, page: &TracePage) -> io::Result<()> {
+    if page.clients.is_empty() {
+        return Ok(());
+    }
+    disk.create_dir_all(notes)?;
+    disk.open(&last_page_file(notes), Open::Truncate)?.write_at(0, &page.encode_to_vec())
+}
+
+pub fn take_last_page(disk: &dyn Disk, notes: &Path) -> Option<TracePage> {
+    let encoded = disk.read(&last_page_file(notes), FILE_BYTES_MAX).ok()?;
+    let _ = disk.remove_file(&last_page_file(notes));
+    TracePage::decode(encoded).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_keeps_the_latest_requests_that_fit_and_their_numbers() {
+        let mut log = RequestLog::<6>::default();
+        (1..=5).for_each(|at_us| log.push(&TracedRequest { at_us, ..TracedRequest::default() }));
+        let after = |log: &RequestLog<6>, number| Vec::from_iter(log.after(number).map(|(own, it)| (own, it.at_us)));
+        assert_eq!((log.forgotten(), after(&log, 0)), (2, vec![(3, 3), (4, 4), (5, 5)]));
+        log.forget_up_to(3);
+        assert_eq!((log.forgotten(), after(&log, 4)), (3, vec![(5, 5)]));
+    }
+
+    #[test]
+    fn a_flood_of_clients_that_left_pushes_out_none_that_is_connected() {
+        let mut clients = Clients::default();
+        clients.add(&ClientView { client_id: "stays".into(), connections: 1, ..ClientView::default() });
+        for number in 1..=2 * CLIENTS_MAX as i64 {
+            clients.add(&ClientView { client_id: number.to_string(), last_at_us: number, ..ClientView::default() });
+        }
+        let views = clients.into_views();
+        assert_eq!((views.len(), views.iter().any(|it| it.client_id == "stays")), (CLIENTS_MAX, true));
+    }
+}

@@ -1,0 +1,98 @@
+//! `exec`: run a program beside a throw-away cluster.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use tercet_admin::Console;
+use tercet_api::Error;
+use tercet_host::Host;
+use tercet_shell::commands::Failure;
+use tercet_text::printable;
+
+use crate::Parts;
+use crate::new_topic::TopicSpec;
+use crate::plan::ClusterOptions;
+use crate::program::{GRACE, Program};
+use crate::signals::StopSignals;
+use crate::supervisor::{Home, Supervisor};
+use crate::up::{bring_up, require_descriptors};
+
+#[derive(Debug, clap::Args)]
+#[command(mut_arg("port", |it| it.help("The first broker's port, which the others follow [default: free ones]")))]
+#[command(mut_arg("unset", |it| it.hide(true)), mut_arg("strict", |it| it.hide(true)))]
+pub struct Args {
+    /// Create this topic first; may be repeated
+    #[arg(long, value_name = "NAME[:PARTITIONS]")]
+    topic: Vec<TopicSpec>,
+    #[command(flatten)]
+    options: ClusterOptions,
+    /// The program and its arguments, in which {bootstrap} is replaced. It gets KAFKA_BOOTSTRAP_SERVERS,
+    /// SPRING_KAFKA_BOOTSTRAP_SERVERS and TERCET_DIR
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+/// `dir` is the one given on the command line, if any.
+pub async fn run(
+    mut args: Args,
+    host: &Host,
+    dir: Option<PathBuf>,
+    console: &Console,
+    parts: Parts,
+) -> Result<(), Failure> {
+    if dir.is_some() {
+        return Err(Error::invalid("exec makes a directory of its own; leave --dir out").into());
+    }
+    require_descriptors(host)?;
+    args.options.port.get_or_insert(0);
+    let mut signals = StopSignals::catch()?;
+    let supervisor = Supervisor::open(host, Home::Temporary, &args.options, parts).await?;
+    let outcome = run_beside(&supervisor, &args, &mut signals, console).await;
+    if let Some(dir) = supervisor.close().await? {
+        console.eprintln(format!("The cluster's data stays in {dir}.")).await;
+    }
+    outcome
+}
+
+async fn run_beside(
+    supervisor: &Supervisor,
+    args: &Args,
+    signals: &mut StopSignals,
+    console: &Console,
+) -> Result<(), Failure> {
+    let summary = tokio::select! {
+        biased;
+        () = signals.next() => return Err(Error::failed("the cluster was stopped before it was ready").into()),
+        summary = bring_up(supervisor, &args.topic) => summary?,
+    };
+    let name = printable(&args.command[0].to_string_lossy());
+    let mut program = match Program::start(&args.command, &summary) {
+        Ok(program) => program,
+        Err(error) => {
+            console.eprintln(format!("error: cannot start {name}: {error}; check its path and permissions")).await;
+            // As a shell does.
+            return Err(Failure::Reported(if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 }));
+        }
+    };
+    let signal = tokio::select! {
+        biased;
+        () = program.exited() => None,
+        signal = signals.which() => Some(signal),
+        () = supervisor.cluster.shutdown_requested() => Some(rustix::process::Signal::TERM),
+    };
+    if let Some(signal) = signal {
+        program.pass_on(signal);
+        tokio::select! {
+            biased;
+            () = program.all_exited(supervisor.cluster.host()) => {}
+            () = signals.next() => {}
+            () = supervisor.cluster.host().sleep(GRACE) => {
+                console.eprintln(format!("{name} did not end within {} s, and is killed.", GRACE.as_secs())).await;
+            }
+        }
+    }
+    match program.end().await.map_err(|error| Error::failed(format!("cannot wait for {name}: {error}")))? {
+        0 => Ok(()),
+        code => Err(Failure::Reported(code)),
+    }
+}

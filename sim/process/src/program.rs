@@ -1,0 +1,77 @@
+//! A user's program, pointed at a cluster.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group, test_kill_process_group};
+use rustix::termios::tcgetpgrp;
+use tercet_api::Summary;
+use tercet_host::Host;
+use tokio::process::{Child, Command};
+
+/// How long a program has to end after it was asked to.
+pub(super) const GRACE: Duration = Duration::from_secs(10);
+/// Nothing announces that a process group has become empty.
+const GROUP_POLL: Duration = Duration::from_millis(20);
+
+pub(super) struct Program {
+    child: Child,
+    /// Its own process group, which takes in what it forks. In the foreground of a terminal it has none, since
+    /// only the foreground group may read from there.
+    group: Option<Pid>,
+}
+
+impl Program {
+    pub fn start(words: &[OsString], cluster: &Summary) -> io::Result<Self> {
+        let fill = |word: &OsString| {
+            word.to_str().map_or(word.clone(), |it| it.replace("{bootstrap}", &cluster.bootstrap).into())
+        };
+        let mut command = Command::new(&words[0]);
+        command.args(words[1..].iter().map(fill)).env("TERCET_DIR", &cluster.dir).kill_on_drop(true);
+        command
+            .envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &cluster.bootstrap)));
+        let foreground = File::open("/dev/tty").ok().and_then(|terminal| tcgetpgrp(terminal).ok());
+        let has_group = foreground != Some(getpgrp());
+        if has_group {
+            command.process_group(0);
+        }
+        let child = command.spawn()?;
+        Ok(Self { group: pid_of(&child).filter(|_| has_group), child })
+    }
+
+    pub async fn exited(&mut self) {
+        let _ = self.child.wait().await;
+    }
+
+    /// A script that started the real program may be the first to go.
+    pub async fn all_exited(&mut self, host: &Host) {
+        self.exited().await;
+        while self.group.is_some_and(|group| test_kill_process_group(group).is_ok()) {
+            host.sleep(GROUP_POLL).await;
+        }
+    }
+
+    pub fn pass_on(&self, signal: Signal) {
+        let _ = match (self.group, pid_of(&self.child)) {
+            (Some(group), _) => kill_process_group(group, signal),
+            // The terminal has sent it Ctrl-C too.
+            (None, Some(pid)) if signal != Signal::INT => kill_process(pid, signal),
+            (None, _) => Ok(()),
+        };
+    }
+
+    /// Kills what is left of it, and gives its exit code as a shell would.
+    pub async fn end(mut self) -> io::Result<u8> {
+        self.pass_on(Signal::KILL);
+        let status = self.child.wait().await?;
+        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    }
+}
+
+/// `None` once it has been waited for, when its number may be another process's.
+fn pid_of(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.try_into().ok()?)
+}
