@@ -281,32 +281,46 @@ class Cluster:
         error: str | None = None,
         after_apply: bool = False,
         delay: float | None = None,
+        hold: bool = False,
+        throttle: float | None = None,
         drop_request: bool = False,
         drop_response: bool = False,
         broker: Target | None = None,
         topic: str | None = None,
+        partition: int | None = None,
         group: str | None = None,
         transactional_id: str | None = None,
         client_id: str | None = None,
+        percent: int | None = None,
         skip: int | None = None,
         times: int | None = None,
+        cluster_wide: bool = False,
     ) -> Fault:
-        """Interferes with clients' requests, by one of `error`, `delay`, `drop_request` and `drop_response`."""
+        """Interferes with clients' requests.
+
+        It does one of `error`, `delay`, `hold`, `throttle`, `drop_request` and `drop_response`. `skip` and `times`
+        count on each broker, unless it is `cluster_wide`.
+        """
         return self.inject(
             "rule",
             api=api,
             error=error,
             after_apply=after_apply or None,
             delay_ms=_ms(delay),
+            hold=hold or None,
+            throttle_ms=_ms(throttle),
             drop_request=drop_request or None,
             drop_response=drop_response or None,
             broker=None if broker is None else str(broker),
             topic=topic,
+            partition=partition,
             group=group,
             transactional_id=transactional_id,
             client_id=client_id,
+            percent=percent,
             skip=skip,
             times=times,
+            cluster_wide=cluster_wide or None,
         )
 
     def heal(self) -> None:
@@ -316,6 +330,34 @@ class Cluster:
     def evict(self, group: str, *, member: str | None = None) -> None:
         """Expires a group's members now, forcing a rebalance. `member` is a member, instance or client id."""
         self.post("evict", group=group, member=member)
+
+    # Clients
+
+    def clients(self) -> list[Json]:
+        """Who has connected, with the settings that their requests reveal, and `warnings`."""
+        clients: list[Json] = self.get("clients")["clients"]
+        return clients
+
+    def trace(
+        self,
+        *apis: str,
+        client_id: str | None = None,
+        topic: str | None = None,
+        group: str | None = None,
+        transactional_id: str | None = None,
+        errors: bool = False,
+    ) -> list[Json]:
+        """Clients' requests in order, of these kinds or of all.
+
+        It raises if some are missing, since a count would then be wrong. `get("trace")` gives what is left.
+        """
+        names = {"client_id": client_id, "topic": topic, "group": group, "transactional_id": transactional_id}
+        answer = self.get("trace", api=",".join(apis) or None, errors=str(errors).lower(), **names)
+        if answer["missed"] or answer["silent"]:
+            cause = f"{', '.join(answer['silent'])} did not answer" if answer["silent"] else "it holds only the latest"
+            raise TercetError(f'the trace is not whole, because {cause}; get("trace") gives the rest', "unavailable")
+        requests: list[Json] = answer["requests"]
+        return requests
 
     # Time and logs
 
