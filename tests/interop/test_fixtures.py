@@ -468,7 +468,7 @@ def test_python_killed_outright_leaves_nothing_behind(python):
 def test_the_recipes_work_as_written(python):
     blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/testing.md").read_text())
     (python.dir / "test_recipes.py").write_text("\n\n".join(blocks))
-    assert "8 passed" in python.run(*PYTEST, "test_recipes.py")
+    assert "9 passed" in python.run(*PYTEST, "test_recipes.py")
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="it needs Go")
