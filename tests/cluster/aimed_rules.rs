@@ -7,13 +7,7 @@ use kafka_protocol::messages::{FetchRequest, ListGroupsRequest, TopicName};
 use tercet_admin::Acks;
 use tercet_ids::BrokerId;
 
-use crate::support::{Outcome, VirtualCluster, read_all, simulate, with_orders, write_once};
-
-async fn run_all(cluster: &VirtualCluster, lines: &str) {
-    for line in lines.split("; ") {
-        cluster.run(line).await.ok();
-    }
-}
+use crate::support::{Outcome, VirtualCluster, read_all, run_all, simulate, with_orders, write_once};
 
 async fn is_written(cluster: &VirtualCluster, partition: i32) -> bool {
     write_once(&cluster.client(), &format!("t-{partition}"), Acks::All, "x").await.is_ok()

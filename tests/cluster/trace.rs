@@ -7,13 +7,7 @@ use serde_json::{Value, json};
 use tercet_admin::Acks;
 use tercet_ids::BrokerId;
 
-use crate::support::{LiveCluster, Outcome, VirtualCluster, read_all, with_orders, write_once};
-
-async fn run_all(cluster: &VirtualCluster, lines: &str) {
-    for line in lines.split("; ") {
-        cluster.run(line).await.ok();
-    }
-}
+use crate::support::{LiveCluster, Outcome, VirtualCluster, read_all, run_all, with_orders, write_once};
 
 /// Of each request that `trace` lists, the values at these JSON pointers.
 async fn traced(cluster: &VirtualCluster, flags: &str, pointers: &str) -> Value {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, Setup, VirtualCluster, simulate, with_orders};
+use crate::support::{Outcome, Setup, VirtualCluster, run_all, simulate, with_orders};
 
 const LOAD: &str = "load orders --size 8 --transactional-id pay";
 
@@ -14,12 +14,6 @@ async fn committed(cluster: &VirtualCluster, topic: &str) -> String {
 async fn of_each_replica(cluster: &VirtualCluster, field: &str) -> Vec<Value> {
     let replicas = cluster.run("replicas orders --json").await.json();
     replicas["partitions"][0]["replicas"].as_array().unwrap().iter().map(|it| it[field].clone()).collect()
-}
-
-async fn run_all(cluster: &VirtualCluster, lines: &str) {
-    for line in lines.split("; ") {
-        cluster.run(line).await.ok();
-    }
 }
 
 #[test]

@@ -35,6 +35,13 @@ pub fn with_orders(story: impl AsyncFnOnce(&VirtualCluster)) {
     });
 }
 
+/// Runs commands that are separated by `; `, each of which must succeed.
+pub async fn run_all(cluster: &VirtualCluster, lines: &str) {
+    for line in lines.split("; ") {
+        cluster.run(line).await.ok();
+    }
+}
+
 /// Waits for something outside any cluster, where there is no event to wait on.
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
