@@ -20,6 +20,7 @@ from tercet_testkit import Cluster, TercetError  # noqa: E402
 TIMED_OUT, NOT_ENOUGH_REPLICAS = "REQUEST_TIMED_OUT", "NOT_ENOUGH_REPLICAS"
 HOUR = 3600
 QUIET = {"log_level": 0, "reconnect.backoff.max.ms": 200, "retry.backoff.max.ms": 200}
+pytestmark = pytest.mark.slow
 # For stories in which followers must not leave the ISR by lagging, however slow the machine.
 PATIENT_LEADER = {"replica.lag.time.max.ms": 30_000}
 MIN_ISR_1 = {"min.insync.replicas": 1}
@@ -318,7 +319,6 @@ def apache_kafka(settings):
         yield kafka
 
 
-@pytest.mark.slow
 def test_apache_kafka_also_freezes_on_losing_two_combined_nodes():
     with apache_kafka({"replica.lag.time.max.ms": "4000"}) as kafka:
         for node in kafka.processes[1:]:
@@ -326,7 +326,6 @@ def test_apache_kafka_also_freezes_on_losing_two_combined_nodes():
         only_node_1_is_left(kafka.brokers[0].address, 11_000)
 
 
-@pytest.mark.slow
 def test_apache_kafka_also_loses_acks_1_writes_and_reuses_their_offsets():
     # A stopped follower may have one fetch under way. At a batch to a fetch, that can save only the first write.
     with apache_kafka({"replica.fetch.max.bytes": "1"}) as kafka:

@@ -12,6 +12,7 @@ from harness.common import TERCET, run, until
 from harness.tercet import Tercet
 from harness.wire import Connection
 
+pytestmark = pytest.mark.slow
 EAGER = {"log.cleaner.backoff.ms": "50", "log.retention.check.interval.ms": "50", "log.initial.task.delay.ms": "0"}
 # Nothing is removed until a test changes these, so both sides decide from the same finished log.
 SMALL = {"internal.segment.bytes": 400, "index.interval.bytes": 100, "retention.ms": -1, "min.insync.replicas": 1}
