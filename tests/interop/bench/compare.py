@@ -66,7 +66,7 @@ def transaction(cluster: Cluster) -> Figures:
     producer.times_ms(TRANSACTIONS_TO_WARM_UP)
     times = producer.times_ms(TRANSACTIONS)
     yield "Transactions of one record, back to back, median (ms)", times[len(times) // 2]
-    # Kafka makes a write that meets the last transaction's markers wait for 20 ms. With a pause, none does.
+    # Kafka makes a write that meets the last transaction's markers wait for 20 ms. The pause is to avoid that.
     times = producer.times_ms(TRANSACTIONS, pause_s=0.01)
     yield "The same with a pause between them (ms)", times[len(times) // 2]
 
