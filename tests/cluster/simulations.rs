@@ -8,7 +8,7 @@ use serde_json::Value;
 use tercet_admin::Acks;
 use tercet_simulator::simulation::{Simulation, Verdict};
 
-use crate::support::{Outcome, Sandbox};
+use crate::support::{Outcome, Ran, Sandbox};
 
 /// Every seed that has ever failed, with the seconds that it takes to get there.
 const ONCE_FAILED: &[(u64, u64)] = &[
@@ -93,6 +93,33 @@ fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
         );
         fs::write(sandbox.root().join("sound.toml"), file).unwrap();
         assert!(sandbox.run("run sound.toml").ok().contains("Seed 1 passed"));
+    }
+}
+
+fn play_beside_the_load(line: &str) -> Ran {
+    let sandbox = Sandbox::new();
+    let steps = format!("[[step]]\ntitle = 'One'\nat = '10s'\nrun = ['''{line}''']\n");
+    let file = format!("version = 1\ntitle = 'Mine'\n[trial]\nduration = '15s'\ntransactions = true\n{steps}");
+    fs::write(sandbox.root().join("mine.toml"), file).unwrap();
+    sandbox.run("run mine.toml")
+}
+
+#[test]
+fn records_that_a_step_deletes_are_not_held_against_retention() {
+    let json = r#"{"partitions": [{"topic": "events", "partition": 0, "offset": 7}, {"topic": "events", "partition": 1, "offset": -1}]}"#;
+    let ran = play_beside_the_load(&format!("echo '{json}' | kafka-delete-records --offset-json-file /dev/stdin"));
+    assert!(ran.stdout.contains("low_watermark: 7") && ran.ok().contains("Seed 1 passed"));
+}
+
+#[test]
+fn a_step_that_changes_the_loads_own_topics_or_groups_accuses_nobody() {
+    for (line, said) in [
+        ("load events", "wrote to events-"),
+        ("topics --delete --topic table", "deleted topic table"),
+        ("configs --alter --topic events --add-config retention.ms=1", "changed what topic events keeps"),
+        ("sleep 1s; consumer-groups --delete --group counter", "--group counter"),
+    ] {
+        play_beside_the_load(line).fails(2, &["cannot be judged", said]);
     }
 }
 

@@ -30,6 +30,10 @@ struct Known {
     segment_bases: BTreeMap<Offset, ()>,
     /// Log starts that no roll explains yet. The event of the roll may be on its way.
     odd_starts: BTreeSet<Offset>,
+    /// Log starts that retention may not have set yet, each with how early it came. A client's request may explain them.
+    early_starts: BTreeMap<Offset, i64>,
+    /// The highest log start that a client has asked for.
+    asked_start: Offset,
     /// Events were missed, so a start that no roll explains proves nothing.
     rolls_may_be_missing: bool,
 }
@@ -48,6 +52,8 @@ pub struct Checker {
     /// By how much the steps have aged what is stored.
     warped_ms: i64,
     seen: Fnv,
+    /// The first thing that a step did to the clients' own topics, and that the checks cannot allow for.
+    interference: Option<String>,
     pub transactions: Transactions,
 }
 
@@ -56,12 +62,24 @@ impl Checker {
         Self { permanent_topics, ..Self::default() }
     }
 
+    pub fn is_written_by_clients(&self, topic: &str) -> bool {
+        self.permanent_topics.contains(topic)
+    }
+
     fn is_permanent(&self, partition: &TopicPartition) -> bool {
         is_internal_topic(&partition.topic) || self.permanent_topics.contains(&partition.topic)
     }
 
     pub fn violated(&mut self, property: Property, detail: String) {
         self.found.entry(property).or_insert(detail);
+    }
+
+    pub fn interfered(&mut self, what: String) {
+        self.interference.get_or_insert(what);
+    }
+
+    pub fn interference(&self) -> Option<&str> {
+        self.interference.as_deref()
     }
 
     fn violated_in(&mut self, partition: &TopicPartition, found: impl IntoIterator<Item = Finding>) {
@@ -144,6 +162,7 @@ impl Checker {
             (Property::NoAcknowledgedRecordLost, known.records.lost(end, missing)),
             (Property::NoDuplicateOrReordering, known.records.out_of_order()),
             (Property::CompactionKeepsLatest, expired_ms.and_then(|at_ms| known.records.compacted_away(held, at_ms))),
+            (Property::RetentionTakesWholeEligibleSegments, known.deleted_early()),
             (Property::RetentionTakesWholeEligibleSegments, known.cut_inside_a_segment()),
         ];
         self.violated_in(partition, found);
@@ -167,6 +186,10 @@ impl Checker {
                 let known = self.known(partition);
                 known.segment_bases.insert(*base, ());
                 known.odd_starts.remove(base);
+            }
+            EventKind::LogStartRaised { partition, log_start } => {
+                let known = self.known(partition);
+                known.asked_start = known.asked_start.max(*log_start);
             }
             EventKind::EventsMissed { .. } => {
                 self.partitions.values_mut().for_each(|it| it.rolls_may_be_missing = true)
@@ -205,8 +228,7 @@ impl Checker {
         }
         let written_at = known.records.written_at_ms(start - 1);
         if let Some(early) = written_at.map(|at| at - expired_before_ms).filter(|&early| early > 0) {
-            let detail = format!("offset {} of {} was deleted {early} ms early", start - 1, replica.partition);
-            self.violated(Property::RetentionTakesWholeEligibleSegments, detail);
+            known.early_starts.entry(start).or_insert(early);
         }
     }
 
@@ -235,8 +257,19 @@ impl Checker {
 }
 
 impl Known {
+    /// A follower that is behind starts at its own high watermark, on its way to where its leader starts.
+    fn is_asked_for(&self, start: Offset) -> bool {
+        start <= self.asked_start
+    }
+
+    fn deleted_early(&self) -> Option<String> {
+        let (start, early) = self.early_starts.iter().find(|&(&start, _)| !self.is_asked_for(start))?;
+        Some(format!("offset {} was deleted {early} ms early", *start - 1))
+    }
+
     fn cut_inside_a_segment(&self) -> Option<String> {
-        let start = self.odd_starts.first().filter(|_| !self.rolls_may_be_missing)?;
+        let start =
+            self.odd_starts.iter().find(|&&start| !self.is_asked_for(start)).filter(|_| !self.rolls_may_be_missing)?;
         Some(format!("the log started at offset {start}, where no replica began a segment"))
     }
 }

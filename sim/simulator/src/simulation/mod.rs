@@ -3,6 +3,7 @@
 //! been saved replays exactly.
 
 mod audits;
+mod interference;
 mod plan;
 mod rng;
 mod scenario_run;
@@ -50,8 +51,13 @@ pub struct Verdict {
 
 /// Runs the load and the checkers beside `steps`, and for the simulation's duration if that is longer.
 /// Then heals the cluster, and demands progress of it.
-async fn beside(cluster: &VirtualCluster, spec: &SimulationSpec, steps: impl Future) -> Result<Verdict, Error> {
-    watched(cluster, spec, steps, Watcher::new(false)).await
+async fn beside(
+    cluster: &VirtualCluster,
+    scenario: &Scenario,
+    spec: &SimulationSpec,
+    steps: impl Future,
+) -> Result<Verdict, Error> {
+    watched(cluster, scenario, spec, steps, Watcher::new(false)).await
 }
 
 /// Plays a scenario to nobody. Call this outside any async runtime.
@@ -62,7 +68,7 @@ fn run_unobserved(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Erro
         let steps = async {
             finished = Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await;
         };
-        let mut verdict = watched(cluster, &spec, steps, Watcher::new(keep_trace)).await?;
+        let mut verdict = watched(cluster, scenario, &spec, steps, Watcher::new(keep_trace)).await?;
         if !finished {
             let detail = "a fault's command did not end, so the later faults were not tried".to_owned();
             verdict.violations.push(Violation { property: Property::RecoversOnceHealed, detail });
@@ -73,6 +79,7 @@ fn run_unobserved(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Erro
 
 async fn watched(
     cluster: &VirtualCluster,
+    scenario: &Scenario,
     spec: &SimulationSpec,
     steps: impl Future,
     watcher: Watcher,
@@ -81,6 +88,7 @@ async fn watched(
     let (host, began) = (cluster.host(), cluster.host().now());
     let topics = workload::PARTITIONS.iter().chain(transactions::PARTITIONS.iter().filter(|_| spec.transactions));
     let checker = RefCell::new(Checker::new(topics.map(|&(topic, _)| topic.to_owned()).collect()));
+    interference::in_steps(scenario).into_iter().for_each(|what| checker.borrow_mut().interfered(what));
     let watcher = RefCell::new(watcher);
     let workload = Workload::create(cluster, spec, &checker).await?;
     let story = async {
@@ -104,6 +112,10 @@ async fn watched(
     let virtual_ms = (host.now() - began).as_millis() as u64;
     let (trace_hash, acked, violations) =
         (watcher.hash_with(checker.fingerprint()), checker.acked(), checker.violations());
+    if let Some(what) = checker.interference().filter(|_| !violations.is_empty()) {
+        let advice = "leave the topics and groups of [trial] alone, and give the steps their own";
+        return Err(Error::invalid(format!("the run cannot be judged, since a step {what}; {advice}")));
+    }
     let (faults, trace) = (watcher.faults, watcher.trace.unwrap_or_default());
     let transactions = checker.transactions.committed();
     Ok(Verdict { seed: spec.seed, trace_hash, virtual_ms, acked, transactions, faults, violations, trace })

@@ -17,7 +17,7 @@ impl Scenario {
             let Some(spec) = &self.simulation else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };
-            let verdict = super::beside(cluster, &SimulationSpec { seed, ..spec.clone() }, steps).await?;
+            let verdict = super::beside(cluster, self, &SimulationSpec { seed, ..spec.clone() }, steps).await?;
             Ok((
                 told.ok_or_else(|| {
                     Error::failed("the simulation in [trial] ended before the steps did; give it a longer duration")

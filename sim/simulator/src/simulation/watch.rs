@@ -11,6 +11,7 @@ use tercet_proto::events::EventKind;
 use tercet_proto::node::ReplicasRequest;
 use tercet_proto::rpc;
 
+use super::interference;
 use super::workload::EVENTS;
 use crate::cluster::VirtualCluster;
 use crate::scenario::SimulationSpec;
@@ -43,6 +44,7 @@ impl Watcher {
             if let EventKind::FaultInjected { fault, .. } = &event.event.kind {
                 *self.faults.entry(fault.split(' ').take(1).collect()).or_default() += 1;
             }
+            interference::in_event(&event.event, checker);
             checker.event(&event.event);
         }
         if newest / EVENTS_KEPT > self.seen / EVENTS_KEPT {

@@ -38,7 +38,7 @@ const OVERDUE_MAX: usize = 24;
 const POLL: Duration = Duration::from_secs(1);
 /// A reader that gets records as old as this has fallen behind, and does not pause.
 const BEHIND_MS: i64 = 5000;
-const COUNTER_GROUP: &str = "counter";
+pub const COUNTER_GROUP: &str = "counter";
 
 pub struct Workload<'a> {
     cluster: &'a VirtualCluster,
@@ -165,7 +165,12 @@ impl<'a> Workload<'a> {
     /// A fetch returns one segment at most, so with small segments a reader that always paused would never catch up.
     async fn observe(&self, polled: Result<Vec<ConsumedRecord>, tercet_admin::Error>, pause: Duration) {
         let Ok(records) = polled else { return self.host().sleep(POLL + pause).await };
-        records.iter().for_each(|record| self.checker.borrow_mut().consumed(&record.partition, seen(record)));
+        for record in &records {
+            if record.headers.is_empty() {
+                self.checker.borrow_mut().interfered(format!("wrote to {}", record.partition));
+            }
+            self.checker.borrow_mut().consumed(&record.partition, seen(record));
+        }
         if records.iter().all(|record| self.host().wall_ms() - record.timestamp < BEHIND_MS) {
             self.host().sleep(pause).await;
         }

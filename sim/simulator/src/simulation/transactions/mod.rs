@@ -153,6 +153,9 @@ impl<'a> Load<'a> {
                 continue;
             };
             for record in &records {
+                if part_in(record).transaction == u32::MAX {
+                    self.checker.borrow_mut().interfered(format!("wrote to {}", record.partition));
+                }
                 match &*record.partition.topic {
                     PAYMENTS => self.checker().read_original(&record.partition, record.offset, part_in(record)),
                     _ => self.checker().read_copy(&record.partition, part_in(record)),

@@ -1,0 +1,45 @@
+//! Notices a step that changes the simulation's own topics or groups. The checks could not tell that from a bug.
+
+use tercet_checker::Checker;
+use tercet_proto::events::{Event, EventKind};
+
+use super::transactions;
+use super::workload::{COUNTER_GROUP, EVENTS};
+use crate::scenario::Scenario;
+
+/// What the checks rely on. A reassignment changes other settings.
+const SETTINGS: [&str; 3] = ["cleanup.policy", "retention.ms", "retention.bytes"];
+
+/// No event tells of an offset that was reset or deleted.
+pub fn in_steps(scenario: &Scenario) -> Option<String> {
+    let changes_offsets = |line: &&str| {
+        let names_group = |word: &str| [COUNTER_GROUP, transactions::GROUP, "--all-groups"].contains(&word);
+        line.contains("consumer-groups")
+            && (line.contains("--execute") || line.contains("--delete"))
+            && line.split([' ', '=', '"', '\'']).any(names_group)
+    };
+    let mut lines = scenario.steps.iter().flat_map(|step| &step.lines).map(|line| &*line.text);
+    lines.find(changes_offsets).map(|line| format!("ran `{line}`"))
+}
+
+pub fn in_event(event: &Event, checker: &mut Checker) {
+    let what = match &event.kind {
+        EventKind::SettingsChanged { resource }
+            if resource.strip_prefix("topic ").is_some_and(|topic| checker.is_written_by_clients(topic))
+                && SETTINGS.iter().any(|name| event.cause.contains(name)) =>
+        {
+            format!("changed what {resource} keeps")
+        }
+        EventKind::TopicDeleted { topic, .. } if checker.is_written_by_clients(topic) => {
+            format!("deleted topic {topic}")
+        }
+        // The readers of transactions must get every record.
+        EventKind::LogStartRaised { partition, .. }
+            if partition.topic != EVENTS && checker.is_written_by_clients(&partition.topic) =>
+        {
+            format!("deleted records of {partition}")
+        }
+        _ => return,
+    };
+    checker.interfered(what);
+}
