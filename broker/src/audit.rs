@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use tercet_ids::{Offset, ProducerId};
 use tercet_log::Log;
-use tercet_proto::audit::{Digest, DigestRequest, Flaw, FlawKind, Histories, HistoriesRequest, History};
+use tercet_proto::audit::{
+    Digest, DigestRequest, Flaw, FlawKind, ForgetRequest, Forgotten, Histories, HistoriesRequest, History,
+};
 use tercet_records::{Batch, Batches, DECOMPRESSED_BYTES_MAX, Marker, Outcome};
 
 use crate::broker::Broker;
@@ -17,6 +19,7 @@ const FLAWS_MAX: usize = 100;
 
 pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Histories {
     let histories = broker.partitions().into_iter().map(|partition| {
+        let missing = partition.missing_offsets();
         partition.read_log(|log| History {
             partition: partition.name.clone(),
             topic_id: partition.topic_id,
@@ -26,12 +29,16 @@ pub(crate) async fn histories(broker: Arc<Broker>, _: HistoriesRequest) -> Histo
             epochs: log.epoch_starts().to_vec(),
             // A pass that is under way has already swapped segments in.
             cleaned_to: if log.is_cleaning() { Some(log.last_stable_offset()) } else { log.first_dirty_offset() },
-            gaps: log.gaps().collect(),
+            missing,
             last_stable_offset: log.last_stable_offset(),
             open_transactions: open_transactions(log).collect(),
         })
     });
     Histories { replicas: histories.collect(), journal_is_written: broker.journal.is_written() }
+}
+
+pub(crate) async fn forget(broker: Arc<Broker>, _: ForgetRequest) -> Forgotten {
+    Forgotten { error: broker.journal.forget(&broker.image()).err().map(|error| error.to_string()) }
 }
 
 pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Result<Digest, String> {

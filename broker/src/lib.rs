@@ -56,6 +56,7 @@ async fn serve(broker: Arc<Broker>, address: Address, stop: Arc<Watch<Option<Sto
     let serving = broker.host.network().serve(&address, Arc::new(service::router(broker.clone()))).await;
     let _serving = serving.map_err(|source| Error::Listen { address, source })?;
     let root = Arc::new(LogRoot::open(&broker)?);
+    broker.journal.open();
     let outcome = tokio::select! {
         biased;
         failure = broker.disk_failure.wait_map(Clone::clone) => Err(Error::DiskFailed(failure)),

@@ -31,6 +31,7 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         .route(|node: Node, request: TraceRequest| async move { node.tracer.page(node.incarnation, &request) })
         .route(audit::histories)
         .route(audit::digest)
+        .route(audit::forget)
         .route(why)
         .route(|node: Node, request| async move { node.groups.view(request).await })
         .route(is_loaded)

@@ -25,7 +25,8 @@ use tercet_process::ports::Reservation;
 use tercet_process::signals::StopSignals;
 use tercet_process::voters::Voters;
 use tercet_process::{ClusterDir, attach, logging, node, voters, wipe};
-use tercet_proto::launch::NodeConfig;
+use tercet_proto::audit::Journal;
+use tercet_proto::launch::{BrokerConfig, NodeConfig};
 use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc;
 use tercet_shell::commands::{Failure, Format};
@@ -165,6 +166,12 @@ async fn run(
     let injection_config =
         InjectionConfig { table: Table::default(), dir: data.clone(), notes: dir.notes_of(node), heartbeats_to };
     let bare = live::host_with_token(Ports::Reserved, token.as_deref());
+    if let NodeConfig::Broker(BrokerConfig { journal: Some(journal), log_root, .. }) = &config
+        && log_root.join("meta.properties").exists()
+    {
+        // It has run before, so it has had a journal. If this fails, the broker cannot write one either, and says so.
+        let _ = Journal::replace_if_removed(&**bare.disk(), journal);
+    }
     let host = injection_config.standalone_host(Arc::new(LiveMachine), &bare, attach::attach_service(config.clone()));
     let ended = node::run(config, host, Arc::default(), signals, PARTS).await;
     // A node that was refused has written nothing.

@@ -173,7 +173,7 @@ fn disk_faults_work_on_real_files() {
     cluster.run("wait healthy").ok();
     assert_eq!(cluster.run("check --json").json()["acknowledged"], 10);
 
-    std::fs::write(cluster.sandbox.dir.join("notes/broker-1/acks.0"), "damaged").unwrap();
+    std::fs::write(cluster.sandbox.dir.join("notes/broker-1/acks.1"), "damaged").unwrap();
     assert_eq!(findings(cluster.run("check --json"))["incomplete_journals"], json!([1]));
 }
 

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
+use tercet_admin::{Producer, ProducerConfig, Record};
 use tercet_ids::Offset;
 
 use crate::support::{LiveCluster, LogFiles, Outcome, Ran, Sandbox, VirtualCluster, simulate, with_orders};
@@ -156,4 +157,70 @@ fn a_lost_offset_commit_is_a_loss() {
         run(cluster, "powercut 1; powercut 2; powercut 3; heal; wait healthy").await;
         says(&failed(cluster.run("check --json").await), "__consumer_offsets-3: offsets 0 to");
     });
+}
+
+/// Three segments of ten keys each, which the cleaner has been over. It has emptied the end of the first.
+async fn compacted_in_three_segments(cluster: &VirtualCluster) {
+    let settings = "--config cleanup.policy=compact --config internal.segment.bytes=400";
+    run(cluster, &format!("topics --create --topic t --replica-assignment 1:2:3 {settings}")).await;
+    let mut producer = Producer::new(&cluster.client(), ProducerConfig::default());
+    for keys in [0..10, 10..13, 10..20, 20..30, 30..40] {
+        let record = |key: i32| Record { key: Some(key.to_string().into()), ..Record::new("value") };
+        producer.send_batch("t", &Vec::from_iter(keys.map(record))).await.unwrap();
+    }
+    run(cluster, "roll t; compact t; stop 3; stop 2; stop 1").await;
+}
+
+#[test]
+fn a_segment_that_is_missing_among_compacted_ones_is_a_loss_even_after_it_is_copied_or_compacted() {
+    for position in [0, 1] {
+        simulate(1, async |cluster| {
+            compacted_in_three_segments(cluster).await;
+            for files in [1, 2, 3].map(|broker| LogFiles::of(cluster, broker)) {
+                let logs = Vec::from_iter(files.list("t-0").into_iter().filter(|name| name.ends_with(".log")));
+                files.remove(&format!("t-0/{}", logs[position]));
+            }
+            let again = "wipe 1; heal; wait healthy; wipe 2; heal; wait healthy; wipe 3; heal; wait healthy";
+            for lines in ["start 1; wait leader t-0; heal; wait healthy", "compact t; compact t", again] {
+                run(cluster, lines).await;
+                says(&failed(cluster.run("check --json").await), "a segment file that is missing");
+            }
+            run(cluster, "check --forget; check").await;
+        });
+    }
+}
+
+#[test]
+fn the_gaps_that_compaction_left_are_no_loss_and_a_replica_that_is_copied_again_is_whole() {
+    simulate(1, async |cluster| {
+        compacted_in_three_segments(cluster).await;
+        run(cluster, "heal; wait healthy; check; wipe 2; heal; wait healthy; stop 3; stop 1; stop 2").await;
+        run(cluster, "start 2; wait leader t-0; heal; wait healthy; check; stop 1").await;
+        let files = LogFiles::of(cluster, 1);
+        let second = files.list("t-0").into_iter().filter(|name| name.ends_with(".log")).nth(1).unwrap();
+        files.remove(&format!("t-0/{second}"));
+        run(cluster, "heal; wait healthy").await;
+        failed(cluster.run("check --json").await);
+        run(cluster, "wipe 1; heal; wait healthy; stop 3; stop 2; stop 1").await;
+        run(cluster, "start 1; wait leader t-0; heal; wait healthy; check").await;
+    });
+}
+
+#[test]
+fn a_journal_that_was_removed_or_cut_while_the_cluster_was_stopped_is_missed() {
+    let sandbox = Sandbox::new();
+    sandbox.run("up --detach --port 0 --brokers 1 --controllers 1").ok();
+    // An acknowledgement takes 72 bytes, and the end of the file one.
+    for damage in ["rm -r cluster/notes", "truncate -s -73 cluster/notes/broker-1/acks.*"] {
+        sandbox.run("load orders").ok();
+        sandbox.run("down").ok();
+        sandbox.bash(damage).ok();
+        sandbox.run("up --detach --port 0").ok();
+        let checked = failed(sandbox.run("check --json"));
+        assert_eq!(checked["incomplete_journals"], json!([1]));
+        says(&checked, "check --forget");
+        assert_eq!(sandbox.run("check --forget --json").json()["acknowledged"], 0);
+    }
+    sandbox.run("kill 1").ok();
+    sandbox.run("check --forget").fails(1, &["nothing was forgotten", "broker-1 is down"]);
 }

@@ -153,7 +153,6 @@ async fn pass(replicas: &ReplicaManager, partition: &Partition) -> Result<Option
         Some(Err(error)) => return failed(error),
         Some(Ok(None)) | None => return Ok(None),
     };
-    partition.note_removal(partition.read_log(|log| log.segments().last().map_or(log.log_end(), |it| it.base_offset)));
     let mut so_far = None;
     loop {
         let began = host.now();

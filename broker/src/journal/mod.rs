@@ -7,16 +7,16 @@ mod merge;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tercet_host::Disk;
-use tercet_host::disk::{File, Open, with_suffix};
+use tercet_host::disk::File;
 use tercet_ids::Uuid;
-use tercet_proto::audit::{self, Entry, TopicName, journal_file, journal_files};
+use tercet_proto::audit::{self, END, Entry, Gaps, PartitionId, TopicName, journal_file, journal_files};
 use tercet_proto::metadata::Image;
 
 /// A file is merged into the next when it has grown by this much, or has doubled if that is more.
@@ -26,6 +26,8 @@ pub(crate) struct Journal {
     disk: Arc<dyn Disk>,
     dir: Option<PathBuf>,
     state: Mutex<State>,
+    /// What the journal said at the start, of the replicas that have not been opened since.
+    gaps: Mutex<BTreeMap<PartitionId, Gaps>>,
 }
 
 #[derive(Default)]
@@ -40,6 +42,7 @@ struct State {
 struct Newest {
     path: PathBuf,
     file: Arc<dyn File>,
+    /// Where its [`END`] is.
     end: u64,
     merge_at: u64,
     /// The topics that it names.
@@ -48,7 +51,38 @@ struct Newest {
 
 impl Journal {
     pub fn new(disk: Arc<dyn Disk>, dir: Option<PathBuf>) -> Self {
-        Self { disk, dir, state: Mutex::default() }
+        Self { disk, dir, state: Mutex::default(), gaps: Mutex::default() }
+    }
+
+    /// Makes the first file if there is none, so that a journal with no file is one that was removed.
+    pub fn open(&self) {
+        let Some(dir) = &self.dir else { return };
+        let opened = audit::Journal::read(&*self.disk, dir).and_then(|journal| {
+            if journal.is_absent {
+                journal.write(&*self.disk, dir, 0)?;
+            }
+            Ok(journal.gaps)
+        });
+        match opened {
+            Ok(gaps) => *self.gaps.lock() = gaps,
+            Err(error) => tracing::warn!("cannot open the journal in {}: {error}", dir.display()),
+        }
+    }
+
+    pub fn take_gaps(&self, partition: PartitionId) -> Gaps {
+        self.gaps.lock().remove(&partition).unwrap_or_default()
+    }
+
+    /// Drops every acknowledgement, and with them the need for any that is missing.
+    pub fn forget(&self, image: &Image) -> io::Result<()> {
+        let dir = self.dir.as_ref().ok_or_else(|| io::Error::other("it keeps no journal"))?;
+        let state = &mut *self.state.lock();
+        let mut journal = audit::Journal::read(&*self.disk, dir)?;
+        journal.acks.clear();
+        journal.incomplete = false;
+        state.newest = None;
+        *state = State { newest: Some(self.replace_files(dir, image, journal)?), has_gap: false };
+        Ok(())
     }
 
     /// Whether a reader of the files learns of all that was noted, or that some is missing.
@@ -88,29 +122,29 @@ impl Journal {
             }
             entry.put(&mut bytes);
         }
+        bytes.push(END);
         newest.file.write_at(newest.end, &bytes)?;
-        newest.end += bytes.len() as u64;
+        newest.end += bytes.len() as u64 - 1;
         *state = State { newest: Some(newest), has_gap: false };
         Ok(())
     }
 
-    /// The new file has all that the old ones had before it gets its name, so a kill loses nothing.
     fn begin_next_file(&self, dir: &Path, image: &Image, has_gap: bool) -> io::Result<Newest> {
-        self.disk.create_dir_all(dir)?;
-        let old_numbers = journal_files(&*self.disk, dir)?;
         let mut journal = audit::Journal::read(&*self.disk, dir)?;
-        journal.incomplete |= has_gap;
-        merge::shrink(&mut journal, image);
+        journal.incomplete |= has_gap || journal.is_absent;
+        self.replace_files(dir, image, journal)
+    }
 
-        let path = journal_file(dir, old_numbers.last().map_or(0, |newest| newest.saturating_add(1)));
-        let (staged, bytes) = (with_suffix(&path, ".new"), journal.to_bytes());
-        let file = self.disk.open(&staged, Open::Truncate)?;
-        file.write_at(0, &bytes)?;
-        self.disk.rename(&staged, &path)?;
-        for old in old_numbers.into_iter().map(|number| journal_file(dir, number)).filter(|old| *old != path) {
-            self.disk.remove_file(&old)?;
+    /// The old files go only when the new one is whole, so a kill loses nothing.
+    fn replace_files(&self, dir: &Path, image: &Image, mut journal: audit::Journal) -> io::Result<Newest> {
+        merge::shrink(&mut journal, image);
+        let old_numbers = journal_files(&*self.disk, dir)?;
+        let number = old_numbers.last().map_or(0, |newest| newest.saturating_add(1));
+        let (file, size) = journal.write(&*self.disk, dir, number)?;
+        for old in old_numbers.into_iter().filter(|&old| old != number) {
+            self.disk.remove_file(&journal_file(dir, old))?;
         }
-        let end = bytes.len() as u64;
+        let (path, end) = (journal_file(dir, number), size - 1);
         Ok(Newest {
             path,
             file,

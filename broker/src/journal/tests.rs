@@ -20,7 +20,9 @@ fn on_bench(test: impl FnOnce(Bench)) {
         disk.create_dir_all(Path::new("/notes")).unwrap();
         let topic_names = [(ORDERS, "orders".to_owned())].into();
         let image = Image { cluster_id: Some(Uuid([9; 16])), topic_names, ..Image::default() };
-        test(Bench { journal: Journal::new(disk.clone(), Some("/notes".into())), disk, image });
+        let journal = Journal::new(disk.clone(), Some("/notes".into()));
+        journal.open();
+        test(Bench { journal, disk, image });
     });
 }
 
@@ -34,6 +36,7 @@ impl Bench {
 
     fn restart(&mut self) {
         self.journal = Journal::new(self.disk.clone(), Some("/notes".into()));
+        self.journal.open();
     }
 
     fn read(&self) -> audit::Journal {
@@ -98,12 +101,14 @@ fn a_changed_byte_or_a_cut_makes_it_incomplete_for_good() {
     on_bench(|mut bench| {
         (0..20).for_each(|offset| bench.note(offset, -1));
         let whole = bench.disk.read(&bench.only_file(), u64::MAX).unwrap();
-        bench.put("acks.0", &whole[..whole.len() - 5]);
-        assert_eq!((bench.records(), bench.read().incomplete), (19, true));
+        for size in 0..whole.len() {
+            bench.put("acks.1", &whole[..size]);
+            assert!(bench.read().incomplete, "cut to {size} bytes");
+        }
         for at in (0..12).chain(14..300) {
             let mut damaged = whole.to_vec();
             damaged[at] ^= 0x40;
-            bench.put("acks.0", &damaged);
+            bench.put("acks.1", &damaged);
             assert!(bench.read().incomplete, "byte {at}");
         }
         bench.restart();
@@ -120,6 +125,7 @@ fn version_1_is_carried_over_with_its_gaps() {
     };
     for (first, incomplete) in [(0, false), (1, true)] {
         on_bench(|bench| {
+            bench.disk.remove_file(&bench.only_file()).unwrap();
             bench.put(&format!("acks.{first}"), &entry(0));
             bench.put(&format!("acks.{}", first + 1), &entry(2));
             assert_eq!((bench.records(), bench.read().incomplete), (4, incomplete));

@@ -1,5 +1,6 @@
 //! Following a leader: what to ask for, and what to do with each kind of reply.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -66,6 +67,7 @@ impl Partition {
     fn store(&self, state: &mut State, leader: BrokerId, fetched: Fetched) -> Result<FollowOutcome, LogError> {
         let (has_records, old_end) = (!fetched.records.is_empty(), state.log.log_end());
         if has_records {
+            state.log.gaps_left_by(&fetched.records).into_iter().for_each(|gap| self.note_compacted(gap));
             match state.log.append_as_follower(fetched.records, state.leader_epoch) {
                 Ok(()) => {}
                 Err(ReplicateError::Storage(error)) => return Err(error),
@@ -81,6 +83,9 @@ impl Partition {
                 }
             }
         }
+        let copied = |range: Range<Offset>| range.start.max(old_end)..range.end.min(state.log.log_end());
+        let missing = fetched.missing.into_iter().map(copied).collect();
+        self.note_missing(state, missing);
         state.lag = (fetched.high_watermark - state.log.log_end()).max(0);
         let before = (state.log.log_start(), state.log.high_watermark());
         state.log.set_high_watermark(fetched.high_watermark);
@@ -157,6 +162,7 @@ impl Partition {
         state.log.truncate_to(cut)?;
         let to = state.log.log_end();
         if to < from {
+            self.note_truncated(state);
             state.on_commit.wake();
             self.context.events.emit(EventKind::LogTruncated { partition: self.name.clone(), from, to }, cause);
             self.context.checkpoints_stale.notify_one();

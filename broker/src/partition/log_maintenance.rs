@@ -66,6 +66,7 @@ impl Partition {
         if matches!(state.role, Role::Gone) {
             return Ok(false);
         }
+        self.note_compacted(cleaned.gap_after());
         match state.log.swap_in(cleaned) {
             Ok(swapped) => {
                 self.report(state);

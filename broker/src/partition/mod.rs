@@ -36,6 +36,7 @@ pub(crate) use produce::LogAppendInfo;
 pub(crate) use read::{Consumed, Fetched, FollowerId, Isolation, ListedOffset, OffsetSpec, Position, ReadLimit};
 use tercet_ids::{BrokerId, LeaderEpoch, Offset, ProducerId, TopicPartition, Uuid};
 use tercet_log::{AppendError, Flush, Log, LogError, Unlink};
+use tercet_proto::audit::Gaps;
 use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
@@ -55,6 +56,7 @@ pub(crate) struct Partition {
 
 struct State {
     log: Log,
+    gaps: Gaps,
     settings: Arc<TopicSettings>,
     leader_epoch: LeaderEpoch,
     role: Role,
@@ -143,6 +145,7 @@ impl Partition {
         settings: Arc<TopicSettings>,
     ) -> Arc<Self> {
         let state = Mutex::new(State {
+            gaps: notes::gaps_of_opened(&context, (topic_id, name.partition), &log),
             log,
             settings,
             leader_epoch: LeaderEpoch(-1),

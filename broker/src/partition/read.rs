@@ -1,5 +1,7 @@
 //! Reading a partition: fetches by consumers and followers, and questions about offsets.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, Offset};
 use tercet_log::{AbortedTransaction, EpochEnd, Log, ReadError, Span};
@@ -41,6 +43,8 @@ pub(crate) struct Fetched<R = Bytes> {
     pub high_watermark: Offset,
     /// Where the fetcher's log parts from this one. There are then no records.
     pub diverging: Option<EpochEnd>,
+    /// What this replica has lost with a segment file, beyond the offset asked for.
+    pub missing: Vec<Range<Offset>>,
 }
 
 /// What a consumer gets.
@@ -264,7 +268,9 @@ impl Partition {
             ReadError::OutOfRange { .. } => PartitionError::OffsetOutOfRange,
             ReadError::Storage(error) => self.disk_failed(&error),
         })?;
-        Ok(Fetched { records, log_start: state.log.log_start(), high_watermark: state.log.high_watermark(), diverging })
+        let (log_start, high_watermark) = (state.log.log_start(), state.log.high_watermark());
+        let missing = state.gaps.missing.iter().filter(|range| range.end > position.offset).cloned().collect();
+        Ok(Fetched { records, log_start, high_watermark, diverging, missing })
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) fn encode_reply(key: Key, reply: Result<LeaderReply, PartitionError>)
                 .diverging
                 .map(|it| pb::EpochEnd { epoch: it.epoch.0, end_offset: it.end_offset.0 }),
             records: fetched.records,
+            missing: fetched.missing.iter().map(|it| pb::OffsetRange { start: it.start.0, end: it.end.0 }).collect(),
             ..blank
         },
         Ok(LeaderReply::OutOfRange { log_start, log_end }) => pb::FetchedPartition {
@@ -72,6 +73,7 @@ pub(super) fn decode_reply(message: pb::FetchedPartition) -> Result<LeaderReply,
             log_start,
             high_watermark: Offset(message.high_watermark),
             diverging: message.diverging_epoch.map(epoch_end),
+            missing: message.missing.iter().map(|it| Offset(it.start)..Offset(it.end)).collect(),
         })),
         ErrorCode::OFFSET_OUT_OF_RANGE => {
             Ok(LeaderReply::OutOfRange { log_start, log_end: Offset(message.log_end_offset) })

@@ -1,7 +1,9 @@
 //! The entries of a journal, and their bytes.
 //!
 //! An entry is the length of its body in 16 bits, the body's CRC-32C, and the body, whose first byte
-//! says what kind it is. Numbers are big-endian.
+//! says what kind it is. Numbers are big-endian. The byte [`END`] follows the last entry, and the next one overwrites it.
+
+use std::ops::Range;
 
 use bytes::{Buf, BufMut};
 use tercet_ids::{LeaderEpoch, Offset, Uuid};
@@ -12,6 +14,11 @@ const EPOCH: u8 = 2;
 const ACK: u8 = 3;
 const REMOVAL: u8 = 4;
 const MARKER_BY_HAND: u8 = 5;
+const COMPACTED: u8 = 6;
+const MISSING: u8 = 7;
+const TRUNCATED: u8 = 8;
+/// No entry begins with it. A file that lacks it has been cut short.
+pub const END: u8 = 0xff;
 /// The longest is a topic's, whose name has at most 249 bytes.
 const BODY_BYTES_MAX: usize = 512;
 pub(super) const VERSION_1_BYTES: usize = 45;
@@ -26,10 +33,16 @@ pub enum Entry {
     Topic(Uuid, TopicName),
     Epoch(PartitionId, LeaderEpoch, EpochStart),
     Ack(Ack),
-    /// Retention, compaction or a client is about to remove records below this offset.
+    /// Retention or a client is about to remove records below this offset.
     Removal(PartitionId, Offset),
     /// A client wrote the marker at this offset, into a transaction that its coordinator still had open.
     MarkerByHand(PartitionId, Offset),
+    /// Compaction, here or on the leader, may leave these offsets between two segments of this broker's replica.
+    Compacted(PartitionId, Range<Offset>),
+    /// This broker's replica lacks these offsets, and nothing removed them on purpose.
+    Missing(PartitionId, Range<Offset>),
+    /// This broker's replica will copy again all that lies from this offset on.
+    Truncated(PartitionId, Offset),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,6 +100,12 @@ impl Entry {
             into.put_i32(*number);
             into.put_i32(epoch.0);
         };
+        let put_offsets = |into: &mut Vec<u8>, kind, (topic, number): &PartitionId, offsets: &[Offset]| {
+            into.put_u8(kind);
+            into.put_slice(&topic.0);
+            into.put_i32(*number);
+            offsets.iter().for_each(|offset| into.put_i64(offset.0));
+        };
         match self {
             Self::Gap => into.put_u8(GAP),
             Self::Topic(id, TopicName { cluster_id, name }) => {
@@ -107,12 +126,11 @@ impl Entry {
                     into.put_i64(number);
                 }
             }
-            Self::Removal((topic, number), offset) | Self::MarkerByHand((topic, number), offset) => {
-                into.put_u8(if matches!(self, Self::Removal(..)) { REMOVAL } else { MARKER_BY_HAND });
-                into.put_slice(&topic.0);
-                into.put_i32(*number);
-                into.put_i64(offset.0);
-            }
+            Self::Removal(partition, offset) => put_offsets(into, REMOVAL, partition, &[*offset]),
+            Self::MarkerByHand(partition, offset) => put_offsets(into, MARKER_BY_HAND, partition, &[*offset]),
+            Self::Compacted(partition, range) => put_offsets(into, COMPACTED, partition, &[range.start, range.end]),
+            Self::Missing(partition, range) => put_offsets(into, MISSING, partition, &[range.start, range.end]),
+            Self::Truncated(partition, offset) => put_offsets(into, TRUNCATED, partition, &[*offset]),
         }
     }
 
@@ -133,6 +151,7 @@ impl Entry {
         let epoch = |body: &mut &[u8]| body.try_get_i32().ok().map(LeaderEpoch::from_wire);
         let number = |body: &mut &[u8]| body.try_get_i64().ok();
         let offset = |body: &mut &[u8]| Offset::from_wire(number(body)?);
+        let range = |body: &mut &[u8]| Some(offset(body)?..offset(body)?).filter(|range| !range.is_empty());
         Some(match body.try_get_u8().ok()? {
             GAP => Self::Gap,
             TOPIC => {
@@ -155,6 +174,9 @@ impl Entry {
             }),
             REMOVAL => Self::Removal(partition(body)?, offset(body)?),
             MARKER_BY_HAND => Self::MarkerByHand(partition(body)?, offset(body)?),
+            COMPACTED => Self::Compacted(partition(body)?, range(body)?),
+            MISSING => Self::Missing(partition(body)?, range(body)?),
+            TRUNCATED => Self::Truncated(partition(body)?, offset(body)?),
             _ => return None,
         })
     }

@@ -9,8 +9,8 @@ mod journal;
 
 use std::ops::Range;
 
-pub use entry::{Ack, Entry, EpochStart, PartitionId, TopicName};
-pub use journal::{Journal, journal_file, journal_files};
+pub use entry::{Ack, END, Entry, EpochStart, PartitionId, TopicName};
+pub use journal::{Gaps, Journal, is_journal_file, journal_file, journal_files};
 use tercet_ids::{LeaderEpoch, Offset, ProducerId, TopicPartition, Uuid};
 
 use crate::convert::fallible;
@@ -19,6 +19,15 @@ use crate::{convert, enumeration, message, method, pb};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct HistoriesRequest {}
+
+/// Asks a broker to drop all acknowledgements from its journal. The error says why it could not.
+#[derive(Clone, Copy, Debug)]
+pub struct ForgetRequest {}
+
+#[derive(Clone, Debug)]
+pub struct Forgotten {
+    pub error: Option<String>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Histories {
@@ -39,8 +48,8 @@ pub struct History {
     pub epochs: Vec<(LeaderEpoch, Offset)>,
     /// Below this offset the cleaner may have removed records, in favour of others below it.
     pub cleaned_to: Option<Offset>,
-    /// The offsets that lie between one segment's end and the next one's base.
-    pub gaps: Vec<Range<Offset>>,
+    /// The offsets whose segment was removed or cut short, here or on the replica that this one was copied from.
+    pub missing: Vec<Range<Offset>>,
     pub last_stable_offset: Offset,
     pub open_transactions: Vec<OpenTransaction>,
 }
@@ -87,7 +96,7 @@ method!(HistoriesRequest => Histories, as pb::HistoriesRequest);
 message!(HistoriesRequest as pb::HistoriesRequest {});
 message!(Histories as pb::Histories { replicas, journal_is_written });
 message!(History as pb::History {
-    partition, topic_id, log_start, high_watermark, log_end, epochs, cleaned_to, gaps, last_stable_offset,
+    partition, topic_id, log_start, high_watermark, log_end, epochs, cleaned_to, missing, last_stable_offset,
     open_transactions,
 });
 message!(Range<Offset> as pb::OffsetRange { start, end });
@@ -96,6 +105,10 @@ convert!(
     |(epoch, offset)| pb::EpochStart { epoch: epoch.0, offset: offset.0 },
     |start| Ok((LeaderEpoch(start.epoch), Offset(start.offset)))
 );
+
+method!(ForgetRequest => Forgotten, as pb::ForgetRequest);
+message!(ForgetRequest as pb::ForgetRequest {});
+message!(Forgotten as pb::Forgotten { error });
 
 method!(DigestRequest => Result<Digest, String>, as pb::DigestRequest);
 message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only, stable_to, markers_by_hand });

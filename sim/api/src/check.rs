@@ -12,6 +12,9 @@ pub struct CheckRequest {
     /// Pass without comparing the replicas on these brokers, if they are down, as in 3 or 2,3
     #[arg(long, value_name = "TARGET", value_delimiter = ',')]
     pub expect_down: Vec<String>,
+    /// First forget all writes so far, and any loss among them. Every broker must be running
+    #[arg(long)]
+    pub forget: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

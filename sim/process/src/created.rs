@@ -21,6 +21,7 @@ use std::path::{Component, Path, PathBuf};
 
 use parking_lot::Mutex;
 use tercet_host::disk::with_suffix;
+use tercet_proto::audit::is_journal_file;
 use tercet_proto::node::NodeId;
 
 use super::ClusterDir;
@@ -95,10 +96,11 @@ impl Kind {
 }
 
 impl Record {
-    /// Forgets the paths that no longer exist, since anyone may use those names next.
+    /// Forgets the paths that no longer exist, since anyone may use those names next. A journal stays recorded,
+    /// so that it is missed.
     pub(super) fn open(dir: &ClusterDir, writer: Writer) -> io::Result<Self> {
         let mut entries = read(dir, writer)?;
-        entries.retain(|path, _| is_present(path));
+        entries.retain(|path, _| is_present(path) || is_journal_file(path));
         let state = Mutex::new(State { entries, file: None, lines: 0 });
         let record = Self { dir: dir.clone(), path: writer.file(dir), state };
         if record.path.exists() {
@@ -109,6 +111,10 @@ impl Record {
 
     pub(super) fn kind_of(&self, path: &Path) -> Option<Kind> {
         self.state.lock().entries.get(path).copied()
+    }
+
+    pub(super) fn has_journal(&self) -> bool {
+        self.state.lock().entries.keys().any(|path| is_journal_file(path))
     }
 
     /// Call this before creating `path`.

@@ -12,6 +12,7 @@ use tercet_faults::injection::InjectionConfig;
 use tercet_host::Host;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
+use tercet_proto::audit::Journal;
 use tercet_proto::launch::{NodeConfig, Stop};
 
 use super::created::{Record, Writer};
@@ -77,7 +78,11 @@ async fn run_as_child(parts: Parts) -> Result<(), String> {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
     let bare = live::host(Ports::Reserved);
-    let disk = Arc::new(RecordingDisk::new(&dir, config.node(), record));
+    let disk = Arc::new(RecordingDisk::new(&dir, config.node(), record.clone()));
+    if record.has_journal() {
+        let replaced = Journal::replace_if_removed(&*disk, &dir.notes_of(config.node()));
+        replaced.map_err(|error| dir.unusable(&error).to_string())?;
+    }
     let network = Arc::new(WithoutFormerPorts { inner: bare.network().clone(), ports: former_ports });
     let supervised = Host::new(Arc::new(LiveMachine), disk, network, bare.random_bytes());
     run(config, injection_config.host(Arc::new(LiveMachine), &supervised), stop, signals, parts).await

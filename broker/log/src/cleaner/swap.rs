@@ -5,6 +5,7 @@
 //! 3. The originals are renamed `.deleted`.
 //! 4. The copy loses its suffix, the `.log` last.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tercet_ids::Offset;
@@ -56,6 +57,11 @@ impl Cleaned {
         };
         cleaned.segment.create()?;
         Ok(cleaned)
+    }
+
+    /// The offsets that it leaves before the next segment.
+    pub fn gap_after(&self) -> Range<Offset> {
+        self.segment.next_offset..self.end
     }
 
     pub(super) fn append(&mut self, bytes: &[u8], headers: &[Header]) -> Result<(), LogError> {

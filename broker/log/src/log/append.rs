@@ -1,5 +1,7 @@
 //! Adding batches: one at a time from a producer or a coordinator, or a fetch's worth from the leader.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use tercet_ids::{LeaderEpoch, Offset};
 use tercet_records::{Append, Batch, Batches, Header, Marker, Verification};
@@ -134,6 +136,17 @@ impl Log {
         }
         self.roll_if_due(&headers)?;
         Ok(self.store(&fetched, &headers)?)
+    }
+
+    /// The offsets that storing a fetch may leave between two segments.
+    pub fn gaps_left_by(&self, fetched: &Bytes) -> Vec<Range<Offset>> {
+        let may_roll_before = if fetched.len() as u64 > self.settings.segment_bytes { usize::MAX } else { 1 };
+        let mut end = self.log_end();
+        let gaps = Batches::new(fetched.clone()).take(may_roll_before).map(|batch| {
+            let header = batch.header();
+            std::mem::replace(&mut end, header.next_offset())..header.base_offset
+        });
+        gaps.filter(|gap| !gap.is_empty()).collect()
     }
 
     fn check_fetched(&self, fetched: &Bytes, leader_epoch: LeaderEpoch) -> Result<Vec<Header>, ReplicateError> {

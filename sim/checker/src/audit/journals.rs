@@ -35,8 +35,9 @@ impl Journals {
             Ok(journal) => journal,
             Err(error) => return drop(self.incomplete.insert(broker, format!("It cannot be read: {error}."))),
         };
-        if journal.incomplete {
-            self.incomplete.insert(broker, format!("Entries are missing from {}.", dir.display()));
+        if journal.incomplete || journal.is_absent {
+            let problem = format!("A file acks.* in {} was removed, cut short or damaged.", dir.display());
+            self.incomplete.insert(broker, problem);
             self.is_damaged = true;
         }
         self.add_entries(broker, journal);

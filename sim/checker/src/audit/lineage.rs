@@ -57,7 +57,7 @@ pub(super) fn trace(leader: &History, replicas: &[&History], noted: &Noted, may_
 pub(super) fn missing(leader: &History, noted: &Noted) -> Vec<Range<Offset>> {
     // Version 1 of the journals noted neither epochs nor removals.
     let Some(noted_since) = noted.epochs.values().map(|start| start.offset).min() else { return Vec::new() };
-    let absent = std::iter::once(Offset(0)..leader.log_start).chain(leader.gaps.iter().cloned());
+    let absent = std::iter::once(Offset(0)..leader.log_start).chain(leader.missing.iter().cloned());
     let from = noted.removed_below.max(noted_since);
     absent.map(|gap| gap.start.max(from)..gap.end).filter(|gap| !gap.is_empty()).collect()
 }
@@ -98,7 +98,7 @@ mod tests {
             log_end: Offset(12),
             epochs: history.iter().map(|&(epoch, start)| (LeaderEpoch(epoch), Offset(start))).collect(),
             cleaned_to: None,
-            gaps: Vec::new(),
+            missing: Vec::new(),
             last_stable_offset: Offset(12),
             open_transactions: Vec::new(),
         };

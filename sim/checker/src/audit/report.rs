@@ -13,8 +13,7 @@ const LISTED_MAX: usize = 20;
 /// Of the partitions that are unjudged for one reason.
 const NAMED_MAX: usize = 3;
 
-pub(super) const START_AFRESH: &str =
-    "To judge only later writes, stop the cluster and remove the files acks.* from every broker's notes.\n";
+pub(super) const START_AFRESH: &str = "To judge only later writes, run `check --forget`.\n";
 
 /// `journals` says what is wrong with each incomplete one.
 pub(super) fn text(checked: &Checked, journals: &BTreeMap<BrokerId, String>) -> String {

@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_api::{CheckRequest, Checked, Error, Serve};
+use tercet_api::{CheckRequest, Checked, Error, NodeState, Serve};
 use tercet_checker::audit::{Audit, Evidence, Histories, Journals, Subject};
 use tercet_ids::{BrokerId, TopicPartition};
-use tercet_proto::audit::{HistoriesRequest, Journal};
+use tercet_proto::audit::{ForgetRequest, HistoriesRequest, Journal};
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
 use super::catch_up::ReachableBrokers;
+use super::survey::Survey;
 
 /// Short, since a follower that is behind can still be compared as far as it goes.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(2);
@@ -25,7 +26,7 @@ const SETTLE_PAUSE: Duration = Duration::from_millis(250);
 impl Serve<CheckRequest> for Cluster {
     async fn serve(&self, request: CheckRequest) -> Result<Checked, Error> {
         // It finds the brokers that have joined, whose journals must be read too.
-        self.survey().await;
+        let survey = self.survey().await;
         let mut expected_down = BTreeSet::new();
         for target in &request.expect_down {
             for node in self.resolve(target.trim()).await? {
@@ -34,6 +35,9 @@ impl Serve<CheckRequest> for Cluster {
                     expected_down.insert(broker);
                 }
             }
+        }
+        if request.forget {
+            self.forget_writes(&survey).await?;
         }
         let deadline = self.host().now() + SETTLE_LIMIT;
         loop {
@@ -47,6 +51,21 @@ impl Serve<CheckRequest> for Cluster {
 }
 
 impl Cluster {
+    async fn forget_writes(&self, survey: &Survey) -> Result<(), Error> {
+        let brokers = Vec::from_iter(self.layout().brokers.keys().copied().map(NodeId::Broker));
+        if let Some(&away) = brokers.iter().find(|&&broker| survey.state(broker) != NodeState::Running) {
+            let state = survey.state(away);
+            return Err(Error::failed(format!("nothing was forgotten, since {away} is {state}; run `heal` first")));
+        }
+        for broker in brokers {
+            let answer = self.ask(broker, &ForgetRequest {}).await;
+            if let Some(error) = answer.map_or_else(|error| Some(error.to_string()), |it| it.error) {
+                return Err(Error::failed(format!("{broker} did not forget its writes: {error}")));
+            }
+        }
+        Ok(())
+    }
+
     /// Also returns whether something is unjudged that another try could not judge either.
     async fn check_once(&self, expected_down: &BTreeSet<BrokerId>) -> (Checked, bool) {
         // Before all else, so that whatever these acknowledge had been written by the time that it is looked for.
