@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use tercet_admin::{Acks, Producer, ProducerConfig, Record};
+use tercet_admin::{Acks, ClientConfig, Producer, ProducerConfig, Record};
 
 use crate::support::{LiveCluster, Outcome, VirtualCluster, read_all, simulate, with_orders, write_once};
 
@@ -243,4 +243,29 @@ fn brokers_return_to_a_controller_that_is_active_again_while_another_hangs() {
             assert!(cluster.host().now() - began < Duration::from_secs(1));
         });
     }
+}
+
+#[test]
+fn a_link_to_one_client_is_cut_for_its_old_and_new_connections_and_for_nobody_else() {
+    with_orders(async |cluster| {
+        let as_client = |id: &str| {
+            let config = ClientConfig { client_id: id.to_owned(), ..ClientConfig::default() };
+            Producer::new(&cluster.client().reconfigured(config), ProducerConfig::default())
+        };
+        let is_served = async |producer: &mut Producer| {
+            cluster.host().timeout(Duration::from_secs(5), producer.send("orders", Record::new("v"))).await.is_ok()
+        };
+        let (mut old, mut other) = (as_client("my app"), as_client("my"));
+        assert!(is_served(&mut old).await);
+        let said = cluster.run("cut 'client:my app' leader:orders-0").await.ok();
+        assert!(said.contains("between client:my app and broker-1"), "{said}");
+        assert_eq!(cluster.run("faults --json").await.json()["faults"][0]["from"], "client:my app");
+        assert!(
+            !is_served(&mut old).await && !is_served(&mut as_client("my app")).await && is_served(&mut other).await
+        );
+        cluster.run("heal").await.ok();
+        assert!(is_served(&mut as_client("my app")).await);
+        cluster.run("cut client: 1").await.fails(2, &["`tercet clients` lists them"]);
+        cluster.run("cut client:a clients").await.fails(2, &["name a broker"]);
+    });
 }

@@ -109,7 +109,7 @@ faults! {
     /// Hold all messages between two nodes, or between a broker and its clients
     #[command(after_help = "Example: tercet cut 1 clients")]
     Cut(CutRequest) at "/v1/cut" {
-        /// A node or a role, as for `kill`, or `clients`
+        /// A node or a role, as for `kill`; or `clients`, or `client:ID` for those with one client id
         #[arg(value_name = "A")]
         pub from: String,
         /// The other end
@@ -129,7 +129,7 @@ faults! {
     #[command(after_help = "Example: tercet slow 1 2 --latency 200ms --loss 5%")]
     #[command(group = clap::ArgGroup::new("how").required(true).multiple(true))]
     Slow(SlowRequest) at "/v1/slow" {
-        /// A node or a role, as for `kill`, or `clients`
+        /// A node or a role, as for `kill`; or `clients`, or `client:ID` for those with one client id
         #[arg(value_name = "A")]
         pub from: String,
         /// The other end

@@ -83,7 +83,7 @@ impl FaultTable {
         let (from, to) = (Side::Node(a), Side::Node(b));
         let cuts = |fault: &Fault| {
             matches!(fault.kind, FaultKind::Cut(_) | FaultKind::Isolate)
-                && (fault.affects(from, to) || fault.affects(to, from))
+                && (fault.affects(&from, &to) || fault.affects(&to, &from))
         };
         a != b && self.all().any(cuts)
     }

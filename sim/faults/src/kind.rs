@@ -12,6 +12,7 @@ use tercet_text::{printable, units};
 use tercet_wire::error_named;
 
 pub const CLIENTS: &str = "clients";
+const CLIENT_PREFIX: &str = "client:";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
@@ -67,20 +68,21 @@ pub enum FaultKind {
     Rule(RuleSpec),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Link {
     pub from: Side,
     pub to: Side,
     pub one_way: bool,
 }
 
-/// One end of a link: `clients`, or a node such as `broker-1`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+/// One end of a link: `clients`, `client:ID`, or a node such as `broker-1`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "String", try_from = "String")]
 #[schemars(with = "String")]
 pub enum Side {
     Clients,
-    #[serde(untagged)]
+    /// The connections whose first request has this client id.
+    Client(String),
     Node(NodeId),
 }
 
@@ -146,9 +148,9 @@ impl Fault {
             FaultKind::Disk { mode: DiskMode::Full, .. } => format!("The disk of {node} is full"),
             FaultKind::Disk { mode: DiskMode::Fail, .. } => format!("The disk of {node} has failed"),
             FaultKind::Disk { mode: DiskMode::Slow, .. } => format!("The disk of {node} is slow"),
-            FaultKind::Rule(_) => format!("Added {}", printable(&self.to_string())),
+            FaultKind::Rule(_) => format!("Added {}", self),
         };
-        format!("{what} (fault {}).\n", self.id)
+        format!("{} (fault {}).\n", printable(&what), self.id)
     }
 
     pub fn stall(&self) -> Option<Stall> {
@@ -157,12 +159,14 @@ impl Fault {
     }
 
     /// Whether this is a fault of the link that carries messages in this direction.
-    pub fn affects(&self, from: Side, to: Side) -> bool {
+    pub fn affects(&self, from: &Side, to: &Side) -> bool {
         match (&self.kind, from, to) {
             (FaultKind::Cut(link) | FaultKind::Slow { link, .. }, ..) => {
-                (link.from, link.to) == (from, to) || !link.one_way && (link.to, link.from) == (from, to)
+                (&link.from, &link.to) == (from, to) || !link.one_way && (&link.to, &link.from) == (from, to)
             }
-            (FaultKind::Isolate, Side::Node(from), Side::Node(to)) => self.node == Some(from) || self.node == Some(to),
+            (FaultKind::Isolate, &Side::Node(from), &Side::Node(to)) => {
+                self.node == Some(from) || self.node == Some(to)
+            }
             _ => false,
         }
     }
@@ -192,10 +196,33 @@ impl RuleSpec {
     }
 }
 
+impl Side {
+    /// `clients`, or `client:ID`.
+    pub fn of_clients(text: &str) -> Option<Self> {
+        let one = text.strip_prefix(CLIENT_PREFIX).map(|id| Self::Client(id.to_owned()));
+        one.or((text == CLIENTS).then_some(Self::Clients))
+    }
+}
+
+impl From<Side> for String {
+    fn from(side: Side) -> Self {
+        side.to_string()
+    }
+}
+
+impl TryFrom<String> for Side {
+    type Error = <NodeId as std::str::FromStr>::Err;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Self::of_clients(&text).map_or_else(|| text.parse().map(Self::Node), Ok)
+    }
+}
+
 impl fmt::Display for Side {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Clients => f.write_str(CLIENTS),
+            Self::Client(id) => write!(f, "{CLIENT_PREFIX}{id}"),
             Self::Node(node) => node.fmt(f),
         }
     }
@@ -203,7 +230,8 @@ impl fmt::Display for Side {
 
 impl fmt::Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.from, self.to)?;
+        let [from, to] = [&self.from, &self.to].map(Side::to_string);
+        f.write_str(&shlex::try_join([&*from, &*to]).unwrap_or_default())?;
         switch(f, "one-way", self.one_way)
     }
 }

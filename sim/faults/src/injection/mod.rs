@@ -3,6 +3,7 @@
 //! The wrappers consult a [`Table`]. A node has its first table before it runs, and gets later ones
 //! from the supervisor by calls of their own, which no fault holds.
 
+mod client_id;
 mod disk;
 mod link;
 mod network;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use client_id::CLIENT_ID_BYTES_MAX;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

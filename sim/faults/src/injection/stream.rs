@@ -6,13 +6,15 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use parking_lot::Mutex;
 use tercet_host::net::Stream;
 use tercet_host::{Host, Instant, Region};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::sync::mpsc;
 
+use super::client_id::FirstBytes;
 use super::link::Lost;
-use super::{Injector, Peer, Table, Way};
+use super::{Injector, Table, Way};
 
 const CHUNK_BYTES: usize = 64 << 10;
 /// In each direction. Beyond this the sender has to wait, as for a TCP window.
@@ -24,11 +26,13 @@ pub(super) struct ClientStream {
     injector: Option<Arc<Injector>>,
     /// Whoever last read and wrote. They may be waiting on the stream that a diversion takes away.
     users: [Waker; 2],
+    first_bytes: FirstBytes,
 }
 
 impl ClientStream {
     pub(super) fn new(inner: Box<dyn Stream>, injector: Arc<Injector>) -> Self {
-        Self { inner, injector: Some(injector), users: [Waker::noop().clone(), Waker::noop().clone()] }
+        let users = [Waker::noop().clone(), Waker::noop().clone()];
+        Self { inner, injector: Some(injector), users, first_bytes: FirstBytes::default() }
     }
 
     fn route(&mut self, way: Way, context: &Context<'_>) -> Pin<&mut Box<dyn Stream>> {
@@ -38,7 +42,8 @@ impl ClientStream {
                 && let Some(host) = Host::current()
             {
                 let (near, far) = tokio::io::duplex(CHUNK_BYTES);
-                host.spawn(relay(injector.clone(), std::mem::replace(&mut self.inner, Box::new(near)), Box::new(far)));
+                let client = std::mem::replace(&mut self.inner, Box::new(near));
+                host.spawn(relay(injector.clone(), std::mem::take(&mut self.first_bytes), client, Box::new(far)));
                 self.injector = None;
                 self.users.iter().for_each(Waker::wake_by_ref);
             }
@@ -50,22 +55,24 @@ impl ClientStream {
 /// Ends when the node's side has closed and the client has been told, or can no longer be. A client that has
 /// closed its side does not end it, since what that client sent may still be on its way. A stream cannot
 /// go on with a gap, so a loss ends it too.
-async fn relay(injector: Arc<Injector>, client: Box<dyn Stream>, node: Box<dyn Stream>) {
+async fn relay(injector: Arc<Injector>, first_bytes: FirstBytes, client: Box<dyn Stream>, node: Box<dyn Stream>) {
+    let first_bytes = &Mutex::new(first_bytes);
     let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
     let inwards = async {
-        if carry(&injector, Way::In, from_client, to_node).await.is_ok() {
+        if carry(&injector, first_bytes, Way::In, from_client, to_node).await.is_ok() {
             std::future::pending().await
         }
     };
     tokio::select! {
         biased;
         () = inwards => {}
-        _ = carry(&injector, Way::Out, from_node, to_client) => {}
+        _ = carry(&injector, first_bytes, Way::Out, from_node, to_client) => {}
     }
 }
 
 async fn carry(
     injector: &Injector,
+    first_bytes: &Mutex<FirstBytes>,
     way: Way,
     mut from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,
@@ -77,6 +84,9 @@ async fn carry(
             buffer.clear();
             // An empty chunk is the end of the stream, which has to cross the link as well.
             let length = from.read_buf(&mut buffer).await.unwrap_or(0);
+            if way == Way::In {
+                first_bytes.lock().add(&buffer);
+            }
             let at = if way == Way::Out { injector.departure() } else { Instant::now() };
             if sent.send((at, buffer.clone())).await.is_err() || length == 0 {
                 return std::future::pending().await;
@@ -85,7 +95,9 @@ async fn carry(
     };
     let receiving = async {
         while let Some((at, chunk)) = in_flight.recv().await {
-            injector.cross(&Peer::Clients, way, chunk.len(), injector.depart(at).await).await?;
+            let sent_at = injector.depart(at).await;
+            let peer = injector.table.read(|table| table.peer_of_client(first_bytes.lock().client_id()));
+            injector.cross(&peer, way, chunk.len(), sent_at).await?;
             if chunk.is_empty() || (to.write_all(&chunk).await.is_err() && way == Way::In) {
                 break;
             }
@@ -108,7 +120,10 @@ impl Stream for ClientStream {
 
 impl AsyncRead for ClientStream {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        self.route(Way::In, context).poll_read(context, into)
+        let before = into.filled().len();
+        let read = self.route(Way::In, context).poll_read(context, into);
+        self.first_bytes.add(&into.filled()[before..]);
+        read
     }
 }
 

@@ -28,6 +28,8 @@ pub enum Peer {
     /// By where it answers calls.
     Node(Address),
     Clients,
+    /// By its client id. It is also one of [`Peer::Clients`].
+    Client(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,7 +80,14 @@ impl Table {
     }
 
     fn on(&self, peer: &Peer, way: Way) -> impl Iterator<Item = &LinkFault> {
-        self.links.iter().filter(move |fault| fault.peer == *peer && fault.way == way)
+        let covers = move |own: &Peer| own == peer || matches!((own, peer), (Peer::Clients, Peer::Client(_)));
+        self.links.iter().filter(move |fault| covers(&fault.peer) && fault.way == way)
+    }
+
+    /// Clients that no fault names are one peer, and so share a rate.
+    pub(super) fn peer_of_client(&self, id: Option<&str>) -> Peer {
+        let mut named = self.links.iter().map(|fault| &fault.peer);
+        named.find(|peer| matches!(peer, Peer::Client(own) if Some(&**own) == id)).cloned().unwrap_or(Peer::Clients)
     }
 
     pub(super) fn cuts(&self, peer: &Peer, way: Way) -> Vec<u64> {
@@ -104,14 +113,14 @@ impl Table {
     }
 
     pub(super) fn affects_clients(&self) -> bool {
-        self.frozen || self.has_slow_disk() || self.links.iter().any(|fault| fault.peer == Peer::Clients)
+        self.frozen || self.has_slow_disk() || self.links.iter().any(|fault| !matches!(fault.peer, Peer::Node(_)))
     }
 }
 
 method!(Table => (), as pb::FaultTable);
 message!(Table as pb::FaultTable { links, disks, frozen });
 message!(LinkFault as pb::LinkFault { id, peer, way, effect });
-oneof!(Peer as pb::link_fault::Peer { Node(address), Clients });
+oneof!(Peer as pb::link_fault::Peer { Node(address), Clients, Client(id) });
 enumeration!(Way as pb::Way { In, Out });
 oneof!(LinkEffect as pb::link_fault::Effect { Cut, Slow { latency_ms, jitter_ms, loss_percent, rate } in pb::SlowLink });
 message!(DiskFault as pb::DiskFault { id, effect });

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tercet_api::{
     CutRequest, DiskRequest, Error, Injected, IsolateRequest, Serve, SlowRequest, StallRequest, WAIT_MAX,
 };
+use tercet_faults::injection::CLIENT_ID_BYTES_MAX;
 use tercet_faults::{CLIENTS, DiskMode, Fault, FaultKind, FaultTable, Link, Side, Wanted};
 use tercet_ids::{BrokerId, TopicPartition};
 use tercet_proto::node::{NodeId, Stall};
@@ -132,14 +133,21 @@ impl Cluster {
     }
 
     async fn resolve_side(&self, text: &str) -> Result<Vec<Side>, Error> {
-        if text == CLIENTS {
-            return Ok(vec![Side::Clients]);
+        match Side::of_clients(text) {
+            Some(Side::Client(id)) if id.is_empty() || id.len() > CLIENT_ID_BYTES_MAX => {
+                let advice = "`tercet clients` lists them";
+                return Err(Error::invalid(format!(
+                    "follow client: with a client id of 1 to {CLIENT_ID_BYTES_MAX} bytes; {advice}"
+                )));
+            }
+            Some(side) => return Ok(vec![side]),
+            None => {}
         }
         match self.resolve(text).await {
             Ok(nodes) => Ok(nodes.into_iter().map(Side::Node).collect()),
             Err(mut error) => {
                 if text.parse::<tercet_api::Target>().is_err() {
-                    error.message += &format!("; one side of a link may also be {CLIENTS}");
+                    error.message += &format!("; one side of a link may also be {CLIENTS} or client:ID");
                     error.choices.push(CLIENTS.to_owned());
                 }
                 Err(error)
@@ -164,14 +172,14 @@ pub(super) fn check_span(what: &str, ms: Option<u64>) -> Result<(), Error> {
 /// Each link between two sides, with its first node. A two-way link has one spelling, so that a repeat is known.
 fn links(from: &[Side], to: &[Side], one_way: bool) -> Result<Vec<(Link, NodeId)>, Error> {
     let mut links = Vec::new();
-    for (&a, &b) in from.iter().flat_map(|a| to.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
+    for (a, b) in from.iter().flat_map(|a| to.iter().map(move |b| (a, b))).filter(|(a, b)| a != b) {
         let (from, to) = if one_way { (a, b) } else { (a.min(b), a.max(b)) };
         let node = match (from, to) {
-            (Side::Clients, Side::Node(node @ NodeId::Broker(_))) | (Side::Node(node @ NodeId::Broker(_)), _) => node,
-            (Side::Node(node), Side::Node(_)) => node,
-            _ => return Err(Error::invalid("clients never talk to a controller; name a broker")),
+            (&Side::Node(node), Side::Node(_)) => node,
+            (&Side::Node(node @ NodeId::Broker(_)), _) | (_, &Side::Node(node @ NodeId::Broker(_))) => node,
+            _ => return Err(Error::invalid("clients never talk to a controller or to each other; name a broker")),
         };
-        let link = (Link { from, to, one_way }, node);
+        let link = (Link { from: from.clone(), to: to.clone(), one_way }, node);
         if !links.contains(&link) {
             links.push(link);
         }

@@ -1,5 +1,7 @@
 //! Each node's part of the faults in force.
 
+use std::collections::BTreeSet;
+
 use tercet_faults::injection::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
 use tercet_faults::{DiskMode, Fault, FaultKind, FaultTable, Side};
 use tercet_ids::BrokerId;
@@ -38,8 +40,11 @@ pub(super) fn for_host(table: &FaultTable, layout: &Layout, node: NodeId) -> Tab
     let others = layout.nodes().filter(|&other| other != node);
     let peers = others.map(|other| (Side::Node(other), Peer::Node(layout.address_known_to(node, other).clone())));
     let mut links = Vec::new();
-    for (side, peer) in peers.chain([(Side::Clients, Peer::Clients)]) {
-        for (way, from, to) in [(Way::Out, Side::Node(node), side), (Way::In, side, Side::Node(node))] {
+    let named = BTreeSet::from_iter(table.all().filter_map(named_client));
+    let named = named.into_iter().map(|id| (Side::Client(id.clone()), Peer::Client(id.clone())));
+    let own = Side::Node(node);
+    for (side, peer) in peers.chain([(Side::Clients, Peer::Clients)]).chain(named) {
+        for (way, from, to) in [(Way::Out, &own, &side), (Way::In, &side, &own)] {
             let affecting = table.all().filter(|fault| fault.affects(from, to));
             links.extend(affecting.filter_map(|fault| {
                 Some(LinkFault { id: fault.id, peer: peer.clone(), way, effect: link_effect(&fault.kind)? })
@@ -47,6 +52,11 @@ pub(super) fn for_host(table: &FaultTable, layout: &Layout, node: NodeId) -> Tab
         }
     }
     Table { links, disks: table.on(node).filter_map(disk_fault).collect(), frozen: table.pauses(node) }
+}
+
+fn named_client(fault: &Fault) -> Option<&String> {
+    let (FaultKind::Cut(link) | FaultKind::Slow { link, .. }) = &fault.kind else { return None };
+    [&link.from, &link.to].into_iter().find_map(|side| if let Side::Client(id) = side { Some(id) } else { None })
 }
 
 fn link_effect(kind: &FaultKind) -> Option<LinkEffect> {
