@@ -142,6 +142,15 @@ func TestEveryFault(t *testing.T) {
     }
     c.Stall("3").During(func(*tercettest.Fault) { c.Stall("3").Close(); inForce(1) })
     c.WaitHealthy()
+    first := 0
+    c.Rule(tercettest.Rule{API: "Fetch", Percent: 5, Hold: true}).Close()
+    c.Rule(tercettest.Rule{API: "Fetch", Throttle: 1e6}).Close()
+    refusal := c.Rule(tercettest.Rule{
+        API: "Produce", Topic: "orders", Partition: &first, Error: "NOT_ENOUGH_REPLICAS", Times: 1, ClusterWide: true})
+    c.Run("load", "orders", "--count", "1"); refusal.Close()
+    tried := c.Trace("Produce")
+    if len(tried) != 2 || tried[0].Error == "" || *tried[1].Entries[0].Offset != 0 { t.Fatal(tried) }
+    if clients := c.Clients(); clients[0].ClientID != "tercet" { t.Fatal(clients) }
     c.Wipe("3"); c.CheckExpectingDown("3")
     if c.CheckReport().OK || c.CheckReportExpectingDown("2").OK { t.Fatal("broker 3 was not judged") }
     c.Kill("1"); c.Powercut("2")
@@ -188,6 +197,12 @@ class UserTest {
         }
         try (var outer = c.stall("3")) { c.stall("3").close(); assertEquals(outer.ids().size(), inForce(c)); }
         c.waitHealthy();
+        c.rule(Rule.on("Fetch").percent(5).hold()).close(); c.rule(Rule.on("Fetch").throttle(brief)).close();
+        var refusal = Rule.on("Produce").topic("orders").partition(0).error("NOT_ENOUGH_REPLICAS");
+        try (var fault = c.rule(refusal.times(1).clusterWide())) { c.run("load", "orders", "--count", "1"); }
+        var errors = c.trace("Produce").stream().map(it -> "" + it.get("error")).toList();
+        assertEquals(List.of("NOT_ENOUGH_REPLICAS", "null"), errors);
+        assertEquals("tercet", c.clients().get(0).get("client_id"));
         c.wipe("3"); c.checkExpectingDown("3");
         assertFalse(c.checkReport().ok() || c.checkReportExpectingDown("2").ok());
         c.kill("1"); c.powercut("2");
@@ -335,6 +350,12 @@ fn every_fault() {
     drop(c.stall(3));
     scoped(outer);
     c.wait_healthy();
+    scoped(c.rule(Rule::on("Fetch").percent(5).hold())); scoped(c.rule(Rule::on("Fetch").throttle(brief)));
+    let refusal = Rule::on("Produce").topic("orders").partition(0).error("NOT_ENOUGH_REPLICAS");
+    let refusal = c.rule(refusal.times(1).cluster_wide());
+    c.run(&["load", "orders", "--count", "1"]); scoped(refusal);
+    assert_eq!(Vec::from_iter(c.trace(&["Produce"]).iter().map(|it| it["error"].is_null())), [false, true]);
+    assert_eq!(c.clients()[0]["client_id"], "tercet");
     c.wipe(3).detach(); c.check_expecting_down([3]);
     assert!(!c.check_report().ok && !c.check_report_expecting_down(["broker-2"]).ok);
     c.kill(1).detach(); c.powercut(2).detach();

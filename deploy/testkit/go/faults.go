@@ -168,14 +168,20 @@ type Rule struct {
 	API string
 	// These narrow what matches. Broker is a target.
 	Broker, Topic, Group, TransactionalID, ClientID string
-	// Skip lets the first so many matches pass, and Times limits the firings. Both count per broker.
+	// Partition is one of Topic. Percent is a share of the matches, picked at random.
+	Partition *int
+	Percent   int
+	// Skip lets the first so many matches pass, and Times limits the firings. Both count per broker, unless ClusterWide.
 	Skip, Times int
+	ClusterWide bool
 
-	// Set one of Error, Delay, DropRequest and DropResponse. With AfterApply, the request is carried out before
-	// it is answered with Error.
+	// Set one of Error, Delay, Hold, Throttle, DropRequest and DropResponse. With AfterApply, the request is carried
+	// out before it is answered with Error, or before its answer is held.
 	Error        string
 	AfterApply   bool
 	Delay        time.Duration
+	Hold         bool
+	Throttle     time.Duration
 	DropRequest  bool
 	DropResponse bool
 }
@@ -183,12 +189,18 @@ type Rule struct {
 // Rule interferes with clients' requests.
 func (c *Cluster) Rule(rule Rule) *Fault {
 	c.t.Helper()
-	return c.Inject("rule", Params{
+	params := Params{
 		"api": rule.API, "broker": rule.Broker, "topic": rule.Topic, "group": rule.Group, "client_id": rule.ClientID,
 		"transactional_id": rule.TransactionalID, "skip": rule.Skip, "times": rule.Times,
 		"error": rule.Error, "after_apply": rule.AfterApply,
 		"delay_ms": rule.Delay.Milliseconds(), "drop_request": rule.DropRequest, "drop_response": rule.DropResponse,
-	}.withoutZeros())
+		"percent": rule.Percent, "cluster_wide": rule.ClusterWide, "hold": rule.Hold,
+		"throttle_ms": rule.Throttle.Milliseconds(),
+	}.withoutZeros()
+	if rule.Partition != nil {
+		params["partition"] = *rule.Partition
+	}
+	return c.Inject("rule", params)
 }
 
 // Heal lifts every fault, and starts every node that is down.

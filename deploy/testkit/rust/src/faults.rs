@@ -172,7 +172,8 @@ impl Cluster {
     }
 }
 
-/// Which requests to interfere with, and how. It needs one of `error`, `delay`, `drop_request` and `drop_response`.
+/// Which requests to interfere with, and how. It needs one of `error`, `delay`, `hold`, `throttle`, `drop_request`
+/// and `drop_response`.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Rule(Value);
@@ -218,12 +219,37 @@ impl Rule {
         self.with("times", json!(count))
     }
 
+    /// Counts `skip` and `times` over all brokers together.
+    pub fn cluster_wide(self) -> Self {
+        self.with("cluster_wide", json!(true))
+    }
+
+    /// Only for this partition of the topic.
+    pub fn partition(self, number: i32) -> Self {
+        self.with("partition", json!(number))
+    }
+
+    /// Only so many in a hundred, at random.
+    pub fn percent(self, percent: u8) -> Self {
+        self.with("percent", json!(percent))
+    }
+
+    /// Keeps the request until the rule is healed.
+    pub fn hold(self) -> Self {
+        self.with("hold", json!(true))
+    }
+
+    /// Answers with this throttle time, and reads nothing more from the connection until it is over.
+    pub fn throttle(self, time: Duration) -> Self {
+        self.with("throttle_ms", json!(time.as_millis()))
+    }
+
     /// Answers with an error, such as `NOT_ENOUGH_REPLICAS`.
     pub fn error(self, name: &str) -> Self {
         self.with("error", json!(name))
     }
 
-    /// Carries the request out before answering with the error.
+    /// Carries the request out before answering with the error, or before holding the answer.
     pub fn after_apply(self) -> Self {
         self.with("after_apply", json!(true))
     }

@@ -9,6 +9,7 @@
 mod cluster;
 mod error;
 mod faults;
+mod trace;
 mod waits;
 
 pub use cluster::{Cluster, Topic};

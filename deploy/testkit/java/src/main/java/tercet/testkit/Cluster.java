@@ -1,5 +1,8 @@
 package tercet.testkit;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.net.URLEncoder;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -74,6 +77,25 @@ public final class Cluster implements AutoCloseable {
     /** Any POST of the control API, such as {@code why}. */
     public Map<String, Object> post(String route, Map<String, ?> body) {
         return supervisor.request(route, body);
+    }
+
+    /** Clients' requests of these kinds in order, or of all kinds but heartbeats and empty fetches. */
+    public List<Map<?, ?>> trace(String... apis) {
+        var trace = get(apis.length == 0 ? "trace" : "trace?api=" + URLEncoder.encode(String.join(",", apis), UTF_8));
+        if (!trace.get("missed").equals(0L) || !trace.get("silent").equals(List.of())) {
+            throw new AssertionError("the trace is incomplete: " + trace.get("missed") + " requests are gone, and "
+                    + trace.get("silent") + " did not answer");
+        }
+        return objects(trace.get("requests"));
+    }
+
+    /** Who is connected, or has been, with the settings that their requests reveal. */
+    public List<Map<?, ?>> clients() {
+        return objects(get("clients").get("clients"));
+    }
+
+    private static List<Map<?, ?>> objects(Object list) {
+        return ((List<?>) list).stream().<Map<?, ?>>map(it -> (Map<?, ?>) it).toList();
     }
 
     /** Runs a {@code tercet} command on this cluster, and returns what it printed. */

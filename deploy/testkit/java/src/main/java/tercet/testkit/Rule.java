@@ -52,12 +52,37 @@ public final class Rule {
         return with("times", count);
     }
 
+    /** Counts {@code skip} and {@code times} over all brokers together. */
+    public Rule clusterWide() {
+        return with("cluster_wide", true);
+    }
+
+    /** Only for this partition of the topic. */
+    public Rule partition(int number) {
+        return with("partition", number);
+    }
+
+    /** Only so many in a hundred, at random. */
+    public Rule percent(int percent) {
+        return with("percent", percent);
+    }
+
+    /** Keeps the request until the rule is healed. */
+    public Rule hold() {
+        return with("hold", true);
+    }
+
+    /** Answers with this throttle time, and reads nothing more from the connection until it is over. */
+    public Rule throttle(Duration time) {
+        return with("throttle_ms", time.toMillis());
+    }
+
     /** Answers with an error, such as {@code NOT_ENOUGH_REPLICAS}. */
     public Rule error(String name) {
         return with("error", name);
     }
 
-    /** Carries the request out before answering with the error. */
+    /** Carries the request out before answering with the error, or before holding the answer. */
     public Rule afterApply() {
         return with("after_apply", true);
     }
