@@ -52,7 +52,7 @@ impl Broker {
             state: Watch::new(BrokerState::Starting),
             faults_replaced: Watch::new(()),
             claims: Claims::default(),
-            tracer: Tracer::new(&context.host),
+            tracer: Tracer::new(&context),
             fetchers: Fetchers::default(),
             sessions: Sessions::default(),
             cleaner: Cleaner::default(),

@@ -21,6 +21,7 @@ mod repair;
 mod replicas;
 mod replication;
 mod service;
+mod trace_file;
 mod tracer;
 mod transactions;
 mod upkeep;

@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
-use tercet_host::{Host, Instant};
+use tercet_host::Instant;
 use tercet_ids::Uuid;
 use tercet_proto::pb::{ClientView, Ending, TracePage, TraceRequest, TracedRequest};
 use tercet_proto::trace::{Clients, RequestLog, include};
+
+use crate::partition::Context;
+use crate::trace_file::TraceFile;
 
 /// About ten thousand requests.
 const LOG_BYTES_MAX: usize = 1 << 20;
 
 pub(crate) struct Tracer {
-    host: Host,
+    context: Arc<Context>,
+    file: Option<TraceFile>,
     state: Mutex<State>,
 }
 
@@ -41,8 +45,13 @@ pub(crate) struct ConnectionTrace {
 }
 
 impl Tracer {
-    pub fn new(host: &Host) -> Arc<Self> {
-        Arc::new(Self { host: host.clone(), state: Mutex::default() })
+    pub fn new(context: &Arc<Context>) -> Arc<Self> {
+        let file = context.config.trace_dir.as_ref().map(|dir| TraceFile::new(&context.host, dir));
+        Arc::new(Self { context: context.clone(), file, state: Mutex::default() })
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
     }
 
     pub fn connected(self: &Arc<Self>, from_host: String) -> ConnectionTrace {
@@ -56,7 +65,7 @@ impl Tracer {
 
     /// What the supervisor says that it has is forgotten here.
     pub fn page(&self, incarnation: Uuid, request: &TraceRequest) -> TracePage {
-        let (state, incarnation, now) = (&mut *self.state.lock(), incarnation.to_bytes(), self.host.now());
+        let (state, incarnation, now) = (&mut *self.state.lock(), incarnation.to_bytes(), self.context.host.now());
         if request.incarnation == incarnation {
             state.finished.forget_up_to(request.after);
         }
@@ -78,7 +87,7 @@ impl Tracer {
 
 impl ConnectionTrace {
     pub fn begin(&self, request: TracedRequest) {
-        let host = &self.tracer.host;
+        let host = &self.tracer.context.host;
         self.connection.lock().current = Some((TracedRequest { at_us: host.wall_us(), ..request }, host.now()));
     }
 
@@ -89,10 +98,25 @@ impl ConnectionTrace {
         }
     }
 
+    /// Adds the request that is under way to the trace file, if there is one, as it now stands.
+    pub fn write_down(&self, ending: Ending) {
+        let Some(file) = &self.tracer.file else { return };
+        let mut connection = self.connection.lock();
+        let Some((request, _)) = &mut connection.current else { return };
+        // By the clock that all brokers share, since their files are merged by it.
+        request.took_us = (self.tracer.context.host.wall_us() - request.at_us).max(0) as u64;
+        request.set_ending(ending);
+        // A request that the file lacked could make a record look lost.
+        if let Err(error) = file.add(request) {
+            self.tracer.context.disk_failure.set(Some(format!("cannot write the trace file: {error}")));
+        }
+        request.entries.iter_mut().for_each(|entry| entry.contents = Vec::new());
+    }
+
     pub fn finish(&self, ending: Ending) {
         let mut connection = self.connection.lock();
         let Some((mut request, began)) = connection.current.take() else { return };
-        request.took_us = (self.tracer.host.now() - began).as_micros() as u64;
+        request.took_us = (self.tracer.context.host.now() - began).as_micros() as u64;
         request.set_ending(ending);
         learn(&mut connection.client, &request);
         drop(connection);

@@ -38,6 +38,8 @@ pub struct BrokerConfig {
     pub log_root: PathBuf,
     /// Where to note each acknowledged write, for `check`. It must lie outside the log root.
     pub journal: Option<PathBuf>,
+    /// Where to write every request of a client, for `chaos`.
+    pub trace_dir: Option<PathBuf>,
     /// For Kafka clients.
     pub client: Endpoint,
     /// More ports for clients, by name. A client is told each broker's address of the name that it came by.
@@ -87,7 +89,7 @@ pub enum Stop {
 
 oneof!(NodeConfig as pb::config_response::Config { Broker(config), Controller(config) });
 message!(BrokerConfig as pb::BrokerConfig {
-    id, cluster_id, log_root, journal, client, other_listeners, adapts_address, rpc, controllers, settings, faults,
+    id, cluster_id, log_root, journal, trace_dir, client, other_listeners, adapts_address, rpc, controllers, settings, faults,
 });
 message!(Endpoint as pb::Endpoint { listen, advertise });
 message!(ControllerConfig as pb::ControllerConfig {

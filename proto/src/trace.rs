@@ -1,6 +1,7 @@
 //! Holding what brokers record of clients, within bounds. Brokers and the supervisor both do.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -108,6 +109,18 @@ pub fn include<T: Ord + Clone>(list: &mut Vec<T>, item: &T) {
     {
         list.insert(place, item.clone());
     }
+}
+
+/// The same in a broker and in whoever reads the record back, since both are one binary.
+pub fn content_hash<'a>(
+    key: Option<&[u8]>,
+    value: Option<&[u8]>,
+    headers: impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)>,
+) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (key, value).hash(&mut hasher);
+    headers.for_each(|header| header.hash(&mut hasher));
+    hasher.finish()
 }
 
 /// Where a broker leaves its last page when it exits and can no longer be asked. It lasts until a supervisor reads it.

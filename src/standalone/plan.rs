@@ -47,6 +47,7 @@ pub(super) fn broker(args: &BrokerArgs, given: &Given, dir: &ClusterDir) -> Resu
         id,
         cluster_id,
         journal: Some(dir.notes_of(NodeId::Broker(id))),
+        trace_dir: None,
         log_root: absolute(
             given.or(args.node.data_dir.clone(), "log.dirs", one_dir)?.or(given.get("log.dir", one_dir)?),
         )?

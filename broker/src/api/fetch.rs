@@ -60,6 +60,9 @@ impl Handler for FetchRequest {
                 reads = read_all(call, &self, &wanted);
             }
         }
+        let ends = wanted.iter().zip(&reads);
+        let ends = ends.filter_map(|(it, read)| it.name.as_ref().zip(read.as_ref().ok()?.fetched.records.next_offset));
+        super::trace::note_fetched(ends, call);
         let (response, regions) = respond(call, &self, &wanted, reads);
         Reply::SendFromFiles(response, regions)
     }

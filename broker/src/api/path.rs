@@ -15,10 +15,10 @@ use futures_util::future::BoxFuture;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
 use tercet_host::{Extent, Instant};
-use tercet_wire::decode_request;
+use tercet_wire::{api_name, decode_request};
 
 use super::cost::{self, Excess};
-use super::refusal::{self, Refusal};
+use super::refusal::Refusal;
 use super::{Call, Handler, Reply, api_versions, rules, trace};
 
 /// A [`Reply`] without its type.
@@ -129,7 +129,7 @@ fn log(key: i16, call: &Call<'_>, answer: &Answer, began: Instant) {
         closes = answer.refusal.is_some(),
         took = ?(call.broker.host.now() - began),
         "{} v{}",
-        refusal::name(key),
+        api_name(key),
         call.version,
     );
 }

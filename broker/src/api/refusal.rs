@@ -8,7 +8,7 @@ use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
 use tercet_host::{Host, Instant};
 use tercet_proto::events::{EventKind, Events};
-use tercet_wire::{DecodeError, EncodeError, FrameError, error_name};
+use tercet_wire::{DecodeError, EncodeError, FrameError, api_name, error_name};
 
 use super::cost::Excess;
 
@@ -87,7 +87,9 @@ impl fmt::Display for Refusal {
             Self::Sasl => write!(f, "it began to authenticate, and SASL is not built; set security.protocol=PLAINTEXT"),
             Self::Http => write!(f, "it spoke HTTP to a Kafka port; `tercet status` shows the control API's address"),
             Self::BadFrame { key: None, error } => write!(f, "{error}"),
-            Self::BadFrame { key: Some(key), error } => write!(f, "its {} request was not read: {error}", name(*key)),
+            Self::BadFrame { key: Some(key), error } => {
+                write!(f, "its {} request was not read: {error}", api_name(*key))
+            }
             Self::MalformedHead(error) => write!(f, "a request's header is malformed: {error}"),
             Self::UnknownApi { key } => match ApiKey::try_from(*key) {
                 Ok(api) => write!(f, "it sent {api:?} (key {key}), which is not built"),
@@ -97,17 +99,17 @@ impl fmt::Display for Refusal {
                 write!(
                     f,
                     "it sent {} v{version}, and only v{} to v{} are served",
-                    name(*key),
+                    api_name(*key),
                     served.start(),
                     served.end()
                 )
             }
             Self::Malformed { key, version, error } => {
-                write!(f, "its {} v{version} request is malformed: {error}", name(*key))
+                write!(f, "its {} v{version} request is malformed: {error}", api_name(*key))
             }
-            Self::TooCostly { key, excess } => write!(f, "its {} request was refused: {excess}", name(*key)),
+            Self::TooCostly { key, excess } => write!(f, "its {} request was refused: {excess}", api_name(*key)),
             Self::Unencodable { key, version, error } => {
-                write!(f, "the answer to its {} v{version} request cannot be sent: {error}", name(*key))
+                write!(f, "the answer to its {} v{version} request cannot be sent: {error}", api_name(*key))
             }
             Self::UnacknowledgedWriteFailed { partition, code } => {
                 let (partition, error) = (partition.escape_debug(), error_name(*code));
@@ -120,10 +122,6 @@ impl fmt::Display for Refusal {
             Self::Rule => write!(f, "a rule dropped its request"),
         }
     }
-}
-
-pub(super) fn name(key: i16) -> String {
-    ApiKey::try_from(key).map_or_else(|()| format!("key {key}"), |api| format!("{api:?}"))
 }
 
 /// Turns refusals into events, at a bounded rate.

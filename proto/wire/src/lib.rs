@@ -18,5 +18,6 @@ pub use fetch::encode_fetch_response;
 pub use frame::{FrameError, Framed};
 pub use guard::{DecodeError, decode};
 pub use message::{
-    EncodeError, RequestHead, decode_request, decode_response, encode_request, encode_response, split_response,
+    EncodeError, RequestHead, api_name, decode_request, decode_response, encode_request, encode_response,
+    split_response,
 };

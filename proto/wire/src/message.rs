@@ -112,3 +112,8 @@ fn encode_frame<M: Encodable + HeaderVersion>(
     message.encode(&mut frame, version).map_err(EncodeError::new)?;
     Ok(frame.freeze())
 }
+
+/// As in `Produce`.
+pub fn api_name(key: i16) -> String {
+    kafka_protocol::messages::ApiKey::try_from(key).map_or_else(|()| format!("key {key}"), |api| format!("{api:?}"))
+}

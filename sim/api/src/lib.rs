@@ -22,6 +22,7 @@ mod stream;
 mod summary;
 mod target;
 mod trace;
+mod trace_record;
 mod transactions;
 mod views;
 

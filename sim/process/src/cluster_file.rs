@@ -122,6 +122,7 @@ impl ClusterFile {
             id,
             cluster_id: Some(self.cluster_id),
             journal: Some(dir.notes_of(NodeId::Broker(id))),
+            trace_dir: None,
             log_root: dir.data_of(NodeId::Broker(id)),
             client: self.exposure.client_endpoint(ports.client_port),
             other_listeners: BTreeMap::new(),

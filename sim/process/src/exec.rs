@@ -9,23 +9,14 @@ use tercet_host::Host;
 use tercet_shell::commands::Failure;
 use tercet_text::printable;
 
-use crate::Parts;
-use crate::new_topic::TopicSpec;
-use crate::plan::ClusterOptions;
 use crate::program::{GRACE, Program};
 use crate::signals::StopSignals;
-use crate::supervisor::{Home, Supervisor};
-use crate::up::{bring_up, require_descriptors};
+use crate::{Parts, Shape, Throwaway};
 
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("port", |it| it.help("The first broker's port, which the others follow [default: free ones]")))]
-#[command(mut_arg("unset", |it| it.hide(true)), mut_arg("strict", |it| it.hide(true)))]
 pub struct Args {
-    /// Create this topic first; may be repeated
-    #[arg(long, value_name = "NAME[:PARTITIONS]")]
-    topic: Vec<TopicSpec>,
     #[command(flatten)]
-    options: ClusterOptions,
+    shape: Shape,
     /// The program and its arguments, in which {bootstrap} is replaced. It gets KAFKA_BOOTSTRAP_SERVERS,
     /// SPRING_KAFKA_BOOTSTRAP_SERVERS and TERCET_DIR
     #[arg(required = true, trailing_var_arg = true)]
@@ -34,7 +25,7 @@ pub struct Args {
 
 /// `dir` is the one given on the command line, if any.
 pub async fn run(
-    mut args: Args,
+    args: Args,
     host: &Host,
     dir: Option<PathBuf>,
     console: &Console,
@@ -43,30 +34,28 @@ pub async fn run(
     if dir.is_some() {
         return Err(Error::invalid("exec makes a directory of its own; leave --dir out").into());
     }
-    require_descriptors(host)?;
-    args.options.port.get_or_insert(0);
     let mut signals = StopSignals::catch()?;
-    let supervisor = Supervisor::open(host, Home::Temporary, &args.options, parts).await?;
-    let outcome = run_beside(&supervisor, &args, &mut signals, console).await;
-    if let Some(dir) = supervisor.close().await? {
+    let throwaway = Throwaway::open(host, args.shape, parts).await?;
+    let outcome = run_beside(&throwaway, &args.command, &mut signals, console).await;
+    if let Some(dir) = throwaway.close().await? {
         console.eprintln(format!("The cluster's data stays in {dir}.")).await;
     }
     outcome
 }
 
 async fn run_beside(
-    supervisor: &Supervisor,
-    args: &Args,
+    throwaway: &Throwaway,
+    command: &[OsString],
     signals: &mut StopSignals,
     console: &Console,
 ) -> Result<(), Failure> {
     let summary = tokio::select! {
         biased;
         () = signals.next() => return Err(Error::failed("the cluster was stopped before it was ready").into()),
-        summary = bring_up(supervisor, &args.topic) => summary?,
+        summary = throwaway.start() => summary?,
     };
-    let name = printable(&args.command[0].to_string_lossy());
-    let mut program = match Program::start(&args.command, &summary) {
+    let name = printable(&command[0].to_string_lossy());
+    let mut program = match Program::start(command, &summary) {
         Ok(program) => program,
         Err(error) => {
             console.eprintln(format!("error: cannot start {name}: {error}; check its path and permissions")).await;
@@ -78,15 +67,15 @@ async fn run_beside(
         biased;
         () = program.exited() => None,
         signal = signals.which() => Some(signal),
-        () = supervisor.cluster.shutdown_requested() => Some(rustix::process::Signal::TERM),
+        () = throwaway.cluster().shutdown_requested() => Some(rustix::process::Signal::TERM),
     };
     if let Some(signal) = signal {
         program.pass_on(signal);
         tokio::select! {
             biased;
-            () = program.all_exited(supervisor.cluster.host()) => {}
+            () = program.all_exited(throwaway.cluster().host()) => {}
             () = signals.next() => {}
-            () = supervisor.cluster.host().sleep(GRACE) => {
+            () = throwaway.cluster().host().sleep(GRACE) => {
                 console.eprintln(format!("{name} did not end within {} s, and is killed.", GRACE.as_secs())).await;
             }
         }

@@ -36,7 +36,7 @@ pub mod options;
 mod parts;
 pub mod plan;
 pub mod ports;
-mod program;
+pub mod program;
 mod recording_disk;
 mod remote;
 mod shortcut;
@@ -56,10 +56,11 @@ use std::path::Path;
 pub use dir::ClusterDir;
 pub use http::connect;
 pub use log_root::RealRoot;
+pub use new_topic::TopicSpec;
 pub use parts::Parts;
 pub use shortcut::host_beside;
 use tercet_api::Error;
-pub use throwaway::throwaway;
+pub use throwaway::{Shape, Throwaway, throwaway};
 
 /// Says what could not be done to which path.
 fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {

@@ -24,6 +24,11 @@ pub(super) fn to_file(path: &Path, record: Arc<Record>) -> io::Result<()> {
     Ok(())
 }
 
+/// For a process with several clusters, whose lines would all go to the first one's file.
+pub fn nowhere() {
+    install(io::sink);
+}
+
 pub fn to_stderr() {
     install(io::stderr);
 }

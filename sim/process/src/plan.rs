@@ -43,6 +43,8 @@ pub(super) struct ClusterOptions {
     /// Forget an earlier --lenient
     #[arg(long, conflicts_with = "lenient")]
     pub strict: bool,
+    #[arg(skip)]
+    pub writes_traces: bool,
 }
 
 pub(super) struct Plan {

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group, test_kill_process_group};
@@ -13,7 +14,7 @@ use tercet_host::Host;
 use tokio::process::{Child, Command};
 
 /// How long a program has to end after it was asked to.
-pub(super) const GRACE: Duration = Duration::from_secs(10);
+pub const GRACE: Duration = Duration::from_secs(10);
 /// Nothing announces that a process group has become empty.
 const GROUP_POLL: Duration = Duration::from_millis(20);
 
@@ -22,24 +23,42 @@ pub(super) struct Program {
     /// Its own process group, which takes in what it forks. In the foreground of a terminal it has none, since
     /// only the foreground group may read from there.
     group: Option<Pid>,
+    _watchdog: Option<Watchdog>,
+}
+
+/// Kills a process group if this process is killed outright. Dropping it calls that off.
+pub struct Watchdog(#[expect(dead_code, reason = "it waits on its standard input until it is dropped")] Child);
+
+impl Watchdog {
+    pub fn over(group: Pid) -> io::Result<Self> {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", "read -r _; kill -s KILL -- \"-$0\"", &group.as_raw_nonzero().to_string()]);
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Self(command.process_group(0).kill_on_drop(true).spawn()?))
+    }
+}
+
+/// `words` are the program and its arguments.
+pub fn command(words: &[OsString], cluster: &Summary) -> Command {
+    let fill =
+        |word: &OsString| word.to_str().map_or(word.clone(), |it| it.replace("{bootstrap}", &cluster.bootstrap).into());
+    let mut command = Command::new(&words[0]);
+    command.args(words[1..].iter().map(fill)).env("TERCET_DIR", &cluster.dir).kill_on_drop(true);
+    command.envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &cluster.bootstrap)));
+    command
 }
 
 impl Program {
     pub fn start(words: &[OsString], cluster: &Summary) -> io::Result<Self> {
-        let fill = |word: &OsString| {
-            word.to_str().map_or(word.clone(), |it| it.replace("{bootstrap}", &cluster.bootstrap).into())
-        };
-        let mut command = Command::new(&words[0]);
-        command.args(words[1..].iter().map(fill)).env("TERCET_DIR", &cluster.dir).kill_on_drop(true);
-        command
-            .envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &cluster.bootstrap)));
+        let mut command = command(words, cluster);
         let foreground = File::open("/dev/tty").ok().and_then(|terminal| tcgetpgrp(terminal).ok());
         let has_group = foreground != Some(getpgrp());
         if has_group {
             command.process_group(0);
         }
         let child = command.spawn()?;
-        Ok(Self { group: pid_of(&child).filter(|_| has_group), child })
+        let group = pid_of(&child).filter(|_| has_group);
+        Ok(Self { group, child, _watchdog: group.map(Watchdog::over).transpose()? })
     }
 
     pub async fn exited(&mut self) {
@@ -66,12 +85,16 @@ impl Program {
     /// Kills what is left of it, and gives its exit code as a shell would.
     pub async fn end(mut self) -> io::Result<u8> {
         self.pass_on(Signal::KILL);
-        let status = self.child.wait().await?;
-        Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+        Ok(exit_code(self.child.wait().await?))
     }
 }
 
+/// As a shell gives it.
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
 /// `None` once it has been waited for, when its number may be another process's.
-fn pid_of(child: &Child) -> Option<Pid> {
+pub fn pid_of(child: &Child) -> Option<Pid> {
     Pid::from_raw(child.id()?.try_into().ok()?)
 }

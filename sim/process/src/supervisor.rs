@@ -76,7 +76,7 @@ impl Supervisor {
                 return Err(error);
             }
         };
-        match assemble(host, &mut claimed_dir, &file, reserved.control, parts) {
+        match assemble(host, &mut claimed_dir, &file, reserved.control, options, parts) {
             Ok((cluster, server, token)) => {
                 Ok(Self { cluster, file, token, server, ports: reserved.nodes, claimed_dir })
             }
@@ -158,6 +158,7 @@ fn assemble(
     claimed_dir: &mut ClaimedDir,
     file: &ClusterFile,
     control: std::net::TcpListener,
+    options: &ClusterOptions,
     parts: Parts,
 ) -> Result<(Cluster, Server, Option<String>), Error> {
     let (dir, record) = (&claimed_dir.dir, &claimed_dir.claim.record);
@@ -165,8 +166,11 @@ fn assemble(
     log.and_then(|log| logging::to_file(&log, record.clone())).map_err(|error| dir.unusable(&error))?;
     let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone());
     let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
-    let cluster =
-        Cluster::new(with_shortcuts(host, file), file.layout(dir), Arc::new(children), (parts.rule_targets)());
+    let mut layout = file.layout(dir);
+    for broker in layout.brokers.values_mut().filter(|_| options.writes_traces) {
+        broker.trace_dir.clone_from(&broker.journal);
+    }
+    let cluster = Cluster::new(with_shortcuts(host, file), layout, Arc::new(children), (parts.rule_targets)());
     // A supervisor that was killed has left its token.
     token::remove(dir, record)?;
     let guard = file.exposure.guard(dir, record)?;

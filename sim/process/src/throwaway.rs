@@ -1,6 +1,8 @@
 //! A cluster of real processes that lasts for one story.
 
-use tercet_api::Error;
+use std::path::PathBuf;
+
+use tercet_api::{Error, Summary};
 use tercet_host::Host;
 use tercet_settings::StaticSettings;
 use tercet_shell::commands::Failure;
@@ -10,7 +12,82 @@ use super::options::SettingArgs;
 use super::plan::ClusterOptions;
 use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
-use crate::Parts;
+use crate::new_topic::TopicSpec;
+use crate::up::{bring_up, require_descriptors};
+use crate::{ClusterDir, Parts};
+
+// The flags of `up` that shape a new cluster.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(mut_arg("port", |it| it.help("The first broker's port, which the others follow [default: free ones]")))]
+#[command(mut_arg("unset", |it| it.hide(true)), mut_arg("strict", |it| it.hide(true)))]
+pub struct Shape {
+    /// Create this topic first; may be repeated
+    #[arg(long, value_name = "NAME[:PARTITIONS]")]
+    pub topic: Vec<TopicSpec>,
+    #[command(flatten)]
+    options: ClusterOptions,
+}
+
+/// A cluster in a temporary directory. [`Throwaway::close`] removes it.
+pub struct Throwaway {
+    supervisor: Supervisor,
+    topics: Vec<TopicSpec>,
+}
+
+impl Shape {
+    /// Takes from a scenario's cluster whatever no flag has given.
+    #[must_use]
+    pub fn over(mut self, controllers: u16, settings: &StaticSettings) -> Self {
+        let ClusterOptions { brokers, controllers: given, settings: flags, .. } = &mut self.options;
+        brokers.get_or_insert(settings.brokers);
+        given.get_or_insert(controllers);
+        *flags = SettingArgs {
+            set: settings.overrides.clone().into_iter().chain(flags.set.drain(..)).collect(),
+            timing: flags.timing.or(Some(settings.timing)),
+            lenient: flags.lenient || settings.lenient,
+        };
+        self
+    }
+
+    /// Has each broker write every request to a file in [`Throwaway::trace_dirs`].
+    #[must_use]
+    pub fn with_trace_files(mut self) -> Self {
+        self.options.writes_traces = true;
+        self
+    }
+
+    /// Whether only one such cluster can run at a time.
+    pub fn has_fixed_port(&self) -> bool {
+        [self.options.port, self.options.control_port].into_iter().flatten().any(|port| port != 0)
+    }
+}
+
+impl Throwaway {
+    /// No node runs yet.
+    pub async fn open(host: &Host, shape: Shape, parts: Parts) -> Result<Self, Error> {
+        require_descriptors(host)?;
+        let options = ClusterOptions { port: shape.options.port.or(Some(0)), ..shape.options };
+        Ok(Self { supervisor: Supervisor::open(host, Home::Temporary, &options, parts).await?, topics: shape.topic })
+    }
+
+    /// Returns when clients can use it.
+    pub async fn start(&self) -> Result<Summary, Error> {
+        bring_up(&self.supervisor, &self.topics).await
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.supervisor.cluster
+    }
+
+    pub fn trace_dirs(&self) -> Vec<PathBuf> {
+        self.cluster().layout().brokers.values().filter_map(|broker| broker.trace_dir.clone()).collect()
+    }
+
+    /// Returns its directory, if a client has asked for that to be kept.
+    pub async fn close(self) -> Result<Option<ClusterDir>, Error> {
+        self.supervisor.close().await
+    }
+}
 
 /// Plays `story` on free ports and in a temporary directory, and leaves nothing, even after Ctrl+C.
 pub async fn throwaway<T>(
@@ -20,25 +97,17 @@ pub async fn throwaway<T>(
     parts: Parts,
     story: impl AsyncFnOnce(&Cluster) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let set = settings.overrides.clone().into_iter().collect();
-    let options = ClusterOptions {
-        port: Some(0),
-        brokers: Some(settings.brokers),
-        controllers: Some(controllers),
-        settings: SettingArgs { set, timing: Some(settings.timing), lenient: settings.lenient },
-        ..ClusterOptions::default()
-    };
     let mut signals = StopSignals::catch()?;
-    let supervisor = Supervisor::open(host, Home::Temporary, &options, parts).await?;
+    let throwaway = Throwaway::open(host, Shape::default().over(controllers, settings), parts).await?;
     let play = async {
-        supervisor.start().await?;
-        story(&supervisor.cluster).await
+        throwaway.start().await?;
+        story(throwaway.cluster()).await
     };
     let played = tokio::select! {
         biased;
         () = signals.next() => Err(Error::failed("interrupted; the cluster is being removed").into()),
         played = play => played,
     };
-    supervisor.close().await?;
+    throwaway.close().await?;
     played
 }

@@ -8,10 +8,11 @@ use std::time::Duration;
 use kafka_protocol::protocol::Request;
 use tercet_proto::events::EventKind;
 use tercet_proto::rules::{Action, Rule, RuleTarget};
+use tercet_wire::api_name;
 
 pub(super) use self::throttle::Throttled;
 use super::handler::Delivery;
-use super::refusal::{Refusal, name};
+use super::refusal::Refusal;
 use super::session::Muted;
 use super::{APIS, Call, Handler, Reply, trace};
 
@@ -61,7 +62,7 @@ pub(super) struct Topic<'a> {
 pub fn rule_targets() -> Vec<RuleTarget> {
     let target = |api: &super::Api| RuleTarget {
         api_key: api.key,
-        name: name(api.key),
+        name: api_name(api.key),
         has_topics: api.has_topics,
         has_partitions: api.has_partitions,
         has_groups: api.has_groups,
@@ -186,5 +187,5 @@ fn describe(key: i16, client_id: &str, action: Action, times: u64) -> String {
         Action::DropResponse => "was carried out, and its response dropped".to_owned(),
     };
     let last = if times == EVENTS_PER_RULE { " (further hits are only counted)" } else { "" };
-    format!("the {} request of client \"{}\" {what}{last}", name(key), client_id.escape_debug())
+    format!("the {} request of client \"{}\" {what}{last}", api_name(key), client_id.escape_debug())
 }

@@ -4,6 +4,7 @@ mod errors;
 mod requests;
 
 use kafka_protocol::protocol::Request;
+use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::metadata::Image;
 use tercet_proto::pb::{Ending, TracedEntry, TracedRequest};
 
@@ -28,6 +29,8 @@ pub(super) trait Traced: Request<Response: FirstError> {
 pub(super) struct Note<'a> {
     traced: &'a mut TracedRequest,
     image: &'a Image,
+    /// For a trace file, which leaves nothing out.
+    is_whole: bool,
 }
 
 impl<'a> Note<'a> {
@@ -40,7 +43,7 @@ impl<'a> Note<'a> {
     }
 
     fn add(&mut self, topic: &str, partition: Option<i32>) -> Option<&mut TracedEntry> {
-        if self.traced.entries.len() == ENTRIES_MAX {
+        if self.traced.entries.len() == ENTRIES_MAX && !self.is_whole {
             self.traced.entries_left_out += 1;
             return None;
         }
@@ -95,8 +98,21 @@ pub(super) fn begin(key: i16, call: &Call<'_>) {
 }
 
 pub(super) fn note_request<H: Handler>(request: &H, call: &Call<'_>) {
-    let image = &call.broker.image();
-    call.session.trace.note(|traced| request.describe(&mut Note { traced, image }));
+    let (image, is_whole) = (&call.broker.image(), call.broker.tracer.has_file());
+    call.session.trace.note(|traced| request.describe(&mut Note { traced, image, is_whole }));
+    call.session.trace.write_down(Ending::Waiting);
+}
+
+/// `ends` has, for each partition that a fetch got records from, the offset after the last.
+pub(super) fn note_fetched<'a>(ends: impl Iterator<Item = (&'a TopicPartition, Offset)>, call: &Call<'_>) {
+    if call.broker.tracer.has_file() {
+        call.session.trace.note(|traced| {
+            for (name, end) in ends {
+                let is_its = |it: &&mut TracedEntry| it.partition == Some(name.partition) && it.topic == name.topic;
+                traced.entries.iter_mut().filter(is_its).for_each(|entry| entry.end_offset = Some(end.0));
+            }
+        });
+    }
 }
 
 /// A rule may have a request carried out and then answer otherwise. The trace then has both replies, in that order.
@@ -112,20 +128,20 @@ pub(super) fn note_response<H: Handler>(response: &H::Response, regions: &Region
     let image = &call.broker.image();
     call.session.trace.note(|traced| {
         traced.error = response.first_error().unwrap_or(0).into();
-        H::describe_response(response, regions, &mut Note { traced, image });
+        H::describe_response(response, regions, &mut Note { traced, image, is_whole: false });
     });
 }
 
 pub(super) fn finish(answer: &Answer, session: &Session, has_client_gone: bool) {
     let mut expects_answer = true;
-    session.trace.note(|traced| {
-        expects_answer = traced.acks != Some(0);
-        requests::shorten(traced);
-    });
-    session.trace.finish(match (answer.frame.is_empty(), &answer.refusal) {
+    session.trace.note(|traced| expects_answer = traced.acks != Some(0));
+    let ending = match (answer.frame.is_empty(), &answer.refusal) {
         (true, Some(_)) => Ending::ConnectionClosed,
         _ if !expects_answer => Ending::NoAnswerExpected,
         _ if has_client_gone => Ending::ClientGone,
         _ => Ending::Answered,
-    });
+    };
+    session.trace.write_down(ending);
+    session.trace.note(requests::shorten);
+    session.trace.finish(ending);
 }

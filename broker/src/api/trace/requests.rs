@@ -2,13 +2,18 @@
 
 use bytes::Bytes;
 use kafka_protocol::messages::*;
-use tercet_proto::pb::{TracedEntry, TracedRequest};
-use tercet_records::Header;
+use tercet_proto::pb::{TracedEntry, TracedRecord, TracedRequest};
+use tercet_proto::trace::content_hash;
+use tercet_records::{Batch, DECOMPRESSED_BYTES_MAX, Header};
 
 use super::{Note, Regions, Traced, bounded};
 
+const LABELS_MAX: usize = 10;
+const LABEL_BYTES_MAX: usize = 32;
+
 impl Traced for ProduceRequest {
     fn describe(&self, note: &mut Note<'_>) {
+        let is_whole = note.is_whole;
         note.traced.acks = Some(self.acks.into());
         self.transactional_id.iter().for_each(|id| note.transactional_id(id));
         for topic in &self.topic_data {
@@ -21,6 +26,9 @@ impl Traced for ProduceRequest {
                 entry.producer_id = header.producer_id.map(|id| id.0);
                 entry.sequence = header.producer_id.map(|_| header.base_sequence);
                 entry.is_transactional = header.attributes.is_transactional();
+                if is_whole {
+                    entry.contents = contents(records).unwrap_or_default();
+                }
             }
         }
     }
@@ -35,6 +43,20 @@ impl Traced for ProduceRequest {
             }
         }
     }
+}
+
+/// `None` for a batch that the broker will refuse.
+fn contents(batch: &Bytes) -> Option<Vec<TracedRecord>> {
+    let records = Batch::parse(batch.clone()).ok()?.records(DECOMPRESSED_BYTES_MAX).ok()?;
+    let mut contents = Vec::new();
+    for record in records.iter() {
+        let record = record.ok()?;
+        let hash = content_hash(record.key, record.value, record.headers().map(|it| (it.key, it.value)));
+        let label = record.key.or(record.value).filter(|_| contents.len() < LABELS_MAX).unwrap_or_default();
+        let label = Bytes::copy_from_slice(&label[..label.len().min(LABEL_BYTES_MAX)]);
+        contents.push(TracedRecord { hash, timestamp: record.timestamp, label });
+    }
+    Some(contents)
 }
 
 impl Traced for FetchRequest {

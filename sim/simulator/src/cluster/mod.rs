@@ -84,6 +84,7 @@ impl Setup {
             id,
             cluster_id: Some(cluster_id),
             journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
+            trace_dir: None,
             log_root: DATA_DIR.into(),
             client: endpoint(NodeId::Broker(id), CLIENT_PORT),
             other_listeners: Default::default(),

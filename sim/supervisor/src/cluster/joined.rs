@@ -105,6 +105,7 @@ pub async fn describe_broker(host: &Host, registration: &Registration, model: &C
         // Only names, by which its files can be asked for once it is back.
         log_root: NodeId::Broker(id).to_string().into(),
         journal: Some("notes".into()),
+        trace_dir: None,
         client: Endpoint { listen: client_address.clone(), advertise: client_address },
         other_listeners: Default::default(),
         adapts_address: false,
