@@ -34,6 +34,12 @@ pub enum Command {
     /// Run a program beside a throw-away cluster, and exit with its code
     #[command(after_help = "Example: tercet exec --topic orders -- kcat -L -b {bootstrap}")]
     Exec(tercet_process::exec::Args),
+    /// Run a program through incidents, and find how it loses or repeats records
+    #[command(after_help = "Example: tercet chaos --feed orders --expect invoices -- java -jar billing.jar")]
+    Chaos(tercet_chaos::Args),
+    /// List the incidents of `chaos`, and what each proves, or print one's file
+    #[command(after_help = "Example: tercet incidents leader-killed")]
+    Incidents(tercet_chaos::ListArgs),
     /// Print shell lines that put Kafka's tools on PATH
     #[command(after_help = "Example: eval \"$(tercet env)\"")]
     Env(commands::Format),

@@ -20,13 +20,18 @@ enum Members {
 
 const GROUPS: &[Group] = &[
     Group {
+        title: "Test your application",
+        commands: Members::Named(&["chaos", "incidents", "exec"]),
+        example: "tercet chaos --feed orders --expect invoices -- python billing.py",
+    },
+    Group {
         title: "Learn",
         commands: Members::Named(&["demo", "scenarios", "run", "play", "export", "size"]),
         example: "tercet demo",
     },
     Group {
         title: "Start and use a cluster",
-        commands: Members::Named(&["up", "down", "exec", "load", "shell", "env", "completions"]),
+        commands: Members::Named(&["up", "down", "load", "shell", "env", "completions"]),
         example: "tercet up --detach --topic orders",
     },
     Group {

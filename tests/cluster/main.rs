@@ -5,6 +5,7 @@
 mod aimed_rules;
 mod bad_frames;
 mod bad_input;
+mod chaos;
 mod compacted_losses;
 mod control_api;
 mod damage;

@@ -78,7 +78,7 @@ impl Line {
 }
 
 /// Rows under headings, each column as wide as its widest cell.
-pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
     let headings = headings.iter().map(|heading| Line::new(FAINT, heading)).collect();
     let rows: Vec<Vec<Line>> = std::iter::once(headings).chain(rows).collect();
     let width = |column| rows.iter().filter_map(|row| row.get(column)).map(Line::width).max().unwrap_or(0);

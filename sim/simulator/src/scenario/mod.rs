@@ -19,9 +19,10 @@ use std::time::Duration;
 
 pub use captured::CapturedOutput;
 pub use expect::{Exit, Expect};
-pub use fields::Mistake;
+pub use fields::{Mistake, nearest};
 pub use glossary::Meaning;
 pub use player::{Entered, Observer, PlayEvent, Player, Typed};
+pub use read::FILE_BYTES_MAX;
 use tercet_settings::StaticSettings;
 pub use transcript::Transcript;
 

@@ -26,8 +26,16 @@ const CLUSTER_KEYS: &[&str] = &["brokers", "controllers", "timing", "lenient", "
 const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
 const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
 
+/// The error is one sentence.
+type CheckLine = fn(&str) -> Result<(), String>;
+
 impl Scenario {
     pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, Mistake> {
+        Self::parse_with(bytes, terminal::check)
+    }
+
+    /// For a file whose lines may hold more than the terminal knows.
+    pub fn parse_with(bytes: impl AsRef<[u8]>, check: CheckLine) -> Result<Self, Mistake> {
         let file = tercet_text::decode(bytes.as_ref());
         let source = Source::new(&file.text);
         let table = DeTable::parse(source.text).map_err(|error| {
@@ -43,7 +51,7 @@ impl Scenario {
         let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
         check_strings(&file, &source, &root)
             .map_err(|error| Mistake { line: error.line, message: error.to_string() })?;
-        scenario(source.root(&root))
+        scenario(source.root(&root), check)
     }
 }
 
@@ -60,7 +68,7 @@ fn check_strings(file: &Decoded, source: &Source<'_>, value: &Spanned<DeValue<'_
     }
 }
 
-fn scenario(root: Field<'_>) -> Result<Scenario, Mistake> {
+fn scenario(root: Field<'_>, check: CheckLine) -> Result<Scenario, Mistake> {
     // Before the keys, since a later version may have others.
     if let Some(version) = root.entries().into_iter().flatten().find(|field| field.key == "version") {
         match version.integer() {
@@ -83,7 +91,7 @@ fn scenario(root: Field<'_>) -> Result<Scenario, Mistake> {
         exact_timing: file.read("exact_timing", Field::text)?.map(|reason| reason.trim().to_owned()),
         cluster: file.read("cluster", cluster)?.unwrap_or_default(),
         simulation: file.read("trial", simulation)?,
-        steps: self::steps(&steps)?,
+        steps: self::steps(&steps, check)?,
     };
     let is_empty = steps.is_empty() && scenario.simulation.is_none();
     if is_empty { Err(root.mistake("the file has no steps; add one under [[step]]")) } else { Ok(scenario) }
@@ -146,7 +154,7 @@ fn settings<'a>(table: Field<'a>, prefix: &str) -> Result<Vec<(String, String, F
     Ok(found)
 }
 
-fn steps(fields: &[Field<'_>]) -> Result<Vec<Step>, Mistake> {
+fn steps(fields: &[Field<'_>], check: CheckLine) -> Result<Vec<Step>, Mistake> {
     let too_many =
         |field: &Field<'_>, most, what| field.mistake(format!("a file holds {most} {what} at most; split it"));
     if let Some(extra) = fields.get(STEPS_MAX) {
@@ -165,7 +173,7 @@ fn steps(fields: &[Field<'_>]) -> Result<Vec<Step>, Mistake> {
             title: title(&step)?,
             text: step.prose("text")?,
             at: at(&step, &mut latest)?,
-            lines: lines.into_iter().map(|it| line(it, &mut latest)).collect::<Result<_, _>>()?,
+            lines: lines.into_iter().map(|it| line(it, &mut latest, check)).collect::<Result<_, _>>()?,
         });
     }
     Ok(steps)
@@ -184,7 +192,7 @@ fn at(fields: &Fields<'_>, latest: &mut Duration) -> Result<Option<Duration>, Mi
     })
 }
 
-fn line(field: Field<'_>, latest: &mut Duration) -> Result<Line, Mistake> {
+fn line(field: Field<'_>, latest: &mut Duration, check: CheckLine) -> Result<Line, Mistake> {
     let (typed, line) = if field.text().is_ok() {
         (field, Line::default())
     } else {
@@ -195,7 +203,7 @@ fn line(field: Field<'_>, latest: &mut Duration) -> Result<Line, Mistake> {
     let text = typed.text()?.trim();
     // A line that is meant to fail may be wrong on purpose.
     if !matches!(line.expect.exit, Exit::Code(1..)) {
-        terminal::check(text).map_err(|problem| typed.mistake(problem))?;
+        check(text).map_err(|problem| typed.mistake(problem))?;
     }
     Ok(Line { text: text.to_owned(), place: Place(typed.line()), ..line })
 }
