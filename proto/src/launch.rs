@@ -16,6 +16,7 @@ pub const COMMITTED_FILE: &str = "committed";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a process has one")]
 pub enum NodeConfig {
     Broker(BrokerConfig),
     Controller(ControllerConfig),

@@ -79,7 +79,7 @@ FLAWS = {
     "no-idempotence": ("", f"write {PLAIN}", "lost-produce-response", "duplicate-write", "enable.idempotence=true"),
     "no-retries": ("", f"write {PLAIN} retries=0", "retriable-errors", "abandoned-write", "retries"),
     "commits-first": (COPIES, "copy commits-first", "killed-after-commit", "missing-output", "only once its output"),
-    "exits": (COPIES, "copy exits-on-error", "all-brokers-away", "crashed", "reconnect"),
+    "exits": (COPIES, "copy exits-on-error", "all-brokers-away", "crashed", "recovers from this"),
     "gives-up": (COPIES, "copy ends-after-failed-commit", "refused-commit", "stuck", "Go on polling"),
     "hangs": (f"{COPIES} --patience 8s", "copy hangs-after-failed-commit", "evicted-mid-batch", "stuck", "Go on"),
     "overtakes": ("", f"write {PLAIN} linger.ms=0", "retry-overtaken", "reordered-write", "enable.idempotence=true"),

@@ -167,7 +167,7 @@ fn is_awaited(exchange: &Exchange, awaited: &Awaited, from_us: i64, now_us: i64)
             exchange.ended_us() >= from_us && errors.any(|error| error == i32::from(code))
         }
         (None, outcome) if awaited.ok => is_new && outcome == Outcome::Acknowledged,
-        (None, Outcome::Waiting) => now_us - request.at_us >= WAITING_US,
+        (None, Outcome::Waiting) => now_us - request.at_us.max(from_us) >= WAITING_US,
         (None, _) => is_new,
     }
 }
