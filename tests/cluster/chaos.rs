@@ -70,12 +70,16 @@ fn a_file_is_an_incident_and_fires_only_if_its_rule_acts() {
     let report = report(&ran);
     assert_eq!(
         (ran.code, &report["incidents"][0]["name"], &report["jobs"]),
-        (0, &json!("slow"), &json!(2)),
+        (1, &json!("slow"), &json!(2)),
         "{report}"
     );
-    assert!(report["incidents"][1]["reason"].as_str().unwrap().contains("met no request"));
+    assert!(report["incidents"][1]["error"].as_str().unwrap().contains("met no request"));
+    assert_eq!([&report["incidents"][0]["fired"], &report["incidents"][0]["findings"]], [&json!(true), &json!([])]);
+    write("nobody.toml", "'cut client:nobody 1'");
+    let ran = chaos(&sandbox, "--incident nobody.toml", WRITER);
+    assert!(ran.code == 1 && ran.stdout.contains("touched nobody"), "{ran:?}");
 
-    let ran = chaos(&sandbox, "--incident vain.toml --junit r.xml", WRITER);
+    let ran = chaos(&sandbox, "--incident zombie --junit r.xml", WRITER);
     assert!(ran.code == 1 && ran.stdout.contains("no incident fired"), "{ran:?}");
     assert!(fs::read_to_string(sandbox.root().join("r.xml")).unwrap().contains("failures=\"1\""));
     for (line, said) in
@@ -105,6 +109,11 @@ fn a_program_that_gives_nothing_to_judge_is_told_why() {
         ("--patience 1s", "yes", ["did not connect in 1s", "KAFKA_BOOTSTRAP_SERVERS"]),
         ("", "echo once | tercet console-producer --topic out", ["ended within", "keeps working"]),
         ("--feed orders --patience 3s", "tercet console-consumer --topic other", ["before it read orders", "--feed"]),
+        (
+            "--feed orders --expect otu --patience 3s",
+            "tercet console-consumer --topic orders --from-beginning | tercet console-producer --topic out",
+            ["wrote nothing to otu", "--expect"],
+        ),
     ] {
         chaos(&sandbox, flags, script).fails(1, &said);
     }
@@ -138,13 +147,13 @@ fn a_program_that_goes_into_the_background_is_followed_and_nothing_outlives_the_
 
 #[test]
 fn nothing_is_left_running_after_a_signal() {
-    for sent in [Signal::INT, Signal::KILL] {
+    for sent in [Signal::INT, Signal::HUP, Signal::KILL] {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command("chaos -- bash -c 'trap \"\" INT TERM; sleep 600 & echo $! >> pids; wait'");
         let mut chaos = Process(command.process_group(0).stderr(Stdio::null()).spawn().unwrap());
         eventually("the program has forked", || !pids(&sandbox).is_empty());
         signal(chaos.pid(), sent);
-        assert_eq!(chaos.exit_code(), (sent == Signal::INT).then_some(1));
+        assert_eq!(chaos.exit_code(), (sent != Signal::KILL).then_some(1));
         eventually("what it forked ends", || !pids(&sandbox).into_iter().any(is_alive));
         assert!(sent == Signal::KILL || has_no_cluster_left(&sandbox));
     }

@@ -81,7 +81,9 @@ FLAWS = {
     "commits-first": (COPIES, "copy commits-first", "killed-after-commit", "missing-output", "only once its output"),
     "exits": (COPIES, "copy exits-on-error", "all-brokers-away", "crashed", "recovers from this"),
     "gives-up": (COPIES, "copy ends-after-failed-commit", "refused-commit", "stuck", "Go on polling"),
-    "hangs": (f"{COPIES} --patience 8s", "copy hangs-after-failed-commit", "evicted-mid-batch", "stuck", "Go on"),
+    "hangs": (COPIES, "copy hangs-after-failed-commit", "evicted-mid-batch", "stuck", "Go on"),
+    "ceases": (COPIES, "copy ceases-to-commit", "refused-commit", "stuck", "Go on polling"),
+    "no-retries-copier": (COPIES, f"copy {PLAIN} retries=0", "under-min-isr", "abandoned-write", "retries"),
     "overtakes": ("", f"write {PLAIN} linger.ms=0", "retry-overtaken", "reordered-write", "enable.idempotence=true"),
     "auto-commits": (COPIES, "copy auto-commits", "killed-with-writes-pending", "missing-output", "auto.commit=false"),
     "latest": (COPIES, "copy latest", "retention-passes-consumer", "skipped-read", "auto.offset.reset=earliest"),
@@ -93,11 +95,24 @@ FLAWS = {
 @pytest.mark.parametrize("name", [pytest.param(it, marks=[] if it == "commits-first" else slow) for it in FLAWS])
 def test_a_flaw_is_named(name):
     flags, habits, incident, kind, cure = FLAWS[name]
-    report = service(f"{flags} --incident {incident}", habits)
+    report = service(f"{flags} --patience 8s --incident {incident}", habits)
     assert report["incidents"][0]["fired"]
     found = [it for it in findings(report) if it["kind"] == kind]
     assert found and not report["baseline"]["findings"], json.dumps(report, indent=1)
     assert cure in found[0]["advice"]
+
+
+@slow
+@pytest.mark.parametrize("habit", ["slow", "large-batches", "outbox"])
+def test_a_program_that_takes_its_time_passes(habit):
+    assert_passes(service(f"{COPIES} --patience 12s --incident refused-commit", f"copy {habit}"), 1)
+
+
+@slow
+@pytest.mark.parametrize("habit, kinds", [("idempotent", []), ("plain", ["duplicate-write"])])
+def test_a_client_that_stamps_its_retries_again(habit, kinds):
+    report = chaos("--topic out --incident lost-produce-response", "node", TOOLS / "node/service.js", habit)
+    assert report["incidents"][0]["fired"] and [it["kind"] for it in findings(report)] == kinds
 
 
 @slow

@@ -17,7 +17,11 @@ const JOBS_MAX: usize = 8;
 pub async fn run_all(setup: &Setup<'_>, incidents: &[Incident]) -> Result<Report, Halt> {
     let began = setup.host.now();
     setup.console.eprintln("Running it once with no fault.").await;
-    let (baseline, normal) = run::once(setup, Purpose::Baseline).await?;
+    let (mut baseline, mut normal) = run::once(setup, Purpose::Baseline { is_slow: false }).await?;
+    if baseline.kinds().contains(&Kind::Stuck) || normal.was_swamped {
+        setup.console.eprintln("It stood still. Running it again with less input, in case it is only slow.").await;
+        (baseline, normal) = run::once(setup, Purpose::Baseline { is_slow: true }).await?;
+    }
     setup.console.eprintln(printable(&normal.aim.to_string())).await;
     let is_broken = baseline.findings.iter().any(|it| matches!(it.kind, Kind::Crashed | Kind::Stuck));
     let reason_to_skip = |incident: &Incident| match is_broken {
@@ -37,6 +41,11 @@ pub async fn run_all(setup: &Setup<'_>, incidents: &[Incident]) -> Result<Report
             return (index, Ok(RunReport::skipped(incident, reason)));
         }
         let report = match run::once(setup, Purpose::Incident(incident, &normal)).await {
+            // A mistake in a user's file must not leave their CI green.
+            Ok((mut report, _)) if !incident.is_built_in && report.findings.is_empty() => {
+                report.error = report.reason.take();
+                report
+            }
             Ok((report, _)) => report,
             Err(Halt::Interrupted) => return (index, Err(Halt::Interrupted)),
             Err(halt) => RunReport::failed(incident, &halt),

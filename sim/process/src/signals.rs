@@ -12,15 +12,21 @@ pub struct StopSignals {
     hangup: Option<Signal>,
 }
 
+/// `nohup` ignores SIGHUP, and catching it would undo that. Only Linux says which signals are ignored. Elsewhere the
+/// sign is that `nohup` takes standard output off the terminal.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.map_or_else(|| !io::IsTerminal::is_terminal(&io::stdout()), |signals| signals & 1 == 1)
+}
+
 impl StopSignals {
     pub fn catch() -> Result<Self, Error> {
         let signal = |kind| signal(kind).map_err(|error| Error::failed(format!("cannot catch signals: {error}")));
-        // `nohup` ignores SIGHUP and takes standard output off the terminal; catching it would undo that.
-        let on_terminal = io::IsTerminal::is_terminal(&io::stdout());
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hangup: on_terminal.then(|| signal(SignalKind::hangup())).transpose()?,
+            hangup: (!is_under_nohup()).then(|| signal(SignalKind::hangup())).transpose()?,
         })
     }
 

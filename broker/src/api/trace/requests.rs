@@ -54,7 +54,9 @@ fn contents(batch: &Bytes) -> Option<Vec<TracedRecord>> {
         let hash = content_hash(record.key, record.value, record.headers().map(|it| (it.key, it.value)));
         let label = record.key.or(record.value).filter(|_| contents.len() < LABELS_MAX).unwrap_or_default();
         let label = Bytes::copy_from_slice(&label[..label.len().min(LABEL_BYTES_MAX)]);
-        contents.push(TracedRecord { hash, timestamp: record.timestamp, label });
+        let [key_hash, value_hash] =
+            [record.key, record.value].map(|part| part.map_or(0, |_| content_hash(part, None, std::iter::empty())));
+        contents.push(TracedRecord { hash, timestamp: record.timestamp, label, key_hash, value_hash });
     }
     Some(contents)
 }

@@ -1,8 +1,9 @@
 //! `--feed-file`: values and headers, as JSON Lines.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::value::RawValue;
 use tercet_admin::Record;
 use tercet_api::Error;
 use tercet_host::Disk;
@@ -42,6 +43,14 @@ fn parse(bytes: &[u8]) -> Result<Vec<Template>, (usize, String)> {
     let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
     let templates: Vec<_> =
         lines.map(|(number, line)| template(line).map_err(|it| (number, it))).collect::<Result<_, _>>()?;
+    if let [only] = &Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty()))[..]
+        && only.starts_with('[')
+    {
+        return Err((
+            1,
+            r#"the file is one array; give each record a line, or write {"value": [...]} to feed it whole"#.to_owned(),
+        ));
+    }
     if templates.is_empty() {
         return Err((1, r#"the file has no records; add a line such as {"value": "paid"}"#.to_owned()));
     }
@@ -52,50 +61,54 @@ fn template(line: &str) -> Result<Template, String> {
     if line.len() > LINE_BYTES_MAX {
         return Err("a line has 900 KiB at most; give a smaller value".to_owned());
     }
-    let json: Value = serde_json::from_str(line).map_err(|error| {
+    let json: &RawValue = serde_json::from_str(line).map_err(|error| {
         format!(
             "this is not JSON, from column {}; write each record on one line, and text in double quotes",
             error.column()
         )
     })?;
-    let is_envelope = |it: &&Map<String, Value>| {
-        it.contains_key("value") && it.keys().all(|name| matches!(&**name, "value" | "headers" | "key"))
+    let is_envelope = |it: &Fields<'_>| {
+        it.contains_key("value") && it.keys().all(|name| matches!(&**name, "value" | "headers" | "header" | "key"))
     };
-    let Some(fields) = json.as_object().filter(is_envelope) else {
-        let value = if json.is_string() { text_of(&json) } else { Some(line.to_owned()) };
-        return Ok(Template { value, headers: Vec::new() });
+    let Some(fields) = fields_of(json).filter(is_envelope) else {
+        return Ok(Template { value: Some(text_of(json).unwrap_or_else(|| line.to_owned())), headers: Vec::new() });
     };
     if fields.contains_key("key") {
         return Err("each record gets a unique key, by which it is found again; leave `key` out".to_owned());
     }
-    let headers = match fields.get("headers") {
-        None | Some(Value::Null) => Vec::new(),
-        Some(Value::Object(headers)) => headers.iter().map(|(name, value)| (name.clone(), text_of(value))).collect(),
-        Some(_) => return Err(r#"`headers` must be an object, as in {"type": "order"}"#.to_owned()),
+    if fields.contains_key("header") {
+        return Err("write `headers`, not `header`; or put the whole object under `value`".to_owned());
+    }
+    let headers = match fields.get("headers").filter(|it| it.get() != "null") {
+        Some(headers) => fields_of(headers).ok_or(r#"`headers` must be an object, as in {"type": "order"}"#)?,
+        None => Fields::new(),
     };
-    Ok(Template { value: text_of(&fields["value"]), headers })
+    let headers = headers.into_iter().map(|(name, value)| (name, text_of(value))).collect();
+    Ok(Template { value: text_of(fields["value"]), headers })
 }
 
-fn text_of(json: &Value) -> Option<String> {
-    match json {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
-    }
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+fn fields_of(json: &RawValue) -> Option<Fields<'_>> {
+    serde_json::from_str(json.get()).ok()
+}
+
+/// Anything but a string is fed as it was typed, so that no number is rounded.
+fn text_of(json: &RawValue) -> Option<String> {
+    serde_json::from_str(json.get()).unwrap_or_else(|_| Some(json.get().to_owned()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const CLEAN: &str =
-        "{\"value\": {\"id\": \"{key}\"}, \"headers\": {\"v\": 2}}\n{\"value\": 1, \"unit\": \"kg\"}\n\"é\"\n";
+    const CLEAN: &str = "{\"value\": {\"id\": \"{key}\", \"a\": 1.50}, \"headers\": {\"v\": 2}}\n{\"value\": 1, \"unit\": \"kg\"}\n\"é\"\n";
 
     #[test]
     fn a_line_is_a_value_with_its_headers_or_else_the_value_itself() {
         let records = Vec::from_iter(parse(CLEAN.as_bytes()).unwrap().iter().map(|it| it.with_key("k")));
         let values = Vec::from_iter(records.iter().map(|it| it.value.clone().unwrap()));
-        assert_eq!(values, [r#"{"id":"k"}"#, r#"{"value": 1, "unit": "kg"}"#, "é"]);
+        assert_eq!(values, [r#"{"id": "k", "a": 1.50}"#, r#"{"value": 1, "unit": "kg"}"#, "é"]);
         assert_eq!(records[0].headers, [("v".into(), Some("2".into()))]);
     }
 
@@ -114,6 +127,8 @@ mod tests {
             (b"1\n\n{\"value\":\n1}", 3, "on one line"),
             (b"{\"value\": 1, \"key\": 2}", 1, "leave `key` out"),
             (b"{\"value\": 1, \"headers\": []}", 1, "must be an object"),
+            (b"{\"value\": 1, \"header\": {}}", 1, "write `headers`"),
+            (b"[1, 2]", 1, "one array"),
             (b"1\n\"caf\xe9\"", 2, "UTF-8"),
         ] {
             let (own, problem) = parse(text).unwrap_err();

@@ -14,6 +14,10 @@ use tercet_ids::TopicPartition;
 
 /// Between two records, unless the program is slower.
 pub const PACE: Duration = Duration::from_millis(20);
+/// For a program that waits until it has a large batch.
+pub const FAST_PACE: Duration = Duration::from_millis(2);
+/// For one that takes so long over a poll's records that it seems stuck.
+pub const SLOW_PACE: Duration = Duration::from_secs(2);
 /// So that a consumer gets batches.
 const RECORDS_AT_ONCE: usize = 2;
 const NUMBER_DIGITS: usize = 7;
@@ -24,15 +28,17 @@ pub struct Feed {
     pub partitions: i32,
     /// Every key begins with it. It differs in each run, since the program may remember the keys of an earlier one.
     prefix: String,
+    /// Between two records.
+    pub pace: Cell<Duration>,
     is_on: Cell<bool>,
     is_sending: Cell<bool>,
     fed: RefCell<Vec<Fed>>,
 }
 
 impl Feed {
-    pub fn new(topic: &str, partitions: i32, random: u64) -> Self {
+    pub fn new(topic: &str, partitions: i32, pace: Duration, random: u64) -> Self {
         let (prefix, (is_on, is_sending, fed)) = (format!("tercet-{:06}-", random % 1_000_000), Default::default());
-        Self { topic: topic.to_owned(), partitions, prefix, is_on, is_sending, fed }
+        Self { topic: topic.to_owned(), partitions, pace: pace.into(), prefix, is_on, is_sending, fed }
     }
 
     pub fn turn(&self, on: bool) {
@@ -49,13 +55,15 @@ impl Feed {
     }
 
     /// Partitions take records in turn.
-    pub async fn run(&self, client: &Client, templates: &[Template], pace: Duration) -> Infallible {
+    pub async fn run(&self, client: &Client, templates: &[Template]) -> Infallible {
         let (mut producer, mut sent) = (Producer::new(client, ProducerConfig::default()), 0);
-        let at_once = RECORDS_AT_ONCE.max(self.partitions as usize / 8);
         loop {
             while !self.is_on.get() {
                 client.host().sleep(IDLE_POLL).await;
             }
+            let pace = self.pace.get();
+            let at_once =
+                (RECORDS_AT_ONCE * PACE.div_duration_f32(pace).max(1.0) as usize).max(self.partitions as usize / 8);
             let numbers = sent..sent + at_once;
             sent = numbers.end;
             let records = Vec::from_iter(numbers.clone().map(|number| self.record(number, templates)));

@@ -88,7 +88,7 @@ fn parse((name, text): &(&str, &str)) -> Result<Incident, Error> {
     let mut incident = Incident::parse(name, name, text.as_bytes())?;
     // No client can tell, and it leaves more of the machine to the program.
     incident.scenario.cluster.controllers = 1;
-    Ok(incident)
+    Ok(Incident { is_built_in: true, ..incident })
 }
 
 fn find(name: &str) -> Result<&'static (&'static str, &'static str), Error> {

@@ -19,6 +19,7 @@ use self::aim::Role;
 pub struct Incident {
     pub name: String,
     pub scenario: Scenario,
+    pub is_built_in: bool,
 }
 
 impl Incident {
@@ -26,7 +27,7 @@ impl Incident {
     fn parse(name: &str, source: &str, bytes: &[u8]) -> Result<Self, Error> {
         let scenario = Scenario::parse_with(bytes, check_line);
         let scenario = scenario.map_err(|mistake| Error::invalid(format!("{source}:{mistake}")))?;
-        let incident = Self { name: name.to_owned(), scenario };
+        let incident = Self { name: name.to_owned(), scenario, is_built_in: false };
         if incident.scenario.simulation.is_some() || incident.scenario.exact_timing.is_some() {
             let problem = "an incident runs on real time, with the program as its load";
             return Err(Error::invalid(format!("{source}: {problem}; leave out [trial] and exact_timing")));

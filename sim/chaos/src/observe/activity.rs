@@ -25,6 +25,8 @@ pub struct Activity {
     pub newest_connection_us: i64,
     /// Each time that a write was acknowledged, or a committed offset rose. In a transaction both wait for its commit.
     pub progress: Vec<i64>,
+    /// Each time that a request raised its committed offsets.
+    pub commits: Vec<i64>,
     /// When its last good fetch began.
     pub fetch_us: i64,
     /// The offset after the last record that it was sent.
@@ -154,10 +156,14 @@ impl Activity {
 
     fn commit(&mut self, group: String, offsets: Offsets, exchange: &Exchange) {
         let known = self.committed.entry(group).or_default();
-        for (name, offset) in offsets {
-            if known.insert(name, offset).unwrap_or(0) < offset {
-                self.progress.push(exchange.ended_us());
-            }
+        if offsets
+            .into_iter()
+            .filter(|(name, offset)| known.insert(name.clone(), *offset).unwrap_or(0) < *offset)
+            .count()
+            > 0
+        {
+            self.progress.push(exchange.ended_us());
+            self.commits.push(exchange.ended_us());
         }
     }
 

@@ -60,10 +60,10 @@ impl Timeline {
         let processes = history.processes.iter().map(|it| {
             let ended_us = it.ended_us.unwrap_or(end);
             let label = match it.ending {
-                Ending::Killed if it.paused_us.is_some() => "paused, and later killed".to_owned(),
-                Ending::Killed => "killed".to_owned(),
-                Ending::Stopped => "stopped at the end".to_owned(),
-                Ending::Exited(code) => format!("ended with code {code}"),
+                Ending::Killed if it.paused_us.is_some() => "runs, is paused, and is later killed".to_owned(),
+                Ending::Killed => "runs until it is killed".to_owned(),
+                Ending::Stopped => "runs to the end".to_owned(),
+                Ending::Exited(code) => format!("runs until it ends with code {code}"),
             };
             let paused = it.paused_us.map(|from| from..it.resumed_us.unwrap_or(ended_us));
             Bar { span: it.started_us..ended_us, label, paused }

@@ -21,7 +21,7 @@ use tercet_text::units;
 
 use self::processes::Started;
 use crate::Setup;
-use crate::feed::{Feed, PACE};
+use crate::feed::{FAST_PACE, Feed, PACE, SLOW_PACE};
 use crate::incident::{Aim, Incident};
 use crate::observe::{Activity, Observer};
 use crate::report::{RunReport, Timeline, last_requests};
@@ -32,13 +32,18 @@ const WATCH: Duration = Duration::from_millis(1500);
 const PACE_MAX: Duration = Duration::from_millis(500);
 /// On top of the patience, for each second that the program took to start alone. Copies compete for the cores.
 const STARTUP_FACTOR: u32 = 8;
+/// In the first run. One or two may come from starting and stopping.
+const FREQUENT_COMMITS: usize = 4;
 /// With Kafka's 50, making these topics would be most of a run's work.
 const SMALL_INTERNAL_TOPICS: [(&str, &str); 2] =
     [("offsets.topic.num.partitions", "3"), ("transaction.state.log.num.partitions", "3")];
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
-    Baseline,
+    /// With no fault. The second try for a program that seemed stuck has a slow feed.
+    Baseline {
+        is_slow: bool,
+    },
     /// With no fault, beside another such run. Each counts itself in, and waits for the other.
     Beside(&'a Cell<usize>, &'a Normal),
     Incident(&'a Incident, &'a Normal),
@@ -53,6 +58,9 @@ pub struct Normal {
     pace: Duration,
     /// It ends by itself when its work is done.
     is_finite: bool,
+    commits_often: bool,
+    /// More input did not help it. So it was not waiting for a batch.
+    pub was_swamped: bool,
 }
 
 /// Why a run has no verdict.
@@ -121,14 +129,24 @@ async fn on_cluster(
     let [fed, expected] = [&setup.args.feed, &setup.args.expect].map(|it| it.as_ref().map(|topic| topic.name.clone()));
     let feed = fed.as_ref().map(|topic| {
         let partitions = cluster.image().and_then(|image| Some(image.topics.get(topic)?.partitions.len()));
-        Feed::new(topic, partitions.unwrap_or(1) as i32, host.random_below(u64::MAX))
+        let pace = match purpose {
+            Purpose::Baseline { is_slow } => {
+                if is_slow {
+                    SLOW_PACE
+                } else {
+                    PACE
+                }
+            }
+            Purpose::Beside(_, normal) | Purpose::Incident(_, normal) => normal.pace,
+        };
+        Feed::new(topic, partitions.unwrap_or(1) as i32, pace, host.random_below(u64::MAX))
     });
     let observer = Observer::new(host.disk().clone(), throwaway.trace_dirs(), Activity::new(fed, expected));
     let (client, observer, (started, has_zombie)) = (attached.client(host), observer.into(), Default::default());
     let run = Run { setup, purpose, cluster, attached, client, summary, feed, observer, started, has_zombie };
     let feeding = async {
         match &run.feed {
-            Some(feed) => feed.run(&run.client, &setup.templates, run.normal().map_or(PACE, |it| it.pace)).await,
+            Some(feed) => feed.run(&run.client, &setup.templates).await,
             None => std::future::pending().await,
         }
     };
@@ -148,9 +166,11 @@ impl Run<'_> {
         let not_fired = match self.purpose {
             Purpose::Incident(..) if !is_at_work => Some("the program ended first".to_owned()),
             Purpose::Incident(incident, normal) => self.cause(incident, normal).await?,
-            Purpose::Baseline | Purpose::Beside(..) => self.watch().await.map(|()| None)?,
+            Purpose::Baseline { .. } | Purpose::Beside(..) => self.watch().await.map(|()| None)?,
         };
         let recovery = self.recover().await?;
+        self.check_expected_topic().await?;
+        let commits_often = self.activity().commits.len() >= FREQUENT_COMMITS;
         let last_ending = self.stop_program().await?;
         let (history, mut unjudged) = self.evidence(&recovery).await?;
         let judgement = judge(&history);
@@ -177,8 +197,16 @@ impl Run<'_> {
         };
         // A quarter slower than it worked off this run's records.
         let pace = (recovery.caught_up - at_work).mul_f64(1.25) / history.fed.len().max(1) as u32;
+        let pace = match self.feed.as_ref().map(|feed| feed.pace.get()) {
+            Some(FAST_PACE) => FAST_PACE,
+            Some(SLOW_PACE) => pace.clamp(PACE_MAX, SLOW_PACE),
+            _ => pace.clamp(PACE, PACE_MAX),
+        };
+        let committed: i64 = history.committed.values().map(|offsets| offsets.values().sum()).max().unwrap_or(0);
+        let done = history.output.as_ref().map_or(committed as usize, |output| output.places.len());
+        let was_swamped = pace == FAST_PACE && done < history.fed.len() / 4;
         let (aim, is_finite) = (self.activity().aim.clone(), last_ending == Ending::Exited(0));
-        Ok((report, Normal { aim, startup: at_work - began, pace: pace.clamp(PACE, PACE_MAX), is_finite }))
+        Ok((report, Normal { aim, startup: at_work - began, pace, is_finite, commits_often, was_swamped }))
     }
 
     /// Waits until the program has shown what an incident is aimed at. `false` if it ends first.
@@ -214,6 +242,19 @@ impl Run<'_> {
                 let limit = units::span(limit);
                 Err(self.unusable(format!("did not connect in {limit}; {POINT_IT}, or raise --patience")).await)
             }
+        }
+    }
+
+    async fn check_expected_topic(&self) -> Result<(), Halt> {
+        let Some(expected) = self.setup.args.expect.as_ref().filter(|_| self.normal().is_none()) else { return Ok(()) };
+        let written = self.activity().topics_written.clone();
+        match written.first().filter(|_| !written.contains(&expected.name) && !self.has_ended()) {
+            Some(other) => {
+                let problem =
+                    format!("wrote nothing to {}; it writes {other}, so check the name after --expect", expected.name);
+                Err(self.unusable(problem).await)
+            }
+            None => Ok(()),
         }
     }
 
@@ -278,7 +319,7 @@ impl Run<'_> {
 
     fn normal(&self) -> Option<&Normal> {
         match self.purpose {
-            Purpose::Baseline => None,
+            Purpose::Baseline { .. } => None,
             Purpose::Beside(_, normal) | Purpose::Incident(_, normal) => Some(normal),
         }
     }

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use tercet_api::{HealRequest, WaitHealthy};
-use tercet_checker::application::{Ending, Stall};
+use tercet_api::{HealRequest, ReplicasQuery, WaitHealthy};
+use tercet_checker::application::{Ending, Fed, Stall};
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 use tercet_text::units;
 
 use super::evidence::OutputReader;
 use super::{Halt, POLL, Run};
+use crate::feed::{FAST_PACE, PACE};
 
 const HEALING_LIMIT: Duration = Duration::from_secs(120);
-/// For output that trails its commit, and for a retry that the program makes itself.
+/// For a retry that the program makes itself.
 const SETTLE: Duration = Duration::from_secs(3);
 /// Clients commit automatically every five seconds.
 const COMMIT_WAIT: Duration = Duration::from_secs(6);
@@ -48,6 +49,8 @@ struct Standing {
     waited: Duration,
     /// Since then, or since its last progress.
     quiet: Duration,
+    /// Since its first progress.
+    writing: Duration,
     refills: u32,
 }
 
@@ -59,6 +62,8 @@ struct Input {
     is_committed: Option<bool>,
     /// `None` with no `--expect`.
     has_come_out: Option<bool>,
+    /// It commits often with no fault, and has not since the healing.
+    owes_a_commit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,19 +89,29 @@ impl Standing {
                 false => Next::Wait,
             };
         };
+        if input.owes_a_commit && input.is_committed == Some(false) {
+            return match () {
+                () if self.waited >= patience && (self.quiet >= patience || self.writing >= patience) => Next::Stuck,
+                () if self.waited >= patience * CATCH_UP_FACTOR + COMMIT_WAIT => Next::Behind,
+                () if self.quiet >= COMMIT_WAIT.min(patience / 2) || self.writing >= SETTLE => Next::Feed,
+                () => Next::Wait,
+            };
+        }
         let is_done = match (input.has_come_out, input.is_committed) {
             (Some(true), Some(false)) => self.quiet >= COMMIT_WAIT.min(patience),
             (Some(true), _) => true,
-            (Some(false), is_committed) => is_committed == Some(true) && self.quiet >= SETTLE,
+            // The output may come from a later stage, or from an outbox.
+            (Some(false), is_committed) => is_committed == Some(true) && self.quiet >= patience,
             (None, Some(is_committed)) => is_committed,
             (None, None) => input.is_fetched && self.has_recovered,
         };
+        let awaits_output = input.has_come_out == Some(false) && input.is_committed == Some(true);
         match () {
             () if is_done && input.is_at_rest && input.has_come_out == Some(true) => {
                 Next::Done { has_outwaited_retries: true }
             }
             () if is_done && input.is_at_rest => self.after_retries(input.is_committed == Some(true), patience),
-            () if self.refills >= REFILLS_MAX && self.quiet >= SETTLE.min(patience) => {
+            () if self.refills >= REFILLS_MAX && self.quiet >= SETTLE.min(patience) && !awaits_output => {
                 Next::Done { has_outwaited_retries: false }
             }
             () if self.quiet >= patience && input.is_committed != Some(true) => Next::Stuck,
@@ -134,8 +149,9 @@ impl Run<'_> {
         let (patience, mut output) = (self.setup.args.patience, self.output_reader().await?);
         let mut recovery =
             Recovery { took: None, caught_up: began, stall: None, has_outwaited_retries: false, unjudged: Vec::new() };
-        let (mut progress, mut refills, mut is_refilling, mut has_all_come_out) = (0, 0, false, false);
-        let mut active = began;
+        let (mut refills, mut is_refilling, mut has_all_come_out) = (0, false, false);
+        let (mut active, mut first_active, log_starts) = (began, None, self.log_starts().await?);
+        let mut progress = self.activity().progress.len();
         let next = loop {
             match &mut output {
                 Some(output) => output.read_on(POLL).await?,
@@ -154,17 +170,37 @@ impl Run<'_> {
             }
             if std::mem::replace(&mut progress, self.activity().progress.len()) < progress {
                 active = self.host().now();
+                first_active.get_or_insert(active);
                 refills += u32::from(std::mem::take(&mut is_refilling));
                 recovery.caught_up = if has_all_come_out { recovery.caught_up } else { active };
             }
-            let standing = self.standing(output.as_ref(), healed_us, healthy_us);
-            let standing = Standing { waited: self.since(began), quiet: self.since(active), refills, ..standing };
+            let standing = self.standing(output.as_ref(), &log_starts, healed_us, healthy_us);
+            let writing = first_active.map_or(Duration::ZERO, |first| self.since(first));
+            let standing =
+                Standing { waited: self.since(began), quiet: self.since(active), writing, refills, ..standing };
             has_all_come_out = standing.input.is_some_and(|it| it.has_come_out == Some(true));
             let next = standing.next(patience);
             is_refilling |= next == Next::Feed;
-            self.feed.iter().for_each(|feed| feed.turn(is_refilling && next == Next::Feed));
+            if let Some(feed) = &self.feed {
+                feed.turn(next == Next::Feed);
+                if next == Next::Feed
+                    && self.normal().is_none()
+                    && feed.pace.get() == PACE
+                    && standing.quiet >= patience / 2
+                {
+                    feed.pace.set(FAST_PACE);
+                }
+            }
             match (self.last_ending(), next) {
                 (Some(Ending::Exited(0)), Next::Wait | Next::Feed) if self.should_go_on() => break Next::Stuck,
+                (Some(Ending::Exited(0)), _)
+                    if self.feed.is_none() && self.normal().is_some_and(|it| !it.is_finite) =>
+                {
+                    recovery
+                        .unjudged
+                        .push("It ended with code 0, which it did not with no fault. It may have given up.".to_owned());
+                    break Next::Done { has_outwaited_retries: true };
+                }
                 (Some(_), Next::Wait | Next::Feed) => break Next::Done { has_outwaited_retries: true },
                 (None, Next::Wait | Next::Feed) => {}
                 _ => break next,
@@ -175,7 +211,10 @@ impl Run<'_> {
             self.first_progress_us(healed_us).map(|at_us| Duration::from_micros((at_us - healed_us) as u64));
         match next {
             Next::Done { has_outwaited_retries } => recovery.has_outwaited_retries = has_outwaited_retries,
-            Next::Stuck => (recovery.stall, recovery.has_outwaited_retries) = (Some(Stall { patience }), true),
+            Next::Stuck => {
+                let stall = Stall { patience, has_written: self.since(active) < patience };
+                (recovery.stall, recovery.has_outwaited_retries) = (Some(stall), true);
+            }
             Next::Silent => {
                 let span = units::span(patience);
                 recovery
@@ -207,7 +246,23 @@ impl Run<'_> {
         self.feed.is_some() && self.normal().is_some_and(|it| !it.is_finite)
     }
 
-    fn standing(&self, output: Option<&OutputReader<'_>>, healed_us: i64, healthy_us: i64) -> Standing {
+    /// By partition of the fed topic. What an incident has deleted is not owed.
+    async fn log_starts(&self) -> Result<BTreeMap<i32, i64>, Halt> {
+        let Some(feed) = &self.feed else { return Ok(BTreeMap::new()) };
+        let partitions = self.attached.control.call(&ReplicasQuery::of(&feed.topic)).await?.partitions;
+        let starts = partitions.iter().filter_map(|partition| {
+            Some((partition.partition, partition.replicas.iter().filter_map(|it| it.log_start).max()?.0))
+        });
+        Ok(starts.collect())
+    }
+
+    fn standing(
+        &self,
+        output: Option<&OutputReader<'_>>,
+        log_starts: &BTreeMap<i32, i64>,
+        healed_us: i64,
+        healthy_us: i64,
+    ) -> Standing {
         let activity = self.activity();
         let aim = self.normal().map_or(&activity.aim, |it| &it.aim);
         let commits = if self.normal().is_some() { aim.commit.is_some() } else { aim.group.is_some() };
@@ -224,7 +279,13 @@ impl Run<'_> {
                 is_at_rest: feed.is_at_rest(),
                 is_fetched: activity.has_fetched(&ends),
                 is_committed: commits.then(|| activity.has_committed(&ends)),
-                has_come_out: output.map(|output| fed.iter().rev().all(|it| output.has(&it.key))),
+                has_come_out: output.map(|output| {
+                    let is_deleted =
+                        |it: &Fed| log_starts.get(&it.partition.partition).is_some_and(|&start| it.offset < start);
+                    fed.iter().rev().all(|it| output.has(&it.key) || is_deleted(it))
+                }),
+                owes_a_commit: self.normal().is_some_and(|it| it.commits_often)
+                    && activity.commits.last() < Some(&healed_us),
             }
         });
         let has_recovered = match aim.output {
@@ -248,7 +309,8 @@ mod tests {
 
     /// What is done after 1, 4, 7 and 30 seconds with no progress.
     fn while_quiet(is_committed: Option<bool>, has_come_out: Option<bool>, refills: u32) -> String {
-        let input = Some(Input { is_at_rest: true, is_fetched: true, is_committed, has_come_out });
+        let input =
+            Some(Input { is_at_rest: true, is_fetched: true, is_committed, has_come_out, owes_a_commit: false });
         let after = |seconds| {
             let (waited, quiet) = (Duration::from_secs(seconds), Duration::from_secs(seconds));
             let next = Standing { input, waited, quiet, refills, ..Standing::default() }.next(PATIENCE);
@@ -261,9 +323,20 @@ mod tests {
     fn a_program_is_stuck_only_if_more_input_does_not_move_it() {
         assert_eq!(while_quiet(Some(true), Some(true), 0), "Done Done Done Done");
         assert_eq!(while_quiet(Some(false), Some(true), 0), "Wait Wait Done Done");
-        assert_eq!(while_quiet(Some(true), Some(false), 0), "Wait Done Done Done");
+        assert_eq!(while_quiet(Some(true), Some(false), 0), "Wait Wait Wait Done");
         assert_eq!(while_quiet(Some(false), Some(false), 0), "Wait Wait Feed Stuck");
         assert_eq!(while_quiet(Some(false), None, 1), "Wait Wait Feed Stuck");
         assert_eq!(while_quiet(Some(false), None, 2), "Wait Done Done Done");
+    }
+
+    #[test]
+    fn one_that_writes_and_has_ceased_to_commit_is_fed_for_its_patience_and_then_stuck() {
+        let input =
+            Input { is_committed: Some(false), has_come_out: Some(true), owes_a_commit: true, ..Input::default() };
+        let after = |seconds| {
+            let waited = Duration::from_secs(seconds);
+            Standing { input: Some(input), waited, writing: waited, refills: 9, ..Standing::default() }.next(PATIENCE)
+        };
+        assert_eq!([1, 7, 30].map(after), [Next::Wait, Next::Feed, Next::Stuck]);
     }
 }

@@ -92,7 +92,7 @@ impl Run<'_> {
     pub(super) async fn await_fed(&self, records: usize) -> Result<Unmet, Halt> {
         let Some(feed) = &self.feed else { return Ok(None) };
         let goal = feed.fed().len() + records.max(2 * feed.partitions as usize);
-        let limit = self.setup.args.patience + super::PACE_MAX * goal as u32;
+        let limit = self.setup.args.patience + feed.pace.get().max(super::PACE_MAX) * goal as u32;
         let in_time = self.until(limit, || feed.fed().len() >= goal).await?;
         Ok((!in_time).then(|| format!("{} takes no records", feed.topic)))
     }
@@ -134,6 +134,11 @@ impl Run<'_> {
         for NumberedEvent { event, .. } in events {
             match &event.kind {
                 EventKind::FaultInjected { id, fault } if fault.starts_with("rule ") => rules.push((*id, fault)),
+                EventKind::FaultInjected { fault, .. } if let Some(client) = stranger(fault, observer.exchanges()) => {
+                    return Some(format!(
+                        "`{fault}` touched nobody, since the program has no client with the id {client}"
+                    ));
+                }
                 EventKind::FaultFired { id } => _ = acted.insert(*id),
                 EventKind::FaultInjected { .. }
                 | EventKind::MemberRemoved { .. }
@@ -153,6 +158,13 @@ impl Run<'_> {
             None => (rules.is_empty() && !has_done_something).then(|| "its lines caused no fault".to_owned()),
         }
     }
+}
+
+/// A client that a fault names, and that has sent nothing.
+fn stranger<'a>(fault: &'a str, exchanges: &[Exchange]) -> Option<&'a str> {
+    // An id may have spaces, so only its first word is compared.
+    let mut named = fault.split(' ').filter_map(|word| word.strip_prefix("client:"));
+    named.find(|&id| !exchanges.iter().any(|it| it.request.client_id.split(' ').next() == Some(id)))
 }
 
 fn is_awaited(exchange: &Exchange, awaited: &Awaited, from_us: i64, now_us: i64) -> bool {

@@ -32,6 +32,7 @@ pub(super) enum Cure {
     KeepTheKey,
     AnswerEachRecord,
     ReadTheOutput,
+    MorePatience,
     ReadTheCheck,
     /// Cure that finding first.
     Other(Kind),
@@ -87,7 +88,7 @@ impl Cure {
                  offsets with the consumer's group metadata, and abort if that fails"
             }
             Self::SurviveFailedCommit => {
-                "A commit fails when the group rebalances. Go on polling: the records come again, here or to another member"
+                "A commit fails when the group rebalances. Go on polling, and the records come again, here or to another member"
             }
             Self::SurvivePassingErrors => {
                 "The client recovers from this by itself. Log the error and go on, unless it is fatal"
@@ -97,10 +98,15 @@ impl Cure {
                  If the program cannot parse the input, give --feed-file"
             }
             Self::AnswerEachRecord => {
-                "No request failed, so the program dropped them itself. If it is meant to, feed only records that it keeps"
+                "No request failed, so the program dropped them itself, or takes longer than --patience to write them. If it is \
+                 meant to drop some, feed only records that it keeps"
             }
             Self::ReadTheOutput => {
                 "No broker refused it anything, so its own output must say why. If it ends when the brokers are out of reach, let the client reconnect instead"
+            }
+            Self::MorePatience => {
+                "No broker refused it anything. If it is slow, or waits for a large batch, raise --patience; otherwise its \
+                 own output must say why"
             }
             Self::ReadTheCheck => "Its output says what is wrong, and any other finding may say why",
             Self::Other(kind) => return format!("This follows from the {kind}; cure that first."),
@@ -115,7 +121,8 @@ impl Cure {
         use Library::{Aiokafka, FranzGo, Java, KafkaJs, KafkaPython, Librdkafka, Sarama, Unknown};
         Some(match (self, library) {
             (Self::AcksAll, Java) => "set acks=all (in Spring, spring.kafka.producer.acks=all)",
-            (Self::AcksAll, Librdkafka | Unknown) => "set acks=all",
+            (Self::AcksAll, Librdkafka) => "set acks=all",
+            (Self::AcksAll, Unknown) => "set acks to all, which some libraries call -1",
             (Self::AcksAll, KafkaPython | Aiokafka) => "pass acks=\"all\" to the producer",
             (Self::AcksAll, FranzGo) => "use kgo.RequiredAcks(kgo.AllISRAcks()), which is the default",
             (Self::AcksAll, Sarama) => "set Producer.RequiredAcks = sarama.WaitForAll",
@@ -144,7 +151,8 @@ impl Cure {
             (Self::Idempotence, Java) => {
                 "set enable.idempotence=true and acks=all (in Spring, spring.kafka.producer.properties.enable.idempotence)"
             }
-            (Self::Idempotence, Librdkafka | Unknown) => "set enable.idempotence=true and acks=all",
+            (Self::Idempotence, Librdkafka) => "set enable.idempotence=true and acks=all",
+            (Self::Idempotence, Unknown) => "most libraries call it enable.idempotence or idempotent",
             (Self::Idempotence, KafkaPython | Aiokafka) => "pass enable_idempotence=True to the producer",
             (Self::Idempotence, FranzGo) => "leave out kgo.DisableIdempotentWrite",
             (Self::Idempotence, Sarama) => "set Producer.Idempotent = true and Net.MaxOpenRequests = 1",
@@ -198,9 +206,7 @@ impl Cure {
             (Self::SurviveFailedCommit, Sarama) => "call Consume in a loop",
 
             (Self::SurvivePassingErrors, Java) => "leave retries at its default, and catch RetriableException",
-            (Self::SurvivePassingErrors, Librdkafka) => {
-                "leave retries at its default, and end only if the error's fatal() is true"
-            }
+            (Self::SurvivePassingErrors, Librdkafka) => "end only if the error's fatal() is true",
             (Self::SurvivePassingErrors, KafkaPython | Aiokafka) => "go on if the error's retriable is true",
             (Self::SurvivePassingErrors, FranzGo) => "go on if kerr.IsRetriable is true",
             (Self::SurvivePassingErrors, Sarama) => "raise Producer.Retry.Max, and call Consume in a loop",

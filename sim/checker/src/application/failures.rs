@@ -33,6 +33,10 @@ pub(super) fn judge(history: &History) -> Vec<Found<'_>> {
     } else if let Some((stall, process)) = history.stall.zip(history.processes.last()) {
         let what = match process.ending {
             Ending::Exited(_) => "It ended with code 0 while input was waiting.".to_owned(),
+            _ if stall.has_written => format!(
+                "The cluster was healthy and it went on writing, yet for {} it committed nothing. With no fault it commits often.",
+                units::span(stall.patience)
+            ),
             _ => format!(
                 "The cluster was healthy and input was waiting, yet for {} it neither wrote nor committed.",
                 units::span(stall.patience)
@@ -65,6 +69,7 @@ fn after_trouble<'a>(history: &'a History, process: &Process, kind: Kind, detail
         (Some(commit), _) if commit.is(ApiKey::OffsetCommit) => Cure::SurviveFailedCommit,
         (Some(_), _) => Cure::RewindAfterAbort,
         (None, false) => Cure::SurvivePassingErrors,
+        (None, true) if process.ending == Ending::Stopped => Cure::MorePatience,
         (None, true) => Cure::ReadTheOutput,
     };
     Found { kind, detail, cure, records: Vec::new(), story }

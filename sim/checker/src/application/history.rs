@@ -110,6 +110,8 @@ pub struct Output {
 #[derive(Clone, Copy, Debug)]
 pub struct Stall {
     pub patience: Duration,
+    /// It went on writing, and only its commits ceased.
+    pub has_written: bool,
 }
 
 pub struct Verification {

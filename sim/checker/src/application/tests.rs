@@ -85,7 +85,9 @@ fn each_fate_of_a_write_is_told_from_its_innocent_twin() {
         ("a@0 b? b@2", "abb", "duplicate-write 1"),
         ("a@0 b?1 b@1", "ab", ""),
         ("a@0 b? b@1", "ab", ""),
-        ("a@0 b?1 B@2", "abB", ""),
+        ("a@0 b?1 B@2", "abB", "duplicate-write 1"),
+        ("a@0 A@1 b?2 B@3", "aAbB", "unjudged"),
+        ("a@0 b! B! c@1", "ac", "abandoned-write 1"),
         ("a@0 b?1 | b@2", "abb", ""),
         ("a@0 a@1", "aa", ""),
         ("aa@0 b?2 b@3", "aabb", "unjudged"),
@@ -94,6 +96,24 @@ fn each_fate_of_a_write_is_told_from_its_innocent_twin() {
         ("a! b@0 a@1 b@2", "bab", ""),
     ] {
         assert_eq!(verdict(&writes(requests, content)), expected, "{requests}");
+    }
+}
+
+#[test]
+fn an_idempotent_retry_with_a_new_timestamp_is_not_lost() {
+    let mut history = writes("a@0 b?1 B@1", "ab");
+    history.exchanges.iter_mut().for_each(|it| it.request.entries[0].producer_id = Some(7));
+    assert_eq!(verdict(&history), "");
+}
+
+#[test]
+fn a_later_record_may_be_a_retry_with_other_bytes_unless_its_key_is_in_daily_use() {
+    for (keys, expected) in
+        [([1, 2, 2], "unjudged"), ([2, 2, 2], "abandoned-write 1"), ([1, 2, 3], "abandoned-write 1")]
+    {
+        let mut history = writes("a@0 b! c@1", "ac");
+        history.exchanges.iter_mut().zip(keys).for_each(|(it, key)| it.request.entries[0].contents[0].key_hash = key);
+        assert_eq!(verdict(&history), expected);
     }
 }
 

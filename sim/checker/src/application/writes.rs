@@ -1,7 +1,8 @@
 //! What became of the records that the program tried to write.
 //!
-//! A client keeps a record's bytes and timestamp when it retries, so those two identify the record. A program
-//! may also send equal records on purpose, and where it is seen to, a second copy proves nothing.
+//! Most clients keep a record's bytes and timestamp when they retry, so those two identify the record. KafkaJS stamps
+//! it again, and a program that retries by itself may change more. A program may also send equal records on purpose,
+//! and where it is seen to, a second copy proves nothing.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -39,6 +40,8 @@ struct Topic<'a> {
     name: &'a str,
     attempts: Vec<Attempt<'a>>,
     tries: HashMap<Identity, Vec<usize>>,
+    /// By hash, whatever their timestamps.
+    tries_alike: HashMap<u64, Vec<usize>>,
     logs: BTreeMap<i32, &'a Log>,
     stored: HashMap<Stored, Vec<Place>>,
     /// How many stored records have each hash, whatever their timestamps.
@@ -70,6 +73,8 @@ impl<'a> Topic<'a> {
                 }
             }
         }
+        let mut tries_alike = HashMap::<_, Vec<_>>::new();
+        attempts.iter().for_each(|it| tries_alike.entry(it.record.hash).or_default().push(it.number));
         let logs = history.written.iter().filter(|(it, _)| it.topic == name).map(|(it, log)| (it.partition, log));
         let (logs, mut stored) = (BTreeMap::from_iter(logs), HashMap::<_, Vec<_>>::new());
         let mut alike = HashMap::new();
@@ -79,11 +84,19 @@ impl<'a> Topic<'a> {
                 *alike.entry(record.hash).or_default() += 1;
             }
         }
-        Self { history, name, attempts, tries, logs, stored, alike }
+        Self { history, name, attempts, tries, tries_alike, logs, stored, alike }
     }
 
     fn tries_of(&self, attempt: &Attempt<'_>) -> impl Iterator<Item = &Attempt<'a>> + Clone + use<'_, 'a> {
         self.tries[&(attempt.record.hash, attempt.record.timestamp)].iter().map(|&number| &self.attempts[number])
+    }
+
+    fn tries_alike(&self, attempt: &Attempt<'_>) -> impl Iterator<Item = &Attempt<'a>> + use<'_, 'a> {
+        self.tries_alike[&attempt.record.hash].iter().map(|&number| &self.attempts[number])
+    }
+
+    fn have_one_sender(&self, first: &Attempt<'_>, second: &Attempt<'_>) -> bool {
+        self.history.sender(first.exchange).is_some_and(|by| self.history.sender(second.exchange) == Some(by))
     }
 
     /// Where the log has this record.
@@ -96,6 +109,8 @@ impl<'a> Topic<'a> {
     fn stays(&self, attempt: &Attempt<'_>) -> bool {
         let Some((offset, log)) = attempt.offset.zip(self.logs.get(&attempt.entry.partition())) else { return false };
         match log.records.get(&offset) {
+            // A broker knows an idempotent retry by its sequence, and keeps the first try's timestamp.
+            Some(stored) if attempt.entry.producer_id.is_some() => stored.hash == attempt.record.hash,
             Some(stored) => {
                 stored.hash == attempt.record.hash && stored.timestamp.is_none_or(|it| it == attempt.record.timestamp)
             }
@@ -139,11 +154,20 @@ impl<'a> Topic<'a> {
         for attempt in self.attempts.iter().filter(|it| it.outcome == Outcome::Acknowledged) {
             last_acknowledged.insert((self.history.sender(attempt.exchange), attempt.entry.partition), attempt);
         }
-        let (mut abandoned, mut unsure, mut maybe_sent_again) = (Vec::new(), 0, 0);
+        let (by_key, by_value) = (self.only_writes(|it| it.key_hash), self.only_writes(|it| it.value_hash));
+        let (mut abandoned, mut unsure, mut maybe_sent_again, mut changed) = (Vec::new(), 0, 0, 0);
         for attempt in self.attempts.iter().filter(|it| self.is_last_try_and_failed(it)) {
             if let Some(&alike) = self.alike.get(&attempt.record.hash) {
                 // With a new timestamp, as when the program itself sends it again.
                 maybe_sent_again += usize::from(alike > 2);
+                continue;
+            }
+            if self.tries_alike[&attempt.record.hash].last() != Some(&attempt.number) {
+                continue;
+            }
+            let similar = [by_key.get(&attempt.record.key_hash), by_value.get(&attempt.record.value_hash)];
+            if similar.into_iter().flatten().flatten().any(|it| it.number > attempt.number) {
+                changed += 1;
                 continue;
             }
             let sender = self.history.sender(attempt.exchange);
@@ -166,15 +190,19 @@ impl<'a> Topic<'a> {
             let were = self.records_were(maybe_sent_again);
             unjudged.push(format!("{were} not stored, but equal ones were, and one of those may be a retry."));
         }
+        if changed > 0 {
+            let were = self.records_were(changed);
+            unjudged.push(format!("{were} not stored, but a later one has the same key or value, and may be a retry."));
+        }
         let first = *abandoned.first()?;
         let next = self.attempts[first.number..].iter().find(|it| it.outcome == Outcome::Acknowledged);
-        let cause = match (first.has_acks_0(), self.tries_of(first).count()) {
+        let cause = match (first.has_acks_0(), self.tries_alike(first).count()) {
             (true, _) => "With acks=0 the program was never told.".to_owned(),
             (false, tries) => {
                 format!("It gave up after {}, although the failure passed.", counted(tries as u64, "attempt"))
             }
         };
-        let last_tries = Vec::from_iter(self.tries_of(first)).into_iter().rev().take(3);
+        let last_tries = Vec::from_iter(self.tries_alike(first)).into_iter().rev().take(3);
         Some(Found {
             kind: Kind::AbandonedWrite,
             detail: format!("{} refused or dropped, and never stored. {cause}", self.records_were(abandoned.len())),
@@ -182,6 +210,15 @@ impl<'a> Topic<'a> {
             records: abandoned.iter().map(|it| self.describe(it, None)).collect(),
             story: last_tries.chain(next).map(|it| it.exchange).collect(),
         })
+    }
+
+    /// For each key or value, the write that has it, or `None` if several do.
+    fn only_writes(&self, part: fn(&TracedRecord) -> u64) -> HashMap<u64, Option<&Attempt<'a>>> {
+        let mut writes = HashMap::new();
+        for attempt in self.attempts.iter().filter(|it| it.outcome == Outcome::Acknowledged && part(it.record) != 0) {
+            writes.entry(part(attempt.record)).and_modify(|only| *only = None).or_insert(Some(attempt));
+        }
+        writes
     }
 
     fn is_last_try_and_failed(&self, attempt: &Attempt<'_>) -> bool {
@@ -207,19 +244,19 @@ impl<'a> Topic<'a> {
                 it.exchange.request.at_us > failed.exchange.request.at_us
                     && it.place() != Some(place)
                     && self.stays(it)
-                    && self
-                        .history
-                        .sender(failed.exchange)
-                        .is_some_and(|by| self.history.sender(it.exchange) == Some(by))
+                    && self.have_one_sender(failed, it)
             };
-            if let Some(retry) = self.tries_of(failed).find(is_retry) {
+            // With idempotence, a new timestamp means that the program has done its work again.
+            let stamped_again = self.tries_alike(failed).filter(|_| failed.entry.producer_id.is_none());
+            if let Some(retry) = self.tries_of(failed).chain(stamped_again).find(is_retry) {
                 counted_places.insert(place);
                 pairs.push((failed, place, retry));
             }
         }
         let &(failed, _, retry) = pairs.first()?;
         let were = self.records_were(pairs.len());
-        if self.has_equal_records_on_purpose() {
+        let is_stamped_again = pairs.iter().any(|(failed, _, retry)| failed.record.timestamp != retry.record.timestamp);
+        if self.has_equal_records_on_purpose() || is_stamped_again && self.repeats_bytes_on_purpose() {
             unjudged.push(format!(
                 "{were} stored again after a failure, but the program also sends equal ones on purpose."
             ));
@@ -248,6 +285,16 @@ impl<'a> Topic<'a> {
             is_sent_at_once && earlier.outcome != Outcome::Refused
         };
         self.tries.values().any(|tries| tries.windows(2).any(is_on_purpose))
+    }
+
+    /// The same, with any timestamps and on any of a process's connections.
+    fn repeats_bytes_on_purpose(&self) -> bool {
+        let is_on_purpose = |pair: &[usize]| {
+            let (earlier, later) = (&self.attempts[pair[0]], &self.attempts[pair[1]]);
+            let had_not_failed = std::ptr::eq(earlier.exchange, later.exchange) || earlier.outcome != Outcome::Failed;
+            had_not_failed && self.have_one_sender(earlier, later)
+        };
+        self.tries_alike.values().any(|tries| tries.windows(2).any(is_on_purpose))
     }
 
     /// One connection is one producer's, and carries its batches in the order in which it sent them.

@@ -4,6 +4,7 @@ import itertools
 import os
 import socket
 import sys
+import threading
 import time
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer
@@ -30,9 +31,13 @@ def new_consumer():
 
 
 def batches(consumer):
+    batch = []
     while True:
-        if batch := [it for it in consumer.consume(50, 0.05) if not it.error()]:
+        batch += [it for it in consumer.consume(50, 0.05) if not it.error()]
+        if len(batch) >= (1000 if "large-batches" in HABITS else 1):
+            time.sleep(len(batch) * ("slow" in HABITS))
             yield batch
+            batch = []
 
 
 def send(producer, batch):
@@ -47,6 +52,8 @@ def commit(consumer):
         consumer.commit(asynchronous=False)
     except KafkaException as error:
         print("the commit failed:", error)
+        if "ceases-to-commit" in HABITS:
+            HABITS.add("has-ceased")
         if "hangs-after-failed-commit" in HABITS:
             time.sleep(3600)
         if "ends-after-failed-commit" in HABITS:
@@ -74,10 +81,13 @@ def copy():
     for batch in batches(consumer):
         if "commits-first" in HABITS:
             commit(consumer)
-        send(producer, batch)
+        if "outbox" in HABITS:
+            threading.Timer(5, send, [producer, batch]).start()
+        else:
+            send(producer, batch)
         if "auto-commits" not in HABITS:
             producer.flush()
-        if not HABITS & {"commits-first", "auto-commits"}:
+        if not HABITS & {"commits-first", "auto-commits", "has-ceased"}:
             commit(consumer)
 
 
