@@ -20,12 +20,13 @@ pub(crate) struct Shards<M: StateMachine> {
     context: Arc<Context>,
     topic: &'static str,
     below_min_isr: BelowMinIsr,
+    shared: M::Shared,
     runtime: Runtime<M>,
 }
 
 impl<M: StateMachine> Shards<M> {
-    pub fn new(context: Arc<Context>, topic: &'static str, below_min_isr: BelowMinIsr) -> Self {
-        Self { context, topic, below_min_isr, runtime: Runtime::default() }
+    pub fn new(context: Arc<Context>, topic: &'static str, below_min_isr: BelowMinIsr, shared: M::Shared) -> Self {
+        Self { context, topic, below_min_isr, shared, runtime: Runtime::default() }
     }
 
     /// Brings the shards in line with the partitions that this broker leads.
@@ -38,7 +39,7 @@ impl<M: StateMachine> Shards<M> {
         let open = |number, leader_epoch| {
             let partition = replicas.partition(&TopicPartition::new(self.topic, number)).ok()?;
             let log = Box::new(CoordinatorLog::new(partition, self.below_min_isr));
-            Some(Shard::new(replicas.host.clone(), replicas.events.clone(), log, leader_epoch))
+            Some(Shard::new(replicas.host.clone(), replicas.events.clone(), log, leader_epoch, self.shared.clone()))
         };
         self.runtime.assign(led.collect(), open, on_loaded);
     }

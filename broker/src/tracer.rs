@@ -161,12 +161,14 @@ fn learn(client: &mut ClientView, request: &TracedRequest) {
         client.writes_without_idempotence |= entry.records.is_some() && entry.producer_id.is_none();
     }
     // A tool that only asks about a group or an id does not use it.
-    if matches!(api, Ok(ApiKey::JoinGroup | ApiKey::Heartbeat | ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit)) {
+    let is_member = matches!(api, Ok(ApiKey::JoinGroup | ApiKey::Heartbeat | ApiKey::ConsumerGroupHeartbeat));
+    if is_member || matches!(api, Ok(ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit)) {
         request.group.iter().for_each(|group| include(&mut client.groups, group));
     }
     if matches!(api, Ok(ApiKey::InitProducerId | ApiKey::Produce | ApiKey::EndTxn)) {
         request.transactional_id.iter().for_each(|id| include(&mut client.transactional_ids, id));
     }
-    client.rebalances += u64::from(api == Ok(ApiKey::SyncGroup));
+    let is_assigned = api == Ok(ApiKey::ConsumerGroupHeartbeat) && !request.entries.is_empty();
+    client.rebalances += u64::from(is_assigned || api == Ok(ApiKey::SyncGroup));
     client.session_timeout_ms = request.session_timeout_ms.or(client.session_timeout_ms);
 }

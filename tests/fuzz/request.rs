@@ -26,6 +26,7 @@ fn request() {
         api::<AlterPartitionReassignmentsRequest>(),
         api::<ApiVersionsRequest>(),
         api::<ConsumerGroupHeartbeatRequest>(),
+        api::<ConsumerGroupDescribeRequest>(),
         api::<CreatePartitionsRequest>(),
         api::<CreateTopicsRequest>(),
         api::<DeleteGroupsRequest>(),

@@ -59,6 +59,7 @@ SOUND = {
     "producer": ("", "write", 7),
     "copier": (COPIES, "copy", 17),
     "transactional": (f"{COPIES} --exactly-once", "transact", 19),
+    "consumer-protocol": (COPIES, "copy kip-848", 17),
     "equal-records": ("", "write equal", 7),
     "reader": ("--feed in", "read auto-commits", 11),
     "batches": (f"{COPIES} --topic in:4 --topic out:3", "copy keyless keeps-timestamps compression.type=zstd", 17),

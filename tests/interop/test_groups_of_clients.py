@@ -15,6 +15,7 @@ from harness.tercet import Tercet
 
 CLIENTS = ["java", "confluent-kafka", "kafka-python", "aiokafka", "kcat", "franz-go", "sarama", "kafkajs"]
 QUICK_TO_INSTALL = CLIENTS[:5]
+OF_BOTH_PROTOCOLS = ["java", "confluent-kafka", "franz-go"]
 PARTITIONS = {0, 1, 2}
 
 
@@ -73,8 +74,12 @@ def steady_writes(producer, acknowledged):
         writing.result()
 
 
-@pytest.mark.parametrize("client", [case(it, quick=["java"]) for it in CLIENTS])
-def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, start, client):
+@pytest.mark.parametrize(
+    ("client", "option"),
+    [case(it, "", quick=["java"]) for it in CLIENTS]
+    + [case(it, "kip-848", quick=["confluent-kafka"]) for it in OF_BOTH_PROTOCOLS],
+)
+def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, start, client, option):
     group, producer, acknowledged = Group(tercet, "billing"), start(client), set()
 
     def wait_until_read(*members):
@@ -97,9 +102,9 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
         wait_until_read(second)
 
     producer.create("orders")
-    first = join(start, client)
+    first = join(start, client, option)
     wait_until_shared(first)
-    second = join(start, client)
+    second = join(start, client, option)
     wait_until_shared(first, second)
 
     codecs = CODECS[:2] if client == "kafkajs" else CODECS
@@ -134,7 +139,29 @@ def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, sta
     wait_until_read(second)
     assert sorted(second.records()[seen:]) == sorted(last)
     second.close()
-    assert group.describe()["GroupState"] == "Empty"
+    assert [group.listing()[it] for it in ["GroupState", "GroupType"]] == ["Empty", "consumer" if option else "classic"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("client", OF_BOTH_PROTOCOLS)
+def test_a_group_rolls_to_the_consumer_protocol_and_back(tercet, start, client):
+    group, producer, acknowledged = Group(tercet, "billing"), start(client), set()
+    producer.create("orders")
+    members = [join(start, client), join(start, client)]
+    wait_until_shared(*members)
+    with steady_writes(producer, acknowledged):
+        for option, kind in [("kip-848", "consumer"), ("kip-848", "consumer"), ("", "consumer"), ("", "classic")]:
+            members.append(join(start, client, option))
+            wait_until_shared(*members[-3:])
+            if len(members) == 3:
+                tercet.run("kill", "coordinator:billing")
+                tercet.run("heal")
+                tercet.run("wait", "healthy")
+            members[-3].close()
+            wait_until_shared(*members[-2:])
+            tercet.run("wait", "group", "billing", "--members", 2)
+            assert group.listing()["GroupType"] == kind
+    members[-1].wait(lambda: acknowledged <= {it for member in members for it in member.records()}, "all to be read")
 
 
 @pytest.mark.slow
@@ -179,13 +206,11 @@ def test_a_static_member_returns_without_a_rebalance_and_fences_its_double(terce
 NOT_BUILT = {
     "tls": (["create", "orders"], "TLS is not built"),
     "sasl": (["create", "orders"], "(?i)SASL is not built|support.*SASL|SASL ?Handshake"),
-    "kip-848": (["consume", "orders", "billing"], "CONSUMER group protocol|ConsumerGroupHeartbeat"),
 }
 REQUESTS = [
     case(client, feature, quick=QUICK_TO_INSTALL)
     for client in CLIENTS
     for feature in NOT_BUILT
-    if feature != "kip-848" or client in ("java", "confluent-kafka")
 ]
 
 

@@ -1,4 +1,4 @@
-//! Reading and changing the settings of topics and brokers.
+//! Reading and changing the settings of topics, groups and brokers.
 
 use std::collections::BTreeMap;
 
@@ -14,16 +14,19 @@ use crate::Error;
 
 const RESOURCE_TOPIC: i8 = 2;
 const RESOURCE_BROKER: i8 = 4;
+const RESOURCE_GROUP: i8 = 32;
 const SOURCE_TOPIC: i8 = 1;
 const SOURCE_BROKER: i8 = 2;
 const SOURCE_CLUSTER: i8 = 3;
 const SOURCE_DEFAULT: i8 = 5;
+const SOURCE_GROUP: i8 = 8;
 const OPERATION_SET: i8 = 0;
 const OPERATION_DELETE: i8 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ConfigResource {
     Topic(String),
+    Group(String),
     Broker(BrokerId),
     /// The dynamic defaults of all brokers.
     Cluster,
@@ -34,7 +37,7 @@ pub struct ConfigEntry {
     pub name: String,
     /// `None` if it is unset or sensitive.
     pub value: Option<String>,
-    /// Kafka's `ConfigSource`: 1 topic, 2 broker, 3 cluster, 4 static, 5 default.
+    /// Kafka's `ConfigSource`: 1 topic, 2 broker, 3 cluster, 4 static, 5 default, 8 group.
     pub source: i8,
     pub is_sensitive: bool,
     /// Every source that gives the setting a value, strongest first.
@@ -97,6 +100,7 @@ impl ConfigResource {
     pub fn source(&self) -> i8 {
         match self {
             Self::Topic(_) => SOURCE_TOPIC,
+            Self::Group(_) => SOURCE_GROUP,
             Self::Broker(_) => SOURCE_BROKER,
             Self::Cluster => SOURCE_CLUSTER,
         }
@@ -113,6 +117,7 @@ impl ConfigResource {
     fn to_wire(&self) -> (i8, String) {
         match self {
             Self::Topic(name) => (RESOURCE_TOPIC, name.clone()),
+            Self::Group(name) => (RESOURCE_GROUP, name.clone()),
             Self::Broker(id) => (RESOURCE_BROKER, id.to_string()),
             Self::Cluster => (RESOURCE_BROKER, String::new()),
         }

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
+use kafka_protocol::ResponseError;
+use kafka_protocol::messages::consumer_group_describe_response as new_protocol;
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::messages::{
-    DeleteGroupsRequest, DeleteGroupsResponse, DescribeGroupsRequest, DescribeGroupsResponse, GroupId,
-    ListGroupsRequest,
+    ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, DeleteGroupsRequest, DeleteGroupsResponse,
+    DescribeGroupsRequest, DescribeGroupsResponse, GroupId, ListGroupsRequest,
 };
 use tercet_ids::TopicPartition;
 
@@ -28,9 +30,11 @@ pub struct GroupListing {
 pub struct GroupDescription {
     pub name: String,
     pub coordinator: Broker,
-    /// `Empty`, `PreparingRebalance`, `CompletingRebalance`, `Stable` or `Dead`.
+    /// `Empty`, `PreparingRebalance`, `CompletingRebalance`, `Assigning`, `Reconciling`, `Stable` or `Dead`.
     pub state: String,
     pub assignor: String,
+    /// Of the group and of its target. A classic group has neither.
+    pub epochs: Option<(i32, i32)>,
     pub members: Vec<MemberDescription>,
 }
 
@@ -41,6 +45,10 @@ pub struct MemberDescription {
     pub client_id: String,
     pub host: String,
     pub partitions: BTreeSet<TopicPartition>,
+    /// These three are known only in a consumer group.
+    pub epoch: Option<i32>,
+    pub target: Option<BTreeSet<TopicPartition>>,
+    pub is_upgraded: Option<bool>,
 }
 
 impl Client {
@@ -67,6 +75,33 @@ impl Client {
 
     /// For a group that does not exist, the error is `GROUP_ID_NOT_FOUND`; before Kafka 4.0 the state was `Dead`.
     pub async fn describe_groups(&self, groups: &[String]) -> GroupOutcomes<GroupDescription> {
+        let mut outcomes = self.describe_classic_groups(groups).await;
+        let not_classic = outcomes.iter().filter(|(_, outcome)| match outcome {
+            Ok(group) => group.state == "Dead",
+            Err(error) => error.is(ResponseError::GroupIdNotFound),
+        });
+        let not_classic = Vec::from_iter(not_classic.map(|(name, _)| name.clone()));
+        let read = |response: ConsumerGroupDescribeResponse, broker: &Broker| {
+            Ok(response
+                .groups
+                .iter()
+                .map(|group| (group.group_id.to_string(), consumer_group(group, broker)))
+                .collect())
+        };
+        let ask = |coordinator: Coordinator, part| async move {
+            let request = ConsumerGroupDescribeRequest::default().with_group_ids(group_ids(part));
+            coordinator.ask_once(&request, i16::MAX, read).await
+        };
+        let is_news = |(_, outcome): &(String, Result<_, Error>)| {
+            !outcome
+                .as_ref()
+                .is_err_and(|it| it.is(ResponseError::GroupIdNotFound) || it.is(ResponseError::UnsupportedVersion))
+        };
+        outcomes.extend(self.ask_coordinators(&not_classic, ask).await.into_iter().filter(is_news));
+        outcomes
+    }
+
+    async fn describe_classic_groups(&self, groups: &[String]) -> GroupOutcomes<GroupDescription> {
         let read = |response: DescribeGroupsResponse, broker: &Broker| {
             Ok(response.groups.iter().map(|group| (group.group_id.to_string(), description(group, broker))).collect())
         };
@@ -99,6 +134,7 @@ fn description(group: &DescribedGroup, coordinator: &Broker) -> Result<GroupDesc
         coordinator: coordinator.clone(),
         state: group.group_state.to_string(),
         assignor: group.protocol_data.to_string(),
+        epochs: None,
         members: group.members.iter().map(member).collect(),
     })
 }
@@ -110,5 +146,36 @@ fn member(member: &DescribedGroupMember) -> MemberDescription {
         client_id: member.client_id.to_string(),
         host: member.client_host.to_string(),
         partitions: consumer_protocol::read_assignment(member.member_assignment.clone()),
+        epoch: None,
+        target: None,
+        is_upgraded: None,
     }
+}
+
+fn consumer_group(group: &new_protocol::DescribedGroup, coordinator: &Broker) -> Result<GroupDescription, Error> {
+    Error::check(group.error_code, group.error_message.as_deref())?;
+    let partitions = |assignment: &new_protocol::Assignment| {
+        let topics = assignment.topic_partitions.iter();
+        topics
+            .flat_map(|it| it.partitions.iter().map(|&number| TopicPartition::new(it.topic_name.as_str(), number)))
+            .collect()
+    };
+    let members = group.members.iter().map(|member| MemberDescription {
+        id: member.member_id.to_string(),
+        instance_id: member.instance_id.as_ref().map(ToString::to_string),
+        client_id: member.client_id.to_string(),
+        host: member.client_host.to_string(),
+        partitions: partitions(&member.assignment),
+        epoch: Some(member.member_epoch),
+        target: Some(partitions(&member.target_assignment)),
+        is_upgraded: (member.member_type >= 0).then_some(member.member_type == 1),
+    });
+    Ok(GroupDescription {
+        name: group.group_id.to_string(),
+        coordinator: coordinator.clone(),
+        state: group.group_state.to_string(),
+        assignor: group.assignor_name.to_string(),
+        epochs: Some((group.group_epoch, group.assignment_epoch)),
+        members: members.collect(),
+    })
 }

@@ -1,11 +1,13 @@
 //! Coordinators: state machines whose state is kept in a replicated partition.
 //!
 //! The [`runtime`] loads the partition, appends to it, waits for the high watermark and keeps timers. A
-//! [`runtime::StateMachine`] holds only rules. [`classic`] groups are one, and a [`transaction`]al id is another.
-//! [`codec`] reads and writes Kafka's records.
+//! [`runtime::StateMachine`] holds only rules. A [`group`] is one, with members of the [`classic`] or the
+//! [`consumer`] protocol, and a [`transaction`]al id is another. [`codec`] reads and writes Kafka's records.
 
 pub mod classic;
 pub mod codec;
+pub mod consumer;
+pub mod group;
 pub mod runtime;
 pub mod transaction;
 

@@ -12,8 +12,9 @@ use tercet_wire::encode_response;
 use super::{APIS, Call, Handler, Reply};
 
 /// Tools read the Kafka release from `metadata.version`, where 30 means 4.3. The versions of
-/// groups and shares are left out, since clients take them as leave to use those.
-const FEATURES: [(&str, i16); 2] = [("eligible.leader.replicas.version", 1), ("metadata.version", 30)];
+/// share and streams groups are left out, since clients take them as leave to use those.
+const FEATURES: [(&str, i16); 3] =
+    [("eligible.leader.replicas.version", 1), ("group.version", 1), ("metadata.version", 30)];
 const TRANSACTION_VERSION: &str = "transaction.version";
 
 impl Handler for ApiVersionsRequest {

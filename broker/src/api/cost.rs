@@ -143,6 +143,7 @@ listed! {
         }
     };
     DescribeGroupsRequest => |it, entries| it.groups.iter().for_each(|id| entries.group(id));
+    ConsumerGroupDescribeRequest => |it, entries| it.group_ids.iter().for_each(|id| entries.group(id));
     OffsetFetchRequest => |it, entries| {
         for topic in it.topics.iter().flatten() {
             entries.topic(&topic.name, topic.partition_indexes.iter().copied());
@@ -212,10 +213,13 @@ listed! {
     JoinGroupRequest => |it, entries| entries.plain(it.protocols.len());
     SyncGroupRequest => |it, entries| entries.plain(it.assignments.len());
     LeaveGroupRequest => |it, entries| entries.plain(it.members.len());
+    ConsumerGroupHeartbeatRequest => |it, entries| {
+        entries.plain(it.subscribed_topic_names.as_ref().map_or(0, Vec::len));
+        it.topic_partitions.iter().flatten().for_each(|topic| entries.plain(topic.partitions.len().max(1)));
+    };
     // These list nothing that is worked on.
     AddOffsetsToTxnRequest => |_, _| ();
     ApiVersionsRequest => |_, _| ();
-    ConsumerGroupHeartbeatRequest => |_, _| ();
     DescribeAclsRequest => |_, _| ();
     DescribeClientQuotasRequest => |_, _| ();
     DescribeClusterRequest => |_, _| ();

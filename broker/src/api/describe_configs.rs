@@ -1,4 +1,4 @@
-//! DescribeConfigs (key 32), for topics and brokers, from this broker's own metadata.
+//! DescribeConfigs (key 32), for topics, groups and brokers, from this broker's own metadata.
 
 use std::ops::RangeInclusive;
 
@@ -16,6 +16,7 @@ use crate::broker::Broker;
 
 const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 /// Each answer is a few kilobytes, for a few bytes asked.
 const RESOURCES_MAX: usize = 20_000;
 
@@ -55,6 +56,10 @@ fn describe(broker: &Broker, resource: &DescribeConfigsResource) -> Result<Vec<D
             check_topic_name(name).map_err(|message| (ResponseError::InvalidTopicException, message))?;
             let topic = image.topics.get(name).ok_or((ResponseError::UnknownTopicOrPartition, String::new()))?;
             Ok(layers(Some(broker.id)).describe_topic(&topic.configs))
+        }
+        (GROUP, _) if name.is_empty() => invalid("Group name must not be empty".to_owned()),
+        (GROUP, _) => {
+            Ok(layers(Some(broker.id)).describe_group(&image.group_configs.get(name).cloned().unwrap_or_default()))
         }
         (BROKER, _) if name.is_empty() => {
             let mut defaults = layers(None).describe_broker();

@@ -97,5 +97,6 @@ static APIS: &[Api] = &[
     Api::of::<messages::DescribeTransactionsRequest>(),
     Api::of::<messages::ListTransactionsRequest>(),
     Api::of::<messages::ConsumerGroupHeartbeatRequest>(),
+    Api::of::<messages::ConsumerGroupDescribeRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
 ];

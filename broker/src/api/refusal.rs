@@ -57,7 +57,6 @@ pub(super) enum Refusal {
         partition: String,
         code: i16,
     },
-    NewGroupProtocol,
     /// The rule has an event of its own.
     Rule,
 }
@@ -115,10 +114,6 @@ impl fmt::Display for Refusal {
                 let (partition, error) = (partition.escape_debug(), error_name(*code));
                 write!(f, "its write to {partition} failed with {error}, and acks=0 has no response to say so")
             }
-            Self::NewGroupProtocol => write!(
-                f,
-                "it sent ConsumerGroupHeartbeat, and the KIP-848 protocol is not built; set group.protocol=classic"
-            ),
             Self::Rule => write!(f, "a rule dropped its request"),
         }
     }

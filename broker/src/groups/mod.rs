@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
 use tercet_coordinator::TEXT_BYTES_MAX;
-use tercet_coordinator::classic::Group;
-use tercet_coordinator::runtime::Shard;
+use tercet_coordinator::group::{Cluster, Group};
+use tercet_coordinator::runtime::{Now, Shard};
 use tercet_host::Instant;
 use tercet_proto::events::EventKind;
 use tercet_proto::groups::OFFSETS_TOPIC;
+use tercet_proto::metadata::Image;
 use tercet_proto::pb;
-use tercet_settings::BrokerSettings;
+use tercet_settings::{BrokerSettings, GroupSettings};
 
 use crate::coordinator::{self, Shards};
 use crate::partition::{BelowMinIsr, Context};
@@ -29,7 +30,8 @@ pub(crate) struct GroupCoordinator {
 
 impl GroupCoordinator {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { shards: Shards::new(context.clone(), OFFSETS_TOPIC, BelowMinIsr::Append), context }
+        let cluster: Arc<dyn Cluster> = context.clone();
+        Self { shards: Shards::new(context.clone(), OFFSETS_TOPIC, BelowMinIsr::Append, cluster), context }
     }
 
     pub fn assign(&self, replicas: &ReplicaManager) {
@@ -62,6 +64,17 @@ impl GroupCoordinator {
         self.shards.of(group, deadline).await
     }
 
+    /// Carries out a member's request. A consumer group answers by all that it has written, so it waits for that too.
+    pub async fn ask<R>(&self, id: &str, request: impl FnOnce(&mut Group, Now) -> R) -> Result<R, ResponseError> {
+        let shard = self.shard_of_named(id).await?;
+        let deadline = self.context.host.now() + self.context.settings().offsets_commit_timeout;
+        let (reply, is_consumer) = shard.write(id, |group, now| Ok((request(group, now), group.is_consumer()))).await?;
+        if is_consumer {
+            shard.await_writes(id, deadline).await?;
+        }
+        Ok(reply)
+    }
+
     /// Deletes expired offsets now. With `and_groups`, also the groups that hold nothing any more.
     pub fn delete_expired(&self, and_groups: bool) {
         self.shards.all().iter().for_each(|shard| delete_expired(&self.context, shard, and_groups));
@@ -72,6 +85,16 @@ impl GroupCoordinator {
             self.context.host.sleep(self.context.settings().offsets_retention_check_interval).await;
             self.delete_expired(true);
         }
+    }
+}
+
+impl Cluster for Context {
+    fn image(&self) -> Arc<Image> {
+        Context::image(self)
+    }
+
+    fn group_settings(&self, group: &str) -> GroupSettings {
+        self.settings().of_group(Context::image(self).group_configs.get(group))
     }
 }
 

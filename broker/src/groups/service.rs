@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tercet_coordinator::classic::Group;
+use tercet_coordinator::group::Group;
 use tercet_ids::TopicPartition;
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView};
 use tercet_proto::metadata::Image;
@@ -15,15 +15,17 @@ impl GroupCoordinator {
     pub async fn view(&self, request: GroupRequest) -> Option<GroupView> {
         let shard = self.shard_of(&request.group).await.ok()?;
         let image = self.context.image();
-        let view = |group: &Group| GroupView {
-            state: group.state_name().to_owned(),
-            generation: group.generation,
-            members: group.members().map(|member| member.id.clone()).collect(),
-            subscribed_topics: group.subscribed_topics(),
-            offsets: committed(group, &image),
+        let view = |group: &Group| {
+            group.view().map(|view| GroupView {
+                state: view.state().to_owned(),
+                generation: view.generation(),
+                members: view.member_ids(),
+                subscribed_topics: group.subscribed_topics(),
+                offsets: committed(group, &image),
+            })
         };
         let absent = || GroupView { state: "Dead".to_owned(), ..GroupView::default() };
-        shard.read(&request.group, |group| group.map_or_else(absent, view)).ok()
+        shard.read(&request.group, |group| group.and_then(view).unwrap_or_else(absent)).ok()
     }
 
     pub fn positions(&self) -> BTreeMap<String, Positions> {

@@ -47,7 +47,7 @@ pub(crate) struct TransactionCoordinator {
 
 impl TransactionCoordinator {
     pub fn new(context: Arc<Context>, producer_ids: Arc<ProducerIds>) -> Arc<Self> {
-        let shards = Shards::new(context.clone(), TRANSACTIONS_TOPIC, BelowMinIsr::Refuse);
+        let shards = Shards::new(context.clone(), TRANSACTIONS_TOPIC, BelowMinIsr::Refuse, ());
         Arc::new(Self { context, producer_ids, shards, transactions_ended: AtomicU64::new(0) })
     }
 

@@ -1,4 +1,4 @@
-//! Changing the settings of a topic, a broker or all brokers. The messages are Kafka's.
+//! Changing the settings of a topic, a group, a broker or all brokers. The messages are Kafka's.
 
 use tercet_ids::BrokerId;
 use tercet_proto::ErrorCode;
@@ -12,6 +12,9 @@ use super::checks::invalid_config;
 
 const TOPIC: i32 = 2;
 const BROKER: i32 = 4;
+const GROUP: i32 = 32;
+/// Every node holds them all in memory.
+const GROUPS_WITH_SETTINGS_MAX: usize = 10_000;
 const SET: i32 = 0;
 const DELETE: i32 = 1;
 const MIN_ISR: &str = "min.insync.replicas";
@@ -22,6 +25,9 @@ pub fn alter(draft: &mut Draft<'_>, request: &AlterConfigsRequest) -> AlterConfi
 }
 
 fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
+    if asked.resource_type == GROUP {
+        return alter_group(draft, request, asked);
+    }
     let (resource, stored) = look_up(&draft.image, asked)?;
     let is_topic = matches!(resource, ConfigResource::Topic(_));
     let mut given = if request.replace { Overrides::new() } else { stored.clone() };
@@ -61,6 +67,29 @@ fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &Resou
         clear_eligible_replicas(draft, resource);
     }
     draft.record(Record::Configs { resource, configs });
+    Ok(())
+}
+
+fn alter_group(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
+    let (group, all) = (&asked.name, &draft.image.group_configs);
+    if group.is_empty() {
+        return Err(Failure::new(ErrorCode::INVALID_REQUEST, "Default group resources are not allowed."));
+    }
+    let stored = all.get(group).cloned().unwrap_or_default();
+    let mut given = if request.replace { Overrides::new() } else { stored.clone() };
+    asked.changes.iter().try_for_each(|change| apply(&mut given, &change.name, change))?;
+    let layers = draft.image.settings(draft.fixed, None);
+    let configs = layers.validate_group(&given).map_err(|error| invalid_config(error.to_string()))?;
+    if request.validate_only || configs == stored {
+        return Ok(());
+    }
+    if stored.is_empty() && all.len() >= GROUPS_WITH_SETTINGS_MAX {
+        let message = format!("At most {GROUPS_WITH_SETTINGS_MAX} groups may have settings; delete those of another.");
+        return Err(invalid_config(message));
+    }
+    let resource = format!("group {}", group.escape_debug());
+    draft.tell(EventKind::SettingsChanged { resource }, differences(&stored, &configs));
+    draft.record(Record::GroupConfigs { group: group.clone(), configs });
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Layers;
+use crate::{GroupSettings, Layers};
 
 /// The settings in force on a broker or controller.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +37,8 @@ pub struct BrokerSettings {
     pub leader_replication_throttled_rate: Option<u64>,
     pub follower_replication_throttled_rate: Option<u64>,
 
+    /// The defaults of consumer groups.
+    pub(crate) group: GroupSettings,
     pub group_initial_rebalance_delay: Duration,
     pub group_max_session_timeout_ms: i32,
     pub group_max_size: usize,
@@ -118,6 +120,7 @@ impl Layers<'_> {
             leader_replication_throttled_rate: rate("leader.replication.throttled.rate"),
             follower_replication_throttled_rate: rate("follower.replication.throttled.rate"),
 
+            group: self.group_defaults(),
             group_initial_rebalance_delay: read("group.initial.rebalance.delay.ms").wait(),
             group_max_session_timeout_ms: read("group.max.session.timeout.ms").int(),
             group_max_size: read("group.max.size").size(),

@@ -26,6 +26,8 @@ pub(crate) enum Valid {
     Between(i64, i64),
     /// For a list, holds for each item.
     OneOf(&'static [&'static str]),
+    /// In any case of letters.
+    OneOfAnyCase(&'static [&'static str]),
     GzipLevel,
     ThrottledReplicas,
 }
@@ -71,6 +73,9 @@ impl Definition {
             (Valid::AtLeast(min), _) => self.check_range(&value, min, i64::MAX)?,
             (Valid::Between(min, max), _) => self.check_range(&value, min, max)?,
             (Valid::OneOf(choices), Value::String(choice)) => self.check_choice(choice, choices)?,
+            (Valid::OneOfAnyCase(choices), Value::String(choice)) => {
+                self.check_choice(&choice.to_lowercase(), choices)?
+            }
             (Valid::OneOf(choices), Value::List(items)) => {
                 for item in items {
                     if item.is_empty() {

@@ -76,12 +76,12 @@ impl Layers<'_> {
 
     /// Kafka starts the list at the first mention of `name` itself. So while only `log.roll.hours`
     /// is set, `log.roll.ms` and `segment.ms` have no synonyms, and claim to be defaults.
-    fn synonyms(&self, name: &'static str) -> Vec<Synonym> {
+    pub(crate) fn synonyms(&self, name: &'static str) -> Vec<Synonym> {
         self.candidates(name).into_iter().map(Synonym::from).skip_while(|synonym| synonym.name != name).collect()
     }
 }
 
-fn described(definition: &Definition, value: Option<String>, synonyms: Vec<Synonym>) -> Described {
+pub(crate) fn described(definition: &Definition, value: Option<String>, synonyms: Vec<Synonym>) -> Described {
     Described {
         name: definition.name,
         value,

@@ -10,6 +10,12 @@ pub enum SettingError {
     #[error("Unknown topic config name: {name}")]
     UnknownTopicSetting { name: String },
 
+    #[error("Unknown group config name: {name}")]
+    UnknownGroupSetting { name: String },
+
+    #[error("{name} must be {relation} {other}")]
+    OutOfBounds { name: &'static str, relation: &'static str, other: &'static str },
+
     #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
     CompactionLags { min: i64, max: i64 },
 

@@ -16,6 +16,8 @@ pub enum Source {
     DynamicDefaultBroker = 3,
     StaticBroker = 4,
     Default = 5,
+    /// As strong as a topic's, and never compared.
+    Group = 8,
 }
 
 impl Source {
@@ -82,6 +84,7 @@ impl<'a> Layers<'a> {
         let brokers = i64::from(self.fixed.brokers.max(1));
         // Shortening a timeout also shortens the wait that has to fit inside it.
         let fit_inside = |timeout| Some((self.broker_value(timeout).long() / 4).clamp(1, listed.parse().ok()?));
+        let at_least = |min| Some(self.broker_value(min).long().max(listed.parse().ok()?));
         let derived = match definition.name {
             "default.replication.factor"
             | "offsets.topic.replication.factor"
@@ -89,6 +92,8 @@ impl<'a> Layers<'a> {
             "min.insync.replicas" | "transaction.state.log.min.isr" => brokers.min(2),
             "replica.fetch.wait.max.ms" => fit_inside("replica.lag.time.max.ms")?,
             "broker.heartbeat.interval.ms" => fit_inside("broker.session.timeout.ms")?,
+            "group.consumer.heartbeat.interval.ms" => at_least("group.consumer.min.heartbeat.interval.ms")?,
+            "group.consumer.assignment.interval.ms" => at_least("group.consumer.min.assignment.interval.ms")?,
             _ => return Some(listed.into()),
         };
         Some(derived.to_string().into())

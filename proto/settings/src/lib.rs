@@ -10,6 +10,7 @@ mod definition;
 mod describe;
 mod error;
 mod grace;
+mod group;
 mod layers;
 #[cfg(test)]
 mod manual_tests;
@@ -25,6 +26,7 @@ use std::collections::BTreeMap;
 pub use broker::BrokerSettings;
 pub use describe::{Described, Outranked, Synonym};
 pub use error::SettingError;
+pub use group::GroupSettings;
 pub use layers::Source;
 use serde::{Deserialize, Serialize};
 pub use table::{has_no_effect, topic_name_for};

@@ -36,6 +36,7 @@ impl StaticSettings {
             }
         }
         check_compaction_lags(layers, &Overrides::new())?;
+        layers.check_group_defaults()?;
         Ok(settings)
     }
 }

@@ -17,6 +17,7 @@ convert!(
         topics: image.topics.values().map(Convert::to_message).collect(),
         cluster_configs: image.cluster_configs.to_message(),
         broker_configs: image.broker_configs.to_message(),
+        group_configs: image.group_configs.to_message(),
         next_producer_id: image.next_producer_id.0,
         topics_created: image.topics_created,
         deleted_topics: image.deleted_topics.to_message(),
@@ -34,6 +35,7 @@ convert!(
             topics: topics.into_iter().map(|topic| (topic.name.clone(), topic)).collect(),
             cluster_configs: Convert::from_message(image.cluster_configs)?,
             broker_configs: Convert::from_message(image.broker_configs)?,
+            group_configs: Convert::from_message(image.group_configs)?,
             next_producer_id: Convert::from_message(image.next_producer_id)?,
             topics_created: image.topics_created,
             deleted_topics: Convert::from_message(image.deleted_topics)?,
@@ -59,6 +61,7 @@ oneof!(Record as pb::metadata_record::Change {
     Partition { topic_id, number, state } in pb::PartitionRecord,
     RemoveTopic { id } in pb::RemoveTopicRecord,
     Configs { resource, configs } in pb::ConfigsRecord,
+    GroupConfigs { group, configs } in pb::GroupConfigsRecord,
     ProducerIds { next } in pb::ProducerIdsRecord,
     Warp(warp),
 });

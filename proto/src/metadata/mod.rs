@@ -33,6 +33,9 @@ pub struct Image {
     /// Dynamic settings for all brokers.
     pub cluster_configs: Overrides,
     pub broker_configs: BTreeMap<BrokerId, Overrides>,
+    /// By group id. The group need not exist.
+    #[serde(default)]
+    pub group_configs: Arc<BTreeMap<String, Overrides>>,
     pub next_producer_id: ProducerId,
     /// How many topics were ever created, which moves each one's first replica along.
     pub topics_created: u64,

@@ -38,6 +38,11 @@ pub enum Record {
         resource: ConfigResource,
         configs: Overrides,
     },
+    /// Replaces all of a group's settings.
+    GroupConfigs {
+        group: String,
+        configs: Overrides,
+    },
     ProducerIds {
         next: ProducerId,
     },
@@ -86,6 +91,12 @@ impl Image {
                 if let Some(stored) = self.configs_mut(*resource) {
                     stored.clone_from(configs);
                 }
+            }
+            Record::GroupConfigs { group, configs } if configs.is_empty() => {
+                Arc::make_mut(&mut self.group_configs).remove(group);
+            }
+            Record::GroupConfigs { group, configs } => {
+                Arc::make_mut(&mut self.group_configs).insert(group.clone(), configs.clone());
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
             Record::Warp(warp) => Arc::make_mut(&mut self.warps).0.push(*warp),

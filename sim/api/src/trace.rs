@@ -181,7 +181,8 @@ impl TracedRequest {
         let is_empty_fetch = self.api == "Fetch" && self.entries.iter().all(|entry| entry.bytes.is_none());
         // A consumer that closes does not wait for its last fetch.
         let is_plain = self.error.is_none() && self.fault.is_none() && self.outcome != RequestOutcome::ConnectionClosed;
-        (is_empty_fetch || self.api == "Heartbeat") && is_plain
+        let is_heartbeat = self.api == "Heartbeat" || self.api == "ConsumerGroupHeartbeat" && self.entries.is_empty();
+        (is_empty_fetch || is_heartbeat) && is_plain
     }
 
     fn subject(&self) -> String {

@@ -147,6 +147,12 @@ class Group:
     def describe(self) -> Message:
         return self._ask("DescribeGroups", 5, Groups=[self.name])
 
+    def listing(self) -> Message:
+        found = self._coordinator()
+        with Connection(f"{found['Host']}:{found['Port']}") as connection:
+            listed: list[Message] = connection.ask("ListGroups", 5)["Groups"]
+        return next((it for it in listed if it["GroupId"] == self.name), {})
+
     def committed(self, topic: str) -> int:
         """The sum of the group's offsets in the topic."""
         topics = self._ask("OffsetFetch", 8, Groups=[{"GroupId": self.name, "Topics": None}])["Topics"]

@@ -9,12 +9,13 @@ use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
 
 pub const DESCRIBE: Opt = Opt::flag("describe", "Show what has been set on a topic or broker, or on each of them.");
-pub const ALTER: Opt = Opt::flag("alter", "Change the settings of a topic or broker. They take effect at once.");
+pub const ALTER: Opt = Opt::flag("alter", "Change the settings of a topic, group or broker. They take effect at once.");
 pub const EVERY_SETTING: Opt = Opt::flag("all", "When describing, show defaults and static settings too.");
-const ENTITY_TYPE: Opt = Opt::with_value("entity-type", "type", "topics or brokers.");
-const ENTITY_NAME: Opt = Opt::with_value("entity-name", "name", "The topic's name, or the broker's id.");
+const ENTITY_TYPE: Opt = Opt::with_value("entity-type", "type", "topics, groups or brokers.");
+const ENTITY_NAME: Opt = Opt::with_value("entity-name", "name", "The topic's or group's name, or the broker's id.");
 const ENTITY_DEFAULT: Opt = Opt::flag("entity-default", "With --entity-type brokers, the defaults of all brokers.");
 const TOPIC: Opt = Opt::with_value("topic", "name", "Short for --entity-type topics --entity-name NAME.");
+const GROUP: Opt = Opt::with_value("group", "name", "Short for --entity-type groups --entity-name NAME.");
 const BROKER: Opt = Opt::with_value("broker", "id", "Short for --entity-type brokers --entity-name ID.");
 const BROKER_DEFAULTS: Opt = Opt::flag("broker-defaults", "Short for --entity-type brokers --entity-default.");
 pub const ADD_CONFIG: Opt = Opt::with_value(
@@ -33,6 +34,7 @@ pub const ALL: &[Opt] = &[
     ENTITY_NAME,
     ENTITY_DEFAULT,
     TOPIC,
+    GROUP,
     BROKER,
     BROKER_DEFAULTS,
     ADD_CONFIG,
@@ -42,7 +44,7 @@ pub const ALL: &[Opt] = &[
     COMMAND_CONFIG,
 ];
 
-const ONLY: &str = "only topics and brokers have settings.";
+const ONLY: &str = "only topics, groups and brokers have settings.";
 pub const LACKS: &[Opt] = &[
     Opt::flag("client", ONLY),
     Opt::flag("client-defaults", ONLY),
@@ -51,7 +53,6 @@ pub const LACKS: &[Opt] = &[
     Opt::flag("user-defaults", ONLY),
     Opt::flag("ip", ONLY),
     Opt::flag("ip-defaults", ONLY),
-    Opt::flag("group", ONLY),
     Opt::flag("broker-logger", ONLY),
     Opt::flag("bootstrap-controller", "name a broker with --bootstrap-server."),
 ];
@@ -83,6 +84,8 @@ pub fn check(options: &Options) -> Result<Task, Failure> {
             tercet_settings::check_topic_name(name).map_err(|error| Failure::new(error.to_string()))?;
             ConfigResource::Topic(name.to_owned())
         }
+        ("groups", None | Some("")) => return usage("A group must be named, with --group or --entity-name"),
+        ("groups", Some(name)) => ConfigResource::Group(name.to_owned()),
         ("brokers", Some("")) => ConfigResource::Cluster,
         ("brokers", Some(id)) => match id.parse() {
             Ok(id) => ConfigResource::Broker(BrokerId(id)),
@@ -92,7 +95,11 @@ pub fn check(options: &Options) -> Result<Task, Failure> {
                 ));
             }
         },
-        _ => return usage(&format!("Invalid entity type {kind}, the entity type must be one of topics, brokers")),
+        _ => {
+            return usage(&format!(
+                "Invalid entity type {kind}, the entity type must be one of topics, brokers, groups"
+            ));
+        }
     };
     if options.has(DESCRIBE) {
         return Ok(Task::Describe(resource));
@@ -110,6 +117,7 @@ pub fn check(options: &Options) -> Result<Task, Failure> {
 fn entity(options: &Options) -> Result<(&str, Option<&str>), Failure> {
     let mut short = Vec::new();
     short.extend(options.value(TOPIC)?.map(|name| ("topics", Some(name))));
+    short.extend(options.value(GROUP)?.map(|name| ("groups", Some(name))));
     short.extend(options.value(BROKER)?.map(|id| ("brokers", Some(id))));
     short.extend(options.has(BROKER_DEFAULTS).then_some(("brokers", Some(""))));
     let is_long = [ENTITY_TYPE, ENTITY_NAME, ENTITY_DEFAULT].into_iter().any(|option| options.has(option));
@@ -121,7 +129,7 @@ fn entity(options: &Options) -> Result<(&str, Option<&str>), Failure> {
             usage("--entity-{type,name,default} should not be used in conjunction with specific entity flags")
         }
         ([only], _) => Ok(*only),
-        _ => usage("Only one of --topic, --broker and --broker-defaults may be specified"),
+        _ => usage("Only one of --topic, --group, --broker and --broker-defaults may be specified"),
     }
 }
 

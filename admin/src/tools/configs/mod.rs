@@ -1,4 +1,4 @@
-//! `kafka-configs.sh`, for topics and brokers.
+//! `kafka-configs.sh`, for topics, groups and brokers.
 
 mod flags;
 
@@ -11,7 +11,7 @@ use crate::{Client, ConfigChange, ConfigEntry, ConfigResource, Console, Synonym}
 
 pub const TOOL: Tool = Tool {
     name: "configs",
-    summary: "Show or change the settings of topics and brokers",
+    summary: "Show or change the settings of topics, groups and brokers",
     example: "--alter --topic orders --add-config retention.ms=60000",
     commands: &[],
     options: flags::ALL,
@@ -21,13 +21,16 @@ pub const TOOL: Tool = Tool {
 };
 
 /// Kafka's `ConfigSource`, by number.
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 9] = [
     "UNKNOWN",
     "DYNAMIC_TOPIC_CONFIG",
     "DYNAMIC_BROKER_CONFIG",
     "DYNAMIC_DEFAULT_BROKER_CONFIG",
     "STATIC_BROKER_CONFIG",
     "DEFAULT_CONFIG",
+    "DYNAMIC_BROKER_LOGGER_CONFIG",
+    "DYNAMIC_CLIENT_METRICS_CONFIG",
+    "DYNAMIC_GROUP_CONFIG",
 ];
 
 async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
@@ -59,6 +62,11 @@ async fn exists(resource: &ConfigResource, client: &Client) -> Result<bool, Fail
     Ok(match resource {
         ConfigResource::Topic(name) => client.metadata(Some(&[name])).await?.topics.contains_key(name),
         ConfigResource::Broker(id) => client.metadata(Some(&[])).await?.brokers.iter().any(|broker| broker.id == *id),
+        ConfigResource::Group(name) => {
+            let described = client.describe_configs(std::slice::from_ref(resource)).await?;
+            described.iter().flatten().flatten().any(|entry| entry.source == resource.source())
+                || client.list_groups().await?.iter().any(|group| group.name == *name)
+        }
         ConfigResource::Cluster => true,
     })
 }
@@ -122,6 +130,7 @@ async fn alter(
     context.console.println(report).await?;
     let warnings = match resource {
         ConfigResource::Topic(_) => advice::topic_warnings(&added),
+        ConfigResource::Group(_) => String::new(),
         ConfigResource::Broker(_) | ConfigResource::Cluster => advice::broker_warnings(&added),
     };
     context.console.eprint(warnings).await;
@@ -131,6 +140,7 @@ async fn alter(
 fn kind_and_name(resource: &ConfigResource) -> Option<(&'static str, String)> {
     match resource {
         ConfigResource::Topic(name) => Some(("topic", name.clone())),
+        ConfigResource::Group(name) => Some(("group", name.clone())),
         ConfigResource::Broker(id) => Some(("broker", id.to_string())),
         ConfigResource::Cluster => None,
     }

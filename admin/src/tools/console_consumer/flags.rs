@@ -199,7 +199,7 @@ impl Reading {
 fn group_name<'a>(options: &'a Options, settings: &'a Overrides) -> Result<Option<&'a str>, Failure> {
     let usage = |message: String| Err(Failure::Usage(message));
     if let Some(protocol) = settings.get("group.protocol").filter(|name| !name.trim().eq_ignore_ascii_case("classic")) {
-        return usage(format!("group.protocol is {protocol}, but Tercet speaks only the classic protocol"));
+        return usage(format!("group.protocol is {protocol}, but this consumer speaks only the classic protocol"));
     }
     match (options.value(GROUP)?, settings.get("group.id").map(|name| name.trim())) {
         (Some(flag), Some(property)) if flag != property => {

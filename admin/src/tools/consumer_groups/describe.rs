@@ -121,12 +121,14 @@ fn members(group: &GroupDescription, verbose: bool) -> String {
             member.client_id.clone(),
             member.partitions.len().to_string(),
             String::new(),
-            MISSING.to_owned(),
+            cell(member.epoch),
             assignment(&member.partitions),
-            MISSING.to_owned(),
-            MISSING.to_owned(),
+            cell(group.epochs.map(|(_, target)| target)),
+            cell(member.target.as_ref().map(assignment)),
+            cell(member.is_upgraded),
         ]
     };
+    let has_member = |is_upgraded| group.members.iter().any(|member| member.is_upgraded == is_upgraded);
     let columns = [
         ("GROUP", Fit(15), true),
         ("CONSUMER-ID", Fit(15), true),
@@ -140,6 +142,7 @@ fn members(group: &GroupDescription, verbose: bool) -> String {
         ("CURRENT-ASSIGNMENT", Fit(20), verbose),
         ("TARGET-EPOCH", Fixed(15), verbose),
         ("TARGET-ASSIGNMENT", Fit(20), verbose),
+        ("UPGRADED", Fixed(0), verbose && has_member(Some(true)) && has_member(Some(false))),
     ];
     show(columns, group.members.iter().map(row).collect())
 }
@@ -160,8 +163,8 @@ fn state(group: &GroupDescription, verbose: bool) -> String {
         format!("{}  ({})", group.coordinator.address, group.coordinator.id),
         cell(Some(&group.assignor).filter(|name| !name.is_empty())),
         group.state.clone(),
-        MISSING.to_owned(),
-        MISSING.to_owned(),
+        cell(group.epochs.map(|(epoch, _)| epoch)),
+        cell(group.epochs.map(|(_, target)| target)),
         group.members.len().to_string(),
     ];
     let columns = [

@@ -75,7 +75,8 @@ pub const ALL: &[Opt] = &[
     BOOTSTRAP_SERVER,
     COMMAND_CONFIG,
 ];
-pub const LACKS: &[Opt] = &[Opt::flag("validate-regex", "it is for the new group protocol, which Tercet lacks.")];
+pub const LACKS: &[Opt] =
+    &[Opt::flag("validate-regex", "the coordinator checks a regex when a member subscribes with it.")];
 
 const TARGETS: &[Opt] = &[TO_EARLIEST, TO_LATEST, TO_CURRENT, TO_OFFSET, SHIFT_BY, TO_DATETIME, BY_DURATION, FROM_FILE];
 

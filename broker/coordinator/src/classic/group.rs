@@ -14,26 +14,23 @@ use std::time::Duration;
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use tercet_host::Instant;
-use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
 use tokio::sync::oneshot;
 
 use super::Continuation;
-use super::offsets::Committed;
-use super::pending::PendingOffsets;
 use super::rebalance::{Joined, Synced};
-use super::records::{GroupMetadataValue, MemberMetadata, Record};
+use super::records::{GroupMetadataValue, MemberMetadata, subscribed_topics};
+use crate::group::{Group, Record};
 use crate::runtime::{Now, PendingEvent, Write};
 
 #[derive(Default)]
-pub struct Group {
-    pub id: String,
-    pub(super) exists: bool,
+pub struct ClassicGroup {
+    pub(super) id: String,
     pub(super) state: State,
-    pub(super) state_since_ms: Option<i64>,
+    pub(crate) state_since_ms: Option<i64>,
     pub generation: i32,
     /// That of the group's last record below the high watermark.
-    pub(super) committed_generation: i32,
+    pub(crate) committed_generation: i32,
     /// Empty for a group that only stores offsets.
     pub protocol_type: String,
     pub protocol: Option<String>,
@@ -41,23 +38,11 @@ pub struct Group {
     pub(super) members: BTreeMap<String, Member>,
     /// Ids that were handed out and have not yet joined, each with when it lapses.
     pub(super) pending_members: BTreeMap<String, Instant>,
-    pub offsets: BTreeMap<TopicPartition, Committed>,
-    pub(super) pending_offsets: PendingOffsets,
-    /// How many commits of each partition are written, and not yet committed.
-    pub(super) uncommitted_offsets: BTreeMap<TopicPartition, usize>,
-    pub(super) write: Option<Write<Self>>,
+    pub(crate) write: Option<Write<Group>>,
     /// Events to report at once.
-    pub(super) events: Vec<PendingEvent>,
+    pub(crate) events: Vec<PendingEvent>,
     /// Events to report when the group's next record is committed. A failover before that brings the members back.
     pub(super) events_once_stored: Vec<PendingEvent>,
-}
-
-/// What ListGroups says of a group.
-#[derive(Clone)]
-pub struct Listing {
-    pub id: String,
-    pub protocol_type: String,
-    pub state: &'static str,
 }
 
 #[derive(Default)]
@@ -93,7 +78,13 @@ pub struct Caller<'a> {
     pub generation: i32,
 }
 
-pub(super) fn millis(ms: i32) -> Duration {
+impl Caller<'_> {
+    pub(crate) fn names_a_member(&self) -> bool {
+        self.generation >= 0 || !self.member_id.is_empty() || self.instance_id.is_some()
+    }
+}
+
+pub(crate) fn millis(ms: i32) -> Duration {
     Duration::from_millis(ms.try_into().unwrap_or(0))
 }
 
@@ -114,9 +105,13 @@ impl Member {
     }
 }
 
-impl Group {
+impl ClassicGroup {
+    pub(crate) fn new(id: &str) -> Self {
+        Self { id: id.to_owned(), ..Self::default() }
+    }
+
     /// Takes over from another coordinator: the same members and generation, with fresh sessions.
-    pub(super) fn restore(&mut self, stored: GroupMetadataValue, now: Instant) {
+    pub(crate) fn restore(&mut self, stored: GroupMetadataValue, now: Instant) {
         let member = |member: MemberMetadata| {
             let protocols = vec![(stored.protocol.clone().unwrap_or_default(), member.subscription.clone())];
             let rebalance_timeout_ms = Some(member.rebalance_timeout_ms).filter(|&ms| ms >= 0);
@@ -136,8 +131,22 @@ impl Group {
         (self.protocol, self.leader) = (stored.protocol, stored.leader);
     }
 
-    pub fn listing(&self) -> Listing {
-        Listing { id: self.id.clone(), protocol_type: self.protocol_type.clone(), state: self.state_name() }
+    /// Gives a member the protocols that its record has no room for.
+    pub(crate) fn restore_protocols(&mut self, id: &str, protocols: Vec<(String, Bytes)>) {
+        self.members.entry(id.to_owned()).and_modify(|member| member.protocols = protocols);
+    }
+
+    pub(crate) fn renew_sessions(&mut self, now: Now) {
+        self.members.values_mut().for_each(|member| member.heard_at = now.instant);
+    }
+
+    /// Tells each member that waits to join again.
+    pub(crate) fn end_waits(&mut self) {
+        self.members.values_mut().for_each(|member| member.fail_waits(ResponseError::RebalanceInProgress));
+    }
+
+    pub(crate) fn members_with_protocols(&self) -> impl Iterator<Item = (&MemberMetadata, &[(String, Bytes)])> {
+        self.members.values().map(|member| (&member.stored, &member.protocols[..]))
     }
 
     pub(super) fn stored(&self) -> GroupMetadataValue {
@@ -152,8 +161,8 @@ impl Group {
     }
 
     /// Writes the group's record, with the members as they now are.
-    pub(super) fn store(&mut self, continuation: Option<Continuation>) {
-        let records = vec![Record::Group { group: self.id.clone(), value: Some(self.stored()) }];
+    pub(crate) fn store(&mut self, continuation: Option<Continuation>) {
+        let records = vec![Record::Classic { group: self.id.clone(), value: Some(self.stored()) }];
         self.write =
             Some(Write { events: std::mem::take(&mut self.events_once_stored), continuation, ..Write::of(records) });
     }
@@ -177,7 +186,7 @@ impl Group {
     }
 
     /// It has no members, a failover would bring none back, and nobody is about to join.
-    pub(super) fn is_unused(&self) -> bool {
+    pub(crate) fn is_unused(&self) -> bool {
         self.is_empty() && self.generation == self.committed_generation && self.pending_members.is_empty()
     }
 
@@ -217,6 +226,35 @@ impl Group {
         if matches!(self.state, State::Preparing { .. }) { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
     }
 
+    pub(crate) fn may_commit(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
+        // Tools, and consumers that assign their own partitions, have no generation.
+        if caller.generation < 0 && self.is_empty() {
+            return Ok(());
+        }
+        self.hear_from(caller, now)?;
+        if matches!(self.state, State::Completing) { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
+    }
+
+    /// `None` if that cannot be told, as for a group that is not of consumers.
+    pub fn subscribed_topics(&self) -> Option<BTreeSet<String>> {
+        if self.is_empty() {
+            return Some(BTreeSet::new());
+        }
+        let topics = self.members.values().flat_map(|member| &member.protocols).map(|(_, it)| subscribed_topics(it));
+        let topics: Vec<Vec<String>> =
+            topics.collect::<Option<Vec<_>>>().filter(|_| self.protocol_type == "consumer")?;
+        Some(topics.into_iter().flatten().collect())
+    }
+
+    /// A producer that names no member is let in even while the group has some, and so is one during a rebalance.
+    pub(crate) fn may_commit_in_transaction(&mut self, caller: Caller<'_>) -> Result<(), ResponseError> {
+        if !caller.names_a_member() || caller.generation < 0 && self.is_empty() {
+            return Ok(());
+        }
+        self.member(caller.member_id, caller.instance_id)?;
+        if caller.generation == self.generation { Ok(()) } else { Err(ResponseError::IllegalGeneration) }
+    }
+
     /// A result for each. An operator may name a static member by its instance id alone.
     pub fn leave(&mut self, leaving: &[(&str, Option<&str>)], now: Now) -> Vec<Result<(), ResponseError>> {
         let mut gone = BTreeSet::new();
@@ -246,14 +284,14 @@ impl Group {
         ids
     }
 
-    pub(super) fn earliest_deadline(&self) -> Option<Instant> {
+    pub(crate) fn earliest_deadline(&self) -> Option<Instant> {
         let rebalance = if let State::Preparing { deadline, .. } = self.state { Some(deadline) } else { None };
         let members = self.members.values().flat_map(|member| [member.session_ends(), member.sync_by]).flatten();
         members.chain(self.pending_members.values().copied()).chain(rebalance).min()
     }
 
     /// Acts on every deadline that has passed.
-    pub(super) fn act_on_deadlines(&mut self, now: Now) {
+    pub(crate) fn act_on_deadlines(&mut self, now: Now) {
         self.pending_members.retain(|_, lapses| *lapses > now.instant);
         let overdue = |group: &Self, deadline: fn(&Member) -> Option<Instant>| {
             let late = group.members.iter().filter(|(_, member)| deadline(member).is_some_and(|at| at <= now.instant));

@@ -9,7 +9,7 @@ use tercet_proto::events::EventKind;
 use tokio::sync::oneshot;
 
 use super::Continuation;
-use super::group::{Caller, Group, Member, State, millis};
+use super::group::{Caller, ClassicGroup, Member, State, millis};
 use super::records::MemberMetadata;
 use crate::runtime::Now;
 
@@ -56,19 +56,16 @@ pub struct Synced {
 
 pub type Answer<T> = oneshot::Receiver<Result<T, ResponseError>>;
 
-fn at_once<T>(value: T) -> Answer<T> {
+pub(crate) fn at_once<T>(value: T) -> Answer<T> {
     let (sender, answer) = oneshot::channel();
     let _ = sender.send(Ok(value));
     answer
 }
 
-impl Group {
+impl ClassicGroup {
     /// MEMBER_ID_REQUIRED tells the client to come back as `new_id`.
     pub fn join(&mut self, mut join: Join, now: Now) -> Result<Answer<Joined>, ResponseError> {
         let (id, instance_id) = (join.member.id.clone(), join.member.instance_id.clone());
-        if !self.exists && !id.is_empty() {
-            return Err(ResponseError::UnknownMemberId);
-        }
         let replaced =
             instance_id.as_deref().filter(|_| id.is_empty()).and_then(|it| self.static_member(it)).map(str::to_owned);
         let is_known = replaced.is_some() || self.members.contains_key(&id) || self.pending_members.contains_key(&id);
@@ -78,7 +75,6 @@ impl Group {
         if !self.supports(&join) {
             return Err(ResponseError::InconsistentGroupProtocol);
         }
-        self.exists = true;
         if id.is_empty() {
             join.member.id.clone_from(&join.new_id);
         }
@@ -177,13 +173,27 @@ impl Group {
         answer
     }
 
+    pub(crate) fn resume(&mut self, continuation: Continuation, outcome: Result<(), ResponseError>, now: Now) {
+        match continuation {
+            Continuation::Assignment { generation } => self.assignment_stored(generation, outcome, now),
+            Continuation::Replacement(joined) => self.replacement_stored(joined, outcome, now),
+        }
+    }
+
     /// If a rebalance has begun meanwhile, the member goes on waiting, for that.
-    pub(super) fn replacement_stored(&mut self, joined: Joined, outcome: Result<(), ResponseError>, now: Now) {
+    fn replacement_stored(&mut self, joined: Joined, outcome: Result<(), ResponseError>, now: Now) {
         let is_current = self.is_stable() && self.generation == joined.generation;
         let Some(member) = self.members.get_mut(&joined.member_id).filter(|_| is_current) else { return };
         if let Some(waiter) = member.joining.take() {
             member.heard_at = now.instant;
             let _ = waiter.send(outcome.map(|()| joined));
+        }
+    }
+
+    /// Only a consumer group that turns classic in the middle of a rebalance has members and no leader.
+    pub(crate) fn rebalance_if_leaderless(&mut self, now: Now) {
+        if self.is_stable() && self.leader.is_none() {
+            self.begin_rebalance("its last member of the consumer protocol has gone".to_owned(), Duration::ZERO, now);
         }
     }
 
@@ -268,6 +278,12 @@ impl Group {
             *votes.entry(choice).or_default() += 1;
         }
         votes.into_iter().max_by_key(|&(_, count)| count).map(|(name, _)| name.clone())
+    }
+
+    /// Settles on a protocol for members that have not joined in a round.
+    pub(crate) fn choose_protocol(&mut self) {
+        self.protocol = self.elect_protocol();
+        self.note_subscriptions();
     }
 
     fn note_subscriptions(&mut self) {

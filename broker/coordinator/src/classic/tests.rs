@@ -4,13 +4,13 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError::{self, *};
 use tercet_host::Instant;
 
-use super::group::{Caller, Group};
+use super::group::{Caller, ClassicGroup};
 use super::rebalance::{Answer, Join, Joined, Sync, Synced};
 use super::records::MemberMetadata;
-use crate::runtime::{Now, StateMachine};
+use crate::runtime::Now;
 
 struct Bench {
-    group: Group,
+    group: ClassicGroup,
     now: Now,
     initial_delay: Duration,
 }
@@ -21,7 +21,11 @@ fn answered<T>(mut answer: Answer<T>) -> Result<T, ResponseError> {
 
 impl Bench {
     fn new() -> Self {
-        Self { group: Group::new("g"), now: Now { instant: Instant::now(), wall_ms: 0 }, initial_delay: Duration::ZERO }
+        Self {
+            group: ClassicGroup::new("g"),
+            now: Now { instant: Instant::now(), wall_ms: 0 },
+            initial_delay: Duration::ZERO,
+        }
     }
 
     /// Stable in generation 2, with a leading.
@@ -76,8 +80,8 @@ impl Bench {
         for _ in 0..seconds {
             self.now.instant += Duration::from_secs(1);
             heartbeating.iter().for_each(|id| _ = self.heartbeat(id));
-            self.group.expire(self.now);
-            assert!(self.group.next_deadline().is_none_or(|next| next > self.now.instant));
+            self.group.act_on_deadlines(self.now);
+            assert!(self.group.earliest_deadline().is_none_or(|next| next > self.now.instant));
         }
     }
 }
@@ -122,7 +126,7 @@ fn a_restarted_static_member_keeps_its_assignment_and_fences_its_old_self() {
     let mut bench = Bench::with_two();
     let mut waiting = bench.join("b2", true, Some("b-host")).unwrap();
     assert!(waiting.try_recv().is_err(), "its new id is not yet stored");
-    let write = bench.group.take_output().write.expect("nothing is stored");
+    let write = bench.group.write.take().expect("nothing is stored");
     bench.group.resume(write.continuation.unwrap(), Ok(()), bench.now);
     assert_eq!(answered(waiting).unwrap().generation, 2);
     assert_eq!(answered(bench.sync("b2").unwrap()).unwrap().assignment, "1");
@@ -144,7 +148,7 @@ fn nobody_gets_an_assignment_that_was_not_stored() {
 fn a_new_coordinator_keeps_the_members_and_the_generation() {
     let mut bench = Bench::with_two();
     let stored = bench.group.stored();
-    bench.group = Group::new("g");
+    bench.group = ClassicGroup::new("g");
     bench.group.restore(stored, bench.now.instant);
     assert_eq!((bench.group.generation, bench.heartbeat("b")), (2, Ok(())));
     assert_eq!(

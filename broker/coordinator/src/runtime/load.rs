@@ -22,7 +22,7 @@ impl<M: StateMachine> Shard<M> {
     /// another in-sync replica instead. While there is none, this keeps trying, and nothing is served.
     /// `None` if the replica has closed, its disk has failed, or it has a record of an unknown version.
     pub(super) async fn load(&self) -> Option<State<M>> {
-        let (mut state, mut next) = (State::new(), Offset(0));
+        let (mut state, mut next) = (State::new(self.shared.clone()), Offset(0));
         let mut reported = None;
         loop {
             match self.read_chunk(&mut state, &mut next) {

@@ -19,9 +19,11 @@ pub trait StateMachine: Sized + Send + 'static {
     type Record: CoordinatorRecord;
     /// What is left to do once a write has been committed, or has failed.
     type Continuation: Send;
+    /// What all machines of this kind are given.
+    type Shared: Clone + Send + Sync;
 
     /// One that does not exist yet.
-    fn new(id: &str) -> Self;
+    fn new(id: &str, shared: &Self::Shared) -> Self;
 
     /// False until it is stored or in use, and again once it is deleted. The runtime then forgets it.
     fn exists(&self) -> bool;
@@ -44,6 +46,9 @@ pub trait StateMachine: Sized + Send + 'static {
     fn expire(&mut self, now: Now);
 
     fn resume(&mut self, continuation: Self::Continuation, outcome: Result<(), ResponseError>, now: Now);
+
+    /// The last [`Write`] did not reach the log, and so will never be replayed.
+    fn write_refused(&mut self, _: Now) {}
 
     /// What the last call has left for the runtime to do.
     fn take_output(&mut self) -> Output<Self>;

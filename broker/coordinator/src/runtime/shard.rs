@@ -31,6 +31,7 @@ pub struct Shard<M: StateMachine> {
     pub(super) host: Host,
     pub(super) events: Events,
     pub(super) log: Box<dyn ReplicatedLog>,
+    pub(super) shared: M::Shared,
     /// `None` while loading, and once closed.
     state: Mutex<Option<State<M>>>,
     phase: Watch<Phase>,
@@ -55,13 +56,20 @@ enum Mode {
 }
 
 impl<M: StateMachine> Shard<M> {
-    pub fn new(host: Host, events: Events, log: Box<dyn ReplicatedLog>, leader_epoch: LeaderEpoch) -> Self {
+    pub fn new(
+        host: Host,
+        events: Events,
+        log: Box<dyn ReplicatedLog>,
+        leader_epoch: LeaderEpoch,
+        shared: M::Shared,
+    ) -> Self {
         let phase = Watch::new(Phase::Loading);
         Self {
             leader_epoch,
             host,
             events,
             log,
+            shared,
             state: Mutex::new(None),
             phase,
             deadlines_moved: Notify::new(),
@@ -291,7 +299,11 @@ impl<M: StateMachine> Shard<M> {
                 state.push(Uncommitted { id: id.to_owned(), end, origin: Origin::Own, effect, events });
                 committed
             }
-            Err(error) => Box::pin(std::future::ready(Err(error))),
+            Err(error) => {
+                state.get_or_create(id).write_refused(self.now());
+                self.deadlines_moved.notify_one();
+                Box::pin(std::future::ready(Err(error)))
+            }
         };
         let Some(continuation) = continuation else { return Some(commit) };
         let (shard, id) = (self.clone(), id.to_owned());

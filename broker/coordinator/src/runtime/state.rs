@@ -8,6 +8,7 @@ use tercet_records::{Marker, Outcome};
 use super::machine::{Now, Origin, PendingEvent, StateMachine};
 
 pub(super) struct State<M: StateMachine> {
+    shared: M::Shared,
     machines: BTreeMap<String, M>,
     /// In the order of the log.
     uncommitted: VecDeque<Uncommitted<M>>,
@@ -34,8 +35,9 @@ pub(super) enum Effect<M: StateMachine> {
 }
 
 impl<M: StateMachine> State<M> {
-    pub fn new() -> Self {
+    pub fn new(shared: M::Shared) -> Self {
         Self {
+            shared,
             machines: BTreeMap::new(),
             uncommitted: VecDeque::new(),
             last_uncommitted: BTreeMap::new(),
@@ -119,7 +121,7 @@ impl<M: StateMachine> State<M> {
     }
 
     pub fn get_or_create(&mut self, id: &str) -> &mut M {
-        self.machines.entry(id.to_owned()).or_insert_with(|| M::new(id))
+        self.machines.entry(id.to_owned()).or_insert_with(|| M::new(id, &self.shared))
     }
 
     pub fn forget_if_gone(&mut self, id: &str) {

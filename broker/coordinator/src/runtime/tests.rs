@@ -51,10 +51,11 @@ impl CoordinatorRecord for Set {
 }
 
 impl StateMachine for Register {
+    type Shared = ();
     type Continuation = ();
     type Record = Set;
 
-    fn new(id: &str) -> Self {
+    fn new(id: &str, (): &()) -> Self {
         Self { id: id.into(), value: None, write: None }
     }
 
@@ -134,7 +135,8 @@ struct Bench {
 impl Bench {
     async fn lead(&self, epoch: i32) -> Arc<Shard<Register>> {
         let events = Events::new(&self.host, NodeId::Broker(BrokerId(1)));
-        let open = |_, epoch| Some(Shard::new(self.host.clone(), events.clone(), Box::new(self.log.clone()), epoch));
+        let open =
+            |_, epoch| Some(Shard::new(self.host.clone(), events.clone(), Box::new(self.log.clone()), epoch, ()));
         self.runtime.assign(BTreeMap::from([(0, (Uuid::ZERO, LeaderEpoch(epoch)))]), open, |_| ());
         let shard = self.runtime.shard(0).unwrap();
         shard.await_load(self.host.now() + Duration::from_secs(1)).await;

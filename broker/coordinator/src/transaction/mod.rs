@@ -108,10 +108,11 @@ impl Transaction {
 }
 
 impl StateMachine for Transaction {
+    type Shared = ();
     type Continuation = Infallible;
     type Record = Record;
 
-    fn new(id: &str) -> Self {
+    fn new(id: &str, (): &()) -> Self {
         Self { id: id.to_owned(), ..Self::default() }
     }
 

@@ -39,7 +39,7 @@ impl Transaction {
 }
 
 fn in_its_last_epoch(is_open: bool) -> Transaction {
-    let mut transaction = Transaction::new("pay");
+    let mut transaction = Transaction::new("pay", &());
     transaction.init(None, 60_000, &Circumstances { fresh_producer_id: Some(OLD.0), ..at(2) }).unwrap();
     transaction.settle();
     transaction.stored.as_mut().unwrap().producer_epoch = LAST_EPOCH;

@@ -1,22 +1,117 @@
-//! ConsumerGroupHeartbeat (key 68), which is refused as a Kafka with the KIP-848 protocol switched
-//! off refuses it. Were it not listed, librdkafka would look for another coordinator for ever.
+//! ConsumerGroupHeartbeat (key 68), which is answered when what it says is stored.
 
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+use kafka_protocol::protocol::StrBytes;
+use tercet_coordinator::TEXT_BYTES_MAX;
+use tercet_coordinator::consumer::{Heard, Heartbeat, Refusal};
+use tercet_ids::Uuid;
 
-use crate::api::cluster_view::text;
-use crate::api::refusal::Refusal;
+use super::by_topic;
 use crate::api::{Call, Handler, Reply};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
     const SERVED: RangeInclusive<i16> = 0..=1;
 
-    async fn answer(self, _: &Call<'_>) -> Reply<ConsumerGroupHeartbeatResponse> {
-        let response = ConsumerGroupHeartbeatResponse::default()
-            .with_error_code(ResponseError::UnsupportedVersion.code())
-            .with_error_message(Some(text("Tercet has only the classic group protocol; set group.protocol=classic.")));
-        Reply::SendAndClose(response, Refusal::NewGroupProtocol)
+    async fn answer(self, call: &Call<'_>) -> Reply<ConsumerGroupHeartbeatResponse> {
+        // From version 1 the client chooses its id.
+        let member_id = match self.member_id.is_empty() {
+            true => Uuid(call.broker.host.random_bytes()).to_string(),
+            false => self.member_id.to_string(),
+        };
+        let response = ConsumerGroupHeartbeatResponse::default();
+        Reply::Send(match hear(call, &self, &member_id).await {
+            Ok(Ok(heard)) => answer(heard).with_member_id(Some(member_id.into())),
+            Ok(Err(Refusal(error, message))) => {
+                response.with_error_code(error.code()).with_error_message(Some(message.into()))
+            }
+            Err(error) => response.with_error_code(error.code()),
+        })
     }
+}
+
+async fn hear(
+    call: &Call<'_>,
+    request: &ConsumerGroupHeartbeatRequest,
+    member_id: &str,
+) -> Result<Result<Heard, Refusal>, ResponseError> {
+    if let Some(message) = fault(request, call) {
+        return Ok(Err(Refusal(ResponseError::InvalidRequest, message)));
+    }
+    if let Some(name) = request.server_assignor.as_deref() {
+        let known = call.broker.settings().of_group(None).assignors;
+        if !known.iter().any(|it| it == name) {
+            let message = format!("ServerAssignor {name} is not supported. Supported assignors: {}.", known.join(", "));
+            return Ok(Err(Refusal(ResponseError::UnsupportedAssignor, message)));
+        }
+    }
+    let owned = request.topic_partitions.as_ref().map(|topics| {
+        topics
+            .iter()
+            .flat_map(|it| it.partitions.iter().map(|&number| (Uuid(*it.topic_id.as_bytes()), number)))
+            .collect()
+    });
+    let client_host = format!("/{}", call.session.peer.host);
+    let heartbeat = Heartbeat {
+        member_id,
+        epoch: request.member_epoch,
+        instance_id: request.instance_id.as_deref(),
+        rack_id: request.rack_id.as_deref(),
+        client_id: call.client_id,
+        client_host: &client_host,
+        rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|&ms| ms != -1),
+        topics: request.subscribed_topic_names.as_ref().map(|names| names.iter().map(|it| it.to_string()).collect()),
+        regex: request.subscribed_topic_regex.as_deref(),
+        assignor: request.server_assignor.as_deref(),
+        owned,
+    };
+    call.broker.groups.ask(&request.group_id, |group, now| group.consumer_heartbeat(heartbeat, now)).await
+}
+
+/// What is wrong with the request, whatever the state of its group.
+fn fault(request: &ConsumerGroupHeartbeatRequest, call: &Call<'_>) -> Option<String> {
+    let epoch = request.member_epoch;
+    let needs_member_id = call.version >= 1 || epoch > 0 || epoch == -1;
+    let texts: [(&str, Option<&StrBytes>); 4] = [
+        ("MemberId", Some(&request.member_id).filter(|id| needs_member_id || !id.is_empty())),
+        ("GroupId", Some(&request.group_id)),
+        ("InstanceId", request.instance_id.as_ref()),
+        ("RackId", request.rack_id.as_ref()),
+    ];
+    if let Some((name, _)) = texts.iter().find(|(_, text)| text.is_some_and(|text| text.trim().is_empty())) {
+        return Some(format!("{name} can't be empty."));
+    }
+    let mut all = texts.into_iter().chain([("SubscribedTopicRegex", request.subscribed_topic_regex.as_ref())]);
+    if let Some((name, _)) = all.find(|(_, text)| text.is_some_and(|text| text.len() > TEXT_BYTES_MAX)) {
+        return Some(format!("{name} can't be longer than {TEXT_BYTES_MAX} bytes."));
+    }
+    let message = match epoch {
+        0 if request.rebalance_timeout_ms == -1 => "RebalanceTimeoutMs must be provided in first request.",
+        0 if request.topic_partitions.as_ref().is_none_or(|it| !it.is_empty()) => {
+            "TopicPartitions must be empty when (re-)joining."
+        }
+        0 if request.subscribed_topic_names.is_none() && request.subscribed_topic_regex.is_none() => {
+            "Either SubscribedTopicNames or SubscribedTopicRegex must be non-null when (re-)joining."
+        }
+        -2 if request.instance_id.is_none() => "InstanceId can't be null.",
+        ..-2 => "MemberEpoch is invalid.",
+        _ => return None,
+    };
+    Some(message.to_owned())
+}
+
+fn answer(heard: Heard) -> ConsumerGroupHeartbeatResponse {
+    let assignment = heard.assigned.map(|partitions| {
+        let topics = by_topic(partitions).into_iter().map(|(id, numbers)| {
+            TopicPartitions::default().with_topic_id(uuid::Uuid::from_bytes(id.0)).with_partitions(numbers)
+        });
+        Assignment::default().with_topic_partitions(topics.collect())
+    });
+    ConsumerGroupHeartbeatResponse::default()
+        .with_member_epoch(heard.epoch)
+        .with_heartbeat_interval_ms(heard.interval.as_millis() as i32)
+        .with_assignment(assignment)
 }

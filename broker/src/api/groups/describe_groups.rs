@@ -1,17 +1,16 @@
-//! DescribeGroups (key 15).
+//! DescribeGroups (key 15), for classic groups.
 
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::describe_groups_response::{DescribedGroup, DescribedGroupMember};
 use kafka_protocol::messages::{DescribeGroupsRequest, DescribeGroupsResponse};
-use tercet_coordinator::classic::Group;
+use tercet_coordinator::classic::ClassicGroup;
+use tercet_coordinator::group::{Group, View};
 
+use super::GROUP_OPERATIONS;
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
-
-/// Read, delete, describe, describe configs and alter configs.
-const GROUP_OPERATIONS: i32 = 0b1101_0100_1000;
 
 impl Handler for DescribeGroupsRequest {
     const SERVED: RangeInclusive<i16> = 0..=6;
@@ -23,12 +22,17 @@ impl Handler for DescribeGroupsRequest {
         for id in self.groups {
             let shard = call.broker.groups.shard_by(&id, deadline).await;
             let dead = DescribedGroup::default().with_group_state(text("Dead"));
-            let mut described = match shard.and_then(|shard| shard.read(&id, |group| group.map(describe))) {
-                Ok(Some(described)) => described,
-                Ok(None) if call.version < 6 => dead,
-                Ok(None) => dead
+            let look = |group: Option<&Group>| match group.and_then(Group::view) {
+                Some(View::Classic(group)) => Ok(describe(group)),
+                Some(View::Consumer(_)) => Err("is not a classic group"),
+                None => Err("not found"),
+            };
+            let mut described = match shard.and_then(|shard| shard.read(&id, look)) {
+                Ok(Ok(described)) => described,
+                Ok(Err(_)) if call.version < 6 => dead,
+                Ok(Err(reason)) => dead
                     .with_error_code(ResponseError::GroupIdNotFound.code())
-                    .with_error_message(Some(format!("Group {} not found.", id.as_str()).into())),
+                    .with_error_message(Some(format!("Group {} {reason}.", id.as_str()).into())),
                 Err(error) => DescribedGroup::default().with_error_code(error.code()),
             };
             if self.include_authorized_operations && described.error_code == 0 {
@@ -41,7 +45,7 @@ impl Handler for DescribeGroupsRequest {
 }
 
 /// Subscriptions and assignments are shown only while they are in force.
-fn describe(group: &Group) -> DescribedGroup {
+fn describe(group: &ClassicGroup) -> DescribedGroup {
     let members = group.members().cloned().map(|member| {
         let described = DescribedGroupMember::default()
             .with_member_id(member.id.into())

@@ -8,6 +8,7 @@ use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
 use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use tercet_coordinator::TEXT_BYTES_MAX;
 use tercet_coordinator::classic::{Join, Joined, MemberMetadata};
+use tercet_coordinator::group::Group;
 
 use super::awaited;
 use crate::api::cluster_view::text;
@@ -23,17 +24,27 @@ impl Handler for JoinGroupRequest {
     async fn answer(self, call: &Call<'_>) -> Reply<JoinGroupResponse> {
         let unique = uuid::Builder::from_random_bytes(call.broker.host.random_bytes()).into_uuid();
         let new_id = format!("{}-{unique}", self.group_instance_id.as_deref().unwrap_or(call.client_id));
-        Reply::Send(match join(call, &self, &new_id).await {
+        let mut is_consumer_group = false;
+        Reply::Send(match join(call, &self, &new_id, &mut is_consumer_group).await {
             Ok(joined) => response(joined),
             Err(error) => JoinGroupResponse::default()
                 .with_error_code(error.code())
                 .with_protocol_name((call.version < 7).then(|| text("")))
-                .with_member_id(if error == ResponseError::MemberIdRequired { text(&new_id) } else { self.member_id }),
+                .with_member_id(match error {
+                    ResponseError::MemberIdRequired => text(&new_id),
+                    _ if is_consumer_group => text(""),
+                    _ => self.member_id,
+                }),
         })
     }
 }
 
-async fn join(call: &Call<'_>, request: &JoinGroupRequest, new_id: &str) -> Result<Joined, ResponseError> {
+async fn join(
+    call: &Call<'_>,
+    request: &JoinGroupRequest,
+    new_id: &str,
+    is_consumer_group: &mut bool,
+) -> Result<Joined, ResponseError> {
     let settings = call.broker.settings();
     if request.group_id.is_empty() {
         return Err(ResponseError::InvalidGroupId);
@@ -43,8 +54,12 @@ async fn join(call: &Call<'_>, request: &JoinGroupRequest, new_id: &str) -> Resu
     {
         return Err(ResponseError::InvalidSessionTimeout);
     }
-    let mut texts =
-        request.protocols.iter().map(|it| &*it.name).chain([new_id, call.client_id, &request.protocol_type]);
+    let mut texts = request.protocols.iter().map(|it| &*it.name).chain([
+        new_id,
+        &request.member_id,
+        call.client_id,
+        &request.protocol_type,
+    ]);
     if request.protocols.len() > PROTOCOLS_MAX || texts.any(|text| text.len() > TEXT_BYTES_MAX) {
         return Err(ResponseError::InvalidRequest);
     }
@@ -72,8 +87,11 @@ async fn join(call: &Call<'_>, request: &JoinGroupRequest, new_id: &str) -> Resu
         initial_delay: settings.group_initial_rebalance_delay,
         size_max: settings.group_max_size,
     };
-    let shard = call.broker.groups.shard_of(&request.group_id).await?;
-    let answer = shard.change(&request.group_id, |group, now| group.join(join, now))?;
+    let ask = |group: &mut Group, now| {
+        *is_consumer_group = group.is_consumer();
+        group.join(join, now)
+    };
+    let answer = call.broker.groups.ask(&request.group_id, ask).await?;
     awaited(answer?).await
 }
 

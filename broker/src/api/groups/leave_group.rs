@@ -2,7 +2,6 @@
 
 use std::ops::RangeInclusive;
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::leave_group_response::MemberResponse;
 use kafka_protocol::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
@@ -17,14 +16,8 @@ impl Handler for LeaveGroupRequest {
         let listed = self.members.iter().map(|member| (&*member.member_id, member.group_instance_id.as_deref()));
         let leaving: Vec<(&str, Option<&str>)> =
             if is_batch { listed.collect() } else { vec![(&self.member_id, None)] };
-        let results = async {
-            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
-            let results = shard.change(&self.group_id, |group, now| group.leave(&leaving, now))?;
-            // When the last member leaves, the empty group is stored. As in Kafka, the answer waits for that.
-            let deadline = call.broker.host.now() + call.broker.settings().offsets_commit_timeout;
-            shard.await_writes(&self.group_id, deadline).await?;
-            Ok::<_, ResponseError>(results)
-        };
+        // When the last member leaves, the empty group is stored. As in Kafka, the answer waits for that.
+        let results = call.broker.groups.ask(&self.group_id, |group, now| group.leave(&leaving, now));
         let response = LeaveGroupResponse::default();
         Reply::Send(match results.await {
             Err(error) => response.with_error_code(error.code()),

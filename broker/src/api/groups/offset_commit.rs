@@ -6,7 +6,8 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
 use kafka_protocol::messages::{OffsetCommitRequest, OffsetCommitResponse};
 use tercet_coordinator::TEXT_BYTES_MAX;
-use tercet_coordinator::classic::{Caller, Committed};
+use tercet_coordinator::classic::Caller;
+use tercet_coordinator::group::Committed;
 use tercet_ids::TopicPartition;
 
 use super::code;
@@ -92,7 +93,7 @@ async fn commit(call: &Call<'_>, request: &OffsetCommitRequest, offsets: Offsets
         generation: request.generation_id_or_member_epoch,
     };
     let shard = call.broker.groups.shard_of(&request.group_id).await?;
-    match shard.write(&request.group_id, |group, now| group.commit(caller, offsets, now)).await {
+    match shard.write(&request.group_id, |group, now| group.commit(caller, call.version >= 9, offsets, now)).await {
         Err(ResponseError::GroupIdNotFound) if call.version < 9 => Err(ResponseError::IllegalGeneration),
         outcome => outcome,
     }

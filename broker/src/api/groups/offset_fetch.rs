@@ -8,7 +8,7 @@ use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseTopics,
 };
 use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
-use tercet_coordinator::classic::Committed;
+use tercet_coordinator::group::Committed;
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 
@@ -57,7 +57,8 @@ impl Handler for OffsetFetchRequest {
         let mut response = OffsetFetchResponse::default();
         let deadline = call.broker.groups.shards.load_deadline();
         if call.version < 8 {
-            let found = fetch(call, &self.group_id, asked!(self.topics), self.require_stable, deadline).await;
+            let found =
+                fetch(call, &self.group_id, (None, -1), asked!(self.topics), self.require_stable, deadline).await;
             let (error_code, mut found) = (code(&found), found.unwrap_or_default());
             // Version 1 has no error of its own, so each partition carries it.
             if error_code != 0 && call.version < 2 {
@@ -67,7 +68,8 @@ impl Handler for OffsetFetchRequest {
             return Reply::Send(response.with_error_code(error_code).with_topics(topics));
         }
         for group in &self.groups {
-            let found = fetch(call, &group.group_id, asked!(group.topics), self.require_stable, deadline).await;
+            let member = (group.member_id.as_deref(), group.member_epoch);
+            let found = fetch(call, &group.group_id, member, asked!(group.topics), self.require_stable, deadline).await;
             let answer =
                 OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_error_code(code(&found));
             let found = found.unwrap_or_default();
@@ -85,12 +87,14 @@ impl Handler for OffsetFetchRequest {
 async fn fetch(
     call: &Call<'_>,
     group: &str,
+    (member_id, member_epoch): (Option<&str>, i32),
     asked: Option<Vec<TopicPartition>>,
     require_stable: bool,
     deadline: Instant,
 ) -> Result<Found, ResponseError> {
     let (shard, image) = (call.broker.groups.shard_by(group, deadline).await?, call.broker.image());
     shard.read(group, |group| {
+        group.map_or(Ok(()), |group| group.may_fetch(member_id, member_epoch))?;
         let offsets = group.map(|group| &group.offsets);
         // The tombstones of a deleted topic may not be committed yet.
         let look_up =
@@ -102,6 +106,6 @@ async fn fetch(
             let found = if is_unstable { Err(ResponseError::UnstableOffsetCommit) } else { Ok(look_up(&name)) };
             (name, found)
         };
-        asked.unwrap_or_else(all).into_iter().map(answer).collect()
-    })
+        Ok(asked.unwrap_or_else(all).into_iter().map(answer).collect())
+    })?
 }

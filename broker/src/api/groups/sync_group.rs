@@ -29,8 +29,7 @@ impl Handler for SyncGroupRequest {
             if call.version >= 5 && sync.protocol_type.zip(sync.protocol).is_none() {
                 return Err(ResponseError::InconsistentGroupProtocol);
             }
-            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
-            let answer = shard.change(&self.group_id, |group, now| group.sync(sync, now))?;
+            let answer = call.broker.groups.ask(&self.group_id, |group, now| group.sync(sync, now)).await?;
             awaited(answer?).await
         };
         let response = SyncGroupResponse::default();

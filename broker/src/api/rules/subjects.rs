@@ -270,6 +270,10 @@ subject!(DescribeGroupsRequest, |it, _, code, out| {
     fill(&mut out.groups, &it.groups, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
 }, groups: |it, group| it.groups.iter().any(|id| id.as_str() == group));
 
+subject!(ConsumerGroupDescribeRequest, |it, _, code, out| {
+    fill(&mut out.groups, &it.group_ids, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
+}, groups: |it, group| it.group_ids.iter().any(|id| id.as_str() == group));
+
 subject!(DeleteGroupsRequest, |it, _, code, out| {
     fill(&mut out.results, &it.groups_names, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
 }, groups: |it, group| it.groups_names.iter().any(|id| id.as_str() == group));

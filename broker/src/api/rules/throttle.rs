@@ -32,7 +32,7 @@ throttled! {
     DeleteGroupsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest, AlterPartitionReassignmentsRequest,
     ListPartitionReassignmentsRequest, OffsetDeleteRequest, DescribeClientQuotasRequest, DescribeClusterRequest,
     DescribeProducersRequest, DescribeTransactionsRequest, ListTransactionsRequest, ConsumerGroupHeartbeatRequest,
-    DescribeTopicPartitionsRequest
+    ConsumerGroupDescribeRequest, DescribeTopicPartitionsRequest
 }
 
 impl Throttled for SaslHandshakeRequest {}

@@ -39,7 +39,7 @@ errors! {
     OffsetFetchResponse => error_code, topics.partitions.error_code, groups.error_code, groups.topics.partitions.error_code;
     FindCoordinatorResponse => error_code, coordinators.error_code;
     LeaveGroupResponse => error_code, members.error_code;
-    DescribeGroupsResponse => groups.error_code;
+    DescribeGroupsResponse, ConsumerGroupDescribeResponse => groups.error_code;
     CreateTopicsResponse => topics.error_code;
     DeleteTopicsResponse, AlterConfigsResponse, IncrementalAlterConfigsResponse => responses.error_code;
     DescribeConfigsResponse, CreatePartitionsResponse, DeleteGroupsResponse => results.error_code;

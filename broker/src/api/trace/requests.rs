@@ -174,9 +174,22 @@ traced!(JoinGroupRequest => |it, note| {
     note.traced.session_timeout_ms = Some(it.session_timeout_ms)
 });
 
-traced!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, ConsumerGroupHeartbeatRequest, OffsetDeleteRequest => |it, note| {
-    note.group(&it.group_id)
-});
+impl Traced for ConsumerGroupHeartbeatRequest {
+    fn describe(&self, note: &mut Note<'_>) {
+        note.group(&self.group_id);
+    }
+
+    /// Its entries are the partitions that the member is given.
+    fn describe_response(response: &ConsumerGroupHeartbeatResponse, _: &Regions, note: &mut Note<'_>) {
+        for topic in response.assignment.iter().flat_map(|it| &it.topic_partitions) {
+            let name = note.name("", topic.topic_id);
+            topic.partitions.iter().for_each(|&number| _ = note.add(name, Some(number)));
+        }
+    }
+}
+
+traced!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest => |it, note| note.group(&it.group_id));
+traced!(ConsumerGroupDescribeRequest => |it, note| it.group_ids.iter().take(1).for_each(|id| note.group(id)));
 traced!(OffsetFetchRequest => |it, note| note.group(it.groups.first().map_or(&it.group_id, |first| &first.group_id)));
 traced!(DescribeGroupsRequest => |it, note| it.groups.iter().take(1).for_each(|id| note.group(id)));
 traced!(DeleteGroupsRequest => |it, note| it.groups_names.iter().take(1).for_each(|id| note.group(id)));

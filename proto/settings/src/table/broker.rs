@@ -1,8 +1,8 @@
 //! The broker settings that Tercet obeys, besides those that are defaults for topic settings.
 
-use crate::Type::{Boolean, Double, Int, Long, String};
+use crate::Type::{Boolean, Double, Int, List, Long, String};
 use crate::definition::Definition as Row;
-use crate::definition::Valid::{Between, OneOf};
+use crate::definition::Valid::{Between, OneOf, OneOfAnyCase};
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
@@ -102,6 +102,52 @@ pub(super) static OWN: &[Row] = &[
         .at_least(0)
         .dynamic(),
     // Consumer groups.
+    Row::new(
+        "group.consumer.assignment.interval.ms",
+        Int,
+        "The least time between two assignments of a consumer group.",
+    )
+    .default("1000")
+    .fast("100")
+    .at_least(0),
+    Row::new("group.consumer.assignors", List, "The assignors of consumer groups. The first is the default.")
+        .default("uniform,range")
+        .valid(OneOf(&["uniform", "range"])),
+    Row::new(
+        "group.consumer.heartbeat.interval.ms",
+        Int,
+        "How often a member of a consumer group is to send a heartbeat.",
+    )
+    .default("5000")
+    .fast("250")
+    .at_least(1),
+    Row::new("group.consumer.max.assignment.interval.ms", Int, "The most that a group may set that interval to.")
+        .default("15000")
+        .at_least(0),
+    Row::new("group.consumer.max.heartbeat.interval.ms", Int, "The most that a group may set that interval to.")
+        .default("15000")
+        .at_least(1),
+    Row::new("group.consumer.max.session.timeout.ms", Int, "The most that a group may set that timeout to.")
+        .default("60000")
+        .at_least(1),
+    Row::new("group.consumer.max.size", Int, "The most members in a consumer group.").default(INT_MAX).at_least(1),
+    Row::new("group.consumer.migration.policy", String, "Which ways a group with members may change its protocol.")
+        .default("bidirectional")
+        .valid(OneOfAnyCase(&["bidirectional", "upgrade", "downgrade", "disabled"])),
+    Row::new("group.consumer.min.assignment.interval.ms", Int, "The least that a group may set that interval to.")
+        .default("0")
+        .at_least(0),
+    Row::new("group.consumer.min.heartbeat.interval.ms", Int, "The least that a group may set that interval to.")
+        .default("5000")
+        .fast("1")
+        .at_least(1),
+    Row::new("group.consumer.min.session.timeout.ms", Int, "The least that a group may set that timeout to.")
+        .default("45000")
+        .fast("1")
+        .at_least(1),
+    Row::new("group.consumer.session.timeout.ms", Int, "How long a member of a consumer group may be silent.")
+        .default("45000")
+        .at_least(1),
     Row::new("group.initial.rebalance.delay.ms", Int, "How long a new group waits for more members.")
         .default("3000")
         // Longer than a client's retry.backoff.ms, so that consumers which start together join together.

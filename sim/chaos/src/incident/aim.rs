@@ -16,6 +16,8 @@ pub struct Aim {
     pub group: Option<String>,
     /// The name of the request with which it commits offsets.
     pub commit: Option<String>,
+    /// Its group is of the consumer protocol.
+    pub has_member_epochs: bool,
     pub transactional_id: Option<String>,
 }
 
@@ -31,7 +33,7 @@ pub(super) enum Role {
 
 /// A line that has it is run once for each broker.
 const EACH_BROKER: &str = "broker";
-const PLACEHOLDERS: [(&str, Role); 9] = [
+const PLACEHOLDERS: [(&str, Role); 10] = [
     ("output", Role::Output),
     ("output-partition", Role::Output),
     ("output-number", Role::Output),
@@ -40,6 +42,7 @@ const PLACEHOLDERS: [(&str, Role); 9] = [
     ("input-number", Role::Input),
     ("group", Role::Group),
     ("commit", Role::Commit),
+    ("stale-commit", Role::Commit),
     ("transactional-id", Role::Transaction),
 ];
 
@@ -78,7 +81,15 @@ impl Aim {
     pub(super) fn example() -> Self {
         let (partition, name) = (Some(TopicPartition::new("t", 0)), Some("n".to_owned()));
         let (output, input, commit) = (partition.clone(), partition, Some("OffsetCommit".to_owned()));
-        Self { output, input, is_fed: true, group: name.clone(), commit, transactional_id: name }
+        Self {
+            output,
+            input,
+            is_fed: true,
+            group: name.clone(),
+            commit,
+            has_member_epochs: false,
+            transactional_id: name,
+        }
     }
 
     pub(super) fn has(&self, role: Role) -> bool {
@@ -127,6 +138,10 @@ impl Aim {
             ("output" | "input", "number") => partition.as_ref().map(|it| it.partition.to_string()),
             ("group", "") => self.group.as_ref().map(quoted),
             ("commit", "") => self.commit.clone(),
+            ("stale", "commit") => self.commit.as_deref().map(|request| match (request, self.has_member_epochs) {
+                ("OffsetCommit", true) => "STALE_MEMBER_EPOCH".to_owned(),
+                _ => "ILLEGAL_GENERATION".to_owned(),
+            }),
             ("transactional", "id") => self.transactional_id.as_ref().map(quoted),
             (EACH_BROKER, "") => Some(broker.to_string()),
             _ => None,

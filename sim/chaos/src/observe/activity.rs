@@ -64,7 +64,8 @@ impl Activity {
         if matches!(api, ApiKey::InitProducerId | ApiKey::Produce) && request.transactional_id.is_some() {
             self.transactional_ids.extend(request.transactional_id.clone());
         }
-        let names_own_group = matches!(api, ApiKey::JoinGroup | ApiKey::OffsetFetch) || exchange.is_commit();
+        let names_own_group = matches!(api, ApiKey::JoinGroup | ApiKey::ConsumerGroupHeartbeat | ApiKey::OffsetFetch)
+            || exchange.is_commit();
         if let Some(group) = request.group.as_ref().filter(|it| names_own_group && !it.is_empty()) {
             self.groups.insert(group.clone());
             // The group that reads the feed matters most.
@@ -72,6 +73,7 @@ impl Activity {
                 self.aim.group = Some(group.clone());
             }
         }
+        self.aim.has_member_epochs |= api == ApiKey::ConsumerGroupHeartbeat && request.group == self.aim.group;
         self.has_librdkafka |= ["rdkafka", "confluent-kafka"].iter().any(|name| request.library().contains(name));
         match api {
             ApiKey::AddOffsetsToTxn => self.offsets_added_us = is_ok.then(|| exchange.ended_us()),

@@ -92,6 +92,7 @@ fn lane(exchange: &Exchange) -> Option<Lane> {
     match ApiKey::try_from(exchange.request.api_key as i16).ok()? {
         ApiKey::Fetch if is_idle && exchange.request.entries.iter().all(|it| it.bytes.is_none()) => None,
         ApiKey::Heartbeat if is_idle => None,
+        ApiKey::ConsumerGroupHeartbeat => (!is_idle || !exchange.request.entries.is_empty()).then_some(Lane::Group),
         ApiKey::Fetch => Some(Lane::Fetches),
         ApiKey::Produce => Some(Lane::Writes),
         ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit | ApiKey::EndTxn => Some(Lane::Commits),

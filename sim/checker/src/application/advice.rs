@@ -122,7 +122,7 @@ impl Cure {
         Some(match (self, library) {
             (Self::AcksAll, Java) => "set acks=all (in Spring, spring.kafka.producer.acks=all)",
             (Self::AcksAll, Librdkafka) => "set acks=all",
-            (Self::AcksAll, Unknown) => "set acks to all, which some libraries call -1",
+            (Self::AcksAll, Unknown) => "set acks=all, which some libraries write as -1",
             (Self::AcksAll, KafkaPython | Aiokafka) => "pass acks=\"all\" to the producer",
             (Self::AcksAll, FranzGo) => "use kgo.RequiredAcks(kgo.AllISRAcks()), which is the default",
             (Self::AcksAll, Sarama) => "set Producer.RequiredAcks = sarama.WaitForAll",

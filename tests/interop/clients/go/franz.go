@@ -22,18 +22,22 @@ var franzCodecs = map[string]kgo.CompressionCodec{
 
 type franz struct {
 	common    []kgo.Opt
+	member    []kgo.Opt
 	producers map[string]*kgo.Client
 }
 
 func newFranz(bootstrap []string, option string) *franz {
 	common := []kgo.Opt{kgo.SeedBrokers(bootstrap...)}
+	var member []kgo.Opt
 	switch option {
+	case "kip-848":
+		member = append(member, kgo.ServerSideBalancer())
 	case "tls":
 		common = append(common, kgo.DialTLSConfig(&tls.Config{}))
 	case "sasl":
 		common = append(common, kgo.SASL(plain.Auth{User: "user", Pass: "password"}.AsMechanism()))
 	}
-	return &franz{common, map[string]*kgo.Client{}}
+	return &franz{common, member, map[string]*kgo.Client{}}
 }
 
 func (f *franz) connect(more ...kgo.Opt) *kgo.Client {
@@ -82,8 +86,8 @@ func (f *franz) consume(ctx context.Context, topic, group string) error {
 		}
 		lose(ctx, client, revoked)
 	}
-	client := f.connect(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
-		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(revoke), kgo.OnPartitionsLost(lose))
+	client := f.connect(append(f.member, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic),
+		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(revoke), kgo.OnPartitionsLost(lose))...)
 	defer client.Close()
 	for ctx.Err() == nil {
 		fetches := client.PollFetches(ctx)

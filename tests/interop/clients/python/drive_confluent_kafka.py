@@ -29,7 +29,12 @@ def produce(topic, codec, *words):
 def consume(topic, group):
     protocol = {"group.protocol": "consumer"} if OPTION == "kip-848" else {}
     consumer = Consumer(COMMON | protocol | {"group.id": group, "auto.offset.reset": "earliest"})
-    consumer.subscribe([topic], on_assign=lambda _, owned: say("owns", *(it.partition for it in owned)))
+    owned = set()
+
+    def note(change):
+        return lambda _, partitions: (change(it.partition for it in partitions), say("owns", *owned))
+
+    consumer.subscribe([topic], on_assign=note(owned.update), on_revoke=note(owned.difference_update))
     ended = end_of_input()
     while not ended.is_set():
         if (record := consumer.poll(0.1)) is not None:

@@ -25,6 +25,7 @@ def new_producer(**settings):
 
 def new_consumer():
     settings = {"group.id": "it's <b>", "enable.auto.commit": "auto-commits" in HABITS}
+    settings["group.protocol"] = "consumer" if "kip-848" in HABITS else "classic"
     consumer = Consumer(BROKERS | settings | {"auto.offset.reset": "latest" if "latest" in HABITS else "earliest"})
     consumer.subscribe(["in"])
     return consumer

@@ -8,9 +8,9 @@ use tercet_ids::{TopicPartition, Uuid};
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::Image;
 
-use super::group::{Caller, Group, State};
-use super::records::{Record, subscribed_topics};
-use crate::runtime::{Now, Write};
+use super::{Group, Record};
+use crate::classic::Caller;
+use crate::runtime::Now;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Committed {
@@ -24,39 +24,50 @@ pub struct Committed {
 }
 
 impl Group {
-    /// GROUP_ID_NOT_FOUND if the caller claims a generation of a group that does not exist.
+    /// GROUP_ID_NOT_FOUND if the caller claims a generation of a group that does not exist. `knows_epochs` is whether
+    /// the request is of a version that members of the consumer protocol may use.
     pub fn commit(
         &mut self,
         caller: Caller<'_>,
+        knows_epochs: bool,
         offsets: Vec<(TopicPartition, Committed)>,
         now: Now,
     ) -> Result<(), ResponseError> {
-        if !self.exists && caller.generation >= 0 {
+        if self.is_consumer() {
+            self.consumer.latest.may_commit(caller, knows_epochs, &offsets)?;
+        } else if !self.exists && caller.generation >= 0 {
             return Err(ResponseError::GroupIdNotFound);
+        } else {
+            self.classic.may_commit(caller, now)?;
         }
-        self.may_commit(caller, now)?;
         self.write_commit(offsets);
         Ok(())
     }
 
-    /// A producer that names no member is let in even while the group has some, and so is one during a rebalance.
     pub fn commit_in_transaction(
         &mut self,
         caller: Caller<'_>,
         offsets: Vec<(TopicPartition, Committed)>,
     ) -> Result<(), ResponseError> {
-        if !self.exists && caller.generation >= 0 {
-            return Err(ResponseError::IllegalGeneration);
+        let verdict = match self.is_consumer() {
+            true if caller.names_a_member() => self.consumer.latest.may_commit(caller, true, &offsets),
+            true => Ok(()),
+            false if !self.exists && caller.generation >= 0 => Err(ResponseError::IllegalGeneration),
+            false => self.classic.may_commit_in_transaction(caller),
+        };
+        match verdict {
+            // Producers do not know this error.
+            Err(ResponseError::StaleMemberEpoch) => Err(ResponseError::IllegalGeneration),
+            verdict => verdict.map(|()| self.write_commit(offsets)),
         }
-        let names_a_member = caller.generation >= 0 || !caller.member_id.is_empty() || caller.instance_id.is_some();
-        if names_a_member && !(caller.generation < 0 && self.is_empty()) {
-            self.member(caller.member_id, caller.instance_id)?;
-            if caller.generation != self.generation {
-                return Err(ResponseError::IllegalGeneration);
-            }
+    }
+
+    /// Anybody may read offsets who does not claim to be a member of a consumer group.
+    pub fn may_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ResponseError> {
+        if !self.is_consumer() || member_id.is_none() && epoch < 0 {
+            return Ok(());
         }
-        self.write_commit(offsets);
-        Ok(())
+        self.consumer.latest.check_exact_epoch(member_id.unwrap_or_default(), epoch)
     }
 
     /// Whether a transaction that has not ended may change the partition's offset.
@@ -87,7 +98,7 @@ impl Group {
 
     /// Deletes the offsets in those `partitions` whose topics the group does not consume, and returns the others.
     pub fn delete_offsets(&mut self, partitions: Vec<TopicPartition>) -> Result<Vec<TopicPartition>, ResponseError> {
-        if !self.exists {
+        if !self.is_known() {
             return Err(ResponseError::GroupIdNotFound);
         }
         let topics = self.subscribed_topics().ok_or(ResponseError::NonEmptyGroup)?;
@@ -97,7 +108,7 @@ impl Group {
     }
 
     pub fn delete(&mut self) -> Result<(), ResponseError> {
-        if !self.exists {
+        if !self.is_known() {
             return Err(ResponseError::GroupIdNotFound);
         }
         if !self.is_empty() {
@@ -120,49 +131,32 @@ impl Group {
     }
 
     fn write_offsets(&mut self, offsets: impl Iterator<Item = (TopicPartition, Option<Committed>)>) {
-        let records = Vec::from_iter(offsets.map(|(partition, value)| Record::Offset {
+        self.records.extend(offsets.map(|(partition, value)| Record::Offset {
             group: self.id.clone(),
             partition,
             value,
         }));
-        self.write = (!records.is_empty()).then(|| Write::of(records));
     }
 
     fn write_deletion(&mut self, cause: &str) {
         let unsettled = self.uncommitted_offsets.keys().chain(self.pending_offsets.partitions());
         let partitions = BTreeSet::from_iter(self.offsets.keys().chain(unsettled).cloned());
-        let group = || self.id.clone();
-        let offsets = partitions.into_iter().map(|partition| Record::Offset { group: group(), partition, value: None });
-        let records = offsets.chain([Record::Group { group: group(), value: None }]).collect();
-        let events = vec![(EventKind::GroupDeleted { group: group() }, cause.to_owned())];
-        self.write = Some(Write { events, ..Write::of(records) });
-    }
-
-    pub(super) fn may_commit(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
-        // Tools, and consumers that assign their own partitions, have no generation.
-        if caller.generation < 0 && self.is_empty() {
-            return Ok(());
+        self.write_offsets(partitions.into_iter().map(|partition| (partition, None)));
+        if self.is_consumer() {
+            self.consumer.clear();
+        } else {
+            self.records.push(Record::Classic { group: self.id.clone(), value: None });
         }
-        self.hear_from(caller, now)?;
-        if matches!(self.state, State::Completing) { Err(ResponseError::RebalanceInProgress) } else { Ok(()) }
-    }
-
-    /// `None` if that cannot be told, as for a group that is not of consumers.
-    pub fn subscribed_topics(&self) -> Option<BTreeSet<String>> {
-        if self.is_empty() {
-            return Some(BTreeSet::new());
-        }
-        let topics = self.members.values().flat_map(|member| &member.protocols).map(|(_, it)| subscribed_topics(it));
-        let topics: Vec<Vec<String>> =
-            topics.collect::<Option<Vec<_>>>().filter(|_| self.protocol_type == "consumer")?;
-        Some(topics.into_iter().flatten().collect())
+        self.events.push((EventKind::GroupDeleted { group: self.id.clone() }, cause.to_owned()));
     }
 
     /// The offsets that have outlived `retention`, or their topic.
     fn expired_offsets(&self, retention: Duration, image: &Image, now: Now) -> Vec<TopicPartition> {
-        let in_use = self.subscribed_topics().filter(|_| self.is_empty() || self.is_stable());
-        // Once its members have gone, a group's offsets are as old as its emptiness.
-        let empty_since = self.state_since_ms.filter(|_| self.is_empty() && !self.protocol_type.is_empty());
+        let classic = Some(&self.classic).filter(|_| !self.is_consumer());
+        let in_use = self.subscribed_topics().filter(|_| classic.is_none_or(|it| it.is_empty() || it.is_stable()));
+        // Once its members have gone, a classic group's offsets are as old as its emptiness.
+        let empty_since =
+            classic.filter(|it| it.is_empty() && !it.protocol_type.is_empty()).and_then(|it| it.state_since_ms);
         let has_expired = |name: &TopicPartition, committed: &Committed| {
             let (since, kept_for) = match committed.expires_ms {
                 Some(at) => (committed.at_ms, at.saturating_sub(committed.at_ms)),
