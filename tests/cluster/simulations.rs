@@ -116,7 +116,8 @@ fn a_step_that_changes_the_loads_own_topics_or_groups_accuses_nobody() {
     for (line, said) in [
         ("load events", "wrote to events-"),
         ("topics --delete --topic table", "deleted topic table"),
-        ("configs --alter --topic events --add-config retention.ms=1", "changed what topic events keeps"),
+        ("configs --alter --topic events --add-config retention.ms=1", "changed the settings of topic events"),
+        ("configs --alter --broker-defaults --add-config message.max.bytes=10", "changed the settings of all brokers"),
         ("sleep 1s; consumer-groups --delete --group counter", "--group counter"),
     ] {
         play_beside_the_load(line).fails(2, &["cannot be judged", said]);

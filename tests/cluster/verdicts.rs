@@ -206,6 +206,47 @@ fn the_gaps_that_compaction_left_are_no_loss_and_a_replica_that_is_copied_again_
     });
 }
 
+fn remove_everywhere(cluster: &VirtualCluster, position: usize) -> Vec<(LogFiles<'_>, String, Vec<u8>)> {
+    let remove = |broker| {
+        let files = LogFiles::of(cluster, broker);
+        let name = files.list("t-0").into_iter().filter(|name| name.ends_with(".log")).nth(position).unwrap();
+        let path = format!("t-0/{name}");
+        let content = files.read(&path);
+        files.remove(&path);
+        (files, path, content)
+    };
+    [1, 2, 3].map(remove).into()
+}
+
+#[test]
+fn a_segment_that_is_put_back_is_no_loss() {
+    simulate(1, async |cluster| {
+        compacted_in_three_segments(cluster).await;
+        let removed = remove_everywhere(cluster, 1);
+        run(cluster, "start 1; wait leader t-0; heal; wait healthy").await;
+        failed(cluster.run("check --json").await);
+        run(cluster, "stop 3; stop 2; stop 1").await;
+        removed.iter().for_each(|(files, path, content)| files.write(path, content));
+        run(cluster, "start 1; wait leader t-0; heal; wait healthy; check").await;
+    });
+}
+
+#[test]
+fn what_was_removed_on_purpose_does_not_excuse_later_records_at_the_same_offsets() {
+    for (policy, removal, position) in [("compact", "roll t; compact t", 1), ("delete", "warp 8d", 0)] {
+        simulate(1, async |cluster| {
+            let settings = format!("--config cleanup.policy={policy} --config internal.segment.bytes=1000");
+            run(cluster, &format!("topics --create --topic t --replica-assignment 1:2:3 {settings}")).await;
+            run(cluster, &format!("load t --count 60 --keys 10; {removal}")).await;
+            run(cluster, "wipe 1; wipe 2; wipe 3; heal; wait healthy; check --forget").await;
+            run(cluster, "load t --count 30 --keys 30; check; stop 3; stop 2; stop 1").await;
+            remove_everywhere(cluster, position);
+            run(cluster, "start 1; wait leader t-0; heal; wait healthy").await;
+            says(&failed(cluster.run("check --json").await), "a segment file that is missing");
+        });
+    }
+}
+
 #[test]
 fn a_journal_that_was_removed_or_cut_while_the_cluster_was_stopped_is_missed() {
     let sandbox = Sandbox::new();

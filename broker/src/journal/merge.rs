@@ -15,7 +15,7 @@ pub(super) fn shrink(journal: &mut Journal, image: &Image) {
     let is_deleted = |topic| image.deleted_topics.contains(&topic);
     journal.topics.retain(|&topic, _| !is_deleted(topic));
     journal.epochs.retain(|&((topic, _), _), _| !is_deleted(topic));
-    journal.removals.retain(|&(topic, _), _| !is_deleted(topic));
+    journal.removals.retain(|&((topic, _), _), _| !is_deleted(topic));
     journal.markers_by_hand.retain(|&((topic, _), _)| !is_deleted(topic));
     journal.gaps.retain(|&(topic, _), _| !is_deleted(topic));
     journal.acks.retain(|ack| !is_deleted(ack.partition.0));

@@ -19,7 +19,7 @@ impl Partition {
             return Err(PartitionError::OffsetOutOfRange);
         }
         if log_start > state.log.log_start() {
-            self.note_removal(log_start);
+            self.note_removal(state.log.latest_epoch(), log_start);
             state.log.raise_log_start(log_start).map_err(|error| self.disk_failed(&error))?;
             state.on_commit.wake();
             state.unsaved_log_start = Some(log_start);

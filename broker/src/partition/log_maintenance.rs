@@ -38,8 +38,8 @@ impl Partition {
         let mut looked = true;
         self.maintain_logs(|log| {
             looked = !log.is_cleaning();
-            let before = log.bytes();
-            let outcome = retain(log, &|below| self.note_removal(below));
+            let (before, last_epoch) = (log.bytes(), log.latest_epoch());
+            let outcome = retain(log, &|below| self.note_removal(last_epoch, below));
             self.context.counters.lock().bytes_deleted += before.saturating_sub(log.bytes());
             outcome
         })?;

@@ -141,11 +141,11 @@ impl Partition {
         context: Arc<Context>,
         name: TopicPartition,
         topic_id: Uuid,
-        log: Log,
+        mut log: Log,
         settings: Arc<TopicSettings>,
     ) -> Arc<Self> {
         let state = Mutex::new(State {
-            gaps: notes::gaps_of_opened(&context, (topic_id, name.partition), &log),
+            gaps: notes::gaps_of_opened(&context, (topic_id, name.partition), &mut log),
             log,
             settings,
             leader_epoch: LeaderEpoch(-1),

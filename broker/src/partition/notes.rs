@@ -2,17 +2,25 @@
 
 use std::ops::Range;
 
-use tercet_ids::Offset;
+use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::Log;
 use tercet_proto::audit::{Ack, Entry, Gaps, PartitionId};
+use tercet_records::Batches;
 
 use super::{Context, LogAppendInfo, Partition, State};
 
 /// A gap between two segments that compaction did not leave is a file that was removed or cut while the log was closed.
-pub(super) fn gaps_of_opened(context: &Context, id: PartitionId, log: &Log) -> Gaps {
+pub(super) fn gaps_of_opened(context: &Context, id: PartitionId, log: &mut Log) -> Gaps {
     let mut gaps = context.journal.take_gaps(id);
-    let mut entries = Vec::from_iter((!gaps.missing.is_empty()).then(|| Entry::Truncated(id, log.log_end())));
+    let mut entries = Vec::from_iter(gaps.reach_beyond(log.log_end()).then(|| Entry::Truncated(id, log.log_end())));
     gaps.truncate(log.log_end());
+    for range in Vec::from_iter(gaps.missing.iter().cloned()) {
+        let first = log.read(range.start, range.end, 1, true).ok().and_then(|bytes| Batches::new(bytes).next());
+        if first.is_some_and(|batch| batch.header().base_offset < range.end) {
+            entries.push(Entry::Restored(id, range.clone()));
+            gaps.missing.remove(range);
+        }
+    }
     for gap in log.gaps() {
         for missing in gaps.compacted.gaps(&gap) {
             entries.push(Entry::Missing(id, missing.clone()));
@@ -41,8 +49,8 @@ impl Partition {
     }
 
     /// Call this before the records go, so that a kill in between cannot make them look lost.
-    pub fn note_removal(&self, below: Offset) {
-        self.note(Entry::Removal(self.id(), below));
+    pub fn note_removal(&self, last_epoch: Option<LeaderEpoch>, below: Offset) {
+        self.note(Entry::Removal(self.id(), last_epoch.unwrap_or(LeaderEpoch(0)), below));
     }
 
     /// Call this before the gap is made, for the same reason.
@@ -63,10 +71,8 @@ impl Partition {
     }
 
     pub(super) fn note_truncated(&self, state: &mut State) {
-        if !state.gaps.missing.is_empty() {
-            state.gaps.truncate(state.log.log_end());
-            self.note(Entry::Truncated(self.id(), state.log.log_end()));
-        }
+        state.gaps.truncate(state.log.log_end());
+        self.note(Entry::Truncated(self.id(), state.log.log_end()));
     }
 
     pub fn missing_offsets(&self) -> Vec<Range<Offset>> {

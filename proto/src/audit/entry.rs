@@ -17,6 +17,7 @@ const MARKER_BY_HAND: u8 = 5;
 const COMPACTED: u8 = 6;
 const MISSING: u8 = 7;
 const TRUNCATED: u8 = 8;
+const RESTORED: u8 = 9;
 /// No entry begins with it. A file that lacks it has been cut short.
 pub const END: u8 = 0xff;
 /// The longest is a topic's, whose name has at most 249 bytes.
@@ -33,16 +34,18 @@ pub enum Entry {
     Topic(Uuid, TopicName),
     Epoch(PartitionId, LeaderEpoch, EpochStart),
     Ack(Ack),
-    /// Retention or a client is about to remove records below this offset.
-    Removal(PartitionId, Offset),
+    /// Retention or a client is about to remove records below this offset, of this epoch and earlier ones.
+    Removal(PartitionId, LeaderEpoch, Offset),
     /// A client wrote the marker at this offset, into a transaction that its coordinator still had open.
     MarkerByHand(PartitionId, Offset),
     /// Compaction, here or on the leader, may leave these offsets between two segments of this broker's replica.
     Compacted(PartitionId, Range<Offset>),
     /// This broker's replica lacks these offsets, and nothing removed them on purpose.
     Missing(PartitionId, Range<Offset>),
-    /// This broker's replica will copy again all that lies from this offset on.
+    /// This broker's replica ends here, so all from this offset on will be copied or written anew.
     Truncated(PartitionId, Offset),
+    /// This broker's replica holds records again where they were missing.
+    Restored(PartitionId, Range<Offset>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,10 +129,14 @@ impl Entry {
                     into.put_i64(number);
                 }
             }
-            Self::Removal(partition, offset) => put_offsets(into, REMOVAL, partition, &[*offset]),
+            Self::Removal(partition, epoch, offset) => {
+                put_epoch(into, REMOVAL, partition, epoch);
+                into.put_i64(offset.0);
+            }
             Self::MarkerByHand(partition, offset) => put_offsets(into, MARKER_BY_HAND, partition, &[*offset]),
             Self::Compacted(partition, range) => put_offsets(into, COMPACTED, partition, &[range.start, range.end]),
             Self::Missing(partition, range) => put_offsets(into, MISSING, partition, &[range.start, range.end]),
+            Self::Restored(partition, range) => put_offsets(into, RESTORED, partition, &[range.start, range.end]),
             Self::Truncated(partition, offset) => put_offsets(into, TRUNCATED, partition, &[*offset]),
         }
     }
@@ -172,11 +179,12 @@ impl Entry {
                 first_ms: number(body)?,
                 last_ms: number(body)?,
             }),
-            REMOVAL => Self::Removal(partition(body)?, offset(body)?),
+            REMOVAL => Self::Removal(partition(body)?, epoch(body)??, offset(body)?),
             MARKER_BY_HAND => Self::MarkerByHand(partition(body)?, offset(body)?),
             COMPACTED => Self::Compacted(partition(body)?, range(body)?),
             MISSING => Self::Missing(partition(body)?, range(body)?),
             TRUNCATED => Self::Truncated(partition(body)?, offset(body)?),
+            RESTORED => Self::Restored(partition(body)?, range(body)?),
             _ => return None,
         })
     }

@@ -31,8 +31,8 @@ pub struct Journal {
     pub topics: BTreeMap<Uuid, TopicName>,
     pub epochs: BTreeMap<(PartitionId, LeaderEpoch), EpochStart>,
     pub acks: Vec<Ack>,
-    /// Below these offsets, records may have been removed on purpose.
-    pub removals: BTreeMap<PartitionId, Offset>,
+    /// Below these offsets, records up to that epoch may have been removed on purpose.
+    pub removals: BTreeMap<(PartitionId, LeaderEpoch), Offset>,
     pub markers_by_hand: BTreeSet<(PartitionId, Offset)>,
     pub gaps: BTreeMap<PartitionId, Gaps>,
     /// Some entries are missing.
@@ -108,12 +108,13 @@ impl Journal {
             Entry::Epoch(partition, epoch, start) => drop(self.epochs.entry((partition, epoch)).or_insert(start)),
             Entry::Ack(ack) => self.acks.push(ack),
             Entry::MarkerByHand(partition, offset) => drop(self.markers_by_hand.insert((partition, offset))),
-            Entry::Removal(partition, below) => {
-                let known = self.removals.entry(partition).or_default();
+            Entry::Removal(partition, epoch, below) => {
+                let known = self.removals.entry((partition, epoch)).or_default();
                 *known = below.max(*known);
             }
             Entry::Compacted(partition, range) => self.gaps.entry(partition).or_default().compacted.insert(range),
             Entry::Missing(partition, range) => self.gaps.entry(partition).or_default().missing.insert(range),
+            Entry::Restored(partition, range) => self.gaps.entry(partition).or_default().missing.remove(range),
             Entry::Truncated(partition, from) => self.gaps.entry(partition).or_default().truncate(from),
         }
     }
@@ -142,7 +143,8 @@ impl Journal {
         let topics = self.topics.iter().map(|(&id, name)| Entry::Topic(id, name.clone()));
         let epochs = self.epochs.iter().map(|(&(partition, epoch), &start)| Entry::Epoch(partition, epoch, start));
         let acks = self.acks.iter().copied().map(Entry::Ack);
-        let removals = self.removals.iter().map(|(&partition, &below)| Entry::Removal(partition, below));
+        let removals =
+            self.removals.iter().map(|(&(partition, epoch), &below)| Entry::Removal(partition, epoch, below));
         let markers = self.markers_by_hand.iter().map(|&(partition, offset)| Entry::MarkerByHand(partition, offset));
         let gaps = self.gaps.iter().flat_map(|(&partition, Gaps { compacted, missing })| {
             let compacted = compacted.iter().map(move |range| Entry::Compacted(partition, range.clone()));
@@ -157,9 +159,13 @@ impl Journal {
 }
 
 impl Gaps {
-    /// What is compacted stays so on any replica.
     pub fn truncate(&mut self, from: Offset) {
         self.missing.remove(from..Offset(i64::MAX));
+        self.compacted.remove(from..Offset(i64::MAX));
+    }
+
+    pub fn reach_beyond(&self, offset: Offset) -> bool {
+        [&self.missing, &self.compacted].into_iter().filter_map(RangeSet::last).any(|last| last.end > offset)
     }
 }
 

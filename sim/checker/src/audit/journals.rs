@@ -24,8 +24,8 @@ pub(super) struct Noted {
     /// Each with the broker that gave it.
     pub acks: Vec<(BrokerId, Ack)>,
     pub epochs: BTreeMap<LeaderEpoch, EpochStart>,
-    /// Below this, records may have been removed on purpose.
-    pub removed_below: Offset,
+    /// Below each offset, records up to that epoch may have been removed on purpose.
+    pub removals: BTreeMap<LeaderEpoch, Offset>,
 }
 
 impl Journals {
@@ -50,7 +50,7 @@ impl Journals {
     /// Takes the removals from a `later` reading, and no acknowledgements.
     pub fn update_removals(&mut self, later: Self) {
         for (partition, noted) in later.partitions {
-            self.partitions.entry(partition).and_modify(|known| known.removed_below = noted.removed_below);
+            self.partitions.entry(partition).and_modify(|known| known.removals = noted.removals);
         }
         self.incomplete.extend(later.incomplete);
     }
@@ -61,9 +61,9 @@ impl Journals {
         for ((partition, epoch), start) in journal.epochs {
             self.partitions.entry(partition).or_default().epochs.insert(epoch, start);
         }
-        for (partition, below) in journal.removals {
-            let noted = self.partitions.entry(partition).or_default();
-            noted.removed_below = noted.removed_below.max(below);
+        for ((partition, epoch), below) in journal.removals {
+            let known = self.partitions.entry(partition).or_default().removals.entry(epoch).or_default();
+            *known = below.max(*known);
         }
         for ack in journal.acks {
             self.partitions.entry(ack.partition).or_default().acks.push((broker, ack));

@@ -54,11 +54,16 @@ pub(super) fn trace(leader: &History, replicas: &[&History], noted: &Noted, may_
 }
 
 /// The offsets that no segment of the leader holds, although nothing removed them on purpose.
-pub(super) fn missing(leader: &History, noted: &Noted) -> Vec<Range<Offset>> {
+pub(super) fn missing(leader: &History, noted: &Noted, lineage: &Lineage) -> Vec<Range<Offset>> {
     // Version 1 of the journals noted neither epochs nor removals.
     let Some(noted_since) = noted.epochs.values().map(|start| start.offset).min() else { return Vec::new() };
     let absent = std::iter::once(Offset(0)..leader.log_start).chain(leader.missing.iter().cloned());
-    let from = noted.removed_below.max(noted_since);
+    // After a loss, a later epoch may have used the same offsets again. An earlier removal does not cover those.
+    let removed_below = noted.removals.iter().map(|(&epoch, &below)| {
+        let next = lineage.kept.range(epoch.next()..).find(|(_, offsets)| !offsets.is_empty());
+        next.map_or(below, |(_, offsets)| below.min(offsets.start))
+    });
+    let from = removed_below.fold(noted_since, Offset::max);
     absent.map(|gap| gap.start.max(from)..gap.end).filter(|gap| !gap.is_empty()).collect()
 }
 

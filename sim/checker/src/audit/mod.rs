@@ -127,8 +127,11 @@ impl Audit {
         let may_be_compacted = subject.compacted || replicas.iter().any(|replica| replica.cleaned_to.is_some());
         let lineage = lineage::trace(history, &replicas, &noted, may_be_compacted);
         // A removal may have been among the entries that a journal lacks.
-        let missing =
-            if self.evidence.journals.incomplete.is_empty() { lineage::missing(history, &noted) } else { Vec::new() };
+        let missing = if self.evidence.journals.incomplete.is_empty() {
+            lineage::missing(history, &noted, &lineage)
+        } else {
+            Vec::new()
+        };
         for epoch in &lineage.unknown {
             self.is_blocked = true;
             self.cannot_judge(

@@ -7,9 +7,6 @@ use super::transactions;
 use super::workload::{COUNTER_GROUP, EVENTS};
 use crate::scenario::Scenario;
 
-/// What the checks rely on. A reassignment changes other settings.
-const SETTINGS: [&str; 3] = ["cleanup.policy", "retention.ms", "retention.bytes"];
-
 /// No event tells of an offset that was reset or deleted.
 pub fn in_steps(scenario: &Scenario) -> Option<String> {
     let changes_offsets = |line: &&str| {
@@ -24,11 +21,12 @@ pub fn in_steps(scenario: &Scenario) -> Option<String> {
 
 pub fn in_event(event: &Event, checker: &mut Checker) {
     let what = match &event.kind {
+        // The simulation's own reassignments change only throttles. A broker's settings are its topics' defaults.
         EventKind::SettingsChanged { resource }
-            if resource.strip_prefix("topic ").is_some_and(|topic| checker.is_written_by_clients(topic))
-                && SETTINGS.iter().any(|name| event.cause.contains(name)) =>
+            if resource.strip_prefix("topic ").is_none_or(|topic| checker.is_written_by_clients(topic))
+                && event.cause.split(", ").any(|change| !change.contains(".replication.throttled.")) =>
         {
-            format!("changed what {resource} keeps")
+            format!("changed the settings of {resource}")
         }
         EventKind::TopicDeleted { topic, .. } if checker.is_written_by_clients(topic) => {
             format!("deleted topic {topic}")
