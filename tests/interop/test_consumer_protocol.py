@@ -157,7 +157,16 @@ def test_who_may_commit_and_delete(same):
         group.enter("b")
         group.beat("a", 2)
         group.beat("a", 2, [0])
-        for who in [("a", 3, 1), ("a", 2, 0), ("a", 2, 1), ("a", 1, 0), ("a", 4, 0), ("a", 3, 0, 8), ("", -1), ("c", 3)]:
+        for who in [
+            ("a", 3, 1),
+            ("a", 2, 0),
+            ("a", 2, 1),
+            ("a", 1, 0),
+            ("a", 4, 0),
+            ("a", 3, 0, 8),
+            ("", -1),
+            ("c", 3),
+        ]:
             yield group.commit_as(*who)
         yield from (group.fetch_as(*who) for who in [("a", 3), ("a", 2), ("c", 3), (None, -1)])
         yield from (group.ask("DescribeGroups", it, Groups=[name]) for it in [5, 6])

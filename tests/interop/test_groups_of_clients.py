@@ -207,11 +207,7 @@ NOT_BUILT = {
     "tls": (["create", "orders"], "TLS is not built"),
     "sasl": (["create", "orders"], "(?i)SASL is not built|support.*SASL|SASL ?Handshake"),
 }
-REQUESTS = [
-    case(client, feature, quick=QUICK_TO_INSTALL)
-    for client in CLIENTS
-    for feature in NOT_BUILT
-]
+REQUESTS = [case(client, feature, quick=QUICK_TO_INSTALL) for client in CLIENTS for feature in NOT_BUILT]
 
 
 @pytest.mark.parametrize(("client", "feature"), REQUESTS)
