@@ -199,7 +199,8 @@ class UserTest {
         c.waitHealthy();
         c.rule(Rule.on("Fetch").percent(5).hold()).close(); c.rule(Rule.on("Fetch").throttle(brief)).close();
         var refusal = Rule.on("Produce").topic("orders").partition(0).error("NOT_ENOUGH_REPLICAS");
-        try (var fault = c.rule(refusal.times(1).clusterWide())) { c.run("load", "orders", "--count", "1"); }
+        var once = c.rule(refusal.times(1).clusterWide());
+        c.run("load", "orders", "--count", "1"); once.close();
         var errors = c.trace("Produce").stream().map(it -> "" + it.get("error")).toList();
         assertEquals(List.of("NOT_ENOUGH_REPLICAS", "null"), errors);
         assertEquals("tercet", c.clients().get(0).get("client_id"));
