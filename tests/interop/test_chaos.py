@@ -96,7 +96,9 @@ FLAWS = {
 @pytest.mark.parametrize("name", [pytest.param(it, marks=[] if it == "commits-first" else slow) for it in FLAWS])
 def test_a_flaw_is_named(name):
     flags, habits, incident, kind, cure = FLAWS[name]
-    report = service(f"{flags} --patience 8s --incident {incident}", habits)
+    # These findings take a whole patience. Otherwise it must outlast a client's wait to reconnect.
+    patience = "8s" if kind in ("stuck", "missing-output") else "30s"
+    report = service(f"{flags} --patience {patience} --incident {incident}", habits)
     assert report["incidents"][0]["fired"]
     found = [it for it in findings(report) if it["kind"] == kind]
     assert found and not report["baseline"]["findings"], json.dumps(report, indent=1)

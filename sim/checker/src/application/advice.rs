@@ -102,7 +102,8 @@ impl Cure {
                  meant to drop some, feed only records that it keeps"
             }
             Self::ReadTheOutput => {
-                "No broker refused it anything, so its own output must say why. If it ends when the brokers are out of reach, let the client reconnect instead"
+                "No broker refused it anything, so its own output must say why. If it ends when the brokers are out \
+                 of reach, go on instead, since the client recovers from this"
             }
             Self::MorePatience => {
                 "No broker refused it anything. If it is slow, or waits for a large batch, raise --patience; otherwise its \

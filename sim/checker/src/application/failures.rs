@@ -1,5 +1,6 @@
 //! A program that ended or stood still, and a check of the user's that failed.
 
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::ApiKey;
 use tercet_text::units;
 
@@ -63,7 +64,11 @@ fn after_trouble<'a>(history: &'a History, process: &Process, kind: Kind, detail
         it.connected_us >= process.started_us && process.ended_us.is_none_or(|ended| it.request.at_us <= ended)
     };
     let troubles = history.exchanges.iter().filter(is_its).filter(|it| it.is_troubled());
-    let commit = troubles.clone().rfind(|it| it.is_commit() || it.is(ApiKey::EndTxn));
+    let is_commit = |it: &&Exchange| it.is_commit() || it.is(ApiKey::EndTxn);
+    // One that only met a broker on its way out says no more than the other requests that did.
+    let is_refusal = |error| ResponseError::try_from_code(error as i16).is_some_and(|it| !it.is_retriable());
+    let is_alone = troubles.clone().all(|it| is_commit(&it));
+    let commit = troubles.clone().filter(is_commit).rfind(|it| is_alone || is_refusal(it.request.error));
     let story = Vec::from_iter(commit.into_iter().chain(troubles.rev().take(3)));
     let cure = match (commit, story.is_empty()) {
         (Some(commit), _) if commit.is(ApiKey::OffsetCommit) => Cure::SurviveFailedCommit,

@@ -160,6 +160,16 @@ fn input_is_owed_from_the_first_position_and_the_log_start_up_to_the_commit() {
 }
 
 #[test]
+fn a_crash_is_put_down_to_a_commit_only_if_that_was_refused() {
+    for (ending, error, cure) in [(pb::Ending::BrokerEnded, 0, "recovers"), (pb::Ending::Answered, 22, "rebalances")] {
+        let mut history = writes("a@0 b?", "a");
+        history.processes[0].ending = Ending::Exited(1);
+        history.exchanges.push(exchange(2, ApiKey::OffsetCommit, ending, TracedEntry { error, ..Default::default() }));
+        assert!(judge(&history).findings[0].advice.contains(cure));
+    }
+}
+
+#[test]
 fn advice_is_in_the_words_of_the_library() {
     for (library, words) in [("kgo 1.22", "kgo.AllISRAcks"), ("confluent-kafka-python 2.12", "set acks=all")] {
         let mut history = writes("a@0", "");
