@@ -16,8 +16,13 @@ impl Handler for LeaveGroupRequest {
         let listed = self.members.iter().map(|member| (&*member.member_id, member.group_instance_id.as_deref()));
         let leaving: Vec<(&str, Option<&str>)> =
             if is_batch { listed.collect() } else { vec![(&self.member_id, None)] };
-        // When the last member leaves, the empty group is stored. As in Kafka, the answer waits for that.
-        let results = call.broker.groups.ask(&self.group_id, |group, now| group.leave(&leaving, now));
+        // As in Kafka, the answer waits for all that the group has written, such as the record that empties it.
+        let results = async {
+            let shard = call.broker.groups.shard_of_named(&self.group_id).await?;
+            let deadline = call.broker.host.now() + call.broker.settings().offsets_commit_timeout;
+            let results = shard.write(&self.group_id, |group, now| Ok(group.leave(&leaving, now))).await?;
+            shard.await_writes(&self.group_id, deadline).await.map(|()| results)
+        };
         let response = LeaveGroupResponse::default();
         Reply::Send(match results.await {
             Err(error) => response.with_error_code(error.code()),
