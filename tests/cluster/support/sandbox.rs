@@ -116,7 +116,11 @@ pub fn files_under(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         if entry.path().is_dir() {
             files.extend(files_under(&entry.path()).into_iter().map(|(path, content)| (name.join(path), content)));
         } else {
-            files.insert(name, fs::read(entry.path()).unwrap());
+            match fs::read(entry.path()) {
+                // A running broker has unlinked it since the listing.
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => {}
+                content => drop(files.insert(name, content.unwrap())),
+            }
         }
     }
     files
