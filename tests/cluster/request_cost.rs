@@ -88,6 +88,6 @@ fn a_request_lists_a_hundred_thousand_entries_at_most() {
         let answered = cluster.client().send(BrokerId(1), &find(100_000)).await.unwrap();
         assert_eq!(answered.coordinators.len(), 100_000);
         assert!(refused(cluster, find(100_001), 6, "100001 entries, and the limit is 100000").await.is_none());
-        assert!(refused(cluster, find(1_000_000), 6, "more than 200000 strings").await.is_none());
+        assert!(refused(cluster, find(1_000_000), 6, "or than 200000").await.is_none());
     });
 }

@@ -1,22 +1,34 @@
-//! Decoding that checks each count against the bytes that are left.
+//! Decoding at a bounded cost, which lets through all that Kafka does.
 //!
-//! kafka-protocol reserves room for an array as soon as it has read the count. So a message is
-//! decoded twice: first through a [`Probe`], whose result is thrown away, then for real.
+//! A decoded entry can be a hundred times the size of its bytes, and kafka-protocol refuses a string that is not
+//! UTF-8, where Java substitutes U+FFFD. So a message is read through a [`Guarded`] buffer.
 
 use std::ops::Range;
+use std::str::Utf8Error;
 
 use bytes::{Buf, Bytes, TryGetError};
 use kafka_protocol::protocol::Decodable;
 use kafka_protocol::protocol::buf::{ByteBuf, NotEnoughBytesError};
 
-/// No array or byte string can have this length, since -1 alone means null.
-const IMPOSSIBLE_LENGTH: i32 = -2;
-/// Varints of one byte always pass: they may be booleans or tags, and as counts they cost little.
-const SMALL_VARINT_MAX: u64 = 0x7f;
 /// The most topics and partitions, together, in one Produce request.
 const PRODUCE_ENTRIES_MAX: usize = 100_000;
-/// The most strings and tagged fields in any other request. One of two bytes can take hundreds once decoded.
-pub(crate) const REQUEST_STRINGS_MAX: usize = 200_000;
+/// In a request that also carries bytes, each string that is not UTF-8 costs another reading.
+const REPAIRS_MAX: usize = 16;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// Of one list.
+    pub entries: usize,
+    /// Strings and tagged fields.
+    pub strings: usize,
+    /// Numbers and lengths.
+    pub fields: usize,
+}
+
+impl Limits {
+    pub const REQUEST: Self = Self { entries: 200_000, strings: 200_000, fields: 1_500_000 };
+    pub const NONE: Self = Self { entries: usize::MAX, strings: usize::MAX, fields: usize::MAX };
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DecodeError {
@@ -28,6 +40,10 @@ pub enum DecodeError {
     TooManyEntries { limit: usize },
     #[error("it has more than {limit} strings and tagged fields")]
     TooManyStrings { limit: usize },
+    #[error("it has more than {limit} fields")]
+    TooManyFields { limit: usize },
+    #[error("a list claims more entries than the message holds, or than {}", Limits::REQUEST.entries)]
+    LongList,
     #[error("it answers request {received}, not request {expected}")]
     WrongCorrelationId { expected: i32, received: i32 },
     #[error("{0}")]
@@ -42,56 +58,57 @@ impl From<TryGetError> for DecodeError {
 
 /// Takes one message off the front of `bytes`. Its strings and records share their memory.
 pub fn decode<M: Decodable>(bytes: &mut Bytes, version: i16) -> Result<M, DecodeError> {
-    decode_within(bytes, version, usize::MAX)
+    decode_within(bytes, version, Limits::NONE, true)
 }
 
+/// `has_bytes` is whether the message has fields of bytes, which cannot be told from strings while they are read.
 pub(crate) fn decode_within<M: Decodable>(
     bytes: &mut Bytes,
     version: i16,
-    strings_max: usize,
+    limits: Limits,
+    has_bytes: bool,
 ) -> Result<M, DecodeError> {
-    let mut probe = Probe { bytes: bytes.clone(), suspect: None, strings: 0, strings_max };
-    if let Err(error) = M::decode(&mut probe, version) {
-        return Err(match probe.suspect {
-            _ if probe.strings > strings_max => DecodeError::TooManyStrings { limit: strings_max },
-            // Decoding stopped right behind the suspect, so it was a length.
-            Some((claimed, left)) if left == probe.bytes.len() && !error.is::<TryGetError>() => {
-                DecodeError::FalseCount { claimed, left }
+    let mut not_utf_8 = Vec::new();
+    loop {
+        let repairs_all = !has_bytes && !not_utf_8.is_empty();
+        let mut guarded =
+            Guarded { bytes: bytes.clone(), limits, strings: 0, fields: 0, not_utf_8: &not_utf_8, repairs_all };
+        let error = match M::decode(&mut guarded, version) {
+            Ok(message) => {
+                *bytes = guarded.bytes;
+                return Ok(message);
             }
-            Some((claimed, left)) if left < probe.bytes.len() => DecodeError::FalseCount { claimed, left },
+            Err(error) => error,
+        };
+        let Guarded { strings, fields, .. } = guarded;
+        if error.is::<Utf8Error>() && not_utf_8.len() < REPAIRS_MAX {
+            not_utf_8.push(strings);
+            continue;
+        }
+        return Err(match error.to_string() {
+            _ if strings > limits.strings => DecodeError::TooManyStrings { limit: limits.strings },
+            _ if fields >= limits.fields => DecodeError::TooManyFields { limit: limits.fields },
             _ if error.is::<TryGetError>() || error.is::<NotEnoughBytesError>() => DecodeError::Truncated,
-            _ => malformed(error),
+            text if text.contains("exceeds the remaining frame size") => DecodeError::LongList,
+            text => DecodeError::Malformed(text.trim_end().to_owned()),
         });
     }
-    decode_checked(bytes, version)
 }
 
-/// For bytes whose counts are known to be true.
-pub(crate) fn decode_checked<M: Decodable>(bytes: &mut Bytes, version: i16) -> Result<M, DecodeError> {
-    M::decode(bytes, version).map_err(malformed)
-}
-
-fn malformed(error: impl ToString) -> DecodeError {
-    DecodeError::Malformed(error.to_string().trim_end().to_owned())
-}
-
-/// A buffer that cannot be talked into a large allocation.
-///
-/// It does not know which numbers are counts. An `i32` above the bytes left reads as
-/// [`IMPOSSIBLE_LENGTH`]: that fails a count before anything is reserved, and does no harm to a timeout
-/// or a byte limit, whose value steers nothing. Varints are always counts, lengths or tags, and Kafka
-/// numbers its tags from zero, so a large one is refused outright.
-struct Probe {
+struct Guarded<'a> {
     bytes: Bytes,
-    /// The last number that was too large for a count, and the bytes left behind it.
-    suspect: Option<(u64, usize)>,
+    limits: Limits,
     strings: usize,
-    strings_max: usize,
+    fields: usize,
+    /// By their place among the strings, from 1.
+    not_utf_8: &'a [usize],
+    repairs_all: bool,
 }
 
-impl Buf for Probe {
+impl Buf for Guarded<'_> {
+    /// kafka-protocol reserves room for a list only if it has no more entries than this.
     fn remaining(&self) -> usize {
-        self.bytes.len()
+        if self.fields >= self.limits.fields { 0 } else { self.bytes.len().min(self.limits.entries) }
     }
 
     fn chunk(&self) -> &[u8] {
@@ -99,34 +116,12 @@ impl Buf for Probe {
     }
 
     fn advance(&mut self, count: usize) {
+        self.fields += 1;
         self.bytes.advance(count);
-    }
-
-    fn try_get_i32(&mut self) -> Result<i32, TryGetError> {
-        let value = self.bytes.try_get_i32()?;
-        match usize::try_from(value) {
-            Ok(claimed) if claimed > self.bytes.len() => {
-                self.suspect = Some((claimed as u64, self.bytes.len()));
-                Ok(IMPOSSIBLE_LENGTH)
-            }
-            _ => Ok(value),
-        }
-    }
-
-    /// Only booleans and the bytes of varints are read this way; an `int8` is not.
-    fn try_get_u8(&mut self) -> Result<u8, TryGetError> {
-        let mut rest = &self.bytes[..];
-        let value = varint(&mut rest)?;
-        // A compact length is stored plus one.
-        if value > SMALL_VARINT_MAX && value - 1 > rest.len() as u64 {
-            self.suspect = Some((value - 1, rest.len()));
-            return Err(TryGetError { requested: value as usize, available: rest.len() });
-        }
-        self.bytes.try_get_u8()
     }
 }
 
-impl ByteBuf for Probe {
+impl ByteBuf for Guarded<'_> {
     fn peek_bytes(&mut self, range: Range<usize>) -> Bytes {
         self.bytes.slice(range)
     }
@@ -137,7 +132,12 @@ impl ByteBuf for Probe {
 
     fn try_get_bytes(&mut self, size: usize) -> Result<Bytes, NotEnoughBytesError> {
         self.strings += 1;
-        if self.strings > self.strings_max { Err(NotEnoughBytesError) } else { self.bytes.try_get_bytes(size) }
+        if self.strings > self.limits.strings {
+            return Err(NotEnoughBytesError);
+        }
+        let taken = self.bytes.try_get_bytes(size)?;
+        let repairs = self.repairs_all || self.not_utf_8.contains(&self.strings);
+        Ok(if repairs { String::from_utf8_lossy(&taken).into_owned().into() } else { taken })
     }
 }
 
@@ -156,8 +156,7 @@ fn varint(bytes: &mut &[u8]) -> Result<u64, TryGetError> {
 
 /// Checks the counts of a Produce request by walking its layout.
 ///
-/// The probe would pass any count up to the frame's size, and a decoded entry is many times larger
-/// than its bytes. Other requests are kept small for that reason; this one cannot be.
+/// It may be far larger than any other request, so its entries are counted before any is decoded.
 pub(crate) fn check_produce(body: &[u8], version: i16) -> Result<(), DecodeError> {
     const TOPIC_ID_BYTES: usize = 16;
     let mut walk = Walk { bytes: body, flexible: version >= 9, entries: 0 };

@@ -2,8 +2,7 @@
 //!
 //! A frame is a 32-bit size followed by a header and a message. [`Framed`] moves frames over a
 //! stream, in either role. The messages are kafka-protocol's, but always decode them through this
-//! crate: left alone, kafka-protocol allocates whatever an array's count claims, so that four bytes
-//! can abort the process.
+//! crate: left alone, kafka-protocol can take a hundred times a frame's size in memory.
 
 mod errors;
 mod fetch;

@@ -4,7 +4,7 @@ use bytes::{Buf, BufMut, Bytes, BytesMut};
 use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Encodable, HeaderVersion, Request, StrBytes};
 
-use crate::guard::{self, DecodeError, Walk};
+use crate::guard::{self, DecodeError, Limits, Walk};
 
 /// The part of a request's header that is the same for every request and version, known or not.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,9 +49,11 @@ pub fn decode_request<R: Request>(mut rest: Bytes, version: i16) -> Result<R, De
     }
     if R::KEY == ApiKey::Produce as i16 {
         guard::check_produce(&rest, version)?;
-        return guard::decode_checked(&mut rest, version);
+        return guard::decode(&mut rest, version);
     }
-    guard::decode_within(&mut rest, version, guard::REQUEST_STRINGS_MAX)
+    let has_bytes =
+        [ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate].map(|key| key as i16).contains(&R::KEY);
+    guard::decode_within(&mut rest, version, Limits::REQUEST, has_bytes)
 }
 
 /// Decodes a frame as the response to the request `R` that was sent with this version and correlation id.

@@ -83,8 +83,8 @@ fn produce_cannot_spend_its_large_frame_on_entries() {
 fn a_false_count_is_named() {
     let false_count = |claimed, left| Some(DecodeError::FalseCount { claimed, left });
     let metadata = |rest: &'static [u8], version| decode_request::<MetadataRequest>(rest.into(), version).err();
-    assert_eq!(metadata(&[0x7f, 0xff, 0xff, 0xff, 0], 1), false_count(0x7fff_ffff, 1));
-    assert_eq!(metadata(&[0, 0xff, 0xff, 0xff, 0xff, 0x0f], 12), false_count(0xffff_fffe, 0));
+    assert_eq!(metadata(&[0x7f, 0xff, 0xff, 0xff, 0], 1), Some(DecodeError::LongList));
+    assert_eq!(metadata(&[0, 0xff, 0xff, 0xff, 0xff, 0x0f], 12), Some(DecodeError::LongList));
     assert_eq!(metadata(&[0, 0], 1), Some(DecodeError::Truncated));
     let produce = Bytes::from_static(&[0xff, 0xff, 0, 1, 0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff]);
     assert_eq!(decode_request::<ProduceRequest>(produce, 7).err(), false_count(0x7fff_ffff, 0));
@@ -135,7 +135,7 @@ fn random_bytes_harm_no_request_type() {
             for _ in 0..300 {
                 match decode(noise(&mut random), version) {
                     None => decoded += 1,
-                    Some(DecodeError::FalseCount { .. }) => false_counts += 1,
+                    Some(DecodeError::FalseCount { .. } | DecodeError::LongList) => false_counts += 1,
                     Some(_) => {}
                 }
             }
@@ -168,7 +168,8 @@ fn random_bytes_harm_no_request_type() {
         ShareAcknowledgeRequest AddRaftVoterRequest RemoveRaftVoterRequest UpdateRaftVoterRequest
         InitializeShareGroupStateRequest ReadShareGroupStateRequest WriteShareGroupStateRequest
         DeleteShareGroupStateRequest ReadShareGroupStateSummaryRequest DescribeShareGroupOffsetsRequest
-        AlterShareGroupOffsetsRequest DeleteShareGroupOffsetsRequest
+        AlterShareGroupOffsetsRequest DeleteShareGroupOffsetsRequest StreamsGroupHeartbeatRequest
+        StreamsGroupDescribeRequest StreamsGroupTopologyDescriptionUpdateRequest UnregisterControllerRequest
     }
     assert_eq!(types, ApiKey::iter().count());
     assert!(decoded > 1000 && false_counts > 1000, "{decoded} decoded, {false_counts} false counts");

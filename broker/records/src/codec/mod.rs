@@ -4,6 +4,7 @@
 //! that outgrows a few MiB is first measured, keeping nothing, so one that passes the limit is refused
 //! without being held.
 
+mod gzip;
 mod lz4;
 mod snappy;
 
@@ -11,7 +12,6 @@ use std::fmt;
 use std::io::{self, Read, Write};
 
 use bytes::Bytes;
-use flate2::bufread::MultiGzDecoder;
 
 /// Far more than clients put in a batch, so few are decompressed twice.
 const UNMEASURED_BYTES_MAX: usize = 8 << 20;
@@ -96,7 +96,7 @@ impl Codec {
     fn expand(self, input: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
         match self {
             Self::None => drain(input, limit),
-            Self::Gzip => drain(MultiGzDecoder::new(input), limit),
+            Self::Gzip => drain(gzip::Members::new(input), limit),
             Self::Snappy => snappy::decompress(input, limit),
             Self::Lz4 => lz4::decompress(input, limit),
             Self::Zstd => drain(zstd_decoder(input)?, limit),
@@ -106,7 +106,7 @@ impl Codec {
     fn check_size(self, input: &[u8], limit: usize) -> Result<(), Failure> {
         match self {
             Self::None => discard(input, limit),
-            Self::Gzip => discard(MultiGzDecoder::new(input), limit),
+            Self::Gzip => discard(gzip::Members::new(input), limit),
             Self::Snappy => snappy::check_size(input, limit),
             Self::Lz4 => lz4::check_size(input, limit),
             Self::Zstd => discard(zstd_decoder(input)?, limit),
@@ -138,21 +138,13 @@ impl Compression {
     pub(super) fn compress(self, input: &[u8], out: &mut Vec<u8>) {
         let written = match self.codec {
             Codec::None => out.write_all(input),
-            Codec::Gzip => gzip(input, self.level, out),
+            Codec::Gzip => gzip::compress(input, self.level, out),
             Codec::Snappy => snappy::compress(input, out),
             Codec::Lz4 => lz4::compress(input, self.level, out),
             Codec::Zstd => zstd::stream::copy_encode(input, out, self.level),
         };
         written.expect("any bytes can be compressed into memory");
     }
-}
-
-fn gzip(input: &[u8], level: i32, out: &mut Vec<u8>) -> io::Result<()> {
-    let level =
-        u32::try_from(level).map_or_else(|_| Default::default(), |level| flate2::Compression::new(level.min(9)));
-    let mut encoder = flate2::write::GzEncoder::new(out, level);
-    encoder.write_all(input)?;
-    encoder.try_finish()
 }
 
 fn drain(decoder: impl Read, limit: usize) -> Result<Vec<u8>, Failure> {
