@@ -58,6 +58,9 @@ pub trait Machine: Send + Sync {
     /// Starts work that may block: on another thread if there are threads, else here and now.
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>);
 
+    /// Changes what the process logs, if it has a log of its own. Each directive is as in `tercet_broker=debug`.
+    fn set_log_filter(&self, _directives: &[String]) {}
+
     /// Where [`Host::aside`] runs its tasks, if there are threads.
     fn runtime_aside(&self) -> Option<tokio::runtime::Handle> {
         None
@@ -84,6 +87,10 @@ impl Host {
     /// Runs `future` with this host as [`Host::current`].
     pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
         CURRENT.scope(self.clone(), future)
+    }
+
+    pub fn set_log_filter(&self, directives: &[String]) {
+        self.0.machine.set_log_filter(directives);
     }
 
     pub fn disk(&self) -> &Arc<dyn Disk> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use tercet_api::Error;
 use tercet_host::Disk;
 use tercet_host::live::LiveDisk;
-use tercet_settings::{Overrides, SettingError, StaticSettings, Timing, properties};
+use tercet_settings::{Overrides, SettingError, check_static, has_no_effect, properties};
 
 const FILE_BYTES_MAX: u64 = 1 << 20;
 
@@ -36,8 +36,9 @@ pub(super) struct Given {
     pub settings: Overrides,
     /// Each value with where it came from.
     placing: BTreeMap<String, (String, String)>,
-    /// Each name with the one that may have been meant.
-    unknown: BTreeMap<String, Option<&'static str>>,
+    /// The names that have no effect, each with the one that may have been meant.
+    unused: BTreeMap<String, Option<&'static str>>,
+    mistakes: Vec<String>,
 }
 
 impl Given {
@@ -47,37 +48,42 @@ impl Given {
             let bad = |why: &dyn Display| Error::invalid(format!("cannot read {}: {why}", path.display()));
             let content = LiveDisk.read(path, FILE_BYTES_MAX).map_err(|error| bad(&error))?;
             for (name, value) in properties::parse(content).map_err(|error| bad(&error))? {
-                given.add(name, &value, path.display())?;
+                given.add(name, &value, path.display());
             }
         }
         for (variable, value) in std::env::vars_os() {
             if let Some((variable, value)) = variable.to_str().zip(value.to_str())
                 && let Some(name) = name_of(variable).filter(|_| !value.is_empty())
             {
-                given.add(name, value, variable)?;
+                given.add(name, value, variable);
             }
         }
-        Ok(given)
+        given.checked()
     }
 
     /// Like Kafka, it goes on after a name that it does not know, so that Kafka's own files work.
-    pub fn add(&mut self, name: String, value: &str, source: impl Display) -> Result<(), Error> {
+    pub fn add(&mut self, name: String, value: &str, source: impl Display) {
         let value = value.trim().to_owned();
         if PLACING.contains(&name.as_str()) {
+            let hint = tercet_text::typing_hint(&value);
+            self.mistakes.extend(hint.map(|hint| format!("{source}: {name} cannot be {value}: {hint}")));
             self.placing.insert(name, (value, source.to_string()));
-            return Ok(());
+            return;
         }
-        match StaticSettings::new(Timing::Kafka, 1, Overrides::from([(name.clone(), value.clone())])) {
+        match check_static(&name, &value) {
             Err(SettingError::UnknownBrokerSetting { nearest: meant, .. })
-            | Err(SettingError::TopicSettingOnBroker { broker_name: meant, .. }) => {
-                _ = self.unknown.insert(name, meant)
+            | Err(SettingError::TopicSettingOnBroker { broker_name: meant, .. }) => _ = self.unused.insert(name, meant),
+            Err(SettingError::Reserved { .. }) => _ = self.unused.insert(name, None),
+            Err(error) => self.mistakes.push(format!("{source}: {error}")),
+            Ok(value) => {
+                self.unused.extend(has_no_effect(&name).then(|| (name.clone(), None)));
+                self.settings.insert(name, value);
             }
-            Err(SettingError::Reserved { .. }) => _ = self.unknown.insert(name, None),
-            Err(error @ SettingError::InvalidValue { .. }) => return Err(Error::invalid(format!("{source}: {error}"))),
-            // Any other fault depends on the other settings.
-            _ => _ = self.settings.insert(name, value),
         }
-        Ok(())
+    }
+
+    pub fn checked(self) -> Result<Self, Error> {
+        if self.mistakes.is_empty() { Ok(self) } else { Err(Error::invalid(tercet_text::mistakes(&self.mistakes))) }
     }
 
     pub fn get<T, E: Display>(&self, name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Error> {
@@ -102,7 +108,7 @@ impl Given {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let named = self.unknown.iter().map(|(name, meant)| match meant {
+        let named = self.unused.iter().map(|(name, meant)| match meant {
             Some(meant) => format!("{} (did you mean {meant}?)", name.escape_debug()),
             None => name.escape_debug().to_string(),
         });
@@ -114,9 +120,10 @@ impl Given {
     }
 }
 
-/// As Apache Kafka's image reads its variables. Those for its scripts and its JVM are left out.
+/// As the images of Apache Kafka and of Bitnami read their variables. Those for scripts and the JVM are left out.
 fn name_of(variable: &str) -> Option<String> {
     let name = if variable == "CLUSTER_ID" { variable } else { variable.strip_prefix("KAFKA_")? };
+    let name = name.strip_prefix("CFG_").unwrap_or(name);
     let is_setting = !name.ends_with("OPTS") && !name.starts_with("JMX_") && !["HOME", "VERSION"].contains(&name);
     is_setting.then(|| name.to_lowercase().replace("___", "-").replace('_', ".").replace("..", "_"))
 }

@@ -1,13 +1,11 @@
 //! Kafka's `listeners` and `advertised.listeners`.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, TcpListener};
 
 use tercet_api::Error;
 use tercet_host::Address;
 
 use super::given::Given;
-
-const WILDCARD: &str = "0.0.0.0";
 
 pub(super) struct Listener {
     pub name: String,
@@ -41,20 +39,28 @@ pub(super) fn is_wildcard(address: &Address) -> bool {
     address.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified())
 }
 
+/// Every address of this machine, as for Java. A socket on `::` takes IPv4 too, unless the system is set otherwise.
+fn wildcard() -> &'static str {
+    let probe = TcpListener::bind("[::]:0");
+    let port = probe.as_ref().ok().and_then(|probe| probe.local_addr().ok()).map(|address| address.port());
+    if port.is_some_and(|port| TcpListener::bind(("0.0.0.0", port)).is_err()) { "::" } else { "0.0.0.0" }
+}
+
 fn bound_for(advertised: &[(String, Address)]) -> Vec<(String, Address)> {
-    advertised.iter().map(|(name, address)| (name.clone(), Address::new(WILDCARD, address.port))).collect()
+    advertised.iter().map(|(name, address)| (name.clone(), Address::new(wildcard(), address.port))).collect()
 }
 
 fn parse(text: &str) -> Result<Vec<(String, Address)>, String> {
     let mut listeners: Vec<(String, Address)> = Vec::new();
     for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
         let (name, address) = item.split_once("://").ok_or("write NAME://HOST:PORT, as in PLAINTEXT://:9092")?;
-        let address = if address.starts_with(':') { format!("{WILDCARD}{address}") } else { address.to_owned() };
+        let port = address.strip_prefix(':').and_then(|port| port.parse().ok());
+        let address = port.map_or_else(|| address.parse::<Address>(), |port| Ok(Address::new(wildcard(), port)));
         let name = name.to_uppercase();
         if listeners.iter().any(|(other, _)| *other == name) {
             return Err(format!("{name} is there twice; give each listener a name of its own"));
         }
-        listeners.push((name, address.parse::<Address>().map_err(|error| error.to_string())?));
+        listeners.push((name, address.map_err(|error| error.to_string())?));
     }
     Ok(listeners)
 }

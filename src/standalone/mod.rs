@@ -54,7 +54,7 @@ pub struct BrokerArgs {
 
 #[derive(Debug, clap::Args)]
 pub struct NodeArgs {
-    /// A properties file, as Kafka's. KAFKA_* variables outrank it, and flags outrank both
+    /// A properties file, as Kafka's. KAFKA_* and KAFKA_CFG_* variables outrank it, and flags outrank both
     file: Option<PathBuf>,
     /// This node's number, or node.id
     #[arg(long, value_parser = clap::value_parser!(i32).range(0..))]

@@ -167,9 +167,9 @@ mod tests {
         let args = BrokerArgs::from_arg_matches(&command.get_matches_from(flags.split_whitespace())).unwrap();
         let mut given = Given::default();
         for (name, value) in properties.split_whitespace().filter_map(|pair| pair.split_once('=')) {
-            given.add(name.into(), value, "FILE")?;
+            given.add(name.into(), value, "FILE");
         }
-        broker(&args, &given, &ClusterDir::choose(Some("/d".into()))?)
+        broker(&args, &given.checked()?, &ClusterDir::choose(Some("/d".into()))?)
     }
 
     fn shown(endpoint: &Endpoint) -> String {
@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn the_listener_between_brokers_is_the_main_one_and_flags_outrank_it() {
         let properties = format!(
-            "{PLACED} listeners=outside://:9092,INSIDE://:29092 inter.broker.listener.name=INSIDE \
+            "{PLACED} listeners=outside://0.0.0.0:9092,INSIDE://0.0.0.0:29092 inter.broker.listener.name=INSIDE \
              advertised.listeners=OUTSIDE://localhost:9093,INSIDE://kafka-2:29092 log.dirs=/data"
         );
         let config = planned("", &properties).unwrap();

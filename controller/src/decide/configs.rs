@@ -5,16 +5,18 @@ use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{ConfigResource, Image, Partition, Record};
 use tercet_proto::pb::{AlterConfigsRequest, AlterConfigsResponse, ConfigChange, Failure, ResourceChange};
-use tercet_settings::{Overrides, list_default, validate_dynamic};
+use tercet_settings::{FEATURES, Overrides, SettingError, client_metrics, list_default, validate_dynamic};
 
 use super::Draft;
 use super::checks::invalid_config;
 
 const TOPIC: i32 = 2;
 const BROKER: i32 = 4;
+const CLIENT_METRICS: i32 = 16;
 const GROUP: i32 = 32;
 /// Every node holds them all in memory.
-const GROUPS_WITH_SETTINGS_MAX: usize = 10_000;
+const NAMED_MAX: usize = 10_000;
+const VALUE_BYTES_MAX: usize = i16::MAX as usize;
 const SET: i32 = 0;
 const DELETE: i32 = 1;
 const MIN_ISR: &str = "min.insync.replicas";
@@ -25,12 +27,13 @@ pub fn alter(draft: &mut Draft<'_>, request: &AlterConfigsRequest) -> AlterConfi
 }
 
 fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
-    if asked.resource_type == GROUP {
-        return alter_group(draft, request, asked);
+    if let GROUP | CLIENT_METRICS = asked.resource_type {
+        return alter_named(draft, request, asked);
     }
     let (resource, stored) = look_up(&draft.image, asked)?;
     let is_topic = matches!(resource, ConfigResource::Topic(_));
-    let mut given = if request.replace { Overrides::new() } else { stored.clone() };
+    let mut given = stored.clone();
+    given.retain(|name, _| !request.replace || FEATURES.contains(&name.as_str()));
     for change in &asked.changes {
         let name = match (is_topic, change.operation) {
             (true, DELETE) => draft.fixed.stored_topic_name(&change.name),
@@ -42,7 +45,8 @@ fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &Resou
     let configs = if is_topic {
         draft.fixed.validate_topic(&given, &stored).map_err(|error| invalid_config(error.to_string()))?
     } else {
-        validate_dynamic(&given).map_err(|error| Failure::new(ErrorCode::INVALID_REQUEST, error.to_string()))?
+        validate_dynamic(&given, resource == ConfigResource::Cluster)
+            .map_err(|error| Failure::new(ErrorCode::INVALID_REQUEST, error.to_string()))?
     };
     // Eligible replicas are safe only while the controller and every broker agree on the min ISR.
     match (resource, configs.contains_key(MIN_ISR)) {
@@ -70,26 +74,39 @@ fn alter_one(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &Resou
     Ok(())
 }
 
-fn alter_group(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
-    let (group, all) = (&asked.name, &draft.image.group_configs);
-    if group.is_empty() {
-        return Err(Failure::new(ErrorCode::INVALID_REQUEST, "Default group resources are not allowed."));
+/// For a group or a subscription to clients' metrics, which need only a name.
+fn alter_named(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &ResourceChange) -> Result<(), Failure> {
+    let (name, is_group) = (asked.name.clone(), asked.resource_type == GROUP);
+    let (kind, all, unnamed) = match is_group {
+        true => ("group", &draft.image.group_configs, "Default group resources are not allowed."),
+        false => ("subscription", &draft.image.client_metrics_configs, "Subscription name can't be empty"),
+    };
+    if name.is_empty() {
+        return Err(Failure::new(ErrorCode::INVALID_REQUEST, unnamed));
     }
-    let stored = all.get(group).cloned().unwrap_or_default();
+    let stored = all.get(&name).cloned().unwrap_or_default();
     let mut given = if request.replace { Overrides::new() } else { stored.clone() };
     asked.changes.iter().try_for_each(|change| apply(&mut given, &change.name, change))?;
     let layers = draft.image.settings(draft.fixed, None);
-    let configs = layers.validate_group(&given).map_err(|error| invalid_config(error.to_string()))?;
+    let configs = if is_group { layers.validate_group(&given) } else { client_metrics::validate(&given) };
+    let configs = configs.map_err(|error| match error {
+        SettingError::UnknownClientMetricsSetting { .. } | SettingError::PushInterval(_) => {
+            Failure::new(ErrorCode::INVALID_REQUEST, error.to_string())
+        }
+        _ => invalid_config(error.to_string()),
+    })?;
     if request.validate_only || configs == stored {
         return Ok(());
     }
-    if stored.is_empty() && all.len() >= GROUPS_WITH_SETTINGS_MAX {
-        let message = format!("At most {GROUPS_WITH_SETTINGS_MAX} groups may have settings; delete those of another.");
-        return Err(invalid_config(message));
+    if stored.is_empty() && all.len() >= NAMED_MAX {
+        return Err(invalid_config(format!("At most {NAMED_MAX} {kind}s may have settings; delete those of another.")));
     }
-    let resource = format!("group {}", group.escape_debug());
+    let resource = format!("{kind} {}", name.escape_debug());
     draft.tell(EventKind::SettingsChanged { resource }, differences(&stored, &configs));
-    draft.record(Record::GroupConfigs { group: group.clone(), configs });
+    draft.record(match is_group {
+        true => Record::GroupConfigs { group: name, configs },
+        false => Record::ClientMetricsConfigs { name, configs },
+    });
     Ok(())
 }
 
@@ -116,6 +133,11 @@ fn look_up(image: &Image, asked: &ResourceChange) -> Result<(ConfigResource, Ove
 
 fn apply(settings: &mut Overrides, name: &str, change: &ConfigChange) -> Result<(), Failure> {
     let value = change.value.as_deref().unwrap_or_default();
+    if value.len() > VALUE_BYTES_MAX {
+        return Err(invalid_config(format!(
+            "The configuration value cannot be added because it exceeds the maximum value size of {VALUE_BYTES_MAX} bytes."
+        )));
+    }
     let verb = match change.operation {
         SET => {
             settings.insert(name.to_owned(), value.to_owned());

@@ -3,7 +3,7 @@
 use tercet_ids::BrokerId;
 use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
-use tercet_proto::groups::OFFSETS_TOPIC;
+use tercet_proto::groups::{OFFSETS_TOPIC, SHARE_STATE_TOPIC};
 use tercet_proto::metadata::{Image, Record, Topic};
 use tercet_proto::pb::{CreatePartitionsRequest, CreatePartitionsResponse, Failure, MorePartitions, Outcome, Replicas};
 use tercet_proto::transactions::TRANSACTIONS_TOPIC;
@@ -44,6 +44,9 @@ fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, ro
     }
     if name == TRANSACTIONS_TOPIC {
         return Err(invalid("More partitions would move every transactional id away from its state."));
+    }
+    if name == SHARE_STATE_TOPIC {
+        return Err(invalid("More partitions would move every share group away from its acknowledgements."));
     }
     *room = room.checked_sub(total - have).ok_or_else(too_many_partitions)?;
     let assignments = assign(&draft.image, topic, asked, total)?;

@@ -8,7 +8,7 @@ mod neighbours;
 mod tcp;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use disk::LiveDisk;
@@ -32,6 +32,10 @@ pub fn host_with_token(ports: Ports, token: Option<&str>) -> Host {
     Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(LiveNetwork::new(ports, token)), rand::random())
 }
 
+/// Set by the part of the process that installs its logging.
+pub static LOG_FILTER: OnceLock<Box<LogFilter>> = OnceLock::new();
+type LogFilter = dyn Fn(&[String]) + Send + Sync;
+
 pub struct LiveMachine;
 
 impl Machine for LiveMachine {
@@ -45,6 +49,10 @@ impl Machine for LiveMachine {
 
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         tokio::task::spawn_blocking(work);
+    }
+
+    fn set_log_filter(&self, directives: &[String]) {
+        LOG_FILTER.get().inspect(|set| set(directives));
     }
 
     fn runtime_aside(&self) -> Option<tokio::runtime::Handle> {

@@ -128,6 +128,6 @@ impl Sockets {
 impl Listener for Sockets {
     async fn accept(&mut self) -> io::Result<(Box<dyn Stream>, Address)> {
         let (stream, peer) = poll_fn(|context| self.poll_accept(context)).await?;
-        Ok((Box::new(stream), Address::new(peer.ip().to_string(), peer.port())))
+        Ok((Box::new(stream), Address::new(peer.ip().to_canonical().to_string(), peer.port())))
     }
 }

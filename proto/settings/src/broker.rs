@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{GroupSettings, Layers};
+use crate::{FEATURES, GroupSettings, Layers};
 
 /// The settings in force on a broker or controller.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,7 +37,7 @@ pub struct BrokerSettings {
     pub leader_replication_throttled_rate: Option<u64>,
     pub follower_replication_throttled_rate: Option<u64>,
 
-    /// The defaults of consumer groups.
+    /// The defaults of groups.
     pub(crate) group: GroupSettings,
     pub group_initial_rebalance_delay: Duration,
     pub group_max_session_timeout_ms: i32,
@@ -51,7 +51,17 @@ pub struct BrokerSettings {
     pub offsets_topic_replication_factor: i32,
     pub offsets_topic_segment_bytes: i32,
 
-    pub transaction_version: i16,
+    pub share_sessions_max: usize,
+    pub share_updates_per_snapshot: usize,
+    pub share_state_min_isr: i32,
+    pub share_state_num_partitions: i32,
+    pub share_state_replication_factor: i32,
+    pub share_state_segment_bytes: i32,
+    pub share_state_prune_interval: Duration,
+    pub share_write_timeout: Duration,
+
+    /// Of each of [`FEATURES`].
+    pub feature_levels: [i16; 4],
     pub transaction_max_timeout_ms: i32,
     pub transaction_timeout_check_interval: Duration,
     pub transaction_partition_verification_enable: bool,
@@ -80,6 +90,7 @@ pub struct BrokerSettings {
 
     pub connections_max_idle: Duration,
     pub fetch_max_bytes: usize,
+    pub fetch_sessions_max: usize,
     pub max_connections: usize,
     pub max_request_partition_size_limit: usize,
     pub socket_request_max_bytes: usize,
@@ -133,7 +144,16 @@ impl Layers<'_> {
             offsets_topic_replication_factor: read("offsets.topic.replication.factor").int(),
             offsets_topic_segment_bytes: read("offsets.topic.segment.bytes").int(),
 
-            transaction_version: read("transaction.version").int() as i16,
+            share_sessions_max: read("group.share.max.share.sessions").size(),
+            share_updates_per_snapshot: read("share.coordinator.snapshot.update.records.per.snapshot").size(),
+            share_state_min_isr: read("share.coordinator.state.topic.min.isr").int(),
+            share_state_num_partitions: read("share.coordinator.state.topic.num.partitions").int(),
+            share_state_replication_factor: read("share.coordinator.state.topic.replication.factor").int(),
+            share_state_segment_bytes: read("share.coordinator.state.topic.segment.bytes").int(),
+            share_state_prune_interval: read("share.coordinator.state.topic.prune.interval.ms").wait(),
+            share_write_timeout: read("share.coordinator.write.timeout.ms").wait(),
+
+            feature_levels: FEATURES.map(|name| read(name).int() as i16),
             transaction_max_timeout_ms: read("transaction.max.timeout.ms").int(),
             transaction_timeout_check_interval: read("transaction.abort.timed.out.transaction.cleanup.interval.ms")
                 .wait(),
@@ -164,6 +184,7 @@ impl Layers<'_> {
 
             connections_max_idle: read("connections.max.idle.ms").wait(),
             fetch_max_bytes: read("fetch.max.bytes").size(),
+            fetch_sessions_max: read("max.incremental.fetch.session.cache.slots").size(),
             max_connections: read("max.connections").size(),
             max_request_partition_size_limit: read("max.request.partition.size.limit").size(),
             socket_request_max_bytes: read("socket.request.max.bytes").size(),

@@ -1,7 +1,7 @@
 //! What a row of the tables holds, and how a value is checked against it.
 
-use crate::SettingError;
 use crate::value::{Type, Value};
+use crate::{OffsetReset, SettingError};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Definition {
@@ -15,6 +15,8 @@ pub(crate) struct Definition {
     pub broker_name: Option<&'static str>,
     /// Whether Kafka lets it change without a restart.
     pub dynamic: bool,
+    /// It is described only where it is set.
+    pub internal: bool,
     pub documentation: &'static str,
 }
 
@@ -28,6 +30,8 @@ pub(crate) enum Valid {
     OneOf(&'static [&'static str]),
     /// In any case of letters.
     OneOfAnyCase(&'static [&'static str]),
+    NotEmpty,
+    OffsetReset,
     GzipLevel,
     ThrottledReplicas,
 }
@@ -35,7 +39,17 @@ pub(crate) enum Valid {
 impl Definition {
     pub const fn new(name: &'static str, kind: Type, documentation: &'static str) -> Self {
         let valid = Valid::Any;
-        Self { name, kind, default: None, fast_default: None, valid, broker_name: None, dynamic: false, documentation }
+        Self {
+            name,
+            kind,
+            default: None,
+            fast_default: None,
+            valid,
+            broker_name: None,
+            dynamic: false,
+            internal: false,
+            documentation,
+        }
     }
 
     pub const fn default(self, text: &'static str) -> Self {
@@ -66,6 +80,10 @@ impl Definition {
         Self { dynamic: true, ..self }
     }
 
+    pub const fn internal(self) -> Self {
+        Self { internal: true, ..self }
+    }
+
     /// Parses `text` and checks its range, failing in Kafka's words.
     pub fn check(&self, text: &str) -> Result<Value, SettingError> {
         let value = Value::parse(self.kind, text).map_err(|reason| self.invalid(text, reason))?;
@@ -83,6 +101,17 @@ impl Definition {
                     }
                     self.check_choice(item, choices)?;
                 }
+            }
+            (Valid::NotEmpty, Value::String(text)) if text.is_empty() => {
+                return Err(self.invalid(text, "String must be non-empty"));
+            }
+            (Valid::OffsetReset, Value::String(text)) if OffsetReset::parse(text).is_none() => {
+                let reason = format!(
+                    "Invalid value `{text}` for configuration {}. The value must be either 'earliest', 'latest' or of \
+                     the format 'by_duration:<PnDTnHnMn.nS>'.",
+                    self.name
+                );
+                return Err(self.invalid(text, reason));
             }
             (Valid::GzipLevel, Value::Integer(level)) if !matches!(level, -1 | 1..=9) => {
                 return Err(self.invalid(level, "Value must be between 1 and 9 or equal to -1"));

@@ -4,9 +4,9 @@ use std::fmt;
 
 use crate::definition::Definition;
 use crate::layers::Candidate;
-use crate::table::{BROKER, INTERNAL_SEGMENT_BYTES, TOPIC};
+use crate::table::{BROKER, INTERNAL_SEGMENT_BYTES, TOPIC, has_no_effect, is_placing, topic_name_for};
 use crate::value::Value;
-use crate::{Layers, Overrides, Source, Type};
+use crate::{FEATURES, Layers, Overrides, Source, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Described {
@@ -16,7 +16,7 @@ pub struct Described {
     pub source: Source,
     pub kind: Type,
     pub read_only: bool,
-    /// No setting that Tercet has is a secret.
+    /// It is a password, and its values are left out.
     pub sensitive: bool,
     /// Strongest first.
     pub synonyms: Vec<Synonym>,
@@ -52,14 +52,28 @@ impl Layers<'_> {
         listed.map(describe).collect()
     }
 
-    /// Every broker setting that Tercet has, by name.
+    /// The broker settings that Tercet obeys, by name.
     pub fn describe_broker(&self) -> Vec<Described> {
+        let obeyed = |row: &&Definition| {
+            !is_placing(row.name) && (topic_name_for(row.name).is_some() || !has_no_effect(row.name))
+        };
+        self.describe_each(BROKER.values().filter(obeyed))
+    }
+
+    /// The broker settings that Kafka lists, by name.
+    pub fn describe_node(&self) -> Vec<Described> {
+        let is_set = |name| [&self.fixed.overrides, self.cluster, self.broker].iter().any(|it| it.contains_key(name));
+        let listed = |row: &&Definition| (!row.internal || is_set(row.name)) && !FEATURES.contains(&row.name);
+        self.describe_each(BROKER.values().filter(listed))
+    }
+
+    fn describe_each(&self, rows: impl Iterator<Item = &'static Definition>) -> Vec<Described> {
         let describe = |definition: &Definition| {
             let synonyms = self.synonyms(definition.name);
             let value = synonyms.first().and_then(|first| Value::parse(definition.kind, &first.value).ok());
             described(definition, value.map(|value| value.to_string()), synonyms)
         };
-        BROKER.values().map(describe).collect()
+        rows.map(describe).collect()
     }
 
     /// The settings given at start-up that lose to a different stored one.
@@ -82,13 +96,14 @@ impl Layers<'_> {
 }
 
 pub(crate) fn described(definition: &Definition, value: Option<String>, synonyms: Vec<Synonym>) -> Described {
+    let sensitive = definition.kind == Type::Password;
     Described {
         name: definition.name,
-        value,
+        value: value.filter(|_| !sensitive),
         source: synonyms.first().map_or(Source::Default, |strongest| strongest.source),
         kind: definition.kind,
         read_only: !definition.dynamic,
-        sensitive: false,
+        sensitive,
         synonyms,
         documentation: definition.documentation,
     }

@@ -13,6 +13,15 @@ pub enum SettingError {
     #[error("Unknown group config name: {name}")]
     UnknownGroupSetting { name: String },
 
+    #[error("Unknown client metrics configuration: {name}")]
+    UnknownClientMetricsSetting { name: String },
+
+    #[error("Invalid value {0} for interval.ms, interval must be between 100 and 3600000 (1 hour)")]
+    PushInterval(String),
+
+    #[error("Illegal client matching pattern: {0}")]
+    ClientPattern(String),
+
     #[error("{name} must be {relation} {other}")]
     OutOfBounds { name: &'static str, relation: &'static str, other: &'static str },
 
@@ -24,8 +33,14 @@ pub enum SettingError {
     )]
     NoTieredStorage,
 
-    #[error("Cannot update these configs dynamically: [{names}]")]
-    NotDynamic { names: String },
+    #[error("{reason}: [{names}]")]
+    NotDynamic { reason: &'static str, names: String },
+
+    #[error("{error}; {hint}")]
+    Mistyped { error: Box<SettingError>, hint: &'static str },
+
+    #[error("{}", tercet_text::mistakes(.0))]
+    Several(Vec<SettingError>),
 
     #[error("unknown broker setting {name:?}; {}", suggest(*.nearest))]
     UnknownBrokerSetting { name: String, nearest: Option<&'static str> },
@@ -40,10 +55,16 @@ pub enum SettingError {
     WaitsOutOfOrder { shorter: &'static str, shorter_ms: i64, longer: &'static str, longer_ms: i64 },
 }
 
+impl SettingError {
+    pub(crate) fn all(mut errors: Vec<Self>) -> Result<(), Self> {
+        if errors.len() > 1 { Err(Self::Several(errors)) } else { errors.pop().map_or(Ok(()), Err) }
+    }
+}
+
 fn suggest(nearest: Option<&str>) -> String {
     match nearest {
         Some(name) => format!("did you mean {name}?"),
-        None => "docs/settings.md lists those that Tercet has".to_owned(),
+        None => "docs/settings.md lists them all".to_owned(),
     }
 }
 

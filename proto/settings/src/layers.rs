@@ -16,7 +16,9 @@ pub enum Source {
     DynamicDefaultBroker = 3,
     StaticBroker = 4,
     Default = 5,
-    /// As strong as a topic's, and never compared.
+    /// These are as strong as a topic's, and never compared.
+    Logger = 6,
+    ClientMetrics = 7,
     Group = 8,
 }
 
@@ -88,12 +90,19 @@ impl<'a> Layers<'a> {
         let derived = match definition.name {
             "default.replication.factor"
             | "offsets.topic.replication.factor"
+            | "share.coordinator.state.topic.replication.factor"
             | "transaction.state.log.replication.factor" => brokers.min(3),
-            "min.insync.replicas" | "transaction.state.log.min.isr" => brokers.min(2),
+            "min.insync.replicas" | "transaction.state.log.min.isr" | "share.coordinator.state.topic.min.isr" => {
+                brokers.min(2)
+            }
             "replica.fetch.wait.max.ms" => fit_inside("replica.lag.time.max.ms")?,
             "broker.heartbeat.interval.ms" => fit_inside("broker.session.timeout.ms")?,
             "group.consumer.heartbeat.interval.ms" => at_least("group.consumer.min.heartbeat.interval.ms")?,
             "group.consumer.assignment.interval.ms" => at_least("group.consumer.min.assignment.interval.ms")?,
+            "group.share.heartbeat.interval.ms" => at_least("group.share.min.heartbeat.interval.ms")?,
+            "group.share.assignment.interval.ms" => at_least("group.share.min.assignment.interval.ms")?,
+            "group.streams.heartbeat.interval.ms" => at_least("group.streams.min.heartbeat.interval.ms")?,
+            "group.streams.assignment.interval.ms" => at_least("group.streams.min.assignment.interval.ms")?,
             _ => return Some(listed.into()),
         };
         Some(derived.to_string().into())

@@ -6,14 +6,17 @@
 //! to a table and a field to [`TopicSettings`] or [`BrokerSettings`].
 
 mod broker;
+pub mod client_metrics;
 mod definition;
 mod describe;
 mod error;
 mod grace;
 mod group;
 mod layers;
+pub mod loggers;
 #[cfg(test)]
 mod manual_tests;
+mod offset_reset;
 pub mod properties;
 mod table;
 mod topic;
@@ -26,19 +29,24 @@ use std::collections::BTreeMap;
 pub use broker::BrokerSettings;
 pub use describe::{Described, Outranked, Synonym};
 pub use error::SettingError;
-pub use group::GroupSettings;
+pub use group::{GroupSettings, Membership, ShareSettings, check_group_setting, nearest_group_setting};
 pub use layers::Source;
+pub use offset_reset::OffsetReset;
 use serde::{Deserialize, Serialize};
 pub use table::{has_no_effect, topic_name_for};
 pub use topic::{CleanupPolicy, Compression, TimestampType, TopicSettings};
 pub use topic_name::check_topic_name;
 pub use validate::{
-    as_topic_setting, initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic, validate_topic,
+    as_topic_setting, check_static, initial_cluster_configs, list_default, nearest_topic_setting, validate_dynamic,
+    validate_topic,
 };
 pub use value::Type;
 
 /// Settings by Kafka's names, as text.
 pub type Overrides = BTreeMap<String, String>;
+
+/// Kafka's features whose level can change. They are kept as settings of the whole cluster.
+pub const FEATURES: [&str; 4] = ["group.version", "share.version", "streams.version", "transaction.version"];
 
 /// Which defaults the waits have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -30,6 +30,16 @@ fn tables() -> String {
             writeln!(text, "| `{}` | {default} | {live} | {} |", setting.name, setting.documentation).unwrap();
         }
     }
+    text += "\n## Group settings\n\n| Name | Default | Meaning |\n|---|---|---|\n";
+    for (setting, slow) in fast.describe_group(&Overrides::new()).iter().zip(kafka.describe_group(&Overrides::new())) {
+        let default = defaults(&setting.value, &slow.value);
+        writeln!(text, "| `{}` | {default} | {} |", setting.name, setting.documentation).unwrap();
+    }
+    text += "\n## Broker settings that have no effect\n";
+    for (reason, rows) in table::UNUSED {
+        let names = Vec::from_iter(rows.iter().map(|row| format!("`{}`", row.name))).join(", ");
+        writeln!(text, "\n**{reason}** {names}.").unwrap();
+    }
     text
 }
 

@@ -1,7 +1,7 @@
 //! Checks settings on their way in, so that all that is stored is valid and in parsed form.
 
-use crate::table::{self, BROKER, RESERVED, TOPIC};
-use crate::{Layers, Overrides, SettingError, StaticSettings, Timing, Type, topic_name_for};
+use crate::table::{self, BROKER, LISTENER_PREFIX, RESERVED, TOPIC, is_placing};
+use crate::{Layers, Overrides, SettingError, StaticSettings, Timing, Type, client_metrics, topic_name_for};
 
 /// Pairs of waits of which the first must be the shorter, or healthy nodes would look dead.
 const ORDERED_WAITS: &[(&str, &str)] = &[
@@ -20,24 +20,22 @@ const TINY_SEGMENT_MIN: i32 = 14;
 impl StaticSettings {
     /// Checks the broker settings that a user gave.
     pub fn new(timing: Timing, brokers: u16, overrides: Overrides) -> Result<Self, SettingError> {
-        let check = |(name, text): (String, String)| {
-            let name = name.trim();
-            let definition = BROKER.get(name).ok_or_else(|| not_a_broker_setting(name))?;
-            Ok((name.to_owned(), definition.check(&text)?.to_string()))
-        };
-        let overrides = overrides.into_iter().map(check).collect::<Result<_, SettingError>>()?;
+        let check = |(name, text): (&String, &String)| Ok((name.trim().to_owned(), check_static(name.trim(), text)?));
+        let checked = Vec::from_iter(overrides.iter().map(check));
+        let mut errors = Vec::from_iter(checked.iter().filter_map(|it| it.clone().err()));
+        let overrides = checked.into_iter().flatten().collect();
         let settings = Self { timing, brokers, overrides, lenient: false };
 
         let layers = Layers::from(&settings);
         for &(shorter, longer) in ORDERED_WAITS {
             let (shorter_ms, longer_ms) = (layers.broker_value(shorter).long(), layers.broker_value(longer).long());
             if shorter_ms >= longer_ms {
-                return Err(SettingError::WaitsOutOfOrder { shorter, shorter_ms, longer, longer_ms });
+                errors.push(SettingError::WaitsOutOfOrder { shorter, shorter_ms, longer, longer_ms });
             }
         }
-        check_compaction_lags(layers, &Overrides::new())?;
-        layers.check_group_defaults()?;
-        Ok(settings)
+        errors.extend(check_compaction_lags(layers, &Overrides::new()).err());
+        errors.extend(layers.mistakes_in_group_defaults());
+        SettingError::all(errors).map(|()| settings)
     }
 }
 
@@ -102,18 +100,33 @@ pub fn as_topic_setting(name: &str, text: &str) -> (String, String) {
     }
 }
 
+/// Checks one broker setting by itself, and returns its value in parsed form.
+pub fn check_static(name: &str, text: &str) -> Result<String, SettingError> {
+    let definition = table::broker(name).filter(|_| !is_placing(name)).ok_or_else(|| not_a_broker_setting(name))?;
+    definition.check(text).map(|value| value.to_string()).map_err(|error| match tercet_text::typing_hint(text) {
+        Some(hint) => SettingError::Mistyped { error: error.into(), hint },
+        None => error,
+    })
+}
+
 /// Checks settings for one broker or all that are to change while they run, and returns them in parsed form.
-pub fn validate_dynamic(given: &Overrides) -> Result<Overrides, SettingError> {
-    let fixed = |name: &&String| {
-        BROKER.get(name.as_str()).is_some_and(|row| !row.dynamic)
-            || RESERVED.iter().any(|(names, _)| names.contains(&name.as_str()))
+pub fn validate_dynamic(given: &Overrides, is_for_all: bool) -> Result<Overrides, SettingError> {
+    let refuse = |reason, is_wrong: &dyn Fn(&str) -> bool| {
+        let names = Vec::from_iter(given.keys().map(String::as_str).filter(|name| is_wrong(name))).join(", ");
+        if names.is_empty() { Ok(()) } else { Err(SettingError::NotDynamic { reason, names }) }
     };
-    let names: Vec<&str> = given.keys().filter(fixed).map(String::as_str).collect();
-    if !names.is_empty() {
-        return Err(SettingError::NotDynamic { names: names.join(", ") });
-    }
+    refuse("Cannot update these configs dynamically", &|name| {
+        BROKER.get(name).is_some_and(|row| !row.dynamic) || RESERVED.iter().any(|(names, _)| names.contains(&name))
+    })?;
+    refuse("These security configs can be dynamically updated only per-listener using the listener prefix", &|name| {
+        name.starts_with("ssl.") && BROKER.contains_key(name)
+    })?;
+    refuse("Cannot update these configs at default cluster level, broker id must be specified", &|name| {
+        let of_listener = name.starts_with(LISTENER_PREFIX) && !name.contains(".max.connection");
+        is_for_all && (of_listener || ["sasl.", "principal.", "cordoned."].iter().any(|it| name.starts_with(it)))
+    })?;
     let check = |(name, text): (&String, &String)| {
-        let definition = BROKER.get(name.as_str()).ok_or_else(|| not_a_broker_setting(name))?;
+        let definition = table::broker(name).ok_or_else(|| not_a_broker_setting(name))?;
         Ok((name.clone(), definition.check(text)?.to_string()))
     };
     given.iter().map(check).collect()
@@ -121,7 +134,8 @@ pub fn validate_dynamic(given: &Overrides) -> Result<Overrides, SettingError> {
 
 /// The built-in default of a topic or broker setting, if it is a list.
 pub fn list_default(name: &str) -> Option<&'static str> {
-    let definition = table::topic(name).or_else(|| BROKER.get(name)).filter(|row| row.kind == Type::List)?;
+    let definition = table::topic(name).or_else(|| table::broker(name)).or_else(|| client_metrics::setting(name));
+    let definition = definition.filter(|row| row.kind == Type::List)?;
     Some(definition.default.unwrap_or(""))
 }
 
@@ -162,7 +176,10 @@ fn plain(name: &str) -> String {
 }
 
 /// The name that goes with the spelling most like `given`.
-fn nearest(given: &str, spellings: impl Iterator<Item = (&'static str, &'static str)>) -> Option<&'static str> {
+pub(crate) fn nearest(
+    given: &str,
+    spellings: impl Iterator<Item = (&'static str, &'static str)>,
+) -> Option<&'static str> {
     // Comparing costs the product of the lengths, and a client chooses one of them.
     let likenesses = spellings.filter(|(spelling, _)| given.len() <= 2 * spelling.len());
     likenesses
@@ -191,6 +208,18 @@ mod tests {
         assert!(strict.validate_topic(&stored, &none).is_err());
         assert_eq!(strict.validate_topic(&stored, &stored), Ok(stored));
         assert!(lenient.validate_topic(&overrides(&[("segment.bytes", "0")]), &none).is_err());
+    }
+
+    #[test]
+    fn what_kafka_has_is_accepted_and_all_mistakes_are_told_together() {
+        let check = |pairs| StaticSettings::new(Timing::Fast, 3, overrides(pairs));
+        let taken = check(&[("num.io.threads", "16"), ("listener.name.out.plain.sasl.jaas.config", "secret")]).unwrap();
+        assert_eq!(Vec::from_iter(taken.overrides.values()), ["[hidden]", "16"]);
+        let wrong = [("num.io.threads", "0"), ("num.io.treads", "1"), ("num.partitions", "\"3\""), ("node.id", "1")];
+        let said = check(&wrong).unwrap_err().to_string();
+        for part in ["4 settings", "at least 1", "did you mean num.io.threads?", "quotes", "decides node.id"] {
+            assert!(said.contains(part), "{said}");
+        }
     }
 
     #[test]

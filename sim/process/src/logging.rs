@@ -37,9 +37,14 @@ fn install(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     // openraft logs an error for each heartbeat to a voter that is down, which here is routine.
     let usual = || Targets::new().with_target("tercet", Level::INFO);
     let filter = std::env::var(FILTER_VARIABLE).ok().and_then(|text| text.parse().ok()).unwrap_or_else(usual);
+    let (layer, handle) = tracing_subscriber::reload::Layer::new(Targets::clone(&filter));
+    let _ = tercet_host::live::LOG_FILTER.set(Box::new(move |directives| {
+        let changed = directives.iter().filter_map(|it| it.parse::<Targets>().ok()).flatten();
+        let _ = handle.reload(filter.clone().with_targets(changed));
+    }));
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
     // This fails only if the process already logs somewhere, and then it goes on doing so.
-    let _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
+    let _ = tracing_subscriber::registry().with(lines).with(layer).try_init();
 }
 
 struct BoundedFile {

@@ -10,6 +10,7 @@ use tercet_api::{Error, Summary};
 use tercet_host::Host;
 use tercet_host::disk::Descriptors;
 use tercet_proto::metadata::{Topic, is_internal_topic};
+use tercet_settings::has_no_effect;
 use tercet_shell::commands::{Attached, Failure, Format};
 use tokio::sync::oneshot;
 
@@ -156,6 +157,11 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
                 warnings.push(warning);
             }
         }
+    }
+    let unused = supervisor.file.settings.keys().map(String::as_str).filter(|name| has_no_effect(name));
+    let unused = Vec::from_iter(unused).join(", ");
+    if !unused.is_empty() {
+        warnings.push(format!("warning: these settings have no effect here: {unused}"));
     }
     for (key, value) in &supervisor.file.settings {
         if !args.options.settings.set.iter().any(|(given, _)| given == key) {

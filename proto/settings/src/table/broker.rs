@@ -1,13 +1,12 @@
-//! The broker settings that Tercet obeys, besides those that are defaults for topic settings.
+//! The broker settings that Tercet obeys, besides those of groups and the defaults of topic settings.
 
-use crate::Type::{Boolean, Double, Int, List, Long, String};
+use super::{INT_MAX, LONG_MAX};
+use crate::Type::{Boolean, Double, Int, Long, Short, String};
 use crate::definition::Definition as Row;
-use crate::definition::Valid::{Between, OneOf, OneOfAnyCase};
+use crate::definition::Valid::{Between, OneOf};
 
 const MINUTE_MS: i64 = 60_000;
 const HOUR_MS: i64 = 60 * MINUTE_MS;
-const LONG_MAX: &str = "9223372036854775807";
-const INT_MAX: &str = "2147483647";
 
 pub(super) static OWN: &[Row] = &[
     // Topics.
@@ -25,10 +24,8 @@ pub(super) static OWN: &[Row] = &[
     Row::new("log.flush.scheduler.interval.ms", Long, "Stands in for log.flush.interval.ms while that is unset.")
         .default(LONG_MAX)
         .at_least(1),
-    Row::new("log.retention.hours", Int, "Stands in for log.retention.minutes while that is unset.")
-        .default("168")
-        .at_least(-1),
-    Row::new("log.retention.minutes", Int, "Stands in for log.retention.ms while that is unset.").at_least(-1),
+    Row::new("log.retention.hours", Int, "Stands in for log.retention.minutes while that is unset.").default("168"),
+    Row::new("log.retention.minutes", Int, "Stands in for log.retention.ms while that is unset."),
     Row::new("log.roll.hours", Int, "Stands in for log.roll.ms while that is unset.").default("168").at_least(1),
     Row::new("log.roll.jitter.hours", Int, "Stands in for log.roll.jitter.ms while that is unset.")
         .default("0")
@@ -55,7 +52,8 @@ pub(super) static OWN: &[Row] = &[
     Row::new("log.initial.task.delay.ms", Long, "How long after start-up retention first runs.")
         .default("30000")
         .fast("0")
-        .at_least(0),
+        .at_least(0)
+        .internal(),
     Row::new("log.retention.check.interval.ms", Long, "How often retention looks at logs that are not compacted.")
         .default("300000")
         .fast("1000")
@@ -92,87 +90,13 @@ pub(super) static OWN: &[Row] = &[
     Row::new("leader.replication.throttled.rate", Long, "Bytes a second that a leader sends to throttled replicas.")
         .default(LONG_MAX)
         .at_least(0)
-        .dynamic(),
+        .dynamic()
+        .internal(),
     Row::new("follower.replication.throttled.rate", Long, "Bytes a second that throttled replicas fetch.")
         .default(LONG_MAX)
         .at_least(0)
-        .dynamic(),
-    Row::new("replica.alter.log.dirs.io.max.bytes.per.second", Long, "No effect: a broker has one log directory.")
-        .default(LONG_MAX)
-        .at_least(0)
-        .dynamic(),
-    // Consumer groups.
-    Row::new(
-        "group.consumer.assignment.interval.ms",
-        Int,
-        "The least time between two assignments of a consumer group.",
-    )
-    .default("1000")
-    .fast("100")
-    .at_least(0),
-    Row::new("group.consumer.assignors", List, "The assignors of consumer groups. The first is the default.")
-        .default("uniform,range")
-        .valid(OneOf(&["uniform", "range"])),
-    Row::new(
-        "group.consumer.heartbeat.interval.ms",
-        Int,
-        "How often a member of a consumer group is to send a heartbeat.",
-    )
-    .default("5000")
-    .fast("250")
-    .at_least(1),
-    Row::new("group.consumer.max.assignment.interval.ms", Int, "The most that a group may set that interval to.")
-        .default("15000")
-        .at_least(0),
-    Row::new("group.consumer.max.heartbeat.interval.ms", Int, "The most that a group may set that interval to.")
-        .default("15000")
-        .at_least(1),
-    Row::new("group.consumer.max.session.timeout.ms", Int, "The most that a group may set that timeout to.")
-        .default("60000")
-        .at_least(1),
-    Row::new("group.consumer.max.size", Int, "The most members in a consumer group.").default(INT_MAX).at_least(1),
-    Row::new("group.consumer.migration.policy", String, "Which ways a group with members may change its protocol.")
-        .default("bidirectional")
-        .valid(OneOfAnyCase(&["bidirectional", "upgrade", "downgrade", "disabled"])),
-    Row::new("group.consumer.min.assignment.interval.ms", Int, "The least that a group may set that interval to.")
-        .default("0")
-        .at_least(0),
-    Row::new("group.consumer.min.heartbeat.interval.ms", Int, "The least that a group may set that interval to.")
-        .default("5000")
-        .fast("1")
-        .at_least(1),
-    Row::new("group.consumer.min.session.timeout.ms", Int, "The least that a group may set that timeout to.")
-        .default("45000")
-        .fast("1")
-        .at_least(1),
-    Row::new("group.consumer.session.timeout.ms", Int, "How long a member of a consumer group may be silent.")
-        .default("45000")
-        .at_least(1),
-    Row::new("group.initial.rebalance.delay.ms", Int, "How long a new group waits for more members.")
-        .default("3000")
-        // Longer than a client's retry.backoff.ms, so that consumers which start together join together.
-        .fast("200")
-        .at_least(0),
-    Row::new("group.max.session.timeout.ms", Int, "The longest session that a member may ask for.").default("1800000"),
-    Row::new("group.max.size", Int, "The most members in a group.").default(INT_MAX).at_least(1),
-    Row::new("group.min.session.timeout.ms", Int, "The shortest session that a member may ask for.").default("6000"),
-    Row::new("offset.metadata.max.bytes", Int, "The most text that goes with a committed offset.").default("4096"),
-    Row::new("offsets.commit.timeout.ms", Int, "How long a commit waits to be replicated.").default("5000").at_least(1),
-    Row::new("offsets.retention.check.interval.ms", Long, "How often expired offsets and groups are deleted.")
-        .default("600000")
-        .at_least(1),
-    Row::new("offsets.retention.minutes", Int, "How long the offsets of a group with no members are kept.")
-        .default("10080")
-        .at_least(1),
-    Row::new("offsets.topic.num.partitions", Int, "How many partitions __consumer_offsets gets.")
-        .default("50")
-        .at_least(1),
-    Row::new("offsets.topic.replication.factor", Int, "How many replicas __consumer_offsets gets.")
-        .default("3")
-        .at_least(1),
-    Row::new("offsets.topic.segment.bytes", Int, "The segment size of __consumer_offsets.")
-        .default("104857600")
-        .at_least(1_048_576),
+        .dynamic()
+        .internal(),
     // Transactions.
     Row::new(
         "transaction.version",
@@ -180,7 +104,9 @@ pub(super) static OWN: &[Row] = &[
         "Kafka's feature of that name. Below 2, clients speak the protocol before KIP-890.",
     )
     .default("2")
-    .valid(Between(0, 2)),
+    .valid(Between(0, 2))
+    .dynamic()
+    .internal(),
     Row::new("transaction.max.timeout.ms", Int, "The longest transaction.timeout.ms that a producer may ask for.")
         .default("900000")
         .at_least(1),
@@ -207,7 +133,7 @@ pub(super) static OWN: &[Row] = &[
     Row::new("transaction.state.log.num.partitions", Int, "How many partitions __transaction_state gets.")
         .default("50")
         .at_least(1),
-    Row::new("transaction.state.log.replication.factor", Int, "How many replicas __transaction_state gets.")
+    Row::new("transaction.state.log.replication.factor", Short, "How many replicas __transaction_state gets.")
         .default("3")
         .at_least(1),
     Row::new("transaction.state.log.segment.bytes", Int, "The segment size of __transaction_state.")
@@ -245,7 +171,8 @@ pub(super) static OWN: &[Row] = &[
     Row::new("unclean.leader.election.interval.ms", Long, "How often leaderless partitions try an unclean election.")
         .default("300000")
         .fast("1000")
-        .at_least(1),
+        .at_least(1)
+        .internal(),
     // Clients.
     Row::new("connections.max.idle.ms", Long, "How long a client's connection may be idle; -1 for no limit.")
         .default("600000"),
@@ -256,6 +183,9 @@ pub(super) static OWN: &[Row] = &[
         .default(INT_MAX)
         .at_least(0)
         .dynamic(),
+    Row::new("max.incremental.fetch.session.cache.slots", Int, "How many fetch sessions a broker holds.")
+        .default("1000")
+        .at_least(0),
     Row::new("max.request.partition.size.limit", Int, "The most partitions in one DescribeTopicPartitions answer.")
         .default("2000")
         .at_least(1),
