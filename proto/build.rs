@@ -2,7 +2,8 @@
 
 use std::error::Error;
 
-const CONTRACTS: [&str; 7] = ["attach", "controller", "fault_injection", "node", "raft", "replication", "transactions"];
+const CONTRACTS: [&str; 8] =
+    ["attach", "controller", "fault_injection", "node", "raft", "replication", "share", "transactions"];
 
 /// Ties each request type to its method and response type. The transport itself is the host's.
 struct Methods;

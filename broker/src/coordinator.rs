@@ -83,14 +83,18 @@ impl<M: StateMachine> Shards<M> {
             let created = context.metadata.wait_for(|metadata| metadata.image.topics.contains_key(self.topic));
             let _ = context.host.timeout_at(deadline, created).await;
         }
-        let partition = context.image().partition_for_key(self.topic, id);
-        let shard = partition.and_then(|partition| self.get(&partition)).ok_or(ResponseError::NotCoordinator)?;
+        let shard = self.now_of(id)?;
         shard.await_serving(id, deadline).await;
         Ok(shard)
     }
+
+    /// As [`Self::of`], with no wait for a load.
+    pub fn now_of(&self, id: &str) -> Result<Arc<Shard<M>>, ResponseError> {
+        let partition = self.context.image().partition_for_key(self.topic, id);
+        partition.and_then(|partition| self.get(&partition)).ok_or(ResponseError::NotCoordinator)
+    }
 }
 
-/// An internal topic, which is always compacted.
 pub(crate) fn new_topic(
     name: &str,
     partitions: i32,
@@ -98,6 +102,6 @@ pub(crate) fn new_topic(
     configs: &[(&str, &str)],
 ) -> pb::NewTopic {
     let entry = |&(name, value): &(&str, &str)| pb::ConfigEntry { name: name.into(), value: Some(value.into()) };
-    let configs = [("cleanup.policy", "compact")].iter().chain(configs).map(entry).collect();
+    let configs = configs.iter().map(entry).collect();
     pb::NewTopic { name: name.to_owned(), partitions, replication_factor, assignments: Vec::new(), configs }
 }

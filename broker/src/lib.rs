@@ -21,6 +21,7 @@ mod repair;
 mod replicas;
 mod replication;
 mod service;
+mod share;
 mod trace_file;
 mod tracer;
 mod transactions;

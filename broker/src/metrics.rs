@@ -4,6 +4,7 @@ use tercet_proto::metadata::Partition;
 use tercet_proto::metrics::{Family, Sample};
 
 use crate::broker::Broker;
+use crate::groups;
 use crate::partition::{Counters, ReplicaStats};
 
 /// What Kafka allows a transaction beyond `transaction.max.timeout.ms` before it counts as late.
@@ -82,6 +83,7 @@ pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
     let mut families: Vec<Family> = TOTALS.iter().map(total).chain(PER_REPLICA.iter().map(per_replica)).collect();
     families.extend(fetchers(&replicas));
     families.extend(cleaner(broker, &replicas));
+    families.extend(groups::metrics(broker));
     families.extend(transactions(broker));
     families.extend(counters(*broker.counters.lock()));
     families
@@ -164,6 +166,6 @@ fn counters(counted: Counters) -> [Family; 9] {
     .map(|(name, help, value)| Family::counter(name, help, value))
 }
 
-fn sample(labels: &[(&str, &str)], value: f64) -> Sample {
+pub(crate) fn sample(labels: &[(&str, &str)], value: f64) -> Sample {
     Sample { labels: labels.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect(), value }
 }

@@ -82,6 +82,7 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     let warped = before.warps != image.warps;
     if warped || before.topic_names.keys().any(|id| !image.topic_names.contains_key(id)) {
         broker.groups.delete_expired(warped);
+        broker.share_states.forget_deleted_topics();
     }
     if warped {
         broker.transactions.delete_expired();

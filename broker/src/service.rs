@@ -1,20 +1,23 @@
 //! The calls that a broker answers from other nodes and the supervisor.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use tercet_coordinator::group::Cluster;
+use tercet_ids::TopicPartition;
 use tercet_proto::convert::Convert;
 use tercet_proto::events::EventsRequest;
 use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
-use tercet_proto::pb::{LoadedRequest, LoadedResponse, TraceRequest};
+use tercet_proto::pb::{LoadedRequest, LoadedResponse, ShareStateRequest, ShareStateResponse, TraceRequest};
 use tercet_proto::rpc::Router;
 use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
-use crate::{audit, cleaning, metrics, replication, transactions};
+use crate::{audit, cleaning, metrics, replication, share, transactions};
 
 type Node = Arc<Broker>;
 
@@ -39,7 +42,11 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         .route(|node: Node, request| async move { transactions::write_markers(&node, &node.groups, request).await })
         .route(|node: Node, request| async move { node.transactions.view(request) })
         .route(|node: Node, request| async move { transactions::skip(&node, request) })
-        .route(|node: Node, _: PositionsRequest| async move { node.groups.positions() })
+        .route(|node: Node, request: ShareStateRequest| async move {
+            ShareStateResponse { results: node.share_states.serve(&request.calls).await }
+        })
+        .route(|node: Node, request| async move { share::end_offsets(&node, request) })
+        .route(positions)
         .route(|node: Node, request| async move { node.groups.evict(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
@@ -60,6 +67,14 @@ async fn replicas(broker: Arc<Broker>, request: ReplicasRequest) -> Vec<ReplicaV
     let mut partitions = broker.partitions();
     partitions.retain(|partition| request.topic.as_ref().is_none_or(|topic| *topic == partition.name.topic));
     partitions.iter().map(|partition| partition.view(request.with_segments)).collect()
+}
+
+async fn positions(broker: Arc<Broker>, _: PositionsRequest) -> BTreeMap<String, BTreeMap<TopicPartition, i64>> {
+    let mut positions = broker.groups.positions();
+    for (group, partition, position) in broker.share_states.positions() {
+        positions.entry(group).or_default().insert(partition, position);
+    }
+    positions
 }
 
 async fn is_loaded(broker: Arc<Broker>, request: LoadedRequest) -> LoadedResponse {
@@ -89,5 +104,11 @@ async fn why(broker: Arc<Broker>, request: WhyRequest) -> Result<Vec<Reasons>, S
     let mut partitions = broker.partitions();
     partitions
         .retain(|it| it.topic_id == topic.id && request.partition.is_none_or(|number| number == it.name.partition));
-    Ok(partitions.iter().map(|partition| partition.reasons(supposed.as_ref())).collect())
+    let mut all = Vec::from_iter(partitions.iter().map(|partition| partition.reasons(supposed.as_ref())));
+    broker.shares.each(|group, name, shared| {
+        for reasons in all.iter_mut().filter(|it| it.partition == *name) {
+            reasons.share_groups.push(shared.explain(group, &broker.group_settings(group).delivery));
+        }
+    });
+    Ok(all)
 }

@@ -151,8 +151,8 @@ fn learn(client: &mut ClientView, request: &TracedRequest) {
     for entry in &request.entries {
         match (api, request.read_committed) {
             (Ok(ApiKey::Produce), _) => include(&mut client.writes, &entry.topic),
-            (Ok(ApiKey::Fetch), Some(true)) => include(&mut client.reads_committed, &entry.topic),
-            (Ok(ApiKey::Fetch), _) => include(&mut client.reads_uncommitted, &entry.topic),
+            (Ok(ApiKey::Fetch | ApiKey::ShareFetch), Some(true)) => include(&mut client.reads_committed, &entry.topic),
+            (Ok(ApiKey::Fetch | ApiKey::ShareFetch), _) => include(&mut client.reads_uncommitted, &entry.topic),
             _ => {}
         }
         if entry.is_transactional {

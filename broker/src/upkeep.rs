@@ -26,6 +26,7 @@ pub(crate) async fn run(broker: &Broker, root: &LogRoot) -> Result<Infallible, E
         never = cleaning::run_retention(&broker.cleaner, broker) => Ok(never),
         never = cleaning::run_cleaner(&broker.cleaner, broker) => Ok(never),
         never = broker.groups.run_expiry() => Ok(never),
+        never = broker.share_states.run_pruning(broker) => Ok(never),
         never = broker.transactions.run_timeouts() => Ok(never),
         never = broker.transactions.run_expiry() => Ok(never),
         never = repair::copy_damaged_logs_again(&broker.fetchers, broker) => Ok(never),

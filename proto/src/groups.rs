@@ -9,6 +9,7 @@ use crate::metadata::Image;
 use crate::{convert, message, method, pb};
 
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
 
 /// The partition whose leader coordinates a group; `None` until the first group has made the topic.
 pub fn partition_of_group(image: &Image, group: &str) -> Option<TopicPartition> {
@@ -23,12 +24,17 @@ pub struct GroupRequest {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GroupView {
+    /// `classic`, `consumer`, `share` or `streams`.
+    pub kind: String,
     /// Kafka's name for it. A group that does not exist is `Dead`.
     pub state: String,
     pub generation: i32,
     pub members: Vec<String>,
+    /// What keeps it from being stable, in whole sentences.
+    pub waits_for: Vec<String>,
     /// By all members together. `None` if they are not consumers, or their subscriptions cannot be read.
     pub subscribed_topics: Option<BTreeSet<String>>,
+    /// For a share group, each [`pb::ShareState::position`].
     pub offsets: BTreeMap<TopicPartition, i64>,
 }
 
@@ -47,7 +53,7 @@ pub struct EvictRequest {
 method!(GroupRequest => Option<GroupView>, as pb::GroupRequest);
 message!(GroupRequest as pb::GroupRequest { group });
 wrapper!(Option<GroupView> as pb::GroupResponse { group });
-message!(GroupView as pb::GroupView { state, generation, members, subscribed_topics, offsets });
+message!(GroupView as pb::GroupView { kind, state, generation, members, waits_for, subscribed_topics, offsets });
 convert!(
     BTreeMap<TopicPartition, i64> as pb::GroupOffsets,
     |offsets| {
@@ -64,3 +70,10 @@ wrapper!(BTreeMap<String, BTreeMap<TopicPartition, i64>> as pb::PositionsRespons
 method!(EvictRequest => Option<Vec<String>>, as pb::EvictRequest);
 message!(EvictRequest as pb::EvictRequest { group, member });
 wrapper!(Option<Vec<String>> as pb::EvictResponse { members });
+
+impl pb::ShareState {
+    /// Where the group would be if all that it has finished came first. `None` before its first fetch.
+    pub fn position(&self) -> Option<i64> {
+        (self.start_offset >= 0).then(|| self.start_offset.saturating_add(self.complete_count.max(0).into()))
+    }
+}

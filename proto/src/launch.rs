@@ -98,3 +98,31 @@ message!(ControllerConfig as pb::ControllerConfig {
 });
 message!(StaticSettings as pb::StaticSettings { timing, brokers, overrides, lenient });
 enumeration!(Timing as pb::Timing { Fast, Kafka });
+
+impl BrokerConfig {
+    /// Its settings, with those that would place a Kafka broker as this one is placed.
+    pub fn as_kafkas_settings(&self) -> StaticSettings {
+        const MAIN: &str = "PLAINTEXT";
+        // The main listener's own name is not kept, and another may have the usual one.
+        let main = if self.other_listeners.contains_key(MAIN) { "MAIN" } else { MAIN };
+        let listeners = |show: &dyn Fn(&str, &Endpoint) -> String| {
+            let others = self.other_listeners.iter().map(|(name, endpoint)| show(name, endpoint));
+            Vec::from_iter([show(main, &self.client)].into_iter().chain(others)).join(",")
+        };
+        let voters = Vec::from_iter(self.controllers.iter().map(|(id, address)| format!("{id}@{address}")));
+        let placing = [
+            ("node.id", self.id.to_string()),
+            ("broker.id", self.id.to_string()),
+            ("process.roles", "broker".to_owned()),
+            ("listeners", listeners(&|name, it| format!("{name}://{}", it.listen))),
+            ("advertised.listeners", listeners(&|name, it| format!("{name}://{}", it.advertise))),
+            ("listener.security.protocol.map", listeners(&|name, _| format!("{name}:PLAINTEXT"))),
+            ("controller.listener.names", "CONTROLLER".to_owned()),
+            ("controller.quorum.voters", voters.join(",")),
+            ("log.dirs", self.log_root.display().to_string()),
+        ];
+        let mut settings = self.settings.clone();
+        settings.overrides.extend(placing.map(|(name, value)| (name.to_owned(), value)));
+        settings
+    }
+}

@@ -72,6 +72,8 @@ pub struct Reasons {
     pub isr: Vec<String>,
     /// Why the high watermark stands where it does.
     pub high_watermark: String,
+    /// From the leader only: what each share group has in flight.
+    pub share_groups: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,5 +99,5 @@ wrapper!(Option<u64> as pb::WarpResponse { metadata_offset });
 method!(WhyRequest => Result<Vec<Reasons>, String>, as pb::WhyRequest);
 message!(WhyRequest as pb::WhyRequest { topic, partition, with });
 fallible!(Vec<Reasons> as pb::WhyResponse { replicas });
-message!(Reasons as pb::Reasons { partition, is_leader, segments, notes, isr, high_watermark });
+message!(Reasons as pb::Reasons { partition, is_leader, segments, notes, isr, high_watermark, share_groups });
 message!(SegmentReason as pb::SegmentReason { base_offset, bytes, goes_now, text });

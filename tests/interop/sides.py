@@ -58,6 +58,8 @@ def errors(value):
 def comparable(value):
     """Without what is private to a cluster, and with lists of structures in one order."""
     if isinstance(value, dict):
+        if "SessionId" in value:
+            value = value | {"SessionId": bool(value["SessionId"])}
         # Tercet's built-in default for this is 2, which Kafka had to be given.
         skipped = {"Synonyms"} if value.get("Name") == "min.insync.replicas" else PRIVATE
         return {key: comparable(item) for key, item in value.items() if key not in skipped}

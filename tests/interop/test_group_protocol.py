@@ -10,7 +10,7 @@ class Group:
 
     def __init__(self, side, name):
         self.name, self.side = name, side
-        side.create(name)
+        self.topic = side.create(name)
         found = until(
             lambda: (it := side.ask("FindCoordinator", 3, Key=name))["ErrorCode"] == 0 and it, "a coordinator"
         )
@@ -44,7 +44,7 @@ class Group:
 
     def commit(self, version, partition=0, metadata="note", **fields):
         offset = {"PartitionIndex": partition, "CommittedOffset": 5, "CommittedLeaderEpoch": 0}
-        topics = [{"Name": self.name, "Partitions": [offset | {"CommittedMetadata": metadata}]}]
+        topics = [self.topic | {"Partitions": [offset | {"CommittedMetadata": metadata}]}]
         return self.ask("OffsetCommit", version, Topics=topics, **fields)
 
     def leave(self, version, member):

@@ -136,6 +136,14 @@ impl Writer {
         writer.bytes
     }
 
+    pub(crate) fn key(kind: i16) -> Self {
+        Self { bytes: kind.to_be_bytes().into(), version: 0, is_flexible: false }
+    }
+
+    pub(crate) fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
     fn put_varint(&mut self, mut number: usize) {
         while number >= 0x80 {
             self.bytes.put_u8(number as u8 | 0x80);
@@ -178,9 +186,22 @@ impl Writer {
 }
 
 impl<'a> Reader<'a> {
+    pub fn new(rest: &'a [u8], version: i16, is_flexible: bool) -> Self {
+        Self { rest, version, is_flexible }
+    }
+
     /// For bytes with no version in front, and no varints.
     pub(crate) fn plain(rest: &'a [u8]) -> Self {
-        Self { rest, version: 0, is_flexible: false }
+        Self::new(rest, 0, false)
+    }
+
+    /// The length of a list, or `None` for null.
+    pub fn take_count(&mut self) -> Result<Option<usize>, DecodeError> {
+        self.take_length(Width::Int)
+    }
+
+    pub fn take_nullable_bytes(&mut self) -> Result<Option<&'a [u8]>, DecodeError> {
+        self.take_sized(Width::Int)
     }
 
     fn take_varint(&mut self) -> Result<usize, DecodeError> {
@@ -211,7 +232,7 @@ impl<'a> Reader<'a> {
         self.take_length(width)?.map(|length| self.take_bytes(length)).transpose()
     }
 
-    pub(crate) fn take_tagged_fields(&mut self) -> Result<BTreeMap<usize, Self>, DecodeError> {
+    pub fn take_tagged_fields(&mut self) -> Result<BTreeMap<usize, Self>, DecodeError> {
         let mut fields = BTreeMap::new();
         for _ in 0..if self.is_flexible { self.take_varint()? } else { 0 } {
             let (tag, length) = (self.take_varint()?, self.take_varint()?);
@@ -238,6 +259,7 @@ macro_rules! number_fields {
 number_fields! {
     i8: put_i8, try_get_i8;
     i16: put_i16, try_get_i16;
+    u16: put_u16, try_get_u16;
     i32: put_i32, try_get_i32;
     i64: put_i64, try_get_i64;
 }
@@ -278,7 +300,7 @@ impl Field for Bytes {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        reader.take_sized(Width::Int)?.map(Bytes::copy_from_slice).ok_or(DecodeError::Malformed)
+        reader.take_nullable_bytes()?.map(Bytes::copy_from_slice).ok_or(DecodeError::Malformed)
     }
 }
 
@@ -302,6 +324,6 @@ impl<T: Field> Field for Option<Vec<T>> {
     }
 
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
-        reader.take_length(Width::Int)?.map(|count| (0..count).map(|_| T::read(reader)).collect()).transpose()
+        reader.take_count()?.map(|count| (0..count).map(|_| T::read(reader)).collect()).transpose()
     }
 }

@@ -1,5 +1,5 @@
 //! AlterConfigs (key 33), which replaces all of a resource's settings, and IncrementalAlterConfigs
-//! (key 44), which changes those that it lists. The controller decides.
+//! (key 44), which changes those that it lists. The controller decides, except about loggers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -13,8 +13,11 @@ use tercet_proto::ErrorCode;
 use tercet_proto::pb::{self, ConfigChange, Failure, ResourceChange};
 
 use super::{Call, Handler, Reply};
+use crate::broker::Broker;
+use tercet_settings::loggers::{self, LEVELS, LOGGERS, ROOT};
 
 const BROKER: i32 = 4;
+const BROKER_LOGGER: i32 = 8;
 const SET: i8 = 0;
 const DELETE: i32 = 1;
 
@@ -66,8 +69,15 @@ impl Handler for IncrementalAlterConfigsRequest {
 async fn alter(call: &Call<'_>, resources: Vec<ResourceChange>, validate_only: bool, replace: bool) -> Vec<Failure> {
     let mut times: BTreeMap<(i32, &str), usize> = BTreeMap::new();
     resources.iter().for_each(|it| *times.entry((it.resource_type, &it.name)).or_default() += 1);
-    let check = |it: &ResourceChange| refusal(it, times[&(it.resource_type, &*it.name)], call.broker.id);
-    let refusals: Vec<Option<String>> = resources.iter().map(check).collect();
+    let decide_here = |it: &ResourceChange| match refusal(it, times[&(it.resource_type, &*it.name)], call.broker.id) {
+        Some(message) => Some(Failure::new(ErrorCode::INVALID_REQUEST, message)),
+        None if it.resource_type != BROKER_LOGGER || replace => None,
+        None => Some(set_log_levels(call.broker, &it.changes, validate_only).err().unwrap_or_default()),
+    };
+    let refusals: Vec<Option<Failure>> = resources.iter().map(decide_here).collect();
+    if refusals.iter().all(Option::is_some) {
+        return refusals.into_iter().flatten().collect();
+    }
 
     let passed = resources.into_iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none());
     let request = pb::AlterConfigsRequest { resources: passed.map(|(it, _)| it).collect(), validate_only, replace };
@@ -75,11 +85,44 @@ async fn alter(call: &Call<'_>, resources: Vec<ResourceChange>, validate_only: b
         Ok(response) => (response.results.into_iter(), ErrorCode::UNKNOWN_SERVER_ERROR.into()),
         Err(failure) => (Vec::new().into_iter(), failure),
     };
-    let outcome = |refusal: Option<String>| match refusal {
-        Some(message) => Failure::new(ErrorCode::INVALID_REQUEST, message),
-        None => results.next().unwrap_or_else(|| otherwise.clone()),
-    };
-    refusals.into_iter().map(outcome).collect()
+    refusals.into_iter().map(|own| own.or_else(|| results.next()).unwrap_or_else(|| otherwise.clone())).collect()
+}
+
+fn set_log_levels(broker: &Broker, changes: &[ConfigChange], validate_only: bool) -> Result<(), Failure> {
+    let mut levels = broker.log_levels.lock().clone();
+    let invalid = |message: String| Err(Failure::new(ErrorCode::INVALID_REQUEST, message));
+    for ConfigChange { name, operation, value } in changes {
+        let level = value.as_deref().unwrap_or_default();
+        match *operation {
+            2 => return invalid("APPEND operation is not allowed for the BROKER_LOGGER resource".to_owned()),
+            3 => return invalid("SUBTRACT operation is not allowed for the BROKER_LOGGER resource".to_owned()),
+            ..=-1 | 4.. => {
+                return invalid(format!(
+                    "Unknown operation type {operation} is not allowed for the BROKER_LOGGER resource"
+                ));
+            }
+            _ if LOGGERS.iter().all(|(known, _)| known != name) => {
+                return Err(Failure::new(ErrorCode::INVALID_CONFIG, format!("Logger {name} does not exist!")));
+            }
+            DELETE if name == ROOT => {
+                return invalid("Removing the log level of the root logger is not allowed".to_owned());
+            }
+            DELETE => levels.remove(name),
+            _ if LEVELS.contains(&level) => levels.insert(name.clone(), level.to_owned()),
+            _ => {
+                let message = format!(
+                    "Cannot set the log level of {name} to {level} as it is not a supported log level. Valid log levels are {}",
+                    LEVELS.join(", ")
+                );
+                return Err(Failure::new(ErrorCode::INVALID_CONFIG, message));
+            }
+        };
+    }
+    if !validate_only {
+        broker.host.set_log_filter(&loggers::filter(&levels));
+        *broker.log_levels.lock() = levels;
+    }
+    Ok(())
 }
 
 /// What Kafka's brokers refuse before they ask the controller.
@@ -93,11 +136,11 @@ fn refusal(resource: &ResourceChange, times: usize, here: BrokerId) -> Option<St
         Some("Error due to duplicate config keys".to_owned())
     } else if !null.is_empty() {
         Some(format!("Null value not supported for : {}", null.join(", ")))
-    } else if *resource_type != BROKER || name.is_empty() {
+    } else if *resource_type != BROKER_LOGGER && (*resource_type != BROKER || name.is_empty()) {
         None
     } else {
         match name.parse::<BrokerId>() {
-            Ok(id) => (id != here).then(|| format!("Unexpected broker id, expected {here}, but received {name}")),
+            Ok(id) => (id != here).then(|| format!("Unexpected node id. Expected {here}, but received {name}")),
             Err(_) => Some(format!("Node id must be an integer, but it is: {name}")),
         }
     }

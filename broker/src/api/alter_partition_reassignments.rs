@@ -13,7 +13,6 @@ use super::{Call, Handler, Reply};
 
 impl Handler for AlterPartitionReassignmentsRequest {
     const SERVED: RangeInclusive<i16> = 0..=1;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<AlterPartitionReassignmentsResponse> {
         let moves = self.topics.iter().flat_map(|topic| {

@@ -15,7 +15,6 @@ use super::{Call, Handler, Reply};
 
 impl Handler for AlterReplicaLogDirsRequest {
     const SERVED: RangeInclusive<i16> = 1..=2;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<AlterReplicaLogDirsResponse> {
         let mut response = AlterReplicaLogDirsResponse::default();

@@ -9,13 +9,8 @@ use kafka_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::Request;
 use tercet_wire::encode_response;
 
+use super::features;
 use super::{APIS, Call, Handler, Reply};
-
-/// Tools read the Kafka release from `metadata.version`, where 30 means 4.3. The versions of
-/// share and streams groups are left out, since clients take them as leave to use those.
-const FEATURES: [(&str, i16); 3] =
-    [("eligible.leader.replicas.version", 1), ("group.version", 1), ("metadata.version", 30)];
-const TRANSACTION_VERSION: &str = "transaction.version";
 
 impl Handler for ApiVersionsRequest {
     const SERVED: RangeInclusive<i16> = 0..=4;
@@ -35,10 +30,10 @@ impl Handler for ApiVersionsRequest {
                 .with_max_version_level(level)
         };
         // Clients before version 4 cannot read a range that begins at 0. A level of 0 is no level.
-        let transactions = (call.version >= 4).then(|| supported(TRANSACTION_VERSION, 0, 2));
-        let supported = FEATURES.iter().map(|&(name, level)| supported(name, level, level)).chain(transactions);
-        let levels = FEATURES.into_iter().chain([(TRANSACTION_VERSION, call.broker.settings().transaction_version)]);
-        let finalized = levels.filter(|&(_, level)| level > 0).map(|(name, level)| finalized(name, level));
+        let features = features::of(call.broker);
+        let readable = features.iter().filter(|it| call.version >= 4 || *it.supported.start() > 0);
+        let supported = readable.map(|it| supported(it.name, *it.supported.start(), *it.supported.end()));
+        let finalized = features.iter().filter(|it| it.level > 0).map(|it| finalized(it.name, it.level));
         Reply::Send(
             response
                 .with_api_keys(APIS.iter().map(|api| entry(api.key, &api.advertised)).collect())

@@ -1,6 +1,8 @@
 //! Kafka's error for each way in which a partition says no.
 
 use kafka_protocol::ResponseError;
+use kafka_protocol::protocol::StrBytes;
+use tercet_coordinator::modern::Refusal;
 use tercet_ids::{LeaderEpoch, TopicPartition};
 use tercet_log::AppendError;
 use tercet_proto::metadata::{Image, Registration};
@@ -45,6 +47,17 @@ impl From<PartitionError> for ResponseError {
 /// 0 for success.
 pub(super) fn code<T>(result: &Result<T, ResponseError>) -> i16 {
     result.as_ref().err().map_or(0, ResponseError::code)
+}
+
+/// The code and message of an error.
+pub(super) fn refused(Refusal(error, message): Refusal) -> (i16, Option<StrBytes>) {
+    (error.code(), Some(message).filter(|it| !it.is_empty()).map(Into::into))
+}
+
+/// As [`refused`], where Kafka also sends an error's usual message.
+pub(super) fn explained(refusal: Refusal) -> (i16, Option<StrBytes>) {
+    let (code, message) = refused(refusal);
+    (code, message.or_else(|| Some(tercet_wire::error_message(code).into())))
 }
 
 pub(super) fn rejected(rejection: &Rejection) -> ResponseError {

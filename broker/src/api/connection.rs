@@ -61,12 +61,14 @@ impl Connection {
 
     pub async fn run(mut self) {
         let shared = self.shared.clone();
-        loop {
-            match self.serve_one(&shared).await {
-                Ok(()) => {}
-                Err(End::Gone) => return,
-                Err(End::Refused(refusal)) => return shared.refusals.report(self.session.client(), &refusal),
+        let end = loop {
+            if let Err(end) = self.serve_one(&shared).await {
+                break end;
             }
+        };
+        shared.broker.shares.disconnected(&self.session.peer);
+        if let End::Refused(refusal) = end {
+            shared.refusals.report(self.session.client(), &refusal);
         }
     }
 

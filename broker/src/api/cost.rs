@@ -107,6 +107,17 @@ macro_rules! listed {
     };
 }
 
+macro_rules! share_states {
+    ($request:ident, $entries:ident) => {
+        for topic in &$request.topics {
+            $entries.numbered(
+                (&$request.group_id, topic.topic_id.as_bytes()),
+                topic.partitions.iter().map(|it| it.partition),
+            );
+        }
+    };
+}
+
 listed! {
     repeats_cost: true,
     // Each batch may have to be decompressed.
@@ -144,6 +155,27 @@ listed! {
     };
     DescribeGroupsRequest => |it, entries| it.groups.iter().for_each(|id| entries.group(id));
     ConsumerGroupDescribeRequest => |it, entries| it.group_ids.iter().for_each(|id| entries.group(id));
+    ShareGroupDescribeRequest => |it, entries| it.group_ids.iter().for_each(|id| entries.group(id));
+    StreamsGroupDescribeRequest => |it, entries| it.group_ids.iter().for_each(|id| entries.group(id));
+    DescribeShareGroupOffsetsRequest => |it, entries| for group in &it.groups {
+        entries.group(&group.group_id);
+        for topic in group.topics.iter().flatten() {
+            entries.numbered((&group.group_id, topic.topic_name.as_bytes()), topic.partitions.iter().copied());
+        }
+    };
+    ShareFetchRequest => |it, entries| for topic in &it.topics {
+        let group = it.group_id.as_ref().map_or("", |id| id);
+        entries.numbered((group, topic.topic_id.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
+    };
+    ShareAcknowledgeRequest => |it, entries| for topic in &it.topics {
+        let group = it.group_id.as_ref().map_or("", |id| id);
+        entries.numbered((group, topic.topic_id.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
+    };
+    InitializeShareGroupStateRequest => |it, entries| share_states!(it, entries);
+    ReadShareGroupStateRequest => |it, entries| share_states!(it, entries);
+    WriteShareGroupStateRequest => |it, entries| share_states!(it, entries);
+    DeleteShareGroupStateRequest => |it, entries| share_states!(it, entries);
+    ReadShareGroupStateSummaryRequest => |it, entries| share_states!(it, entries);
     OffsetFetchRequest => |it, entries| {
         for topic in it.topics.iter().flatten() {
             entries.topic(&topic.name, topic.partition_indexes.iter().copied());
@@ -155,7 +187,8 @@ listed! {
             };
             entries.plain(1);
             for topic in topics {
-                entries.numbered((&group.group_id, topic.name.as_bytes()), topic.partition_indexes.iter().copied());
+                let name = if topic.name.is_empty() { topic.topic_id.as_bytes() } else { topic.name.as_bytes() };
+                entries.numbered((&group.group_id, name), topic.partition_indexes.iter().copied());
             }
         }
     };
@@ -217,8 +250,20 @@ listed! {
         entries.plain(it.subscribed_topic_names.as_ref().map_or(0, Vec::len));
         it.topic_partitions.iter().flatten().for_each(|topic| entries.plain(topic.partitions.len().max(1)));
     };
+    ShareGroupHeartbeatRequest => |it, entries| entries.plain(it.subscribed_topic_names.as_ref().map_or(0, Vec::len));
+    StreamsGroupHeartbeatRequest => |it, entries| for tasks in it.active_tasks.iter().chain(&it.standby_tasks).flatten() {
+        entries.topic(&tasks.subtopology_id, tasks.partitions.iter().copied());
+    };
+    AlterShareGroupOffsetsRequest => |it, entries| for topic in &it.topics {
+        entries.numbered((&it.group_id, topic.topic_name.as_bytes()), topic.partitions.iter().map(|it| it.partition_index));
+    };
+    DeleteShareGroupOffsetsRequest => |it, entries| entries.plain(it.topics.len());
+    UpdateFeaturesRequest => |it, entries| entries.plain(it.feature_updates.len());
+    ListConfigResourcesRequest => |it, entries| entries.plain(it.resource_types.len());
     // These list nothing that is worked on.
     AddOffsetsToTxnRequest => |_, _| ();
+    AddRaftVoterRequest => |_, _| ();
+    RemoveRaftVoterRequest => |_, _| ();
     ApiVersionsRequest => |_, _| ();
     DescribeAclsRequest => |_, _| ();
     DescribeClientQuotasRequest => |_, _| ();

@@ -1,4 +1,4 @@
-//! DescribeConfigs (key 32), for topics, groups and brokers, from this broker's own metadata.
+//! DescribeConfigs (key 32), from this broker's own metadata.
 
 use std::ops::RangeInclusive;
 
@@ -8,15 +8,17 @@ use kafka_protocol::messages::describe_configs_response::{
     DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
 };
 use kafka_protocol::messages::{DescribeConfigsRequest, DescribeConfigsResponse};
-use tercet_settings::{Described, Source, check_topic_name};
+use tercet_settings::{Described, Source, check_topic_name, client_metrics, loggers};
 
 use super::cluster_view::text;
 use super::{Call, Handler, Reply};
 use crate::broker::Broker;
 
-const TOPIC: i8 = 2;
+pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
-const GROUP: i8 = 32;
+pub(super) const BROKER_LOGGER: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
 /// Each answer is a few kilobytes, for a few bytes asked.
 const RESOURCES_MAX: usize = 20_000;
 
@@ -62,16 +64,27 @@ fn describe(broker: &Broker, resource: &DescribeConfigsResource) -> Result<Vec<D
             Ok(layers(Some(broker.id)).describe_group(&image.group_configs.get(name).cloned().unwrap_or_default()))
         }
         (BROKER, _) if name.is_empty() => {
-            let mut defaults = layers(None).describe_broker();
+            let mut defaults = layers(None).describe_node();
             defaults.retain(|setting| setting.source == Source::DynamicDefaultBroker);
             defaults.iter_mut().for_each(|setting| setting.synonyms.truncate(1));
             Ok(defaults)
         }
-        (BROKER, Ok(id)) if id == broker.id.0 => Ok(layers(Some(broker.id)).describe_broker()),
+        (CLIENT_METRICS, _) if name.is_empty() => {
+            invalid("Client metrics subscription name must not be empty".to_owned())
+        }
+        (CLIENT_METRICS, _) => {
+            Ok(client_metrics::describe(&image.client_metrics_configs.get(name).cloned().unwrap_or_default()))
+        }
+        (BROKER_LOGGER, _) if name.is_empty() => invalid("Broker id must not be empty".to_owned()),
+        (BROKER_LOGGER, Ok(id)) if id == broker.id.0 => Ok(loggers::describe(&broker.log_levels.lock())),
+        (BROKER_LOGGER, Ok(_)) => invalid(format!("Unexpected broker id, expected {} but received {name}", broker.id)),
+        (BROKER, Ok(id)) if id == broker.id.0 => {
+            Ok(image.settings(&broker.config.as_kafkas_settings(), Some(broker.id)).describe_node())
+        }
         (BROKER, Ok(_)) => {
             invalid(format!("Unexpected broker id, expected {} or empty string, but received {name}", broker.id))
         }
-        (BROKER, Err(_)) => invalid(format!("Broker id must be an integer, but it is: {name}")),
+        (BROKER | BROKER_LOGGER, Err(_)) => invalid(format!("Broker id must be an integer, but it is: {name}")),
         (other, _) => invalid(format!("Unsupported resource type: {other}")),
     }
 }
@@ -80,9 +93,10 @@ fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfig
     let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms).map(|synonym| {
         DescribeConfigsSynonym::default()
             .with_name(text(synonym.name))
-            .with_value(Some(synonym.value.into()))
+            .with_value((!setting.sensitive).then(|| synonym.value.into()))
             .with_source(synonym.source.code())
     });
+    let is_logger = setting.source == Source::Logger;
     DescribeConfigsResourceResult::default()
         .with_name(text(setting.name))
         .with_value(setting.value.map(Into::into))
@@ -90,6 +104,6 @@ fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfig
         .with_config_source(setting.source.code())
         .with_is_sensitive(setting.sensitive)
         .with_synonyms(synonyms.collect())
-        .with_config_type(setting.kind.code())
-        .with_documentation(request.include_documentation.then(|| text(setting.documentation)))
+        .with_config_type(if is_logger { 0 } else { setting.kind.code() })
+        .with_documentation((request.include_documentation || is_logger).then(|| text(setting.documentation)))
 }

@@ -12,7 +12,7 @@ use super::cluster_view::text;
 use super::{Call, Handler, Reply};
 
 impl Handler for DescribeLogDirsRequest {
-    const SERVED: RangeInclusive<i16> = 1..=4;
+    const SERVED: RangeInclusive<i16> = 1..=5;
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeLogDirsResponse> {
         let mut partitions = call.broker.partitions();

@@ -13,7 +13,6 @@ use super::{Call, Handler, Reply};
 
 impl Handler for DescribeProducersRequest {
     const SERVED: RangeInclusive<i16> = 0..=0;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeProducersResponse> {
         let topics = self.topics.into_iter().map(|topic| {

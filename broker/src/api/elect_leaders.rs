@@ -14,7 +14,6 @@ const UNCLEAN: i8 = 1;
 
 impl Handler for ElectLeadersRequest {
     const SERVED: RangeInclusive<i16> = 0..=2;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<ElectLeadersResponse> {
         let partitions = Vec::from_iter(self.topic_partitions.iter().flatten().flat_map(|topic| {

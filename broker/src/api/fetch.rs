@@ -1,6 +1,4 @@
 //! Fetch (key 1), for consumers. Followers fetch over gRPC.
-//!
-//! Fetch sessions are declined, as the protocol allows, so every request lists all its partitions.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -20,11 +18,11 @@ use tercet_wire::{EncodeError, encode_fetch_response};
 
 use super::cluster_view::{topic_named, wire_id, with_endpoint};
 use super::handler::Regions;
-use super::{Call, Handler, Reply, codes};
+use super::{Call, Handler, Reply, codes, path};
 use crate::partition::{Consumed, Isolation, Partition, Position, ReadLimit, Waiter};
 
 const FIRST_FROM_FOLLOWERS: i16 = 11;
-const FIRST_WITH_TOPIC_IDS: i16 = 13;
+pub(super) const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const FIRST_WITH_LEADER_HINTS: i16 = 16;
 /// Consumers that stop reading leave their answers in memory. Beyond this much, all answers are small.
 const UNSENT_BYTES_MAX: usize = 64 << 20;
@@ -42,19 +40,16 @@ type Read = Result<Consumed, ResponseError>;
 
 impl Handler for FetchRequest {
     const SERVED: RangeInclusive<i16> = 4..=18;
-    const FRAME_BYTES_MAX: usize = 4 << 20;
     const PARKS: bool = true;
 
     async fn answer(self, call: &Call<'_>) -> Reply<FetchResponse> {
-        if !matches!(self.session_epoch, -1 | 0) {
-            return Reply::Send(FetchResponse::default().with_error_code(ResponseError::FetchSessionIdNotFound.code()));
-        }
+        let min_bytes = self.min_bytes.min(self.max_bytes);
         let (wanted, deadline, waiter) = (look_up(call, &self), call.deadline(self.max_wait_ms), Waiter::new());
         let mut reads = read_all(call, &self, &wanted);
         let may_wait = !wanted.is_empty() && wanted.iter().all(|wanted| wanted.nearer.is_none());
-        if !is_enough(&reads, self.min_bytes) && may_wait && self.max_wait_ms > 0 {
+        if !is_enough(&wanted, &reads, min_bytes) && may_wait && self.max_wait_ms > 0 {
             wanted.iter().flat_map(|wanted| &wanted.partition).for_each(|partition| partition.watch(&waiter));
-            while !is_enough(&reads, self.min_bytes)
+            while !is_enough(&wanted, &reads, min_bytes)
                 && call.broker.host.timeout_at(deadline, waiter.woken()).await.is_ok()
             {
                 reads = read_all(call, &self, &wanted);
@@ -65,6 +60,22 @@ impl Handler for FetchRequest {
         super::trace::note_fetched(ends, call);
         let (response, regions) = respond(call, &self, &wanted, reads);
         Reply::SendFromFiles(response, regions)
+    }
+
+    async fn in_session(mut self, call: &Call<'_>) -> Reply<FetchResponse> {
+        let sessions = &call.broker.fetch_sessions;
+        let expanded = sessions.lock().expand(&mut self, call);
+        let id = match expanded {
+            Ok(id) => id,
+            Err(error) => return Reply::Send(FetchResponse::default().with_error_code(error.code())),
+        };
+        let mut reply = path::pass_on(self, call).await;
+        match (id, &mut reply) {
+            (Some(id), Reply::SendFromFiles(response, regions)) => sessions.lock().shorten(id, response, regions),
+            (Some(id), Reply::Send(response)) => sessions.lock().shorten(id, response, &mut Vec::new()),
+            _ => {}
+        }
+        reply
     }
 
     fn frame(response: &FetchResponse, regions: Regions, call: &Call<'_>) -> Result<Vec<Extent>, EncodeError> {
@@ -113,12 +124,19 @@ fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> V
     wanted.iter().map(read).collect()
 }
 
-fn is_enough(reads: &[Read], min_bytes: i32) -> bool {
-    let bytes: usize = reads.iter().flatten().map(|it| it.fetched.records.extent.size()).sum();
-    // A read that ended with its segment or its limit would be no longer after a wait.
-    let cut_short = |it: &Consumed| it.fetched.records.next_offset.is_some_and(|next| next < it.end);
-    bytes as i64 >= min_bytes.into()
-        || reads.iter().any(|read| read.as_ref().map_or(true, |it| it.fetched.diverging.is_some() || cut_short(it)))
+fn is_enough(wanted: &[Wanted<'_>], reads: &[Read], min_bytes: i32) -> bool {
+    let mut bytes = 0;
+    for (wanted, read) in wanted.iter().zip(reads) {
+        let Ok(Consumed { fetched, end, is_in_old_segment, .. }) = read else { return true };
+        let has_more = fetched.records.next_offset.is_some_and(|next| next < *end);
+        if fetched.diverging.is_some() || has_more && *is_in_old_segment {
+            return true;
+        }
+        // Kafka fills a partition's limit with the start of the next batch.
+        let padded = if has_more { wanted.asked.partition_max_bytes.into() } else { 0 };
+        bytes += (fetched.records.extent.size() as i64).max(padded);
+    }
+    bytes >= min_bytes.into()
 }
 
 fn respond(

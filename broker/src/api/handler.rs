@@ -23,14 +23,19 @@ const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
 pub(super) trait Handler: Subject<Response: Send> + Throttled + Listed + Traced + Send + 'static {
     const SERVED: RangeInclusive<i16>;
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
-    /// Small, because a decoded request can be a hundred times the size of its frame.
-    const FRAME_BYTES_MAX: usize = 1 << 20;
+    /// Room for as many entries as any request may list.
+    const FRAME_BYTES_MAX: usize = 16 << 20;
     /// Whether the client chooses how long the answer waits. If so, the wait is given up once the client has gone.
     /// So the handler must do its work first, and [`Call::work`] any wait that is part of it. Other handlers always
     /// run to their end.
     const PARKS: bool = false;
 
     fn answer(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send;
+
+    /// A request that leaves out what its session knows is made whole here, so that rules and the trace see all of it.
+    fn in_session(self, call: &Call<'_>) -> impl Future<Output = Reply<Self::Response>> + Send {
+        super::path::pass_on(self, call)
+    }
 
     /// The response's frame. A handler that replies [`Reply::SendFromFiles`] says here where the regions go.
     fn frame(response: &Self::Response, _: Regions, call: &Call<'_>) -> Result<Vec<Extent>, EncodeError> {

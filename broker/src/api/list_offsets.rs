@@ -13,7 +13,7 @@ use super::{Call, Handler, Reply};
 use crate::partition::{Isolation, ListedOffset, OffsetSpec, PartitionError};
 
 impl Handler for ListOffsetsRequest {
-    const SERVED: RangeInclusive<i16> = 1..=10;
+    const SERVED: RangeInclusive<i16> = 1..=11;
 
     async fn answer(self, call: &Call<'_>) -> Reply<ListOffsetsResponse> {
         let isolation = Isolation::from_wire(self.isolation_level);
@@ -51,7 +51,7 @@ fn find(
         // With no tiered storage, the earliest local offset is the earliest.
         (-2, _) | (-4, 8..) => (OffsetSpec::Earliest, false),
         (-3, 7..) => (OffsetSpec::MaxTimestamp, false),
-        (-5, 9..) => (OffsetSpec::Earliest, true),
+        (-5, 9..) | (-6, 11..) => (OffsetSpec::Earliest, true),
         _ => return Err(ResponseError::UnsupportedVersion),
     };
     let partition = call.broker.partition(&TopicPartition::new(topic, asked.partition_index))?;

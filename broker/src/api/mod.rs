@@ -33,17 +33,23 @@ mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
 mod elect_leaders;
+mod features;
 mod fetch;
+mod fetch_sessions;
 mod groups;
+mod list_config_resources;
 mod list_offsets;
 mod list_partition_reassignments;
 mod metadata;
 mod offset_for_leader_epoch;
 mod probes;
 mod produce;
+mod raft_voters;
 mod sasl;
+mod share;
 mod transactions;
 
+pub(crate) use fetch_sessions::FetchSessions;
 use handler::{Call, Handler, Reply};
 use kafka_protocol::messages;
 pub(crate) use listener::{listen, serve};
@@ -92,11 +98,29 @@ static APIS: &[Api] = &[
     Api::of::<messages::OffsetDeleteRequest>(),
     Api::of::<messages::DescribeClientQuotasRequest>(),
     Api::of::<messages::DescribeQuorumRequest>(),
+    Api::of::<messages::UpdateFeaturesRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeProducersRequest>(),
     Api::of::<messages::DescribeTransactionsRequest>(),
     Api::of::<messages::ListTransactionsRequest>(),
     Api::of::<messages::ConsumerGroupHeartbeatRequest>(),
     Api::of::<messages::ConsumerGroupDescribeRequest>(),
+    Api::of::<messages::ListConfigResourcesRequest>(),
     Api::of::<messages::DescribeTopicPartitionsRequest>(),
+    Api::of::<messages::ShareGroupHeartbeatRequest>(),
+    Api::of::<messages::ShareGroupDescribeRequest>(),
+    Api::of::<messages::ShareFetchRequest>(),
+    Api::of::<messages::ShareAcknowledgeRequest>(),
+    Api::of::<messages::AddRaftVoterRequest>(),
+    Api::of::<messages::RemoveRaftVoterRequest>(),
+    Api::of::<messages::InitializeShareGroupStateRequest>(),
+    Api::of::<messages::ReadShareGroupStateRequest>(),
+    Api::of::<messages::WriteShareGroupStateRequest>(),
+    Api::of::<messages::DeleteShareGroupStateRequest>(),
+    Api::of::<messages::ReadShareGroupStateSummaryRequest>(),
+    Api::of::<messages::StreamsGroupHeartbeatRequest>(),
+    Api::of::<messages::StreamsGroupDescribeRequest>(),
+    Api::of::<messages::DescribeShareGroupOffsetsRequest>(),
+    Api::of::<messages::AlterShareGroupOffsetsRequest>(),
+    Api::of::<messages::DeleteShareGroupOffsetsRequest>(),
 ];

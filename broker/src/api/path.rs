@@ -4,9 +4,10 @@
 //!
 //! 1. decoding;
 //! 2. admission, where a request can be refused as a whole before any of it is carried out;
-//! 3. the fault rule that matches it, if one does;
-//! 4. its handler;
-//! 5. encoding, and the outcome for `trace` and the log.
+//! 3. its fetch or share session, if it has one;
+//! 4. the fault rule that matches it, if one does;
+//! 5. its handler;
+//! 6. encoding, and the outcome for `trace` and the log.
 
 use std::ops::RangeInclusive;
 
@@ -67,14 +68,16 @@ async fn serve<H: Handler>(call: &Call<'_>, body: Bytes) -> Answer {
     let began = call.broker.host.now();
     trace::begin(H::KEY, call);
     let answer = match decode::<H>(call, body).and_then(|request| admit(request, call)) {
-        Ok(request) => {
-            trace::note_request(&request, call);
-            encode::<H>(rules::answer(request, call).await, call)
-        }
+        Ok(request) => encode::<H>(request.in_session(call).await, call),
         Err(answer) => answer,
     };
     log(H::KEY, call, &answer, began);
     answer
+}
+
+pub(super) async fn pass_on<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::Response> {
+    trace::note_request(&request, call);
+    rules::answer(request, call).await
 }
 
 fn decode<H: Handler>(call: &Call<'_>, body: Bytes) -> Result<H, Answer> {

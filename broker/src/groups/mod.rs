@@ -1,12 +1,15 @@
-//! Consumer groups. The leader of a partition of `__consumer_offsets` coordinates the groups that
+//! Groups. The leader of a partition of `__consumer_offsets` coordinates the groups that
 //! hash to it, and keeps their state in that partition, so a coordinator fails over with it.
 
+mod metrics;
 mod service;
+mod share;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
 use kafka_protocol::ResponseError;
+pub(crate) use metrics::metrics;
 use tercet_coordinator::TEXT_BYTES_MAX;
 use tercet_coordinator::group::{Cluster, Group};
 use tercet_coordinator::runtime::{Now, Shard};
@@ -20,18 +23,20 @@ use tercet_settings::{BrokerSettings, GroupSettings};
 use crate::coordinator::{self, Shards};
 use crate::partition::{BelowMinIsr, Context};
 use crate::replicas::ReplicaManager;
+use crate::share::Persister;
 
 type GroupShard = Arc<Shard<Group>>;
 
 pub(crate) struct GroupCoordinator {
     context: Arc<Context>,
+    pub persister: Arc<Persister>,
     pub shards: Shards<Group>,
 }
 
 impl GroupCoordinator {
-    pub fn new(context: Arc<Context>) -> Self {
+    pub fn new(context: Arc<Context>, persister: Arc<Persister>) -> Self {
         let cluster: Arc<dyn Cluster> = context.clone();
-        Self { shards: Shards::new(context.clone(), OFFSETS_TOPIC, BelowMinIsr::Append, cluster), context }
+        Self { shards: Shards::new(context.clone(), OFFSETS_TOPIC, BelowMinIsr::Append, cluster), context, persister }
     }
 
     pub fn assign(&self, replicas: &ReplicaManager) {
@@ -64,12 +69,12 @@ impl GroupCoordinator {
         self.shards.of(group, deadline).await
     }
 
-    /// Carries out a member's request. A consumer group answers by all that it has written, so it waits for that too.
+    /// Carries out a member's request. Unless it is classic, a group answers by all that it has written, so it waits for that too.
     pub async fn ask<R>(&self, id: &str, request: impl FnOnce(&mut Group, Now) -> R) -> Result<R, ResponseError> {
         let shard = self.shard_of_named(id).await?;
         let deadline = self.context.host.now() + self.context.settings().offsets_commit_timeout;
-        let (reply, is_consumer) = shard.write(id, |group, now| Ok((request(group, now), group.is_consumer()))).await?;
-        if is_consumer {
+        let (reply, is_classic) = shard.write(id, |group, now| Ok((request(group, now), group.is_classic()))).await?;
+        if !is_classic {
             shard.await_writes(id, deadline).await?;
         }
         Ok(reply)
@@ -106,7 +111,7 @@ fn delete_expired(context: &Context, shard: &GroupShard, and_groups: bool) {
 
 pub(crate) fn new_topic(settings: &BrokerSettings) -> pb::NewTopic {
     let segment_bytes = settings.offsets_topic_segment_bytes.to_string();
-    let configs = [("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
+    let configs = [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
     let (partitions, replicas) = (settings.offsets_topic_num_partitions, settings.offsets_topic_replication_factor);
     coordinator::new_topic(OFFSETS_TOPIC, partitions, replicas, &configs)
 }

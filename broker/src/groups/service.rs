@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use tercet_coordinator::group::Group;
+use crate::share::call_for;
+use tercet_coordinator::group::{Group, Listing, View};
+use tercet_coordinator::modern::Partitions;
 use tercet_ids::TopicPartition;
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView};
 use tercet_proto::metadata::Image;
+use tercet_proto::pb::ShareOperation;
 
 use super::{GroupCoordinator, GroupShard};
 
@@ -16,16 +19,29 @@ impl GroupCoordinator {
         let shard = self.shard_of(&request.group).await.ok()?;
         let image = self.context.image();
         let view = |group: &Group| {
-            group.view().map(|view| GroupView {
-                state: view.state().to_owned(),
-                generation: view.generation(),
-                members: view.member_ids(),
-                subscribed_topics: group.subscribed_topics(),
-                offsets: committed(group, &image),
-            })
+            let (view, Listing { kind, state, generation, .. }) = group.view().zip(group.listing())?;
+            let shared = if let View::Share(group) = view { group.initialized() } else { Partitions::new() };
+            let (subscribed_topics, offsets) = (group.subscribed_topics(), committed(group, &image));
+            let (kind, state, members) = (kind.to_owned(), state.to_owned(), view.member_ids());
+            let waits_for = view.waits_for();
+            Some((
+                GroupView { kind, state, generation, members, waits_for, subscribed_topics, offsets },
+                Vec::from_iter(shared),
+            ))
         };
-        let absent = || GroupView { state: "Dead".to_owned(), ..GroupView::default() };
-        shard.read(&request.group, |group| group.and_then(view).unwrap_or_else(absent)).ok()
+        let Some((mut view, shared)) = shard.read(&request.group, |group| group.and_then(view)).ok()? else {
+            return Some(GroupView { state: "Dead".to_owned(), ..GroupView::default() });
+        };
+        let calls =
+            shared.iter().map(|&it| call_for(&request.group, it, ShareOperation::Summarize, Default::default()));
+        let states = self.persister.call_until(&Vec::from_iter(calls), self.shards.load_deadline()).await;
+        for ((topic_id, number), state) in shared.into_iter().zip(states) {
+            if let Some(topic) = image.topic_names.get(&topic_id) {
+                view.offsets
+                    .extend(state.ok()?.position().map(|position| (TopicPartition::new(topic, number), position)));
+            }
+        }
+        Some(view)
     }
 
     pub fn positions(&self) -> BTreeMap<String, Positions> {

@@ -3,6 +3,7 @@
 use tercet_host::Instant;
 use tercet_ids::Offset;
 use tercet_proto::events::EventKind;
+use tercet_proto::groups::SHARE_STATE_TOPIC;
 
 use super::{Partition, PartitionError, Waiter};
 
@@ -34,7 +35,11 @@ impl Partition {
         let state = &mut *self.state.lock();
         if let Some(log_start) = state.unsaved_log_start.take_if(|asked| *asked <= saved) {
             let raised = EventKind::LogStartRaised { partition: self.name.clone(), log_start };
-            self.context.events.emit(raised, "a client asked for the records before it to be deleted");
+            let cause = match self.name.topic.as_str() {
+                SHARE_STATE_TOPIC => "the share coordinator has written a later snapshot of each state",
+                _ => "a client asked for the records before it to be deleted",
+            };
+            self.context.events.emit(raised, cause);
             state.on_commit.wake();
         }
     }

@@ -41,8 +41,7 @@ use tercet_proto::metadata;
 use tercet_proto::node::{ReplicaView, SegmentView};
 use tercet_settings::TopicSettings;
 pub(crate) use transactions::{MarkerSource, open_transactions};
-use waiter::Waiters;
-pub(crate) use waiter::{Waiter, Wake};
+pub(crate) use waiter::{Waiter, Waiters, Wake};
 
 const OPEN_TRANSACTIONS_SHOWN: usize = 100;
 

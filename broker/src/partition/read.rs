@@ -53,6 +53,8 @@ pub(crate) struct Consumed {
     pub last_stable_offset: Offset,
     /// How far it may read.
     pub end: Offset,
+    /// The segment that it reads will not grow.
+    pub is_in_old_segment: bool,
     /// `None` for a consumer that reads them too.
     pub aborted: Option<Vec<AbortedTransaction>>,
 }
@@ -117,7 +119,32 @@ impl Partition {
             (Isolation::ReadCommitted, Some(next)) => state.log.aborted_transactions(position.offset, next).map(Some),
         };
         let aborted = aborted.map_err(|error| self.disk_failed(&error))?;
-        Ok(Consumed { fetched, last_stable_offset: state.log.last_stable_offset(), end, aborted })
+        let is_in_old_segment = !state.log.are_in_one_segment(position.offset, end);
+        Ok(Consumed { fetched, last_stable_offset: state.log.last_stable_offset(), end, is_in_old_segment, aborted })
+    }
+
+    /// Whole batches that are committed, and which of them are not to be delivered.
+    pub fn read_for_share_group(
+        &self,
+        offset: Offset,
+        leader_epoch: LeaderEpoch,
+        limit: ReadLimit,
+        isolation: Isolation,
+    ) -> Result<(Bytes, AbortFilter), PartitionError> {
+        let state = &mut *self.state.lock();
+        state.leader()?;
+        let end = isolation.end_of(&state.log);
+        if state.leader_epoch != leader_epoch {
+            return Err(PartitionError::NotLeader);
+        }
+        if !(state.log.log_start()..end).contains(&offset) {
+            return Ok(Default::default());
+        }
+        let position = Position { offset, current_leader_epoch: None, last_fetched_epoch: None };
+        let batches = self.read(state, position, end, limit)?.records;
+        let last = (isolation == Isolation::ReadCommitted).then(|| Batches::new(batches.clone()).last()).flatten();
+        let aborted = last.map(|last| state.log.abort_filter(offset, last.header().next_offset())).transpose();
+        Ok((batches, aborted.map_err(|error| self.disk_failed(&error))?.unwrap_or_default()))
     }
 
     pub fn nearer_replica(&self, rack: &str, offset: Offset) -> Option<BrokerId> {

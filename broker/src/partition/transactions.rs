@@ -15,7 +15,7 @@ const CHUNK_BYTES: usize = 16 << 10;
 #[derive(Clone, Copy)]
 pub(crate) enum MarkerSource {
     /// A client, with WriteTxnMarkers.
-    Client,
+    Client { raises_epoch: bool },
     /// A coordinator, which takes this broker for the leader in `leader_epoch`.
     Coordinator { leader_epoch: LeaderEpoch, serial: u64, raises_epoch: bool },
 }
@@ -34,8 +34,11 @@ impl Partition {
 
     pub fn append_marker(&self, marker: Marker, source: MarkerSource) -> Result<LogAppendInfo, PartitionError> {
         let state = &mut *self.state.lock();
-        let MarkerSource::Coordinator { leader_epoch, serial, raises_epoch } = source else {
-            return self.append_by(state, true, |log, epoch| log.append_marker(marker, false, epoch));
+        let (leader_epoch, serial, raises_epoch) = match source {
+            MarkerSource::Coordinator { leader_epoch, serial, raises_epoch } => (leader_epoch, serial, raises_epoch),
+            MarkerSource::Client { raises_epoch } => {
+                return self.append_by(state, true, |log, epoch| log.append_marker(marker, raises_epoch, epoch));
+            }
         };
         state.check_epoch(Some(leader_epoch))?;
         // In the older protocol the next transaction has the same epoch, so a late copy of a marker would end it.

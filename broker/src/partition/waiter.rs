@@ -30,7 +30,7 @@ impl Wake for Waiter {
 }
 
 #[derive(Default)]
-pub(super) struct Waiters(Vec<Weak<dyn Wake>>);
+pub(crate) struct Waiters(Vec<Weak<dyn Wake>>);
 
 impl Waiters {
     pub fn add<R: Wake>(&mut self, waiter: &Arc<R>) {

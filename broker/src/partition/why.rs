@@ -62,7 +62,8 @@ impl Partition {
             text: it.text,
         });
         let (is_leader, (isr, high_watermark)) = (state.leader().is_ok(), words);
-        Reasons { partition: self.name.clone(), is_leader, segments: segments.collect(), notes, isr, high_watermark }
+        let (partition, segments) = (self.name.clone(), segments.collect());
+        Reasons { partition, is_leader, segments, notes, isr, high_watermark, share_groups: Vec::new() }
     }
 
     /// A replica that misses the whole life of a tombstone keeps the value that it deleted.

@@ -49,12 +49,13 @@ pub(crate) async fn write_marker_by_hand(
     groups: &GroupCoordinator,
     name: &TopicPartition,
     marker: Marker,
+    raises_epoch: bool,
 ) -> Result<(), ResponseError> {
     let partition = replicas.partition(name).map_err(|_| ResponseError::UnknownTopicOrPartition)?;
     let open_since = || partition.read_log(|log| log.producers().get(marker.producer_id)?.transaction_start);
     let before = open_since();
     let is_live = before.is_some() && coordinator_has_it_open(replicas, name, &marker).await && open_since() == before;
-    let appended = append(replicas, groups, name, marker, MarkerSource::Client);
+    let appended = append(replicas, groups, name, marker, MarkerSource::Client { raises_epoch });
     if let Some((_, info)) = appended.as_ref().ok().filter(|_| is_live) {
         partition.note_marker_by_hand(info.base_offset);
     }

@@ -175,7 +175,7 @@ impl TransactionCoordinator {
     }
 
     fn circumstances(&self) -> Circumstances {
-        let level = self.context.settings().transaction_version;
+        let [.., level] = self.context.settings().feature_levels;
         Circumstances { now_ms: self.context.host.wall_ms(), level, fresh_producer_id: None }
     }
 
@@ -219,6 +219,7 @@ pub(crate) fn new_topic(settings: &BrokerSettings) -> pb::NewTopic {
     let min_isr = settings.transaction_state_log_min_isr.to_string();
     let segment_bytes = settings.transaction_state_log_segment_bytes.to_string();
     let configs = [
+        ("cleanup.policy", "compact"),
         ("compression.type", "uncompressed"),
         ("min.insync.replicas", &min_isr),
         ("segment.bytes", &segment_bytes),

@@ -177,6 +177,13 @@ pub enum EventKind {
         group: String,
         member: String,
     },
+    /// A share group will not be given these records again, though it has not accepted or rejected them.
+    RecordsArchived {
+        group: String,
+        partition: TopicPartition,
+        first_offset: Offset,
+        records: u64,
+    },
     TransactionsLoaded {
         partition: TopicPartition,
         transactional_ids: usize,
@@ -289,6 +296,13 @@ impl fmt::Display for EventKind {
             }
             Self::GroupEmpty { group } => write!(f, "group {} has no members", group.escape_debug()),
             Self::GroupDeleted { group } => write!(f, "group {} was deleted", group.escape_debug()),
+            Self::RecordsArchived { group, partition, first_offset, records } => {
+                let group = group.escape_debug();
+                write!(
+                    f,
+                    "group {group} gave up on records of {partition} from offset {first_offset} (records: {records})"
+                )
+            }
             Self::MemberRemoved { group, member } => {
                 write!(f, "group {} lost member {}", group.escape_debug(), member.escape_debug())
             }

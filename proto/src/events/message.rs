@@ -46,6 +46,7 @@ oneof!(EventKind as pb::event::Kind {
     GroupEmpty { group } in pb::GroupEvent,
     GroupDeleted { group } in pb::GroupEvent,
     MemberRemoved { group, member } in pb::MemberRemoved,
+    RecordsArchived { group, partition, first_offset, records } in pb::RecordsArchived,
     TransactionsLoaded { partition, transactional_ids } in pb::TransactionsLoaded,
     TransactionAborted { transactional_id } in pb::TransactionEvent,
     MarkerRefused { transactional_id, partition } in pb::MarkerRefused,

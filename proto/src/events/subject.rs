@@ -26,6 +26,7 @@ impl EventKind {
             | Self::ReplicaFailed { partition }
             | Self::MarkerRefused { partition, .. }
             | Self::TransactionsLoaded { partition, .. }
+            | Self::RecordsArchived { partition, .. }
             | Self::GroupsLoaded { partition, .. } => Some(partition),
             _ => None,
         }
@@ -47,6 +48,7 @@ impl EventKind {
             | Self::GroupStable { group, .. }
             | Self::GroupEmpty { group }
             | Self::GroupDeleted { group }
+            | Self::RecordsArchived { group, .. }
             | Self::MemberRemoved { group, .. } => Some(group),
             _ => None,
         }

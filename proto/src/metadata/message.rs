@@ -18,6 +18,7 @@ convert!(
         cluster_configs: image.cluster_configs.to_message(),
         broker_configs: image.broker_configs.to_message(),
         group_configs: image.group_configs.to_message(),
+        client_metrics_configs: image.client_metrics_configs.to_message(),
         next_producer_id: image.next_producer_id.0,
         topics_created: image.topics_created,
         deleted_topics: image.deleted_topics.to_message(),
@@ -36,6 +37,7 @@ convert!(
             cluster_configs: Convert::from_message(image.cluster_configs)?,
             broker_configs: Convert::from_message(image.broker_configs)?,
             group_configs: Convert::from_message(image.group_configs)?,
+            client_metrics_configs: Convert::from_message(image.client_metrics_configs)?,
             next_producer_id: Convert::from_message(image.next_producer_id)?,
             topics_created: image.topics_created,
             deleted_topics: Convert::from_message(image.deleted_topics)?,
@@ -62,6 +64,7 @@ oneof!(Record as pb::metadata_record::Change {
     RemoveTopic { id } in pb::RemoveTopicRecord,
     Configs { resource, configs } in pb::ConfigsRecord,
     GroupConfigs { group, configs } in pb::GroupConfigsRecord,
+    ClientMetricsConfigs { name, configs } in pb::ClientMetricsConfigsRecord,
     ProducerIds { next } in pb::ProducerIdsRecord,
     Warp(warp),
 });

@@ -36,6 +36,9 @@ pub struct Image {
     /// By group id. The group need not exist.
     #[serde(default)]
     pub group_configs: Arc<BTreeMap<String, Overrides>>,
+    /// By the name of the subscription.
+    #[serde(default)]
+    pub client_metrics_configs: Arc<BTreeMap<String, Overrides>>,
     pub next_producer_id: ProducerId,
     /// How many topics were ever created, which moves each one's first replica along.
     pub topics_created: u64,

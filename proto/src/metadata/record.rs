@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -41,6 +42,11 @@ pub enum Record {
     /// Replaces all of a group's settings.
     GroupConfigs {
         group: String,
+        configs: Overrides,
+    },
+    /// Replaces all settings of a subscription to clients' metrics.
+    ClientMetricsConfigs {
+        name: String,
         configs: Overrides,
     },
     ProducerIds {
@@ -92,11 +98,9 @@ impl Image {
                     stored.clone_from(configs);
                 }
             }
-            Record::GroupConfigs { group, configs } if configs.is_empty() => {
-                Arc::make_mut(&mut self.group_configs).remove(group);
-            }
-            Record::GroupConfigs { group, configs } => {
-                Arc::make_mut(&mut self.group_configs).insert(group.clone(), configs.clone());
+            Record::GroupConfigs { group, configs } => set_named(&mut self.group_configs, group, configs),
+            Record::ClientMetricsConfigs { name, configs } => {
+                set_named(&mut self.client_metrics_configs, name, configs)
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
             Record::Warp(warp) => Arc::make_mut(&mut self.warps).0.push(*warp),
@@ -114,4 +118,13 @@ impl Image {
             ConfigResource::Topic(id) => self.topic_mut(id).map(|topic| &mut topic.configs),
         }
     }
+}
+
+fn set_named(all: &mut Arc<BTreeMap<String, Overrides>>, name: &str, configs: &Overrides) {
+    let all = Arc::make_mut(all);
+    if configs.is_empty() {
+        all.remove(name)
+    } else {
+        all.insert(name.to_owned(), configs.clone())
+    };
 }

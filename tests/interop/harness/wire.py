@@ -74,7 +74,7 @@ class Codec:
                 return self.length(-1, width)
             if kind.startswith("[]"):
                 return self.length(len(value), width) + b"".join(self.write(field, kind[2:], it) for it in value)
-            data: bytes = value.encode() if kind == "string" else value
+            data: bytes = value.encode() if isinstance(value, str) else value
             return self.length(len(data), width) + data
         marker = b""
         if kind == field.get("type") and within(field.get("nullableVersions", "none"), self.version):
@@ -84,7 +84,7 @@ class Codec:
         parts = [
             self.write(it, it["type"], value.get(it["name"], self.default(it))) for it in self.fields(field, False)
         ]
-        return marker + b"".join(parts) + (b"\0" if self.flexible else b"")
+        return marker + b"".join(parts) + (value.get("tags", b"\0") if self.flexible else b"")
 
     def read(self, field: Message, kind: str, source: io.BytesIO) -> Any:
         if kind in NUMBERS:

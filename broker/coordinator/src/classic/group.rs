@@ -181,6 +181,21 @@ impl ClassicGroup {
         }
     }
 
+    /// What holds up a rebalance, in whole sentences.
+    pub(crate) fn waits_for(&self) -> Vec<String> {
+        let members = self.members.iter().filter_map(|(id, member)| {
+            let finding = match self.state {
+                State::Preparing { .. } if member.joining.is_none() => {
+                    "has not joined again, and is removed if it takes longer than the rebalance timeout"
+                }
+                State::Completing if self.leader.as_ref() == Some(id) => "leads, and has not yet sent the assignment",
+                _ => return None,
+            };
+            Some(format!("Member {} (client {}) {finding}.", id.escape_debug(), member.stored.client_id.escape_debug()))
+        });
+        members.collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         matches!(self.state, State::Empty)
     }

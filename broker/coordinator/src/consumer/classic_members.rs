@@ -7,15 +7,14 @@ use std::collections::BTreeMap;
 
 use kafka_protocol::ResponseError;
 
-use super::group::ConsumerGroup;
 use super::records::{ClassicMember, ClassicProtocol, Member};
-use super::stored::Progress;
-use super::{PROTOCOL_TYPE, embedded};
+use super::{ConsumerGroup, PROTOCOL_TYPE, embedded};
 use crate::classic::{Caller, Join, Joined, Sync, Synced};
+use crate::modern::Progress;
 use crate::runtime::Now;
 
 impl ConsumerGroup {
-    pub fn classic_join(&mut self, join: Join, now: Now) -> Result<Joined, ResponseError> {
+    pub(crate) fn classic_join(&mut self, join: Join, now: Now) -> Result<Joined, ResponseError> {
         let (settings, image) = (self.settings(), self.cluster.image());
         let (given, is_new) = (&join.member, join.member.id.is_empty());
         let id = if is_new { &join.new_id } else { &given.id };
@@ -64,7 +63,7 @@ impl ConsumerGroup {
         })
     }
 
-    pub fn classic_sync(&mut self, sync: &Sync<'_>, now: Now) -> Result<Synced, ResponseError> {
+    pub(crate) fn classic_sync(&mut self, sync: &Sync<'_>, now: Now) -> Result<Synced, ResponseError> {
         let (id, protocol) = (sync.caller.member_id, self.check_classic_member(sync.caller)?);
         if sync.protocol_type.is_some_and(|it| it != PROTOCOL_TYPE)
             || sync.protocol.is_some_and(|it| it != protocol.name)
@@ -82,7 +81,7 @@ impl ConsumerGroup {
         Ok(Synced { protocol_type: PROTOCOL_TYPE.to_owned(), protocol: Some(protocol.name), assignment })
     }
 
-    pub fn classic_heartbeat(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
+    pub(crate) fn classic_heartbeat(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
         let id = caller.member_id;
         self.check_classic_member(caller)?;
         self.renew_session(id, now);
@@ -103,7 +102,7 @@ impl ConsumerGroup {
     }
 
     /// An operator may also remove members of the new protocol in this way.
-    pub fn classic_leave(&mut self, leaving: &[(&str, Option<&str>)]) -> Vec<Result<(), ResponseError>> {
+    pub(crate) fn classic_leave(&mut self, leaving: &[(&str, Option<&str>)]) -> Vec<Result<(), ResponseError>> {
         let mut gone = BTreeMap::new();
         let check = |&(id, instance_id): &(&str, Option<&str>)| {
             let named = instance_id.filter(|_| id.is_empty()).and_then(|it| self.latest.static_member(it));

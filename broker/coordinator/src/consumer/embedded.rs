@@ -8,8 +8,7 @@ use kafka_protocol::messages::{ConsumerProtocolAssignment, ConsumerProtocolSubsc
 use kafka_protocol::protocol::{Decodable, Encodable};
 use tercet_proto::metadata::Image;
 
-use super::heartbeat::sorted;
-use super::stored::{Partition, Partitions};
+use crate::modern::{Partition, Partitions, sorted};
 
 /// Later versions only add fields at the end.
 const VERSION_MAX: i16 = 3;

@@ -1,15 +1,11 @@
 //! The one request by which a member joins, subscribes, learns of its partitions, gives them up and leaves.
 
 use kafka_protocol::ResponseError;
-use std::time::Duration;
 use tercet_proto::metadata::Image;
-use tercet_settings::GroupSettings;
 
-use super::group::{ConsumerGroup, DID_NOT_REVOKE};
-use super::reconcile::Reconciliation;
-use super::records::{Change, Member};
-use super::regex;
-use super::stored::{AWAY, Assignment, Partitions, Progress};
+use super::records::Member;
+use super::{AWAY, Assignment, ConsumerGroup, regex};
+use crate::modern::{Change, Heard, Partitions, Reconciliation, Refusal, sorted};
 use crate::runtime::Now;
 
 /// `None` means that a field has not changed.
@@ -29,38 +25,8 @@ pub struct Heartbeat<'a> {
     pub owned: Option<Partitions>,
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Heard {
-    pub epoch: i32,
-    pub interval: Duration,
-    /// `None` if the member knows it already.
-    pub assigned: Option<Partitions>,
-}
-
-/// An error, with Kafka's words for it.
-#[derive(Debug, PartialEq)]
-pub struct Refusal(pub ResponseError, pub String);
-
-impl Refusal {
-    /// For a group that is of another type, or does not exist. Kafka has two ways to say the latter.
-    pub fn no_consumer_group(group: &str, exists: bool, is_brief: bool) -> Self {
-        let message = match (exists, is_brief) {
-            (true, _) => format!("Group {group} is not a consumer group."),
-            (false, true) => format!("Group {group} not found."),
-            (false, false) => format!("Consumer group {group} not found."),
-        };
-        Self(ResponseError::GroupIdNotFound, message)
-    }
-}
-
-impl From<Refusal> for ResponseError {
-    fn from(refusal: Refusal) -> Self {
-        refusal.0
-    }
-}
-
 impl ConsumerGroup {
-    pub fn heartbeat(&mut self, heartbeat: Heartbeat<'_>, now: Now) -> Result<Heard, Refusal> {
+    pub(crate) fn heartbeat(&mut self, heartbeat: Heartbeat<'_>, now: Now) -> Result<Heard, Refusal> {
         let (id, epoch) = (heartbeat.member_id, heartbeat.epoch);
         if epoch < 0 {
             self.check_member(id, heartbeat.instance_id)?;
@@ -69,13 +35,13 @@ impl ConsumerGroup {
             } else {
                 self.remove([(id.to_owned(), "left")].into())
             }
-            return Ok(Heard { epoch, interval: Duration::ZERO, assigned: None });
+            return Ok(Heard::left(epoch));
         }
         let (settings, image) = (self.settings(), self.cluster.image());
         self.check_room(id, &settings)?;
         if epoch > 0 {
             self.check_member(id, heartbeat.instance_id)?;
-            check_epoch(self.latest.assignment(id), &heartbeat)?;
+            self.check_epoch(id, epoch, heartbeat.owned.as_ref())?;
         } else if let Some(instance_id) = heartbeat.instance_id {
             self.check_released(id, instance_id)?;
             self.succeed_static_member(id, instance_id);
@@ -86,8 +52,7 @@ impl ConsumerGroup {
         self.renew_session(id, now);
         self.update_target(&settings, &image, now);
         if self.reconcile(id, has_resubscribed, heartbeat.owned.as_ref(), &image) {
-            let is_revoking = self.latest.assignment(id).progress == Progress::Unrevoked;
-            self.set_duty(id, is_revoking.then_some(DID_NOT_REVOKE), now);
+            self.time_revocation(id, now);
         }
 
         let assignment = self.latest.assignment(id);
@@ -97,17 +62,9 @@ impl ConsumerGroup {
             && heartbeat.owned.is_some();
         let is_news = epoch == 0 || is_full || before != assignment.assigned;
         let assigned = is_news.then(|| assignment.assigned.keys().copied().collect());
-        let heard = Heard { epoch: assignment.epoch, interval: settings.heartbeat_interval, assigned };
+        let heard = Heard { epoch: assignment.epoch, interval: settings.consumer.heartbeat_interval, assigned };
         self.resolve_regexes(&settings, &image, now);
         Ok(heard)
-    }
-
-    pub(super) fn check_room(&self, id: &str, settings: &GroupSettings) -> Result<(), Refusal> {
-        if self.latest.members.len() < settings.size_max || self.latest.members.contains_key(id) {
-            return Ok(());
-        }
-        let message = format!("The consumer group has reached its maximum capacity of {} members.", settings.size_max);
-        Err(Refusal(ResponseError::GroupMaxSizeReached, message))
     }
 
     pub(super) fn check_member(&self, id: &str, instance_id: Option<&str>) -> Result<&Member, Refusal> {
@@ -121,7 +78,7 @@ impl ConsumerGroup {
                 return Err(Refusal(ResponseError::FencedInstanceId, message));
             }
         }
-        self.latest.members.get(id).ok_or_else(|| unknown(format!("Member {id} is not a member of group {}.", self.id)))
+        self.member(id)
     }
 
     /// Unlike in a classic group, the newcomer loses. Only a classic member, which cannot step aside, is replaced.
@@ -174,8 +131,8 @@ impl ConsumerGroup {
         }
         // A regex that nobody has used raises the epoch when it is resolved, but only if it matches something.
         let drops_topics =
-            old.and_then(|it| self.latest.regexes.get(&it.regex)).is_some_and(|it| !it.topics.is_empty());
-        let is_resolved = member.regex.is_empty() || self.latest.regexes.contains_key(&member.regex);
+            old.and_then(|it| self.latest.details.get(&it.regex)).is_some_and(|it| !it.topics.is_empty());
+        let is_resolved = member.regex.is_empty() || self.latest.details.contains_key(&member.regex);
         self.put(Change::Member(id.to_owned(), Some(member)));
         if has_new_regex {
             self.drop_unused_regexes();
@@ -199,11 +156,12 @@ impl ConsumerGroup {
         if !has_resubscribed && current.has_reached(stored.target_epoch()) {
             return false;
         }
+        let topics = stored.topic_ids_of(&stored.members[id], image);
         let reconciliation = Reconciliation {
             current,
             target_epoch: stored.target_epoch(),
             target: stored.target(id),
-            topics: stored.topic_ids_of(&stored.members[id], image),
+            is_wanted: &|(topic, _)| topics.contains(topic),
             has_resubscribed,
             owned,
         };
@@ -212,23 +170,6 @@ impl ConsumerGroup {
         self.put(Change::Assignment(id.to_owned(), Some(next)));
         has_changed
     }
-}
-
-/// A member that missed one answer is a step behind, which is harmless if it owns nothing that it should not.
-fn check_epoch(assignment: &Assignment, heartbeat: &Heartbeat<'_>) -> Result<(), Refusal> {
-    let (given, known) = (heartbeat.epoch, assignment.epoch);
-    let is_assigned = |owned: &Partitions| owned.iter().all(|it| assignment.assigned.contains_key(it));
-    let missed_one =
-        given < known && given == assignment.previous_epoch && heartbeat.owned.as_ref().is_some_and(is_assigned);
-    if given == known || missed_one {
-        return Ok(());
-    }
-    let message = format!(
-        "The consumer group member has a {} member epoch ({given}) than the one known by the group coordinator \
-         ({known}). The member must abandon all its partitions and rejoin.",
-        if given > known { "greater" } else { "smaller" }
-    );
-    Err(Refusal(ResponseError::FencedMemberEpoch, message))
 }
 
 fn updated(old: Member, heartbeat: &Heartbeat<'_>) -> Member {
@@ -244,10 +185,4 @@ fn updated(old: Member, heartbeat: &Heartbeat<'_>) -> Member {
         assignor: text(heartbeat.assignor, old.assignor),
         classic: None,
     }
-}
-
-pub(super) fn sorted(mut topics: Vec<String>) -> Vec<String> {
-    topics.sort_unstable();
-    topics.dedup();
-    topics
 }

@@ -2,17 +2,16 @@
 
 use kafka_protocol::ResponseError;
 
-use super::group::ConsumerGroup;
-use super::heartbeat::Refusal;
-use super::records::{Change, ClassicMember, Member, TargetEpoch};
-use super::stored::{Assignment, Progress};
-use super::{PROTOCOL_TYPE, embedded};
+use super::records::{ClassicMember, Member};
+use super::{Assignment, ConsumerGroup, PROTOCOL_TYPE, embedded};
 use crate::classic::{ClassicGroup, GroupMetadataValue, MemberMetadata};
+use crate::modern::records::TargetEpoch;
+use crate::modern::{Change, Progress, Refusal};
 use crate::runtime::Now;
 
 impl ConsumerGroup {
     /// The generation becomes the epoch of the group and of each member.
-    pub fn take_over(&mut self, classic: &ClassicGroup, now: Now) -> Result<(), Refusal> {
+    pub(crate) fn take_over(&mut self, classic: &ClassicGroup, now: Now) -> Result<(), Refusal> {
         let (settings, image, epoch) = (self.settings(), self.cluster.image(), classic.generation);
         let refusal = |reason: &str| {
             let message = format!("Cannot upgrade classic group {} to consumer group because {reason}.", self.id);
@@ -24,7 +23,7 @@ impl ConsumerGroup {
         if classic.protocol_type != PROTOCOL_TYPE {
             return Err(refusal("the group does not use the consumer embedded protocol"));
         }
-        if classic.members().count() > settings.size_max {
+        if classic.members().count() > settings.consumer.size_max {
             return Err(refusal("the group size exceeds the consumer group maximum size"));
         }
         let mut changes = Vec::new();
@@ -71,7 +70,7 @@ impl ConsumerGroup {
         Ok(())
     }
 
-    pub fn is_due_to_become_classic(&self) -> bool {
+    pub(crate) fn is_due_to_become_classic(&self) -> bool {
         let members = &self.latest.members;
         let is_allowed = || {
             let settings = self.settings();
@@ -82,7 +81,7 @@ impl ConsumerGroup {
 
     /// A stable group, with the epoch as its generation. If it is not settled it has no leader, which tells this
     /// coordinator and the next to rebalance it.
-    pub fn to_classic(&self, now: Now) -> ClassicGroup {
+    pub(crate) fn to_classic(&self, now: Now) -> ClassicGroup {
         let (stored, image) = (&self.latest, self.cluster.image());
         let members = stored.members.iter().filter_map(|(id, member)| Some((id, member, member.classic.as_ref()?)));
         let metadata = members.clone().map(|(id, member, classic)| {

@@ -1,29 +1,24 @@
-//! The members of a group under the consumer protocol (KIP-848), in which the coordinator assigns the partitions.
-//!
-//! ```text
-//! a subscription or topic changes ─▶ group epoch ─▶ target assignment ─▶ each member's own assignment and epoch
-//!                                        (Assigning)              (Reconciling)
-//! ```
-//!
-//! All of it is stored, so a failover changes nothing. A request is judged by what has been written, and answered
-//! when that is committed.
+//! The members of a group under the consumer protocol (KIP-848).
 
-mod assignors;
 mod classic_members;
-mod commits;
 mod embedded;
 mod group;
 mod heartbeat;
 mod migration;
-mod reconcile;
 mod records;
 mod regex;
-mod stored;
 
-pub(crate) use group::ConsumerGroup;
-pub use heartbeat::{Heard, Heartbeat, Refusal};
-pub use records::{Change, Member};
-pub use stored::{Assignment, Partition, Partitions, State, Stored};
+pub use group::Consumer;
+pub use heartbeat::Heartbeat;
+pub use records::Member;
+
+use crate::modern::{self, Partition};
+
+pub(crate) type ConsumerGroup = modern::ModernGroup<Consumer>;
+pub type Stored = modern::Stored<Consumer>;
+type Assignment = modern::Assignment<Partition>;
 
 /// What classic consumers call their protocol.
 pub const PROTOCOL_TYPE: &str = "consumer";
+/// The epoch of a static member that has left, and keeps its partitions for its successor.
+const AWAY: i32 = -2;

@@ -7,9 +7,9 @@ use regex_lite::{Regex, RegexBuilder};
 use tercet_proto::metadata::Image;
 use tercet_settings::GroupSettings;
 
-use super::group::ConsumerGroup;
-use super::heartbeat::Refusal;
-use super::records::{Change, ResolvedRegex};
+use super::ConsumerGroup;
+use super::records::ResolvedRegex;
+use crate::modern::{Change, Refusal};
 use crate::runtime::Now;
 
 /// Room for an alternation of a thousand names.
@@ -40,25 +40,27 @@ impl ConsumerGroup {
 
     pub(super) fn drop_unused_regexes(&mut self) {
         let in_use = self.regexes_in_use();
-        let unused = Vec::from_iter(self.latest.regexes.keys().filter(|regex| !in_use.contains(regex)).cloned());
-        unused.into_iter().for_each(|regex| self.put(Change::Regex(regex, None)));
+        let unused = Vec::from_iter(self.latest.details.keys().filter(|regex| !in_use.contains(regex)).cloned());
+        unused.into_iter().for_each(|regex| self.put(Change::Detail(regex, None)));
     }
 
     /// Matches those that are new, or all if topics have been created, unless the last time is too recent.
     pub(super) fn resolve_regexes(&mut self, settings: &GroupSettings, image: &Image, now: Now) {
-        let has_new_topics = self.regexes_matched.is_none_or(|(created, _)| created != image.topics_created);
+        let has_new_topics = self.memory.regexes_matched.is_none_or(|(created, _)| created != image.topics_created);
         let due =
-            self.regexes_in_use().into_iter().filter(|&it| has_new_topics || !self.latest.regexes.contains_key(it));
+            self.regexes_in_use().into_iter().filter(|&it| has_new_topics || !self.latest.details.contains_key(it));
         let due = Vec::from_iter(due.cloned());
-        if due.is_empty() || self.regexes_matched.is_some_and(|(_, at)| now.instant < at + settings.regex_interval) {
+        if due.is_empty()
+            || self.memory.regexes_matched.is_some_and(|(_, at)| now.instant < at + settings.regex_interval)
+        {
             return;
         }
-        self.regexes_matched = Some((image.topics_created, now.instant));
+        self.memory.regexes_matched = Some((image.topics_created, now.instant));
         let mut changed = None;
         for pattern in due {
             let regex = for_whole_names(&pattern, COMPILED_BYTES_MAX).ok();
             let matching = image.topics.keys().filter(|name| regex.as_ref().is_some_and(|it| it.is_match(name)));
-            let (topics, known) = (Vec::from_iter(matching.cloned()), self.latest.regexes.get(&pattern));
+            let (topics, known) = (Vec::from_iter(matching.cloned()), self.latest.details.get(&pattern));
             if known.is_some_and(|it| it.topics == topics) {
                 continue;
             }
@@ -66,7 +68,7 @@ impl ConsumerGroup {
                 changed = Some(pattern.clone());
             }
             let (version, resolved_at_ms) = (image.offset.cast_signed(), now.wall_ms);
-            self.put(Change::Regex(pattern, Some(ResolvedRegex { topics, version, resolved_at_ms })));
+            self.put(Change::Detail(pattern, Some(ResolvedRegex { topics, version, resolved_at_ms })));
         }
         if let Some(pattern) = changed {
             self.raise_epoch(format!("the topics that match {} have changed", pattern.escape_debug()), image);

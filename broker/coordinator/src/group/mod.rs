@@ -1,12 +1,13 @@
-//! A group: its committed offsets, and its members under one protocol or the other.
+//! A group: its committed offsets, and its members under one of the protocols.
 //!
-//! It is a consumer group while it has any record of one, and a classic group otherwise. Its offsets outlast a change
+//! It is a consumer, share or streams group while it has any record of one, and a classic group otherwise. Its offsets outlast a change
 //! of type.
 
 mod members;
 mod offsets;
 mod pending;
 mod records;
+mod share;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -26,8 +27,11 @@ use tercet_settings::GroupSettings;
 pub use view::{Listing, View};
 
 use crate::classic::{ClassicGroup, Continuation};
-use crate::consumer::{Change, ConsumerGroup};
+use crate::consumer::ConsumerGroup;
+use crate::modern::{AnyGroup, Change, ModernGroup, Protocol};
 use crate::runtime::{Now, Origin, Output, PendingEvent, StateMachine, Write};
+use crate::share::ShareGroup;
+use crate::streams::StreamsGroup;
 
 /// What a coordinator knows of the cluster at this moment.
 pub trait Cluster: Send + Sync {
@@ -40,9 +44,11 @@ pub struct Group {
     pub id: String,
     /// It is stored, or has classic members.
     exists: bool,
-    /// In a consumer group this is not used. It stays as it was until the change of type is committed.
+    /// In a group of another type this is not used. It stays as it was until the change of type is committed.
     classic: ClassicGroup,
     consumer: ConsumerGroup,
+    share: ShareGroup,
+    streams: StreamsGroup,
     pub offsets: BTreeMap<TopicPartition, Committed>,
     pending_offsets: PendingOffsets,
     /// How many commits of each partition are written, and not yet committed.
@@ -54,28 +60,63 @@ pub struct Group {
 }
 
 impl Group {
-    /// With what is written and not yet committed.
+    fn types(&self) -> [&dyn AnyGroup; 3] {
+        [&self.consumer, &self.share, &self.streams]
+    }
+
+    fn types_mut(&mut self) -> [&mut dyn AnyGroup; 3] {
+        [&mut self.consumer, &mut self.share, &mut self.streams]
+    }
+
+    /// `None` for a classic group. It counts what is written and not yet committed.
+    fn modern(&self) -> Option<&dyn AnyGroup> {
+        self.types().into_iter().find(|it| it.is_written())
+    }
+
+    fn modern_mut(&mut self) -> Option<&mut dyn AnyGroup> {
+        self.types_mut().into_iter().find(|it| it.is_written())
+    }
+
+    pub fn is_classic(&self) -> bool {
+        self.modern().is_none()
+    }
+
     pub fn is_consumer(&self) -> bool {
-        !self.consumer.latest.is_blank()
+        self.consumer.is_written()
+    }
+
+    pub fn is_share(&self) -> bool {
+        self.share.is_written()
     }
 
     fn is_known(&self) -> bool {
-        self.exists || self.is_consumer()
+        self.exists || !self.is_classic()
     }
 
     fn is_empty(&self) -> bool {
-        if self.is_consumer() { self.consumer.latest.members.is_empty() } else { self.classic.is_empty() }
+        self.modern().map_or_else(|| self.classic.is_empty(), |it| !it.has_members())
     }
 
     /// It has no members, a failover would bring none back, and nobody is about to join.
     fn is_unused(&self) -> bool {
-        self.is_empty() && self.consumer.committed.members.is_empty() && self.classic.is_unused()
+        self.is_empty() && !self.types().iter().any(|it| it.has_committed_members()) && self.classic.is_unused()
+    }
+
+    fn has_committed_type(&self) -> bool {
+        self.types().iter().any(|it| it.is_committed())
+    }
+
+    fn note_replayed(&mut self, ends_the_type: bool) {
+        self.exists |= self.has_committed_type();
+        if ends_the_type {
+            self.forget_if_nothing_is_left();
+        }
     }
 
     /// The tombstone of a type deletes the group, unless it only changes its type, or has been joined meanwhile.
     fn forget_if_nothing_is_left(&mut self) {
         let has_offsets = !self.offsets.is_empty() || self.pending_offsets.partitions().next().is_some();
-        self.exists = has_offsets || !self.classic.is_unused() || !self.consumer.committed.is_blank();
+        self.exists = has_offsets || !self.classic.is_unused() || self.has_committed_type();
     }
 }
 
@@ -90,6 +131,8 @@ impl StateMachine for Group {
             exists: false,
             classic: ClassicGroup::new(id),
             consumer: ConsumerGroup::new(id, cluster.clone()),
+            share: ShareGroup::new(id, cluster.clone()),
+            streams: StreamsGroup::new(id, cluster.clone()),
             offsets: BTreeMap::new(),
             pending_offsets: PendingOffsets::default(),
             uncommitted_offsets: BTreeMap::new(),
@@ -118,18 +161,22 @@ impl StateMachine for Group {
             }
             Record::Classic { value: None, .. } => {
                 // Somebody may have joined while the deletion was being committed.
-                if origin == Origin::Loaded || self.is_consumer() || self.classic.is_unused() {
+                if origin == Origin::Loaded || !self.is_classic() || self.classic.is_unused() {
                     self.classic = ClassicGroup::new(&self.id);
                 }
                 self.forget_if_nothing_is_left();
             }
             Record::Consumer { change, .. } => {
-                let ends_the_type = change == Change::Epoch(None);
-                self.consumer.replay(change, origin);
-                self.exists |= !self.consumer.committed.is_blank();
-                if ends_the_type {
-                    self.forget_if_nothing_is_left();
-                }
+                let ends_the_type = self.consumer.replay(change, origin);
+                self.note_replayed(ends_the_type);
+            }
+            Record::Share { change, .. } => {
+                let ends_the_type = self.share.replay(change, origin);
+                self.note_replayed(ends_the_type);
+            }
+            Record::Streams { change, .. } => {
+                let ends_the_type = self.streams.replay(change, origin);
+                self.note_replayed(ends_the_type);
             }
         }
     }
@@ -148,30 +195,30 @@ impl StateMachine for Group {
     fn start_serving(&mut self, now: Now) {
         self.classic.renew_sessions(now);
         self.classic.rebalance_if_leaderless(now);
-        self.consumer.start_serving(now);
+        self.types_mut().into_iter().for_each(|it| it.start_serving(now));
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        if self.is_consumer() { self.consumer.earliest_deadline() } else { self.classic.earliest_deadline() }
+        self.modern().map_or_else(|| self.classic.earliest_deadline(), AnyGroup::earliest_deadline)
     }
 
     fn expire(&mut self, now: Now) {
-        if self.is_consumer() {
-            self.as_consumer_group(now, |group| group.act_on_deadlines(now));
-        } else {
-            self.classic.act_on_deadlines(now);
+        match self.modern_mut() {
+            Some(group) => group.act_on_deadlines(now),
+            None => self.classic.act_on_deadlines(now),
         }
+        self.become_classic_if_due(now);
     }
 
     fn resume(&mut self, continuation: Continuation, outcome: Result<(), ResponseError>, now: Now) {
-        if !self.is_consumer() {
+        if self.is_classic() {
             self.classic.resume(continuation, outcome, now);
         }
     }
 
     fn write_refused(&mut self, now: Now) {
-        self.consumer.take_back_last_write(now);
-        if self.is_consumer() && !self.consumer.committed.is_blank() {
+        self.types_mut().into_iter().for_each(|it| it.take_back_last_write(now));
+        if self.modern().is_some_and(AnyGroup::is_committed) {
             self.classic = ClassicGroup::new(&self.id);
         }
     }
@@ -179,9 +226,9 @@ impl StateMachine for Group {
     fn take_output(&mut self) -> Output<Self> {
         let mut write =
             Write { events: std::mem::take(&mut self.events), ..Write::of(std::mem::take(&mut self.records)) };
-        let (changes, events) = self.consumer.take_changes();
-        write.records.extend(changes.into_iter().map(|change| Record::Consumer { group: self.id.clone(), change }));
-        write.events.extend(events);
+        add_changes(&mut write, &mut self.consumer, |group, change| Record::Consumer { group, change });
+        add_changes(&mut write, &mut self.share, |group, change| Record::Share { group, change });
+        add_changes(&mut write, &mut self.streams, |group, change| Record::Streams { group, change });
         if let Some(classic) = self.classic.write.take() {
             write.records.extend(classic.records);
             write.events.extend(classic.events);
@@ -192,4 +239,14 @@ impl StateMachine for Group {
             write: Some(write).filter(|it| !it.records.is_empty()),
         }
     }
+}
+
+fn add_changes<P: Protocol>(
+    write: &mut Write<Group>,
+    group: &mut ModernGroup<P>,
+    record: fn(String, Change<P>) -> Record,
+) {
+    let (changes, events) = group.take_changes();
+    write.records.extend(changes.into_iter().map(|change| record(group.id.clone(), change)));
+    write.events.extend(events);
 }

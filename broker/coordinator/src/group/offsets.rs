@@ -25,7 +25,7 @@ pub struct Committed {
 
 impl Group {
     /// GROUP_ID_NOT_FOUND if the caller claims a generation of a group that does not exist. `knows_epochs` is whether
-    /// the request is of a version that members of the consumer protocol may use.
+    /// the request is of a version that members of the newer protocols may use.
     pub fn commit(
         &mut self,
         caller: Caller<'_>,
@@ -33,8 +33,9 @@ impl Group {
         offsets: Vec<(TopicPartition, Committed)>,
         now: Now,
     ) -> Result<(), ResponseError> {
-        if self.is_consumer() {
-            self.consumer.latest.may_commit(caller, knows_epochs, &offsets)?;
+        self.require_offsets()?;
+        if let Some(group) = self.modern() {
+            group.may_commit(caller, knows_epochs, &offsets)?;
         } else if !self.exists && caller.generation >= 0 {
             return Err(ResponseError::GroupIdNotFound);
         } else {
@@ -49,11 +50,12 @@ impl Group {
         caller: Caller<'_>,
         offsets: Vec<(TopicPartition, Committed)>,
     ) -> Result<(), ResponseError> {
-        let verdict = match self.is_consumer() {
-            true if caller.names_a_member() => self.consumer.latest.may_commit(caller, true, &offsets),
-            true => Ok(()),
-            false if !self.exists && caller.generation >= 0 => Err(ResponseError::IllegalGeneration),
-            false => self.classic.may_commit_in_transaction(caller),
+        self.require_offsets()?;
+        let verdict = match self.modern() {
+            Some(group) if caller.names_a_member() => group.may_commit(caller, true, &offsets),
+            Some(_) => Ok(()),
+            None if !self.exists && caller.generation >= 0 => Err(ResponseError::IllegalGeneration),
+            None => self.classic.may_commit_in_transaction(caller),
         };
         match verdict {
             // Producers do not know this error.
@@ -62,12 +64,15 @@ impl Group {
         }
     }
 
-    /// Anybody may read offsets who does not claim to be a member of a consumer group.
+    /// Anybody may read offsets who does not claim to be a member, unless the group is a classic one.
     pub fn may_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ResponseError> {
-        if !self.is_consumer() || member_id.is_none() && epoch < 0 {
-            return Ok(());
-        }
-        self.consumer.latest.check_exact_epoch(member_id.unwrap_or_default(), epoch)
+        let claimed = self.modern().filter(|_| !self.is_share() && (member_id.is_some() || epoch >= 0));
+        claimed.map_or(Ok(()), |group| group.may_fetch(member_id.unwrap_or_default(), epoch))
+    }
+
+    /// A share group has none.
+    fn require_offsets(&self) -> Result<(), ResponseError> {
+        if self.is_share() { Err(ResponseError::GroupIdNotFound) } else { Ok(()) }
     }
 
     /// Whether a transaction that has not ended may change the partition's offset.
@@ -98,7 +103,7 @@ impl Group {
 
     /// Deletes the offsets in those `partitions` whose topics the group does not consume, and returns the others.
     pub fn delete_offsets(&mut self, partitions: Vec<TopicPartition>) -> Result<Vec<TopicPartition>, ResponseError> {
-        if !self.is_known() {
+        if !self.is_known() || self.is_share() {
             return Err(ResponseError::GroupIdNotFound);
         }
         let topics = self.subscribed_topics().ok_or(ResponseError::NonEmptyGroup)?;
@@ -121,6 +126,9 @@ impl Group {
     /// Deletes the offsets that have expired or whose topic is gone. With `or_group`, deletes the group if that
     /// leaves nothing of it.
     pub fn delete_expired(&mut self, retention: Duration, image: &Image, or_group: bool, now: Now) {
+        if self.is_share() {
+            return self.share.forget_deleted_topics();
+        }
         let expired = self.expired_offsets(retention, image, now);
         let nothing_stays = expired.len() == self.offsets.len() && self.pending_offsets.partitions().next().is_none();
         if or_group && self.is_unused() && nothing_stays {
@@ -142,8 +150,8 @@ impl Group {
         let unsettled = self.uncommitted_offsets.keys().chain(self.pending_offsets.partitions());
         let partitions = BTreeSet::from_iter(self.offsets.keys().chain(unsettled).cloned());
         self.write_offsets(partitions.into_iter().map(|partition| (partition, None)));
-        if self.is_consumer() {
-            self.consumer.clear();
+        if let Some(group) = self.modern_mut() {
+            group.clear();
         } else {
             self.records.push(Record::Classic { group: self.id.clone(), value: None });
         }
@@ -152,7 +160,7 @@ impl Group {
 
     /// The offsets that have outlived `retention`, or their topic.
     fn expired_offsets(&self, retention: Duration, image: &Image, now: Now) -> Vec<TopicPartition> {
-        let classic = Some(&self.classic).filter(|_| !self.is_consumer());
+        let classic = Some(&self.classic).filter(|_| self.is_classic());
         let in_use = self.subscribed_topics().filter(|_| classic.is_none_or(|it| it.is_empty() || it.is_stable()));
         // Once its members have gone, a classic group's offsets are as old as its emptiness.
         let empty_since =

@@ -5,13 +5,19 @@ use tercet_ids::{TopicPartition, Uuid};
 use super::offsets::Committed;
 use crate::classic::GroupMetadataValue;
 use crate::codec::{CoordinatorRecord, DecodeError, Key, Value, schema};
-use crate::consumer::Change;
+use crate::consumer::Consumer;
+use crate::modern::Change;
+use crate::modern::records::{decode, encode};
+use crate::share::Share;
+use crate::streams::Streams;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
     Offset { group: String, partition: TopicPartition, value: Option<Committed> },
     Classic { group: String, value: Option<GroupMetadataValue> },
-    Consumer { group: String, change: Change },
+    Consumer { group: String, change: Change<Consumer> },
+    Share { group: String, change: Change<Share> },
+    Streams { group: String, change: Change<Streams> },
 }
 
 schema! {
@@ -56,7 +62,11 @@ impl Key for GroupMetadataKey {
 
 impl CoordinatorRecord for Record {
     fn owner(&self) -> &str {
-        let (Self::Offset { group, .. } | Self::Classic { group, .. } | Self::Consumer { group, .. }) = self;
+        let (Self::Offset { group, .. }
+        | Self::Classic { group, .. }
+        | Self::Consumer { group, .. }
+        | Self::Share { group, .. }
+        | Self::Streams { group, .. }) = self;
         group
     }
 
@@ -68,7 +78,9 @@ impl CoordinatorRecord for Record {
                 (key.encode(), value.as_ref().map(encode_offset))
             }
             Self::Classic { value, .. } => (GroupMetadataKey { group }.encode(), value.as_ref().map(|it| it.encode(3))),
-            Self::Consumer { change, .. } => change.encode(group),
+            Self::Consumer { change, .. } => encode(change, &group),
+            Self::Share { change, .. } => encode(change, &group),
+            Self::Streams { change, .. } => encode(change, &group),
         }
     }
 
@@ -80,7 +92,9 @@ impl CoordinatorRecord for Record {
         if let Some(GroupMetadataKey { group }) = GroupMetadataKey::decode(key)? {
             return Ok(Some(Self::Classic { group, value: value.map(GroupMetadataValue::decode).transpose()? }));
         }
-        Ok(Change::decode(key, value)?.map(|(group, change)| Self::Consumer { group, change }))
+        let consumer = decode(key, value)?.map(|(group, change)| Self::Consumer { group, change });
+        let share = decode(key, value)?.map(|(group, change)| Self::Share { group, change });
+        Ok(consumer.or(share).or(decode(key, value)?.map(|(group, change)| Self::Streams { group, change })))
     }
 }
 

@@ -16,7 +16,8 @@ use tercet_settings::{GroupSettings, Layers, StaticSettings};
 use super::{Cluster, Group, Record};
 use crate::classic::{Caller, Join, MemberMetadata};
 use crate::codec::CoordinatorRecord;
-use crate::consumer::{Heartbeat, Partitions};
+use crate::consumer::Heartbeat;
+use crate::modern::Partitions;
 use crate::runtime::{Now, Origin, StateMachine};
 
 const TOPICS: [&str; 3] = ["a", "b", "c"];
@@ -183,7 +184,7 @@ fn no_partition_has_two_owners_and_each_ends_with_one() {
             ),
         );
         let partitions: usize = topics.into_iter().filter_map(|it| Some(image.topics.get(it)?.partitions.len())).sum();
-        assert_eq!((bench.group.view().unwrap().state(), bench.owned().len()), ("Stable", partitions), "seed {seed}");
+        assert_eq!((bench.group.listing().unwrap().state, bench.owned().len()), ("Stable", partitions), "seed {seed}");
     }
 }
 

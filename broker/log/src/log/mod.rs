@@ -234,6 +234,10 @@ impl Log {
         self.segments.last_mut().expect("a log always has a segment")
     }
 
+    pub fn are_in_one_segment(&self, one: Offset, other: Offset) -> bool {
+        self.segment_of(one) == self.segment_of(other)
+    }
+
     /// The position in `segments` of the one that `offset` belongs in.
     pub(crate) fn segment_of(&self, offset: Offset) -> usize {
         self.segments.partition_point(|segment| segment.base <= offset).saturating_sub(1)

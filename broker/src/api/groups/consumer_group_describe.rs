@@ -2,41 +2,35 @@
 
 use std::ops::RangeInclusive;
 
-use kafka_protocol::ResponseError;
 use kafka_protocol::messages::consumer_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
-use tercet_coordinator::consumer::{Partition, Refusal, Stored};
-use tercet_coordinator::group::{Group, View};
+use tercet_coordinator::consumer::{Consumer, Stored};
+use tercet_coordinator::group::View;
+use tercet_coordinator::modern::Partition;
 use tercet_proto::metadata::Image;
 
-use super::{GROUP_OPERATIONS, by_topic};
+use super::{GROUP_OPERATIONS, by_topic, look_at};
 use crate::api::cluster_view::text;
+use crate::api::codes::refused;
 use crate::api::{Call, Handler, Reply};
 
 impl Handler for ConsumerGroupDescribeRequest {
     const SERVED: RangeInclusive<i16> = 0..=1;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<ConsumerGroupDescribeResponse> {
         let mut response = ConsumerGroupDescribeResponse::default();
         let (deadline, settings) = (call.broker.groups.shards.load_deadline(), call.broker.settings().of_group(None));
         for id in self.group_ids {
-            let shard = match id.is_empty() {
-                true => Err(ResponseError::InvalidGroupId),
-                false => call.broker.groups.shard_by(&id, deadline).await,
+            let look = |view: View<'_>| match view {
+                View::Consumer(group) => Some(describe(group, settings.default_assignor(), &call.broker.image())),
+                _ => None,
             };
-            let look = |group: Option<&Group>| match group.and_then(Group::view) {
-                Some(View::Consumer(group)) => Ok(describe(group, settings.default_assignor(), &call.broker.image())),
-                other => Err(Refusal::no_consumer_group(&id, other.is_some(), true)),
-            };
-            let failed = |error: ResponseError| DescribedGroup::default().with_error_code(error.code());
-            let described = match shard.and_then(|shard| shard.read(&id, look)) {
-                Ok(Ok(described)) if self.include_authorized_operations => {
+            let described = match look_at::<Consumer, _>(call, &id, deadline, look).await.map_err(refused) {
+                Ok(described) if self.include_authorized_operations => {
                     described.with_authorized_operations(GROUP_OPERATIONS)
                 }
-                Ok(Ok(described)) => described,
-                Ok(Err(Refusal(error, message))) => failed(error).with_error_message(Some(message.into())),
-                Err(error) => failed(error),
+                Ok(described) => described,
+                Err((code, message)) => DescribedGroup::default().with_error_code(code).with_error_message(message),
             };
             response.groups.push(described.with_group_id(id));
         }

@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use kafka_protocol::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
-use kafka_protocol::protocol::StrBytes;
-use tercet_coordinator::TEXT_BYTES_MAX;
-use tercet_coordinator::consumer::{Heard, Heartbeat, Refusal};
+use tercet_coordinator::consumer::{Consumer, Heartbeat};
+use tercet_coordinator::modern::{Heard, Refusal};
 use tercet_ids::Uuid;
 
-use super::by_topic;
+use super::{by_topic, check_ids, check_length, require_enabled};
+use crate::api::codes::refused;
 use crate::api::{Call, Handler, Reply};
 
 impl Handler for ConsumerGroupHeartbeatRequest {
@@ -23,29 +23,21 @@ impl Handler for ConsumerGroupHeartbeatRequest {
             false => self.member_id.to_string(),
         };
         let response = ConsumerGroupHeartbeatResponse::default();
-        Reply::Send(match hear(call, &self, &member_id).await {
-            Ok(Ok(heard)) => answer(heard).with_member_id(Some(member_id.into())),
-            Ok(Err(Refusal(error, message))) => {
-                response.with_error_code(error.code()).with_error_message(Some(message.into()))
-            }
-            Err(error) => response.with_error_code(error.code()),
+        Reply::Send(match hear(call, &self, &member_id).await.map_err(refused) {
+            Ok(heard) => answer(heard).with_member_id(Some(member_id.into())),
+            Err((code, message)) => response.with_error_code(code).with_error_message(message),
         })
     }
 }
 
-async fn hear(
-    call: &Call<'_>,
-    request: &ConsumerGroupHeartbeatRequest,
-    member_id: &str,
-) -> Result<Result<Heard, Refusal>, ResponseError> {
-    if let Some(message) = fault(request, call) {
-        return Ok(Err(Refusal(ResponseError::InvalidRequest, message)));
-    }
+async fn hear(call: &Call<'_>, request: &ConsumerGroupHeartbeatRequest, member_id: &str) -> Result<Heard, Refusal> {
+    require_enabled::<Consumer>(call)?;
+    check(request, call)?;
     if let Some(name) = request.server_assignor.as_deref() {
         let known = call.broker.settings().of_group(None).assignors;
         if !known.iter().any(|it| it == name) {
             let message = format!("ServerAssignor {name} is not supported. Supported assignors: {}.", known.join(", "));
-            return Ok(Err(Refusal(ResponseError::UnsupportedAssignor, message)));
+            return Err(Refusal(ResponseError::UnsupportedAssignor, message));
         }
     }
     let owned = request.topic_partitions.as_ref().map(|topics| {
@@ -68,26 +60,20 @@ async fn hear(
         assignor: request.server_assignor.as_deref(),
         owned,
     };
-    call.broker.groups.ask(&request.group_id, |group, now| group.consumer_heartbeat(heartbeat, now)).await
+    call.broker.groups.ask(&request.group_id, |group, now| group.consumer_heartbeat(heartbeat, now)).await?
 }
 
 /// What is wrong with the request, whatever the state of its group.
-fn fault(request: &ConsumerGroupHeartbeatRequest, call: &Call<'_>) -> Option<String> {
+fn check(request: &ConsumerGroupHeartbeatRequest, call: &Call<'_>) -> Result<(), Refusal> {
     let epoch = request.member_epoch;
     let needs_member_id = call.version >= 1 || epoch > 0 || epoch == -1;
-    let texts: [(&str, Option<&StrBytes>); 4] = [
+    check_ids(&[
         ("MemberId", Some(&request.member_id).filter(|id| needs_member_id || !id.is_empty())),
         ("GroupId", Some(&request.group_id)),
         ("InstanceId", request.instance_id.as_ref()),
         ("RackId", request.rack_id.as_ref()),
-    ];
-    if let Some((name, _)) = texts.iter().find(|(_, text)| text.is_some_and(|text| text.trim().is_empty())) {
-        return Some(format!("{name} can't be empty."));
-    }
-    let mut all = texts.into_iter().chain([("SubscribedTopicRegex", request.subscribed_topic_regex.as_ref())]);
-    if let Some((name, _)) = all.find(|(_, text)| text.is_some_and(|text| text.len() > TEXT_BYTES_MAX)) {
-        return Some(format!("{name} can't be longer than {TEXT_BYTES_MAX} bytes."));
-    }
+    ])?;
+    check_length("SubscribedTopicRegex", request.subscribed_topic_regex.as_ref())?;
     let message = match epoch {
         0 if request.rebalance_timeout_ms == -1 => "RebalanceTimeoutMs must be provided in first request.",
         0 if request.topic_partitions.as_ref().is_none_or(|it| !it.is_empty()) => {
@@ -98,9 +84,9 @@ fn fault(request: &ConsumerGroupHeartbeatRequest, call: &Call<'_>) -> Option<Str
         }
         -2 if request.instance_id.is_none() => "InstanceId can't be null.",
         ..-2 => "MemberEpoch is invalid.",
-        _ => return None,
+        _ => return Ok(()),
     };
-    Some(message.to_owned())
+    Err(Refusal::invalid(message))
 }
 
 fn answer(heard: Heard) -> ConsumerGroupHeartbeatResponse {

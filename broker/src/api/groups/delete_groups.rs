@@ -12,12 +12,10 @@ use crate::api::{Call, Handler, Reply};
 
 impl Handler for DeleteGroupsRequest {
     const SERVED: RangeInclusive<i16> = 0..=2;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<DeleteGroupsResponse> {
         let delete = |id: GroupId| async move {
-            let outcome =
-                async { call.broker.groups.shard_of(&id).await?.write(&id, |group, _| group.delete()).await }.await;
+            let outcome = call.broker.groups.delete_group(&id).await;
             DeletableGroupResult::default().with_error_code(code(&outcome)).with_group_id(id)
         };
         let results = join_all(Vec::from_iter(BTreeSet::from_iter(self.groups_names).into_iter().map(delete))).await;

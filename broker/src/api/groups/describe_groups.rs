@@ -14,7 +14,6 @@ use crate::api::{Call, Handler, Reply};
 
 impl Handler for DescribeGroupsRequest {
     const SERVED: RangeInclusive<i16> = 0..=6;
-    const FRAME_BYTES_MAX: usize = 256 << 10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeGroupsResponse> {
         let mut response = DescribeGroupsResponse::default();
@@ -24,7 +23,7 @@ impl Handler for DescribeGroupsRequest {
             let dead = DescribedGroup::default().with_group_state(text("Dead"));
             let look = |group: Option<&Group>| match group.and_then(Group::view) {
                 Some(View::Classic(group)) => Ok(describe(group)),
-                Some(View::Consumer(_)) => Err("is not a classic group"),
+                Some(_) => Err("is not a classic group"),
                 None => Err("not found"),
             };
             let mut described = match shard.and_then(|shard| shard.read(&id, look)) {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::find_coordinator_response::Coordinator;
 use kafka_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use tercet_proto::groups::OFFSETS_TOPIC;
+use tercet_coordinator::share::ShareKey;
+use tercet_proto::groups::{OFFSETS_TOPIC, SHARE_STATE_TOPIC};
 use tercet_proto::metadata::{Image, Registration};
 use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 use tercet_settings::Timing;
@@ -16,6 +17,8 @@ use crate::api::{Call, Handler, Reply};
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
+const SHARE: i8 = 2;
+const FIRST_WITH_SHARES: i16 = 6;
 const FIRST_BATCHED: i16 = 4;
 /// With fast timing. Kafka says "not available" at once, and clients then back off for up to a second.
 const CREATION_WAIT: Duration = Duration::from_secs(2);
@@ -28,6 +31,7 @@ impl Handler for FindCoordinatorRequest {
         let topic = match self.key_type {
             GROUP => Some(OFFSETS_TOPIC),
             TRANSACTION => Some(TRANSACTIONS_TOPIC),
+            SHARE if call.version >= FIRST_WITH_SHARES => Some(SHARE_STATE_TOPIC),
             _ => None,
         };
         if let Some(topic) = topic.filter(|&topic| !broker.image().topics.contains_key(topic)) {
@@ -39,8 +43,9 @@ impl Handler for FindCoordinatorRequest {
         }
         let image = broker.image();
         let find = |key: &str| match topic {
-            Some(topic) => coordinator(&image, topic, key).ok_or((ResponseError::CoordinatorNotAvailable, "")),
-            None => Err((ResponseError::InvalidRequest, "Tercet coordinates only classic groups and transactions.")),
+            Some(SHARE_STATE_TOPIC) if key.parse::<ShareKey>().is_err() => Err(ResponseError::InvalidRequest),
+            Some(topic) => coordinator(&image, topic, key).ok_or(ResponseError::CoordinatorNotAvailable),
+            None => Err(ResponseError::InvalidRequest),
         };
         let entry = |key: &str| {
             let found = Coordinator::default().with_key(text(key));
@@ -52,22 +57,17 @@ impl Handler for FindCoordinatorRequest {
                         .with_host(address.host.into())
                         .with_port(address.port.into())
                 }
-                Err((error, message)) => found
-                    .with_node_id((-1).into())
-                    .with_port(-1)
-                    .with_error_code(error.code())
-                    .with_error_message(Some(text(message))),
+                Err(error) => found.with_node_id((-1).into()).with_port(-1).with_error_code(error.code()),
             }
         };
         let response = if call.version >= FIRST_BATCHED {
             FindCoordinatorResponse::default()
                 .with_coordinators(self.coordinator_keys.iter().map(|key| entry(key)).collect())
         } else {
-            let Coordinator { node_id, host, port, error_code, error_message, .. } = entry(&self.key);
-            let standard = if error_code == 0 { "NONE" } else { tercet_wire::error_message(error_code) };
-            let message = error_message.filter(|message| !message.is_empty()).unwrap_or_else(|| text(standard));
+            let Coordinator { node_id, host, port, error_code, .. } = entry(&self.key);
+            let message = if error_code == 0 { "NONE" } else { tercet_wire::error_message(error_code) };
             let found = FindCoordinatorResponse::default().with_node_id(node_id).with_host(host).with_port(port);
-            found.with_error_code(error_code).with_error_message(Some(message))
+            found.with_error_code(error_code).with_error_message(Some(text(message)))
         };
         Reply::Send(response)
     }

@@ -11,19 +11,23 @@ use tercet_coordinator::group::Committed;
 use tercet_ids::TopicPartition;
 
 use super::code;
+use crate::api::cluster_view::topic_named;
 use crate::api::{Call, Handler, Reply};
 
 pub(super) type Offsets = Vec<(TopicPartition, Committed)>;
 
 impl Handler for OffsetCommitRequest {
-    const SERVED: RangeInclusive<i16> = 2..=9;
+    const SERVED: RangeInclusive<i16> = 2..=10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<OffsetCommitResponse> {
         let now_ms = call.broker.host.wall_ms();
         let expires_ms = (self.retention_time_ms != -1).then(|| now_ms.saturating_add(self.retention_time_ms).max(0));
-        let asked = self.topics.iter().flat_map(|topic| {
+        let image = call.broker.image();
+        let names =
+            Vec::from_iter(self.topics.iter().map(|it| topic_named(&image, &it.name, it.topic_id, call.version >= 10)));
+        let asked = self.topics.iter().zip(&names).flat_map(|(topic, name)| {
             topic.partitions.iter().map(|it| Asked {
-                partition: TopicPartition::new(topic.name.as_str(), it.partition_index),
+                partition: TopicPartition::new(name.unwrap_or_default(), it.partition_index),
                 offset: it.committed_offset,
                 leader_epoch: it.committed_leader_epoch,
                 metadata: it.committed_metadata.as_deref(),
@@ -31,13 +35,16 @@ impl Handler for OffsetCommitRequest {
         });
         let (offsets, checks) = check(call, asked, expires_ms);
         let mut codes = codes(checks, commit(call, &self, offsets).await);
-        let topics = self.topics.iter().map(|topic| {
+        let topics = self.topics.iter().zip(&names).map(|(topic, name)| {
             let partitions = topic.partitions.iter().zip(codes.by_ref()).map(|(asked, code)| {
                 OffsetCommitResponsePartition::default()
                     .with_partition_index(asked.partition_index)
-                    .with_error_code(code)
+                    .with_error_code(name.err().map_or(code, |error| error.code()))
             });
-            OffsetCommitResponseTopic::default().with_name(topic.name.clone()).with_partitions(partitions.collect())
+            OffsetCommitResponseTopic::default()
+                .with_name(topic.name.clone())
+                .with_topic_id(topic.topic_id)
+                .with_partitions(partitions.collect())
         });
         Reply::Send(OffsetCommitResponse::default().with_topics(topics.collect()))
     }

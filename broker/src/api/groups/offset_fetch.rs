@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use kafka_protocol::ResponseError;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::offset_fetch_response::{
     OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions, OffsetFetchResponseTopic,
     OffsetFetchResponseTopics,
@@ -11,10 +12,13 @@ use kafka_protocol::messages::{OffsetFetchRequest, OffsetFetchResponse};
 use tercet_coordinator::group::Committed;
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
+use tercet_proto::metadata::Image;
 
 use super::code;
 use crate::api::cluster_view::text;
 use crate::api::{Call, Handler, Reply};
+
+const FIRST_WITH_TOPIC_IDS: i16 = 10;
 
 /// A partition's error is UNSTABLE_OFFSET_COMMIT.
 type Found = Vec<(TopicPartition, Result<Option<Committed>, ResponseError>)>;
@@ -49,9 +53,7 @@ macro_rules! topics {
 }
 
 impl Handler for OffsetFetchRequest {
-    const SERVED: RangeInclusive<i16> = 1..=9;
-    /// Four bytes name a partition, and each is answered with its topic's name in memory.
-    const FRAME_BYTES_MAX: usize = 256 << 10;
+    const SERVED: RangeInclusive<i16> = 1..=10;
 
     async fn answer(self, call: &Call<'_>) -> Reply<OffsetFetchResponse> {
         let mut response = OffsetFetchResponse::default();
@@ -67,21 +69,50 @@ impl Handler for OffsetFetchRequest {
             let topics = topics!(found, OffsetFetchResponseTopic, OffsetFetchResponsePartition, error_code);
             return Reply::Send(response.with_error_code(error_code).with_topics(topics));
         }
-        for group in &self.groups {
+        for mut group in self.groups {
+            let image = call.broker.image();
+            let unknown =
+                if call.version >= FIRST_WITH_TOPIC_IDS { name_topics(&mut group, &image) } else { Vec::new() };
             let member = (group.member_id.as_deref(), group.member_epoch);
             let found = fetch(call, &group.group_id, member, asked!(group.topics), self.require_stable, deadline).await;
             let answer =
                 OffsetFetchResponseGroup::default().with_group_id(group.group_id.clone()).with_error_code(code(&found));
             let found = found.unwrap_or_default();
-            response.groups.push(answer.with_topics(topics!(
-                found,
-                OffsetFetchResponseTopics,
-                OffsetFetchResponsePartitions,
-                0
-            )));
+            let mut topics = topics!(found, OffsetFetchResponseTopics, OffsetFetchResponsePartitions, 0);
+            if call.version >= FIRST_WITH_TOPIC_IDS && answer.error_code == 0 {
+                for topic in &mut topics {
+                    let name = std::mem::take(&mut topic.name);
+                    topic.topic_id = image.topics.get(name.as_str()).map(|it| it.id.into()).unwrap_or_default();
+                }
+                topics.extend(unknown);
+            }
+            response.groups.push(answer.with_topics(topics));
         }
         Reply::Send(response)
     }
+}
+
+/// Names the topics that a request gives by id. Takes out those that do not exist, and returns their answers.
+fn name_topics(group: &mut OffsetFetchRequestGroup, image: &Image) -> Vec<OffsetFetchResponseTopics> {
+    let failed = |&number: &i32| {
+        let partition = OffsetFetchResponsePartitions::default().with_partition_index(number).with_committed_offset(-1);
+        partition.with_error_code(ResponseError::UnknownTopicId.code())
+    };
+    let mut unknown = Vec::new();
+    group.topics.iter_mut().for_each(|topics| {
+        topics.retain_mut(|topic| {
+            let name = image.topic_names.get(&topic.topic_id.into());
+            match name {
+                Some(name) => topic.name = text(name).into(),
+                None => {
+                    let answer = OffsetFetchResponseTopics::default().with_topic_id(topic.topic_id);
+                    unknown.push(answer.with_partitions(topic.partition_indexes.iter().map(failed).collect()));
+                }
+            }
+            name.is_some()
+        })
+    });
+    unknown
 }
 
 async fn fetch(

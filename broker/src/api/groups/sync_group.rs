@@ -11,7 +11,6 @@ use crate::api::{Call, Handler, Reply};
 
 impl Handler for SyncGroupRequest {
     const SERVED: RangeInclusive<i16> = 0..=5;
-    const FRAME_BYTES_MAX: usize = 4 << 20;
     const PARKS: bool = true;
 
     async fn answer(self, call: &Call<'_>) -> Reply<SyncGroupResponse> {

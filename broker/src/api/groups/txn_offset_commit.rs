@@ -70,7 +70,7 @@ async fn commit(call: &Call<'_>, request: &TxnOffsetCommitRequest, offsets: Offs
     let caller = Caller {
         member_id: &request.member_id,
         instance_id: request.group_instance_id.as_deref(),
-        generation: request.generation_id,
+        generation: request.generation_id_or_member_epoch,
     };
     let producer = InTransaction { producer_id, producer_epoch, verification };
     shard

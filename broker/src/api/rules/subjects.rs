@@ -1,6 +1,7 @@
 //! For each request: what it names, and the response that fails all of it.
 
 use bytes::Bytes;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::*;
 use kafka_protocol::protocol::StrBytes;
 
@@ -121,6 +122,13 @@ plain!(
     ListPartitionReassignmentsRequest
 );
 plain!(SaslHandshakeRequest, SaslAuthenticateRequest);
+plain!(UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest);
+of_a_member!(
+    ShareGroupHeartbeatRequest,
+    StreamsGroupHeartbeatRequest,
+    AlterShareGroupOffsetsRequest,
+    DeleteShareGroupOffsetsRequest
+);
 of_a_member!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, ConsumerGroupHeartbeatRequest);
 
 subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_data, |topic, asked| {
@@ -132,13 +140,22 @@ subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_d
 split: topic_data into responses by |part, topic| topic.is(&part.name, part.topic_id),
 partitions: partition_data into partition_responses by index, silent: |it| it.acks == 0);
 
-subject!(FetchRequest, |it, _, code, out| fill(&mut out.responses, &it.topics, |topic, asked| {
+/// These are errors of a whole fetch or share session, and not of its partitions.
+fn is_of_session(code: i16) -> bool {
+    use ResponseError::*;
+    let of_fetches = [FetchSessionIdNotFound, InvalidFetchSessionEpoch, FetchSessionTopicIdError];
+    let of_shares =
+        [ShareSessionNotFound, InvalidShareSessionEpoch, ShareSessionLimitReached, GroupAuthorizationFailed];
+    of_fetches.iter().chain(&of_shares).any(|error| error.code() == code)
+}
+
+subject!(FetchRequest, |it, version, code, out| if is_of_session(code) && version >= 7 { out.error_code = code } else { fill(&mut out.responses, &it.topics, |topic, asked| {
     (topic.topic, topic.topic_id) = (asked.topic.clone(), asked.topic_id);
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition_index, partition.error_code) = (asked.partition, code);
         (partition.high_watermark, partition.records) = (-1, Some(Bytes::new()));
     });
-}), split: topics into responses by |part, topic| topic.is(&part.topic, part.topic_id), partitions: partitions into partitions by partition);
+}) }, split: topics into responses by |part, topic| topic.is(&part.topic, part.topic_id), partitions: partitions into partitions by partition);
 
 subject!(ListOffsetsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.name = asked.name.clone();
@@ -248,11 +265,11 @@ subject!(JoinGroupRequest, |it, version, code, out| {
 }, groups: |it, group| it.group_id.as_str() == group);
 
 subject!(OffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
-    topic.name = asked.name.clone();
+    (topic.name, topic.topic_id) = (asked.name.clone(), asked.topic_id);
     fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
         (partition.partition_index, partition.error_code) = (asked.partition_index, code);
     });
-}), groups: |it, group| it.group_id.as_str() == group, split: topics into topics by |part, topic| part.name.as_str() == topic.name,
+}), groups: |it, group| it.group_id.as_str() == group, split: topics into topics by |part, topic| topic.is(&part.name, part.topic_id),
 partitions: partitions into partitions by partition_index);
 
 subject!(OffsetFetchRequest, |it, version, code, out| {
@@ -270,9 +287,63 @@ subject!(DescribeGroupsRequest, |it, _, code, out| {
     fill(&mut out.groups, &it.groups, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
 }, groups: |it, group| it.groups.iter().any(|id| id.as_str() == group));
 
-subject!(ConsumerGroupDescribeRequest, |it, _, code, out| {
-    fill(&mut out.groups, &it.group_ids, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
-}, groups: |it, group| it.group_ids.iter().any(|id| id.as_str() == group));
+macro_rules! of_groups {
+    ($($request:ty),*) => {
+        $(subject!($request, |it, _, code, out| {
+            fill(&mut out.groups, &it.group_ids, |group, id| (group.group_id, group.error_code) = (id.clone(), code))
+        }, groups: |it, group| it.group_ids.iter().any(|id| id.as_str() == group));)*
+    };
+}
+
+of_groups!(ConsumerGroupDescribeRequest, ShareGroupDescribeRequest, StreamsGroupDescribeRequest);
+
+subject!(DescribeShareGroupOffsetsRequest, |it, _, code, out| {
+    fill(&mut out.groups, &it.groups, |group, asked| (group.group_id, group.error_code) = (asked.group_id.clone(), code))
+}, groups: |it, group| it.groups.iter().any(|asked| asked.group_id.as_str() == group));
+
+macro_rules! of_a_share_session {
+    ($($request:ty => |$partition:ident, $asked:pat_param| $also:expr;)*) => {
+        $(subject!($request, |it, _, code, out| if is_of_session(code) { out.error_code = code } else {
+            fill(&mut out.responses, &it.topics, |topic, asked| {
+                topic.topic_id = asked.topic_id;
+                fill(&mut topic.partitions, &asked.partitions, |$partition, asked| {
+                    ($partition.partition_index, $partition.error_code) = (asked.partition_index, code);
+                    ($partition.current_leader.leader_id, $partition.current_leader.leader_epoch) = (-1, -1);
+                    let $asked = asked;
+                    $also
+                });
+            })
+        }, groups: |it, group| it.group_id.as_ref().is_some_and(|id| id.as_str() == group),
+        split: topics into responses by |part, topic| topic.is("", part.topic_id),
+        partitions: partitions into partitions by partition_index);)*
+    };
+}
+
+of_a_share_session! {
+    ShareFetchRequest => |partition, asked| if !asked.acknowledgement_batches.is_empty() {
+        partition.acknowledge_error_code = partition.error_code;
+    };
+    ShareAcknowledgeRequest => |partition, _| ();
+}
+
+macro_rules! of_share_states {
+    ($($request:ty),*) => {
+        $(subject!($request, |it, _, code, out| fill(&mut out.results, &it.topics, |topic, asked| {
+            topic.topic_id = asked.topic_id;
+            fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+                (partition.partition, partition.error_code) = (asked.partition, code);
+            });
+        }), groups: |it, group| it.group_id.as_str() == group);)*
+    };
+}
+
+of_share_states!(
+    InitializeShareGroupStateRequest,
+    ReadShareGroupStateRequest,
+    WriteShareGroupStateRequest,
+    DeleteShareGroupStateRequest,
+    ReadShareGroupStateSummaryRequest
+);
 
 subject!(DeleteGroupsRequest, |it, _, code, out| {
     fill(&mut out.results, &it.groups_names, |group, id| (group.group_id, group.error_code) = (id.clone(), code))

@@ -32,10 +32,18 @@ throttled! {
     DeleteGroupsRequest, ElectLeadersRequest, IncrementalAlterConfigsRequest, AlterPartitionReassignmentsRequest,
     ListPartitionReassignmentsRequest, OffsetDeleteRequest, DescribeClientQuotasRequest, DescribeClusterRequest,
     DescribeProducersRequest, DescribeTransactionsRequest, ListTransactionsRequest, ConsumerGroupHeartbeatRequest,
-    ConsumerGroupDescribeRequest, DescribeTopicPartitionsRequest
+    ConsumerGroupDescribeRequest, DescribeTopicPartitionsRequest, UpdateFeaturesRequest, ListConfigResourcesRequest,
+    ShareGroupHeartbeatRequest, ShareGroupDescribeRequest, ShareFetchRequest, ShareAcknowledgeRequest,
+    AddRaftVoterRequest, RemoveRaftVoterRequest, StreamsGroupHeartbeatRequest, StreamsGroupDescribeRequest,
+    DescribeShareGroupOffsetsRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest
 }
 
 impl Throttled for SaslHandshakeRequest {}
 impl Throttled for SaslAuthenticateRequest {}
 impl Throttled for DescribeQuorumRequest {}
 impl Throttled for WriteTxnMarkersRequest {}
+impl Throttled for InitializeShareGroupStateRequest {}
+impl Throttled for ReadShareGroupStateRequest {}
+impl Throttled for WriteShareGroupStateRequest {}
+impl Throttled for DeleteShareGroupStateRequest {}
+impl Throttled for ReadShareGroupStateSummaryRequest {}

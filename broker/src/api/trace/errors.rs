@@ -39,7 +39,15 @@ errors! {
     OffsetFetchResponse => error_code, topics.partitions.error_code, groups.error_code, groups.topics.partitions.error_code;
     FindCoordinatorResponse => error_code, coordinators.error_code;
     LeaveGroupResponse => error_code, members.error_code;
-    DescribeGroupsResponse, ConsumerGroupDescribeResponse => groups.error_code;
+    DescribeGroupsResponse, ConsumerGroupDescribeResponse, ShareGroupDescribeResponse, StreamsGroupDescribeResponse => groups.error_code;
+    ShareGroupHeartbeatResponse, StreamsGroupHeartbeatResponse, UpdateFeaturesResponse => error_code;
+    ListConfigResourcesResponse, AddRaftVoterResponse, RemoveRaftVoterResponse => error_code;
+    ShareFetchResponse => error_code, responses.partitions.acknowledge_error_code, responses.partitions.error_code;
+    ShareAcknowledgeResponse, AlterShareGroupOffsetsResponse => error_code, responses.partitions.error_code;
+    DescribeShareGroupOffsetsResponse => groups.error_code, groups.topics.partitions.error_code;
+    DeleteShareGroupOffsetsResponse => error_code, responses.error_code;
+    InitializeShareGroupStateResponse, ReadShareGroupStateResponse, WriteShareGroupStateResponse,
+        DeleteShareGroupStateResponse, ReadShareGroupStateSummaryResponse => results.partitions.error_code;
     CreateTopicsResponse => topics.error_code;
     DeleteTopicsResponse, AlterConfigsResponse, IncrementalAlterConfigsResponse => responses.error_code;
     DescribeConfigsResponse, CreatePartitionsResponse, DeleteGroupsResponse => results.error_code;

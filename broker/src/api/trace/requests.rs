@@ -85,10 +85,11 @@ impl Traced for FetchRequest {
 
 /// Of the partitions that a fetch found nothing in, only the topics are kept. An idle consumer would fill the trace.
 pub(super) fn shorten(traced: &mut TracedRequest) {
-    if traced.api_key != ApiKey::Fetch as i32 || traced.entries.len() < 2 {
+    if ![ApiKey::Fetch as i32, ApiKey::ShareFetch as i32].contains(&traced.api_key) || traced.entries.len() < 2 {
         return;
     }
-    for entry in traced.entries.iter_mut().filter(|it| it.bytes.is_none() && it.error == 0) {
+    for entry in traced.entries.iter_mut().filter(|it| it.bytes.is_none() && it.acknowledged.is_none() && it.error == 0)
+    {
         (entry.partition, entry.offset) = (None, None);
     }
     traced.entries.sort_by(|a, b| (&a.topic, a.partition.is_none()).cmp(&(&b.topic, b.partition.is_none())));
@@ -112,12 +113,22 @@ macro_rules! traced {
     (@each [$($request:ty),+] $body:tt) => { $(impl Traced for $request $body)+ };
 }
 
-traced!(OffsetCommitRequest => |it, note| {
-    note.group(&it.group_id);
-    for topic in &it.topics {
-        topic.partitions.iter().for_each(|asked| note.add_at(&topic.name, asked.partition_index, asked.committed_offset));
+impl Traced for OffsetCommitRequest {
+    fn describe(&self, note: &mut Note<'_>) {
+        note.group(&self.group_id);
+        for topic in &self.topics {
+            let name = note.name(&topic.name, topic.topic_id);
+            topic.partitions.iter().for_each(|asked| note.add_at(name, asked.partition_index, asked.committed_offset));
+        }
     }
-}, errors by partition_index);
+
+    fn describe_response(response: &OffsetCommitResponse, _: &Regions, note: &mut Note<'_>) {
+        for topic in &response.topics {
+            let name = note.name(&topic.name, topic.topic_id);
+            topic.partitions.iter().for_each(|it| _ = note.answered(name, it.partition_index, it.error_code, false));
+        }
+    }
+}
 
 traced!(TxnOffsetCommitRequest => |it, note| {
     note.group(&it.group_id);
@@ -174,22 +185,82 @@ traced!(JoinGroupRequest => |it, note| {
     note.traced.session_timeout_ms = Some(it.session_timeout_ms)
 });
 
-impl Traced for ConsumerGroupHeartbeatRequest {
+traced!(@each [ConsumerGroupHeartbeatRequest, ShareGroupHeartbeatRequest] {
     fn describe(&self, note: &mut Note<'_>) {
         note.group(&self.group_id);
     }
 
     /// Its entries are the partitions that the member is given.
-    fn describe_response(response: &ConsumerGroupHeartbeatResponse, _: &Regions, note: &mut Note<'_>) {
+    fn describe_response(response: &Self::Response, _: &Regions, note: &mut Note<'_>) {
         for topic in response.assignment.iter().flat_map(|it| &it.topic_partitions) {
             let name = note.name("", topic.topic_id);
             topic.partitions.iter().for_each(|&number| _ = note.add(name, Some(number)));
         }
     }
+});
+
+/// An entry has how many records were acknowledged, and for a fetch also the offsets and bytes that it got.
+macro_rules! describe_acknowledgements {
+    () => {
+        fn describe(&self, note: &mut Note<'_>) {
+            self.group_id.iter().for_each(|id| note.group(id));
+            for topic in &self.topics {
+                let name = note.name("", topic.topic_id);
+                for asked in &topic.partitions {
+                    let sizes = asked
+                        .acknowledgement_batches
+                        .iter()
+                        .map(|it| it.last_offset.abs_diff(it.first_offset).saturating_add(1));
+                    let acknowledged = sizes.reduce(u64::saturating_add);
+                    note.add(name, Some(asked.partition_index))
+                        .into_iter()
+                        .for_each(|it| it.acknowledged = acknowledged);
+                }
+            }
+        }
+    };
 }
 
+impl Traced for ShareFetchRequest {
+    describe_acknowledgements!();
+
+    fn describe_response(response: &ShareFetchResponse, _: &Regions, note: &mut Note<'_>) {
+        for topic in &response.responses {
+            let name = note.name("", topic.topic_id);
+            for data in &topic.partitions {
+                let error =
+                    if data.acknowledge_error_code != 0 { data.acknowledge_error_code } else { data.error_code };
+                let got = data.acquired_records.first().zip(data.acquired_records.last());
+                if let Some((entry, (first, last))) =
+                    note.answered(name, data.partition_index, error, got.is_some()).zip(got)
+                {
+                    (entry.offset, entry.end_offset) = (Some(first.first_offset), Some(last.last_offset + 1));
+                    entry.bytes = data.records.as_ref().map(|it| it.len() as u64);
+                }
+            }
+        }
+    }
+}
+
+impl Traced for ShareAcknowledgeRequest {
+    describe_acknowledgements!();
+
+    fn describe_response(response: &ShareAcknowledgeResponse, _: &Regions, note: &mut Note<'_>) {
+        for topic in &response.responses {
+            let name = note.name("", topic.topic_id);
+            topic.partitions.iter().for_each(|it| _ = note.answered(name, it.partition_index, it.error_code, false));
+        }
+    }
+}
+
+traced!(
+    StreamsGroupHeartbeatRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest,
+    InitializeShareGroupStateRequest, ReadShareGroupStateRequest, WriteShareGroupStateRequest,
+    DeleteShareGroupStateRequest, ReadShareGroupStateSummaryRequest => |it, note| note.group(&it.group_id)
+);
+traced!(DescribeShareGroupOffsetsRequest => |it, note| it.groups.iter().take(1).for_each(|it| note.group(&it.group_id)));
 traced!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest => |it, note| note.group(&it.group_id));
-traced!(ConsumerGroupDescribeRequest => |it, note| it.group_ids.iter().take(1).for_each(|id| note.group(id)));
+traced!(ConsumerGroupDescribeRequest, ShareGroupDescribeRequest, StreamsGroupDescribeRequest => |it, note| it.group_ids.iter().take(1).for_each(|id| note.group(id)));
 traced!(OffsetFetchRequest => |it, note| note.group(it.groups.first().map_or(&it.group_id, |first| &first.group_id)));
 traced!(DescribeGroupsRequest => |it, note| it.groups.iter().take(1).for_each(|id| note.group(id)));
 traced!(DeleteGroupsRequest => |it, note| it.groups_names.iter().take(1).for_each(|id| note.group(id)));
@@ -223,5 +294,6 @@ traced!(WriteTxnMarkersRequest => |it, note| for topic in it.markers.iter().flat
 traced!(@each [
     SaslHandshakeRequest, SaslAuthenticateRequest, ListGroupsRequest, ListTransactionsRequest, DescribeAclsRequest,
     DescribeClientQuotasRequest, DescribeClusterRequest, DescribeQuorumRequest, DescribeLogDirsRequest,
-    AlterReplicaLogDirsRequest, ElectLeadersRequest, AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest
+    AlterReplicaLogDirsRequest, ElectLeadersRequest, AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest,
+    UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest
 ] {});

@@ -15,7 +15,7 @@ use crate::api::{Call, Handler, Reply};
 use crate::transactions::write_marker_by_hand;
 
 impl Handler for WriteTxnMarkersRequest {
-    const SERVED: RangeInclusive<i16> = 1..=1;
+    const SERVED: RangeInclusive<i16> = 1..=2;
 
     async fn answer(self, call: &Call<'_>) -> Reply<WriteTxnMarkersResponse> {
         let mut response = WriteTxnMarkersResponse::default();
@@ -29,7 +29,16 @@ impl Handler for WriteTxnMarkersRequest {
                 for number in topic.partition_indexes {
                     let name = TopicPartition::new(topic.name.as_str(), number);
                     let written = match producer_id.0 {
-                        0.. => write_marker_by_hand(call.broker, &call.broker.groups, &name, marker).await,
+                        0.. => {
+                            write_marker_by_hand(
+                                call.broker,
+                                &call.broker.groups,
+                                &name,
+                                marker,
+                                asked.transaction_version >= 2,
+                            )
+                            .await
+                        }
                         _ => Err(ResponseError::UnknownServerError),
                     };
                     let answer = WritableTxnMarkerPartitionResult::default().with_partition_index(number);

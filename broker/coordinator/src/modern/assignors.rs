@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tercet_ids::Uuid;
 
-use super::stored::Partitions;
+use super::Partitions;
 
-pub(super) struct Subscriber<'a> {
+pub struct Subscriber<'a> {
     pub instance_id: Option<&'a str>,
     pub topics: BTreeSet<Uuid>,
     /// The last one.
@@ -14,10 +14,10 @@ pub(super) struct Subscriber<'a> {
 }
 
 /// How many partitions each subscribed topic has.
-type Sizes = BTreeMap<Uuid, i32>;
+pub type Sizes = BTreeMap<Uuid, i32>;
 
 /// `members` are in the order of their ids, and so is the result.
-pub(super) fn assign(assignor: &str, members: &[Subscriber<'_>], sizes: &Sizes) -> Vec<Partitions> {
+pub fn assign(assignor: &str, members: &[Subscriber<'_>], sizes: &Sizes) -> Vec<Partitions> {
     if assignor == "range" { range(members, sizes) } else { uniform(members, sizes) }
 }
 
