@@ -95,7 +95,8 @@ impl Arguments {
         } else if matches!(called, Some("kafka-server-stop" | "kafka-server-stop.sh")) {
             words.splice(..1, ["tercet".into(), "stop".into()]);
         }
-        let matches = help::grouped(Self::command()).get_matches_from(words);
+        let matches = help::grouped(Self::command()).try_get_matches_from(&words);
+        let matches = matches.unwrap_or_else(|error| commands::with_typing_hint(error, &words).exit());
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 }

@@ -72,7 +72,7 @@ pub fn grouped(program: Command) -> Command {
     for group in GROUPS {
         text += &format!("{}:\n", group.title);
         for command in group.members(&program) {
-            text += &format!("  {:21}{}\n", command.get_name(), command.get_about().unwrap_or_default());
+            text += &format!("  {:27}{}\n", command.get_name(), command.get_about().unwrap_or_default());
         }
         text += &format!("  Example: {}\n\n", group.example);
     }

@@ -40,11 +40,17 @@ impl ToolCall {
     }
 
     fn needs_our_cluster(&self) -> bool {
+        const OFFLINE: [&str; 7] =
+            ["-b", "--help", "-h", "--version", "--validate-regex", "version-mapping", "feature-dependencies"];
         // A properties file may name the brokers.
-        let names_brokers =
-            |arg: &str| ["bootstrap", "command-config", ".config"].iter().any(|part| arg.contains(part));
-        let excuses = |arg: &String| names_brokers(arg) || ["-b", "--help", "-h", "--version"].contains(&&**arg);
-        self.tool.name != "dump-log" && !self.args.is_empty() && !self.args.iter().any(excuses)
+        let names_brokers = |arg: &str| {
+            ["bootstrap", "broker-list", "command-config", ".config", "consumer-config"]
+                .iter()
+                .any(|part| arg.contains(part))
+        };
+        let excuses = |arg: &String| names_brokers(arg) || OFFLINE.contains(&&**arg);
+        let is_positional = self.tool.name == "e2e-latency" && self.args.first().is_some_and(|it| !it.starts_with('-'));
+        self.tool.name != "dump-log" && !is_positional && !self.args.is_empty() && !self.args.iter().any(excuses)
     }
 }
 

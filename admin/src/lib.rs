@@ -11,22 +11,25 @@ mod error;
 mod group;
 mod producer;
 mod routes;
+mod share;
 #[cfg(test)]
 mod tests;
 pub mod tools;
 
 pub use client::{
     ActiveProducer, Broker, Client, ClientConfig, ClusterDescription, Committed, ConfigChange, ConfigEntry,
-    ConfigResource, Election, Endpoint, GroupDescription, GroupListing, GroupOffsets, GroupOutcomes, LogDir,
-    MemberDescription, Metadata, NewTopic, OffsetSpec, PartitionMetadata, Quorum, QuorumReplica, Reassignment,
-    ReplicaSize, Synonym, TopicMetadata, TransactionDescription, TransactionFilter, TransactionListing,
+    ConfigResource, Election, Endpoint, FeatureChange, FeatureLevels, GroupDescription, GroupListing, GroupOffsets,
+    GroupOutcomes, LogDir, MemberDescription, Metadata, NewTopic, OffsetSpec, PartitionMetadata, Quorum, QuorumReplica,
+    Reassignment, ReplicaSize, ShareOffset, Synonym, TopicMetadata, TransactionDescription, TransactionFilter,
+    TransactionListing,
 };
 pub use console::{Captured, Console, Input, Interrupt, Output, OutputError};
 pub use consumer::{ConsumedRecord, Consumer, ConsumerConfig, Jump, Start};
 pub use error::Error;
-pub use group::{GroupConfig, GroupConsumer, Progress};
+pub use group::{Assignor, GroupConfig, GroupConsumer, GroupProtocol, Polled, Progress};
 pub use producer::{
     Acks, Delivery, Producer, ProducerConfig, Protocol, Record, TransactionConfig, TransactionalProducer,
 };
+pub use share::{Acknowledge, Acknowledged, ShareConfig, ShareConsumer};
 pub use tercet_records::{Codec, Outcome};
 pub use tools::{AddressMap, ToolContext};

@@ -1,11 +1,11 @@
-//! Reading and changing the settings of topics, groups and brokers.
+//! Reading and changing the settings of topics, groups, brokers and the rest.
 
 use std::collections::BTreeMap;
 
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use kafka_protocol::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest, ListConfigResourcesRequest};
 use kafka_protocol::protocol::Request;
 use tercet_ids::BrokerId;
 
@@ -14,11 +14,15 @@ use crate::Error;
 
 const RESOURCE_TOPIC: i8 = 2;
 const RESOURCE_BROKER: i8 = 4;
+const RESOURCE_LOGGERS: i8 = 8;
+const RESOURCE_CLIENT_METRICS: i8 = 16;
 const RESOURCE_GROUP: i8 = 32;
 const SOURCE_TOPIC: i8 = 1;
 const SOURCE_BROKER: i8 = 2;
 const SOURCE_CLUSTER: i8 = 3;
 const SOURCE_DEFAULT: i8 = 5;
+const SOURCE_LOGGERS: i8 = 6;
+const SOURCE_CLIENT_METRICS: i8 = 7;
 const SOURCE_GROUP: i8 = 8;
 const OPERATION_SET: i8 = 0;
 const OPERATION_DELETE: i8 = 1;
@@ -30,6 +34,10 @@ pub enum ConfigResource {
     Broker(BrokerId),
     /// The dynamic defaults of all brokers.
     Cluster,
+    /// A broker's log levels.
+    Loggers(BrokerId),
+    /// A subscription to the metrics of clients.
+    ClientMetrics(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,6 +111,8 @@ impl ConfigResource {
             Self::Group(_) => SOURCE_GROUP,
             Self::Broker(_) => SOURCE_BROKER,
             Self::Cluster => SOURCE_CLUSTER,
+            Self::Loggers(_) => SOURCE_LOGGERS,
+            Self::ClientMetrics(_) => SOURCE_CLIENT_METRICS,
         }
     }
 
@@ -120,12 +130,14 @@ impl ConfigResource {
             Self::Group(name) => (RESOURCE_GROUP, name.clone()),
             Self::Broker(id) => (RESOURCE_BROKER, id.to_string()),
             Self::Cluster => (RESOURCE_BROKER, String::new()),
+            Self::Loggers(id) => (RESOURCE_LOGGERS, id.to_string()),
+            Self::ClientMetrics(name) => (RESOURCE_CLIENT_METRICS, name.clone()),
         }
     }
 
     /// Only a broker itself knows its static settings.
     fn owner(&self) -> Option<BrokerId> {
-        if let Self::Broker(id) = self { Some(*id) } else { None }
+        if let Self::Broker(id) | Self::Loggers(id) = self { Some(*id) } else { None }
     }
 }
 
@@ -171,7 +183,8 @@ impl Client {
 
         let describe = &DescribeConfigsRequest::default().with_resources(vec![resource.wanted()]);
         self.await_brokers(|broker| async move {
-            if resource.owner().is_some_and(|owner| owner != broker) {
+            // Log levels change at once.
+            if resource.owner().is_some_and(|owner| owner != broker) || resource.source() == SOURCE_LOGGERS {
                 return false;
             }
             let Ok(response) = self.send(broker, describe).await else { return false };
@@ -180,6 +193,22 @@ impl Client {
         })
         .await;
         Ok(())
+    }
+
+    pub async fn list_client_metrics(&self) -> Result<Vec<String>, Error> {
+        self.list_config_resources(RESOURCE_CLIENT_METRICS).await
+    }
+
+    /// Those that have settings of their own, whether or not they exist.
+    pub async fn list_configured_groups(&self) -> Result<Vec<String>, Error> {
+        self.list_config_resources(RESOURCE_GROUP).await
+    }
+
+    async fn list_config_resources(&self, kind: i8) -> Result<Vec<String>, Error> {
+        let request = ListConfigResourcesRequest::default().with_resource_types(vec![kind]);
+        let response = self.retry(|| self.send_any(&request)).await?;
+        Error::check(response.error_code, None)?;
+        Ok(response.config_resources.iter().map(|it| it.resource_name.to_string()).collect())
     }
 
     async fn send_to_owner<R: Request>(&self, owner: Option<BrokerId>, request: &R) -> Result<R::Response, Error> {

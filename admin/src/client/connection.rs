@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
-use kafka_protocol::protocol::{Message, Request, VersionRange};
+use kafka_protocol::protocol::{Request, VersionRange};
 use tercet_host::net::Stream;
 use tercet_host::{Address, Host};
 use tercet_wire::{FrameError, Framed};
@@ -16,6 +16,8 @@ use tercet_wire::{FrameError, Framed};
 use super::ClientConfig;
 use crate::Error;
 
+/// The newest ApiVersions that Kafka 4.3 serves.
+pub(super) const VERSIONS_VERSION: i16 = 4;
 const RESPONSE_BYTES_MAX: usize = 256 << 20;
 /// Small enough that another protocol's greeting, read as a size, is refused at once.
 const VERSIONS_BYTES_MAX: usize = 1 << 20;
@@ -82,7 +84,7 @@ impl Connection {
     }
 
     async fn negotiate(&mut self, limit: Duration) -> Result<(), Error> {
-        let mut response = self.ask_versions(ApiVersionsRequest::VERSIONS.max, limit).await?;
+        let mut response = self.ask_versions(VERSIONS_VERSION, limit).await?;
         if response.error_code == ResponseError::UnsupportedVersion.code() {
             response = self.ask_versions(0, limit).await?;
         }

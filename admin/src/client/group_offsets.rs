@@ -19,8 +19,8 @@ use crate::Error;
 const FETCH_VERSION_MAX: i16 = 7;
 /// Later versions of OffsetFetch name topics by id.
 const FETCH_MANY_VERSION_MAX: i16 = 9;
-/// Later versions of OffsetCommit are for the new group protocol.
-const COMMIT_VERSION_MAX: i16 = 8;
+/// So do those of OffsetCommit.
+const COMMIT_VERSION_MAX: i16 = 9;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Committed {
@@ -43,6 +43,7 @@ pub type GroupOffsets = BTreeMap<TopicPartition, Committed>;
 pub(crate) struct Generation {
     pub id: i32,
     pub member: StrBytes,
+    pub instance: Option<StrBytes>,
 }
 
 impl Client {
@@ -66,7 +67,9 @@ impl Client {
 
     /// Commits from outside the group, which must have no members.
     pub async fn alter_group_offsets(&self, group: &str, offsets: &GroupOffsets) -> Result<(), Error> {
-        Coordinator::new(self, group).commit(&Generation { id: -1, member: StrBytes::default() }, offsets).await
+        Coordinator::new(self, group)
+            .commit(&Generation { id: -1, member: StrBytes::default(), instance: None }, offsets)
+            .await
     }
 
     pub async fn delete_group_offsets(&self, group: &str, wanted: &[TopicPartition]) -> Result<Outcomes<()>, Error> {
@@ -134,6 +137,7 @@ impl Coordinator {
             .with_group_id(self.group())
             .with_generation_id_or_member_epoch(generation.id)
             .with_member_id(generation.member.clone())
+            .with_group_instance_id(generation.instance.clone())
             .with_topics(by_topic(offsets, entry, topic));
         self.ask(&request, COMMIT_VERSION_MAX, first_refusal).await
     }

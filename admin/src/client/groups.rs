@@ -22,7 +22,7 @@ pub struct GroupListing {
     /// `consumer`, or empty for a group that has only ever had offsets.
     pub protocol_type: String,
     pub state: String,
-    /// `classic`, or `consumer` for the new protocol.
+    /// `classic`, `consumer`, `share` or `streams`.
     pub kind: String,
 }
 
@@ -92,12 +92,13 @@ impl Client {
             let request = ConsumerGroupDescribeRequest::default().with_group_ids(group_ids(part));
             coordinator.ask_once(&request, i16::MAX, read).await
         };
-        let is_news = |(_, outcome): &(String, Result<_, Error>)| {
-            !outcome
-                .as_ref()
-                .is_err_and(|it| it.is(ResponseError::GroupIdNotFound) || it.is(ResponseError::UnsupportedVersion))
+        // A broker before 4.0 calls a missing group dead, and that stands.
+        let is_news = |(name, outcome): &(String, Result<_, Error>)| match outcome {
+            Err(error) if error.is(ResponseError::GroupIdNotFound) => outcomes[name].is_err(),
+            other => !other.as_ref().is_err_and(|it| it.is(ResponseError::UnsupportedVersion)),
         };
-        outcomes.extend(self.ask_coordinators(&not_classic, ask).await.into_iter().filter(is_news));
+        let news = Vec::from_iter(self.ask_coordinators(&not_classic, ask).await.into_iter().filter(is_news));
+        outcomes.extend(news);
         outcomes
     }
 
@@ -123,7 +124,7 @@ impl Client {
     }
 }
 
-fn group_ids(groups: Vec<String>) -> Vec<GroupId> {
+pub(super) fn group_ids(groups: Vec<String>) -> Vec<GroupId> {
     groups.into_iter().map(|group| GroupId(group.into())).collect()
 }
 

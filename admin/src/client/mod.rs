@@ -9,6 +9,7 @@ mod connection;
 pub(crate) mod consumer_protocol;
 mod coordinator;
 mod coordinators;
+mod features;
 mod group_offsets;
 mod groups;
 mod leaders;
@@ -18,6 +19,8 @@ mod offsets;
 mod partitions;
 mod placement;
 mod records;
+mod share_groups;
+mod streams_groups;
 mod topics;
 mod transactions;
 
@@ -30,6 +33,7 @@ pub use configs::{ConfigChange, ConfigEntry, ConfigResource, Synonym};
 pub(crate) use connection::Connection;
 pub(crate) use coordinator::Coordinator;
 pub use coordinators::GroupOutcomes;
+pub use features::{FeatureChange, FeatureLevels};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 pub(crate) use group_offsets::Generation;
 pub use group_offsets::{Committed, GroupOffsets};
@@ -44,6 +48,7 @@ pub use offsets::OffsetSpec;
 use parking_lot::Mutex;
 pub use partitions::Reassignment;
 pub use placement::Election;
+pub use share_groups::ShareOffset;
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
 pub use topics::NewTopic;
@@ -225,6 +230,11 @@ impl Client {
         }
     }
 
+    pub(crate) async fn back_off(&self) {
+        self.move_on();
+        self.host().sleep(self.config().retry_backoff).await;
+    }
+
     /// The first answer, and who gave it. A paused broker accepts connections, so none is waited out.
     async fn first_metadata(&self, request: &MetadataRequest) -> Result<(Address, Metadata), Error> {
         let mut candidates = self.0.directory.lock().candidates.clone().into_iter();
@@ -273,8 +283,7 @@ impl Client {
                     }
                     done => return done,
                 }
-                self.move_on();
-                host.sleep(config.retry_backoff).await;
+                self.back_off().await;
             }
         };
         let outcome = host.timeout(config.api_timeout, attempts).await;

@@ -79,6 +79,17 @@ pub(super) async fn fetch(
     Ok(outcomes)
 }
 
+/// All of them, whatever became of their transactions. Damage anywhere is an error.
+pub(crate) fn records_in(partition: &TopicPartition, bytes: Bytes) -> Result<Vec<ConsumedRecord>, Error> {
+    let mut records = Vec::new();
+    for batch in Batches::new(bytes) {
+        let offset = batch.header().base_offset;
+        let unreadable = |cause| Error::Unreadable { partition: partition.clone(), offset, cause };
+        records.extend(records_of(partition, &batch, offset).map_err(unreadable)?);
+    }
+    Ok(records)
+}
+
 /// The records from `from` on, and where to fetch next. Damage is reported once it is all that is left.
 fn decode(partition: &TopicPartition, bytes: Bytes, from: Offset, mut aborted: AbortFilter) -> Result<Fetched, Error> {
     let (mut records, mut next_offset, mut last_epoch) = (Vec::new(), from, None);
@@ -128,6 +139,7 @@ fn records_of(partition: &TopicPartition, batch: &Batch, from: Offset) -> Result
                 key: record.key.map(copy),
                 value: record.value.map(copy),
                 headers: record.headers().map(|header| (copy(header.key), header.value.map(copy))).collect(),
+                deliveries: None,
             });
         }
     }

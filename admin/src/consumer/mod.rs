@@ -16,6 +16,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use fetch::records_in;
 use fetch::{Fetched, Wanted};
 use futures_util::FutureExt;
 use kafka_protocol::ResponseError;
@@ -79,6 +80,8 @@ pub struct ConsumedRecord {
     pub key: Option<Bytes>,
     pub value: Option<Bytes>,
     pub headers: Vec<(Bytes, Option<Bytes>)>,
+    /// In a share group, how many times it has been delivered, this one included.
+    pub deliveries: Option<i16>,
 }
 
 /// A change of position that the caller did not ask for.
@@ -343,7 +346,8 @@ impl Consumer {
     }
 }
 
-async fn next_answer(jobs: &mut BTreeMap<Job, Task<Answer>>) -> Answer {
+/// The output of whichever task ends first.
+pub(crate) async fn next_answer<K: Copy + Ord, T>(jobs: &mut BTreeMap<K, Task<T>>) -> T {
     poll_fn(|context| {
         let done = jobs.iter_mut().find_map(|(job, task)| match task.poll_unpin(context) {
             Poll::Ready(answer) => Some((*job, answer)),

@@ -1,102 +1,110 @@
-//! Being a member of a group: out, joining or in. Requests run as tasks, so a wait may be dropped.
+//! Being a member of a group, by either protocol, and committing as one.
 
+use std::collections::BTreeMap;
 use std::future::pending;
 use std::time::Duration;
 
-use tercet_host::{Host, Task};
+use tercet_host::Task;
+use tercet_ids::TopicPartition;
 
-use super::GroupConfig;
-use super::session::{Assignment, Joined, Session};
-use crate::client::Generation;
-use crate::client::consumer_protocol::Topics;
-use crate::{Client, Error, GroupOffsets};
+use super::classic::Classic;
+use super::classic_session::Session;
+use super::heartbeats::{Heartbeats, Kind};
+use super::modern::Modern;
+use super::{GroupConfig, GroupProtocol};
+use crate::client::consumer_protocol::{Partitions, Topics};
+use crate::client::{Coordinator, Generation};
+use crate::{Client, Committed, Error, GroupOffsets};
 
 /// How long a commit in the background may hold up a rebalance, and a commit or a farewell the end.
 pub const PATIENCE: Duration = Duration::from_secs(5);
 
+/// Partitions, each with what the group has committed for it.
+pub type Assignment = BTreeMap<TopicPartition, Option<Committed>>;
+
 pub struct Member {
-    host: Host,
-    session: Session,
+    coordinator: Coordinator,
+    instance_id: Option<String>,
     topics: Topics,
-    /// The topics of the latest join.
-    joined_with: Topics,
-    phase: Phase,
-    /// The last one that was joined. It outlasts the assignment, for the commit that ends it.
-    generation: Option<Generation>,
+    protocol: Protocol,
     /// Commits go one after another, so that an older one cannot overwrite a newer.
     committing: Option<Task>,
 }
 
-enum Phase {
-    Out,
-    Joining(Task<Result<Joined, Error>>),
-    In(Task<Result<(), Error>>),
+enum Protocol {
+    Classic(Box<Classic>),
+    Modern(Modern),
 }
 
 pub enum Change {
+    /// Beside those that it has.
     Assigned(Assignment),
-    /// Every partition is to be given up. The next wait joins again.
-    Revoked,
+    /// They are to be committed and given up, before the next wait.
+    Revoked(Partitions),
+    /// The group has gone on without this member, so others may have them already.
+    Lost(Partitions),
 }
 
 impl Member {
     pub fn new(client: &Client, config: &GroupConfig) -> Self {
-        Self {
-            host: client.host().clone(),
-            session: Session::new(&client.detached(), config),
-            topics: Topics::new(),
-            joined_with: Topics::new(),
-            phase: Phase::Out,
-            generation: None,
-            committing: None,
-        }
+        let (coordinator, instance_id) = (Coordinator::new(&client.detached(), &config.group), &config.instance_id);
+        let protocol = match &config.protocol {
+            GroupProtocol::Classic(assignors) => {
+                Protocol::Classic(Box::new(Classic::new(Session::new(coordinator.clone(), config, assignors))))
+            }
+            GroupProtocol::Consumer { assignor } => {
+                let kind = Kind::Consumer {
+                    instance_id: instance_id.clone().map(Into::into),
+                    assignor: assignor.clone().map(Into::into),
+                    rebalance_timeout: config.rebalance_timeout,
+                };
+                Protocol::Modern(Modern::new(coordinator.clone(), Heartbeats::new(coordinator.clone(), kind)))
+            }
+        };
+        Self { coordinator, instance_id: instance_id.clone(), topics: Topics::new(), protocol, committing: None }
     }
 
     pub fn subscribe(&mut self, topics: Topics) {
         self.topics = topics;
     }
 
-    pub fn generation(&self) -> Option<&Generation> {
-        self.generation.as_ref().filter(|_| matches!(self.phase, Phase::In(_)))
+    /// `None` during a rebalance.
+    pub fn generation(&self) -> Option<Generation> {
+        self.last_generation().filter(|_| match &self.protocol {
+            Protocol::Classic(member) => member.is_in(),
+            Protocol::Modern(member) => member.is_in(),
+        })
     }
 
-    pub fn last_error(&self) -> Option<Error> {
-        self.session.last_error()
-    }
-
-    /// After an error the member is out, and has no partitions.
-    pub async fn next_change(&mut self) -> Result<Change, Error> {
-        loop {
-            match &mut self.phase {
-                Phase::Out => {
-                    self.await_commit().await;
-                    self.joined_with = self.topics.clone();
-                    let (session, topics) = (self.session.clone(), self.topics.clone());
-                    self.phase = Phase::Joining(self.host.spawn_owned(async move { session.join(&topics).await }));
-                }
-                Phase::Joining(joining) => {
-                    let joined = finish(joining).await;
-                    self.phase = Phase::Out;
-                    let Joined { generation, assignment, shared_out } = joined?;
-                    self.generation = Some(generation.clone());
-                    let session = self.session.clone();
-                    let staying = async move { session.stay(&generation, &shared_out).await };
-                    self.phase = Phase::In(self.host.spawn_owned(staying));
-                    return Ok(Change::Assigned(assignment));
-                }
-                Phase::In(staying) => {
-                    let ended = if self.topics == self.joined_with { finish(staying).await } else { Ok(()) };
-                    self.phase = Phase::Out;
-                    return ended.map(|()| Change::Revoked);
-                }
+    fn last_generation(&self) -> Option<Generation> {
+        match &self.protocol {
+            Protocol::Classic(member) => member.generation.clone(),
+            Protocol::Modern(Modern { heartbeats, .. }) => {
+                let (id, instance) = (heartbeats.state().epoch, self.instance_id.clone().map(Into::into));
+                Some(Generation { id, member: heartbeats.member(), instance })
             }
         }
     }
 
+    pub fn last_error(&self) -> Option<Error> {
+        match &self.protocol {
+            Protocol::Classic(member) => member.session.last_error(),
+            Protocol::Modern(member) => member.heartbeats.state().last_error.clone(),
+        }
+    }
+
+    /// After an error the member has no partitions. Dropping the future loses nothing.
+    pub async fn next_change(&mut self) -> Result<Change, Error> {
+        match &mut self.protocol {
+            Protocol::Classic(member) => member.next_change(&self.topics, &mut self.committing).await,
+            Protocol::Modern(member) => member.next_change(&self.topics, &mut self.committing).await,
+        }
+    }
+
     pub async fn commit(&mut self, offsets: &GroupOffsets) -> Result<(), Error> {
-        self.await_commit().await;
-        match &self.generation {
-            Some(generation) => self.session.coordinator.commit(generation, offsets).await,
+        await_commit(&mut self.committing).await;
+        match self.last_generation() {
+            Some(generation) => self.coordinator.commit(&generation, offsets).await,
             None => Ok(()),
         }
     }
@@ -107,35 +115,40 @@ impl Member {
 
     /// Commits in the background. If that fails, the next commit makes up for it, or the records are read again.
     pub fn start_commit(&mut self, offsets: GroupOffsets) {
-        let Some(generation) = self.generation.clone() else { return };
-        let (host, coordinator, earlier) =
-            (self.host.clone(), self.session.coordinator.clone(), self.committing.take());
-        self.committing = Some(self.host.spawn_owned(async move {
+        let Some(generation) = self.last_generation() else { return };
+        let (coordinator, earlier) = (self.coordinator.clone(), self.committing.take());
+        self.committing = Some(self.coordinator.client.host().spawn_owned(async move {
             if let Some(earlier) = earlier {
                 let _ = earlier.await;
             }
-            let _ = host.timeout(PATIENCE, coordinator.commit(&generation, &offsets)).await;
+            let _ = coordinator.client.host().timeout(PATIENCE, coordinator.commit(&generation, &offsets)).await;
         }));
-    }
-
-    async fn await_commit(&mut self) {
-        if let Some(committing) = &mut self.committing {
-            finish(committing).await;
-            self.committing = None;
-        }
     }
 
     /// Tells the coordinator, so that the others need not wait for the session to expire.
     pub async fn leave(&mut self) -> Result<(), Error> {
-        self.phase = Phase::Out;
-        self.session.leave().await
+        match &mut self.protocol {
+            Protocol::Classic(member) => member.leave().await,
+            Protocol::Modern(member) => member.heartbeats.leave().await,
+        }
+    }
+}
+
+pub async fn await_commit(committing: &mut Option<Task>) {
+    if let Some(task) = committing {
+        finish(task).await;
+        *committing = None;
     }
 }
 
 /// A task fails only when its host is killed, and then nothing more is to happen.
-async fn finish<T>(task: &mut Task<T>) -> T {
+pub async fn finish<T>(task: &mut Task<T>) -> T {
     match task.await {
         Ok(output) => output,
         Err(_) => pending().await,
     }
+}
+
+pub fn passes(error: &Error) -> bool {
+    error.is_retriable() || matches!(error, Error::TimedOut { .. })
 }

@@ -1,22 +1,27 @@
-//! Reading as a member of a consumer group, by the classic protocol and with the range assignor.
+//! Reading as a member of a consumer group, by the classic protocol or the consumer protocol.
 //!
-//! Rebalances are eager and happen inside a poll: commit, give up every partition, join, and read on from
-//! what is committed. Delivery is at least once, since a record counts as handled only from the next call on.
+//! Rebalances happen inside a poll: commit, give up partitions, and read the new ones from what is committed.
+//! Delivery is at least once, since a record counts as handled only from the next call on.
 
+mod assignor;
+mod classic;
+mod classic_session;
+pub(crate) mod heartbeats;
 mod member;
-mod session;
+mod modern;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use assignor::Assignor;
 use kafka_protocol::ResponseError;
-pub(crate) use member::Member;
-use member::{Change, PATIENCE};
-use session::Assignment;
+use member::{Assignment, Change};
+pub(crate) use member::{Member, PATIENCE};
 use tercet_host::{Host, Instant};
 use tercet_ids::TopicPartition;
 
 use crate::client::Generation;
+use crate::client::consumer_protocol::Partitions;
 use crate::{Client, Committed, ConsumedRecord, Consumer, ConsumerConfig, Error, GroupOffsets, Jump, Start};
 
 /// Dropped without [`GroupConsumer::close`], it looks to the group like a crash.
@@ -32,8 +37,12 @@ pub struct GroupConsumer {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GroupConfig {
     pub group: String,
+    pub protocol: GroupProtocol,
+    /// Makes it a static member.
+    pub instance_id: Option<String>,
     /// Its `reset` also says where to start in a partition that has no committed offset.
     pub consumer: ConsumerConfig,
+    /// In the consumer protocol, the coordinator decides this and the next.
     pub session_timeout: Duration,
     /// Also how long it may take to notice a rebalance.
     pub heartbeat_interval: Duration,
@@ -41,6 +50,23 @@ pub struct GroupConfig {
     pub rebalance_timeout: Duration,
     /// Commit this often, before a rebalance and on closing. With `None`, only when asked.
     pub auto_commit: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum GroupProtocol {
+    /// With the assignors that it offers, best first.
+    Classic(Vec<Assignor>),
+    /// With the coordinator's assignor that it prefers.
+    Consumer { assignor: Option<String> },
+}
+
+/// What a member does next.
+pub enum Polled {
+    Records(Vec<ConsumedRecord>),
+    Assigned(Vec<TopicPartition>),
+    Revoked(Vec<TopicPartition>),
+    /// It was fenced in the consumer protocol, and joins again.
+    Lost(Vec<TopicPartition>),
 }
 
 /// A member's positions, and what proves that the partitions are its own.
@@ -56,6 +82,8 @@ impl GroupConfig {
     pub fn new(group: impl Into<String>) -> Self {
         Self {
             group: group.into(),
+            protocol: GroupProtocol::Classic(vec![Assignor::Range]),
+            instance_id: None,
             consumer: ConsumerConfig { reset: Some(Start::Latest), ..ConsumerConfig::default() },
             session_timeout: Duration::from_secs(45),
             heartbeat_interval: Duration::from_millis(500),
@@ -83,7 +111,7 @@ impl GroupConsumer {
         self.member.subscribe(topics.into_iter().map(Into::into).collect());
     }
 
-    /// Empty during a rebalance.
+    /// Empty during an eager rebalance.
     pub fn assignment(&self) -> &[TopicPartition] {
         &self.assigned
     }
@@ -95,7 +123,7 @@ impl GroupConsumer {
 
     /// How far polls have read, for a transaction to commit. `None` during a rebalance.
     pub fn progress(&self) -> Option<Progress> {
-        let generation = self.member.generation()?.clone();
+        let generation = self.member.generation()?;
         Some(Progress { group: self.config.group.clone(), generation, offsets: self.consumer.positions() })
     }
 
@@ -117,20 +145,30 @@ impl GroupConsumer {
 
     async fn next_records(&mut self) -> Result<Vec<ConsumedRecord>, Error> {
         loop {
+            if let Polled::Records(records) = self.next().await? {
+                return Ok(records);
+            }
+        }
+    }
+
+    /// As [`GroupConsumer::poll`], for a caller that wants to hear of rebalances.
+    pub async fn next(&mut self) -> Result<Polled, Error> {
+        loop {
             let commit_in = self.commit_if_due();
             tokio::select! {
                 biased;
-                change = self.member.next_change() => match change {
-                    Ok(Change::Assigned(assignment)) => self.take_up(assignment)?,
-                    Ok(Change::Revoked) => self.give_up(),
+                change = self.member.next_change() => return match change {
+                    Ok(Change::Assigned(assignment)) => self.take_up(assignment).map(Polled::Assigned),
+                    Ok(Change::Revoked(partitions)) => Ok(Polled::Revoked(self.give_up(partitions))),
+                    Ok(Change::Lost(partitions)) => Ok(Polled::Lost(self.drop_partitions(partitions))),
                     Err(error) => {
-                        self.give_up();
-                        return Err(error);
+                        self.give_up(self.assigned.iter().cloned().collect());
+                        Err(error)
                     }
                 },
                 records = self.consumer.poll(commit_in) => {
                     if !records.as_ref().is_ok_and(Vec::is_empty) {
-                        return records;
+                        return records.map(Polled::Records);
                     }
                 }
             }
@@ -150,8 +188,8 @@ impl GroupConsumer {
         interval - (now - self.committed_at)
     }
 
-    fn take_up(&mut self, assignment: Assignment) -> Result<(), Error> {
-        let mut unplaced = Vec::new();
+    fn take_up(&mut self, assignment: Assignment) -> Result<Vec<TopicPartition>, Error> {
+        let (taken, mut unplaced) = (assignment.keys().cloned().collect(), Vec::new());
         for (partition, committed) in assignment {
             self.assigned.push(partition.clone());
             match (committed, self.config.consumer.reset) {
@@ -161,17 +199,23 @@ impl GroupConsumer {
             }
         }
         if unplaced.is_empty() {
-            return Ok(());
+            return Ok(taken);
         }
         let message = format!("Undefined offset with no reset policy for partitions: [{}]", unplaced.join(", "));
         Err(Error::Kafka { code: ResponseError::OffsetOutOfRange.code(), message })
     }
 
-    fn give_up(&mut self) {
+    fn give_up(&mut self, partitions: Partitions) -> Vec<TopicPartition> {
         if self.config.auto_commit.is_some() {
             self.member.start_commit(self.consumer.positions());
         }
-        self.assigned.drain(..).for_each(|partition| self.consumer.unassign(&partition));
+        self.drop_partitions(partitions)
+    }
+
+    fn drop_partitions(&mut self, partitions: Partitions) -> Vec<TopicPartition> {
+        self.assigned.retain(|partition| !partitions.contains(partition));
+        partitions.iter().for_each(|partition| self.consumer.unassign(partition));
+        partitions.into_iter().collect()
     }
 
     /// Takes back the last records of the latest poll, so that they are not committed, and come again.

@@ -160,8 +160,9 @@ impl TransactionalProducer {
             .with_producer_id(held.id.0.into())
             .with_producer_epoch(held.epoch.0)
             .with_group_id(group.group())
-            .with_generation_id(progress.generation.id)
+            .with_generation_id_or_member_epoch(progress.generation.id)
             .with_member_id(progress.generation.member.clone())
+            .with_group_instance_id(progress.generation.instance.clone())
             .with_topics(by_topic(&progress.offsets, entry, topic));
         let asked = group.ask(&request, held.protocol.version_max(), |response, _| {
             let mut answers = response.topics.iter().flat_map(|topic| &topic.partitions);

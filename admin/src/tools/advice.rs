@@ -1,7 +1,8 @@
 //! Hints and warnings about settings, for standard error. Kafka's tools give none.
 
 use tercet_settings::{
-    Overrides, SettingError, StaticSettings, Timing, has_no_effect, nearest_topic_setting, topic_name_for,
+    Overrides, SettingError, check_static, has_no_effect, nearest_group_setting, nearest_topic_setting, topic_name_for,
+    validate_topic,
 };
 
 use super::failure::Failure;
@@ -20,11 +21,29 @@ pub fn lenient_may_allow(error: &SettingError) -> bool {
 
 /// Adds a hint to the refusal of a topic's settings. It goes by Kafka's words, since the code is always the same.
 pub fn explain(failure: Failure, settings: &Overrides) -> Failure {
-    let hint = topic_hint(&failure.to_string(), settings);
-    failure.or_hint(hint)
+    let check =
+        |name: &str, text: &str| validate_topic(&[(name.to_owned(), text.to_owned())].into()).map(|_| String::new());
+    explain_by(failure, settings, check)
 }
 
-fn topic_hint(message: &str, settings: &Overrides) -> Option<String> {
+/// A broker names only the first mistake, so the others are found with `check`.
+pub fn explain_by(
+    failure: Failure,
+    settings: &Overrides,
+    check: fn(&str, &str) -> Result<String, SettingError>,
+) -> Failure {
+    let message = failure.to_string();
+    let is_refusal = settings.keys().any(|name| message.contains(name));
+    let others = settings.iter().filter(|(name, _)| is_refusal && !message.contains(*name));
+    let others = others.filter_map(|(name, text)| check(name, text).err()).map(|error| {
+        let hint = hint_for(&error.to_string(), settings).map(|hint| format!(". {hint}"));
+        format!("Also: {error}{}", hint.unwrap_or_default())
+    });
+    let hints = Vec::from_iter(hint_for(&message, settings).into_iter().chain(others));
+    failure.or_hint((!hints.is_empty()).then(|| hints.join("\n")))
+}
+
+fn hint_for(message: &str, settings: &Overrides) -> Option<String> {
     if message.contains(SEGMENT_TOO_SMALL) {
         return Some(
             "For small segments, set internal.segment.bytes or segment.ms, or close a segment with `tercet roll`. \
@@ -32,9 +51,17 @@ fn topic_hint(message: &str, settings: &Overrides) -> Option<String> {
                 .to_owned(),
         );
     }
+    let refused = settings.iter().filter(|(name, _)| message.contains(&format!(" for configuration {name}:")));
+    if let Some(hint) = refused.filter_map(|(_, value)| tercet_text::typing_hint(value)).next() {
+        return Some(format!("Check the value: {hint}."));
+    }
     if let Some((refusal, choices)) = message.split_once(": String must be one of: ") {
         let (value, _name) = refusal.strip_prefix("Invalid value ")?.rsplit_once(" for configuration ")?;
         return nearest(&value.to_lowercase(), choices.split(", ")).map(|near| format!("Did you mean {near}?"));
+    }
+    if let Some(name) = message.strip_prefix("Unknown group config name: ") {
+        let all = "`tercet configs --describe --all --group GROUP` lists the settings of a group.";
+        return Some(nearest_group_setting(name).map_or(all.to_owned(), |near| format!("Did you mean {near}?")));
     }
     let name = message.strip_prefix(UNKNOWN_NAME).filter(|name| settings.contains_key(*name))?;
     Some(match (topic_name_for(name), nearest_topic_setting(name)) {
@@ -65,11 +92,7 @@ pub fn topic_warnings(settings: &Overrides) -> String {
 
 /// As [`topic_warnings`]. Kafka's brokers accept any name, unlike ours, so a misspelt one is a warning too.
 pub fn broker_warnings(settings: &Overrides) -> String {
-    let warning = |(name, value): (&String, &String)| match StaticSettings::new(
-        Timing::Kafka,
-        3,
-        Overrides::from([(name.clone(), value.clone())]),
-    ) {
+    let warning = |(name, value): (&String, &String)| match check_static(name, value) {
         _ if has_no_effect(name) => Some(no_effect(name)),
         Err(error @ (SettingError::UnknownBrokerSetting { .. } | SettingError::TopicSettingOnBroker { .. })) => {
             Some(format!("Warning: this has no effect in Tercet: {error}\n"))
@@ -118,7 +141,7 @@ mod tests {
             ("colour", "red", "--describe --all", false),
         ] {
             let error = tercet_settings::validate_topic(&one(name, value)).unwrap_err();
-            let hint = topic_hint(&error.to_string(), &one(name, value)).unwrap();
+            let hint = hint_for(&error.to_string(), &one(name, value)).unwrap();
             assert!(hint.contains(right_way), "{hint}");
             assert_eq!((hint.contains("--lenient"), lenient_may_allow(&error)), (lenient, lenient), "{name}");
         }

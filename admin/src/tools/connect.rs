@@ -45,13 +45,16 @@ pub async fn client(options: &Options, context: &ToolContext) -> Result<Client, 
 
 /// As [`client`], for a tool in which `--command-config` once had another name.
 pub async fn client_or_deprecated(options: &Options, old: Opt, context: &ToolContext) -> Result<Client, Failure> {
+    client_with(options, context, &settings_or_deprecated(options, old, context).await?, ADMIN_CLIENT_ID)
+}
+
+pub async fn settings_or_deprecated(options: &Options, old: Opt, context: &ToolContext) -> Result<Overrides, Failure> {
     let file = options.either(COMMAND_CONFIG, old)?;
     if options.has(old) {
         let warning = "has been deprecated and will be removed in a future version. Use --command-config instead.";
         context.console.println(format!("Option --{} {warning}", old.name)).await?;
     }
-    let settings = files::properties(options, file, context).await.map_err(usage)?;
-    client_with(options, context, &settings, ADMIN_CLIENT_ID)
+    files::properties(options, file, context).await.map_err(usage)
 }
 
 /// Kafka's tools report these on standard error, as they do mistakes in the command line.
@@ -92,7 +95,8 @@ pub fn duration(settings: &Overrides, name: &str) -> Result<Option<Duration>, Fa
 }
 
 pub fn invalid(name: &str, text: &str, expected: &str) -> Failure {
-    Failure::Usage(format!("Invalid value {text} for configuration {name}: Not {expected}"))
+    let hint = tercet_text::typing_hint(text).map(|hint| format!("; {hint}")).unwrap_or_default();
+    Failure::Usage(format!("Invalid value {text} for configuration {name}: Not {expected}{hint}"))
 }
 
 fn addresses(list: &str, map: &AddressMap) -> Result<Vec<Address>, Failure> {

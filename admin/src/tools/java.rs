@@ -3,6 +3,7 @@
 use kafka_protocol::ResponseError;
 use tercet_ids::TopicPartition;
 
+use super::failure::Failure;
 use crate::Error;
 
 pub const DEFAULT_CAPACITY: usize = 16;
@@ -43,10 +44,15 @@ fn hash_code(text: &str) -> u32 {
     text.encode_utf16().fold(0, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
 }
 
-/// How Java prints the exception for an error. What is not a broker's verdict would be a timeout there.
+/// How Java prints the exception for an error.
 pub fn exception(error: &Error) -> String {
+    format!("{}: {error}", class(error))
+}
+
+/// What is not a broker's verdict would be a timeout in Java.
+pub fn class(error: &Error) -> String {
     let code = if let Error::Kafka { code, .. } = error { *code } else { ResponseError::RequestTimedOut.code() };
-    format!("{}: {error}", tercet_wire::error_class(code))
+    tercet_wire::error_class(code).to_owned()
 }
 
 /// `String.split`, which drops empty pieces from the end.
@@ -72,6 +78,37 @@ pub fn decimal<T: Into<f64> + Copy + std::fmt::Display + std::fmt::LowerExp>(num
     }
 }
 
+/// The numeric part of `SimpleDateFormat`, in UTC, as a pattern of `strftime`.
+pub struct DateFormat(String);
+
+impl DateFormat {
+    pub fn new(pattern: &str) -> Result<Self, Failure> {
+        let mut translated = String::new();
+        for (piece, is_quoted) in pattern.split('\'').zip([false, true].into_iter().cycle()) {
+            for run in Vec::from_iter(piece.chars()).chunk_by(|left, right| left == right) {
+                let run = String::from_iter(run);
+                translated += &match run.as_str() {
+                    _ if is_quoted || !run.starts_with(|it: char| it.is_ascii_alphabetic()) => run.replace('%', "%%"),
+                    "yyyy" => "%Y".to_owned(),
+                    "yy" | "dd" | "HH" => format!("%{}", &run[..1]),
+                    "MM" => "%m".to_owned(),
+                    "mm" | "ss" => format!("%{}", run[..1].to_uppercase()),
+                    "SSS" => "%3f".to_owned(),
+                    _ => {
+                        let known = "yyyy, yy, MM, dd, HH, mm, ss and SSS, and put other letters in single quotes";
+                        return Err(Failure::Usage(format!("The date format has {run}; use {known}")));
+                    }
+                };
+            }
+        }
+        Ok(Self(translated))
+    }
+
+    pub fn format(&self, wall_ms: i64) -> String {
+        jiff::Timestamp::from_millisecond(wall_ms).unwrap_or_default().strftime(&self.0).to_string()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -90,6 +127,13 @@ mod tests {
     fn decimals_switch_to_an_exponent_where_javas_do() {
         let printed = [0.0, -2.0, 0.001, 0.0001, 1.25e7, f64::NEG_INFINITY, f64::NAN].map(decimal);
         assert_eq!(printed, ["0.0", "-2.0", "0.001", "1.0E-4", "1.25E7", "-Infinity", "NaN"]);
+    }
+
+    #[test]
+    fn a_date_format_has_numbers_and_quoted_text() {
+        let format = DateFormat::new("yyyy-MM-dd'T'HH:mm:ss,SSS %yy").unwrap();
+        assert_eq!(format.format(1_700_000_000_007), "2023-11-14T22:13:20,007 %23");
+        assert!(DateFormat::new("EEE").is_err());
     }
 
     #[test]

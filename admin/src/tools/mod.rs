@@ -4,28 +4,40 @@
 //! in a [`Tool`] and list it in [`TOOLS`]. Parsing, `--help`, `--version` and failures are handled here.
 
 mod advice;
+mod broker_api_versions;
+mod client_metrics;
 mod cluster;
 mod configs;
 mod connect;
 mod console_consumer;
 mod console_producer;
 mod consumer_groups;
+mod consumer_settings;
 mod context;
 mod delete_records;
 mod dump_log;
 mod failure;
+mod features;
 mod files;
 mod get_offsets;
+mod groups;
+mod internal_records;
 mod java;
 mod leader_election;
 mod log_dirs;
 mod metadata_quorum;
 mod options;
+mod pace;
+mod perf;
 mod reassign;
+mod replica_verification;
+mod share_groups;
+mod streams_groups;
 mod table;
 mod topic_filter;
 mod topics;
 mod transactions;
+mod verifiable;
 
 pub use context::{AddressMap, ToolContext};
 use failure::Failure;
@@ -44,7 +56,11 @@ pub static TOOLS: &[Tool] = &[
     configs::TOOL,
     console_producer::TOOL,
     console_consumer::TOOL,
+    console_consumer::share::TOOL,
+    groups::TOOL,
     consumer_groups::TOOL,
+    share_groups::TOOL,
+    streams_groups::TOOL,
     transactions::TOOL,
     get_offsets::TOOL,
     dump_log::TOOL,
@@ -54,6 +70,17 @@ pub static TOOLS: &[Tool] = &[
     reassign::TOOL,
     metadata_quorum::TOOL,
     cluster::TOOL,
+    features::TOOL,
+    client_metrics::TOOL,
+    broker_api_versions::TOOL,
+    replica_verification::TOOL,
+    perf::producer::TOOL,
+    perf::consumer::TOOL,
+    perf::consumer::SHARE_TOOL,
+    perf::latency::TOOL,
+    verifiable::producer::TOOL,
+    verifiable::consumer::TOOL,
+    verifiable::share_consumer::TOOL,
 ];
 
 pub struct Tool {
@@ -145,7 +172,9 @@ pub async fn run(tool: &Tool, args: &[String], context: &ToolContext) -> u8 {
 
 async fn execute(tool: &Tool, args: &[String], context: &ToolContext) -> Result<u8, Failure> {
     let options = tool.parse(args)?;
-    if args.is_empty() || options.has(HELP) {
+    // Only the address was ever required of this one, and that has a default here.
+    let needs_none = tool.name == broker_api_versions::TOOL.name;
+    if args.is_empty() && !needs_none || options.has(HELP) {
         let help = tool.help();
         // Kafka's tools count even help that was asked for as a failure, except those with subcommands.
         if options.has(HELP) && !tool.commands.is_empty() {

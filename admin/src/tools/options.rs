@@ -4,6 +4,8 @@
 //! whatever that looks like, and words that belong to no option are ignored. Kafka switches
 //! abbreviations off, so a prefix is refused here too, though with a suggestion.
 
+use std::fmt::Display;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use super::failure::Failure;
@@ -19,21 +21,27 @@ pub struct Opt {
     /// What its value is called, if it takes one.
     value: Option<&'static str>,
     value_is_optional: bool,
+    takes_many: bool,
     pub help: &'static str,
 }
 
 impl Opt {
     pub const fn flag(name: &'static str, help: &'static str) -> Self {
-        Self { name, short: None, value: None, value_is_optional: false, help }
+        Self { name, short: None, value: None, value_is_optional: false, takes_many: false, help }
     }
 
     pub const fn with_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
-        Self { name, short: None, value: Some(value), value_is_optional: false, help }
+        Self { value: Some(value), ..Self::flag(name, help) }
     }
 
     /// The next word is its value unless it is another option. Left out, the value is empty.
     pub const fn with_optional_value(name: &'static str, value: &'static str, help: &'static str) -> Self {
-        Self { name, short: None, value: Some(value), value_is_optional: true, help }
+        Self { value_is_optional: true, ..Self::with_value(name, value, help) }
+    }
+
+    /// Each word up to the next option is a value.
+    pub const fn with_values(name: &'static str, value: &'static str, help: &'static str) -> Self {
+        Self { takes_many: true, ..Self::with_value(name, value, help) }
     }
 
     pub const fn or_short(self, letter: &'static str) -> Self {
@@ -56,6 +64,10 @@ impl Options {
         while let Some(arg) = args.next().filter(|arg| *arg != "--") {
             let word = arg.strip_prefix("--").or(arg.strip_prefix('-'));
             let Some(word) = word.filter(|word| !word.is_empty()) else {
+                // Kafka would ignore it, and then miss an option that seems to be there.
+                if let Some(hint) = tercet_text::typing_hint(arg) {
+                    return Err(Failure::Usage(format!("{arg} is not a recognized option: {hint}")));
+                }
                 words.push(arg.clone());
                 continue;
             };
@@ -73,6 +85,9 @@ impl Options {
                 value = Some(attached.or_else(|| args.next().map(String::as_str)).ok_or_else(missing)?.to_owned());
             }
             given.push((option.name, value));
+            while let Some(more) = args.next_if(|next| option.takes_many && !next.starts_with('-')) {
+                given.push((option.name, Some(more.clone())));
+            }
         }
         Ok(Self { given, words })
     }
@@ -109,7 +124,10 @@ impl Options {
     }
 
     pub fn parsed<T: FromStr>(&self, option: Opt) -> Result<Option<T>, Failure> {
-        let failed = |text| Failure::new(format!("Cannot parse argument '{text}' of option {}", option.name));
+        let failed = |text| {
+            let hint = tercet_text::typing_hint(text).map(|hint| format!("Check the value: {hint}."));
+            Failure::new(format!("Cannot parse argument '{text}' of option {}", option.name)).or_hint(hint)
+        };
         self.value(option)?.map(|text| text.parse().map_err(|_| failed(text))).transpose()
     }
 
@@ -132,6 +150,40 @@ impl Options {
         Err(Failure::Usage(format!("Missing required argument \"[{}]\"", option.name)))
     }
 
+    pub fn required(&self, option: Opt) -> Result<&str, Failure> {
+        self.require(option)?;
+        Ok(self.value(option)?.unwrap_or_default())
+    }
+
+    /// A number that must be within `range`.
+    pub fn within<T: FromStr + PartialOrd + Display>(
+        &self,
+        option: Opt,
+        range: RangeInclusive<T>,
+    ) -> Result<Option<T>, Failure> {
+        match self.parsed(option)? {
+            Some(number) if !range.contains(&number) => {
+                Err(Failure::Usage(format!("--{} must be from {} to {}", option.name, range.start(), range.end())))
+            }
+            number => Ok(number),
+        }
+    }
+
+    /// The one of `choices` that was given.
+    pub fn one_of(&self, choices: &[Opt]) -> Result<Opt, Failure> {
+        match Vec::from_iter(choices.iter().filter(|option| self.has(**option)))[..] {
+            [&only] => Ok(only),
+            _ => {
+                let names = Vec::from_iter(choices.iter().map(|option| option.name)).join(", --");
+                Err(Failure::Usage(format!("Command must include exactly one of --{names}")))
+            }
+        }
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
     /// Fails if `option` was given along with one of `others`.
     pub fn forbid(&self, option: Opt, others: &[Opt]) -> Result<(), Failure> {
         match others.iter().find(|other| self.has(option) && self.has(**other)) {
@@ -145,6 +197,9 @@ impl Options {
 }
 
 fn unknown(accepted: &[Opt], name: &str) -> Failure {
+    if let Some(hint) = tercet_text::typing_hint(name) {
+        return Failure::Usage(format!("{name} is not a recognized option: {hint}"));
+    }
     let distance = |option: &&Opt| strsim::damerau_levenshtein(option.name, name);
     let is_near = |option: &&Opt| !name.is_empty() && (option.name.starts_with(name) || distance(option) <= 2);
     let nearest = accepted.iter().filter(is_near).min_by_key(distance);
@@ -204,6 +259,11 @@ mod tests {
         for (line, message) in [
             ("--nope", "nope is not a recognized option"),
             ("--l", "l is not a recognized option; did you mean --list?"),
+            (
+                "--topic\u{a0}a",
+                "topic\u{a0}a is not a recognized option: it has a no-break space, as copied from a web page; type the spaces again",
+            ),
+            ("–list", "–list is not a recognized option: it begins with a long dash; type two hyphens"),
             ("--topic", "Option topic requires an argument"),
             ("--topic a --topic b", "Found multiple arguments for option topic, but you asked for only one"),
         ] {

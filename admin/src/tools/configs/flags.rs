@@ -4,19 +4,24 @@ use tercet_ids::BrokerId;
 use tercet_settings::Overrides;
 
 use crate::ConfigResource;
-use crate::tools::connect::{BOOTSTRAP_SERVER, COMMAND_CONFIG};
+use crate::tools::connect::{BOOTSTRAP_CONTROLLER, BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
 
 pub const DESCRIBE: Opt = Opt::flag("describe", "Show what has been set on a topic or broker, or on each of them.");
 pub const ALTER: Opt = Opt::flag("alter", "Change the settings of a topic, group or broker. They take effect at once.");
 pub const EVERY_SETTING: Opt = Opt::flag("all", "When describing, show defaults and static settings too.");
-const ENTITY_TYPE: Opt = Opt::with_value("entity-type", "type", "topics, groups or brokers.");
+const ENTITY_TYPE: Opt =
+    Opt::with_value("entity-type", "type", "topics, groups, brokers, broker-loggers or client-metrics.");
 const ENTITY_NAME: Opt = Opt::with_value("entity-name", "name", "The topic's or group's name, or the broker's id.");
 const ENTITY_DEFAULT: Opt = Opt::flag("entity-default", "With --entity-type brokers, the defaults of all brokers.");
 const TOPIC: Opt = Opt::with_value("topic", "name", "Short for --entity-type topics --entity-name NAME.");
 const GROUP: Opt = Opt::with_value("group", "name", "Short for --entity-type groups --entity-name NAME.");
 const BROKER: Opt = Opt::with_value("broker", "id", "Short for --entity-type brokers --entity-name ID.");
+const BROKER_LOGGER: Opt =
+    Opt::with_value("broker-logger", "id", "Short for --entity-type broker-loggers --entity-name ID.");
+const CLIENT_METRICS: Opt =
+    Opt::with_value("client-metrics", "name", "Short for --entity-type client-metrics --entity-name NAME.");
 const BROKER_DEFAULTS: Opt = Opt::flag("broker-defaults", "Short for --entity-type brokers --entity-default.");
 pub const ADD_CONFIG: Opt = Opt::with_value(
     "add-config",
@@ -37,6 +42,8 @@ pub const ALL: &[Opt] = &[
     GROUP,
     BROKER,
     BROKER_DEFAULTS,
+    BROKER_LOGGER,
+    CLIENT_METRICS,
     ADD_CONFIG,
     ADD_CONFIG_FILE,
     DELETE_CONFIG,
@@ -44,17 +51,15 @@ pub const ALL: &[Opt] = &[
     COMMAND_CONFIG,
 ];
 
-const ONLY: &str = "only topics, groups and brokers have settings.";
+const ONLY: &str = "there are no users or quotas.";
 pub const LACKS: &[Opt] = &[
     Opt::flag("client", ONLY),
     Opt::flag("client-defaults", ONLY),
-    Opt::flag("client-metrics", ONLY),
     Opt::flag("user", ONLY),
     Opt::flag("user-defaults", ONLY),
     Opt::flag("ip", ONLY),
     Opt::flag("ip-defaults", ONLY),
-    Opt::flag("broker-logger", ONLY),
-    Opt::flag("bootstrap-controller", "name a broker with --bootstrap-server."),
+    BOOTSTRAP_CONTROLLER,
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +68,8 @@ pub enum Task {
     Describe(ConfigResource),
     DescribeTopics,
     DescribeBrokers,
+    DescribeGroups,
+    DescribeClientMetrics,
 }
 
 pub fn check(options: &Options) -> Result<Task, Failure> {
@@ -74,6 +81,12 @@ pub fn check(options: &Options) -> Result<Task, Failure> {
     let resource = match (kind, name) {
         ("topics", None) if options.has(DESCRIBE) => return Ok(Task::DescribeTopics),
         ("brokers", None) if options.has(DESCRIBE) => return Ok(Task::DescribeBrokers),
+        ("groups", None) if options.has(DESCRIBE) => return Ok(Task::DescribeGroups),
+        ("client-metrics", None) if options.has(DESCRIBE) => return Ok(Task::DescribeClientMetrics),
+        ("client-metrics" | "broker-loggers", None | Some("")) => {
+            return usage(&format!("An entity name must be specified for {kind}"));
+        }
+        ("client-metrics", Some(name)) => ConfigResource::ClientMetrics(name.to_owned()),
         ("topics", None | Some("")) => {
             return usage("A topic must be named; the defaults of topics are those of brokers");
         }
@@ -87,17 +100,18 @@ pub fn check(options: &Options) -> Result<Task, Failure> {
         ("groups", None | Some("")) => return usage("A group must be named, with --group or --entity-name"),
         ("groups", Some(name)) => ConfigResource::Group(name.to_owned()),
         ("brokers", Some("")) => ConfigResource::Cluster,
-        ("brokers", Some(id)) => match id.parse() {
-            Ok(id) => ConfigResource::Broker(BrokerId(id)),
+        ("brokers" | "broker-loggers", Some(id)) => match id.parse() {
+            Ok(id) if kind == "brokers" => ConfigResource::Broker(BrokerId(id)),
+            Ok(id) => ConfigResource::Loggers(BrokerId(id)),
             Err(_) => {
                 return usage(&format!(
-                    "The entity name for brokers must be a valid integer broker id, but it is: {id}"
+                    "The entity name for {kind} must be a valid integer broker id, but it is: {id}"
                 ));
             }
         },
         _ => {
             return usage(&format!(
-                "Invalid entity type {kind}, the entity type must be one of topics, brokers, groups"
+                "Invalid entity type {kind}, the entity type must be one of topics, brokers, groups, broker-loggers, client-metrics"
             ));
         }
     };
@@ -119,6 +133,8 @@ fn entity(options: &Options) -> Result<(&str, Option<&str>), Failure> {
     short.extend(options.value(TOPIC)?.map(|name| ("topics", Some(name))));
     short.extend(options.value(GROUP)?.map(|name| ("groups", Some(name))));
     short.extend(options.value(BROKER)?.map(|id| ("brokers", Some(id))));
+    short.extend(options.value(BROKER_LOGGER)?.map(|id| ("broker-loggers", Some(id))));
+    short.extend(options.value(CLIENT_METRICS)?.map(|name| ("client-metrics", Some(name))));
     short.extend(options.has(BROKER_DEFAULTS).then_some(("brokers", Some(""))));
     let is_long = [ENTITY_TYPE, ENTITY_NAME, ENTITY_DEFAULT].into_iter().any(|option| options.has(option));
     options.forbid(ENTITY_NAME, &[ENTITY_DEFAULT])?;
@@ -129,7 +145,7 @@ fn entity(options: &Options) -> Result<(&str, Option<&str>), Failure> {
             usage("--entity-{type,name,default} should not be used in conjunction with specific entity flags")
         }
         ([only], _) => Ok(*only),
-        _ => usage("Only one of --topic, --group, --broker and --broker-defaults may be specified"),
+        _ => usage("Only one entity may be specified"),
     }
 }
 

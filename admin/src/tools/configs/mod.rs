@@ -1,6 +1,8 @@
-//! `kafka-configs.sh`, for topics, groups and brokers.
+//! `kafka-configs.sh`.
 
 mod flags;
+
+use std::collections::BTreeSet;
 
 use flags::{ADD_CONFIG, ADD_CONFIG_FILE, DELETE_CONFIG, EVERY_SETTING, Task};
 
@@ -50,6 +52,10 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
             java::sort_as_hash_map(&mut names, java::DEFAULT_CAPACITY, |name| name);
             names.into_iter().map(ConfigResource::Topic).collect()
         }
+        Task::DescribeGroups => groups(&client).await?.into_iter().map(ConfigResource::Group).collect(),
+        Task::DescribeClientMetrics => {
+            client.list_client_metrics().await?.into_iter().map(ConfigResource::ClientMetrics).collect()
+        }
         Task::DescribeBrokers => {
             let brokers = client.metadata(Some(&[])).await?.brokers.into_iter();
             brokers.map(|broker| ConfigResource::Broker(broker.id)).chain([ConfigResource::Cluster]).collect()
@@ -61,14 +67,19 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
 async fn exists(resource: &ConfigResource, client: &Client) -> Result<bool, Failure> {
     Ok(match resource {
         ConfigResource::Topic(name) => client.metadata(Some(&[name])).await?.topics.contains_key(name),
-        ConfigResource::Broker(id) => client.metadata(Some(&[])).await?.brokers.iter().any(|broker| broker.id == *id),
-        ConfigResource::Group(name) => {
-            let described = client.describe_configs(std::slice::from_ref(resource)).await?;
-            described.iter().flatten().flatten().any(|entry| entry.source == resource.source())
-                || client.list_groups().await?.iter().any(|group| group.name == *name)
+        ConfigResource::Broker(id) | ConfigResource::Loggers(id) => {
+            client.metadata(Some(&[])).await?.brokers.iter().any(|broker| broker.id == *id)
         }
+        ConfigResource::Group(name) => groups(client).await?.contains(name),
+        ConfigResource::ClientMetrics(name) => client.list_client_metrics().await?.contains(name),
         ConfigResource::Cluster => true,
     })
+}
+
+/// Those that exist, and those that only have settings.
+async fn groups(client: &Client) -> Result<BTreeSet<String>, Failure> {
+    let existing = client.list_groups().await?.into_iter().map(|group| group.name);
+    Ok(existing.chain(client.list_configured_groups().await?).collect())
 }
 
 async fn describe(
@@ -121,7 +132,14 @@ async fn alter(
     let deleted = options.values(DELETE_CONFIG).flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
     let mut changes = Vec::from_iter(deleted.map(|name| ConfigChange { name: name.trim().to_owned(), value: None }));
     changes.extend(added.clone().into_iter().map(|(name, value)| ConfigChange { name, value: Some(value) }));
-    client.alter_configs(resource, &changes).await.map_err(|error| advice::explain(error.into(), &added))?;
+    client.alter_configs(resource, &changes).await.map_err(|error| match resource {
+        ConfigResource::Topic(_) => advice::explain(error.into(), &added),
+        ConfigResource::Group(_) => advice::explain_by(error.into(), &added, tercet_settings::check_group_setting),
+        ConfigResource::Broker(_) | ConfigResource::Cluster => {
+            advice::explain_by(error.into(), &added, tercet_settings::check_static)
+        }
+        ConfigResource::Loggers(_) | ConfigResource::ClientMetrics(_) => error.into(),
+    })?;
 
     let report = match kind_and_name(resource) {
         Some((kind, name)) => format!("Completed updating config for {kind} {name}."),
@@ -130,7 +148,7 @@ async fn alter(
     context.console.println(report).await?;
     let warnings = match resource {
         ConfigResource::Topic(_) => advice::topic_warnings(&added),
-        ConfigResource::Group(_) => String::new(),
+        ConfigResource::Group(_) | ConfigResource::Loggers(_) | ConfigResource::ClientMetrics(_) => String::new(),
         ConfigResource::Broker(_) | ConfigResource::Cluster => advice::broker_warnings(&added),
     };
     context.console.eprint(warnings).await;
@@ -142,6 +160,8 @@ fn kind_and_name(resource: &ConfigResource) -> Option<(&'static str, String)> {
         ConfigResource::Topic(name) => Some(("topic", name.clone())),
         ConfigResource::Group(name) => Some(("group", name.clone())),
         ConfigResource::Broker(id) => Some(("broker", id.to_string())),
+        ConfigResource::Loggers(id) => Some(("broker-logger", id.to_string())),
+        ConfigResource::ClientMetrics(name) => Some(("client-metric", name.clone())),
         ConfigResource::Cluster => None,
     }
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use tercet_ids::{Offset, TopicPartition};
 use tercet_settings::Overrides;
 
-use crate::tools::connect::{self, BOOTSTRAP_SERVER};
+use crate::tools::connect::BOOTSTRAP_SERVER;
 use crate::tools::failure::Failure;
-use crate::tools::java;
 use crate::tools::options::{Opt, Options};
 use crate::tools::topic_filter::TopicFilter;
+use crate::tools::{consumer_settings, java};
 use crate::{ConsumerConfig, GroupConfig, Start};
 
-const TOPIC: Opt = Opt::with_value("topic", "topic", "The topic to read.");
+pub const TOPIC: Opt = Opt::with_value("topic", "topic", "The topic to read.");
 const INCLUDE: Opt = Opt::with_value("include", "regex", "In place of --topic, read every topic that matches.");
 const PARTITION: Opt = Opt::with_value("partition", "number", "Read only this partition. By default, all.");
 const OFFSET: Opt = Opt::with_value(
@@ -27,8 +27,8 @@ const GROUP: Opt = Opt::with_value(
     "group",
     "Share the partitions with this group's other members, start where it left off, and commit what is printed.",
 );
-const MAX_MESSAGES: Opt = Opt::with_value("max-messages", "count", "End after this many records.");
-const TIMEOUT_MS: Opt = Opt::with_value("timeout-ms", "ms", "End once no record has come for this long.");
+pub const MAX_MESSAGES: Opt = Opt::with_value("max-messages", "count", "End after this many records.");
+pub const TIMEOUT_MS: Opt = Opt::with_value("timeout-ms", "ms", "End once no record has come for this long.");
 const ISOLATION_LEVEL: Opt =
     Opt::with_value("isolation-level", "level", "read_committed, or the default, read_uncommitted.");
 pub const FORMATTER_PROPERTY: Opt = Opt::with_value(
@@ -42,7 +42,9 @@ pub const FORMATTER_CONFIG: Opt = Opt::with_value("formatter-config", "file", "A
 pub const FORMATTER: Opt = Opt::with_value(
     "formatter",
     "class",
-    "org.apache.kafka.tools.consumer.DefaultMessageFormatter, or NoOpMessageFormatter in that package.",
+    "org.apache.kafka.tools.consumer.DefaultMessageFormatter, or in that package NoOpMessageFormatter, or for the \
+     internal topics OffsetsMessageFormatter, GroupMetadataMessageFormatter, TransactionLogMessageFormatter, \
+     ShareGroupMessageFormatter or group.share.ShareGroupStateMessageFormatter.",
 );
 pub const KEY_DESERIALIZER: Opt = Opt::with_value(
     "key-deserializer",
@@ -91,22 +93,8 @@ pub const ALL: &[Opt] = &[
 
 pub const LACKS: &[Opt] = &[Opt::flag("whitelist", "Kafka 4.0 removed it. Use --include.")];
 
-/// The consumer's own settings, beside those of every client.
-pub const SETTINGS: &[&str] = &[
-    "allow.auto.create.topics",
-    "auto.commit.interval.ms",
-    "auto.offset.reset",
-    "enable.auto.commit",
-    "exclude.internal.topics",
-    "fetch.max.wait.ms",
-    "group.id",
-    "group.protocol",
-    "heartbeat.interval.ms",
-    "isolation.level",
-    "max.partition.fetch.bytes",
-    "max.poll.interval.ms",
-    "session.timeout.ms",
-];
+/// Beside those of every consumer.
+pub const SETTINGS: &[&str] = &["allow.auto.create.topics", "exclude.internal.topics"];
 
 /// Which partitions to read.
 pub enum Selection {
@@ -132,32 +120,31 @@ impl Selection {
 
 pub struct Reading {
     pub consumer: ConsumerConfig,
-    /// The group that was named.
-    pub group: Option<GroupConfig>,
+    /// Its group has no name unless one was given.
+    pub member: GroupConfig,
     pub start: Start,
     pub creates_topic: bool,
     pub reads_internal: bool,
-    pub records_max: Option<u64>,
-    pub patience: Option<Duration>,
+    pub limits: Limits,
 }
 
 impl Reading {
     pub fn read(options: &Options, settings: &Overrides) -> Result<Self, Failure> {
-        let text = |name: &str| settings.get(name).map(|value| value.trim());
-        let group = group_name(options, settings)?;
-        let from_beginning = options.has(FROM_BEGINNING);
-        let reset = match text("auto.offset.reset").unwrap_or(if from_beginning { "earliest" } else { "latest" }) {
-            "earliest" => Some(Start::Earliest),
-            other if from_beginning => {
+        let (group, from_beginning) = (group_name(options, settings)?, options.has(FROM_BEGINNING));
+        let mut settings = settings.clone();
+        if from_beginning {
+            let reset = settings.entry("auto.offset.reset".to_owned()).or_insert_with(|| "earliest".to_owned()).trim();
+            if reset != "earliest" {
                 return Err(Failure::Usage(format!(
-                    "Can't simultaneously specify --from-beginning and 'auto.offset.reset={other}', please \
+                    "Can't simultaneously specify --from-beginning and 'auto.offset.reset={reset}', please \
                      remove one option"
                 )));
             }
-            "latest" => Some(Start::Latest),
-            "none" => None,
-            other => return Err(connect::invalid("auto.offset.reset", other, "one of earliest, latest, none")),
-        };
+        }
+        settings.extend(options.value(ISOLATION_LEVEL)?.map(|level| ("isolation.level".to_owned(), level.to_owned())));
+        let text = |name: &str| settings.get(name).map(String::as_str);
+        let member = consumer_settings::group(group.unwrap_or_default(), &settings)?;
+        let reset = member.consumer.reset;
         let start = match options.value(OFFSET)? {
             Some(offset) => start_at(offset)?,
             // With --partition, Kafka's tool goes to the end whatever auto.offset.reset says.
@@ -166,41 +153,36 @@ impl Reading {
                 reset.ok_or_else(|| Failure::Usage("auto.offset.reset=none needs --partition or --group".to_owned()))?
             }
         };
-        let read_committed = match options.value(ISOLATION_LEVEL)?.or(text("isolation.level")) {
-            Some("read_committed") => true,
-            Some("read_uncommitted") | None => false,
-            Some(other) => {
-                return Err(connect::invalid("isolation.level", other, "read_committed or read_uncommitted"));
-            }
-        };
-        let defaults = ConsumerConfig::default();
-        let partition_bytes_max = connect::setting(settings, "max.partition.fetch.bytes", "a number of bytes")?;
-        let consumer = ConsumerConfig {
-            fetch_wait: connect::duration(settings, "fetch.max.wait.ms")?.unwrap_or(defaults.fetch_wait),
-            partition_bytes_max: partition_bytes_max.unwrap_or(defaults.partition_bytes_max).max(1),
-            reset,
-            read_committed,
-        };
         Ok(Self {
-            group: group.map(|name| group_config(name, &consumer, settings)).transpose()?,
-            consumer,
+            consumer: member.consumer.clone(),
+            member,
             start,
             creates_topic: text("allow.auto.create.topics").is_none_or(java::is_true),
             reads_internal: !text("exclude.internal.topics").is_none_or(java::is_true),
-            records_max: options
-                .parsed::<i32>(MAX_MESSAGES)?
-                .filter(|&count| count != -1)
-                .map(|count| count.try_into().unwrap_or(0)),
-            patience: options.parsed::<i64>(TIMEOUT_MS)?.and_then(|ms| ms.try_into().ok()).map(Duration::from_millis),
+            limits: Limits::read(options)?,
         })
     }
 }
 
-fn group_name<'a>(options: &'a Options, settings: &'a Overrides) -> Result<Option<&'a str>, Failure> {
-    let usage = |message: String| Err(Failure::Usage(message));
-    if let Some(protocol) = settings.get("group.protocol").filter(|name| !name.trim().eq_ignore_ascii_case("classic")) {
-        return usage(format!("group.protocol is {protocol}, but this consumer speaks only the classic protocol"));
+/// When to end.
+pub struct Limits {
+    pub records_max: u64,
+    pub patience: Duration,
+}
+
+impl Limits {
+    pub fn read(options: &Options) -> Result<Self, Failure> {
+        let count = options.parsed::<i32>(MAX_MESSAGES)?.filter(|&count| count != -1);
+        let ms = options.parsed::<i64>(TIMEOUT_MS)?.and_then(|ms| ms.try_into().ok());
+        Ok(Self {
+            records_max: count.map_or(u64::MAX, |count| count.try_into().unwrap_or(0)),
+            patience: ms.map_or(Duration::MAX, Duration::from_millis),
+        })
     }
+}
+
+pub fn group_name<'a>(options: &'a Options, settings: &'a Overrides) -> Result<Option<&'a str>, Failure> {
+    let usage = |message: String| Err(Failure::Usage(message));
     match (options.value(GROUP)?, settings.get("group.id").map(|name| name.trim())) {
         (Some(flag), Some(property)) if flag != property => {
             usage(format!("--group and group.id do not match: '{flag}' and '{property}'"))
@@ -210,24 +192,6 @@ fn group_name<'a>(options: &'a Options, settings: &'a Overrides) -> Result<Optio
         (Some(""), _) | (_, Some("")) => usage("The name of a group cannot be empty.".to_owned()),
         (flag, property) => Ok(flag.or(property)),
     }
-}
-
-fn group_config(name: &str, consumer: &ConsumerConfig, settings: &Overrides) -> Result<GroupConfig, Failure> {
-    let defaults = GroupConfig::new(name);
-    let duration = |name| connect::duration(settings, name);
-    let commits = settings.get("enable.auto.commit").is_none_or(|text| java::is_true(text));
-    let config = GroupConfig {
-        consumer: consumer.clone(),
-        session_timeout: duration("session.timeout.ms")?.unwrap_or(defaults.session_timeout),
-        heartbeat_interval: duration("heartbeat.interval.ms")?.unwrap_or(defaults.heartbeat_interval),
-        rebalance_timeout: duration("max.poll.interval.ms")?.unwrap_or(defaults.rebalance_timeout),
-        auto_commit: duration("auto.commit.interval.ms")?.or(defaults.auto_commit).filter(|_| commits),
-        ..defaults
-    };
-    if config.heartbeat_interval >= config.session_timeout {
-        return Err(Failure::Usage("Heartbeat must be set lower than the session timeout".to_owned()));
-    }
-    Ok(config)
 }
 
 fn start_at(text: &str) -> Result<Start, Failure> {

@@ -1,10 +1,13 @@
-//! Printing a record, as Kafka's `DefaultMessageFormatter` does.
+//! Printing a record, as Kafka's formatters do.
+
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use tercet_settings::Overrides;
 
 use crate::ConsumedRecord;
 use crate::tools::failure::Failure;
+use crate::tools::internal_records::{self, Decoded, GROUPS, SHARE_STATE, Schema, TRANSACTIONS};
 use crate::tools::java;
 
 pub const PROPERTIES: &[&str] = &[
@@ -36,6 +39,15 @@ const COLUMNS: [(&str, Column); 8] = [
     ("print.value", Column::Value),
 ];
 
+/// The formatters of internal topics, and the types of record that each prints.
+const INTERNAL: &[(&str, &[Schema], RangeInclusive<i16>)] = &[
+    ("OffsetsMessageFormatter", GROUPS, 0..=1),
+    ("GroupMetadataMessageFormatter", GROUPS, 2..=2),
+    ("ShareGroupMessageFormatter", GROUPS, 10..=15),
+    ("TransactionLogMessageFormatter", TRANSACTIONS, 0..=0),
+    ("group.share.ShareGroupStateMessageFormatter", SHARE_STATE, 0..=1),
+];
+
 /// Gives the text for some bytes, or `None` if they are not of its type.
 type Deserialize = fn(&[u8]) -> Option<String>;
 
@@ -63,6 +75,7 @@ enum Column {
 }
 
 pub struct Formatter {
+    internal: Option<(&'static [Schema], RangeInclusive<i16>)>,
     columns: Vec<Column>,
     between_columns: String,
     between_headers: String,
@@ -79,9 +92,11 @@ type Deserializer = &'static (&'static str, Deserialize);
 
 impl Formatter {
     pub fn new(class: Option<&str>, properties: &Overrides) -> Result<Self, Failure> {
-        let prints = match class.map(|class| class.strip_prefix("org.apache.kafka.tools.consumer.")) {
-            None | Some(Some("DefaultMessageFormatter")) => true,
-            Some(Some("NoOpMessageFormatter")) => false,
+        let name = class.map(|class| class.strip_prefix("org.apache.kafka.tools.consumer."));
+        let internal = INTERNAL.iter().find(|(known, ..)| name == Some(Some(known)));
+        let prints = match name {
+            None | Some(Some("DefaultMessageFormatter" | "LoggingMessageFormatter")) => true,
+            _ if internal.is_some() || name == Some(Some("NoOpMessageFormatter")) => false,
             Some(_) => return Err(Failure::Usage(format!("There is no formatter {}", class.unwrap_or_default()))),
         };
         let text = |name: &str, default: &str| properties.get(name).map_or(default, String::as_str).to_owned();
@@ -100,6 +115,7 @@ impl Formatter {
             found
         };
         Ok(Self {
+            internal: internal.map(|(_, schemas, kinds)| (*schemas, kinds.clone())),
             columns: COLUMNS
                 .into_iter()
                 .filter(|&(name, column)| prints && is_on(name, column))
@@ -118,6 +134,16 @@ impl Formatter {
 
     /// On failure, the columns before the bad one stay written, as in Kafka.
     pub fn write(&self, record: &ConsumedRecord, out: &mut Vec<u8>) -> Result<(), String> {
+        if let Some(((schemas, kinds), key)) = self.internal.as_ref().zip(record.key.as_ref()) {
+            let decoded = internal_records::decode(schemas, key, record.value.as_deref(), false);
+            let decoded = decoded.map_err(|error| error.to_string())?.filter(|it| kinds.contains(&it.kind));
+            if let Some(Decoded { kind, key, value }) = decoded {
+                let value = value
+                    .map_or("null".to_owned(), |(version, data)| format!(r#"{{"version":{version},"data":{data}}}"#));
+                // As in Kafka, no line ends.
+                out.extend(format!("{{\"key\":{{\"type\":{kind},\"data\":{key}}},\"value\":{value}}}").bytes());
+            }
+        }
         for (place, column) in (1..).zip(&self.columns) {
             match column {
                 Column::Timestamp => {
@@ -126,7 +152,10 @@ impl Formatter {
                 }
                 Column::Partition => out.extend(format!("Partition:{}", record.partition.partition).bytes()),
                 Column::Offset => out.extend(format!("Offset:{}", record.offset).bytes()),
-                Column::Delivery => out.extend(b"Delivery:NOT_PRESENT"),
+                Column::Delivery => {
+                    let count = record.deliveries.map_or("NOT_PRESENT".to_owned(), |count| count.to_string());
+                    out.extend(format!("Delivery:{count}").bytes());
+                }
                 // Kafka's tool drops the epoch before its formatter sees the record.
                 Column::Epoch => out.extend(b"Epoch:NOT_PRESENT"),
                 Column::Headers if record.headers.is_empty() => out.extend(b"NO_HEADERS"),

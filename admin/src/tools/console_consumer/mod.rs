@@ -1,11 +1,10 @@
-//! `kafka-console-consumer.sh`.
+//! `kafka-console-consumer.sh`, and its like for share groups.
 
 mod flags;
 mod formatter;
 mod reader;
+pub mod share;
 mod source;
-
-use std::time::Duration;
 
 use flags::{
     COMMAND_CONFIG, COMMAND_PROPERTY, CONSUMER_CONFIG, CONSUMER_PROPERTY, FORMATTER, FORMATTER_CONFIG,
@@ -17,8 +16,8 @@ use source::Source;
 use tercet_settings::Overrides;
 
 use super::failure::Failure;
-use super::options::Options;
-use super::{Tool, ToolContext, advice, connect, files};
+use super::options::{Opt, Options};
+use super::{Tool, ToolContext, advice, connect, consumer_settings, files};
 use crate::{Console, ConsumedRecord};
 
 pub const TOOL: Tool = Tool {
@@ -35,7 +34,8 @@ pub const TOOL: Tool = Tool {
 async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     let console = &context.console;
     let selection = Selection::read(options)?;
-    let settings = settings(options, context).await?;
+    let settings = settings(options, CONSUMER_CONFIG, context).await?;
+    console.eprint(advice::unread(&settings, &[connect::SETTINGS, consumer_settings::SETTINGS, flags::SETTINGS])).await;
     let reading = Reading::read(options, &settings)?;
     let formatter = formatter(options, context).await?;
     let client = connect::client_with(options, context, &settings, "console-consumer")?;
@@ -58,14 +58,13 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     ended
 }
 
-async fn settings(options: &Options, context: &ToolContext) -> Result<Overrides, Failure> {
+async fn settings(options: &Options, old_file: Opt, context: &ToolContext) -> Result<Overrides, Failure> {
     let property = options.either(COMMAND_PROPERTY, CONSUMER_PROPERTY)?;
-    let file = options.either(COMMAND_CONFIG, CONSUMER_CONFIG)?;
+    let file = options.either(COMMAND_CONFIG, old_file)?;
     context.console.print(flags::deprecation(options, COMMAND_PROPERTY, CONSUMER_PROPERTY)).await?;
-    context.console.print(flags::deprecation(options, COMMAND_CONFIG, CONSUMER_CONFIG)).await?;
+    context.console.print(flags::deprecation(options, COMMAND_CONFIG, old_file)).await?;
     let mut settings = files::properties(options, file, context).await?;
     settings.extend(options.pairs(property));
-    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, flags::SETTINGS])).await;
     Ok(settings)
 }
 
@@ -91,7 +90,7 @@ async fn consume(
     context: &ToolContext,
 ) -> Result<(), Failure> {
     let (host, console) = (&context.host, &context.console);
-    let (patience, records_max) = (reading.patience.unwrap_or(Duration::MAX), reading.records_max.unwrap_or(u64::MAX));
+    let (patience, records_max) = (reading.limits.patience, reading.limits.records_max);
     let mut last_heard = host.now();
     while printer.count < records_max {
         let polled = source.poll(patience.saturating_sub(host.now() - last_heard)).await;

@@ -32,12 +32,15 @@ pub struct MadeUpGroup {
 
 impl Reader {
     pub fn new(client: &Client, selection: &Selection, reading: &Reading) -> Self {
-        if let Some(config) = &reading.group {
-            return Self::InGroup(Box::new(GroupConsumer::new(client, config.clone())));
+        if !reading.member.group.is_empty() {
+            return Self::InGroup(Box::new(GroupConsumer::new(client, reading.member.clone())));
         }
         let host = client.host().clone();
         let made_up = (!matches!(selection, Selection::Partition(_))).then(|| {
-            let config = GroupConfig::new(format!("console-consumer-{}", host.random_below(100_000)));
+            let config = GroupConfig {
+                group: format!("console-consumer-{}", host.random_below(100_000)),
+                ..reading.member.clone()
+            };
             Box::new(MadeUpGroup { began: host.now(), host, member: Member::new(client, &config) })
         });
         Self::Assigned(Box::new(Consumer::new(client, reading.consumer.clone())), made_up)

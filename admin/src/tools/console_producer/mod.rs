@@ -3,7 +3,7 @@
 //! A line is sent as it arrives, together with any others that are already waiting. Kafka's tool
 //! lingers for a second, and keeps lines without keys on one partition; here each batch moves on.
 
-mod flags;
+pub(super) mod flags;
 mod reader;
 
 use flags::{
@@ -36,8 +36,7 @@ const BATCH_OVERHEAD_BYTES: usize = 76;
 
 async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     let console = &context.console;
-    options.require(TOPIC)?;
-    let topic = options.value(TOPIC)?.unwrap_or_default();
+    let topic = options.required(TOPIC)?;
     let config_file = options.either(COMMAND_CONFIG, PRODUCER_CONFIG)?;
     let command_property = options.either(COMMAND_PROPERTY, PRODUCER_PROPERTY)?;
     let reader_property = options.either(READER_PROPERTY, PROPERTY)?;

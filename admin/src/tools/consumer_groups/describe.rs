@@ -18,7 +18,7 @@ const MISSING: &str = "-";
 type Ends = BTreeMap<TopicPartition, Offset>;
 
 /// A column's heading and width, and whether it is shown.
-type Column = (&'static str, Width, bool);
+pub type Column = (&'static str, Width, bool);
 
 pub async fn run(options: &Options, client: &Client, console: &Console) -> Result<(), Failure> {
     let verbose = options.has(VERBOSE);
@@ -148,7 +148,7 @@ fn members(group: &GroupDescription, verbose: bool) -> String {
 }
 
 /// As in `orders:0,1;payments:0`.
-fn assignment(partitions: &BTreeSet<TopicPartition>) -> String {
+pub fn assignment(partitions: &BTreeSet<TopicPartition>) -> String {
     let mut topics: BTreeMap<&str, Vec<i32>> = BTreeMap::new();
     for key in partitions {
         topics.entry(&key.topic).or_default().push(key.partition);
@@ -179,7 +179,7 @@ fn state(group: &GroupDescription, verbose: bool) -> String {
     show(columns, vec![row])
 }
 
-fn show<const N: usize>(columns: [Column; N], rows: Vec<[String; N]>) -> String {
+pub fn show<const N: usize>(columns: [Column; N], rows: Vec<[String; N]>) -> String {
     let shown =
         |row: [String; N]| row.into_iter().zip(&columns).filter_map(|(text, it)| it.2.then_some(text)).collect();
     let rows = Vec::from_iter(rows.into_iter().map(shown));
@@ -188,6 +188,6 @@ fn show<const N: usize>(columns: [Column; N], rows: Vec<[String; N]>) -> String 
     format!("\n{}", table::lines(&columns, &rows))
 }
 
-fn cell(value: Option<impl ToString>) -> String {
+pub fn cell(value: Option<impl ToString>) -> String {
     value.map_or(MISSING.to_owned(), |value| value.to_string())
 }

@@ -4,18 +4,18 @@ use crate::tools::connect::{BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
 
-const LIST: Opt = Opt::flag("list", "List the groups.");
-const DESCRIBE: Opt = Opt::flag("describe", "Show a group's offsets and lag, or its --members or --state.");
-const DELETE: Opt = Opt::flag("delete", "Delete groups that have no members, with their offsets.");
-const RESET_OFFSETS: Opt =
+pub const LIST: Opt = Opt::flag("list", "List the groups.");
+pub const DESCRIBE: Opt = Opt::flag("describe", "Show a group's offsets and lag, or its --members or --state.");
+pub const DELETE: Opt = Opt::flag("delete", "Delete groups that have no members, with their offsets.");
+pub const RESET_OFFSETS: Opt =
     Opt::flag("reset-offsets", "Move the offsets of groups that have no members. Without --execute, only a preview.");
-const DELETE_OFFSETS: Opt = Opt::flag("delete-offsets", "Delete a group's offsets in each --topic.");
+pub const DELETE_OFFSETS: Opt = Opt::flag("delete-offsets", "Delete a group's offsets in each --topic.");
 pub const GROUP: Opt = Opt::with_value("group", "group", "The group. May be repeated.");
 pub const ALL_GROUPS: Opt = Opt::flag("all-groups", "In place of --group, every group.");
 pub const TOPIC: Opt =
     Opt::with_value("topic", "topic[:0,1,...]", "The topic, or some of its partitions. May be repeated.");
 pub const ALL_TOPICS: Opt = Opt::flag("all-topics", "Reset every partition in which the group has an offset.");
-const OFFSETS: Opt = Opt::flag("offsets", "Describe offsets and lag. This is the default.");
+pub const OFFSETS: Opt = Opt::flag("offsets", "Describe offsets and lag. This is the default.");
 pub const MEMBERS: Opt = Opt::flag("members", "Describe the members.");
 pub const STATE: Opt = Opt::with_optional_value(
     "state",
@@ -42,6 +42,8 @@ pub const FROM_FILE: Opt =
 pub const DRY_RUN: Opt = Opt::flag("dry-run", "Show the reset without making it.");
 pub const EXECUTE: Opt = Opt::flag("execute", "Make the reset.");
 pub const EXPORT: Opt = Opt::flag("export", "Print the reset as CSV, for --from-file.");
+pub const VALIDATE_REGEX: Opt =
+    Opt::with_value("validate-regex", "regex", "Say whether a member could subscribe with this.");
 pub const TIMEOUT: Opt =
     Opt::with_value("timeout", "ms", "How long to keep trying each request. The default is 30000.");
 
@@ -71,12 +73,11 @@ pub const ALL: &[Opt] = &[
     DRY_RUN,
     EXECUTE,
     EXPORT,
+    VALIDATE_REGEX,
     TIMEOUT,
     BOOTSTRAP_SERVER,
     COMMAND_CONFIG,
 ];
-pub const LACKS: &[Opt] =
-    &[Opt::flag("validate-regex", "the coordinator checks a regex when a member subscribes with it.")];
 
 const TARGETS: &[Opt] = &[TO_EARLIEST, TO_LATEST, TO_CURRENT, TO_OFFSET, SHIFT_BY, TO_DATETIME, BY_DURATION, FROM_FILE];
 
@@ -108,11 +109,10 @@ pub fn check(options: &Options) -> Result<Action, Failure> {
         );
     };
     options.forbid(GROUP, &[ALL_GROUPS, LIST])?;
-    options.forbid(TOPIC, &[LIST, DESCRIBE, DELETE])?;
     options.forbid(DRY_RUN, &[EXECUTE])?;
     match action {
         Action::List => Ok(action),
-        Action::DeleteOffsets => options.require(GROUP).and(options.require(TOPIC)).map(|()| action),
+        Action::DeleteOffsets => options.require(GROUP).map(|()| action),
         _ if given(&[GROUP, ALL_GROUPS]) == 0 => usage(&format!("--{} needs --group or --all-groups", flag.name)),
         Action::Describe if given(&[MEMBERS, OFFSETS, STATE]) > 1 => {
             usage("--describe takes at most one of --members, --offsets and --state")
@@ -124,9 +124,18 @@ pub fn check(options: &Options) -> Result<Action, Failure> {
             let names = Vec::from_iter(TARGETS.iter().map(|option| option.name));
             usage(&format!("--reset-offsets takes exactly one of --{}", names.join(", --")))
         }
-        Action::ResetOffsets if given(&[TOPIC, ALL_TOPICS, FROM_FILE]) == 0 => {
-            usage("One of the reset scopes should be defined: --all-topics, --topic.")
-        }
         _ => Ok(action),
+    }
+}
+
+/// Whether the options that name `one` topic or `all` suit the action.
+pub fn check_topics(options: &Options, action: Action, one: Opt, all: Opt) -> Result<(), Failure> {
+    options.forbid(one, &[LIST, DESCRIBE, DELETE])?;
+    match action {
+        Action::DeleteOffsets if all == ALL_TOPICS || !options.has(all) => options.require(one),
+        Action::ResetOffsets if ![one, all, FROM_FILE].into_iter().any(|option| options.has(option)) => {
+            Err(Failure::Usage(format!("One of the reset scopes should be defined: --{}, --{}.", all.name, one.name)))
+        }
+        _ => Ok(()),
     }
 }

@@ -38,6 +38,33 @@ pub async fn consumer_groups(client: &Client) -> Result<Vec<GroupListing>, Failu
     Ok(groups)
 }
 
+/// `--list` of the tools for share and streams groups.
+pub async fn run_for_type(
+    kind: &str,
+    states: &[&'static str],
+    options: &Options,
+    client: &Client,
+    console: &Console,
+) -> Result<(), Failure> {
+    let (states, mut groups) = (filter(options, STATE, states)?, of_type(kind, client).await?);
+    groups.retain(|group| states.is_empty() || spelt(&states, &group.state).is_some());
+    let text = match options.has(STATE) {
+        true => {
+            let rows = Vec::from_iter(groups.into_iter().map(|group| vec![group.name, group.state]));
+            table::lines(&[("GROUP", Width::Fit(15)), ("STATE", Width::Fixed(0))], &rows)
+        }
+        false => groups.iter().map(|group| format!("{}\n", group.name)).collect(),
+    };
+    Ok(console.print(text).await?)
+}
+
+pub async fn of_type(kind: &str, client: &Client) -> Result<Vec<GroupListing>, Failure> {
+    let mut groups = client.list_groups().await.map_err(super::rethrown)?;
+    groups.retain(|group| group.kind.eq_ignore_ascii_case(kind));
+    java::sort_as_hash_map(&mut groups, java::DEFAULT_CAPACITY, |group| &group.name);
+    Ok(groups)
+}
+
 fn filter(options: &Options, option: Opt, known: &[&'static str]) -> Result<Vec<&'static str>, Failure> {
     let Some(list) = options.value(option)?.filter(|list| !list.is_empty()) else { return Ok(Vec::new()) };
     let name = option.name;
@@ -45,6 +72,6 @@ fn filter(options: &Options, option: Opt, known: &[&'static str]) -> Result<Vec<
     java::split(list, ',').into_iter().map(|item| spelt(known, item.trim()).ok_or_else(invalid)).collect()
 }
 
-fn spelt<'a>(known: &[&'a str], text: &str) -> Option<&'a str> {
+pub fn spelt<'a>(known: &[&'a str], text: &str) -> Option<&'a str> {
     known.iter().copied().find(|name| name.eq_ignore_ascii_case(text))
 }

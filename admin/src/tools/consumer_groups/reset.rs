@@ -12,14 +12,14 @@ use super::flags::{
 use super::offsets_file::Mistake;
 use super::{offsets_file, rethrown, time};
 use crate::tools::failure::Failure;
-use crate::tools::options::Options;
+use crate::tools::options::{Opt, Options};
 use crate::tools::table::{self, Width};
 use crate::tools::{ToolContext, files, java};
 use crate::{Client, Committed, Console, GroupOffsets, OffsetSpec};
 
 pub type Offsets = BTreeMap<TopicPartition, Offset>;
 
-enum Target {
+pub enum Target {
     Earliest,
     Latest,
     /// Or the nearest offset in the log.
@@ -43,8 +43,7 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
     if !options.has(EXECUTE) && !options.has(DRY_RUN) {
         console.eprintln("This is a preview. Add --execute to make the change.").await;
     }
-    let only_group = options.value(GROUP).ok().flatten();
-    let target = target(options, only_group, context).await?;
+    let target = target(options, context).await?;
     let mut groups = super::named_groups(options, client).await?;
     java::sort_as_hash_map(&mut groups, java::DEFAULT_CAPACITY, |name| name);
 
@@ -61,28 +60,71 @@ pub async fn run(options: &Options, client: &Client, context: &ToolContext) -> R
     let mut rows = Vec::new();
     for (group, offsets) in plans {
         if options.has(EXECUTE) {
-            let commit = |(key, &offset): (&TopicPartition, _)| (key.clone(), Committed { offset, leader_epoch: None });
-            client.alter_group_offsets(group, &offsets.iter().map(commit).collect()).await.map_err(rethrown)?;
+            commit(group, &offsets, client).await?;
         }
-        let mut offsets = Vec::from_iter(offsets);
-        java::sort_as_partition_map(&mut offsets, |(partition, _)| partition);
-        for (key, offset) in offsets {
-            rows.push(vec![group.clone(), key.topic, key.partition.to_string(), offset.to_string()]);
-        }
+        rows.extend(self::rows(group, offsets));
     }
     let text = if options.has(EXPORT) {
-        rows.iter().map(|row| offsets_file::line(&row[usize::from(only_group.is_some())..])).collect::<String>() + "\n"
+        export(&rows, options)
     } else if groups.is_empty() {
         "\n".to_owned()
     } else {
-        let (name, number) = (Width::Fit(15), Width::Fixed(10));
-        let columns = [("GROUP", name), ("TOPIC", name), ("PARTITION", number), ("NEW-OFFSET", Width::Fixed(0))];
-        format!("\n{}", table::lines(&columns, &rows))
+        show(&rows, Width::Fit(15), Width::Fixed(0))
     };
     Ok(console.print(text).await?)
 }
 
-async fn target(options: &Options, only_group: Option<&str>, context: &ToolContext) -> Result<Target, Failure> {
+pub async fn commit(group: &str, offsets: &Offsets, client: &Client) -> Result<(), Failure> {
+    let commit = |(key, &offset): (&TopicPartition, _)| (key.clone(), Committed { offset, leader_epoch: None });
+    client.alter_group_offsets(group, &offsets.iter().map(commit).collect()).await.map_err(rethrown)
+}
+
+pub fn rows(group: &str, offsets: Offsets) -> Vec<Vec<String>> {
+    let mut offsets = Vec::from_iter(offsets);
+    java::sort_as_partition_map(&mut offsets, |(partition, _)| partition);
+    offsets
+        .into_iter()
+        .map(|(key, offset)| vec![group.to_owned(), key.topic, key.partition.to_string(), offset.to_string()])
+        .collect()
+}
+
+pub fn export(rows: &[Vec<String>], options: &Options) -> String {
+    let skipped = usize::from(options.values(GROUP).count() == 1);
+    rows.iter().map(|row| offsets_file::line(&row[skipped..])).collect::<String>() + "\n"
+}
+
+pub fn show(rows: &[Vec<String>], name: Width, offset: Width) -> String {
+    let columns = [("GROUP", name), ("TOPIC", name), ("PARTITION", Width::Fixed(10)), ("NEW-OFFSET", offset)];
+    format!("\n{}", table::lines(&columns, rows))
+}
+
+/// The new offsets of one group. Those from a file are in its partitions, and not in the given ones.
+pub async fn plan_one(
+    group: &String,
+    mut partitions: Vec<TopicPartition>,
+    target: &Target,
+    committed: &GroupOffsets,
+    client: &Client,
+    console: &Console,
+) -> Result<Offsets, Failure> {
+    if let Target::File(plans) = target {
+        partitions = plans.get(group).into_iter().flat_map(Offsets::keys).cloned().collect();
+    }
+    let logs = look_up(&[(group, partitions.clone())], target, client).await?;
+    plan(group, partitions, target, committed, &logs, console).await
+}
+
+/// Those that the values of `topics` name.
+pub async fn named(options: &Options, topics: Opt, client: &Client) -> Result<Vec<TopicPartition>, Failure> {
+    let mut named = BTreeSet::new();
+    for text in options.values(topics) {
+        named.extend(super::named_partitions(text, client).await??);
+    }
+    Ok(named.into_iter().collect())
+}
+
+pub async fn target(options: &Options, context: &ToolContext) -> Result<Target, Failure> {
+    let only_group = options.value(GROUP).ok().flatten();
     Ok(if let Some(path) = options.value(FROM_FILE)? {
         let plans = offsets_file::read(&files::text(path, context).await?, only_group);
         Target::File(plans.map_err(|mistake| match mistake {
@@ -139,12 +181,8 @@ async fn scopes<'a>(
     client: &Client,
     console: &Console,
 ) -> Result<Vec<(&'a String, Vec<TopicPartition>)>, Failure> {
-    let mut named = BTreeSet::new();
-    if !groups.is_empty() && !options.has(ALL_TOPICS) && !matches!(target, Target::File(_)) {
-        for text in options.values(TOPIC) {
-            named.extend(super::named_partitions(text, client).await??);
-        }
-    }
+    let is_named = !groups.is_empty() && !options.has(ALL_TOPICS) && !matches!(target, Target::File(_));
+    let named = if is_named { named(options, TOPIC, client).await? } else { Vec::new() };
     let mut scopes = Vec::new();
     for group in groups {
         let partitions = match target {
@@ -154,7 +192,7 @@ async fn scopes<'a>(
             }
             Target::File(plans) => plans[group].keys().cloned().collect(),
             _ if options.has(ALL_TOPICS) => committed[group].keys().cloned().collect(),
-            _ => named.iter().cloned().collect(),
+            _ => named.clone(),
         };
         scopes.push((group, partitions));
     }

@@ -7,11 +7,11 @@ mod indexes;
 mod producers;
 mod segment;
 mod source;
-mod transaction_log;
 
 use source::Source;
 
 use super::failure::Failure;
+use super::internal_records::{GROUPS, SHARE_STATE, Schema, TRANSACTIONS};
 use super::options::{Opt, Options};
 use super::{Tool, ToolContext, java};
 use crate::Console;
@@ -31,14 +31,17 @@ pub const TOOL: Tool = Tool {
         INDEX_SANITY_CHECK,
         MAX_MESSAGE_SIZE,
         TRANSACTION_LOG_DECODER,
+        OFFSETS_DECODER,
+        SHARE_STATE_DECODER,
     ],
     lacks: &[
         Opt::flag("key-decoder-class", ONLY_TEXT),
         Opt::flag("value-decoder-class", ONLY_TEXT),
-        Opt::flag("offsets-decoder", ONLY_TEXT),
-        Opt::flag("cluster-metadata-decoder", ONLY_TEXT),
-        Opt::flag("remote-log-metadata-decoder", ONLY_TEXT),
-        Opt::flag("share-group-state-decoder", ONLY_TEXT),
+        Opt::flag(
+            "cluster-metadata-decoder",
+            "the controllers' log is not in Kafka's format; `tercet events` shows it.",
+        ),
+        Opt::flag("remote-log-metadata-decoder", "there is no tiered storage."),
     ],
     failure_prefix: None,
     main: |options, context| Box::pin(main(options, context)),
@@ -58,6 +61,10 @@ const MAX_MESSAGE_SIZE: Opt =
     Opt::with_value("max-message-size", "bytes", "The largest batch that an index may point at. The default is 5 MiB.");
 const TRANSACTION_LOG_DECODER: Opt =
     Opt::flag("transaction-log-decoder", "Print the records of __transaction_state as JSON.");
+const OFFSETS_DECODER: Opt = Opt::flag("offsets-decoder", "The same for __consumer_offsets.");
+const SHARE_STATE_DECODER: Opt = Opt::flag("share-group-state-decoder", "The same for __share_group_state.");
+const DECODERS: [(Opt, &[Schema]); 3] =
+    [(OFFSETS_DECODER, GROUPS), (TRANSACTION_LOG_DECODER, TRANSACTIONS), (SHARE_STATE_DECODER, SHARE_STATE)];
 const ONLY_TEXT: &str = "keys and values are printed as text, with --print-data-log.";
 
 const FLUSH_BYTES: usize = 64 << 10;
@@ -67,7 +74,7 @@ struct Detail {
     records: bool,
     record_metadata: bool,
     contents: bool,
-    decodes_transactions: bool,
+    schemas: Option<&'static [Schema]>,
     bytes_max: Option<u64>,
     entries: bool,
     sanity_only: bool,
@@ -77,12 +84,13 @@ struct Detail {
 async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     options.require(FILES)?;
     let bytes = |option| Ok::<_, Failure>(options.parsed::<u32>(option)?.map(u64::from));
-    let contents = options.has(PRINT_DATA_LOG) || options.has(TRANSACTION_LOG_DECODER);
+    let schemas = DECODERS.into_iter().find(|(option, _)| options.has(*option)).map(|(_, schemas)| schemas);
+    let contents = options.has(PRINT_DATA_LOG) || schemas.is_some();
     let detail = Detail {
         records: options.has(DEEP_ITERATION) || contents,
         record_metadata: !options.has(SKIP_RECORD_METADATA),
         contents,
-        decodes_transactions: options.has(TRANSACTION_LOG_DECODER),
+        schemas,
         bytes_max: bytes(MAX_BYTES)?,
         entries: !options.has(VERIFY_INDEX_ONLY),
         sanity_only: options.has(INDEX_SANITY_CHECK),

@@ -5,9 +5,10 @@ use tercet_ids::{LeaderEpoch, ProducerId};
 use tercet_records::{Batch, DECOMPRESSED_BYTES_MAX, Damage, Header, Record, Unreadable};
 
 use super::source::{self, Source};
-use super::{Detail, Out, transaction_log};
+use super::{Detail, Out};
 use crate::Codec;
 use crate::tools::failure::Failure;
+use crate::tools::internal_records::{self, Decoded, Schema};
 
 const MAGIC_AT: u64 = 16;
 
@@ -48,14 +49,27 @@ pub async fn dump(log: &Source, detail: &Detail, out: &mut Out<'_>) -> Result<()
             let records = batch.records(DECOMPRESSED_BYTES_MAX).map_err(|error| log.failure(position, error))?;
             for record in records.iter() {
                 let record = record.map_err(|error| log.failure(position, error))?;
-                let decoded = (detail.decodes_transactions && !header.attributes.is_control())
-                    .then(|| transaction_log::decode(&record).map_err(|error| log.failure(position, error)));
+                let decoded = (detail.schemas.filter(|_| !header.attributes.is_control()))
+                    .map(|schemas| decode(schemas, &record).map_err(|error| log.failure(position, error)));
                 out.line(record_line(&header, &record, decoded.transpose()?, detail)).await?;
             }
         }
         position += header.size() as u64;
     }
     Ok(())
+}
+
+fn decode(schemas: &[Schema], record: &Record<'_>) -> Result<String, String> {
+    let offset = record.offset;
+    let mut key = record.key.ok_or_else(|| format!("record {offset} has no key, so it is not a coordinator's"))?;
+    Ok(match internal_records::decode(schemas, key, record.value, true) {
+        Ok(Some(Decoded { kind, key, value })) => {
+            let value = value.map(|(version, data)| format!(r#"{{"version":"{version}","data":{data}}}"#));
+            format!(r#" key: {{"type":"{kind}","data":{key}}} payload: {}"#, value.as_deref().unwrap_or("<DELETE>"))
+        }
+        Ok(None) => format!(" key: Unknown record type {} at offset {offset}, skipping.", key.get_i16()),
+        Err(error) => format!(" key: Error at offset {offset}, skipping. Could not read the record: {error}"),
+    })
 }
 
 fn batch_line(header: &Header, position: u64, codec: Codec, is_valid: bool) -> String {

@@ -1,6 +1,5 @@
-//! A member's requests to its coordinator: join, sync, heartbeat and leave.
+//! A classic member's requests to its coordinator: join, sync, heartbeat and leave.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,29 +12,26 @@ use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest};
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
-use tercet_ids::TopicPartition;
 
-use super::GroupConfig;
-use crate::client::consumer_protocol::{self, Topics};
+use super::assignor::PartitionCounts;
+use super::member::{Assignment, passes};
+use super::{Assignor, GroupConfig};
+use crate::client::consumer_protocol::{self, Partitions, Subscription, Topics};
 use crate::client::{Coordinator, Generation, millis};
-use crate::{Client, Committed, Error, GroupOffsets};
+use crate::{Error, GroupOffsets};
 
 const PROTOCOL_TYPE: &str = "consumer";
-const ASSIGNOR: &str = "range";
 /// The last version of LeaveGroup that names one member.
 const LEAVE_VERSION_MAX: i16 = 2;
 /// How often the leader looks for partitions that nobody has been given.
 const GROWTH_CHECK: Duration = Duration::from_secs(1);
-
-/// A member's partitions, each with what the group has committed for it.
-pub type Assignment = BTreeMap<TopicPartition, Option<Committed>>;
-type PartitionCounts = BTreeMap<String, usize>;
 
 /// Clones are the same member.
 #[derive(Clone)]
 pub struct Session {
     pub coordinator: Coordinator,
     config: GroupConfig,
+    assignors: Vec<Assignor>,
     state: Arc<Mutex<State>>,
 }
 
@@ -43,19 +39,37 @@ pub struct Session {
 struct State {
     /// Empty until the coordinator has given one.
     member: StrBytes,
+    /// Its last assignment and the generation of that, unless the group has gone on without it.
+    previous: Option<(Partitions, i32)>,
     last_error: Option<Error>,
 }
 
 pub struct Joined {
     pub generation: Generation,
     pub assignment: Assignment,
+    /// What it told the leader that it still reads.
+    pub kept: Partitions,
     /// What this member shared out, if it leads. A topic that was missing counts 0.
     pub shared_out: PartitionCounts,
 }
 
 impl Session {
-    pub fn new(client: &Client, config: &GroupConfig) -> Self {
-        Self { coordinator: Coordinator::new(client, &config.group), config: config.clone(), state: Arc::default() }
+    pub fn new(coordinator: Coordinator, config: &GroupConfig, assignors: &[Assignor]) -> Self {
+        Self { coordinator, config: config.clone(), assignors: assignors.to_vec(), state: Arc::default() }
+    }
+
+    /// Whether it may go on reading while it joins again. As in Java, all of its assignors must allow that.
+    pub fn keeps_partitions(&self) -> bool {
+        self.assignors.iter().all(|&it| it == Assignor::CooperativeSticky) && self.state.lock().previous.is_some()
+    }
+
+    /// It has given up its partitions, whatever its assignors allow.
+    pub fn forget_partitions(&self) {
+        self.state.lock().previous = None;
+    }
+
+    fn instance(&self) -> Option<StrBytes> {
+        self.config.instance_id.clone().map(Into::into)
     }
 
     pub fn last_error(&self) -> Option<Error> {
@@ -79,16 +93,23 @@ impl Session {
     }
 
     async fn join_once(&self, topics: &Topics) -> Result<Joined, Error> {
-        let offer = JoinGroupRequestProtocol::default()
-            .with_name(ASSIGNOR.into())
-            .with_metadata(consumer_protocol::write_subscription(topics));
+        let (previous, generation) = self.state.lock().previous.clone().unwrap_or((Partitions::new(), -1));
+        let kept = if self.keeps_partitions() { previous.clone() } else { Partitions::new() };
+        let offer = |assignor: &Assignor| {
+            let user_data = assignor.user_data(&previous, generation);
+            let subscription = Subscription { topics: topics.clone(), owned: kept.clone(), generation, user_data };
+            JoinGroupRequestProtocol::default()
+                .with_name(assignor.name().into())
+                .with_metadata(consumer_protocol::write_subscription(&subscription))
+        };
         let request = JoinGroupRequest::default()
             .with_group_id(self.coordinator.group())
             .with_session_timeout_ms(millis(self.config.session_timeout))
             .with_rebalance_timeout_ms(millis(self.config.rebalance_timeout))
             .with_member_id(self.state.lock().member.clone())
+            .with_group_instance_id(self.instance())
             .with_protocol_type(PROTOCOL_TYPE.into())
-            .with_protocols(vec![offer]);
+            .with_protocols(self.assignors.iter().map(offer).collect());
         let asked = self.coordinator.ask_once(&request, i16::MAX, |response, _| {
             if [0, MemberIdRequired.code()].contains(&response.error_code) {
                 self.state.lock().member = response.member_id.clone();
@@ -96,15 +117,21 @@ impl Session {
             Error::check(response.error_code, None).map(|()| response)
         });
         let joined = asked.await?;
-        let generation = Generation { id: joined.generation_id, member: joined.member_id };
+        let generation = Generation { id: joined.generation_id, member: joined.member_id, instance: self.instance() };
 
-        let (assignments, shared_out) = self.share_out(joined.members).await?;
+        let chosen = self.assignors.iter().find(|it| Some(it.name()) == joined.protocol_name.as_deref());
+        let chosen = *chosen.ok_or_else(|| Error::left_out("an assignor that this member has"))?;
+        let (mut assignments, shared_out) = self.share_out(chosen, joined.members).await?;
+        if joined.skip_assignment {
+            assignments.clear();
+        }
         let request = SyncGroupRequest::default()
             .with_group_id(self.coordinator.group())
             .with_generation_id(generation.id)
             .with_member_id(generation.member.clone())
+            .with_group_instance_id(self.instance())
             .with_protocol_type(Some(PROTOCOL_TYPE.into()))
-            .with_protocol_name(Some(ASSIGNOR.into()))
+            .with_protocol_name(Some(chosen.name().into()))
             .with_assignments(assignments);
         let asked = self.coordinator.ask_once(&request, i16::MAX, |response, _| {
             Error::check(response.error_code, None).map(|()| consumer_protocol::read_assignment(response.assignment))
@@ -113,11 +140,13 @@ impl Session {
 
         let committed = self.stable_offsets(&partitions).await?;
         let assignment = partitions.iter().map(|partition| (partition.clone(), committed.get(partition).copied()));
-        Ok(Joined { generation, assignment: assignment.collect(), shared_out })
+        let assignment = assignment.collect();
+        self.state.lock().previous = Some((partitions, generation.id));
+        Ok(Joined { generation, assignment, kept, shared_out })
     }
 
     /// Asks only the broker that has just stored the generation, since a deposed one could answer with older offsets.
-    async fn stable_offsets(&self, partitions: &BTreeSet<TopicPartition>) -> Result<GroupOffsets, Error> {
+    async fn stable_offsets(&self, partitions: &Partitions) -> Result<GroupOffsets, Error> {
         loop {
             match self.coordinator.committed_once(Some(partitions)).await {
                 Err(error) if error.is(UnstableOffsetCommit) => self.back_off(Some(error)).await,
@@ -129,6 +158,7 @@ impl Session {
     /// Only the leader is told of any members.
     async fn share_out(
         &self,
+        assignor: Assignor,
         mut members: Vec<JoinGroupResponseMember>,
     ) -> Result<(Vec<SyncGroupRequestAssignment>, PartitionCounts), Error> {
         // Static members first and by their lasting names, as in Java, so that a restart moves nothing.
@@ -137,13 +167,12 @@ impl Session {
         });
         let wanted =
             Vec::from_iter(members.iter().map(|member| consumer_protocol::read_subscription(member.metadata.clone())));
-        let counts = self.count_partitions(wanted.iter().flatten().cloned().collect()).await?;
-        let assignments =
-            members.into_iter().zip(consumer_protocol::assign_ranges(&wanted, &counts)).map(|(member, share)| {
-                SyncGroupRequestAssignment::default()
-                    .with_member_id(member.member_id)
-                    .with_assignment(consumer_protocol::write_assignment(&share))
-            });
+        let counts = self.count_partitions(wanted.iter().flat_map(|it| &it.topics).cloned().collect()).await?;
+        let assignments = members.into_iter().zip(assignor.assign(&wanted, &counts)).map(|(member, share)| {
+            SyncGroupRequestAssignment::default()
+                .with_member_id(member.member_id)
+                .with_assignment(consumer_protocol::write_assignment(&share))
+        });
         Ok((assignments.collect(), counts))
     }
 
@@ -170,7 +199,8 @@ impl Session {
         let request = HeartbeatRequest::default()
             .with_group_id(self.coordinator.group())
             .with_generation_id(generation.id)
-            .with_member_id(generation.member.clone());
+            .with_member_id(generation.member.clone())
+            .with_group_instance_id(self.instance());
         loop {
             let asked =
                 self.coordinator.ask_once(&request, i16::MAX, |answer, _| Error::check(answer.error_code, None));
@@ -199,7 +229,8 @@ impl Session {
 
     pub async fn leave(&self) -> Result<(), Error> {
         let member = std::mem::take(&mut self.state.lock().member);
-        if member.is_empty() {
+        // A static member keeps its partitions until its session ends, in case it comes back.
+        if member.is_empty() || self.config.instance_id.is_some() {
             return Ok(());
         }
         let request = LeaveGroupRequest::default().with_group_id(self.coordinator.group()).with_member_id(member);
@@ -213,17 +244,14 @@ impl Session {
         if error.is(UnknownMemberId) {
             self.state.lock().member = StrBytes::default();
         }
+        if error.is(UnknownMemberId) || error.is(IllegalGeneration) {
+            self.forget_partitions();
+        }
         [UnknownMemberId, IllegalGeneration, RebalanceInProgress].into_iter().any(|code| error.is(code))
     }
 
     async fn back_off(&self, error: Option<Error>) {
-        let client = &self.coordinator.client;
         self.state.lock().last_error = error;
-        client.move_on();
-        client.host().sleep(client.config().retry_backoff).await;
+        self.coordinator.client.back_off().await;
     }
-}
-
-fn passes(error: &Error) -> bool {
-    error.is_retriable() || matches!(error, Error::TimedOut { .. })
 }
