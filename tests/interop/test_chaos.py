@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.common import INTEROP, ROOT, TERCET, TOOLS, run
+from harness.drivers import COMMANDS
 
 SERVICE = INTEROP / "clients/python/service.py"
 EXAMPLES = ROOT / "deploy/examples"
@@ -138,6 +139,14 @@ def test_the_python_example_fails_as_the_readme_shows_and_a_ci_server_can_read_i
             assert " ".join(piece.split()) in " ".join((done.stdout + done.stderr).split()), done.stdout
     failed = {it.get("name") for it in ElementTree.parse(tmp_path / "r.xml").iterfind(".//testcase[failure]")}
     assert done.returncode == 1 and failed >= {"leader-killed", "lost-produce-response"}
+
+
+@slow
+def test_a_worker_in_a_share_group():
+    worker, flags = [*COMMANDS["worker"], "{bootstrap}"], "--feed jobs --expect done"
+    assert_passes(chaos(flags, *worker, "careful"), 15)
+    hasty = chaos(f"{flags} --incident killed-after-commit", *worker, "hasty")
+    assert_names(hasty, "missing-output", "Accept a record only once")
 
 
 @slow

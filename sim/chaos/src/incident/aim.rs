@@ -16,8 +16,9 @@ pub struct Aim {
     pub group: Option<String>,
     /// The name of the request with which it commits offsets.
     pub commit: Option<String>,
-    /// Its group is of the consumer protocol.
+    /// Its group is a consumer group or a streams group.
     pub has_member_epochs: bool,
+    pub is_share: bool,
     pub transactional_id: Option<String>,
 }
 
@@ -29,11 +30,13 @@ pub(super) enum Role {
     Transaction,
     Feed,
     Commit,
+    /// It reads from a position of its own, and so is not in a share group.
+    Position,
 }
 
 /// A line that has it is run once for each broker.
 const EACH_BROKER: &str = "broker";
-const PLACEHOLDERS: [(&str, Role); 10] = [
+const PLACEHOLDERS: [(&str, Role); 12] = [
     ("output", Role::Output),
     ("output-partition", Role::Output),
     ("output-number", Role::Output),
@@ -43,6 +46,8 @@ const PLACEHOLDERS: [(&str, Role); 10] = [
     ("group", Role::Group),
     ("commit", Role::Commit),
     ("stale-commit", Role::Commit),
+    ("stale-commit", Role::Position),
+    ("fetch", Role::Position),
     ("transactional-id", Role::Transaction),
 ];
 
@@ -62,6 +67,7 @@ impl Role {
             Self::Transaction => "it uses no transactions",
             Self::Feed => "it is given no --feed",
             Self::Commit => "it commits no offsets",
+            Self::Position => "it is in a share group",
         }
     }
 
@@ -73,6 +79,7 @@ impl Role {
             Self::Transaction => "transactions",
             Self::Feed => "--feed",
             Self::Commit => "commits",
+            Self::Position => "no share group",
         }
     }
 }
@@ -88,6 +95,7 @@ impl Aim {
             group: name.clone(),
             commit,
             has_member_epochs: false,
+            is_share: false,
             transactional_id: name,
         }
     }
@@ -100,6 +108,7 @@ impl Aim {
             Role::Transaction => self.transactional_id.is_some(),
             Role::Feed => self.is_fed,
             Role::Commit => self.commit.is_some(),
+            Role::Position => !self.is_share,
         }
     }
 
@@ -120,7 +129,9 @@ impl Aim {
         let filled = PLACEHOLDER.replace_all(line, |found: &Captures<'_>| {
             self.value(&found[1], broker).unwrap_or_else(|| unknown.insert(found[0].to_owned()).clone())
         });
-        let names = PLACEHOLDERS.map(|(name, _)| format!("{{{name}}}")).join(", ");
+        let mut names = PLACEHOLDERS.map(|(name, _)| format!("{{{name}}}")).to_vec();
+        names.dedup();
+        let names = names.join(", ");
         match unknown {
             Some(unknown) => Err(format!("{unknown} stands for nothing; choose from {names} and {{{EACH_BROKER}}}")),
             None => Ok(filled.into_owned()),
@@ -137,6 +148,7 @@ impl Aim {
             ("output" | "input", "partition") => partition.as_ref().map(ToString::to_string),
             ("output" | "input", "number") => partition.as_ref().map(|it| it.partition.to_string()),
             ("group", "") => self.group.as_ref().map(quoted),
+            ("fetch", "") => Some("Fetch".to_owned()),
             ("commit", "") => self.commit.clone(),
             ("stale", "commit") => self.commit.as_deref().map(|request| match (request, self.has_member_epochs) {
                 ("OffsetCommit", true) => "STALE_MEMBER_EPOCH".to_owned(),
@@ -151,7 +163,11 @@ impl Aim {
 
 impl fmt::Display for Aim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let group = self.group.as_ref().map(|group| format!(" in group {group}")).unwrap_or_default();
+        let group = self
+            .group
+            .as_ref()
+            .map(|group| format!(" in {}group {group}", if self.is_share { "share " } else { "" }))
+            .unwrap_or_default();
         let transactions = self.transactional_id.as_ref().map(|_| " in transactions").unwrap_or_default();
         let reads = self.input.iter().map(|it| format!("reads {}{group}", it.topic));
         let writes = self.output.iter().map(|it| format!("writes {}{transactions}", it.topic));

@@ -18,6 +18,8 @@ pub struct Activity {
     expect: Option<String>,
     pub aim: Aim,
     pub groups: BTreeSet<String>,
+    /// Those among them that are share groups.
+    pub share_groups: BTreeSet<String>,
     pub transactional_ids: BTreeSet<String>,
     pub topics_read: BTreeSet<String>,
     pub topics_written: BTreeSet<String>,
@@ -58,14 +60,14 @@ impl Activity {
     pub fn see(&mut self, exchange: &Exchange) {
         let (request, is_ok) = (&exchange.request, exchange.outcome() == Outcome::Acknowledged);
         let Ok(api) = ApiKey::try_from(request.api_key as i16) else { return };
-        if matches!(api, ApiKey::Produce | ApiKey::Fetch) {
+        if api == ApiKey::Produce || exchange.is_fetch() {
             self.newest_connection_us = self.newest_connection_us.max(exchange.connected_us);
         }
         if matches!(api, ApiKey::InitProducerId | ApiKey::Produce) && request.transactional_id.is_some() {
             self.transactional_ids.extend(request.transactional_id.clone());
         }
-        let names_own_group = matches!(api, ApiKey::JoinGroup | ApiKey::ConsumerGroupHeartbeat | ApiKey::OffsetFetch)
-            || exchange.is_commit();
+        let names_own_group =
+            exchange.may_join() || matches!(api, ApiKey::OffsetFetch | ApiKey::ShareFetch) || exchange.is_commit();
         if let Some(group) = request.group.as_ref().filter(|it| names_own_group && !it.is_empty()) {
             self.groups.insert(group.clone());
             // The group that reads the feed matters most.
@@ -73,7 +75,14 @@ impl Activity {
                 self.aim.group = Some(group.clone());
             }
         }
-        self.aim.has_member_epochs |= api == ApiKey::ConsumerGroupHeartbeat && request.group == self.aim.group;
+        if request.group == self.aim.group {
+            self.aim.has_member_epochs |= matches!(api, ApiKey::ConsumerGroupHeartbeat | ApiKey::StreamsGroupHeartbeat);
+            self.aim.is_share |= api == ApiKey::ShareFetch;
+        }
+        self.share_groups.extend(request.group.clone().filter(|_| api == ApiKey::ShareGroupHeartbeat));
+        if is_ok && exchange.acknowledges() {
+            self.see_acknowledgements(exchange);
+        }
         self.has_librdkafka |= ["rdkafka", "confluent-kafka"].iter().any(|name| request.library().contains(name));
         match api {
             ApiKey::AddOffsetsToTxn => self.offsets_added_us = is_ok.then(|| exchange.ended_us()),
@@ -82,7 +91,7 @@ impl Activity {
         }
         match api {
             ApiKey::Produce => self.see_write(exchange),
-            ApiKey::Fetch => self.see_fetch(exchange),
+            ApiKey::Fetch | ApiKey::ShareFetch => self.see_fetch(exchange),
             ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit if is_ok => self.see_commit(exchange),
             ApiKey::EndTxn if is_ok => {
                 let offsets = self.uncommitted.remove(request.transactional_id());
@@ -135,7 +144,9 @@ impl Activity {
             }
             if exchange.outcome_of(entry) == Outcome::Acknowledged {
                 self.fetch_us = self.fetch_us.max(exchange.request.at_us);
-                self.fetched.insert(name, entry.end_offset.unwrap_or(entry.offset()));
+                let (known, end) = (self.fetched.entry(name).or_default(), entry.end_offset.unwrap_or(entry.offset()));
+                // A share group is sent records again, out of order.
+                *known = if exchange.is(ApiKey::ShareFetch) { end.max(*known) } else { end };
             }
         }
     }
@@ -154,6 +165,19 @@ impl Activity {
                 .extend(offsets),
             None => self.commit(request.group().to_owned(), offsets.collect(), exchange),
         }
+    }
+
+    /// It is taken to have finished with what it was sent before.
+    fn see_acknowledgements(&mut self, exchange: &Exchange) {
+        let request = &exchange.request;
+        if request.group == self.aim.group {
+            self.aim.commit = Some(api_name(request.api_key as i16));
+        }
+        let known = self.committed.entry(request.group().to_owned()).or_default();
+        let acknowledged = exchange.partitions().filter(|(_, it)| it.acknowledged.is_some());
+        known.extend(acknowledged.filter_map(|(name, _)| Some((name.clone(), *self.fetched.get(&name)?))));
+        self.progress.push(exchange.ended_us());
+        self.commits.push(exchange.ended_us());
     }
 
     fn commit(&mut self, group: String, offsets: Offsets, exchange: &Exchange) {

@@ -90,10 +90,17 @@ pub fn last_requests(history: &History) -> Vec<String> {
 fn lane(exchange: &Exchange) -> Option<Lane> {
     let is_idle = !exchange.is_troubled();
     match ApiKey::try_from(exchange.request.api_key as i16).ok()? {
-        ApiKey::Fetch if is_idle && exchange.request.entries.iter().all(|it| it.bytes.is_none()) => None,
+        ApiKey::ShareFetch | ApiKey::ShareAcknowledge if exchange.acknowledges() => Some(Lane::Commits),
+        ApiKey::Fetch | ApiKey::ShareFetch
+            if is_idle && exchange.request.entries.iter().all(|it| it.bytes.is_none()) =>
+        {
+            None
+        }
         ApiKey::Heartbeat if is_idle => None,
-        ApiKey::ConsumerGroupHeartbeat => (!is_idle || !exchange.request.entries.is_empty()).then_some(Lane::Group),
-        ApiKey::Fetch => Some(Lane::Fetches),
+        ApiKey::ConsumerGroupHeartbeat | ApiKey::ShareGroupHeartbeat | ApiKey::StreamsGroupHeartbeat => {
+            (!is_idle || !exchange.request.entries.is_empty()).then_some(Lane::Group)
+        }
+        ApiKey::Fetch | ApiKey::ShareFetch => Some(Lane::Fetches),
         ApiKey::Produce => Some(Lane::Writes),
         ApiKey::OffsetCommit | ApiKey::TxnOffsetCommit | ApiKey::EndTxn => Some(Lane::Commits),
         ApiKey::JoinGroup | ApiKey::SyncGroup | ApiKey::Heartbeat | ApiKey::LeaveGroup => Some(Lane::Group),

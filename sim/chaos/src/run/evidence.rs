@@ -78,10 +78,16 @@ impl Run<'_> {
         for topic in read.iter().filter(exists) {
             history.read.extend(self.read_topic(topic, true, |_| {}).await?);
         }
-        let groups = self.activity().groups.clone();
-        for group in groups {
+        let (groups, share_groups) = (self.activity().groups.clone(), self.activity().share_groups.clone());
+        for group in &groups - &share_groups {
             let offsets = self.client.committed_offsets(&group).await.map_err(unreadable)?;
             history.committed.insert(group, offsets.into_iter().map(|(name, it)| (name, it.offset.0)).collect());
+        }
+        for group in share_groups {
+            let offsets = self.client.share_offsets(&group).await.map_err(unreadable)?.into_iter();
+            // The stored start offset trails by one acknowledgement.
+            let passed = |it: tercet_admin::ShareOffset| if it.lag == Some(0) { i64::MAX } else { it.start.0 };
+            history.committed.insert(group, offsets.filter_map(|(name, it)| Some((name, passed(it?)))).collect());
         }
         history.output = self.read_output().await?;
         history.verification = self.verify().await?;

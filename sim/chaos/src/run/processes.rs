@@ -131,9 +131,7 @@ impl Run<'_> {
         let resumed_us = self.started.borrow().iter().filter_map(|it| it.process.resumed_us).min();
         let is_claim = |it: &Exchange| {
             resumed_us.is_some_and(|resumed_us| it.request.at_us >= resumed_us)
-                && [ApiKey::JoinGroup, ApiKey::ConsumerGroupHeartbeat, ApiKey::InitProducerId]
-                    .into_iter()
-                    .any(|api| it.is(api))
+                && (it.may_join() || it.is(ApiKey::InitProducerId))
         };
         let has_claimed = self.observer.borrow().exchanges().iter().any(is_claim);
         if has_claimed || self.has_zombie.get() && !self.is_running() {

@@ -24,6 +24,8 @@ pub(super) enum Cure {
     LeaveRetriesToClient,
     ResetToEarliest,
     CommitAfterTheWork,
+    AcknowledgeAfterTheWork,
+    BearRedelivery,
     RewindAfterAbort,
     Transactions,
     RetryTheCommitItself,
@@ -79,6 +81,14 @@ impl Cure {
             }
             Self::ResetToEarliest => "With no valid offset, start from the earliest record and not the latest",
             Self::CommitAfterTheWork => "Commit a record's offset only once its output is acknowledged",
+            Self::AcknowledgeAfterTheWork => {
+                "Accept a record only once its output is acknowledged. The next poll accepts all that the last one \
+                 returned, unless share.acknowledgement.mode is explicit"
+            }
+            Self::BearRedelivery => {
+                "A share group delivers at least once, and cannot acknowledge in a transaction. Make the work safe to \
+                 repeat, or read in a consumer group"
+            }
             Self::RewindAfterAbort => {
                 "When a transaction fails, abort it, move the consumer back to the committed offsets, and go on"
             }

@@ -19,7 +19,7 @@ pub struct History {
     pub written: BTreeMap<TopicPartition, Log>,
     /// The partitions that it read, without them.
     pub read: BTreeMap<TopicPartition, Log>,
-    /// By group.
+    /// By group. A share group has finished with all before these.
     pub committed: BTreeMap<String, BTreeMap<TopicPartition, i64>>,
     pub fed: Vec<Fed>,
     pub output: Option<Output>,
@@ -127,6 +127,21 @@ impl Exchange {
 
     pub fn is_commit(&self) -> bool {
         self.is(ApiKey::OffsetCommit) || self.is(ApiKey::TxnOffsetCommit)
+    }
+
+    pub fn is_fetch(&self) -> bool {
+        self.is(ApiKey::Fetch) || self.is(ApiKey::ShareFetch)
+    }
+
+    /// Whether a member of a share group says in it what became of some records.
+    pub fn acknowledges(&self) -> bool {
+        self.request.entries.iter().any(|it| it.acknowledged.is_some())
+    }
+
+    /// A request by which a member of any type of group joins.
+    pub fn may_join(&self) -> bool {
+        let heartbeats = [ApiKey::ConsumerGroupHeartbeat, ApiKey::ShareGroupHeartbeat, ApiKey::StreamsGroupHeartbeat];
+        self.is(ApiKey::JoinGroup) || heartbeats.into_iter().any(|api| self.is(api))
     }
 
     pub fn ended_us(&self) -> i64 {

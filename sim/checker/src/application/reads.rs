@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use kafka_protocol::messages::ApiKey;
 use rangemap::RangeSet;
 use tercet_ids::TopicPartition;
+use tercet_proto::pb::TracedEntry;
 use tercet_text::counted;
 
 use super::advice::Cure;
@@ -19,11 +20,17 @@ struct Reading {
 
 fn readings(history: &History) -> BTreeMap<TopicPartition, Reading> {
     let mut readings = BTreeMap::new();
-    for fetch in history.exchanges.iter().filter(|it| it.is(ApiKey::Fetch)) {
+    for fetch in history.exchanges.iter().filter(|it| it.is_fetch()) {
         for (name, entry) in fetch.partitions() {
-            let reading =
-                readings.entry(name).or_insert(Reading { first_position: entry.offset(), sent: RangeSet::new() });
-            if fetch.outcome_of(entry) == Outcome::Acknowledged && entry.end_offset() > entry.offset() {
+            let position = entry.offset.unwrap_or(i64::MAX);
+            let reading = readings.entry(name).or_insert(Reading { first_position: position, sent: RangeSet::new() });
+            // A share group names no position, so it began with the lowest record that it was ever sent.
+            if fetch.is(ApiKey::ShareFetch) {
+                reading.first_position = reading.first_position.min(position);
+            }
+            // The error of a share fetch may be that of its acknowledgements.
+            if fetch.outcome_of(&TracedEntry::default()) == Outcome::Acknowledged && entry.end_offset() > entry.offset()
+            {
                 reading.sent.insert(entry.offset()..entry.end_offset());
             }
         }
@@ -33,7 +40,7 @@ fn readings(history: &History) -> BTreeMap<TopicPartition, Reading> {
 
 /// The fetches that brought a record.
 fn fetches_of<'a>(history: &'a History, name: &TopicPartition, offset: i64) -> impl Iterator<Item = &'a Exchange> {
-    history.exchanges.iter().filter(|it| it.is(ApiKey::Fetch)).filter(move |fetch| {
+    history.exchanges.iter().filter(|it| it.is_fetch()).filter(move |fetch| {
         fetch.partitions().any(|(own, it)| own == *name && (it.offset()..it.end_offset()).contains(&offset))
     })
 }
@@ -104,8 +111,12 @@ pub(super) fn missing_output<'a>(
     }
     let first = missing.first()?;
     let fetch = fetches_of(history, &first.partition, first.offset).last();
-    let commit = beyond(history, Exchange::is_commit, &first.partition, first.offset).next();
     let is_later = |it: &&Exchange| fetch.is_some_and(|fetch| it.ended_us() >= fetch.ended_us());
+    let acknowledgement = history
+        .exchanges
+        .iter()
+        .find(|it| it.acknowledges() && fetch.is_some_and(|fetch| it.request.at_us > fetch.request.at_us));
+    let commit = beyond(history, Exchange::is_commit, &first.partition, first.offset).next().or(acknowledgement);
     let trouble = history.exchanges.iter().filter(is_later).find(|it| it.is_troubled());
     let is_before_commit = |it: &&Exchange| commit.is_some_and(|commit| it.request.at_us < commit.request.at_us);
     let next_position = history
@@ -120,6 +131,7 @@ pub(super) fn missing_output<'a>(
         None if next_position.is_some() => Cure::ResetToEarliest,
         None if history.processes.len() == 1 && trouble.is_none() => Cure::AnswerEachRecord,
         None if history.processes.len() == 1 && history.uses_transactions() => Cure::RewindAfterAbort,
+        None if acknowledgement.is_some() => Cure::AcknowledgeAfterTheWork,
         None => Cure::CommitAfterTheWork,
     };
     let passed = if groups.is_empty() { "later ones did" } else { "the group has committed past them" };
@@ -154,7 +166,11 @@ pub(super) fn duplicate_output(history: &History) -> Option<Found<'_>> {
     Some(Found {
         kind: Kind::DuplicateOutput,
         detail: format!("{count} came out more than once on {}.", output.topic),
-        cure: if commits_in_transactions { Cure::RetryTheCommitItself } else { Cure::Transactions },
+        cure: match commits_in_transactions {
+            true => Cure::RetryTheCommitItself,
+            false if history.exchanges.iter().any(Exchange::acknowledges) => Cure::BearRedelivery,
+            false => Cure::Transactions,
+        },
         records: repeated.iter().map(describe).collect(),
         story: writes.take(2).chain(fetches).collect(),
     })
