@@ -197,7 +197,8 @@ export class Actions {
   }
 
   #requests() {
-    const api = select("Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "Heartbeat");
+    const modern = ["ConsumerGroupHeartbeat", "ShareFetch", "ShareAcknowledge"];
+    const api = select("Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "Heartbeat", ...modern);
     const [times, error] = [input("3", { type: "number", min: "1" }), input("NOT_ENOUGH_REPLICAS")];
     /** @param {string} action */
     const rule = (action) => sh`rule --api ${api.value} --times ${times.value} ` + action;

@@ -116,3 +116,31 @@ fn a_command_that_finds_no_cluster_says_where_it_looked() {
     assert!((help.stdout + &help.stderr).contains("--describe"));
     assert!(sandbox.is_untouched());
 }
+
+#[test]
+fn a_near_miss_is_told_what_was_meant() {
+    crate::support::simulate(1, async |cluster| {
+        for (line, code, said) in [
+            ("heal all", 2, "with nothing after it"),
+            ("rule --api Produce --error NOT_LEADER_OR_FOLOWER", 2, "did you mean NOT_LEADER_OR_FOLLOWER?"),
+            ("rule --api Produce --error NotEnoughReplicasException", 2, "did you mean NOT_ENOUGH_REPLICAS?"),
+            ("rule --api ShareFech --hold", 2, "did you mean ShareFetch?"),
+            ("kill 1 --for\u{a0}3s", 2, "no-break space"),
+            ("configs --alter --group g --add-config consumer.sesion.timeout.ms=1", 1, "consumer.session.timeout.ms?"),
+            ("configs --alter --group g --add-config a=1,share.isolation.level=all", 1, "Also: Invalid value all"),
+        ] {
+            cluster.run(line).await.fails(code, &[said]);
+        }
+    });
+}
+
+#[test]
+fn all_wrong_settings_are_named_together_each_on_its_line() {
+    let sandbox = Sandbox::new();
+    let sets = ["num.partitons=3", "num.io.threads=0", "group.share.heartbeat.interval.ms=60000"];
+    let ran = sandbox.run(&format!("up --set {}", sets.join(" --set ")));
+    assert_eq!(ran.stderr.lines().filter(|line| line.starts_with("  ")).count(), 4, "{}", ran.stderr);
+    ran.fails(2, &["did you mean num.partitions?"]);
+    std::fs::write(sandbox.root().join("node.properties"), "node.id=\"1\"\nnum.io.threads=0\n").unwrap();
+    sandbox.run("broker node.properties").fails(2, &["2 settings are wrong", "the quotes count", "num.io.threads"]);
+}

@@ -25,7 +25,15 @@ pub struct ResumeRequest {
 #[serde(deny_unknown_fields)]
 pub struct HealRequest {
     /// The id of the fault to lift. With none, all are lifted, and every node that is down is started
+    #[arg(value_parser = fault_id)]
     pub id: Option<u64>,
+}
+
+fn fault_id(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| match text.to_lowercase().as_str() {
+        "all" | "everything" => "`heal` with nothing after it lifts every fault",
+        _ => "give a fault's number, as `faults` lists it; `start` or `resume` brings back one node",
+    })
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -43,7 +43,7 @@ pub struct WarpBy {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
-    /// A topic, or else a partition such as `orders-0`.
+    /// A topic, or else a partition such as `orders-0`, or a group such as `group:billing`.
     pub target: String,
     /// Topic settings to suppose, without making them.
     #[serde(default)]
@@ -85,9 +85,12 @@ pub struct Skipped {
     pub reason: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
+    /// Empty if the question was about a group.
     pub topic: String,
+    /// About that group, in whole sentences: its state, what it waits for, and where it is behind.
+    pub group: Vec<String>,
     /// The settings that were supposed.
     pub set: Overrides,
     pub partitions: Vec<PartitionExplanation>,

@@ -114,6 +114,8 @@ pub struct TracedEntry {
     pub producer_id: Option<i64>,
     /// A retry repeats it.
     pub sequence: Option<i32>,
+    /// How many records a member of a share group acknowledges.
+    pub acknowledged: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -178,10 +180,11 @@ impl TracedRequest {
 
     /// Whether it only shows that a consumer is alive.
     pub fn is_idle(&self) -> bool {
-        let is_empty_fetch = self.api == "Fetch" && self.entries.iter().all(|entry| entry.bytes.is_none());
+        let is_empty_fetch = matches!(&*self.api, "Fetch" | "ShareFetch")
+            && self.entries.iter().all(|entry| entry.bytes.is_none() && entry.acknowledged.is_none());
         // A consumer that closes does not wait for its last fetch.
         let is_plain = self.error.is_none() && self.fault.is_none() && self.outcome != RequestOutcome::ConnectionClosed;
-        let is_heartbeat = self.api == "Heartbeat" || self.api == "ConsumerGroupHeartbeat" && self.entries.is_empty();
+        let is_heartbeat = self.api.ends_with("Heartbeat") && self.entries.is_empty();
         (is_empty_fetch || is_heartbeat) && is_plain
     }
 
@@ -228,6 +231,7 @@ impl fmt::Display for TracedEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.topic)?;
         self.partition.iter().try_for_each(|number| write!(f, "-{number}"))?;
+        self.acknowledged.iter().try_for_each(|count| write!(f, " [{count} acknowledged]"))?;
         self.offset.iter().try_for_each(|offset| write!(f, " at {offset}"))?;
         match (self.records, self.sequence, self.bytes) {
             (Some(records), None, _) => write!(f, " [{}]", counted(records.max(0) as u64, "record")),

@@ -33,8 +33,18 @@ impl TracedRequest {
 }
 
 fn entry(entry: pb::TracedEntry) -> TracedEntry {
-    let pb::TracedEntry { topic, partition, offset, bytes, records, producer_id, sequence, .. } = entry;
-    TracedEntry { topic, partition, offset, error: error(entry.error), bytes, records, producer_id, sequence }
+    let pb::TracedEntry { topic, partition, offset, bytes, records, producer_id, sequence, acknowledged, .. } = entry;
+    TracedEntry {
+        topic,
+        partition,
+        offset,
+        error: error(entry.error),
+        bytes,
+        records,
+        producer_id,
+        sequence,
+        acknowledged,
+    }
 }
 
 fn error(code: i32) -> Option<String> {

@@ -4,6 +4,8 @@ mod commands;
 mod damaged_offsets;
 mod deposed_leader;
 mod first_rebalance;
+mod members;
+mod queues;
 mod tool;
 mod uncommitted_state;
 mod waits;

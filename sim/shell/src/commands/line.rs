@@ -1,8 +1,12 @@
 //! Running a command or one of Kafka's tools from the words that a person would type.
 
+use std::ffi::OsStr;
+
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue};
 use tercet_admin::tools;
 use tercet_api::Error;
+use tercet_text::{printable, typing_hint};
 
 use super::{Command, Context, Failure, exit_code};
 
@@ -15,8 +19,17 @@ pub struct Words {
 
 impl Words {
     pub fn read(words: &[String]) -> Result<Command, clap::Error> {
-        Self::try_parse_from(words).map(|words| words.command)
+        Self::try_parse_from(words).map(|words| words.command).map_err(|error| with_typing_hint(error, words))
     }
+}
+
+/// Adds what is probably wrong with words that were refused, where that cannot be seen.
+pub fn with_typing_hint(mut error: clap::Error, words: &[impl AsRef<OsStr>]) -> clap::Error {
+    let hint = |word: &str| Some(format!("check {}: {}", printable(word), typing_hint(word)?));
+    if let Some(hint) = words.iter().filter_map(|word| word.as_ref().to_str()).find_map(hint) {
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![hint.into()]));
+    }
+    error
 }
 
 /// Runs one line, split as a shell would split it, and returns its exit code. `tercet` may be left out.

@@ -22,7 +22,7 @@ mod why;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use line::{Words, run_line};
+pub use line::{Words, run_line, with_typing_hint};
 pub use load::Loads;
 pub use output::{Failure, Format, exit_code};
 use tercet_admin::{Client, Console, ToolContext};

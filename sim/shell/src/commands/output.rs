@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde::Serialize;
 use tercet_admin::{Console, OutputError};
 use tercet_api::Error;
-use tercet_text::printable;
+use tercet_text::{LIST_ITEM, printable};
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Format {
@@ -58,7 +58,8 @@ pub async fn exit_code(outcome: Result<(), Failure>, console: &Console) -> u8 {
         Err(Failure::Output(error)) => Error::failed(error.to_string()),
         Err(Failure::Refused(error)) => error,
     };
-    let mut text = format!("error: {}\n", printable(&error.message));
+    let mut text =
+        format!("error: {}\n", Vec::from_iter(error.message.split(LIST_ITEM).map(printable)).join(LIST_ITEM));
     let events = error.recent_events.iter().map(ToString::to_string).chain(error.folded.map(String::from)).collect();
     for (title, lines) in [("Last state", error.last_state), ("Recent events", events)] {
         if !lines.is_empty() {

@@ -8,6 +8,7 @@ use tercet_ids::{BrokerId, Offset, TopicPartition};
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, partition_of_group};
 use tercet_proto::node::NodeId;
 use tercet_proto::transactions::TRANSACTIONS_TOPIC;
+use tercet_text::counted;
 
 use super::conditions::Problems;
 use super::survey::Survey;
@@ -16,6 +17,8 @@ use super::{Cluster, conditions};
 
 /// Enough for a coordinator to fail over and load its groups.
 const COORDINATOR_LIMIT: Duration = Duration::from_secs(15);
+/// How many of the members that a group waits for are named.
+const WAITS_MAX: usize = 8;
 const DEAD: &str = "Dead";
 
 impl Serve<Evict> for Cluster {
@@ -44,14 +47,15 @@ impl Serve<WaitGroup> for Cluster {
         let (began, group, wanted) = (self.host().now(), &request.group, request.members);
         let look = || async {
             Ok(self.group(&self.survey().await, group).await.and_then(|(coordinator, view)| {
-                let GroupView { state, generation, members, .. } = view;
+                let GroupView { state, generation, members, waits_for, .. } = view;
                 if members.len() == wanted && matches!(&*state, "Stable" | "Empty") {
                     let (waited_ms, group) = (self.ms_since(began), group.clone());
                     Ok(GroupSettled { waited_ms, group, coordinator, state, generation, members })
                 } else if state == DEAD {
                     Err(vec![format!("there is no group {group}")])
                 } else {
-                    Err(vec![format!("{group} is {state} with a member count of {}", members.len())])
+                    let state = format!("{group} is {state} with a member count of {}", members.len());
+                    Err([state].into_iter().chain(waits_for.into_iter().take(WAITS_MAX)).collect())
                 }
             }))
         };
@@ -83,6 +87,29 @@ impl Serve<WaitLag> for Cluster {
 }
 
 impl Cluster {
+    pub(super) async fn explain_group(&self, group: &str) -> Result<Vec<String>, Error> {
+        let sentence = |problem: String| format!("Not all can be told: {problem}.");
+        let (coordinator, view) = match self.group(&self.survey().await, group).await {
+            Ok((Some(coordinator), view)) if view.state != DEAD => (coordinator, view),
+            Ok(_) => return Err(no_group(group)),
+            Err(problems) => return Ok(problems.into_iter().map(sentence).collect()),
+        };
+        let GroupView { kind, state, generation, members, mut waits_for, .. } = view;
+        let (count, word) =
+            (counted(members.len() as u64, "member"), if kind == "classic" { "generation" } else { "epoch" });
+        let mut lines = vec![format!(
+            "{group} is a {kind} group with {count}. It is {state} in {word} {generation}, and broker-{coordinator} coordinates it."
+        )];
+        let unnamed = waits_for.split_off(waits_for.len().min(WAITS_MAX)).len();
+        lines.extend(waits_for);
+        lines.extend((unnamed > 0).then(|| format!("So it is with {} more.", counted(unnamed as u64, "member"))));
+        match self.lags(group).await {
+            Ok(lags) => lines.extend(explain_lags(&lags, kind == "share")),
+            Err(problems) => lines.extend(problems.into_iter().map(sentence)),
+        }
+        Ok(lines)
+    }
+
     async fn lags(&self, group: &str) -> Result<Vec<PartitionLag>, Problems> {
         let survey = self.survey().await;
         let (_, view) = self.group(&survey, group).await?;
@@ -111,7 +138,9 @@ impl Cluster {
                         "{group} has committed offset {committed} in {partition}, which ends at {end}, so its lag is unknown"
                     )]);
                 }
-                let mut next = committed.unwrap_or(log.log_start);
+                // A share group passes over what retention has taken, at its next fetch.
+                let is_gone = |it: &Offset| view.kind == "share" && *it < log.log_start;
+                let mut next = committed.filter(|it| !is_gone(it)).unwrap_or(log.log_start);
                 if let Some(leader) = state.leader.filter(|_| has_transactions && next < log.last_stable_offset) {
                     next = self.skip_unreadable(leader, &partition, next).await;
                 }
@@ -146,6 +175,25 @@ impl Cluster {
     }
 }
 
+fn explain_lags(lags: &[PartitionLag], is_share: bool) -> Vec<String> {
+    let (placed, unplaced): (Vec<_>, Vec<_>) = lags.iter().partition(|it| it.committed.is_some());
+    let total = placed.iter().map(|it| it.lag).sum();
+    let behind = placed.iter().max_by_key(|it| it.lag).map(|PartitionLag { partition, lag, .. }| match lag {
+        0 => "It has caught up wherever it has an offset.".to_owned(),
+        _ => {
+            let more = if is_share { format!(" `tercet why {partition}` says who holds them.") } else { String::new() };
+            format!("It is {} behind, most of all in {partition}, with {lag}.{more}", counted(total, "record"))
+        }
+    });
+    let unplaced = unplaced.first().map(|first| {
+        let (count, first) = (counted(unplaced.len() as u64, "partition"), &first.partition);
+        let rule =
+            if is_share { "share.auto.offset.reset, at its first fetch" } else { "its members' auto.offset.reset" };
+        format!("It has no offset in {count}, such as {first}. Where it starts there goes by {rule}.")
+    });
+    behind.into_iter().chain(unplaced).collect()
+}
+
 pub(super) fn no_group(group: &str) -> Error {
-    Error::unknown(format!("there is no group {group:?}; `tercet consumer-groups --list` names the groups"), [""; 0])
+    Error::unknown(format!("there is no group {group:?}; `tercet groups --list` names the groups"), [""; 0])
 }

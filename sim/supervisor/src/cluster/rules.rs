@@ -45,8 +45,8 @@ impl Serve<RuleRequest> for Cluster {
 fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Error> {
     let names = |has: fn(&RuleTarget) -> bool| targets.iter().filter(|t| has(t)).map(|t| t.name.clone()).collect();
     let api = targets.iter().find(|target| target.name.eq_ignore_ascii_case(&request.api));
-    let api = api
-        .ok_or_else(|| refusal(format!("there is no API {:?} that a rule can match", request.api), names(|_| true)))?;
+    let problem = || format!("there is no API {:?} that a rule can match", request.api);
+    let api = api.ok_or_else(|| misspelt(problem(), &request.api, names(|_| true)))?;
     if request.topic.is_some() && !api.has_topics {
         return Err(refusal(format!("a rule cannot match {} by topic", api.name), names(|target| target.has_topics)));
     }
@@ -128,8 +128,19 @@ fn known_error(name: &str) -> Result<String, Error> {
     error_named(name).map(|error| error_name(error.code()).to_owned()).ok_or_else(|| {
         let is_known = |&code: &i16| error_named(error_name(code)).is_some_and(|error| error.code() == code);
         let names = (-1..=i16::from(u8::MAX)).filter(is_known).map(|code| error_name(code).to_owned());
-        refusal(format!("Kafka has no error {name:?}"), names.collect())
+        misspelt(format!("Kafka has no error {name:?}"), name.trim_end_matches("Exception"), names.collect())
     })
+}
+
+/// Goes by letters alone, so that a Java class, or a name with hyphens or spaces, finds its match too.
+fn misspelt(problem: String, typed: &str, choices: Vec<String>) -> Error {
+    let letters = |text: &str| text.to_uppercase().replace(|it: char| !it.is_alphanumeric(), "");
+    let typed = letters(typed);
+    let distance = |known: &&String| strsim::damerau_levenshtein(&letters(known), &typed);
+    match choices.iter().min_by_key(distance).filter(|near| distance(near) <= typed.len() / 4).cloned() {
+        Some(near) => Error { choices, ..Error::invalid(format!("{problem}; did you mean {near}?")) },
+        None => refusal(problem, choices),
+    }
 }
 
 /// Names every choice, since no other command lists them.

@@ -20,6 +20,12 @@ const CATCH_UP_LIMIT: Duration = Duration::from_secs(1);
 
 impl Serve<Question> for Cluster {
     async fn serve(&self, Question { target, set }: Question) -> Result<Explanation, Error> {
+        if let Some(group) = target.strip_prefix("group:") {
+            if !set.is_empty() {
+                return Err(Error::invalid("only a topic's settings can be supposed; name a topic, or leave them out"));
+            }
+            return Ok(Explanation { group: self.explain_group(group).await?, ..Explanation::default() });
+        }
         let survey = self.survey().await;
         let (topic, only) = subject(&survey, &target)?;
         let partitions = || topic.numbered().filter(|(number, _)| only.is_none_or(|only| only == *number));
@@ -69,7 +75,7 @@ impl Serve<Question> for Cluster {
             }
         };
         let partitions = partitions().map(explain).collect();
-        Ok(Explanation { topic: request.topic, set: request.with, partitions, skipped })
+        Ok(Explanation { topic: request.topic, group: Vec::new(), set: request.with, partitions, skipped })
     }
 }
 

@@ -67,7 +67,7 @@ impl Loads {
             return self.stop(name, args.format, context.console).await;
         }
         let (name, format) = (args.background.clone().unwrap_or_default(), args.format);
-        args.transactions.check(&args)?;
+        args.check()?;
         let doing = match &args.group {
             Some(group) => {
                 context.cluster.control.call(&ReplicasQuery::of(&args.topic)).await?;

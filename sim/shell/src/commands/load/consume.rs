@@ -1,13 +1,18 @@
 //! `load --group`: reading as a member of a consumer group, and committing what has been read.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 use tercet_admin::{GroupConfig, GroupConsumer, Start};
 use tercet_api::{Error, ReplicasQuery, TopicReplicas};
+use tercet_ids::TopicPartition;
 use tercet_text::{counted, printable, units};
 
 use super::Args;
+use super::background::name;
+use super::member::Protocol;
+use super::work::Worker;
 use crate::commands::{Context, Failure};
 
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -15,18 +20,44 @@ pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const COMMIT_INTERVAL: Duration = Duration::from_millis(250);
 pub(super) const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(super) struct Report {
     topic: String,
     group: String,
-    read: u64,
+    pub read: u64,
+    /// In a share group, those among them that had been delivered before.
+    pub redelivered: u64,
+    pub crashes: u64,
+    /// How many commits after `--work`, or acknowledgements, failed, by Kafka's name for the error.
+    errors: BTreeMap<&'static str, u64>,
     elapsed_ms: u64,
 }
 
 impl Report {
     pub(super) fn describe(&self) -> String {
         let (records, took) = (counted(self.read, "record"), units::elapsed(self.elapsed_ms));
-        format!("Read {records} from {} in group {} (took {took}).\n", self.topic, printable(&self.group))
+        let mut lines =
+            vec![format!("Read {records} from {} in group {} (took {took}).\n", self.topic, printable(&self.group))];
+        lines.extend(
+            (self.redelivered > 0).then(|| format!("{} of them had been delivered before.\n", self.redelivered)),
+        );
+        lines.extend((self.crashes > 0).then(|| format!("It crashed {}.\n", counted(self.crashes, "time"))));
+        lines.extend(
+            self.errors.iter().map(|(name, &count)| format!("{} failed with {name}.\n", counted(count, "commit"))),
+        );
+        lines.concat()
+    }
+
+    pub(super) fn note(&mut self, committed: Result<(), tercet_admin::Error>) {
+        committed.err().into_iter().for_each(|error| *self.errors.entry(name(error)).or_default() += 1);
+    }
+}
+
+impl Args {
+    pub(super) fn no_record_came(&self, last_error: Option<tercet_admin::Error>) -> Error {
+        let (waited, why) =
+            (units::span(self.timeout()), last_error.map(|error| format!(" ({error})")).unwrap_or_default());
+        Error::failed(format!("no record came for {waited}{why}; `tercet status` may show why"))
     }
 }
 
@@ -34,6 +65,10 @@ pub(super) async fn run(args: &Args, group: &str, context: Context<'_>) -> Resul
     let ends = context.cluster.control.call(&ReplicasQuery::of(&args.topic)).await?;
     let (report, outcome) = read(args, group, Some(&ends), context.console.stdin.catch_interrupt(), context).await;
     args.format.print(context.console, &report, || report.describe()).await?;
+    if args.member.is_share() && report.read + report.crashes == 0 && outcome.is_ok() {
+        let setting = "unless share.auto.offset.reset=earliest was set on it before its first fetch";
+        context.console.eprintln(format!("hint: a new share group starts at the end of the log, {setting}")).await;
+    }
     Ok(outcome?)
 }
 
@@ -45,63 +80,109 @@ pub(super) async fn read(
     stop: impl Future,
     context: Context<'_>,
 ) -> (Report, Result<(), Error>) {
-    let Context { host, cluster, .. } = context;
-    let mut config =
-        GroupConfig { auto_commit: Some(COMMIT_INTERVAL), session_timeout: SESSION_TIMEOUT, ..GroupConfig::new(group) };
-    config.consumer.reset = Some(Start::Earliest);
-    let mut consumer = GroupConsumer::new(&cluster.client(host), config);
-    consumer.subscribe([&args.topic]);
+    let began = context.host.now();
+    let mut report = Report { topic: args.topic.clone(), group: group.to_owned(), ..Report::default() };
+    let outcome = take_part(args, group, ends, stop, &mut report, context).await;
+    (Report { elapsed_ms: units::ms(context.host.now() - began), ..report }, outcome)
+}
 
-    let (began, mut read) = (host.now(), 0);
-    let outcome = tokio::select! {
+async fn take_part(
+    args: &Args,
+    group: &str,
+    ends: Option<&TopicReplicas>,
+    stop: impl Future,
+    report: &mut Report,
+    context: Context<'_>,
+) -> Result<(), Error> {
+    let (outcome, closed);
+    if args.member.is_share() {
+        let mut worker = Worker::new(args, group, context);
+        outcome = until(stop, worker.run(ends.is_some(), report)).await;
+        closed = if args.member.no_leave { Ok(()) } else { worker.close().await };
+    } else {
+        let auto_commit = Some(COMMIT_INTERVAL).filter(|_| args.member.work.is_none());
+        let mut config = args.member.config(GroupConfig {
+            auto_commit,
+            session_timeout: SESSION_TIMEOUT,
+            ..GroupConfig::new(group)
+        })?;
+        config.consumer.reset = Some(Start::Earliest);
+        let mut consumer = GroupConsumer::new(&args.member.client(context), config);
+        consumer.subscribe([&args.topic]);
+        outcome = until(stop, consume(args, &mut consumer, ends, report, context)).await;
+        closed = if args.member.no_leave { Ok(()) } else { consumer.close().await };
+    }
+    outcome.and(closed.map_err(|error| Error::failed(format!("cannot commit and leave: {error}"))))
+}
+
+async fn until(stop: impl Future, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    tokio::select! {
         biased;
         _ = stop => Ok(()),
-        outcome = consume(args, &mut consumer, ends, &mut read, context) => outcome,
-    };
-    let closed = consumer.close().await.map_err(|error| Error::failed(format!("cannot commit and leave: {error}")));
-    let elapsed_ms = units::ms(host.now() - began);
-    (Report { topic: args.topic.clone(), group: group.to_owned(), read, elapsed_ms }, outcome.and(closed))
+        outcome = work => outcome,
+    }
 }
 
 async fn consume(
     args: &Args,
     consumer: &mut GroupConsumer,
     ends: Option<&TopicReplicas>,
-    read: &mut u64,
-    Context { host, .. }: Context<'_>,
+    report: &mut Report,
+    context @ Context { host, .. }: Context<'_>,
 ) -> Result<(), Error> {
     let (count, mut progress_at) = (args.count.unwrap_or(u64::MAX), host.now());
     // The rate is kept from one poll to the next, so a quiet spell does not earn a burst.
     let per_poll = args.rate.map_or(u64::MAX, |rate| (rate * POLL_INTERVAL.as_secs_f64()).ceil() as u64);
-    while *read < count {
+    let per_poll = if args.member.work.is_some() { 1 } else { per_poll };
+    while report.read < count {
         let polled_at = host.now();
         let records = match consumer.poll(POLL_INTERVAL).await {
             Err(_) if ends.is_none() => {
                 host.sleep(POLL_INTERVAL).await;
                 continue;
             }
-            polled => polled.map_err(|error| Error::failed(format!("cannot read {}: {error}", args.topic)))?,
+            polled => polled.map_err(|error| {
+                Error::failed(format!("cannot read {}: {error} ({})", args.topic, name(error.clone())))
+            })?,
         };
-        let taken = (records.len() as u64).min(count - *read).min(per_poll);
+        let taken = (records.len() as u64).min(count - report.read).min(per_poll);
         consumer.put_back(&records[taken as usize..]);
-        *read += taken;
+        if let Some(work) = args.member.work.filter(|_| taken > 0) {
+            host.sleep(work).await;
+            report.note(consumer.commit().await.map(drop));
+        }
+        report.read += taken;
         if let Some(rate) = args.rate {
             host.sleep_until(polled_at + Duration::from_secs_f64(taken as f64 / rate)).await;
         }
         let Some(ends) = ends else { continue };
-        if args.count.is_none() && args.rate.is_none() && taken == 0 && has_reached(consumer, ends).await {
+        if args.count.is_none()
+            && args.rate.is_none()
+            && taken == 0
+            && is_settled(args, consumer.assignment(), context).await
+            && has_reached(consumer, ends).await
+        {
             break;
         }
         let waits_for_records = args.count.is_none() && args.rate.is_some() && consumer.generation().is_some();
         if taken > 0 || waits_for_records {
             progress_at = host.now();
         } else if host.now() - progress_at >= args.timeout() {
-            let why = consumer.last_error().map(|error| format!(" ({error})")).unwrap_or_default();
-            let waited = units::span(args.timeout());
-            return Err(Error::failed(format!("no record came for {waited}{why}; `tercet status` may show why")));
+            return Err(args.no_record_came(consumer.last_error()));
         }
     }
     Ok(())
+}
+
+/// A member of a consumer group does not know whether more partitions are on their way to it.
+async fn is_settled(args: &Args, held: &[TopicPartition], context: Context<'_>) -> bool {
+    if args.member.protocol != Some(Protocol::Consumer) {
+        return true;
+    }
+    let described = context.cluster.client(context.host).describe_groups(args.group.as_slice()).await;
+    let (held, stable) =
+        (held.iter().cloned().collect(), described.into_values().flatten().filter(|it| it.state == "Stable"));
+    stable.flat_map(|group| group.members).any(|member| member.partitions == held)
 }
 
 /// Whether this member has read its partitions up to where they ended at the start.

@@ -2,8 +2,10 @@
 
 mod background;
 mod consume;
+mod member;
 mod transact;
 mod watch;
+mod work;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -69,6 +71,8 @@ pub struct Args {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
+    member: member::Args,
+    #[command(flatten)]
     transactions: transact::Args,
 }
 
@@ -99,7 +103,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
         let advice = "--background and --stop work only in the terminal, `tercet shell`; here, end the line with &";
         return Err(Error::invalid(advice).into());
     }
-    args.transactions.check(&args)?;
+    args.check()?;
     if let Some(id) = &args.transactions.transactional_id {
         return transact::run(&args, id, context).await;
     }
@@ -167,6 +171,10 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
 }
 
 impl Args {
+    fn check(&self) -> Result<(), Error> {
+        self.member.check().and_then(|()| self.transactions.check(self))
+    }
+
     pub fn needs_terminal(&self) -> bool {
         self.background.is_some() || self.stop.is_some()
     }

@@ -20,8 +20,8 @@ const PARTITIONS_MAX: usize = 6;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
-    /// As in orders or orders-0
-    #[arg(value_name = "TOPIC|PARTITION")]
+    /// As in orders, orders-0 or group:billing
+    #[arg(value_name = "TOPIC|PARTITION|group:GROUP")]
     target: String,
     /// Say what this topic setting would remove, without making it; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = units::parse_setting)]
@@ -47,8 +47,12 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
 
 fn lay_out(explanation: &Explanation, look: Look, all: bool) -> String {
     let page = Page { columns: look.columns.map_or(COLUMNS_MAX, usize::from).min(COLUMNS_MAX), all };
-    let Explanation { topic, set, partitions, .. } = explanation;
+    let Explanation { topic, group, set, partitions, .. } = explanation;
     let mut blocks = Vec::new();
+    if let Some((state, rest)) = group.split_first() {
+        let rest = rest.iter().flat_map(|text| page.paragraph("  - ", PLAIN, text));
+        blocks.push(page.paragraph("", STRONG, state).into_iter().chain(rest).collect());
+    }
     if !set.is_empty() {
         blocks.push(supposition(explanation, page));
     }
@@ -114,10 +118,14 @@ fn explain(partition: &PartitionExplanation, page: Page) -> Vec<Line> {
         texts.filter(|(text, _)| !text.is_empty()).collect::<Vec<_>>()
     };
     let high_watermark = attributed(said(|reasons| std::slice::from_ref(&reasons.high_watermark)), reasons.len());
-    let isr = said(|reasons| &reasons.isr).into_iter().map(|(text, _)| text.clone()).collect();
-    for (title, texts) in
-        [("High watermark", high_watermark), ("Last stable offset", transactions.clone()), ("ISR", isr)]
-    {
+    let of_leader = |of| said(of).into_iter().map(|(text, _)| text.clone()).collect();
+    let (isr, shared) = (of_leader(|reasons| &reasons.isr), of_leader(|reasons| &reasons.share_groups));
+    for (title, texts) in [
+        ("High watermark", high_watermark),
+        ("Last stable offset", transactions.clone()),
+        ("ISR", isr),
+        ("Share groups", shared),
+    ] {
         if !texts.is_empty() {
             lines.extend(Page::title(title));
             lines.extend(texts.iter().flat_map(|text| page.paragraph("    ", PLAIN, text)));

@@ -21,6 +21,7 @@ fn replica(broker: i32, segments: i64, high_watermark: &str) -> ReplicaReasons {
         notes: vec![format!("The oldest record is {} ms old.", if broker == 2 { 11 } else { 10 })],
         isr: if broker == 1 { vec!["Broker 3 is out.\u{1b}".to_owned()] } else { Vec::new() },
         high_watermark: high_watermark.to_owned(),
+        share_groups: Vec::new(),
     };
     ReplicaReasons { broker: BrokerId(broker), reasons }
 }
@@ -42,6 +43,7 @@ fn what_replicas_share_is_said_once_and_runs_are_folded() {
         reasons: vec![replica(1, 30, "It is 117."), replica(2, 30, "It is 117."), replica(3, 2, "It is 5.")],
     };
     let explanation = Explanation {
+        group: Vec::new(),
         topic: "orders".to_owned(),
         set: Default::default(),
         partitions: vec![partition],

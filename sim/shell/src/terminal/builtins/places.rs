@@ -48,7 +48,7 @@ pub(super) fn cd(dir: Option<&str>, place: &mut Place) -> Result<(), Fail> {
 }
 
 pub(super) fn help() -> String {
-    let row = |name: &str, about: &str| format!("  {name:27}{about}\n");
+    let row = |name: &str, about: &str| format!("  {name:26} {about}\n");
     let rows = |family: clap::Command| -> String {
         let about = |command: &clap::Command| command.get_about().map(ToString::to_string).unwrap_or_default();
         family.get_subcommands().map(|command| row(command.get_name(), &about(command))).collect()
