@@ -12,6 +12,6 @@ mod fnv;
 mod kept;
 mod property;
 
-pub use clients::{Checker, Part, Seen, Transactions};
+pub use clients::{Checker, Groups, Part, Seen, Transactions};
 pub use fnv::Fnv;
 pub use property::{Property, Violation};

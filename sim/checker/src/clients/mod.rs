@@ -1,10 +1,12 @@
 //! Judging what clients saw, and what the supervisor saw meanwhile. It knows nothing of the nodes' insides.
 
+mod groups;
 mod ledger;
 mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use groups::Groups;
 pub use ledger::Seen;
 use ledger::{Ledger, keep_last};
 use tercet_api::Checked;
@@ -55,6 +57,7 @@ pub struct Checker {
     /// The first thing that a step did to the clients' own topics, and that the checks cannot allow for.
     interference: Option<String>,
     pub transactions: Transactions,
+    pub groups: Groups,
 }
 
 impl Checker {
@@ -97,11 +100,12 @@ impl Checker {
     }
 
     pub fn fingerprint(&self) -> u64 {
-        self.seen.0 ^ self.transactions.seen.0
+        self.seen.0 ^ self.transactions.seen.0 ^ self.groups.deliveries
     }
 
     pub fn violations(&self) -> Vec<Violation> {
-        let found = self.found.clone().into_iter().chain(self.transactions.found.clone());
+        let found =
+            self.found.clone().into_iter().chain(self.transactions.found.clone()).chain(self.groups.found.clone());
         BTreeMap::from_iter(found).into_iter().map(|(property, detail)| Violation { property, detail }).collect()
     }
 

@@ -60,6 +60,10 @@ pub fn all() -> &'static [BuiltIn] {
         ],
         "Power and disks": ["last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
         "Clients and old data": ["duplicate-on-retry", "offset-out-of-range", "deleted-key-returns"],
+        "Groups and queues": [
+            "stuck-revoking", "static-member-restarts", "paused-past-its-session", "rolling-to-the-new-protocol",
+            "jobs-before-the-first-worker", "poison-record", "job-outlasts-its-lock", "oldest-job-never-ends",
+        ],
         "Transactions": [
             "transaction-timeout", "zombie-producer", "lost-commit-answer", "copier-crash", "abort-without-rewind",
             "commit-below-min-isr", "commit-without-leader", "coordinator-below-min-isr", "hanging-transaction",

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tercet_settings::{Overrides, SettingError, StaticSettings, Timing};
+use tercet_settings::{Overrides, StaticSettings, Timing};
 use tercet_shell::terminal;
 use tercet_text::{Decoded, Undecodable, units};
 use toml::Spanned;
@@ -114,10 +114,7 @@ fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
     let mut overrides = Overrides::new();
     for (name, value, field) in fields.read("settings", |it| settings(it, ""))?.unwrap_or_default() {
         // One at a time, to find the line. Settings that must agree with others are judged together.
-        match StaticSettings::new(timing, brokers, [(name.clone(), value.clone())].into()) {
-            Ok(_) | Err(SettingError::WaitsOutOfOrder { .. } | SettingError::CompactionLags { .. }) => {}
-            Err(error) => return Err(field.mistake(error)),
-        }
+        tercet_settings::check_static(name.trim(), &value).map_err(|error| field.mistake(error))?;
         overrides.insert(name, value);
     }
     let settings = StaticSettings::new(timing, brokers, overrides);

@@ -32,16 +32,28 @@ pub struct SimulationSpec {
     pub keys: u64,
     /// Whether a transactional writer and two copiers run too.
     pub transactions: bool,
+    /// Whether a consumer group of the newer protocol and a share group run too.
+    pub groups: bool,
 }
 
 impl SimulationSpec {
-    pub const KEYS: &[&str] = &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions"];
+    pub const KEYS: &[&str] =
+        &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions", "groups"];
 }
 
 impl Default for SimulationSpec {
     fn default() -> Self {
         let (duration, retention) = (Duration::from_secs(60), Duration::from_secs(120));
-        Self { seed: 1, duration, acks: Acks::All, segment_bytes: 4000, retention, keys: 60, transactions: false }
+        Self {
+            seed: 1,
+            duration,
+            acks: Acks::All,
+            segment_bytes: 4000,
+            retention,
+            keys: 60,
+            transactions: false,
+            groups: false,
+        }
     }
 }
 

@@ -3,15 +3,16 @@
 use tercet_checker::Checker;
 use tercet_proto::events::{Event, EventKind};
 
-use super::transactions;
 use super::workload::{COUNTER_GROUP, EVENTS};
+use super::{groups, transactions};
 use crate::scenario::Scenario;
 
 /// No event tells of an offset that was reset or deleted.
 pub fn in_steps(scenario: &Scenario) -> Option<String> {
     let changes_offsets = |line: &&str| {
-        let names_group = |word: &str| [COUNTER_GROUP, transactions::GROUP, "--all-groups"].contains(&word);
-        line.contains("consumer-groups")
+        let names_group =
+            |word: &str| [COUNTER_GROUP, transactions::GROUP, groups::WORKERS, "--all-groups"].contains(&word);
+        (line.contains("consumer-groups") || line.contains("share-groups"))
             && (line.contains("--execute") || line.contains("--delete"))
             && line.split([' ', '=', '"', '\'']).any(names_group)
     };

@@ -3,6 +3,7 @@
 //! been saved replays exactly.
 
 mod audits;
+mod groups;
 mod interference;
 mod plan;
 mod rng;
@@ -87,6 +88,7 @@ async fn watched(
     cluster.supervisor().stop_saving_traces();
     let (host, began) = (cluster.host(), cluster.host().now());
     let topics = workload::PARTITIONS.iter().chain(transactions::PARTITIONS.iter().filter(|_| spec.transactions));
+    let topics = topics.chain(groups::PARTITIONS.iter().filter(|_| spec.groups));
     let checker = RefCell::new(Checker::new(topics.map(|&(topic, _)| topic.to_owned()).collect()));
     interference::in_steps(scenario).into_iter().for_each(|what| checker.borrow_mut().interfered(what));
     let watcher = RefCell::new(watcher);

@@ -62,6 +62,15 @@ impl Simulation {
             ("log.cleaner.delete.retention.ms", rng.pick(["90000", "86400000"])),
             ("transaction.state.log.num.partitions", "3"),
             ("transaction.state.log.segment.bytes", "1048576"),
+            ("share.coordinator.state.topic.num.partitions", "3"),
+            ("share.coordinator.snapshot.update.records.per.snapshot", "20"),
+            ("share.coordinator.state.topic.prune.interval.ms", "60000"),
+            ("group.consumer.heartbeat.interval.ms", "1500"),
+            ("group.consumer.session.timeout.ms", "8000"),
+            ("group.share.heartbeat.interval.ms", "2000"),
+            ("group.share.session.timeout.ms", "8000"),
+            ("group.share.record.lock.duration.ms", "4000"),
+            ("group.share.delivery.count.limit", "8"),
             ("transaction.version", rng.pick(["1", "2", "2", "2"])),
         ];
         let mut settings: Overrides = picked.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
@@ -82,6 +91,7 @@ impl Simulation {
                 retention,
                 keys,
                 transactions: true,
+                groups: true,
             }),
             steps: schedule::pick(rng, brokers, duration).into_iter().map(step).collect(),
             ..Scenario::default()

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tercet_ids::TopicPartition;
 
+use super::groups::{self, OWNERS, WORKERS};
 use super::rng::Rng;
 use super::transactions::{self, COPIERS, PAYMENTS, REQUEST_TIMEOUT, WRITER};
 use super::workload::{EVENTS, GROUP, PARTITIONS, RECREATED};
@@ -86,15 +87,18 @@ impl Picker {
     }
 
     fn partition(&mut self) -> TopicPartition {
-        let (topic, count) =
-            if self.below(3) == 0 { self.pick(transactions::PARTITIONS) } else { self.pick(PARTITIONS) };
+        let (topic, count) = match self.below(7) {
+            0..2 => self.pick(transactions::PARTITIONS),
+            2 => self.pick(groups::PARTITIONS),
+            _ => self.pick(PARTITIONS),
+        };
         TopicPartition::new(topic, self.below(count as u64) as i32)
     }
 
     fn broker(&mut self) -> String {
         match self.below(5) {
             0 => format!("leader:{}", self.partition()),
-            1 => format!("coordinator:{}", self.pick([GROUP, transactions::GROUP])),
+            1 => format!("coordinator:{}", self.pick([GROUP, transactions::GROUP, OWNERS, WORKERS])),
             2 => format!("transaction-coordinator:{}", self.transactional_id()),
             _ => format!("broker-{}", 1 + self.below(self.brokers)),
         }
@@ -128,8 +132,9 @@ impl Picker {
             0 => "Produce --error NOT_ENOUGH_REPLICAS_AFTER_APPEND --after-apply".to_owned(),
             1 => "Produce --drop-response".to_owned(),
             _ => {
-                let api =
-                    self.pick(["Produce", "Fetch", "Metadata", "OffsetCommit", "JoinGroup", "SyncGroup", "Heartbeat"]);
+                let classic = self.pick(["JoinGroup", "SyncGroup", "Heartbeat"]);
+                let modern = self.pick(["ConsumerGroupHeartbeat", "ShareGroupHeartbeat", "ShareFetch"]);
+                let api = self.pick(["Produce", "Fetch", "Metadata", "OffsetCommit", classic, classic, modern, modern]);
                 format!("{api} {}", self.pick(["--drop-request", "--drop-response", "--delay 700ms"]))
             }
         };

@@ -17,7 +17,7 @@ use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::launch::BrokerConfig;
 
 use super::rng::Rng;
-use super::transactions;
+use super::{groups, transactions};
 use crate::cluster::VirtualCluster;
 use crate::scenario::SimulationSpec;
 
@@ -49,6 +49,7 @@ pub struct Workload<'a> {
     producers_left: Cell<usize>,
     awaited: RefCell<String>,
     transactions: Option<transactions::Load<'a>>,
+    groups: Option<groups::Load<'a>>,
 }
 
 fn partitions() -> Vec<TopicPartition> {
@@ -90,7 +91,8 @@ impl<'a> Workload<'a> {
         let (ending, producers_left) = (Cell::new(false), Cell::new(partitions().len()));
         let transactions =
             if spec.transactions { Some(transactions::Load::create(cluster, spec, checker).await?) } else { None };
-        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default(), transactions })
+        let groups = if spec.groups { Some(groups::Load::create(cluster, spec.seed, checker).await?) } else { None };
+        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default(), transactions, groups })
     }
 
     fn host(&self) -> &Host {
@@ -107,6 +109,7 @@ impl<'a> Workload<'a> {
         let mut clients = FuturesUnordered::from_iter(producers.chain(readers));
         clients.push(self.count_by_commits().boxed_local());
         clients.extend(self.transactions.iter().map(|load| load.run().boxed_local()));
+        clients.extend(self.groups.iter().flat_map(groups::Load::clients));
         loop {
             clients.next().await;
         }
@@ -228,6 +231,7 @@ impl<'a> Workload<'a> {
     pub async fn finish(&self) -> Result<(), String> {
         self.ending.set(true);
         self.transactions.iter().for_each(transactions::Load::begin_to_end);
+        self.groups.iter().for_each(groups::Load::begin_to_end);
         self.awaited.replace("some partition takes no write".to_owned());
         while self.producers_left.get() > 0 {
             self.host().sleep(POLL).await;
@@ -254,8 +258,12 @@ impl<'a> Workload<'a> {
             let expired_ms = (partition.topic == TABLE).then(|| self.host().wall_ms() - self.delete_retention_ms());
             self.checker.borrow_mut().read_to_the_end(&partition, &held, end, expired_ms);
         }
+        let awaiting = |awaited: &str| drop(self.awaited.replace(awaited.to_owned()));
+        if let Some(load) = &self.groups {
+            load.finish(awaiting).await;
+        }
         match &self.transactions {
-            Some(load) => load.finish(|awaited| drop(self.awaited.replace(awaited.to_owned()))).await,
+            Some(load) => load.finish(awaiting).await,
             None => Ok(()),
         }
     }
