@@ -18,6 +18,12 @@ COUNTS = Counter(word for line in LINES for word in line)
 CHANGELOG = "words-store-changelog"
 
 
+@pytest.fixture(params=["classic", "streams"])
+def protocol(request, tercet):
+    tercet.run("configs", "--alter", "--group", "words", "--add-config", "streams.session.timeout.ms=6000")
+    return request.param
+
+
 def count_again(tercet, app, times):
     """Feeds the text in, and waits until each word has been counted for `times` readings of it."""
     text = "".join(" ".join(line) + "\n" for line in LINES)
@@ -34,10 +40,10 @@ def count_again(tercet, app, times):
 
 
 @pytest.mark.slow
-def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_kill(tercet, tmp_path):
+def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_kill(tercet, tmp_path, protocol):
     for topic in ["lines", "counts"]:
         tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
-    with Driver("word-count", tercet.bootstrap, str(tmp_path / "first"), "at_least_once") as app:
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "first"), "at_least_once", protocol) as app:
         count_again(tercet, app, 1)
         tercet.run("kill", f"leader:{CHANGELOG}-0")
         count_again(tercet, app, 2)
@@ -52,20 +58,20 @@ def test_a_word_count_restores_its_state_from_the_compacted_changelog_after_a_ki
 
     # With an empty state directory, the counts so far can only come from a surviving replica of the changelog.
     tercet.run("kill", f"leader:{CHANGELOG}-0")
-    with Driver("word-count", tercet.bootstrap, str(tmp_path / "second"), "at_least_once") as app:
+    with Driver("word-count", tercet.bootstrap, str(tmp_path / "second"), "at_least_once", protocol) as app:
         count_again(tercet, app, 3)
         assert sum(int(count) for (count,) in app.said("restored")) == len(COUNTS)
         app.close()
 
 
 @pytest.mark.slow
-def test_with_exactly_once_v2_no_kill_changes_a_count(tercet, tmp_path):
+def test_with_exactly_once_v2_no_kill_changes_a_count(tercet, tmp_path, protocol):
     for topic in ["lines", "counts"]:
         tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
     text, readings = "".join(" ".join(line) + "\n" for line in LINES).encode(), 0
 
     def start():
-        return Driver("word-count", tercet.bootstrap, str(tmp_path), "exactly_once_v2")
+        return Driver("word-count", tercet.bootstrap, str(tmp_path), "exactly_once_v2", protocol)
 
     def feed():
         nonlocal readings
@@ -106,3 +112,24 @@ def test_with_exactly_once_v2_no_kill_changes_a_count(tercet, tmp_path):
         wait_for_the_counts(app)
         app.close()
     tercet.run("check")
+
+
+@pytest.mark.slow
+def test_two_instances_share_the_tasks_of_a_streams_group_and_keep_standbys(tercet, tmp_path):
+    for topic in ["lines", "counts"]:
+        tercet.run("topics", "--create", "--topic", topic, "--partitions", 2)
+    settings = "streams.num.standby.replicas=1,streams.session.timeout.ms=6000"
+    tercet.run("configs", "--alter", "--group", "words", "--add-config", settings)
+
+    def start(name):
+        return Driver("word-count", tercet.bootstrap, str(tmp_path / name), "at_least_once", "streams")
+
+    with start("first") as first:
+        with start("second") as second:
+            tercet.run("wait", "group", "words", "--members", 2, "--timeout", "90s")
+            members = tercet.run("streams-groups", "--describe", "--group", "words", "--members").stdout.decode()
+            assert members.count("ACTIVE: ") == members.count("STANDBY: 1:") == 2, members
+            count_again(tercet, second, 1)
+            tercet.run("kill", "coordinator:words")
+        count_again(tercet, first, 2)
+        assert Group(tercet, "words").listing()["GroupType"] == "streams"

@@ -36,6 +36,7 @@ COMMANDS = {
     "sarama": [f"{TOOLS}/go-driver", "sarama"],
     "kafkajs": ["node", f"{TOOLS}/node/driver.js"],
     "word-count": java("WordCount"),
+    "worker": java("Worker"),
 }
 
 

@@ -10,7 +10,7 @@ import org.apache.kafka.streams.processor.StateRestoreListener;
 
 /**
  * Counts the words of the topic "lines" into the topic "counts", until standard input closes.
- * Takes a bootstrap list, a state directory and a processing guarantee.
+ * Takes a bootstrap list, a state directory, a processing guarantee and a group protocol.
  * Prints "restored N" for each partition of the store.
  */
 public final class WordCount implements StateRestoreListener {
@@ -24,9 +24,12 @@ public final class WordCount implements StateRestoreListener {
         settings.put("default.value.serde", Serdes.StringSerde.class);
         // Counts leave the cache at each commit, which is every 30 s by default.
         settings.put("commit.interval.ms", 100);
-        // Streams does not leave its group when it closes, so its successor waits this long.
-        settings.put("session.timeout.ms", 6000);
-        settings.put("heartbeat.interval.ms", 1000);
+        settings.put("group.protocol", args[3]);
+        if (args[3].equals("classic")) {
+            // Streams does not leave its group when it closes, so its successor waits this long.
+            settings.put("session.timeout.ms", 6000);
+            settings.put("heartbeat.interval.ms", 1000);
+        }
 
         var builder = new StreamsBuilder();
         builder.<String, String>stream("lines")
