@@ -216,6 +216,9 @@ def test_features(same):
         ]
         yield from (update(*wrong)["ErrorCode"] for wrong in [("share.version", 2, 1), ("no.such", 1, 1)])
         yield update("streams.version", 0, 2)
+        if version == 0:
+            # Kafka ignores its AllowDowngrade.
+            return
         until(lambda: "streams.version" not in levels(), "the feature to go")
         yield errors(side.ask("StreamsGroupDescribe", 0, GroupIds=[name]))
         yield update("streams.version", 1, 1)

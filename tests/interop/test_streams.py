@@ -21,7 +21,8 @@ CHANGELOG = "words-store-changelog"
 @pytest.fixture(params=["classic", "streams"])
 def protocol(request, tercet):
     tercet.run("configs", "--alter", "--group", "words", "--add-config", "streams.session.timeout.ms=6000")
-    return request.param
+    yield request.param
+    assert f"words {request.param}" in " ".join(tercet.run("groups", "--list").stdout.decode().lower().split())
 
 
 def count_again(tercet, app, times):

@@ -14,7 +14,6 @@ use super::{Call, Handler, Reply};
 use crate::broker::Broker;
 
 const UPGRADE: i8 = 1;
-const SAFE_DOWNGRADE: i8 = 2;
 
 pub(super) struct Feature {
     pub name: &'static str,
@@ -41,7 +40,7 @@ impl Handler for UpdateFeaturesRequest {
 
     async fn answer(self, call: &Call<'_>) -> Reply<UpdateFeaturesResponse> {
         let (features, mut response) = (of(call.broker), UpdateFeaturesResponse::default().with_error_message(None));
-        let changes = self.feature_updates.iter().map(|update| change(update, &features, call.version));
+        let changes = self.feature_updates.iter().map(|update| change(update, &features));
         (response.error_code, response.error_message) = match changes.collect::<Result<Vec<_>, _>>() {
             Ok(changes) => verdict(store(call, changes.into_iter().flatten().collect(), self.validate_only).await),
             Err(reason) => {
@@ -61,11 +60,12 @@ impl Handler for UpdateFeaturesRequest {
 }
 
 /// `None` if it is at that level already.
-fn change(update: &FeatureUpdateKey, features: &[Feature], version: i16) -> Result<Option<ConfigChange>, String> {
+fn change(update: &FeatureUpdateKey, features: &[Feature]) -> Result<Option<ConfigChange>, String> {
     let (name, level) = (update.feature.as_str(), update.max_version_level);
     let feature = features.iter().find(|it| it.name == name);
     let (supported, current) = feature.map_or((0..=0, 0), |it| (it.supported.clone(), it.level));
-    let kind = if version == 0 && update.allow_downgrade { SAFE_DOWNGRADE } else { update.upgrade_type };
+    // As in Kafka, AllowDowngrade of version 0 is ignored.
+    let kind = update.upgrade_type;
     let reason = if !(1..=3).contains(&kind) {
         "The controller does not support the given upgrade type.".to_owned()
     } else if level < 0 {
