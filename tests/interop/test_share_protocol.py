@@ -187,7 +187,9 @@ def test_acknowledgements(same):
         yield group.offsets()
         yield group.acknowledge("a", (0, 0, [ACCEPT]))
         yield group.acknowledge("a", (1, 1, [ACCEPT]))
-        yield group.fetch("b", (4, 7, [ACCEPT]))
+        # Kafka at times answers this one before it finds the record that was released.
+        yield errors(answer := group.fetch("b", (4, 7, [ACCEPT])))
+        yield acquired(answer) or until(lambda: acquired(group.fetch("b")), "the released record")
         yield group.offsets()
         yield group.fetch("b", (1, 1, [RENEW]), wait=0, IsRenewAck=True, MinBytes=0, MaxBytes=0, MaxRecords=0)
         yield group.fetch("b", (1, 1, [RENEW]), wait=50, IsRenewAck=True)
