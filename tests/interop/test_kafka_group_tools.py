@@ -13,6 +13,8 @@ from sides import Side
 from test_kafka_admin_tools import await_members, member, running, write
 from test_streams_protocol import Application
 
+pytestmark = pytest.mark.slow
+
 EARLIEST = "configs --alter --group {t} --add-config share.auto.offset.reset=earliest"
 FORMATTERS = "org.apache.kafka.tools.consumer"
 ASSIGNORS = "partition.assignment.strategy=org.apache.kafka.clients.consumer"
@@ -132,10 +134,10 @@ def test_streams_groups(both):
     ("theirs", "ours", "strategy"),
     [
         (f"{ASSIGNORS}.CooperativeStickyAssignor", "client.id=ours", "cooperative-sticky"),
-        pytest.param(*[f"{ASSIGNORS}.CooperativeStickyAssignor"] * 2, "cooperative-sticky", marks=pytest.mark.slow),
-        pytest.param(*[f"{ASSIGNORS}.StickyAssignor"] * 2, "sticky", marks=pytest.mark.slow),
-        pytest.param(*[f"{ASSIGNORS}.RoundRobinAssignor"] * 2, "roundrobin", marks=pytest.mark.slow),
-        pytest.param(*["group.protocol=consumer"] * 2, "uniform", marks=pytest.mark.slow),
+        (*[f"{ASSIGNORS}.CooperativeStickyAssignor"] * 2, "cooperative-sticky"),
+        (*[f"{ASSIGNORS}.StickyAssignor"] * 2, "sticky"),
+        (*[f"{ASSIGNORS}.RoundRobinAssignor"] * 2, "roundrobin"),
+        (*["group.protocol=consumer"] * 2, "uniform"),
     ],
 )
 def test_the_console_consumer_shares_a_group_with_javas(both, theirs, ours, strategy):
@@ -164,7 +166,6 @@ def test_a_regex_is_validated(both):
     both.agree("consumer-groups --validate-regex '[a'", normalize=lambda text: text.partition(":")[0])
 
 
-@pytest.mark.slow
 def test_the_internal_topics_are_decoded(both):
     queue(both)
     both.ours("console-share-consumer --topic {t} --group {t} --max-messages 12")

@@ -11,6 +11,8 @@ from harness.common import TERCET, run
 from test_kafka_admin_tools import running, write
 from test_kafka_group_tools import queue
 
+pytestmark = pytest.mark.slow
+
 
 def without_figures(text):
     """A figure keeps only how many decimals it has."""
@@ -101,7 +103,6 @@ def test_the_producers_perf_test(both):
     both.agree(f"{test}\n{test} --record-size 0\n{test} --record-size 1 --warmup-records 50", code=1)
 
 
-@pytest.mark.slow
 def test_the_consumers_perf_tests(both):
     queue(both, 100)
     script = """
@@ -119,7 +120,6 @@ def test_latency_from_end_to_end(both):
     both.agree(line.replace("all", "0"), code=1)
 
 
-@pytest.mark.slow
 def test_the_verifiable_clients(both):
     both.create()
     for line in [
@@ -133,7 +133,20 @@ def test_the_verifiable_clients(both):
         assert events(both.ours(line)) == [it for it in events(theirs) if it["name"] != "shutdown_requested"]
 
 
-@pytest.mark.slow
+def test_a_property_that_a_tool_does_not_read_is_named(both):
+    queue(both, 10)
+    both.file("client", "max.request.size=500\nclient.id=mine\n")
+    for line in [
+        "producer-perf-test --topic {t} --num-records 1 --throughput -1 --record-size 9",
+        "e2e-latency --topic {t} --num-records 1 --producer-acks all --record-size 9",
+        "verifiable-producer --topic {t} --max-messages 1",
+        "verifiable-consumer --topic {t} --group-id {t}-c --max-messages 1",
+        "verifiable-share-consumer --topic {t} --group-id {t} --max-messages 1",
+    ]:
+        done = both.ours(line + " --command-config {d}/client")
+        assert done.stderr == b"Warning: the property max.request.size is ignored.\n", line
+
+
 def test_replicas_are_verified(both):
     both.create()
     write(both, 12)

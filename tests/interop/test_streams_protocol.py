@@ -1,8 +1,12 @@
 """Streams groups (KIP-1071) get the same answers as from Apache Kafka."""
 
+import pytest
+
 from harness.common import until
 from test_consumer_protocol import configure, settings_of
 from test_group_protocol import Group
+
+pytestmark = pytest.mark.slow
 
 HEARTBEAT, DESCRIBE = 88, 89
 

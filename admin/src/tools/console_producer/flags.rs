@@ -87,16 +87,16 @@ pub const LACKS: &[Opt] = &[
 pub const SETTINGS: &[&str] = &[
     "acks",
     "batch.size",
-    "buffer.memory",
     "compression.type",
     "delivery.timeout.ms",
     "enable.idempotence",
-    "linger.ms",
     "max.block.ms",
     "max.in.flight.requests.per.connection",
-    "max.request.size",
     "retries",
 ];
+
+/// Only the console producer gathers its records before it sends them.
+pub const BUFFER_SETTINGS: &[&str] = &["buffer.memory", "linger.ms", "max.request.size"];
 
 /// Each outranks the setting that it stands for.
 const SHORTHANDS: &[(Opt, &str)] = &[

@@ -48,7 +48,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     settings.extend(options.pairs(command_property));
     flags::apply_shorthands(options, &mut settings)?;
     console.eprint(advice::unread(&properties, &[reader::PROPERTIES])).await;
-    console.eprint(advice::unread(&settings, &[connect::SETTINGS, flags::SETTINGS])).await;
+    console.eprint(advice::unread(&settings, &[connect::SETTINGS, flags::SETTINGS, flags::BUFFER_SETTINGS])).await;
 
     let is_sync = options.has(SYNC);
     let mut lines = Lines { reader: LineReader::new(&properties)?, console, host: &context.host, count: 0, end: None };

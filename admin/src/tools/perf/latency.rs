@@ -7,10 +7,10 @@ use tercet_ids::TopicPartition;
 
 use super::{Latencies, RECORD_BYTES_MAX};
 use crate::tools::connect::{self, BOOTSTRAP_SERVER, COMMAND_CONFIG};
-use crate::tools::console_producer::flags::Sending;
+use crate::tools::console_producer::flags::{SETTINGS, Sending};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
-use crate::tools::{Tool, ToolContext, files, java};
+use crate::tools::{Tool, ToolContext, advice, files, java};
 use crate::{Client, Console, Consumer, ConsumerConfig, NewTopic, OffsetSpec, Producer, Record, Start};
 
 pub const TOOL: Tool = Tool {
@@ -73,6 +73,7 @@ async fn measure(options: &Options, context: &ToolContext) -> Result<(), Failure
     let (count, record) = (options.within(NUM_RECORDS, 1..=i32::MAX)?.unwrap_or(1), record(options)?);
     let mut settings = files::properties(options, COMMAND_CONFIG, context).await?;
     settings.insert("acks".to_owned(), acks.to_owned());
+    console.eprint(advice::unread(&settings, &[connect::SETTINGS, SETTINGS])).await;
     let client = connect::client_with(options, context, &settings, "e2e-latency")?;
     let mut consumer = at_the_end(topic, &client, console).await?;
     let mut producer = Producer::new(&client, Sending::read(&settings)?.producer);

@@ -5,7 +5,7 @@ use crate::tools::connect::{self, BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use crate::tools::consumer_settings::{self, STRATEGY};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
-use crate::tools::{Tool, ToolContext};
+use crate::tools::{Tool, ToolContext, advice};
 use crate::{ConsumedRecord, GroupConsumer, Polled};
 
 pub const TOOL: Tool = Tool {
@@ -64,6 +64,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
         ("enable.auto.commit", Some(if options.has(AUTO_COMMIT) { "true" } else { "false" })),
     ];
     settings.extend(given.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned()))));
+    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, consumer_settings::SETTINGS])).await;
     let client = connect::client_with(options, context, &settings, "verifiable-consumer")?;
     let mut consumer = GroupConsumer::new(&client, consumer_settings::group(group, &settings)?);
     client.lookup(Some(&[topic]), true).await?;

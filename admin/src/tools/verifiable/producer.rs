@@ -4,11 +4,11 @@ use futures_util::FutureExt;
 
 use super::{MAX_MESSAGES, TOPIC, field, key_and_value, line, print, records_max};
 use crate::tools::connect::{self, BOOTSTRAP_SERVER, COMMAND_CONFIG};
-use crate::tools::console_producer::flags::Sending;
+use crate::tools::console_producer::flags::{SETTINGS, Sending};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
 use crate::tools::pace::Pace;
-use crate::tools::{Tool, ToolContext, java};
+use crate::tools::{Tool, ToolContext, advice, java};
 use crate::{Delivery, Error, Producer, Record};
 
 pub const TOOL: Tool = Tool {
@@ -55,6 +55,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     for (name, default) in [("acks", options.within(ACKS, -1..=1)?.unwrap_or(-1)), ("retries", 0)] {
         settings.entry(name.to_owned()).or_insert_with(|| default.to_string());
     }
+    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, SETTINGS])).await;
     let client = connect::client_with(options, context, &settings, "verifiable-producer")?;
     client.metadata(Some(&[])).await?;
     let mut producer = Producer::new(&client, Sending::read(&settings)?.producer);

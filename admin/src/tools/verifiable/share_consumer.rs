@@ -8,7 +8,7 @@ use super::{
 use crate::tools::connect::{self, BOOTSTRAP_SERVER, COMMAND_CONFIG};
 use crate::tools::failure::Failure;
 use crate::tools::options::{Opt, Options};
-use crate::tools::{Tool, ToolContext, consumer_settings, files};
+use crate::tools::{Tool, ToolContext, advice, consumer_settings, files};
 use crate::{Acknowledge, Acknowledged, ConfigChange, ConfigResource, ShareConsumer};
 
 pub const TOOL: Tool = Tool {
@@ -42,6 +42,7 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
         other => return Err(Failure::Usage(format!("--acknowledgement-mode is {other}; use auto, sync or async"))),
     };
     let settings = files::properties(options, COMMAND_CONFIG, context).await?;
+    context.console.eprint(advice::unread(&settings, &[connect::SETTINGS, consumer_settings::SHARE_SETTINGS])).await;
     let client = connect::client_with(options, context, &settings, "verifiable-share-consumer")?;
     let mut consumer = ShareConsumer::new(&client, consumer_settings::share(group, &settings)?, [topic]);
     client.lookup(Some(&[topic]), true).await?;
