@@ -1,3 +1,4 @@
+import faulthandler
 import functools
 
 from commands import BOOTSTRAP, OPTION, PROTOCOL, end_of_input, report, say, serve
@@ -59,7 +60,11 @@ def copy(source, target, group):
                 raise KafkaException(record.error())
             writer.produce(target, record.value(), record.key())
         positions = [it for it in consumer.position(consumer.assignment()) if it.offset >= 0]
+        # The call can wait for ever on a coordinator that has left the metadata, whatever its timeout, so the
+        # process ends: https://github.com/confluentinc/librdkafka/issues/5511
+        faulthandler.dump_traceback_later(15, exit=True)
         writer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata())
+        faulthandler.cancel_dump_traceback_later()
         writer.commit_transaction()
         say("copied", len(records))
 
