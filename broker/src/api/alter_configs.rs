@@ -140,7 +140,11 @@ fn refusal(resource: &ResourceChange, times: usize, here: BrokerId) -> Option<St
         None
     } else {
         match name.parse::<BrokerId>() {
-            Ok(id) => (id != here).then(|| format!("Unexpected node id. Expected {here}, but received {name}")),
+            Ok(id) if id == here => None,
+            Ok(_) if *resource_type == BROKER => {
+                Some(format!("Unexpected broker id, expected {here}, but received {name}"))
+            }
+            Ok(_) => Some(format!("Unexpected node id. Expected {here}, but received {name}")),
             Err(_) => Some(format!("Node id must be an integer, but it is: {name}")),
         }
     }
