@@ -1,6 +1,5 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -88,7 +87,7 @@ pub enum Command {
 impl Arguments {
     /// Called as `kafka-topics`, through a link that `env` made, this program is `tercet kafka-topics`.
     pub fn of_this_process() -> Self {
-        let mut words: Vec<OsString> = std::env::args_os().collect();
+        let mut words = tercet_process::detach::arguments();
         let called = words.first().and_then(|program| Path::new(program).file_name()?.to_str());
         if let Some(tool) = called.filter(|name| name.starts_with("kafka-")).and_then(tools::find) {
             words.splice(..1, ["tercet".into(), tool.name.into()]);

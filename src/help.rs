@@ -31,12 +31,12 @@ const GROUPS: &[Group] = &[
     },
     Group {
         title: "Start and use a cluster",
-        commands: Members::Named(&["up", "down", "load", "shell", "env", "completions"]),
+        commands: Members::Named(&["up", "down", "client-config", "load", "shell", "env", "completions"]),
         example: "tercet up --detach --topic orders",
     },
     Group {
         title: "Look at it",
-        commands: Members::Named(&["status", "replicas", "events", "clients", "trace", "why", "faults"]),
+        commands: Members::Named(&["status", "replicas", "events", "clients", "trace", "least-acls", "why", "faults"]),
         example: "tercet replicas orders",
     },
     Group {

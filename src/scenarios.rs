@@ -109,7 +109,7 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
         tercet_process::throwaway(
             host,
             scenario.cluster.controllers,
-            &scenario.cluster.settings,
+            (&scenario.cluster.settings, &scenario.cluster.security),
             PARTS,
             async |cluster| {
                 Ok(Player::new(cluster.host(), &Attached::in_process(cluster), look)

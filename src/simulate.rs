@@ -15,6 +15,7 @@ use tercet_shell::out_file;
 use tercet_simulator::cluster;
 use tercet_simulator::scenario::{DURATION_MAX, Scenario};
 use tercet_simulator::simulation::{Shrunk, Simulation, Verdict, shrink};
+use tercet_supervisor::security::SecuritySpec;
 use tercet_text::{counted, units};
 use tokio::sync::mpsc;
 
@@ -45,6 +46,8 @@ pub struct Args {
     shrink: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    security: SecuritySpec,
 }
 
 pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
@@ -53,7 +56,14 @@ pub async fn run(args: Args, console: &Console) -> Result<(), Failure> {
     }
     let acks = if args.acks == "1" { Acks::Leader } else { Acks::All };
     let (settings, keep_trace) = (args.set.iter().cloned().collect(), args.trace.is_some());
-    let first = Simulation { seed: args.seed, duration: args.duration, acks, settings, keep_trace };
+    let first = Simulation {
+        seed: args.seed,
+        duration: args.duration,
+        acks,
+        settings,
+        security: args.security.clone(),
+        keep_trace,
+    };
     [&args.trace, &args.shrink].into_iter().flatten().try_for_each(|path| out_file::check(path))?;
     let (mut finished, mut first_failure) = (start(first.clone(), args.seeds)?, None);
     let show_progress = args.seeds > 1 && std::io::stderr().is_terminal();
@@ -116,11 +126,12 @@ async fn report(args: &Args, verdict: &Verdict, console: &Console) -> Result<(),
         console.print(verdict.text()).await?;
     }
     if !violations.is_empty() {
-        let settings = args.set.iter().map(|(name, value)| format!("{name}={value}"));
+        let settings = args.set.iter().map(|(name, value)| format!("{name}={}", tercet_settings::shown(name, value)));
         let settings: String =
             settings.map(|it| format!(" --set {}", shlex::try_quote(&it).unwrap_or_default())).collect();
         let (duration, acks) = (units::span(args.duration), &args.acks);
-        let line = format!("tercet sim --seed {seed} --duration {duration} --acks {acks}{settings}");
+        let line =
+            format!("tercet sim --seed {seed} --duration {duration} --acks {acks}{settings}{}", args.security.flags());
         console.eprint(format!("  To replay it and keep its events: {line} --trace trace.txt\n")).await;
         if args.shrink.is_none() {
             console.eprint(format!("  To find the faults that it needs: {line} --shrink shrunk.toml\n")).await;

@@ -30,7 +30,13 @@ impl ToolCall {
             }
             Err(_) => {
                 let (host, console) = (host.clone(), console.clone());
-                ToolContext { host, console, bootstrap: Vec::new(), address_map: Default::default() }
+                ToolContext {
+                    host,
+                    console,
+                    bootstrap: Vec::new(),
+                    address_map: Default::default(),
+                    login: Default::default(),
+                }
             }
         };
         match tools::run(self.tool, &self.args, &context).await {

@@ -50,6 +50,15 @@ impl Error {
         self.code() == Some(error.code())
     }
 
+    pub fn is_of_login(&self) -> bool {
+        use ResponseError::{IllegalSaslState, SaslAuthenticationFailed, UnsupportedSaslMechanism};
+        [IllegalSaslState, SaslAuthenticationFailed, UnsupportedSaslMechanism].into_iter().any(|error| self.is(error))
+    }
+
+    pub fn is_denial(&self) -> bool {
+        self.name().is_some_and(|name| name.ends_with("_AUTHORIZATION_FAILED"))
+    }
+
     /// Whether the same request may succeed later.
     pub fn is_retriable(&self) -> bool {
         match self {

@@ -32,4 +32,4 @@ pub use producer::{
 };
 pub use share::{Acknowledge, Acknowledged, ShareConfig, ShareConsumer};
 pub use tercet_records::{Codec, Outcome};
-pub use tools::{AddressMap, ToolContext};
+pub use tools::{AddressMap, Login, ToolContext};

@@ -24,6 +24,7 @@ use crate::partition::Context;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::ReplicaManager;
 use crate::replication::{Fetchers, Sessions};
+use crate::security::{Listeners, Usage};
 use crate::share::{self, Persister, ShareCoordinator, SharePartitionManager};
 use crate::tracer::Tracer;
 use crate::transactions::{self, TransactionCoordinator};
@@ -47,6 +48,8 @@ pub(crate) struct Broker {
     pub fetch_sessions: Mutex<FetchSessions>,
     /// By logger. As in Kafka, they last until the broker stops.
     pub log_levels: Mutex<Overrides>,
+    pub listeners: Listeners,
+    pub usage: Mutex<Usage>,
 }
 
 impl Broker {
@@ -71,6 +74,8 @@ impl Broker {
             shares: SharePartitionManager::new(persister),
             fetch_sessions: Mutex::default(),
             log_levels: Mutex::default(),
+            listeners: Listeners::default(),
+            usage: Mutex::default(),
             replicas: ReplicaManager::new(context),
         })
     }

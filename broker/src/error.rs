@@ -13,6 +13,9 @@ pub enum Error {
     #[error("cannot listen on {address}: {source}; free the port or choose another")]
     Listen { address: Address, source: io::Error },
 
+    #[error("{0}")]
+    Listener(String),
+
     #[error(transparent)]
     Log(#[from] LogError),
 

@@ -1,4 +1,4 @@
-//! The stalls and rules in force, and how often each has acted.
+//! The stalls, rules and security faults in force, and how often each has acted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -9,6 +9,8 @@ use tercet_host::disk::Open;
 use tercet_ids::{LeaderEpoch, TopicPartition};
 use tercet_proto::node::Faults;
 use tercet_proto::rules::{Hits, Rule, is_due, last_hits_file};
+use tercet_proto::security::{Effect, SecurityFault};
+use tercet_settings::Overrides;
 
 #[derive(Default)]
 pub(crate) struct FaultTable {
@@ -24,14 +26,30 @@ impl FaultTable {
     }
 
     pub fn replace(&mut self, faults: Faults) {
-        let ids = BTreeSet::from_iter(faults.stalls.iter().map(|it| it.id).chain(faults.rules.iter().map(|it| it.id)));
+        let mut ids =
+            BTreeSet::from_iter(faults.stalls.iter().map(|it| it.id).chain(faults.rules.iter().map(|it| it.id)));
+        ids.extend(faults.security.iter().map(|it| it.id));
         self.hits.retain(|id, _| ids.contains(id));
         self.held.retain(|(id, ..)| ids.contains(id));
         self.faults = faults;
     }
 
     pub fn has_rule(&self, id: u64) -> bool {
-        self.faults.rules.iter().any(|rule| rule.id == id)
+        self.faults.rules.iter().any(|rule| rule.id == id) || self.faults.security.iter().any(|it| it.id == id)
+    }
+
+    /// The newest of the security faults that `pick` gives something for.
+    pub fn security<T>(&self, pick: impl Fn(&SecurityFault) -> Option<T>) -> Option<(u64, T)> {
+        self.faults.security.iter().rev().find_map(|fault| Some((fault.id, pick(fault)?)))
+    }
+
+    pub fn certificate(&self) -> Option<(u64, Overrides)> {
+        self.security(|fault| if let Effect::Certificate(it) = &fault.effect { Some(it.clone()) } else { None })
+    }
+
+    pub fn count_hit(&mut self, id: u64) {
+        let hits = self.hits.entry(id).or_default();
+        (hits.matched, hits.fired) = (hits.matched + 1, hits.fired + 1);
     }
 
     pub fn hits(&self) -> BTreeMap<u64, Hits> {
@@ -86,6 +104,7 @@ mod tests {
     fn a_rule_skips_fires_and_then_leaves_requests_to_the_next() {
         let rule = |id, skip, times, matched_before| Rule {
             id,
+            principal: None,
             api_key: 0,
             topic: None,
             partition: None,

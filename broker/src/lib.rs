@@ -20,6 +20,7 @@ mod reconcile;
 mod repair;
 mod replicas;
 mod replication;
+mod security;
 mod service;
 mod share;
 mod trace_file;
@@ -55,6 +56,7 @@ pub async fn run(host: Host, config: BrokerConfig, stop: Arc<Watch<Option<Stop>>
 }
 
 async fn serve(broker: Arc<Broker>, address: Address, stop: Arc<Watch<Option<Stop>>>) -> Result<(), Error> {
+    broker.listeners.open(&broker)?;
     let serving = broker.host.network().serve(&address, Arc::new(service::router(broker.clone()))).await;
     let _serving = serving.map_err(|source| Error::Listen { address, source })?;
     let root = Arc::new(LogRoot::open(&broker)?);

@@ -72,6 +72,9 @@ async fn register(
                     Err(failure) if failure.error_code() == ErrorCode::INCONSISTENT_CLUSTER_ID => {
                         return Err(Error::OtherCluster(failure.to_string()));
                     }
+                    Err(failure) if failure.error_code() == ErrorCode::CLUSTER_AUTHORIZATION_FAILED => {
+                        return Err(Error::NotRegistered { waited: Duration::ZERO, reason: failure.to_string() });
+                    }
                     // After a crash, this lasts until the old process's session has run out.
                     Err(failure) => reason.set(format!("{failure} Stop the other broker, or give this one another id")),
                 }
@@ -162,6 +165,7 @@ fn registration(broker: &Broker, root: &LogRoot, cluster_id: Uuid) -> RegisterBr
         previous_broker_epoch: BrokerEpoch::to_wire(root.previous_epoch()),
         lost_records: false,
         other_listeners: others.collect(),
+        is_secured: broker.config.is_secured(),
     }
 }
 

@@ -11,6 +11,7 @@ use tercet_proto::pb::{ClientView, Ending, TracePage, TraceRequest, TracedReques
 use tercet_proto::trace::{Clients, RequestLog, include};
 
 use crate::partition::Context;
+use crate::security::Permissions;
 use crate::trace_file::TraceFile;
 
 /// About ten thousand requests.
@@ -20,6 +21,7 @@ pub(crate) struct Tracer {
     context: Arc<Context>,
     file: Option<TraceFile>,
     state: Mutex<State>,
+    pub permissions: Mutex<Permissions>,
 }
 
 #[derive(Default)]
@@ -47,7 +49,7 @@ pub(crate) struct ConnectionTrace {
 impl Tracer {
     pub fn new(context: &Arc<Context>) -> Arc<Self> {
         let file = context.config.trace_dir.as_ref().map(|dir| TraceFile::new(&context.host, dir));
-        Arc::new(Self { context: context.clone(), file, state: Mutex::default() })
+        Arc::new(Self { context: context.clone(), file, state: Mutex::default(), permissions: Mutex::default() })
     }
 
     pub fn has_file(&self) -> bool {
@@ -81,7 +83,18 @@ impl Tracer {
             }
         }
         let finished = state.finished.after(0).map(|(_, request)| request).collect();
-        TracePage { incarnation, last: state.finished.last(), finished, waiting, clients: clients.into_views() }
+        let needed = self.permissions.lock();
+        let known = if request.incarnation == incarnation { request.permissions_after as usize } else { 0 };
+        TracePage {
+            incarnation,
+            last: state.finished.last(),
+            finished,
+            waiting,
+            clients: clients.into_views(),
+            permissions: needed.all.iter().skip(known).cloned().collect(),
+            permission_count: needed.all.len() as u64,
+            lacks_permissions: needed.is_incomplete,
+        }
     }
 }
 
@@ -141,6 +154,7 @@ fn learn(client: &mut ClientView, request: &TracedRequest) {
     client.requests += 1;
     client.last_at_us = request.at_us;
     client.client_id.clone_from(&request.client_id);
+    client.principal.clone_from(&request.principal);
     if request.library.is_some() {
         client.library.clone_from(&request.library);
     }

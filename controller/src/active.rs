@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::Controller;
 use crate::decide::sessions::Sessions;
-use crate::decide::{self, Decided, Draft, brokers, leaders};
+use crate::decide::{self, Decided, Draft, brokers, leaders, security};
 use crate::quorum::Proposal;
 
 /// How many requests may wait, and so how many one commit may hold.
@@ -116,6 +116,7 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
     let mut draft = Draft::new(image.clone(), &config.settings);
     let new_id = || Uuid::from_random(host.random_bytes());
     decide::found_cluster(&mut draft, quorum.cluster_id().unwrap_or_else(new_id), new_id());
+    security::seed_users(&mut draft, &config.users, config.is_vouched_for, || host.random_bytes());
     let founding = Proposal { basis: image.offset, records: draft.finish().records };
     if !quorum.commit(founding).await && controller.image().offset == image.offset {
         return;
@@ -127,11 +128,12 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
     controller.events.emit(EventKind::ControllerElected { controller: config.id, term }, "");
 
     let mut next_unclean = host.now() + settings.unclean_leader_election_interval;
+    let mut next_token_check = host.now() + settings.security.token_expiry_check_interval;
     let next_rebalance = |now: Instant| settings.leader_imbalance_check_interval.map(|interval| now + interval);
     let mut rebalance = next_rebalance(host.now());
     loop {
         let expiry = leadership.sessions.lock().next_expiry();
-        let due = expiry.into_iter().chain(rebalance).fold(next_unclean, Instant::min);
+        let due = expiry.into_iter().chain(rebalance).fold(next_unclean.min(next_token_check), Instant::min);
         let mut jobs: Vec<Job> = Vec::new();
         let _ = host.timeout_at(due, waiting.recv_many(&mut jobs, WAITING_MAX)).await;
 
@@ -146,6 +148,10 @@ async fn lead(controller: &Arc<Controller>, term: u64) {
         if now >= next_unclean {
             leaders::elect_for_leaderless(&mut draft, "it had no leader at the controller's periodic check");
             next_unclean = now + settings.unclean_leader_election_interval;
+        }
+        if now >= next_token_check {
+            security::remove_expired_tokens(&mut draft, host.wall_ms());
+            next_token_check = now + settings.security.token_expiry_check_interval;
         }
         if rebalance.is_some_and(|due| now >= due) {
             leaders::rebalance(&mut draft);

@@ -36,6 +36,7 @@ struct Controller {
     /// Set while this is the active controller.
     leadership: Watch<Option<Arc<Leadership>>>,
     unclean_elections: Mutex<u64>,
+    mutations: Mutex<decide::mutations::Buckets>,
 }
 
 /// Runs a controller until it is asked to stop. Call it in one of `host`'s tasks.
@@ -47,9 +48,18 @@ pub async fn run(host: Host, config: ControllerConfig, stop: Arc<Watch<Option<St
     let settings = Layers::from(&config.settings).broker();
     let quorum = Quorum::open(&host, &config, &settings).await?;
     let incarnation = Uuid::from_random(host.random_bytes());
-    let (leadership, unclean_elections) = (Watch::new(None), Mutex::new(0));
-    let controller =
-        Arc::new(Controller { host, config, settings, events, incarnation, quorum, leadership, unclean_elections });
+    let (leadership, unclean_elections, mutations) = (Watch::new(None), Mutex::new(0), Mutex::default());
+    let controller = Arc::new(Controller {
+        host,
+        config,
+        settings,
+        events,
+        incarnation,
+        quorum,
+        leadership,
+        unclean_elections,
+        mutations,
+    });
     let outcome = serve(&controller, &stop).await;
     controller.quorum.shut_down().await;
     outcome

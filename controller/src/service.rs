@@ -6,6 +6,7 @@ use std::time::Duration;
 use tercet_ids::{BrokerEpoch, BrokerId, Uuid, Warp};
 use tercet_proto::convert::Convert;
 use tercet_proto::events::EventsRequest;
+use tercet_proto::launch::ControllerConfig;
 use tercet_proto::logs::WarpRequest;
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{NodeId, Role, Status, StatusRequest};
@@ -17,7 +18,7 @@ use tercet_proto::pb::{
 use tercet_proto::rpc::Router;
 use tercet_proto::{CanFail, ErrorCode};
 
-use crate::decide::{self, brokers, configs, isr, leaders, more_partitions, reassign, topics};
+use crate::decide::{self, Draft, brokers, configs, isr, leaders, more_partitions, reassign, security, topics};
 use crate::quorum::Voter;
 use crate::quorum::messages::Answer;
 use crate::{Controller, metrics};
@@ -41,7 +42,9 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
             node.decide(move |draft, _, _| Ok(configs::alter(draft, &request))).await
         })
         .route(|node: Node, request: pb::CreatePartitionsRequest| async move {
-            node.decide(move |draft, _, _| Ok(more_partitions::add(draft, &request))).await
+            let (response, throttle_ms) =
+                metered(&node, request.requester.clone(), move |draft| Ok(more_partitions::add(draft, &request))).await;
+            pb::CreatePartitionsResponse { throttle_ms, ..response }
         })
         .route(|node: Node, request: pb::ElectLeadersRequest| async move {
             node.decide(move |draft, _, _| Ok(leaders::elect(draft, &request))).await
@@ -53,6 +56,9 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(fetch_metadata)
         .route(heartbeat)
         .route(|node: Node, request: RegisterBrokerRequest| async move {
+            if let Some(message) = way_around_security(&node.config, request.is_secured) {
+                return CanFail::failed(pb::Failure::new(ErrorCode::CLUSTER_AUTHORIZATION_FAILED, message));
+            }
             node.decide_promptly(move |draft, sessions, now| brokers::register(draft, sessions, &request, now)).await
         })
         .route(|node: Node, request: AlterPartitionRequest| async move {
@@ -64,14 +70,47 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
         .route(|node: Node, request: CreateTopicsRequest| async move {
             let host = node.host.clone();
             let new_id = move || Uuid::from_random(host.random_bytes());
-            node.decide(move |draft, _, _| topics::create(draft, &request, new_id)).await
+            let (response, throttle_ms) =
+                metered(&node, request.requester.clone(), move |draft| topics::create(draft, &request, new_id)).await;
+            pb::CreateTopicsResponse { throttle_ms, ..response }
         })
         .route(|node: Node, request: DeleteTopicsRequest| async move {
-            node.decide(move |draft, _, _| topics::delete(draft, &request)).await
+            let (response, throttle_ms) =
+                metered(&node, request.requester.clone(), move |draft| topics::delete(draft, &request)).await;
+            pb::DeleteTopicsResponse { throttle_ms, ..response }
+        })
+        .route(|node: Node, request: pb::AlterSecurityRequest| async move {
+            node.decide(move |draft, _, _| Ok(security::alter(draft, request))).await
         })
         .route(|node: Node, _: ListReassignmentsRequest| async move {
             node.decide(|draft, _, _| Ok(reassign::list(draft))).await
         })
+}
+
+fn way_around_security(config: &ControllerConfig, is_broker_secured: bool) -> Option<&'static str> {
+    match (is_broker_secured, config.has_token) {
+        (true, false) => {
+            Some("The broker is secured, and its controller lets anyone in; give every node the same TERCET_TOKEN.")
+        }
+        // A supervisor gives its nodes a token only if it has secured them.
+        (false, true) if config.is_vouched_for => {
+            Some("The cluster is secured, and the broker is not; give it listeners with TLS or SASL.")
+        }
+        _ => None,
+    }
+}
+
+/// Decides within the requester's quota, and also says for how many milliseconds it is throttled.
+async fn metered<R: CanFail + Send + 'static>(
+    node: &Node,
+    requester: Option<pb::Requester>,
+    decide: impl FnOnce(&mut Draft<'_>) -> Result<R, pb::Failure> + Send + 'static,
+) -> (R, u64) {
+    let this = node.clone();
+    let decided =
+        node.try_decide(move |draft, _, now| this.mutations.lock().meter(draft, requester.as_ref(), now, decide));
+    let (result, throttle_ms) = decided.await.unwrap_or_else(|| (Err(node.not_controller()), 0));
+    (result.unwrap_or_else(R::failed), throttle_ms)
 }
 
 async fn status(node: Node, request: StatusRequest) -> Status {

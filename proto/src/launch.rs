@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
-use tercet_settings::{StaticSettings, Timing};
+use tercet_security::{Protocol, User};
+use tercet_settings::{Layers, StaticSettings, Timing};
 
 use crate::node::{Faults, NodeId};
 use crate::{enumeration, message, oneof, pb};
 
 /// The file in a controller's directory that says how much of its log is committed.
 pub const COMMITTED_FILE: &str = "committed";
+/// The files there that hold metadata records: the log and the snapshot.
+pub const METADATA_FILES: [&str; 2] = ["log", "snapshot"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +46,8 @@ pub struct BrokerConfig {
     pub trace_dir: Option<PathBuf>,
     /// For Kafka clients.
     pub client: Endpoint,
+    /// The name of that listener, by which settings refer to it.
+    pub main_listener: String,
     /// More ports for clients, by name. A client is told each broker's address of the name that it came by.
     pub other_listeners: BTreeMap<String, Endpoint>,
     /// All brokers are on this machine, so a client on one of its networks can be told its address there.
@@ -53,6 +58,8 @@ pub struct BrokerConfig {
     pub settings: StaticSettings,
     /// In force from the first moment, so that a restart does not lift them.
     pub faults: Faults,
+    /// They may log in with PLAIN.
+    pub users: Vec<User>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +67,13 @@ pub struct Endpoint {
     pub listen: Address,
     /// What others are told to connect to.
     pub advertise: Address,
+    pub protocol: Protocol,
+}
+
+impl Endpoint {
+    pub fn plain(listen: Address, advertise: Address) -> Self {
+        Self { listen, advertise, protocol: Protocol::Plaintext }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +91,10 @@ pub struct ControllerConfig {
     /// Every voter, this one included.
     pub controllers: BTreeMap<ControllerId, Address>,
     pub settings: StaticSettings,
+    /// Each is given both SCRAM credentials.
+    pub users: Vec<User>,
+    /// Whether its host demands a token of callers.
+    pub has_token: bool,
 }
 
 /// A request to a running node. Either way its files are flushed and closed.
@@ -90,24 +108,31 @@ pub enum Stop {
 
 oneof!(NodeConfig as pb::config_response::Config { Broker(config), Controller(config) });
 message!(BrokerConfig as pb::BrokerConfig {
-    id, cluster_id, log_root, journal, trace_dir, client, other_listeners, adapts_address, rpc, controllers, settings, faults,
+    id, cluster_id, log_root, journal, trace_dir, client, main_listener, other_listeners, adapts_address, rpc, controllers,
+    settings, faults, users,
 });
-message!(Endpoint as pb::Endpoint { listen, advertise });
+message!(Endpoint as pb::Endpoint { listen, advertise, protocol });
 message!(ControllerConfig as pb::ControllerConfig {
-    id, cluster_id, is_vouched_for, has_run_before, dir, listen, controllers, settings,
+    id, cluster_id, is_vouched_for, has_run_before, dir, listen, controllers, settings, users, has_token,
 });
 message!(StaticSettings as pb::StaticSettings { timing, brokers, overrides, lenient });
 enumeration!(Timing as pb::Timing { Fast, Kafka });
 
 impl BrokerConfig {
+    /// Each for clients, with its name. The main one is first.
+    pub fn listeners(&self) -> impl Iterator<Item = (&String, &Endpoint)> {
+        [(&self.main_listener, &self.client)].into_iter().chain(&self.other_listeners)
+    }
+
+    pub fn is_secured(&self) -> bool {
+        self.listeners().any(|(_, it)| it.protocol != Protocol::Plaintext)
+            || Layers::from(&self.settings).broker().security.authorizer.is_some()
+    }
+
     /// Its settings, with those that would place a Kafka broker as this one is placed.
     pub fn as_kafkas_settings(&self) -> StaticSettings {
-        const MAIN: &str = "PLAINTEXT";
-        // The main listener's own name is not kept, and another may have the usual one.
-        let main = if self.other_listeners.contains_key(MAIN) { "MAIN" } else { MAIN };
         let listeners = |show: &dyn Fn(&str, &Endpoint) -> String| {
-            let others = self.other_listeners.iter().map(|(name, endpoint)| show(name, endpoint));
-            Vec::from_iter([show(main, &self.client)].into_iter().chain(others)).join(",")
+            Vec::from_iter(self.listeners().map(|(name, endpoint)| show(name, endpoint))).join(",")
         };
         let voters = Vec::from_iter(self.controllers.iter().map(|(id, address)| format!("{id}@{address}")));
         let placing = [
@@ -116,7 +141,7 @@ impl BrokerConfig {
             ("process.roles", "broker".to_owned()),
             ("listeners", listeners(&|name, it| format!("{name}://{}", it.listen))),
             ("advertised.listeners", listeners(&|name, it| format!("{name}://{}", it.advertise))),
-            ("listener.security.protocol.map", listeners(&|name, _| format!("{name}:PLAINTEXT"))),
+            ("listener.security.protocol.map", listeners(&|name, it| format!("{name}:{}", it.protocol))),
             ("controller.listener.names", "CONTROLLER".to_owned()),
             ("controller.quorum.voters", voters.join(",")),
             ("log.dirs", self.log_root.display().to_string()),

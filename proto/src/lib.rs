@@ -14,6 +14,7 @@ pub mod metrics;
 pub mod node;
 pub mod rpc;
 pub mod rules;
+pub mod security;
 pub mod trace;
 pub mod transactions;
 

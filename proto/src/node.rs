@@ -10,6 +10,7 @@ use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, Topic
 use crate::convert::{BadMessage, Convert, scalar, wrapper};
 use crate::metadata::Image;
 use crate::rules::Rule;
+use crate::security::SecurityFault;
 use crate::transactions::OpenTransaction;
 use crate::{enumeration, message, method, oneof, pb};
 
@@ -108,10 +109,11 @@ pub struct SegmentView {
 }
 
 /// The faults that a broker applies to itself. Sent whole; in force when the call returns.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Faults {
     pub stalls: Vec<Stall>,
     pub rules: Vec<Rule>,
+    pub security: Vec<SecurityFault>,
 }
 
 /// The broker does not fetch these partitions as a follower.
@@ -190,5 +192,5 @@ message!(ReplicaView as pb::ReplicaView {
 message!(SegmentView as pb::SegmentView { base_offset, bytes });
 
 method!(Faults => (), as pb::Faults);
-message!(Faults as pb::Faults { stalls, rules });
+message!(Faults as pb::Faults { stalls, rules, security });
 message!(Stall as pb::Stall { id, topic, partition });

@@ -20,6 +20,7 @@ pub struct Rule {
     pub group: Option<String>,
     pub transactional_id: Option<String>,
     pub client_id: Option<String>,
+    pub principal: Option<String>,
     /// The share of those requests that it matches, picked at random.
     pub percent: Option<u64>,
     pub action: Action,
@@ -86,7 +87,7 @@ pub fn last_hits_file(notes: &Path) -> PathBuf {
 }
 
 message!(Rule as pb::Rule {
-    id, api_key, topic, partition, group, transactional_id, client_id, percent, action, skip, times, cluster_wide,
+    id, api_key, topic, partition, group, transactional_id, client_id, principal, percent, action, skip, times, cluster_wide,
     matched_before,
 });
 oneof!(Action as pb::rule::Action {

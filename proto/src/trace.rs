@@ -11,6 +11,8 @@ use tercet_host::disk::Open;
 
 use crate::pb::{ClientView, TracePage, TracedRequest};
 
+/// In the place of an API key, for a connection that failed before its first request.
+pub const TLS_HANDSHAKE: i32 = -1;
 /// How many topics, groups or transactional ids are kept in each of a client's lists.
 const NAMES_MAX: usize = 16;
 const CLIENTS_MAX: usize = 1024;
@@ -63,11 +65,11 @@ impl<const BYTES_MAX: usize> RequestLog<BYTES_MAX> {
 /// Clients, with the connections of each added up. Beyond its bound it forgets the one that was heard longest ago,
 /// and one that is connected only if all are.
 #[derive(Clone, Default)]
-pub struct Clients(BTreeMap<(String, String, Option<String>), ClientView>);
+pub struct Clients(BTreeMap<(String, String, [Option<String>; 2]), ClientView>);
 
 impl Clients {
     pub fn add(&mut self, view: &ClientView) {
-        let key = (view.client_id.clone(), view.host.clone(), view.library.clone());
+        let key = (view.client_id.clone(), view.host.clone(), [view.library.clone(), view.principal.clone()]);
         self.0.entry(key).and_modify(|known| known.absorb(view)).or_insert_with(|| view.clone());
         if self.0.len() > CLIENTS_MAX {
             let stalest = self.0.iter().min_by_key(|(_, it)| (it.connections > 0, it.last_at_us));

@@ -18,6 +18,7 @@ use tercet_shell::commands::{Failure, Look};
 use tercet_shell::terminal::Terminal;
 use tercet_simulator::cluster;
 use tercet_simulator::cluster::Setup;
+use tercet_supervisor::security::SecuritySpec;
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Debug, clap::Args)]
@@ -34,6 +35,8 @@ pub struct Args {
     /// With -c, print the exit code, standard output and standard error as one JSON object
     #[arg(long, requires = "line")]
     json: bool,
+    #[command(flatten)]
+    security: SecuritySpec,
 }
 
 pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console, look: Look) -> Result<(), Failure> {
@@ -45,12 +48,17 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console, l
     };
     let code = if args.is_virtual {
         let play = move || {
-            Setup::new(args.seed).play(async |cluster| {
+            Setup { security: args.security.clone(), ..Setup::new(args.seed) }.play(async |cluster| {
                 let host = cluster.host();
                 serve(&args, Terminal::new(host, cluster.attached()), host, &console, look).await
             })
         };
         cluster::aside(play).await???
+    } else if args.security.tls || args.security.mtls || args.security.sasl || args.security.acls {
+        return Err(Error::invalid(
+            "those flags make a virtual cluster secure; add --virtual, or give them to `tercet up`",
+        )
+        .into());
     } else {
         let cluster = tercet_process::connect(host, dir).map_err(|error| Error {
             message: format!("{}; or try `tercet shell --virtual`, which needs none", error.message),

@@ -4,11 +4,14 @@ use std::net::{IpAddr, TcpListener};
 
 use tercet_api::Error;
 use tercet_host::Address;
+use tercet_process::listeners::{PROTOCOL_MAP, protocol_of, split};
+use tercet_security::Protocol;
 
 use super::given::Given;
 
 pub(super) struct Listener {
     pub name: String,
+    pub protocol: Protocol,
     pub listen: Address,
     pub advertise: Option<Address>,
 }
@@ -18,9 +21,9 @@ pub(super) fn read(given: &Given) -> Result<(Vec<Listener>, Vec<Listener>), Erro
     let advertised = given.get("advertised.listeners", parse)?.unwrap_or_default();
     let mut all = Vec::new();
     for (name, listen) in given.get("listeners", parse)?.unwrap_or_else(|| bound_for(&advertised)) {
-        require_plaintext(given, &name)?;
+        let protocol = protocol_of(&name, &given.list(PROTOCOL_MAP).join(",")).map_err(Error::invalid)?;
         let advertise = advertised.iter().find(|(other, _)| *other == name).map(|(_, address)| address.clone());
-        all.push(Listener { name, listen, advertise });
+        all.push(Listener { name, protocol, listen, advertise });
     }
     let mut names = given.list("controller.listener.names");
     names.push("CONTROLLER");
@@ -51,27 +54,10 @@ fn bound_for(advertised: &[(String, Address)]) -> Vec<(String, Address)> {
 }
 
 fn parse(text: &str) -> Result<Vec<(String, Address)>, String> {
-    let mut listeners: Vec<(String, Address)> = Vec::new();
-    for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
-        let (name, address) = item.split_once("://").ok_or("write NAME://HOST:PORT, as in PLAINTEXT://:9092")?;
+    let read = |(name, address): (String, &str)| {
         let port = address.strip_prefix(':').and_then(|port| port.parse().ok());
         let address = port.map_or_else(|| address.parse::<Address>(), |port| Ok(Address::new(wildcard(), port)));
-        let name = name.to_uppercase();
-        if listeners.iter().any(|(other, _)| *other == name) {
-            return Err(format!("{name} is there twice; give each listener a name of its own"));
-        }
-        listeners.push((name, address.map_err(|error| error.to_string())?));
-    }
-    Ok(listeners)
-}
-
-fn require_plaintext(given: &Given, name: &str) -> Result<(), Error> {
-    let mapped = given.list("listener.security.protocol.map").into_iter().filter_map(|pair| pair.split_once(':'));
-    let protocol = mapped.into_iter().find(|(other, _)| other.trim().eq_ignore_ascii_case(name));
-    match protocol.map_or(name, |(_, protocol)| protocol.trim()).to_uppercase().as_str() {
-        protocol @ ("SSL" | "SASL_SSL" | "SASL_PLAINTEXT") => {
-            Err(Error::invalid(format!("listener {name} is {protocol}, but TLS and SASL are not built; use PLAINTEXT")))
-        }
-        _ => Ok(()),
-    }
+        Ok((name, address.map_err(|error| error.to_string())?))
+    };
+    split(text)?.into_iter().map(read).collect()
 }

@@ -24,11 +24,12 @@ use tercet_process::plan::reserve_for;
 use tercet_process::ports::Reservation;
 use tercet_process::signals::StopSignals;
 use tercet_process::voters::Voters;
-use tercet_process::{ClusterDir, attach, logging, node, voters, wipe};
+use tercet_process::{ClusterDir, attach, logging, node, token, voters, wipe};
 use tercet_proto::audit::Journal;
 use tercet_proto::launch::{BrokerConfig, NodeConfig};
 use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc;
+use tercet_security::Secret;
 use tercet_shell::commands::{Failure, Format};
 
 use crate::parts::PARTS;
@@ -75,6 +76,9 @@ pub struct NodeArgs {
     /// Refuse to join any other cluster
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     cluster_id: Option<Uuid>,
+    /// A user; may be repeated. A broker takes it for PLAIN, and a controller gives it both SCRAM credentials once
+    #[arg(long, value_name = "NAME:PASSWORD", env = "TERCET_USERS", hide_env_values = true, value_delimiter = '\n')]
+    user: Vec<Secret>,
     #[command(flatten)]
     settings: SettingArgs,
     #[command(flatten)]
@@ -85,6 +89,7 @@ pub async fn broker(args: BrokerArgs, dir: &ClusterDir, console: &Console) -> Re
     let given = gather(&args.node, console).await?;
     let mut config = plan::broker(&args, &given, dir)?;
     let (node, token) = (NodeId::Broker(config.id), voters::token_for(&config.controllers)?);
+    let token = if config.is_secured() { Some(token::required_for("the nodes of a secured cluster")?) } else { token };
     if let Some(notes) = config.journal.take_if(|notes| !can_make(notes)) {
         let (notes, advice) = (notes.display(), "name a directory that it can write with --dir");
         console.eprintln(format!("warning: cannot write {notes}, so `check` cannot judge this broker; {advice}")).await;
@@ -109,8 +114,9 @@ pub async fn broker(args: BrokerArgs, dir: &ClusterDir, console: &Console) -> Re
 }
 
 pub async fn controller(args: NodeArgs, dir: &ClusterDir, console: &Console) -> Result<(), Failure> {
-    let config = plan::controller(&args, &gather(&args, console).await?, dir)?;
-    let (node, token) = (NodeId::Controller(config.id), voters::token_for(&config.controllers)?);
+    let mut config = plan::controller(&args, &gather(&args, console).await?, dir)?;
+    let (node, token) = (NodeId::Controller(config.id), voters::token_for(&config.controllers)?.or(token::given()?));
+    config.has_token = token.is_some();
     let _held = reserve(node, &config.listen, "--controllers")?;
     // Two voters with one id could each give it a vote.
     let (host, address) = (live::host_with_token(Ports::Exclusive, token.as_deref()), &config.controllers[&config.id]);
@@ -165,7 +171,11 @@ async fn run(
     let created = Vec::from_iter(needed.map(|path| create_private(path).unwrap_or_default()));
     let injection_config =
         InjectionConfig { table: Table::default(), dir: data.clone(), notes: dir.notes_of(node), heartbeats_to };
-    let bare = live::host_with_token(Ports::Reserved, token.as_deref());
+    let bare = match &token {
+        Some(token) => live::host_with_token(Ports::Reserved, Some(token)),
+        // Its controllers may demand one, while a supervisor that it joins may have none to show.
+        None => live::host_showing_token(Ports::Reserved, token::given()?.as_deref()),
+    };
     if let NodeConfig::Broker(BrokerConfig { journal: Some(journal), log_root, .. }) = &config
         && log_root.join("meta.properties").exists()
     {

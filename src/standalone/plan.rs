@@ -10,7 +10,9 @@ use tercet_process::voters::Voters;
 use tercet_process::{ClusterDir, voters};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
 use tercet_proto::node::{Faults, NodeId};
+use tercet_security::{Protocol, User};
 use tercet_settings::StaticSettings;
+use tercet_supervisor::security::SecuritySpec;
 
 use super::given::Given;
 use super::listeners::{Listener, is_wildcard};
@@ -26,11 +28,12 @@ struct Place {
     controllers: Voters,
     cluster_id: Option<Uuid>,
     settings: StaticSettings,
+    users: Vec<User>,
 }
 
 /// Its port for other nodes is left at 0.
 pub(super) fn broker(args: &BrokerArgs, given: &Given, dir: &ClusterDir) -> Result<BrokerConfig, Error> {
-    let Place { id, controllers, cluster_id, mut settings } = place("broker", &args.node, given)?;
+    let Place { id, controllers, cluster_id, mut settings, users } = place("broker", &args.node, given)?;
     settings.overrides.entry(REGISTRATION_WAIT.0.into()).or_insert(REGISTRATION_WAIT.1.into());
     let (id, spans_hosts) = (BrokerId(id), voters::span_hosts(&controllers));
     let mut others = listeners::read(given)?.0.into_iter();
@@ -42,7 +45,7 @@ pub(super) fn broker(args: &BrokerArgs, given: &Given, dir: &ClusterDir) -> Resu
         ));
     }
     let at = |address: &Address| Address::new(&address.host, 0);
-    let beyond = Endpoint { listen: at(&client.listen), advertise: at(&client.advertise) };
+    let beyond = Endpoint::plain(at(&client.listen), at(&client.advertise));
     Ok(BrokerConfig {
         id,
         cluster_id,
@@ -53,17 +56,19 @@ pub(super) fn broker(args: &BrokerArgs, given: &Given, dir: &ClusterDir) -> Resu
         )?
         .unwrap_or_else(|| dir.data_of(NodeId::Broker(id))),
         client,
+        main_listener: main.name.clone(),
         other_listeners: others.map(|other| (other.name.clone(), endpoint(&other))).collect(),
         adapts_address: false,
         rpc: if spans_hosts { beyond } else { rpc_endpoint(0) },
         controllers,
         settings,
         faults: Faults::default(),
+        users,
     })
 }
 
 pub(super) fn controller(args: &NodeArgs, given: &Given, dir: &ClusterDir) -> Result<ControllerConfig, Error> {
-    let Place { id, controllers, cluster_id, settings } = place("controller", args, given)?;
+    let Place { id, controllers, cluster_id, settings, users } = place("controller", args, given)?;
     let id = ControllerId(id);
     let missing = || Error::unknown(format!("the list of controllers has no id {id}"), controllers.keys());
     let own = controllers.get(&id).ok_or_else(missing)?;
@@ -89,6 +94,8 @@ pub(super) fn controller(args: &NodeArgs, given: &Given, dir: &ClusterDir) -> Re
         listen,
         controllers,
         settings,
+        users,
+        has_token: false,
     })
 }
 
@@ -120,12 +127,23 @@ fn place(role: &str, args: &NodeArgs, given: &Given) -> Result<Place, Error> {
     let single_broker = (is_bootstrapped || (roles.len() > 1 && controllers.len() == 1)).then_some(1);
     let brokers = given.or(args.brokers, "tercet.brokers", count)?.or(single_broker).unwrap_or(usual.brokers);
     let settings = args.settings.over(StaticSettings { brokers, overrides: given.settings.clone(), ..usual })?;
-    Ok(Place { id, controllers, cluster_id: given.or(args.cluster_id, "cluster.id", str::parse)?, settings })
+    let spec = SecuritySpec { users: args.user.clone(), ..SecuritySpec::default() };
+    let user = |(name, password): (&str, Option<&str>)| {
+        let missing = || format!("every node must know the password of {name}; write {name}:PASSWORD");
+        password.map(|password| User::new(name, password)).ok_or_else(missing)
+    };
+    let users = spec.named_users().and_then(|all| all.into_iter().map(user).collect()).map_err(Error::invalid)?;
+    Ok(Place { id, controllers, cluster_id: given.or(args.cluster_id, "cluster.id", str::parse)?, settings, users })
 }
 
 fn main_listener(args: &BrokerArgs, given: Option<Listener>, spans_hosts: bool) -> Listener {
     let listen = Address::new(if spans_hosts { "0.0.0.0" } else { "localhost" }, PORT_DEFAULT);
-    let mut main = given.unwrap_or(Listener { name: String::new(), listen, advertise: None });
+    let mut main = given.unwrap_or(Listener {
+        name: Protocol::Plaintext.to_string(),
+        protocol: Protocol::Plaintext,
+        listen,
+        advertise: None,
+    });
     main.listen.host = args.node.listen.map_or(main.listen.host, |ip| ip.to_string());
     if let Some(port) = args.port {
         main.listen.port = port;
@@ -137,10 +155,11 @@ fn main_listener(args: &BrokerArgs, given: Option<Listener>, spans_hosts: bool) 
     main
 }
 
-fn endpoint(Listener { listen, advertise, .. }: &Listener) -> Endpoint {
+fn endpoint(Listener { protocol, listen, advertise, .. }: &Listener) -> Endpoint {
     let told = advertise.as_ref().unwrap_or(listen);
     let is_vague = is_wildcard(told) || (advertise.is_none() && told.host == "localhost");
     Endpoint {
+        protocol: *protocol,
         listen: listen.clone(),
         advertise: if is_vague { Address::new("127.0.0.1", told.port) } else { told.clone() },
     }
@@ -199,7 +218,7 @@ mod tests {
             ("process.roles=controller", "does not have broker"),
             ("listeners=9092", "NAME://HOST:PORT"),
             ("listeners=A://b:1,a://b:2", "A is there twice"),
-            ("listeners=A://b:1 listener.security.protocol.map=A:SSL", "TLS and SASL are not built"),
+            ("listeners=A://b:1 listener.security.protocol.map=A:TLS", "SASL_SSL"),
             ("listeners=A://b:1 advertised.listeners=B://b:1", "has B, but listeners does not"),
             ("listeners=A://b:1 log.dirs=/a,/b", "one directory"),
             ("num.partitions=many", "FILE: Invalid value many"),

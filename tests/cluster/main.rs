@@ -34,6 +34,8 @@ mod quorum;
 mod request_cost;
 mod rules;
 mod scenarios;
+mod secrets;
+mod security;
 mod shared_directories;
 mod short_waits;
 mod simulations;

@@ -10,10 +10,11 @@ use kafka_protocol::ResponseError;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, ApiVersionsResponse};
 use kafka_protocol::protocol::{Request, VersionRange};
 use tercet_host::net::Stream;
-use tercet_host::{Address, Host};
+use tercet_host::{Address, Host, Instant};
+use tercet_security::{ClientSecurity, tls};
 use tercet_wire::{FrameError, Framed};
 
-use super::ClientConfig;
+use super::{ClientConfig, login};
 use crate::Error;
 
 /// The newest ApiVersions that Kafka 4.3 serves.
@@ -21,6 +22,8 @@ pub(super) const VERSIONS_VERSION: i16 = 4;
 const RESPONSE_BYTES_MAX: usize = 256 << 20;
 /// Small enough that another protocol's greeting, read as a size, is refused at once.
 const VERSIONS_BYTES_MAX: usize = 1 << 20;
+/// The start of a TLS alert, read as a size.
+const TLS_ALERT: usize = 0x1503_0300;
 
 /// After an error, or a call that was dropped midway, the stream is out of step: drop the connection.
 pub(crate) struct Connection {
@@ -30,6 +33,8 @@ pub(crate) struct Connection {
     framed: Framed<Box<dyn Stream>>,
     versions: BTreeMap<i16, VersionRange>,
     correlation_id: i32,
+    /// When to log in again.
+    pub renew_at: Option<Instant>,
 }
 
 /// A request that has been written. Responses come in the order of their requests.
@@ -40,9 +45,23 @@ pub(crate) struct PendingRequest {
 }
 
 impl Connection {
-    pub async fn open(host: &Host, address: &Address, config: &ClientConfig) -> Result<Self, Error> {
+    pub async fn open(
+        host: &Host,
+        address: &Address,
+        config: &ClientConfig,
+        security: &ClientSecurity,
+    ) -> Result<Self, Error> {
         let open = async {
-            let stream = host.network().connect(address).await.map_err(|error| io_failed(address, &error))?;
+            let mut stream = host.network().connect(address).await.map_err(|error| io_failed(address, &error))?;
+            if let Some(tls) = &security.tls {
+                stream = tls.connect(stream, &address.host).await.map_err(|error| match error.kind() {
+                    io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => {
+                        let cause = "it closed the connection in the TLS handshake; check security.protocol".to_owned();
+                        Error::Network { address: address.clone(), cause }
+                    }
+                    _ => io_failed(address, &error),
+                })?;
+            }
             let mut connection = Self {
                 host: host.clone(),
                 address: address.clone(),
@@ -50,8 +69,12 @@ impl Connection {
                 framed: Framed::new(stream),
                 versions: BTreeMap::new(),
                 correlation_id: 0,
+                renew_at: None,
             };
             connection.negotiate(config.connect_timeout).await?;
+            if let Some(sasl) = &security.sasl {
+                login::log_in(&mut connection, sasl, host, config.connect_timeout).await?;
+            }
             Ok(connection)
         };
         host.timeout(config.connect_timeout, open).await.map_err(|_| silent(address, config.connect_timeout))?
@@ -131,6 +154,9 @@ impl Connection {
             FrameError::Closed | FrameError::Truncated { .. } => {
                 Error::Network { address: self.address.clone(), cause: error.to_string() }
             }
+            FrameError::TooLarge { claimed: TLS_ALERT, .. } => {
+                self.garbled("it speaks TLS; set security.protocol to SSL or SASL_SSL")
+            }
             FrameError::NegativeSize(_) | FrameError::TooLarge { .. } => self.garbled(error),
         })
     }
@@ -157,6 +183,8 @@ fn silent(address: &Address, limit: Duration) -> Error {
 fn io_failed(address: &Address, error: &io::Error) -> Error {
     // The kind reads the same on every host, and has no "(os error 111)".
     let cause = match error.kind() {
+        _ if let Some(why) = tls::explain(error) => format!("TLS failed, because {why}"),
+        io::ErrorKind::UnexpectedEof => FrameError::Closed.to_string(),
         kind @ (io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe) => {
             kind.to_string()
         }

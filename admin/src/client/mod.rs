@@ -14,11 +14,13 @@ mod group_offsets;
 mod groups;
 mod leaders;
 mod log_dirs;
+mod login;
 mod metadata;
 mod offsets;
 mod partitions;
 mod placement;
 mod records;
+mod security;
 mod share_groups;
 mod streams_groups;
 mod topics;
@@ -51,6 +53,7 @@ pub use placement::Election;
 pub use share_groups::ShareOffset;
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
+use tercet_security::ClientSecurity;
 pub use topics::NewTopic;
 pub use transactions::{ActiveProducer, TransactionDescription, TransactionFilter, TransactionListing};
 
@@ -95,6 +98,7 @@ impl Default for ClientConfig {
 struct Shared {
     host: Host,
     config: ClientConfig,
+    security: ClientSecurity,
     directory: Mutex<Directory>,
     idle: Mutex<BTreeMap<Address, Vec<Connection>>>,
     /// How many connections were borrowed and not given back.
@@ -116,13 +120,25 @@ impl Client {
     }
 
     pub fn with_config(host: &Host, bootstrap: Vec<Address>, config: ClientConfig) -> Self {
-        Self::from_parts(host.clone(), config, Directory { candidates: bootstrap, brokers: BTreeMap::new() })
+        Self::from_parts(
+            host.clone(),
+            config,
+            ClientSecurity::default(),
+            Directory { candidates: bootstrap, brokers: BTreeMap::new() },
+        )
     }
 
-    fn from_parts(host: Host, config: ClientConfig, directory: Directory) -> Self {
+    /// A client of the same cluster that connects with TLS, a login or both.
+    #[must_use]
+    pub fn secured(&self, security: ClientSecurity) -> Self {
+        Self::from_parts(self.host().clone(), self.config().clone(), security, self.0.directory.lock().clone())
+    }
+
+    fn from_parts(host: Host, config: ClientConfig, security: ClientSecurity, directory: Directory) -> Self {
         Self(Arc::new(Shared {
             host,
             config,
+            security,
             directory: Mutex::new(directory),
             idle: Mutex::default(),
             borrowed: Mutex::default(),
@@ -136,7 +152,7 @@ impl Client {
 
     /// The same, with other settings.
     pub fn reconfigured(&self, config: ClientConfig) -> Self {
-        Self::from_parts(self.host().clone(), config, self.0.directory.lock().clone())
+        Self::from_parts(self.host().clone(), config, self.0.security.clone(), self.0.directory.lock().clone())
     }
 
     pub fn host(&self) -> &Host {
@@ -187,12 +203,20 @@ impl Client {
         loop {
             let idle = self.0.idle.lock().get_mut(address).and_then(Vec::pop);
             let Some(mut connection) = idle else {
-                return Connection::open(self.host(), address, self.config()).await;
+                return Connection::open(self.host(), address, self.config(), &self.0.security).await;
             };
-            if !connection.is_closed() {
+            if !connection.is_closed() && self.keep_logged_in(&mut connection).await {
                 return Ok(connection);
             }
         }
+    }
+
+    /// False if its login is running out and could not be renewed.
+    async fn keep_logged_in(&self, connection: &mut Connection) -> bool {
+        let due =
+            self.0.security.sasl.as_ref().filter(|_| connection.renew_at.is_some_and(|at| self.host().now() >= at));
+        let Some(sasl) = due else { return true };
+        login::log_in(connection, sasl, self.host(), self.config().connect_timeout).await.is_ok()
     }
 
     pub(crate) fn give_back(&self, connection: Connection) {
@@ -258,6 +282,7 @@ impl Client {
                 Ok(Some((Err(Error::Protocol { cause, .. }), address))) => {
                     attempts.push((address, format!("not Kafka's plaintext protocol, as {cause}")));
                 }
+                Ok(Some((Err(error), _))) if error.is_of_login() => return Err(error),
                 Ok(Some((Err(error), address))) => attempts.push((address, error.to_string())),
                 Ok(None) => return Err(Error::Unreachable(attempts)),
                 Err(_still_waiting) => {}

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::ResponseError::{
-    IllegalGeneration, MemberIdRequired, RebalanceInProgress, UnknownMemberId, UnstableOffsetCommit,
+    IllegalGeneration, MemberIdRequired, RebalanceInProgress, TopicAuthorizationFailed, UnknownMemberId,
+    UnstableOffsetCommit,
 };
 use kafka_protocol::messages::join_group_request::JoinGroupRequestProtocol;
 use kafka_protocol::messages::join_group_response::JoinGroupResponseMember;
@@ -182,6 +183,8 @@ impl Session {
         }
         let names: Vec<&str> = topics.iter().map(String::as_str).collect();
         let metadata = self.coordinator.client.metadata(Some(&names)).await?;
+        // A missing topic may yet be made. One that is denied would leave the group idle, with no word of why.
+        metadata.errors.values().find(|it| it.is(TopicAuthorizationFailed)).cloned().map_or(Ok(()), Err)?;
         let count = |name: &str| metadata.topic(name).map_or(0, |topic| topic.partitions.len());
         Ok(topics.iter().map(|name| (name.clone(), count(name))).collect())
     }

@@ -25,7 +25,8 @@ fn records(count: usize) -> Vec<Record> {
 async fn topics(cluster: &Cluster, line: &str) -> (u8, Captured) {
     let (console, captured) = Console::capture("");
     let (host, bootstrap) = (cluster.host.clone(), vec![address(1), address(2)]);
-    let context = ToolContext { host, console, bootstrap, address_map: AddressMap::default() };
+    let context =
+        ToolContext { host, console, bootstrap, address_map: AddressMap::default(), login: Default::default() };
     let args: Vec<String> = line.split(' ').map(str::to_owned).collect();
     (tools::run(tools::find("topics").unwrap(), &args, &context).await, captured)
 }

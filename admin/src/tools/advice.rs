@@ -114,7 +114,9 @@ pub fn unread(properties: &Overrides, known: &[&[&str]]) -> String {
             nearest(name, known.iter().copied()).map(|near| format!(" Did you mean {near}?")).unwrap_or_default();
         format!("Warning: the property {name} is ignored.{suggestion}\n")
     };
-    properties.keys().filter(|name| !known.contains(&name.as_str())).map(warning).collect()
+    let is_read =
+        |name: &str| known.contains(&name) || known.contains(&"client.id") && tercet_security::is_client_setting(name);
+    properties.keys().filter(|name| !is_read(name)).map(warning).collect()
 }
 
 fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {

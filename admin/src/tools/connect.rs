@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use tercet_host::Address;
+use tercet_security::{ClientSecurity, is_client_setting};
 use tercet_settings::Overrides;
 
 use super::failure::Failure;
@@ -19,7 +20,6 @@ pub const SETTINGS: &[&str] = &[
     "metadata.max.age.ms",
     "request.timeout.ms",
     "retry.backoff.ms",
-    "security.protocol",
     "socket.connection.setup.timeout.ms",
 ];
 
@@ -31,8 +31,8 @@ pub const BOOTSTRAP_SERVER: Opt = Opt::with_value(
 pub const COMMAND_CONFIG: Opt = Opt::with_value(
     "command-config",
     "file",
-    "A properties file for the client. It reads bootstrap.servers, client.id, request.timeout.ms, \
-     default.api.timeout.ms, retry.backoff.ms and socket.connection.setup.timeout.ms.",
+    "A properties file for the client. It reads security.protocol, ssl.*, sasl.*, bootstrap.servers, client.id, \
+     request.timeout.ms, default.api.timeout.ms, retry.backoff.ms and socket.connection.setup.timeout.ms.",
 );
 pub const BOOTSTRAP_CONTROLLER: Opt =
     Opt::flag("bootstrap-controller", "controllers do not speak Kafka's protocol. Use --bootstrap-server.");
@@ -78,7 +78,11 @@ pub fn client_with(
         let message = "--bootstrap-server must be specified, or a cluster started with `tercet up`";
         return Err(Failure::Usage(message.to_owned()));
     }
-    Ok(Client::with_config(&context.host, bootstrap, client_config(settings, default_id)?))
+    let security = match settings.keys().any(|name| is_client_setting(name)) {
+        true => ClientSecurity::new(settings, &context.host).map_err(Failure::new)?,
+        false => context.login.towards(&bootstrap),
+    };
+    Ok(Client::with_config(&context.host, bootstrap, client_config(settings, default_id)?).secured(security))
 }
 
 /// A client setting's value, if it is set.
@@ -111,9 +115,6 @@ fn addresses(list: &str, map: &AddressMap) -> Result<Vec<Address>, Failure> {
 /// Like Kafka's clients, ignores settings that it does not know.
 fn client_config(settings: &Overrides, default_id: &str) -> Result<ClientConfig, Failure> {
     let get = |name: &str| settings.get(name).map(|value| value.trim());
-    if let Some(protocol) = get("security.protocol").filter(|protocol| !protocol.eq_ignore_ascii_case("PLAINTEXT")) {
-        return Err(Failure::Usage(format!("security.protocol is {protocol}, but Tercet speaks only PLAINTEXT")));
-    }
     let duration = |name, default| duration(settings, name).map(|set| set.unwrap_or(default));
     let defaults = ClientConfig::default();
     let request_timeout = duration("request.timeout.ms", defaults.request_timeout)?;
@@ -143,7 +144,6 @@ mod tests {
         let read = |text| client_config(&tercet_settings::properties::parse(text).unwrap(), "tool");
         let config = read("client.id=me\nrequest.timeout.ms=90000\nunknown=1").unwrap();
         assert_eq!((config.client_id.as_str(), config.api_timeout), ("me", Duration::from_secs(90)));
-        assert!(read("security.protocol=SSL").is_err());
         assert!(read("request.timeout.ms=-1").is_err());
     }
 }

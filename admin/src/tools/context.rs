@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tercet_host::{Address, Host};
 use tercet_ids::BrokerId;
+use tercet_security::ClientSecurity;
 
 use crate::Console;
 
@@ -14,6 +15,29 @@ pub struct ToolContext {
     /// The default for `--bootstrap-server`. May be empty.
     pub bootstrap: Vec<Address>,
     pub address_map: AddressMap,
+    pub login: Login,
+}
+
+/// How a tool gets into its own cluster unless it is given security settings. It is shown to no other.
+#[derive(Clone, Default)]
+pub struct Login {
+    pub security: ClientSecurity,
+    pub brokers: Vec<Address>,
+}
+
+impl Login {
+    pub(super) fn towards(&self, bootstrap: &[Address]) -> ClientSecurity {
+        let is_own = |address: &Address| self.brokers.iter().any(|known| is_same(known, address));
+        if bootstrap.iter().all(is_own) { self.security.clone() } else { ClientSecurity::default() }
+    }
+}
+
+fn is_local(address: &Address) -> bool {
+    ["localhost", "127.0.0.1", "::1"].contains(&address.host.as_str())
+}
+
+fn is_same(left: &Address, right: &Address) -> bool {
+    left.port == right.port && (left.host == right.host || is_local(left) && is_local(right))
 }
 
 /// Turns the host names of tutorials into real addresses: `kafka-1`, `kafka1`, `broker-1` and `broker1`
@@ -36,17 +60,15 @@ impl AddressMap {
         let id = number.and_then(|number| number.strip_prefix('-').unwrap_or(number).parse().ok());
         let named = id.and_then(|id| self.brokers.get(&id));
         let Some(here) = self.here else { return Ok(named.cloned().unwrap_or(address)) };
-        let is_local = |address: &Address| ["localhost", "127.0.0.1", "::1"].contains(&address.host.as_str());
         let own = self.brokers.get(&here).filter(|_| is_local(&address) && address.port == 9092);
-        let is_same = |known: &&Address| {
-            known.port == address.port && (known.host == address.host || is_local(known) && is_local(&address))
-        };
-        named.or(own).or_else(|| self.brokers.values().find(is_same)).cloned().ok_or_else(|| {
-            format!(
-                "{address} is not a broker of this cluster, and the terminal connects to nothing else; \
+        named.or(own).or_else(|| self.brokers.values().find(|known| is_same(known, &address))).cloned().ok_or_else(
+            || {
+                format!(
+                    "{address} is not a broker of this cluster, and the terminal connects to nothing else; \
                  use localhost:9092 or a name that `hosts` lists"
-            )
-        })
+                )
+            },
+        )
     }
 }
 

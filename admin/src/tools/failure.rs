@@ -36,6 +36,12 @@ impl Failure {
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let hint = match error {
+            _ if error.is_of_login() || error.is_denial() => {
+                Some("`tercet trace --errors` says why, and what would be allowed.")
+            }
+            Error::Unreachable(_) if error.to_string().contains("TLS") => {
+                Some("`tercet client-config` prints the settings that a client needs.")
+            }
             Error::Unreachable(_) => Some(
                 "If your cluster's brokers are down, `tercet heal` starts them. Otherwise start a cluster with \
                  `tercet up`, or name a running one with --bootstrap-server.",

@@ -3,6 +3,7 @@
 //! Standard error is our own: it has a hint where Kafka has a stack trace. To add a tool, describe it
 //! in a [`Tool`] and list it in [`TOOLS`]. Parsing, `--help`, `--version` and failures are handled here.
 
+mod acls;
 mod advice;
 mod broker_api_versions;
 mod client_metrics;
@@ -14,6 +15,7 @@ mod console_producer;
 mod consumer_groups;
 mod consumer_settings;
 mod context;
+mod delegation_tokens;
 mod delete_records;
 mod dump_log;
 mod failure;
@@ -39,7 +41,7 @@ mod topics;
 mod transactions;
 mod verifiable;
 
-pub use context::{AddressMap, ToolContext};
+pub use context::{AddressMap, Login, ToolContext};
 use failure::Failure;
 use futures_util::future::BoxFuture;
 use options::{Opt, Options};
@@ -54,6 +56,8 @@ const VERSION: Opt = Opt::flag("version", "Print the version of Kafka whose tool
 pub static TOOLS: &[Tool] = &[
     topics::TOOL,
     configs::TOOL,
+    acls::TOOL,
+    delegation_tokens::TOOL,
     console_producer::TOOL,
     console_consumer::TOOL,
     console_consumer::share::TOOL,

@@ -111,6 +111,12 @@ impl Options {
         self.given.iter().filter(move |(name, _)| *name == option.name).filter_map(|(_, value)| value.as_deref())
     }
 
+    /// The values of several options, in the order in which they were given. A flag's is empty.
+    pub fn values_of<'a>(&'a self, options: &[Opt]) -> std::vec::IntoIter<&'a str> {
+        let given = self.given.iter().filter(|(name, _)| options.iter().any(|it| it.name == *name));
+        Vec::from_iter(given.map(|(_, value)| value.as_deref().unwrap_or_default())).into_iter()
+    }
+
     /// The value of an option that may be given only once.
     pub fn value(&self, option: Opt) -> Result<Option<&str>, Failure> {
         let mut values = self.values(option);

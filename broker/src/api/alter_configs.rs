@@ -14,6 +14,7 @@ use tercet_proto::pb::{self, ConfigChange, Failure, ResourceChange};
 
 use super::{Call, Handler, Reply};
 use crate::broker::Broker;
+use crate::security::Listeners;
 use tercet_settings::loggers::{self, LEVELS, LOGGERS, ROOT};
 
 const BROKER: i32 = 4;
@@ -71,6 +72,7 @@ async fn alter(call: &Call<'_>, resources: Vec<ResourceChange>, validate_only: b
     resources.iter().for_each(|it| *times.entry((it.resource_type, &it.name)).or_default() += 1);
     let decide_here = |it: &ResourceChange| match refusal(it, times[&(it.resource_type, &*it.name)], call.broker.id) {
         Some(message) => Some(Failure::new(ErrorCode::INVALID_REQUEST, message)),
+        None if is_for_listeners(it, call.broker.id) => check_listeners(call.broker, it, replace).err(),
         None if it.resource_type != BROKER_LOGGER || replace => None,
         None => Some(set_log_levels(call.broker, &it.changes, validate_only).err().unwrap_or_default()),
     };
@@ -79,13 +81,35 @@ async fn alter(call: &Call<'_>, resources: Vec<ResourceChange>, validate_only: b
         return refusals.into_iter().flatten().collect();
     }
 
+    let renews = !validate_only && resources.iter().any(|it| is_for_listeners(it, call.broker.id));
     let passed = resources.into_iter().zip(&refusals).filter(|(_, refusal)| refusal.is_none());
     let request = pb::AlterConfigsRequest { resources: passed.map(|(it, _)| it).collect(), validate_only, replace };
     let (mut results, otherwise) = match call.broker.controller.ask(request, call.controller_deadline()).await {
         Ok(response) => (response.results.into_iter(), ErrorCode::UNKNOWN_SERVER_ERROR.into()),
         Err(failure) => (Vec::new().into_iter(), failure),
     };
+    if renews {
+        call.broker.listeners.forget();
+    }
     refusals.into_iter().map(|own| own.or_else(|| results.next()).unwrap_or_else(|| otherwise.clone())).collect()
+}
+
+fn is_for_listeners(resource: &ResourceChange, here: BrokerId) -> bool {
+    let is_theirs = |it: &ConfigChange| it.name.starts_with("listener.name.") || it.name.starts_with("sasl.");
+    resource.resource_type == BROKER && resource.name.parse() == Ok(here) && resource.changes.iter().any(is_theirs)
+}
+
+/// Only this broker can tell whether the files that they name will do.
+fn check_listeners(broker: &Broker, resource: &ResourceChange, replace: bool) -> Result<(), Failure> {
+    let mut settings = broker.image().broker_configs.get(&broker.id).filter(|_| !replace).cloned().unwrap_or_default();
+    for ConfigChange { name, operation, value } in &resource.changes {
+        match (*operation, value) {
+            (0, Some(value)) => _ = settings.insert(name.clone(), value.clone()),
+            (DELETE, _) => _ = settings.remove(name),
+            _ => {}
+        }
+    }
+    Listeners::check(broker, &settings).map_err(|problem| Failure::new(ErrorCode::INVALID_REQUEST, problem))
 }
 
 fn set_log_levels(broker: &Broker, changes: &[ConfigChange], validate_only: bool) -> Result<(), Failure> {

@@ -20,6 +20,7 @@ impl Handler for ApiVersionsRequest {
         if call.version >= 3 && !(is_label(&self.client_software_name) && is_label(&self.client_software_version)) {
             return Reply::Send(response.with_error_code(ResponseError::InvalidRequest.code()));
         }
+        call.session.login.lock().note_versions();
         let supported = |name: &'static str, min, max| {
             SupportedFeatureKey::default().with_name(name.into()).with_min_version(min).with_max_version(max)
         };

@@ -40,7 +40,11 @@ impl AutoCreation {
         let names = Vec::from_iter(topics.iter().map(|topic| topic.name.clone()));
         let (this, broker, deadline) = (self.clone(), call.broker.clone(), call.controller_deadline());
         call.broker.host.spawn(async move {
-            match broker.controller.ask(pb::CreateTopicsRequest { topics, validate_only: false }, deadline).await {
+            match broker
+                .controller
+                .ask(pb::CreateTopicsRequest { topics, validate_only: false, requester: None }, deadline)
+                .await
+            {
                 Ok(response) => response.topics.into_iter().for_each(|topic| this.note(topic)),
                 Err(failure) => tracing::warn!(?names, %failure, "cannot create topics that a client asked for"),
             }

@@ -7,7 +7,7 @@ use tercet_ids::BrokerId;
 use tercet_proto::metadata::{Image, Partition, Registration};
 use tercet_proto::pb::Failure;
 
-/// There are no ACLs, so all is allowed. A bit for each of Kafka's operations on a topic: read, write,
+/// A bit for each of Kafka's operations on a topic: read, write,
 /// create, delete, alter, describe, describe configs and alter configs.
 pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
 /// Create, alter, describe, cluster action, describe configs, alter configs and idempotent write.

@@ -260,6 +260,13 @@ listed! {
     DeleteShareGroupOffsetsRequest => |it, entries| entries.plain(it.topics.len());
     UpdateFeaturesRequest => |it, entries| entries.plain(it.feature_updates.len());
     ListConfigResourcesRequest => |it, entries| entries.plain(it.resource_types.len());
+    CreateAclsRequest => |it, entries| entries.plain(it.creations.len());
+    DeleteAclsRequest => |it, entries| entries.plain(it.filters.len());
+    AlterClientQuotasRequest => |it, entries| it.entries.iter().for_each(|it| entries.plain(it.entity.len().max(1)));
+    DescribeUserScramCredentialsRequest => |it, entries| entries.plain(it.users.as_ref().map_or(0, Vec::len));
+    AlterUserScramCredentialsRequest => |it, entries| entries.plain(it.deletions.len() + it.upsertions.len());
+    CreateDelegationTokenRequest => |it, entries| entries.plain(it.renewers.len());
+    DescribeDelegationTokenRequest => |it, entries| entries.plain(it.owners.as_ref().map_or(0, Vec::len));
     // These list nothing that is worked on.
     AddOffsetsToTxnRequest => |_, _| ();
     AddRaftVoterRequest => |_, _| ();
@@ -270,7 +277,9 @@ listed! {
     DescribeClusterRequest => |_, _| ();
     DescribeQuorumRequest => |_, _| ();
     EndTxnRequest => |_, _| ();
+    ExpireDelegationTokenRequest => |_, _| ();
     HeartbeatRequest => |_, _| ();
+    RenewDelegationTokenRequest => |_, _| ();
     InitProducerIdRequest => |_, _| ();
     SaslAuthenticateRequest => |_, _| ();
     SaslHandshakeRequest => |_, _| ();

@@ -7,7 +7,7 @@ use kafka_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse
 use tercet_proto::pb;
 
 use super::cluster_view::verdict;
-use super::{Call, Handler, Reply};
+use super::{Call, Handler, Reply, quotas};
 
 impl Handler for CreatePartitionsRequest {
     const SERVED: RangeInclusive<i16> = 0..=3;
@@ -21,10 +21,17 @@ impl Handler for CreatePartitionsRequest {
                 brokers: assignment.broker_ids.iter().map(|broker| broker.0).collect(),
             })),
         });
-        let request = pb::CreatePartitionsRequest { topics: topics.collect(), validate_only: self.validate_only };
+        let request = pb::CreatePartitionsRequest {
+            topics: topics.collect(),
+            validate_only: self.validate_only,
+            requester: quotas::requester(call, 3),
+        };
         let results: Vec<(String, Option<pb::Failure>)> =
             match call.broker.controller.ask(request, call.controller_deadline()).await {
-                Ok(response) => response.results.into_iter().map(|it| (it.topic, it.failure)).collect(),
+                Ok(response) => {
+                    quotas::note_mutations(call, response.throttle_ms);
+                    response.results.into_iter().map(|it| (it.topic, it.failure)).collect()
+                }
                 Err(failure) => {
                     self.topics.iter().map(|topic| (topic.name.to_string(), Some(failure.clone()))).collect()
                 }

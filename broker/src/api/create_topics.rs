@@ -10,16 +10,23 @@ use tercet_proto::pb;
 use tercet_settings::Layers;
 
 use super::cluster_view::text;
-use super::{Call, Handler, Reply};
+use super::{Call, Handler, Reply, quotas};
 
 impl Handler for CreateTopicsRequest {
     const SERVED: RangeInclusive<i16> = 2..=7;
 
     async fn answer(self, call: &Call<'_>) -> Reply<CreateTopicsResponse> {
         let topics = self.topics.iter().map(new_topic).collect();
-        let request = pb::CreateTopicsRequest { topics, validate_only: self.validate_only };
+        let request = pb::CreateTopicsRequest {
+            topics,
+            validate_only: self.validate_only,
+            requester: quotas::requester(call, 6),
+        };
         let created = match call.broker.controller.ask(request, call.controller_deadline()).await {
-            Ok(response) => response.topics,
+            Ok(response) => {
+                quotas::note_mutations(call, response.throttle_ms);
+                response.topics
+            }
             Err(failure) => {
                 let refused = |topic: &CreatableTopic| pb::CreatedTopic {
                     name: topic.name.to_string(),

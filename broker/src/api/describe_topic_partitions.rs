@@ -10,6 +10,7 @@ use kafka_protocol::messages::describe_topic_partitions_response::{
 };
 use kafka_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 use tercet_proto::metadata::{Image, Partition, is_internal_topic};
+use tercet_security::acl::{Operation, ResourceType};
 
 use super::cluster_view::{TOPIC_OPERATIONS, missing_topic, offline_replicas, text, wire_id, wire_ids};
 use super::{Call, Handler, Reply};
@@ -18,11 +19,26 @@ impl Handler for DescribeTopicPartitionsRequest {
     const SERVED: RangeInclusive<i16> = 0..=0;
 
     async fn answer(self, call: &Call<'_>) -> Reply<DescribeTopicPartitionsResponse> {
-        Reply::Send(page(&call.broker.image(), &self, call.broker.settings().max_request_partition_size_limit))
+        let (access, page_max) = (call.access(), call.broker.settings().max_request_partition_size_limit);
+        let sees = |name: &str| match self.topics.is_empty() {
+            true => access.sees_topic(name),
+            false => access.require_of_topic(Operation::Describe, name).is_ok(),
+        };
+        let mut response = page(&call.broker.image(), &self, page_max, sees);
+        for topic in &mut response.topics {
+            let name = topic.name.as_ref().map_or("", |it| it);
+            access.narrow(&mut topic.topic_authorized_operations, ResourceType::Topic.named(name));
+        }
+        Reply::Send(response)
     }
 }
 
-fn page(image: &Image, request: &DescribeTopicPartitionsRequest, page_max: usize) -> DescribeTopicPartitionsResponse {
+fn page(
+    image: &Image,
+    request: &DescribeTopicPartitionsRequest,
+    page_max: usize,
+    sees: impl Fn(&str) -> bool,
+) -> DescribeTopicPartitionsResponse {
     let mut response = DescribeTopicPartitionsResponse::default();
     let asked: BTreeSet<&str> = request.topics.iter().map(|topic| topic.name.as_str()).collect();
     let (first_topic, first_partition) = match &request.cursor {
@@ -39,7 +55,14 @@ fn page(image: &Image, request: &DescribeTopicPartitionsRequest, page_max: usize
             return response.with_topics(asked.into_iter().map(refused).collect());
         }
     };
-    let names = if asked.is_empty() { image.topics.keys().map(String::as_str).collect() } else { asked };
+    let (names, hidden): (BTreeSet<&str>, _) = match asked.is_empty() {
+        true => (image.topics.keys().map(String::as_str).filter(|name| sees(name)).collect(), BTreeSet::new()),
+        false => asked.into_iter().partition(|name| sees(name)),
+    };
+    response.topics.extend(hidden.range(first_topic..).map(|name| {
+        let topic = DescribedTopic::default().with_name(Some(text(name).into()));
+        topic.with_error_code(ResponseError::TopicAuthorizationFailed.code())
+    }));
     let cursor = |name, number| Cursor::default().with_topic_name(text(name).into()).with_partition_index(number);
     let mut room = usize::try_from(request.response_partition_limit).unwrap_or(0).min(page_max).max(1);
     for &name in names.range(first_topic..) {
@@ -100,7 +123,7 @@ mod tests {
             let mut request = DescribeTopicPartitionsRequest::default().with_response_partition_limit(limit);
             let mut listed = Vec::new();
             loop {
-                let (response, before) = (page(&image, &request, 2000), listed.len());
+                let (response, before) = (page(&image, &request, 2000, |_| true), listed.len());
                 for topic in response.topics {
                     let name = topic.name.unwrap().0;
                     listed.extend(topic.partitions.iter().map(|state| format!("{name}{}", state.partition_index)));

@@ -18,7 +18,7 @@ use tercet_wire::{EncodeError, encode_fetch_response};
 
 use super::cluster_view::{topic_named, wire_id, with_endpoint};
 use super::handler::Regions;
-use super::{Call, Handler, Reply, codes, path};
+use super::{Call, Handler, Reply, codes, path, quotas};
 use crate::partition::{Consumed, Isolation, Partition, Position, ReadLimit, Waiter};
 
 const FIRST_FROM_FOLLOWERS: i16 = 11;
@@ -42,7 +42,8 @@ impl Handler for FetchRequest {
     const SERVED: RangeInclusive<i16> = 4..=18;
     const PARKS: bool = true;
 
-    async fn answer(self, call: &Call<'_>) -> Reply<FetchResponse> {
+    async fn answer(mut self, call: &Call<'_>) -> Reply<FetchResponse> {
+        self.max_bytes = self.max_bytes.min(quotas::fetch_bytes_max(call));
         let min_bytes = self.min_bytes.min(self.max_bytes);
         let (wanted, deadline, waiter) = (look_up(call, &self), call.deadline(self.max_wait_ms), Waiter::new());
         let mut reads = read_all(call, &self, &wanted);
@@ -54,6 +55,9 @@ impl Handler for FetchRequest {
             {
                 reads = read_all(call, &self, &wanted);
             }
+        }
+        if !quotas::may_send(call, reads.iter().flatten().map(|it| it.fetched.records.extent.size()).sum()) {
+            return Reply::Send(FetchResponse::default());
         }
         let ends = wanted.iter().zip(&reads);
         let ends = ends.filter_map(|(it, read)| it.name.as_ref().zip(read.as_ref().ok()?.fetched.records.next_offset));

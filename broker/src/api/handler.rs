@@ -9,9 +9,10 @@ use std::time::Duration;
 use tercet_host::{Extent, Instant, Region};
 use tercet_wire::{EncodeError, encode_response};
 
+use super::access::Authorized;
 use super::auto_creation::AutoCreation;
 use super::cost::Listed;
-use super::refusal::Refusal;
+use super::refusal::{Refusal, Refusals};
 use super::rules::{Subject, Throttled};
 use super::session::Session;
 use super::trace::{self, Traced};
@@ -20,7 +21,9 @@ use crate::broker::Broker;
 /// Kafka waits this long for the controller, whatever timeout the request names.
 const CONTROLLER_WAIT: Duration = Duration::from_secs(60);
 
-pub(super) trait Handler: Subject<Response: Send> + Throttled + Listed + Traced + Send + 'static {
+pub(super) trait Handler:
+    Subject<Response: Send> + Authorized + Throttled + Listed + Traced + Send + 'static
+{
     const SERVED: RangeInclusive<i16>;
     const ADVERTISED: RangeInclusive<i16> = Self::SERVED;
     /// Room for as many entries as any request may list.
@@ -49,6 +52,7 @@ pub(super) struct Call<'a> {
     pub broker: &'a Arc<Broker>,
     pub auto_creation: &'a Arc<AutoCreation>,
     pub unsent_bytes: &'a AtomicUsize,
+    pub refusals: &'a Refusals,
     pub session: &'a Session,
     pub client_id: &'a str,
     pub version: i16,

@@ -14,7 +14,9 @@ use kafka_protocol::messages::metadata_response::{
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse, TopicName};
 use tercet_ids::{BrokerId, Uuid};
 use tercet_proto::metadata::{Image, Partition, Topic, is_internal_topic};
+use tercet_security::acl::{Operation, ResourceType};
 
+use super::access::Access;
 use super::cluster_view::{
     CLUSTER_OPERATIONS, TOPIC_OPERATIONS, live_brokers, missing_topic, offline_replicas, stand_in_controller, text,
     wire_id, wire_ids, with_endpoint,
@@ -25,20 +27,38 @@ impl Handler for MetadataRequest {
     const SERVED: RangeInclusive<i16> = 0..=13;
 
     async fn answer(self, call: &Call<'_>) -> Reply<MetadataResponse> {
-        let (image, version) = (call.broker.image(), call.version);
+        let (image, version, access) = (call.broker.image(), call.version, call.access());
         // Version 0 has no null, and asks for all topics with an empty list.
         let mut topics: Vec<_> = match self.topics.filter(|asked| version > 0 || !asked.is_empty()) {
-            None => image.topics.values().map(|topic| describe(&image, topic, version)).collect(),
+            None => image
+                .topics
+                .values()
+                .filter(|it| access.sees_topic(&it.name))
+                .map(|it| describe(&image, it, version))
+                .collect(),
             Some(asked) if !is_valid(&asked, version) => return Reply::Send(refuse(asked)),
-            Some(asked) => look_up(&image, asked, version),
+            Some(asked) => look_up(&image, asked, version, &access),
         };
         if self.allow_auto_topic_creation && call.broker.settings().auto_create_topics_enable {
-            let missing =
-                topics.iter().filter(|topic| topic.error_code == ResponseError::UnknownTopicOrPartition.code());
+            let is_missing =
+                |topic: &MetadataResponseTopic| topic.error_code == ResponseError::UnknownTopicOrPartition.code();
+            for topic in topics.iter_mut().filter(|it| is_missing(it)) {
+                let verdict =
+                    access.require_of_topic_or_cluster(Operation::Create, topic.name.as_ref().map_or("", |it| it));
+                topic.error_code = verdict.map_or_else(|error| error.code(), |()| topic.error_code);
+            }
+            let missing = topics.iter().filter(|it| is_missing(it));
             call.auto_creation.begin(call, missing.filter_map(|topic| Some(topic.name.as_ref()?.as_str())));
         }
         if self.include_topic_authorized_operations {
-            topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
+            for topic in topics.iter_mut().filter(|it| it.error_code != ResponseError::TopicAuthorizationFailed.code())
+            {
+                topic.topic_authorized_operations = TOPIC_OPERATIONS;
+                access.narrow(
+                    &mut topic.topic_authorized_operations,
+                    ResourceType::Topic.named(topic.name.as_ref().map_or("", |it| it)),
+                );
+            }
         }
         let brokers = live_brokers(&image).map(|broker| {
             with_endpoint!(call, MetadataResponseBroker::default().with_node_id(broker.id.0.into()), broker)
@@ -50,6 +70,7 @@ impl Handler for MetadataRequest {
             .with_topics(topics);
         if self.include_cluster_authorized_operations {
             response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+            access.narrow_for_cluster(&mut response.cluster_authorized_operations);
         }
         Reply::Send(response)
     }
@@ -68,10 +89,17 @@ fn refuse(asked: Vec<MetadataRequestTopic>) -> MetadataResponse {
 }
 
 /// Answers each topic once. If any is asked for by id, names are ignored.
-fn look_up(image: &Image, asked: Vec<MetadataRequestTopic>, version: i16) -> Vec<MetadataResponseTopic> {
+fn look_up(
+    image: &Image,
+    asked: Vec<MetadataRequestTopic>,
+    version: i16,
+    access: &Access<'_>,
+) -> Vec<MetadataResponseTopic> {
+    let denial = |name: &str| access.require_of_topic(Operation::Describe, name).err();
     let ids: BTreeSet<Uuid> = asked.iter().map(|topic| topic.topic_id.into()).filter(|&id| id != Uuid::ZERO).collect();
     if !ids.is_empty() {
         let by_id = |id| match image.topic_by_id(id) {
+            Some(topic) if let Some(error) = denial(&topic.name) => failed(None, error).with_topic_id(id.into()),
             Some(topic) => describe(image, topic, version),
             None => failed(None, ResponseError::UnknownTopicId).with_topic_id(id.into()),
         };
@@ -79,6 +107,7 @@ fn look_up(image: &Image, asked: Vec<MetadataRequestTopic>, version: i16) -> Vec
     }
     let names: BTreeSet<TopicName> = asked.into_iter().map(|topic| topic.name.unwrap_or_default()).collect();
     let by_name = |name: TopicName| match image.topics.get(name.as_str()) {
+        _ if let Some(error) = denial(&name) => failed(Some(name), error),
         Some(topic) => describe(image, topic, version),
         None => failed(Some(name.clone()), missing_topic(&name)).with_is_internal(is_internal_topic(&name)),
     };

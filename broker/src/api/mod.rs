@@ -2,9 +2,11 @@
 //!
 //! Each request has one file, which translates it, calls the broker and translates back; of Kafka's wire
 //! types, only the errors of groups go further. To add a request, implement [`Handler`] for it in a new
-//! file, say in `rules/subjects.rs` how it fails, in `cost.rs` what it lists and in `trace/` what is recorded of it,
+//! file, say in `access/requests.rs` what it needs, in `rules/subjects.rs` how it fails,
+//! in `cost.rs` what it lists and in `trace/` what is recorded of it,
 //! and add it to [`APIS`], which feeds both dispatch and ApiVersions. `path.rs` has the steps that each request then goes through.
 
+mod access;
 mod auto_creation;
 mod cluster_view;
 mod codes;
@@ -12,10 +14,13 @@ mod connection;
 mod cost;
 mod handler;
 mod listener;
+mod login;
 mod path;
+mod quotas;
 mod refusal;
 mod rules;
 mod session;
+mod tls;
 mod trace;
 
 mod alter_configs;
@@ -42,10 +47,10 @@ mod list_offsets;
 mod list_partition_reassignments;
 mod metadata;
 mod offset_for_leader_epoch;
-mod probes;
 mod produce;
 mod raft_voters;
 mod sasl;
+mod security;
 mod share;
 mod transactions;
 
@@ -84,12 +89,18 @@ static APIS: &[Api] = &[
     Api::of::<messages::WriteTxnMarkersRequest>(),
     Api::of::<messages::TxnOffsetCommitRequest>(),
     Api::of::<messages::DescribeAclsRequest>(),
+    Api::of::<messages::CreateAclsRequest>(),
+    Api::of::<messages::DeleteAclsRequest>(),
     Api::of::<messages::DescribeConfigsRequest>(),
     Api::of::<messages::AlterConfigsRequest>(),
     Api::of::<messages::AlterReplicaLogDirsRequest>(),
     Api::of::<messages::DescribeLogDirsRequest>(),
     Api::of::<messages::SaslAuthenticateRequest>(),
     Api::of::<messages::CreatePartitionsRequest>(),
+    Api::of::<messages::CreateDelegationTokenRequest>(),
+    Api::of::<messages::RenewDelegationTokenRequest>(),
+    Api::of::<messages::ExpireDelegationTokenRequest>(),
+    Api::of::<messages::DescribeDelegationTokenRequest>(),
     Api::of::<messages::DeleteGroupsRequest>(),
     Api::of::<messages::ElectLeadersRequest>(),
     Api::of::<messages::IncrementalAlterConfigsRequest>(),
@@ -97,6 +108,9 @@ static APIS: &[Api] = &[
     Api::of::<messages::ListPartitionReassignmentsRequest>(),
     Api::of::<messages::OffsetDeleteRequest>(),
     Api::of::<messages::DescribeClientQuotasRequest>(),
+    Api::of::<messages::AlterClientQuotasRequest>(),
+    Api::of::<messages::DescribeUserScramCredentialsRequest>(),
+    Api::of::<messages::AlterUserScramCredentialsRequest>(),
     Api::of::<messages::DescribeQuorumRequest>(),
     Api::of::<messages::UpdateFeaturesRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),

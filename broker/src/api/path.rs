@@ -2,12 +2,14 @@
 //!
 //! The connection reads a frame and keeps the [`Session`](super::session::Session). Then come, in [`serve`]:
 //!
-//! 1. decoding;
-//! 2. admission, where a request can be refused as a whole before any of it is carried out;
+//! 1. decoding, if the state of its login allows the request at all;
+//! 2. admission, where a request can be refused as a whole, for its cost or by ACLs, before any of it is carried out;
 //! 3. its fetch or share session, if it has one;
-//! 4. the fault rule that matches it, if one does;
-//! 5. its handler;
-//! 6. encoding, and the outcome for `trace` and the log.
+//! 4. the ACLs of its entries;
+//! 5. the fault rule that matches it, if one does;
+//! 6. its handler;
+//! 7. quotas;
+//! 8. encoding, and the outcome for `trace` and the log.
 
 use std::ops::RangeInclusive;
 
@@ -18,9 +20,11 @@ use kafka_protocol::messages::ApiKey;
 use tercet_host::{Extent, Instant};
 use tercet_wire::{api_name, decode_request};
 
+use super::access::{Access, Denied};
 use super::cost::{self, Excess};
+use super::login::Admission;
 use super::refusal::Refusal;
-use super::{Call, Handler, Reply, api_versions, rules, trace};
+use super::{Call, Handler, Reply, api_versions, quotas, rules, trace};
 
 /// A [`Reply`] without its type.
 #[derive(Default)]
@@ -67,17 +71,58 @@ impl Api {
 async fn serve<H: Handler>(call: &Call<'_>, body: Bytes) -> Answer {
     let began = call.broker.host.now();
     trace::begin(H::KEY, call);
-    let answer = match decode::<H>(call, body).and_then(|request| admit(request, call)) {
-        Ok(request) => encode::<H>(request.in_session(call).await, call),
+    let (bytes, admission) = (body.len(), call.session.login.lock().admit(H::KEY, began));
+    let admitted = match admission {
+        Admission::Served => decode::<H>(call, body).and_then(|request| admit(request, call)),
+        Admission::Closed(rejection) => Err(Refusal::Login(rejection).into()),
+        Admission::Failed(rejection) => {
+            let request = decode::<H>(call, body).and_then(|request| admit(request, call));
+            Err(refuse::<H>(
+                request.ok().and_then(|it| it.failure(call.version, ResponseError::IllegalSaslState.code())),
+                Refusal::Login(rejection),
+                call,
+            ))
+        }
+    };
+    let answer = match admitted {
+        Ok(request) => {
+            let access = call.access();
+            let mut reply = match access.matters().then(|| request.authorize(&access)) {
+                Some(Err(error)) => {
+                    trace::note_request(&request, call);
+                    request.failure(call.version, error.code()).map_or(Reply::Close(Refusal::Denied), Reply::Send)
+                }
+                _ => {
+                    // It holds an image, which a parked request should not keep alive.
+                    drop(access);
+                    request.in_session(call).await
+                }
+            };
+            quotas::throttle::<H>(&mut reply, bytes, call);
+            encode::<H>(reply, call)
+        }
         Err(answer) => answer,
     };
     log(H::KEY, call, &answer, began);
     answer
 }
 
-pub(super) async fn pass_on<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::Response> {
+pub(super) async fn pass_on<H: Handler>(mut request: H, call: &Call<'_>) -> Reply<H::Response> {
     trace::note_request(&request, call);
-    rules::answer(request, call).await
+    let denied = Some(call.access()).filter(Access::matters).map(|access| request.take_denied(&access));
+    if let Some(Some(Denied { response, is_all: true })) = denied {
+        return response.map_or(Reply::Close(Refusal::Denied), Reply::Send);
+    }
+    let mut reply = rules::answer(request, call).await;
+    match (&mut reply, denied) {
+        (_, Some(Some(Denied { response: None, .. }))) => return Reply::Close(Refusal::Denied),
+        (Reply::Send(response) | Reply::SendFromFiles(response, _), Some(denied)) => {
+            H::conceal(response, &call.access());
+            denied.and_then(|it| it.response).into_iter().for_each(|denied| H::append(response, denied));
+        }
+        _ => {}
+    }
+    reply
 }
 
 fn decode<H: Handler>(call: &Call<'_>, body: Bytes) -> Result<H, Answer> {
@@ -103,11 +148,14 @@ fn admit<H: Handler>(request: H, call: &Call<'_>) -> Result<H, Answer> {
             request.failure(call.version, ResponseError::InvalidRequest.code())
         }
     };
-    let refusal = Refusal::TooCostly { key: H::KEY, excess };
-    Err(match response {
+    Err(refuse::<H>(response, Refusal::TooCostly { key: H::KEY, excess }, call))
+}
+
+fn refuse<H: Handler>(response: Option<H::Response>, refusal: Refusal, call: &Call<'_>) -> Answer {
+    match response {
         Some(response) => encode::<H>(Reply::SendAndClose(response, refusal), call),
         None => refusal.into(),
-    })
+    }
 }
 
 fn encode<H: Handler>(reply: Reply<H::Response>, call: &Call<'_>) -> Answer {

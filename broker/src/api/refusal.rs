@@ -1,5 +1,6 @@
 //! Why a connection was closed. The protocol has no way to tell the client, so an event tells the user.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -8,9 +9,12 @@ use kafka_protocol::messages::ApiKey;
 use parking_lot::Mutex;
 use tercet_host::{Host, Instant};
 use tercet_proto::events::{EventKind, Events};
+use tercet_security::principal;
+use tercet_security::sasl::server::Rejection;
 use tercet_wire::{DecodeError, EncodeError, FrameError, api_name, error_name};
 
 use super::cost::Excess;
+use super::session::Session;
 
 /// A client that reconnects in a loop must not push every other event out of the stream.
 const EVENTS_PER_WINDOW: u32 = 100;
@@ -22,8 +26,10 @@ pub(super) enum Refusal {
         limit: usize,
     },
     OutOfDescriptors(tercet_host::disk::Descriptors),
+    /// From one address, or in a second.
+    ConnectionQuota(String),
     Tls,
-    Sasl,
+    Login(Rejection),
     Http,
     BadFrame {
         key: Option<i16>,
@@ -57,8 +63,9 @@ pub(super) enum Refusal {
         partition: String,
         code: i16,
     },
-    /// The rule has an event of its own.
+    /// These two have events of their own.
     Rule,
+    Denied,
 }
 
 impl Refusal {
@@ -82,8 +89,12 @@ impl fmt::Display for Refusal {
                 let (open, advice) = (descriptors.clients_max(), descriptors.advice());
                 write!(f, "this broker already has {open} connections, and {advice}")
             }
-            Self::Tls => write!(f, "it began a TLS handshake, and TLS is not built; set security.protocol=PLAINTEXT"),
-            Self::Sasl => write!(f, "it began to authenticate, and SASL is not built; set security.protocol=PLAINTEXT"),
+            Self::Tls => write!(
+                f,
+                "it began a TLS handshake, and this listener has no TLS; start with --tls, or take SSL out of security.protocol"
+            ),
+            Self::ConnectionQuota(reason) | Self::Login(Rejection { reason, .. }) => f.write_str(reason),
+            Self::Denied => write!(f, "its write was denied, and acks=0 has no response to say so"),
             Self::Http => write!(f, "it spoke HTTP to a Kafka port; `tercet status` shows the control API's address"),
             Self::BadFrame { key: None, error } => write!(f, "{error}"),
             Self::BadFrame { key: Some(key), error } => {
@@ -123,30 +134,55 @@ impl fmt::Display for Refusal {
 pub(super) struct Refusals {
     host: Host,
     events: Events,
-    /// When the present window began, and how many refusals it has seen.
-    window: Mutex<(Instant, u32)>,
+    window: Mutex<Window>,
+}
+
+struct Window {
+    began: Instant,
+    seen: u32,
+    subjects: BTreeSet<String>,
 }
 
 impl Refusals {
     pub fn new(host: &Host, events: &Events) -> Self {
-        Self { host: host.clone(), events: events.clone(), window: Mutex::new((host.now(), 0)) }
+        let window = Mutex::new(Window { began: host.now(), seen: 0, subjects: BTreeSet::new() });
+        Self { host: host.clone(), events: events.clone(), window }
     }
 
-    pub fn report(&self, client: String, refusal: &Refusal) {
-        if matches!(refusal, Refusal::Rule) {
-            return;
+    pub fn report(&self, session: &Session, refusal: &Refusal) {
+        match refusal {
+            Refusal::Rule | Refusal::Denied => {}
+            Refusal::Login(Rejection { user, reason, .. }) => {
+                let kind =
+                    EventKind::LoginRefused { client: session.client(), principal: user.as_deref().map(principal) };
+                let subject = format!("{} {} {user:?} {reason}", session.peer.host, session.client_id());
+                self.report_once(subject, kind, tercet_text::printable(reason));
+            }
+            _ => self.report_of(session.client(), refusal),
         }
-        let now = self.host.now();
-        let (began, seen) = &mut *self.window.lock();
-        if now >= *began + WINDOW {
-            (*began, *seen) = (now, 0);
+    }
+
+    pub fn report_of(&self, client: String, refusal: &Refusal) {
+        self.emit(None, EventKind::ClientRefused { client }, refusal.to_string());
+    }
+
+    /// Clients retry, so each subject is told once in a window.
+    pub fn report_once(&self, subject: String, kind: EventKind, cause: String) {
+        self.emit(Some(subject), kind, cause);
+    }
+
+    fn emit(&self, subject: Option<String>, kind: EventKind, mut cause: String) {
+        let (now, window) = (self.host.now(), &mut *self.window.lock());
+        if now >= window.began + WINDOW {
+            *window = Window { began: now, seen: 0, subjects: BTreeSet::new() };
         }
-        *seen = seen.saturating_add(1);
-        let cause = match *seen {
-            ..EVENTS_PER_WINDOW => refusal.to_string(),
-            EVENTS_PER_WINDOW => format!("{refusal} (further refusals go unreported for up to {WINDOW:?})"),
-            _ => return tracing::debug!(client, %refusal, "closed a connection"),
-        };
-        self.events.emit(EventKind::ClientRefused { client }, cause);
+        if window.seen == EVENTS_PER_WINDOW || subject.is_some_and(|it| !window.subjects.insert(it)) {
+            return tracing::debug!("{kind}: {cause}");
+        }
+        window.seen += 1;
+        if window.seen == EVENTS_PER_WINDOW {
+            cause += &format!(" (further refusals go unreported for up to {WINDOW:?})");
+        }
+        self.events.emit(kind, cause);
     }
 }

@@ -1,11 +1,16 @@
 //! What a broker knows of one connection's client, from one request to the next.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use parking_lot::Mutex;
+use tercet_host::Address;
 use tercet_host::sync::Watch;
-use tercet_host::{Address, Instant};
 use tercet_proto::metadata::Registration;
 
+use super::login::Login;
 use crate::broker::Broker;
+use crate::security::ListenerSecurity;
 use crate::tracer::ConnectionTrace;
 
 /// A client chooses its id, and a long one would stay in memory with each connection.
@@ -23,28 +28,32 @@ pub(super) struct Session {
     /// Set by a response that throttles the client.
     pub muted: Mutex<Option<Muted>>,
     pub trace: ConnectionTrace,
+    pub login: Mutex<Login>,
 }
 
-/// The next request is not read until then, or until the rule is healed.
+/// After the response, the next request is not read for so long, or until the fault is healed.
+#[derive(Clone, Copy)]
 pub(super) struct Muted {
-    pub rule: u64,
-    pub until: Instant,
+    pub fault: Option<u64>,
+    pub time: Duration,
 }
 
 /// Where a client connected, which decides the addresses that it is told.
 pub(super) struct ListenerContext {
-    /// `None` for the main listener.
-    name: Option<String>,
+    name: String,
+    /// As it was when the client connected.
+    pub security: Arc<ListenerSecurity>,
     /// The brokers' machine, as the client's network reaches it.
     host: Option<String>,
 }
 
 impl Session {
-    pub fn new(broker: &Broker, listener: Option<String>, peer: Address) -> Self {
+    pub fn new(broker: &Broker, listener: String, peer: Address) -> Self {
         let host = broker.config.adapts_address.then(|| broker.host.network().own_ip_for(&peer)).flatten();
-        let listener = ListenerContext { name: listener, host };
+        let listener = ListenerContext { security: broker.listeners.current(broker, &listener), name: listener, host };
         Self {
             trace: broker.tracer.connected(peer.host.clone()),
+            login: Mutex::new(Login::new(&listener.security)),
             peer,
             listener,
             client_id: String::new(),
@@ -58,6 +67,21 @@ impl Session {
     pub async fn nobody_waits(&self) {
         self.client_gone.wait_for(|gone| *gone).await;
         self.is_at_work.wait_for(|is_at_work| !is_at_work).await;
+    }
+
+    pub fn principal(&self) -> Arc<str> {
+        self.login.lock().principal.clone()
+    }
+
+    /// The principal without its type.
+    pub fn user(&self) -> String {
+        self.principal().split_once(':').map(|(_, name)| name.to_owned()).unwrap_or_default()
+    }
+
+    /// The longest counts.
+    pub fn mute(&self, muted: Muted) {
+        let slot = &mut *self.muted.lock();
+        *slot = slot.filter(|it| it.time >= muted.time).or(Some(muted));
     }
 
     pub fn note_client_id(&mut self, id: &str) {
@@ -80,7 +104,7 @@ impl Session {
 
 impl ListenerContext {
     pub fn address_of(&self, broker: &Registration) -> Address {
-        let named = self.name.as_ref().and_then(|name| broker.other_addresses.get(name));
+        let named = broker.other_addresses.get(&self.name);
         let Address { host, port } = named.unwrap_or(&broker.client_address);
         Address::new(self.host.as_ref().unwrap_or(host), *port)
     }

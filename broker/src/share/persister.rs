@@ -62,7 +62,10 @@ impl Persister {
             if !image.topics.contains_key(SHARE_STATE_TOPIC) {
                 let topics = vec![super::new_topic(&self.context.settings())];
                 // Whether this or another broker makes it, the metadata will tell.
-                let _ = self.controller.ask(pb::CreateTopicsRequest { topics, validate_only: false }, deadline).await;
+                let _ = self
+                    .controller
+                    .ask(pb::CreateTopicsRequest { topics, validate_only: false, requester: None }, deadline)
+                    .await;
             }
             let mut by_broker: BTreeMap<BrokerId, Vec<usize>> = BTreeMap::new();
             for place in (0..calls.len()).filter(|&place| outcomes[place].is_none()) {

@@ -5,7 +5,7 @@ use tercet_proto::ErrorCode;
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{ConfigResource, Image, Partition, Record};
 use tercet_proto::pb::{AlterConfigsRequest, AlterConfigsResponse, ConfigChange, Failure, ResourceChange};
-use tercet_settings::{FEATURES, Overrides, SettingError, client_metrics, list_default, validate_dynamic};
+use tercet_settings::{FEATURES, Overrides, SettingError, client_metrics, list_default, shown, validate_dynamic};
 
 use super::Draft;
 use super::checks::invalid_config;
@@ -181,5 +181,8 @@ fn clear_eligible_replicas(draft: &mut Draft<'_>, resource: ConfigResource) {
 fn differences(old: &Overrides, new: &Overrides) -> String {
     let set = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
     let unset = old.keys().filter(|name| !new.contains_key(*name)).map(|name| format!("{name} was unset"));
-    set.map(|(name, value)| format!("{name}={value} was set")).chain(unset).collect::<Vec<_>>().join(", ")
+    set.map(|(name, value)| format!("{name}={} was set", shown(name, value)))
+        .chain(unset)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

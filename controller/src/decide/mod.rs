@@ -8,9 +8,11 @@ pub mod configs;
 pub mod isr;
 pub mod leaders;
 pub mod more_partitions;
+pub mod mutations;
 mod partition;
 mod placement;
 pub mod reassign;
+pub mod security;
 pub mod sessions;
 #[cfg(test)]
 mod tests;
@@ -31,6 +33,7 @@ pub struct Draft<'a> {
     records: Vec<Record>,
     news: Vec<(EventKind, String)>,
     needs_quorum: bool,
+    allowance: Option<mutations::Allowance>,
 }
 
 /// What to commit, and the events to emit once that is done.
@@ -43,7 +46,7 @@ pub struct Decided {
 
 impl<'a> Draft<'a> {
     pub fn new(image: Arc<Image>, fixed: &'a StaticSettings) -> Self {
-        Self { image, fixed, records: Vec::new(), news: Vec::new(), needs_quorum: false }
+        Self { image, fixed, records: Vec::new(), news: Vec::new(), needs_quorum: false, allowance: None }
     }
 
     pub fn settings(&self) -> Layers<'_> {

@@ -23,7 +23,7 @@ pub fn add(draft: &mut Draft<'_>, request: &CreatePartitionsRequest) -> CreatePa
         };
         results.push(Outcome { topic: asked.name.clone(), partition: -1, failure: outcome.err() });
     }
-    CreatePartitionsResponse { failure: None, results }
+    CreatePartitionsResponse { failure: None, results, throttle_ms: 0 }
 }
 
 fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, room: &mut usize) -> Result<(), Failure> {
@@ -50,6 +50,7 @@ fn add_to(draft: &mut Draft<'_>, asked: &MorePartitions, validate_only: bool, ro
     }
     *room = room.checked_sub(total - have).ok_or_else(too_many_partitions)?;
     let assignments = assign(&draft.image, topic, asked, total)?;
+    draft.spend(total - have)?;
     if !validate_only {
         for (number, replicas) in (have as i32..).zip(assignments) {
             draft.record(Record::Partition { topic_id, number, state: new_partition(&draft.image, replicas) });

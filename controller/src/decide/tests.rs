@@ -55,6 +55,7 @@ impl Bench {
         self.ids += 1;
         let request = RegisterBrokerRequest {
             broker_id: broker,
+            is_secured: false,
             cluster_id: CLUSTER.to_bytes(),
             incarnation_id: vec![self.ids; 16].into(),
             client_address: "here:1".into(),
@@ -96,7 +97,8 @@ impl Bench {
 
     fn create(&mut self, topic: NewTopic) -> Option<String> {
         self.ids += 1;
-        let (id, request) = (Uuid([self.ids; 16]), CreateTopicsRequest { topics: vec![topic], validate_only: false });
+        let (id, request) =
+            (Uuid([self.ids; 16]), CreateTopicsRequest { topics: vec![topic], validate_only: false, requester: None });
         match self.step(|draft, _, _| topics::create(draft, &request, || id)) {
             Ok(mut response) => response.topics.remove(0).failure.map(|failure| failure.to_string()),
             Err(failure) => Some(failure.to_string()),
@@ -342,6 +344,6 @@ fn the_offsets_topic_gets_no_more_partitions() {
     let mut bench = Bench::new();
     bench.create(topic("__consumer_offsets", 1, 1, &[]));
     let topics = vec![MorePartitions { name: "__consumer_offsets".into(), total: 2, ..MorePartitions::default() }];
-    let request = CreatePartitionsRequest { topics, validate_only: false };
+    let request = CreatePartitionsRequest { topics, validate_only: false, requester: None };
     assert!(bench.step(|draft, _, _| more_partitions::add(draft, &request)).results[0].failure.is_some());
 }

@@ -35,14 +35,14 @@ pub fn create(
     let mut topics = Vec::new();
     for (asked, repeated) in distinct(&request.topics, |topic| &topic.name) {
         let planned = if repeated { Err(invalid("Duplicate topic name.")) } else { plan(draft, asked, new_id()) };
-        topics.push(match planned {
+        topics.push(match planned.and_then(|topic| draft.spend(topic.partitions.len()).map(|()| topic)) {
             Ok(topic) => accept(draft, topic, request.validate_only),
             Err(failure) => {
                 CreatedTopic { name: asked.name.clone(), failure: Some(failure), ..CreatedTopic::default() }
             }
         });
     }
-    Ok(CreateTopicsResponse { failure: None, topics })
+    Ok(CreateTopicsResponse { failure: None, topics, throttle_ms: 0 })
 }
 
 fn accept(draft: &mut Draft<'_>, topic: Topic, validate_only: bool) -> CreatedTopic {
@@ -165,7 +165,8 @@ pub fn delete(draft: &mut Draft<'_>, request: &DeleteTopicsRequest) -> Result<De
         if !repeated && named_too(asked) {
             continue;
         }
-        topics.push(match find(&before, request, asked, repeated) {
+        let found = find(&before, request, asked, repeated);
+        topics.push(match found.and_then(|topic| draft.spend(topic.partitions.len()).map(|()| topic)) {
             Ok(Topic { id, name, .. }) => {
                 draft.record(Record::RemoveTopic { id: *id });
                 draft.tell(EventKind::TopicDeleted { topic: name.clone(), id: *id }, "");
@@ -176,7 +177,7 @@ pub fn delete(draft: &mut Draft<'_>, request: &DeleteTopicsRequest) -> Result<De
             }
         });
     }
-    Ok(DeleteTopicsResponse { failure: None, topics })
+    Ok(DeleteTopicsResponse { failure: None, topics, throttle_ms: 0 })
 }
 
 fn find<'a>(

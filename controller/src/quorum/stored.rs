@@ -19,8 +19,8 @@ use super::{Proposal, Types};
 
 // A file's name is also the KIND in its first line.
 pub const VOTE: &str = "vote";
-pub const LOG: &str = "log";
-pub const SNAPSHOT: &str = "snapshot";
+pub const LOG: &str = tercet_proto::launch::METADATA_FILES[0];
+pub const SNAPSHOT: &str = tercet_proto::launch::METADATA_FILES[1];
 pub const COMMITTED: &str = tercet_proto::launch::COMMITTED_FILE;
 
 /// The version that is written. Earlier ones are read too.

@@ -57,6 +57,8 @@ impl Voters {
 
     fn config(&self, id: i32) -> ControllerConfig {
         ControllerConfig {
+            users: Vec::new(),
+            has_token: false,
             id: ControllerId(id),
             is_vouched_for: self.is_supervised,
             has_run_before: false,

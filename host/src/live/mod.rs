@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use disk::LiveDisk;
+pub use neighbours::own_ips;
 pub use tcp::{LiveNetwork, Ports};
 
 use crate::{Host, Machine};
@@ -29,7 +30,16 @@ pub fn host(ports: Ports) -> Host {
 
 /// Its calls carry the token, and it answers only calls that do.
 pub fn host_with_token(ports: Ports, token: Option<&str>) -> Host {
-    Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(LiveNetwork::new(ports, token)), rand::random())
+    host_on(LiveNetwork::new(ports, token))
+}
+
+/// Its calls carry the token, and it answers anyone's.
+pub fn host_showing_token(ports: Ports, token: Option<&str>) -> Host {
+    host_on(LiveNetwork::new(ports, token).answering_anyone())
+}
+
+fn host_on(network: LiveNetwork) -> Host {
+    Host::new(Arc::new(LiveMachine), Arc::new(LiveDisk), Arc::new(network), rand::random())
 }
 
 /// Set by the part of the process that installs its logging.

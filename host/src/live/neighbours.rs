@@ -15,20 +15,46 @@ pub(super) fn own_ip_for(peer: &Address) -> Option<String> {
     if ip.is_loopback() || !is_neighbour(&std::fs::read_to_string(ROUTES).ok()?, ip) {
         return None;
     }
-    // This sends nothing. It only has the kernel choose a route.
+    own_ip_towards(ip).filter(|own| *own != ip).map(|own| own.to_string())
+}
+
+/// This machine's address on each of its networks. They are all that a neighbour can be told.
+pub fn own_ips() -> Vec<IpAddr> {
+    let table = std::fs::read_to_string(ROUTES).unwrap_or_default();
+    let networks =
+        routes(&table).filter(|route| route.is_direct()).map(|route| Ipv4Addr::from(route.network.to_ne_bytes()));
+    networks.filter_map(|network| own_ip_towards(network | Ipv4Addr::from_bits(1))).collect()
+}
+
+/// This sends nothing. It only has the kernel choose a route.
+fn own_ip_towards(ip: Ipv4Addr) -> Option<IpAddr> {
     let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
-    let own = socket.connect((ip, peer.port)).and_then(|()| socket.local_addr()).ok()?.ip();
-    (own != ip).then(|| own.to_string())
+    Some(socket.connect((ip, 1)).and_then(|()| socket.local_addr()).ok()?.ip())
+}
+
+struct Route {
+    network: u32,
+    gateway: u32,
+    mask: u32,
+}
+
+impl Route {
+    fn is_direct(&self) -> bool {
+        self.gateway == 0 && self.mask != 0
+    }
+}
+
+fn routes(table: &str) -> impl Iterator<Item = Route> {
+    table.lines().filter_map(|line| {
+        let column = |index| u32::from_str_radix(line.split_whitespace().nth(index)?, 16).ok();
+        Some(Route { network: column(1)?, gateway: column(2)?, mask: column(7)? })
+    })
 }
 
 fn is_neighbour(table: &str, ip: Ipv4Addr) -> bool {
     let ip = u32::from_ne_bytes(ip.octets());
-    let routes = Vec::from_iter(table.lines().filter_map(|line| {
-        let column = |index| u32::from_str_radix(line.split_whitespace().nth(index)?, 16).ok();
-        Some((column(1)?, column(2)?, column(7)?))
-    }));
-    routes.iter().all(|&(_, gateway, _)| gateway != ip)
-        && routes.iter().any(|&(network, gateway, mask)| gateway == 0 && mask != 0 && ip & mask == network)
+    routes(table).all(|route| route.gateway != ip)
+        && routes(table).any(|route| route.is_direct() && ip & route.mask == route.network)
 }
 
 #[cfg(all(test, target_endian = "little"))]

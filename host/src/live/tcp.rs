@@ -41,6 +41,10 @@ impl LiveNetwork {
         Self { ports, channels: channels(), channels_aside: channels(), pass }
     }
 
+    pub(super) fn answering_anyone(self) -> Self {
+        Self { pass: None, ..self }
+    }
+
     async fn bind(&self, on: &Address) -> io::Result<Sockets> {
         if on.host == "localhost" {
             let mut sockets = vec![self.bind_one((Ipv4Addr::LOCALHOST, on.port).into())?];

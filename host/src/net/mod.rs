@@ -4,6 +4,7 @@
 //! the memory host hands the bytes over, because HTTP/2 reads the real clock and would not repeat.
 
 mod extent;
+pub mod tls;
 
 use std::str::FromStr;
 use std::sync::Arc;
@@ -45,6 +46,9 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {
     fn poll_send_file(&mut self, _context: &mut Context<'_>, _region: &Region) -> Poll<io::Result<Option<usize>>> {
         Poll::Ready(Ok(None))
     }
+
+    /// Tells the layers below whose stream it is. Under TLS they cannot read that.
+    fn note_client_id(&mut self, _id: &str) {}
 }
 
 impl Stream for DuplexStream {}
@@ -78,8 +82,7 @@ pub enum CallError {
 
 /// Takes as long wherever the two differ, so that timing does not give a token away.
 pub fn is_same_token(a: &[u8], b: &[u8]) -> bool {
-    let difference = a.iter().zip(b).fold(0, |difference, (a, b)| std::hint::black_box(difference | (a ^ b)));
-    a.len() == b.len() && difference == 0
+    subtle::ConstantTimeEq::ct_eq(a, b).into()
 }
 
 /// A host name or IP address, and a port.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{FEATURES, GroupSettings, Layers};
+use crate::{FEATURES, GroupSettings, Layers, SecuritySettings};
 
 /// The settings in force on a broker or controller.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,6 +94,8 @@ pub struct BrokerSettings {
     pub max_connections: usize,
     pub max_request_partition_size_limit: usize,
     pub socket_request_max_bytes: usize,
+
+    pub security: SecuritySettings,
 }
 
 impl Layers<'_> {
@@ -188,6 +190,8 @@ impl Layers<'_> {
             max_connections: read("max.connections").size(),
             max_request_partition_size_limit: read("max.request.partition.size.limit").size(),
             socket_request_max_bytes: read("socket.request.max.bytes").size(),
+
+            security: self.security(),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::definition::Definition;
 use crate::layers::Candidate;
 use crate::table::{BROKER, INTERNAL_SEGMENT_BYTES, TOPIC, has_no_effect, is_placing, topic_name_for};
 use crate::value::Value;
-use crate::{FEATURES, Layers, Overrides, Source, Type};
+use crate::{FEATURES, Layers, Overrides, Source, Type, shown};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Described {
@@ -111,7 +111,8 @@ pub(crate) fn described(definition: &Definition, value: Option<String>, synonyms
 
 impl From<Candidate<'_>> for Synonym {
     fn from(candidate: Candidate<'_>) -> Self {
-        Self { name: candidate.definition.name, value: candidate.text.into_owned(), source: candidate.source }
+        let name = candidate.definition.name;
+        Self { name, value: shown(name, &candidate.text).to_owned(), source: candidate.source }
     }
 }
 

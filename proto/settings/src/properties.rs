@@ -55,6 +55,20 @@ pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
     Ok(properties)
 }
 
+/// A file that [`parse`] and Java both read back. Java takes bytes for Latin-1, so all else is escaped.
+pub fn write(properties: &Overrides) -> String {
+    let escaped = |text: &str, special: &str| {
+        let last = text.chars().count().saturating_sub(1);
+        String::from_iter(text.chars().enumerate().map(|(place, letter)| match letter {
+            '\n' => r"\n".to_owned(),
+            _ if special.contains(letter) || letter == ' ' && [0, last].contains(&place) => format!(r"\{letter}"),
+            ' '..='~' => letter.into(),
+            _ => letter.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\u{unit:04x}")).collect(),
+        }))
+    };
+    properties.iter().map(|(name, value)| format!("{}={}\n", escaped(name, r"\=: #!"), escaped(value, r"\"))).collect()
+}
+
 fn ends_in_escape(line: &str) -> bool {
     line.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1
 }

@@ -214,7 +214,7 @@ mod tests {
     fn what_kafka_has_is_accepted_and_all_mistakes_are_told_together() {
         let check = |pairs| StaticSettings::new(Timing::Fast, 3, overrides(pairs));
         let taken = check(&[("num.io.threads", "16"), ("listener.name.out.plain.sasl.jaas.config", "secret")]).unwrap();
-        assert_eq!(Vec::from_iter(taken.overrides.values()), ["[hidden]", "16"]);
+        assert_eq!(Vec::from_iter(taken.overrides.values()), ["secret", "16"]);
         let wrong = [("num.io.threads", "0"), ("num.io.treads", "1"), ("num.partitions", "\"3\""), ("node.id", "1")];
         let said = check(&wrong).unwrap_err().to_string();
         for part in ["4 settings", "at least 1", "did you mean num.io.threads?", "quotes", "decides node.id"] {

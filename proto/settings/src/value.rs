@@ -40,12 +40,10 @@ impl Value {
             Type::Boolean if text.eq_ignore_ascii_case("true") => Ok(Self::Boolean(true)),
             Type::Boolean if text.eq_ignore_ascii_case("false") => Ok(Self::Boolean(false)),
             Type::Boolean => Err("Expected value to be either true or false"),
-            // No password is used, so none is kept.
-            Type::Password => Ok(Self::String("[hidden]".to_owned())),
             Type::Short => {
                 text.parse::<i16>().map(|short| Self::Integer(short.into())).or(Err("Not a number of type SHORT"))
             }
-            Type::String | Type::Class => Ok(Self::String(text.to_owned())),
+            Type::String | Type::Class | Type::Password => Ok(Self::String(text.to_owned())),
             Type::Int => text.parse::<i32>().map(|int| Self::Integer(int.into())).or(Err("Not a number of type INT")),
             Type::Long => text.parse().map(Self::Integer).or(Err("Not a number of type LONG")),
             Type::Double => match text.parse::<f64>() {

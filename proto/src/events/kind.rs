@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, TopicPartition, Uuid};
+use tercet_text::printable;
 
 use crate::node::NodeId;
 
@@ -62,6 +63,10 @@ pub enum EventKind {
     /// `resource` reads `topic orders`, `broker 1` or `all brokers`.
     SettingsChanged {
         resource: String,
+    },
+    /// An ACL, a credential, a quota or a delegation token.
+    SecurityChanged {
+        change: String,
     },
     PartitionsAdded {
         topic: String,
@@ -208,6 +213,26 @@ pub enum EventKind {
     ClientRefused {
         client: String,
     },
+    /// TLS or SASL failed. `principal` is who it claimed to be.
+    LoginRefused {
+        client: String,
+        principal: Option<String>,
+    },
+    /// The ACLs did not allow it. `resource` reads `topic orders` or `the cluster`.
+    RequestDenied {
+        client: String,
+        principal: String,
+        operation: String,
+        resource: String,
+    },
+    ClientThrottled {
+        client: String,
+        quota: String,
+    },
+    /// A listener has another certificate, or other settings.
+    ListenerChanged {
+        listener: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -320,6 +345,16 @@ impl fmt::Display for EventKind {
             }
             Self::FaultFired { id } => write!(f, "fault {id} fired"),
             Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),
+            Self::LoginRefused { client, principal: None } => write!(f, "{client} could not log in"),
+            Self::LoginRefused { client, principal: Some(name) } => {
+                write!(f, "{client} could not log in as {}", printable(name))
+            }
+            Self::RequestDenied { client, principal, operation, resource } => {
+                write!(f, "{} ({client}) was denied {operation} on {}", printable(principal), printable(resource))
+            }
+            Self::ClientThrottled { client, quota } => write!(f, "{client} is throttled by {quota}"),
+            Self::ListenerChanged { listener } => write!(f, "listener {listener} was set up again"),
+            Self::SecurityChanged { change } => f.write_str(&printable(change)),
         }
     }
 }

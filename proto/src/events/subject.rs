@@ -37,7 +37,9 @@ impl EventKind {
             Self::TopicCreated { topic, .. }
             | Self::TopicDeleted { topic, .. }
             | Self::PartitionsAdded { topic, .. } => Some(topic),
-            Self::SettingsChanged { resource } => resource.strip_prefix("topic "),
+            Self::SettingsChanged { resource } | Self::RequestDenied { resource, .. } => {
+                resource.strip_prefix("topic ")
+            }
             _ => self.partition().map(|partition| &*partition.topic),
         }
     }
@@ -50,6 +52,7 @@ impl EventKind {
             | Self::GroupDeleted { group }
             | Self::RecordsArchived { group, .. }
             | Self::MemberRemoved { group, .. } => Some(group),
+            Self::RequestDenied { resource, .. } => resource.strip_prefix("group "),
             _ => None,
         }
     }

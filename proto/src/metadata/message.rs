@@ -23,6 +23,7 @@ convert!(
         topics_created: image.topics_created,
         deleted_topics: image.deleted_topics.to_message(),
         warps: image.warps.0.to_message(),
+        security: image.security.to_message(),
     },
     |image| {
         let brokers: Vec<Registration> = Convert::from_message(image.brokers)?;
@@ -42,6 +43,7 @@ convert!(
             topics_created: image.topics_created,
             deleted_topics: Convert::from_message(image.deleted_topics)?,
             warps: Arc::new(Warps(Convert::from_message(image.warps)?)),
+            security: Convert::from_message(image.security)?,
         })
     }
 );
@@ -67,5 +69,10 @@ oneof!(Record as pb::metadata_record::Change {
     ClientMetricsConfigs { name, configs } in pb::ClientMetricsConfigsRecord,
     ProducerIds { next } in pb::ProducerIdsRecord,
     Warp(warp),
+    Acl { acl, is_present } in pb::AclRecord,
+    Credentials { user, credentials } in pb::CredentialsRecord,
+    Quota(quota),
+    Token { id, token } in pb::TokenRecord,
+    SeededUser { user, revision } in pb::SeededUserRecord,
 });
 oneof!(ConfigResource as pb::configs_record::Resource { Cluster, Broker(id), Topic(id) });

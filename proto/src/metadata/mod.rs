@@ -18,6 +18,8 @@ use tercet_host::Address;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch, ProducerId, TopicPartition, Uuid, Warps};
 use tercet_settings::{Layers, Overrides, StaticSettings};
 
+use crate::security::SecurityImage;
+
 /// All metadata as of one commit. Clones share their topics.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Image {
@@ -47,6 +49,8 @@ pub struct Image {
     pub deleted_topics: Arc<BTreeSet<Uuid>>,
     #[serde(default)]
     pub warps: Arc<Warps>,
+    #[serde(default)]
+    pub security: Arc<SecurityImage>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

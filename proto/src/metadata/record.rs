@@ -3,6 +3,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, ProducerId, Uuid, Warp};
+use tercet_security::acl::Acl;
+use tercet_security::quota::Quota;
+use tercet_security::sasl::scram::Credential;
+use tercet_security::sasl::token::Token;
 use tercet_settings::Overrides;
 
 use super::{Image, Partition, Registration, Topic};
@@ -53,6 +57,26 @@ pub enum Record {
         next: ProducerId,
     },
     Warp(Warp),
+    Acl {
+        acl: Acl,
+        is_present: bool,
+    },
+    /// Replaces all of a user's SCRAM credentials.
+    Credentials {
+        user: String,
+        credentials: Vec<Credential>,
+    },
+    /// Replaces all of an entity's quotas.
+    Quota(Quota),
+    /// `None` removes it.
+    Token {
+        id: String,
+        token: Option<Token>,
+    },
+    SeededUser {
+        user: String,
+        revision: Option<u64>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +128,16 @@ impl Image {
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
             Record::Warp(warp) => Arc::make_mut(&mut self.warps).0.push(*warp),
+            Record::Acl { acl, is_present: true } => Arc::make_mut(&mut self.security).acls.insert(acl.clone()),
+            Record::Acl { acl, is_present: false } => Arc::make_mut(&mut self.security).acls.remove(acl),
+            Record::Credentials { user, credentials } => {
+                set(&mut Arc::make_mut(&mut self.security).scram, user, Some(credentials).filter(|it| !it.is_empty()))
+            }
+            Record::Quota(quota) => Arc::make_mut(&mut self.security).quotas.set(quota.clone()),
+            Record::Token { id, token } => set(&mut Arc::make_mut(&mut self.security).tokens, id, token.as_ref()),
+            Record::SeededUser { user, revision } => {
+                set(&mut Arc::make_mut(&mut self.security).seeded_users, user, revision.as_ref())
+            }
         }
     }
 
@@ -121,10 +155,12 @@ impl Image {
 }
 
 fn set_named(all: &mut Arc<BTreeMap<String, Overrides>>, name: &str, configs: &Overrides) {
-    let all = Arc::make_mut(all);
-    if configs.is_empty() {
-        all.remove(name)
-    } else {
-        all.insert(name.to_owned(), configs.clone())
+    set(Arc::make_mut(all), name, Some(configs).filter(|it| !it.is_empty()));
+}
+
+fn set<T: Clone>(all: &mut BTreeMap<String, T>, name: &str, value: Option<&T>) {
+    match value {
+        Some(value) => all.insert(name.to_owned(), value.clone()),
+        None => all.remove(name),
     };
 }

@@ -51,8 +51,16 @@ pub fn decode_request<R: Request>(mut rest: Bytes, version: i16) -> Result<R, De
         guard::check_produce(&rest, version)?;
         return guard::decode(&mut rest, version);
     }
-    let has_bytes =
-        [ApiKey::JoinGroup, ApiKey::SyncGroup, ApiKey::SaslAuthenticate].map(|key| key as i16).contains(&R::KEY);
+    use ApiKey::*;
+    let with_bytes = [
+        JoinGroup,
+        SyncGroup,
+        SaslAuthenticate,
+        AlterUserScramCredentials,
+        RenewDelegationToken,
+        ExpireDelegationToken,
+    ];
+    let has_bytes = with_bytes.map(|key| key as i16).contains(&R::KEY);
     guard::decode_within(&mut rest, version, Limits::REQUEST, has_bytes)
 }
 

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tercet_faults::{DiskMode, Fault};
+use tercet_faults::{CertificateFlaw, DiskMode, Fault};
 use tercet_text::units::{parse_ms, parse_size};
 
 use crate::client::Control;
@@ -195,6 +195,9 @@ faults! {
         /// Only requests from clients with this id
         #[arg(long)]
         pub client_id: Option<String>,
+        /// Only requests from this user
+        #[arg(long, value_name = "NAME")]
+        pub user: Option<String>,
         /// Only so many in a hundred of those, at random
         #[arg(long, value_parser = parse_percent)]
         #[schemars(range(min = 1, max = 100))]
@@ -237,6 +240,77 @@ faults! {
         #[arg(long, conflicts_with = "broker")]
         #[serde(default)]
         pub cluster_wide: bool,
+    }
+
+    /// Have a broker show an expired, wrongly named, untrusted or new certificate
+    #[command(after_help = "Example: tercet certificate leader:orders-0 expired --for 30s")]
+    Certificate(CertificateRequest) at "/v1/certificate" {
+        /// A broker or a role, as for `kill`; or `all`
+        pub target: String,
+        pub flaw: CertificateFlaw,
+        /// Leave open connections alone, so that only new ones meet it
+        #[arg(long)]
+        #[serde(default)]
+        pub keep_connections: bool,
+    }
+
+    /// Refuse a user's logins, and close its connections
+    #[command(after_help = "Example: tercet revoke billing --for 10s")]
+    Revoke(RevokeRequest) at "/v1/revoke" {
+        /// A user's name, or a principal
+        pub user: String,
+        /// Leave open connections alone, as deleting a credential does
+        #[arg(long)]
+        #[serde(default)]
+        pub keep_connections: bool,
+    }
+
+    /// Take a right away from a user, whatever the ACLs say
+    #[command(after_help = "Example: tercet deny billing --topic invoices --operation Write")]
+    #[command(group = clap::ArgGroup::new("resource").required(true))]
+    Deny(DenyRequest) at "/v1/deny" {
+        /// A user's name, or a principal. With no login, every client is ANONYMOUS
+        pub user: String,
+        /// On this topic, or * for all
+        #[arg(long, group = "resource")]
+        pub topic: Option<String>,
+        /// On this group, or * for all
+        #[arg(long, group = "resource")]
+        pub group: Option<String>,
+        /// On this transactional id, or * for all
+        #[arg(long, group = "resource", value_name = "ID")]
+        pub transactional_id: Option<String>,
+        /// On the cluster
+        #[arg(long, group = "resource")]
+        #[serde(default)]
+        pub cluster: bool,
+        /// As in Read or Write [default: All]
+        #[arg(long, value_name = "NAME")]
+        pub operation: Option<String>,
+    }
+
+    /// Throttle clients with a quota, on each broker
+    #[command(after_help = "Example: tercet quota --user billing --produce 10KB")]
+    #[command(group = clap::ArgGroup::new("rates").required(true).multiple(true))]
+    Quota(QuotaRequest) at "/v1/quota" {
+        /// For this user's clients together [default: for each client id]
+        #[arg(long, value_name = "NAME")]
+        pub user: Option<String>,
+        /// For the clients with this id together
+        #[arg(long, value_name = "ID")]
+        pub client_id: Option<String>,
+        /// How many bytes they may write in a second
+        #[arg(long = "produce", group = "rates", value_name = "SIZE", value_parser = parse_size)]
+        #[schemars(range(min = 1))]
+        pub producer_byte_rate: Option<u64>,
+        /// How many bytes they may read in a second
+        #[arg(long = "consume", group = "rates", value_name = "SIZE", value_parser = parse_size)]
+        #[schemars(range(min = 1))]
+        pub consumer_byte_rate: Option<u64>,
+        /// Their share of a thread's time; 1% is about 50 requests a second
+        #[arg(long = "requests", group = "rates", value_name = "PERCENT", value_parser = parse_percent)]
+        #[schemars(range(min = 1))]
+        pub request_percentage: Option<u64>,
     }
 }
 

@@ -21,6 +21,7 @@ pub struct Guard {
     /// Our names besides loopback's, with no brackets or port.
     pub names: Vec<String>,
     pub token: Option<String>,
+    pub has_tls: bool,
 }
 
 impl Guard {
@@ -42,6 +43,10 @@ impl Guard {
         }))
     }
 
+    fn scheme(&self) -> &'static str {
+        if self.has_tls { "https://" } else { "http://" }
+    }
+
     fn admit(&self, headers: &HeaderMap) -> Result<(), Error> {
         let forbidden = |message| Error::new(ErrorKind::Forbidden, message);
         let port = match Vec::from_iter(headers.get_all(HOST))[..] {
@@ -52,7 +57,7 @@ impl Guard {
             forbidden("the Host header must name this machine; use localhost, or give the name to `up --allow-host`")
         })?;
         let is_ours = |origin: &HeaderValue| {
-            origin.to_str().ok().and_then(|origin| self.our_port(origin.strip_prefix("http://")?)) == Some(port)
+            origin.to_str().ok().and_then(|origin| self.our_port(origin.strip_prefix(self.scheme())?)) == Some(port)
         };
         if !headers.get_all(ORIGIN).iter().all(is_ours) {
             return Err(forbidden(
@@ -66,7 +71,7 @@ impl Guard {
             .as_ref()
             .is_some_and(|token| !shown.is_some_and(|shown| is_same_token(shown.as_bytes(), token.as_bytes())))
         {
-            let message = "this cluster listens beyond loopback; send `Authorization: Bearer TOKEN`, with the token \
+            let message = "this cluster is secured, or listens beyond loopback; send `Authorization: Bearer TOKEN`, with the token \
                            from the file `token` in its directory";
             return Err(Error::new(ErrorKind::Unauthorized, message));
         }
@@ -79,7 +84,7 @@ impl Guard {
         let names = LOOPBACK_NAMES.into_iter().chain(self.names.iter().map(String::as_str));
         let mut names = names.map(|name| if name.contains(':') { format!("[{name}]") } else { name.to_owned() });
         names.find_map(|name| match authority.strip_prefix(&name.to_ascii_lowercase())? {
-            "" => Some(80),
+            "" => Some(if self.has_tls { 443 } else { 80 }),
             rest => rest.strip_prefix(':')?.parse().ok(),
         })
     }

@@ -8,6 +8,7 @@ use crate::healing::*;
 use crate::logs::*;
 use crate::operation::{ANSWER_LIMIT, CHANGE_LIMIT, operations};
 use crate::requests::*;
+use crate::security::*;
 use crate::summary::*;
 use crate::trace::*;
 use crate::transactions::*;
@@ -30,6 +31,10 @@ operations! {
     Get "/v1/clients" ClientsQuery => ClientList;
     /// Clients' latest requests, and what came of each
     Get "/v1/trace" TraceQuery => Trace;
+    /// The settings with which a client connects
+    Get "/v1/client-config" ClientConfigQuery => ClientSettings;
+    /// The least ACLs that cover what users have done
+    Get "/v1/least-acls" LeastAclsQuery => LeastAcls;
     /// Find lost records, diverged replicas and broken transactions
     Post "/v1/check" CheckRequest => Checked, within |_| MAINTENANCE_LIMIT;
     /// Why each segment is still there

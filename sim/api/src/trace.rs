@@ -21,6 +21,9 @@ pub struct TraceQuery {
     /// Only those of clients with this id
     #[arg(long)]
     pub client_id: Option<String>,
+    /// Only those of this user
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
     /// Only these kinds of request, as in Produce,OffsetCommit
     #[arg(long)]
     pub api: Option<String>,
@@ -64,12 +67,18 @@ pub struct TracedRequest {
     pub client_id: String,
     /// The client's end of the connection.
     pub peer: String,
+    /// Null if it is anonymous. Of a login that failed, who it claimed to be.
+    pub principal: Option<String>,
+    /// `TLS` for a connection that failed before its first request.
     pub api: String,
     pub version: i32,
     pub outcome: RequestOutcome,
     /// Kafka's name for the first error in the response.
     pub error: Option<String>,
-    /// The rule that acted on it.
+    /// Why the login or the request was refused, and what would allow it.
+    pub refusal: Option<String>,
+    pub throttle_ms: Option<u64>,
+    /// The fault that acted on it.
     pub fault: Option<u64>,
     pub group: Option<String>,
     pub transactional_id: Option<String>,
@@ -129,11 +138,13 @@ pub struct ClientList {
     pub silent: Vec<String>,
 }
 
-/// The connections from one host that have the same client id and library. A list of names holds 16 at most.
+/// The connections from one host that have the same client id, library and principal. A list of names holds 16 at most.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct KafkaClient {
     pub client_id: String,
     pub host: String,
+    /// Null if it is anonymous.
+    pub principal: Option<String>,
     /// Its name and version, if it has given them.
     pub library: Option<String>,
     /// 0 once it has left.
@@ -175,6 +186,7 @@ impl TracedRequest {
         use RequestOutcome::{BrokerEnded, ClientGone, ConnectionClosed};
         // Every first join is told that.
         self.error.as_ref().is_some_and(|error| error != "MEMBER_ID_REQUIRED")
+            || self.refusal.is_some()
             || matches!(self.outcome, ConnectionClosed | ClientGone | BrokerEnded)
     }
 
@@ -183,7 +195,9 @@ impl TracedRequest {
         let is_empty_fetch = matches!(&*self.api, "Fetch" | "ShareFetch")
             && self.entries.iter().all(|entry| entry.bytes.is_none() && entry.acknowledged.is_none());
         // A consumer that closes does not wait for its last fetch.
-        let is_plain = self.error.is_none() && self.fault.is_none() && self.outcome != RequestOutcome::ConnectionClosed;
+        let is_plain = self.error.is_none()
+            && self.fault.or(self.throttle_ms).is_none()
+            && self.outcome != RequestOutcome::ConnectionClosed;
         let is_heartbeat = self.api.ends_with("Heartbeat") && self.entries.is_empty();
         (is_empty_fetch || is_heartbeat) && is_plain
     }
@@ -211,6 +225,7 @@ pub fn acks_name(acks: i32) -> String {
 impl fmt::Display for TracedRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let client = if self.client_id.is_empty() { &self.peer } else { &self.client_id };
+        let client = self.principal.as_ref().map_or(client.clone(), |principal| format!("{client} ({principal})"));
         let what = format!("{} {}", self.api, self.subject());
         write!(f, "{}  broker-{}  {client}  {}: ", time_of_day(self.at_us / 1000), self.broker, what.trim_end())?;
         f.write_str(match self.outcome {
@@ -222,8 +237,10 @@ impl fmt::Display for TracedRequest {
             RequestOutcome::BrokerEnded => "the broker ended first",
         })?;
         write!(f, " ({:.1} ms", self.took_us as f64 / 1000.0)?;
+        self.throttle_ms.iter().try_for_each(|ms| write!(f, ", throttled for {ms} ms"))?;
         self.fault.iter().try_for_each(|id| write!(f, ", fault {id}"))?;
-        f.write_char(')')
+        f.write_char(')')?;
+        self.refusal.iter().try_for_each(|why| write!(f, ": {why}"))
     }
 }
 

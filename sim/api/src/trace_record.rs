@@ -1,6 +1,7 @@
 //! From what a broker recorded of a request to the API's words.
 
 use tercet_proto::pb::{self, Ending};
+use tercet_proto::trace::TLS_HANDSHAKE;
 use tercet_text::printable;
 use tercet_wire::{api_name, error_name};
 
@@ -13,7 +14,7 @@ impl TracedRequest {
             at_us: request.at_us,
             took_us: request.took_us,
             broker: request.broker,
-            api: api_name(request.api_key as i16),
+            api: if request.api_key == TLS_HANDSHAKE { "TLS".to_owned() } else { api_name(request.api_key as i16) },
             version: request.version,
             outcome: outcome(request.ending()),
             error: error(request.error),
@@ -22,6 +23,9 @@ impl TracedRequest {
             commits: request.commits,
             client_id: request.client_id,
             peer: request.peer,
+            principal: request.principal,
+            refusal: request.refusal,
+            throttle_ms: request.throttle_ms,
             group: request.group,
             transactional_id: request.transactional_id,
             entries: request.entries.into_iter().map(entry).collect(),

@@ -19,6 +19,8 @@ pub struct Summary {
     pub cluster_id: Uuid,
     /// A client's `bootstrap.servers`.
     pub bootstrap: String,
+    /// A client's `security.protocol`.
+    pub security_protocol: String,
     /// The control API's URL. A virtual cluster has none, and no process ids.
     pub control: Option<String>,
     pub pid: Option<u32>,

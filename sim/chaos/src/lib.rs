@@ -68,9 +68,9 @@ pub struct Args {
     format: Format,
     #[command(flatten)]
     shape: Shape,
-    /// The program and its arguments, in which {bootstrap} is replaced. It gets KAFKA_BOOTSTRAP_SERVERS,
-    /// SPRING_KAFKA_BOOTSTRAP_SERVERS, TERCET_DIR and TERCET_INCIDENT
-    #[arg(required = true, trailing_var_arg = true)]
+    /// The program and its arguments, in which {bootstrap}, {client-config} and {librdkafka-config} are replaced. It
+    /// gets the variables of `client-config --format env`, such as KAFKA_BOOTSTRAP_SERVERS, TERCET_DIR and TERCET_INCIDENT
+    #[arg(help_heading = None, required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -94,7 +94,8 @@ pub async fn run(
     parts: Parts,
 ) -> Result<(), Failure> {
     check(&args, dir)?;
-    let incidents = incident::choose(&args.incident, &**host.disk())?;
+    let mut incidents = incident::choose(&args.incident, &**host.disk())?;
+    incidents.retain(|it| args.shape.is_secured() || !args.incident.is_empty() || !it.needs_security());
     let templates = args.feed_file.as_ref().map_or(Ok(Vec::new()), |file| feed::read_file(file, &**host.disk()))?;
     let setup = Setup { args: &args, templates, host, console, parts, is_interrupted: Watch::new(false) };
     logging::nowhere();

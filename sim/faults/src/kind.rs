@@ -11,6 +11,8 @@ use tercet_proto::rules::Action;
 use tercet_text::{printable, units};
 use tercet_wire::error_named;
 
+use crate::security::{CertificateFlaw, Denial, QuotaSpec};
+
 pub const CLIENTS: &str = "clients";
 const CLIENT_PREFIX: &str = "client:";
 
@@ -19,7 +21,7 @@ pub struct Fault {
     pub id: u64,
     #[serde(flatten)]
     pub kind: FaultKind,
-    /// The node that the target named when the fault began; of a link, the first. Null for a rule on all brokers.
+    /// The node that the target named when the fault began; of a link, the first. Null for a fault on all brokers.
     #[schemars(with = "Option<String>")]
     pub node: Option<NodeId>,
     /// That node's id, if it is a broker.
@@ -66,6 +68,16 @@ pub enum FaultKind {
         latency_ms: Option<u64>,
     },
     Rule(RuleSpec),
+    Certificate {
+        flaw: CertificateFlaw,
+        keep_connections: bool,
+    },
+    Revoke {
+        principal: String,
+        keep_connections: bool,
+    },
+    Deny(Denial),
+    Quota(QuotaSpec),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +108,7 @@ pub struct RuleSpec {
     pub group: Option<String>,
     pub transactional_id: Option<String>,
     pub client_id: Option<String>,
+    pub principal: Option<String>,
     pub percent: Option<u64>,
     pub error: Option<String>,
     pub after_apply: bool,
@@ -148,7 +161,12 @@ impl Fault {
             FaultKind::Disk { mode: DiskMode::Full, .. } => format!("The disk of {node} is full"),
             FaultKind::Disk { mode: DiskMode::Fail, .. } => format!("The disk of {node} has failed"),
             FaultKind::Disk { mode: DiskMode::Slow, .. } => format!("The disk of {node} is slow"),
-            FaultKind::Rule(_) => format!("Added {}", self),
+            FaultKind::Rule(_) | FaultKind::Quota(_) => format!("Added {}", self),
+            FaultKind::Certificate { flaw, .. } => {
+                format!("Gave {} {}", if node.is_empty() { "every broker" } else { &node }, flaw.described())
+            }
+            FaultKind::Revoke { principal, .. } => format!("Revoked {principal}"),
+            FaultKind::Deny(it) => format!("Denied {} {:?} on {}", it.principal, it.operation, it.resource()),
         };
         format!("{} (fault {}).\n", printable(&what), self.id)
     }
@@ -271,6 +289,16 @@ impl fmt::Display for Fault {
                 flag(f, "at", *at_bytes)?;
                 flag(f, "latency", latency_ms.map(span))
             }
+            FaultKind::Certificate { flaw, keep_connections } => {
+                write!(f, "certificate {} {flaw}", if node.is_empty() { "all" } else { &node })?;
+                switch(f, "keep-connections", *keep_connections)
+            }
+            FaultKind::Revoke { principal, keep_connections } => {
+                write!(f, "revoke {}", shlex::try_quote(principal).unwrap_or_default())?;
+                switch(f, "keep-connections", *keep_connections)
+            }
+            FaultKind::Deny(denial) => denial.fmt(f),
+            FaultKind::Quota(quota) => quota.fmt(f),
             FaultKind::Rule(rule) => {
                 write!(f, "rule --api {}", rule.api)?;
                 flag(f, "broker", self.broker)?;
@@ -279,6 +307,7 @@ impl fmt::Display for Fault {
                 flag(f, "group", rule.group.as_ref())?;
                 flag(f, "transactional-id", rule.transactional_id.as_ref())?;
                 flag(f, "client-id", rule.client_id.as_ref())?;
+                flag(f, "user", rule.principal.as_ref())?;
                 flag(f, "percent", rule.percent)?;
                 flag(f, "error", rule.error.as_ref())?;
                 switch(f, "hold", rule.hold)?;
@@ -295,7 +324,7 @@ impl fmt::Display for Fault {
     }
 }
 
-fn flag(f: &mut fmt::Formatter<'_>, name: &str, value: Option<impl ToString>) -> fmt::Result {
+pub(crate) fn flag(f: &mut fmt::Formatter<'_>, name: &str, value: Option<impl ToString>) -> fmt::Result {
     let Some(value) = value.map(|value| value.to_string()) else { return Ok(()) };
     write!(f, " --{name} {}", shlex::try_quote(&value).unwrap_or_default())
 }

@@ -19,6 +19,8 @@ pub struct AttachFile {
     version: u32,
     pub control: Address,
     pub has_token: bool,
+    #[serde(default)]
+    pub has_tls: bool,
     pub brokers: BTreeMap<BrokerId, Broker>,
     pub controllers: Vec<ControllerId>,
 }
@@ -30,12 +32,12 @@ pub struct Broker {
 }
 
 impl AttachFile {
-    pub(super) fn new(control: Address, layout: &Layout, has_token: bool) -> Self {
+    pub(super) fn new(control: Address, layout: &Layout, has_token: bool, has_tls: bool) -> Self {
         let brokers = layout.brokers.iter();
         let brokers = brokers
             .map(|(&id, it)| (id, Broker { client: it.client.advertise.clone(), rpc: it.rpc.advertise.clone() }));
         let controllers = layout.controllers.keys().copied().collect();
-        Self { version: VERSION, control, has_token, brokers: brokers.collect(), controllers }
+        Self { version: VERSION, control, has_token, has_tls, brokers: brokers.collect(), controllers }
     }
 
     /// `None` unless a supervisor is attached here just now.
@@ -55,6 +57,6 @@ impl AttachFile {
 
     pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
         let json = serde_json::to_vec(self).map_err(|error| dir.unusable(&error))?;
-        created::replace(dir, &dir.attach_file(), &json).map_err(|error| dir.unusable(&error))
+        created::replace(dir, &dir.attach_file(), &json, false).map_err(|error| dir.unusable(&error))
     }
 }

@@ -28,7 +28,7 @@ use tokio::process::{Child, ChildStderr, Command};
 use super::created::Record;
 use super::locks::Claim;
 use super::node::NodeSetup;
-use super::{ClusterDir, remote, wipe};
+use super::{ClusterDir, detach, remote, wipe};
 use crate::log_root::RealRoot;
 
 const LAST_WORDS_BYTES_MAX: u64 = 4096;
@@ -39,12 +39,18 @@ pub(super) struct Children {
     nodes_lock: File,
     record: Arc<Record>,
     former_ports: BTreeSet<u16>,
+    token: Option<String>,
 }
 
 impl Children {
-    pub(super) fn new(dir: ClusterDir, claim: &Claim, former_ports: BTreeSet<u16>) -> io::Result<Self> {
+    pub(super) fn new(
+        dir: ClusterDir,
+        claim: &Claim,
+        former_ports: BTreeSet<u16>,
+        token: Option<String>,
+    ) -> io::Result<Self> {
         let (program, nodes_lock) = (std::env::current_exe()?, claim.nodes.try_clone()?);
-        Ok(Self { program, dir, nodes_lock, record: claim.record.clone(), former_ports })
+        Ok(Self { program, dir, nodes_lock, record: claim.record.clone(), former_ports, token })
     }
 }
 
@@ -59,6 +65,7 @@ impl Processes for Children {
             dir: self.dir.path().to_owned(),
             log: log.clone(),
             former_ports: self.former_ports.clone(),
+            token: self.token.clone(),
             supervisor: std::process::id(),
         };
         let orders = serde_json::to_string(&orders)? + "\n";
@@ -66,6 +73,7 @@ impl Processes for Children {
             .args(["node", &node.to_string()])
             // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.
             .env("MALLOC_ARENA_MAX", "1")
+            .env_remove(detach::ARGUMENTS_VARIABLE)
             .stdin(Stdio::piped())
             .stdout(self.nodes_lock.try_clone()?)
             .stderr(Stdio::piped())
@@ -84,8 +92,7 @@ impl Processes for Children {
     }
 
     fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
-        // The controllers are on loopback, where nodes use no token.
-        remote::disk_of(broker, None)
+        remote::disk_of(broker, self.token.as_deref())
     }
 
     fn log_root(&self, broker: &BrokerConfig) -> Option<Arc<dyn LogRoot>> {

@@ -10,15 +10,18 @@ use tercet_host::{Address, Disk};
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
 use tercet_proto::node::{Faults, NodeId};
-use tercet_settings::{Overrides, StaticSettings, Timing};
+use tercet_security::Protocol;
+use tercet_settings::{Layers, Overrides, StaticSettings, Timing, is_secret};
 use tercet_supervisor::Layout;
+use tercet_supervisor::security::Security;
 
 use super::dir::is_absent;
 use super::exposure::Exposure;
+use super::listeners::{self, LISTENERS, PROTOCOL_MAP, Shared};
 use super::{ClusterDir, cannot, created};
 
 /// Raise this when an older Tercet could no longer use the directory.
-/// Version 2 added `home`, `former_ports`, and the record of what Tercet has created.
+/// Version 2 added `home`, `former_ports`, `listeners`, `security`, and the record of what Tercet has created.
 pub(super) const VERSION: u32 = 2;
 const BYTES_MAX: u64 = 1 << 20;
 
@@ -33,6 +36,11 @@ pub(super) struct ClusterFile {
     pub settings: Overrides,
     #[serde(default)]
     pub lenient: bool,
+    /// `listeners` and `listener.security.protocol.map`, if they were given.
+    #[serde(default, skip_serializing_if = "Overrides::is_empty")]
+    pub listeners: Overrides,
+    #[serde(default, skip_serializing_if = "Security::is_unused")]
+    pub security: Security,
     /// Of the latest start, so that commands can find it.
     #[serde(default)]
     pub exposure: Exposure,
@@ -44,9 +52,12 @@ pub(super) struct ClusterFile {
     pub former_ports: BTreeSet<u16>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct BrokerPorts {
     pub client_port: u16,
+    /// By the listener's name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub other_ports: BTreeMap<String, u16>,
     pub rpc_port: u16,
 }
 
@@ -82,12 +93,14 @@ impl ClusterFile {
         if file.brokers.is_empty() || file.controllers.is_empty() {
             return Err("lacks brokers or controllers".to_owned());
         }
-        Ok(file)
+        file.listeners().map(|_| file)
     }
 
     pub(super) fn write(&self, dir: &ClusterDir) -> Result<(), Error> {
         let json = serde_json::to_string_pretty(self).map_err(|error| dir.unusable(&error))?;
-        created::replace(dir, &dir.cluster_file(), (json + "\n").as_bytes()).map_err(|error| dir.unusable(&error))
+        let is_secret = !self.security.is_unused() || self.settings.keys().any(|name| is_secret(name));
+        created::replace(dir, &dir.cluster_file(), (json + "\n").as_bytes(), is_secret)
+            .map_err(|error| dir.unusable(&error))
     }
 
     /// Whether the Tercet that wrote this also recorded the files that it created.
@@ -114,8 +127,27 @@ impl ClusterFile {
         StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone(), lenient: self.lenient }
     }
 
+    /// The main one is first. There is at least one.
+    pub(super) fn listeners(&self) -> Result<Vec<Shared>, String> {
+        let protocol = self.security.protocol();
+        let Some(given) = self.listeners.get(LISTENERS) else {
+            return Ok(vec![Shared { name: protocol.to_string(), protocol, port: 0 }]);
+        };
+        listeners::shared(given, self.listeners.get(PROTOCOL_MAP).map_or("", String::as_str))
+    }
+
+    pub(super) fn is_secured(&self) -> bool {
+        self.listeners().into_iter().flatten().any(|it| it.protocol != Protocol::Plaintext)
+            || Layers::from(&self.static_settings()).broker().security.authorizer.is_some()
+    }
+
+    /// It has yet to be [secured](Layout::secure).
     pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
-        let settings = self.static_settings();
+        let (settings, listeners) = (self.static_settings(), self.listeners().unwrap_or_default());
+        let endpoint =
+            |listener: &Shared, port| Endpoint { protocol: listener.protocol, ..self.exposure.client_endpoint(port) };
+        let other =
+            |it: &Shared, ports: &BrokerPorts| Some((it.name.clone(), endpoint(it, *ports.other_ports.get(&it.name)?)));
         let voters: BTreeMap<_, _> =
             self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect();
         let broker = |id, ports: &BrokerPorts| BrokerConfig {
@@ -124,13 +156,15 @@ impl ClusterFile {
             journal: Some(dir.notes_of(NodeId::Broker(id))),
             trace_dir: None,
             log_root: dir.data_of(NodeId::Broker(id)),
-            client: self.exposure.client_endpoint(ports.client_port),
-            other_listeners: BTreeMap::new(),
+            client: endpoint(&listeners[0], ports.client_port),
+            main_listener: listeners[0].name.clone(),
+            other_listeners: listeners[1..].iter().filter_map(|it| other(it, ports)).collect(),
             adapts_address: self.exposure.adapts_address(),
             rpc: rpc_endpoint(ports.rpc_port),
             controllers: voters.clone(),
             settings: settings.clone(),
             faults: Faults::default(),
+            users: Vec::new(),
         };
         let controller = |id, listen: &Address| ControllerConfig {
             id,
@@ -141,6 +175,8 @@ impl ClusterFile {
             listen: listen.clone(),
             controllers: voters.clone(),
             settings: settings.clone(),
+            users: Vec::new(),
+            has_token: false,
         };
         Layout {
             dir: dir.path().to_owned(),
@@ -148,15 +184,16 @@ impl ClusterFile {
             cluster_id: self.cluster_id,
             brokers: self.brokers.iter().map(|(&id, ports)| (id, broker(id, ports))).collect(),
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
-            control: Some(format!("http://{}", self.control_address())),
+            control: Some(self.exposure.url(self.control_port)),
             pid: Some(std::process::id()),
             attached: false,
+            security: Default::default(),
         }
     }
 }
 
 pub fn rpc_endpoint(port: u16) -> Endpoint {
-    Endpoint { listen: loopback(port), advertise: loopback(port) }
+    Endpoint::plain(loopback(port), loopback(port))
 }
 
 fn loopback(port: u16) -> Address {

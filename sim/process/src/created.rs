@@ -17,6 +17,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -212,9 +213,12 @@ pub(super) fn locate(dir: &ClusterDir, usual: PathBuf) -> PathBuf {
 
 /// Replaces a small file of the supervisor's so that a power cut leaves the old content or the new. The
 /// temporary file is beside the record, where its name cannot be somebody else's.
-pub(super) fn replace(dir: &ClusterDir, path: &Path, content: &[u8]) -> io::Result<()> {
+pub(super) fn replace(dir: &ClusterDir, path: &Path, content: &[u8], is_secret: bool) -> io::Result<()> {
     let staged = staged(&Writer::Supervisor.file(dir));
-    let mut file = File::create(&staged)?;
+    // One that was left behind would keep its permissions.
+    let _ = fs::remove_file(&staged);
+    let mut file =
+        File::options().write(true).create_new(true).mode(if is_secret { 0o600 } else { 0o666 }).open(&staged)?;
     file.write_all(content)?;
     file.sync_data()?;
     fs::rename(&staged, path)?;

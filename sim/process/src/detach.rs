@@ -4,6 +4,7 @@
 //! them, so that `$(tercet up --detach)` returns. Its standard input is a socket to the parent: a byte
 //! on it says "ready", and its closing before then tells the child to give up.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
@@ -11,14 +12,40 @@ use std::os::unix::net::UnixStream;
 use std::process::Command;
 
 use tercet_api::Error;
+use tercet_settings::{HIDDEN, is_secret};
+
+const DETACHED: &str = "--detached";
+pub(super) const ARGUMENTS_VARIABLE: &str = "TERCET_DETACHED_ARGUMENTS";
+
+/// This process's command line. In the child, as it was typed.
+pub fn arguments() -> Vec<OsString> {
+    let own = Vec::from_iter(std::env::args_os());
+    let typed = std::env::var(ARGUMENTS_VARIABLE).ok().filter(|_| own.iter().any(|word| word == DETACHED));
+    typed.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or(own)
+}
+
+fn without_secrets(words: &[OsString]) -> impl Iterator<Item = OsString> {
+    let before = [&words[0]].into_iter().chain(words);
+    words.iter().zip(before).map(|(word, before)| {
+        let text = word.to_string_lossy();
+        let (name, _) = text.trim_start_matches("--set=").split_once('=').unwrap_or_default();
+        let is_secret =
+            is_secret(name.trim()) || (before == "--user" || text.starts_with("--user=")) && text.contains(':');
+        if is_secret { HIDDEN.into() } else { word.clone() }
+    })
+}
 
 /// Starts the child and waits until it is ready, or else returns its exit code. It has said why.
 pub(super) fn spawn() -> Result<Result<(), u8>, Error> {
     let spawn = || -> io::Result<_> {
         let (mut ours, theirs) = UnixStream::pair()?;
-        let arguments =
-            std::env::args_os().skip(1).map(|word| if word == "--detach" { "--detached".into() } else { word });
-        let mut child = Command::new(std::env::current_exe()?).args(arguments).stdin(OwnedFd::from(theirs)).spawn()?;
+        let words =
+            Vec::from_iter(std::env::args_os().map(|word| if word == "--detach" { DETACHED.into() } else { word }));
+        let mut command = Command::new(std::env::current_exe()?);
+        // Anyone can read a command line, and only its owner a process's environment.
+        command.args(without_secrets(&words).skip(1)).env(ARGUMENTS_VARIABLE, serde_json::to_string(&words)?);
+        let mut child = command.stdin(OwnedFd::from(theirs)).spawn()?;
+        drop(command);
         if ours.read_exact(&mut [0]).is_ok() {
             return Ok(Ok(()));
         }

@@ -67,6 +67,10 @@ impl ClusterDir {
         self.0.join("token")
     }
 
+    pub(super) fn keys(&self) -> PathBuf {
+        self.0.join("security")
+    }
+
     pub(super) fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }

@@ -17,9 +17,9 @@ use crate::{Parts, Shape, Throwaway};
 pub struct Args {
     #[command(flatten)]
     shape: Shape,
-    /// The program and its arguments, in which {bootstrap} is replaced. It gets KAFKA_BOOTSTRAP_SERVERS,
-    /// SPRING_KAFKA_BOOTSTRAP_SERVERS and TERCET_DIR
-    #[arg(required = true, trailing_var_arg = true)]
+    /// The program and its arguments, in which {bootstrap}, {client-config} and {librdkafka-config} are replaced. It
+    /// gets the variables of `client-config --format env`, such as KAFKA_BOOTSTRAP_SERVERS, and TERCET_DIR
+    #[arg(help_heading = None, required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -55,7 +55,7 @@ async fn run_beside(
         summary = throwaway.start() => summary?,
     };
     let name = printable(&command[0].to_string_lossy());
-    let mut program = match Program::start(command, &summary) {
+    let mut program = match Program::start(command, &throwaway.target(summary)?) {
         Ok(program) => program,
         Err(error) => {
             console.eprintln(format!("error: cannot start {name}: {error}; check its path and permissions")).await;

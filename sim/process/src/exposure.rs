@@ -1,5 +1,6 @@
 //! How far a cluster can be reached.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +25,10 @@ pub(super) struct Exposure {
     /// One more name by which the control API may be called; may be repeated
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     pub allow_host: Vec<String>,
+    /// The control API speaks TLS, with a certificate from the CA in DIR/security/ca.pem
+    #[arg(long)]
+    #[serde(default)]
+    pub control_tls: bool,
 }
 
 impl Exposure {
@@ -40,23 +45,38 @@ impl Exposure {
     pub(super) fn client_endpoint(&self, port: u16) -> Endpoint {
         let listen = self.listen.map_or_else(|| "localhost".to_owned(), |ip| ip.to_string());
         let advertise = self.advertise.as_ref().map_or_else(|| self.near(port), |host| Address::new(host, port));
-        Endpoint { listen: Address::new(listen, port), advertise }
+        Endpoint::plain(Address::new(listen, port), advertise)
     }
 
-    pub(super) fn needs_token(&self) -> bool {
+    pub(super) fn url(&self, port: u16) -> String {
+        format!("{}://{}", if self.control_tls { "https" } else { "http" }, self.near(port))
+    }
+
+    /// Every name and address by which this machine may be called, for a certificate.
+    pub(super) fn hosts(&self) -> Vec<String> {
+        let is_everywhere = self.listen.is_some_and(|ip| ip.is_unspecified());
+        let addresses = if is_everywhere { tercet_host::live::own_ips() } else { vec![self.near_ip()] };
+        let given =
+            self.advertise.iter().chain(&self.allow_host).cloned().chain(addresses.iter().map(IpAddr::to_string));
+        Vec::from_iter(BTreeSet::from_iter(
+            ["localhost", "127.0.0.1", "::1"].map(String::from).into_iter().chain(given),
+        ))
+    }
+
+    pub(super) fn is_beyond_loopback(&self) -> bool {
         self.listen.is_some_and(|ip| !ip.is_loopback())
     }
 
     /// Makes this start's token, if it needs one.
-    pub(super) fn guard(&self, dir: &ClusterDir, record: &Record) -> Result<Guard, Error> {
+    pub(super) fn guard(&self, dir: &ClusterDir, record: &Record, is_secured: bool) -> Result<Guard, Error> {
         let names = self.listen.map(|_| self.near_ip().to_string()).into_iter().chain(self.advertise.clone());
-        let token = self.needs_token().then(token::given_or_new).transpose()?;
+        let token = (is_secured || self.is_beyond_loopback()).then(token::given_or_new).transpose()?;
         token.iter().try_for_each(|token| token::write(dir, record, token))?;
-        Ok(Guard { names: names.chain(self.allow_host.clone()).collect(), token })
+        Ok(Guard { names: names.chain(self.allow_host.clone()).collect(), token, has_tls: self.control_tls })
     }
 
-    pub(super) fn read_token(&self, dir: &ClusterDir) -> Result<Option<String>, Error> {
-        self.needs_token().then(|| token::read(dir)).transpose()
+    pub(super) fn read_token(&self, dir: &ClusterDir, is_secured: bool) -> Result<Option<String>, Error> {
+        (is_secured || self.is_beyond_loopback()).then(|| token::read(dir)).transpose()
     }
 
     pub(super) fn hint(&self) -> Option<&'static str> {

@@ -14,6 +14,7 @@ use hyper_util::rt::TokioIo;
 use tercet_api::{Control, Error, Guard, Transport};
 use tercet_host::{Address, Host, Task};
 use tercet_proto::launch::BrokerConfig;
+use tercet_security::tls::{TlsClient, TlsServer};
 use tercet_shell::commands::Attached;
 use tercet_supervisor::{Cluster, Layout, LogRoot, VirtualRoot};
 use tokio::sync::oneshot;
@@ -22,8 +23,9 @@ use super::cluster_file::ClusterFile;
 use super::locks::Supervision;
 use super::{ClusterDir, RealRoot};
 use crate::attach_file::{AttachFile, Broker};
+use crate::control_tls::{self, TlsListener};
 use crate::remote::RemoteDisk;
-use crate::{Parts, token};
+use crate::{Parts, keys, token};
 
 const ANSWER_BYTES_MAX: usize = 256 << 20;
 /// How long answers that are under way have to get out, once the nodes are gone.
@@ -51,6 +53,7 @@ pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
         advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
         controllers: controllers.into_keys().collect(),
         log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+        security: if file.is_secured() { keys::own_login(dir, host)? } else { Default::default() },
     })
 }
 
@@ -64,7 +67,8 @@ impl AttachFile {
         let brokers = BTreeMap::from_iter(self.brokers.iter().map(|(&id, broker)| (id, broker.client.clone())));
         Ok(Attached {
             log_roots: self.brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
-            control: control(host, self.control, token),
+            control: control(host, dir, self.control, token, self.has_tls)?,
+            security: keys::own_login(dir, host)?,
             advertised: brokers.clone(),
             brokers,
             controllers: self.controllers.into_iter().collect(),
@@ -73,17 +77,31 @@ impl AttachFile {
 }
 
 pub(super) fn control_of(host: &Host, dir: &ClusterDir, file: &ClusterFile) -> Result<Control, Error> {
-    Ok(control(host, file.control_address(), file.exposure.read_token(dir)?))
+    control(
+        host,
+        dir,
+        file.control_address(),
+        file.exposure.read_token(dir, file.is_secured())?,
+        file.exposure.control_tls,
+    )
 }
 
-pub(super) fn control(host: &Host, address: Address, token: Option<String>) -> Control {
-    Control::new(host.clone(), Arc::new(Http { host: host.clone(), address, token }))
+fn control(
+    host: &Host,
+    dir: &ClusterDir,
+    address: Address,
+    token: Option<String>,
+    has_tls: bool,
+) -> Result<Control, Error> {
+    let tls = has_tls.then(|| control_tls::client(dir, host)).transpose()?;
+    Ok(Control::new(host.clone(), Arc::new(Http { host: host.clone(), address, token, tls })))
 }
 
 struct Http {
     host: Host,
     address: Address,
     token: Option<String>,
+    tls: Option<TlsClient>,
 }
 
 #[async_trait]
@@ -96,7 +114,11 @@ impl Transport for Http {
             headers.insert(AUTHORIZATION, format!("Bearer {token}").parse().map_err(io::Error::other)?);
         }
 
-        let stream = TokioIo::new(self.host.network().connect(&self.address).await?);
+        let mut stream = self.host.network().connect(&self.address).await?;
+        if let Some(tls) = &self.tls {
+            stream = tls.connect(stream, &self.address.host).await?;
+        }
+        let stream = TokioIo::new(stream);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.map_err(io::Error::other)?;
         let _connection = self.host.spawn_owned(connection);
         let (head, body) = sender.send_request(request.map(Full::new)).await.map_err(io::Error::other)?.into_parts();
@@ -114,15 +136,24 @@ impl Server {
     pub(super) fn start(
         cluster: &Cluster,
         listener: std::net::TcpListener,
-        guard: Guard,
+        (guard, tls): (Guard, Option<TlsServer>),
         parts: Parts,
     ) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let (closing, closed) = oneshot::channel();
-        let serving = axum::serve(listener, guard.around(cluster.router().merge((parts.page)(cluster))));
-        let serving = serving.with_graceful_shutdown(async { closed.await.unwrap_or(()) });
-        Ok(Self { closing, task: cluster.host().spawn_owned(serving.into_future()) })
+        let (router, closed) =
+            (guard.around(cluster.router().merge((parts.page)(cluster))), async { closed.await.unwrap_or(()) });
+        let host = cluster.host();
+        let task = match tls {
+            Some(tls) => host.spawn_owned(
+                axum::serve(TlsListener::new(listener, tls, host)?, router)
+                    .with_graceful_shutdown(closed)
+                    .into_future(),
+            ),
+            None => host.spawn_owned(axum::serve(listener, router).with_graceful_shutdown(closed).into_future()),
+        };
+        Ok(Self { closing, task })
     }
 
     pub(super) async fn close(self) {

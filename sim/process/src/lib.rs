@@ -8,7 +8,8 @@
 //! DIR/broker-N/           a log root, as Kafka's
 //! DIR/controller-N/       a Raft log and snapshot
 //! DIR/notes/NODE/         what it has acknowledged, and what it has not synced
-//! DIR/token               for the control API, while that listens beyond loopback
+//! DIR/token               for the control API, while that listens beyond loopback or the cluster is secured
+//! DIR/security/           the CA, users' certificates and keys, and the login of Tercet's commands
 //! DIR/bin/                Kafka's names for the tools, made by `env`
 //! DIR/logs/NAME.log       what each process has logged
 //! DIR/tercet-created/     which of the files here are Tercet's
@@ -18,8 +19,9 @@ pub mod attach;
 mod attach_file;
 mod children;
 pub mod cluster_file;
+mod control_tls;
 mod created;
-mod detach;
+pub mod detach;
 pub mod dir;
 pub mod down;
 pub mod env;
@@ -27,6 +29,8 @@ pub mod exec;
 pub mod exposure;
 mod former_ports;
 mod http;
+mod keys;
+pub mod listeners;
 mod locks;
 mod log_root;
 pub mod logging;
@@ -43,7 +47,7 @@ mod shortcut;
 pub mod signals;
 mod supervisor;
 mod throwaway;
-mod token;
+pub mod token;
 mod tool_links;
 mod unrecorded;
 pub mod up;

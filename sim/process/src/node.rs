@@ -7,13 +7,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustix::fs::Mode;
 use serde::{Deserialize, Serialize};
 use tercet_faults::injection::InjectionConfig;
 use tercet_host::Host;
 use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
 use tercet_proto::audit::Journal;
-use tercet_proto::launch::{NodeConfig, Stop};
+use tercet_proto::launch::{METADATA_FILES, NodeConfig, Stop};
 
 use super::created::{Record, Writer};
 use super::former_ports::WithoutFormerPorts;
@@ -36,6 +37,8 @@ pub(super) struct NodeSetup {
     pub dir: PathBuf,
     pub log: PathBuf,
     pub former_ports: BTreeSet<u16>,
+    /// What the nodes of a secured cluster demand of each other.
+    pub token: Option<String>,
     /// Its process id.
     pub supervisor: u32,
 }
@@ -51,7 +54,7 @@ async fn run_as_child(parts: Parts) -> Result<(), String> {
     let signals = StopSignals::catch().map_err(|error| error.to_string())?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).map_err(|error| format!("cannot read its setup: {error}"))?;
-    let NodeSetup { config, injection_config, dir, log, former_ports, supervisor } = serde_json::from_str(&line)
+    let NodeSetup { config, injection_config, dir, log, former_ports, token, supervisor } = serde_json::from_str(&line)
         .map_err(|error| {
             format!("cannot read what the supervisor started it with ({error}); if Tercet was upgraded, run `tercet down` and `tercet up`")
         })?;
@@ -77,7 +80,7 @@ async fn run_as_child(parts: Parts) -> Result<(), String> {
     // A paused node could not see its supervisor die. Elsewhere, the kernel hangs up on a stopped orphan.
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::CONT));
-    let bare = live::host(Ports::Reserved);
+    let bare = live::host_with_token(Ports::Reserved, token.as_deref());
     let disk = Arc::new(RecordingDisk::new(&dir, config.node(), record.clone()));
     if record.has_journal() {
         let replaced = Journal::replace_if_removed(&*disk, &dir.notes_of(config.node()));
@@ -102,6 +105,21 @@ pub async fn run(
     // Once glibc has freed a block this large, it keeps smaller ones instead of returning each fetch's
     // buffer to the kernel and faulting it in again. The block is never touched, so it costs no memory.
     drop(std::hint::black_box(Vec::<u8>::with_capacity(KEPT_BLOCK_BYTES)));
+
+    // Its files hold credentials, and the passwords among the brokers' settings.
+    if let NodeConfig::Controller(config) = &config {
+        rustix::process::umask(Mode::RWXG | Mode::RWXO);
+        for file in config
+            .dir
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|it| METADATA_FILES.iter().any(|name| it.file_name() == *name))
+        {
+            let _ = rustix::fs::chmod(file.path(), Mode::RUSR | Mode::WUSR);
+        }
+    }
 
     let asked = stop.clone();
     host.spawn(async move {

@@ -22,6 +22,7 @@ impl SettingArgs {
     /// These settings on top of earlier ones, checked.
     pub fn over(&self, mut settings: StaticSettings) -> Result<StaticSettings, Error> {
         settings.overrides.extend(self.set.iter().cloned());
+        settings.overrides = settings.overrides.into_iter().map(with_absolute_path).collect();
         settings.timing = self.timing.unwrap_or(settings.timing);
         settings.lenient |= self.lenient;
         let StaticSettings { timing, brokers, overrides, lenient } = settings;
@@ -29,6 +30,12 @@ impl SettingArgs {
             .map(|s| StaticSettings { lenient, ..s })
             .map_err(|error| Error::invalid(error.to_string()))
     }
+}
+
+/// A later start, or a command, may be run from another directory.
+pub(super) fn with_absolute_path((name, value): (String, String)) -> (String, String) {
+    let absolute = std::path::absolute(value.trim()).ok().filter(|_| name.trim_end().ends_with("store.location"));
+    (name, absolute.map_or(value, |path| path.display().to_string()))
 }
 
 fn timing(text: &str) -> Result<Timing, &'static str> {

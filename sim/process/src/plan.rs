@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tercet_api::Error;
+use tercet_host::Host;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::node::NodeId;
+use tercet_security::Protocol;
 use tercet_settings::StaticSettings;
+use tercet_supervisor::security::{Security, SecuritySpec};
 
 use super::cluster_file::{BrokerPorts, ClusterFile, ControllerPorts, VERSION};
 use super::exposure::Exposure;
+use super::listeners::{LISTENERS, PROTOCOL_MAP};
 use super::options::SettingArgs;
 use super::ports::Reservation;
 
@@ -45,6 +49,14 @@ pub(super) struct ClusterOptions {
     pub strict: bool,
     #[arg(skip)]
     pub writes_traces: bool,
+    #[command(flatten)]
+    pub security: SecuritySpec,
+    /// Forget an earlier --tls, --mtls, --sasl, --acls and --user
+    #[arg(long)]
+    pub plaintext: bool,
+    /// A client's properties, for when Tercet's own commands cannot log in by themselves
+    #[arg(long, value_name = "FILE")]
+    pub command_config: Option<PathBuf>,
 }
 
 pub(super) struct Plan {
@@ -68,6 +80,7 @@ impl Plan {
         stored: Option<&ClusterFile>,
         new_id: Uuid,
         home: &Path,
+        host: &Host,
     ) -> Result<Self, Error> {
         let mut file = stored.cloned().unwrap_or_else(|| blank(options, new_id));
         // `reserve` takes out those that the brokers get again.
@@ -94,6 +107,7 @@ impl Plan {
             )));
         }
 
+        file.settings.append(&mut file.listeners);
         if let Some(key) = options.unset.iter().find(|key| !file.settings.contains_key(*key)) {
             return Err(Error::unknown(
                 format!("this cluster was never given the setting {key:?}"),
@@ -102,20 +116,36 @@ impl Plan {
         }
         file.settings.retain(|key, _| !options.unset.contains(key));
         file.lenient &= !options.strict;
-        let StaticSettings { timing, brokers, overrides, lenient } = options.settings.over(file.static_settings())?;
+        let mut settings = options.settings.clone();
+        let is_of_listeners = |name: &str| [LISTENERS, PROTOCOL_MAP].contains(&name);
+        file.listeners = file.settings.extract_if(.., |name, _| is_of_listeners(name)).collect();
+        file.listeners.extend(settings.set.extract_if(.., |(name, _)| is_of_listeners(name)));
+        let StaticSettings { timing, brokers, overrides, lenient } = settings.over(file.static_settings())?;
         (file.timing, file.settings, file.lenient) = (timing, overrides, lenient);
+        secure(&mut file, options, host).map_err(Error::invalid)?;
 
-        if let Some(first) = options.port.or(stored.is_none().then_some(FIRST_PORT_DEFAULT)).filter(|&port| port != 0) {
-            for (step, ports) in (0..).zip(file.brokers.values_mut()) {
+        let listeners = file.listeners().map_err(Error::invalid)?;
+        let given = Some(listeners[0].port).filter(|_| file.listeners.contains_key(LISTENERS));
+        let first = options.port.or(given).or(stored.is_none().then_some(FIRST_PORT_DEFAULT));
+        for (step, ports) in (0..).zip(file.brokers.values_mut()) {
+            let following = |first: u16, last: u16| {
                 let too_high =
                     || Error::invalid(format!("{brokers} brokers do not fit above port {first}; give a lower --port"));
-                ports.client_port = first.checked_add(step).ok_or_else(too_high)?;
+                if first == 0 { Ok(last) } else { first.checked_add(step).ok_or_else(too_high) }
+            };
+            ports.client_port = following(first.unwrap_or(0), ports.client_port)?;
+            let last = std::mem::take(&mut ports.other_ports);
+            for other in &listeners[1..] {
+                let first = if options.port == Some(0) { 0 } else { other.port };
+                ports
+                    .other_ports
+                    .insert(other.name.clone(), following(first, last.get(&other.name).copied().unwrap_or(0))?);
             }
         }
         file.exposure = options.exposure.clone();
         file.control_port = options.control_port.unwrap_or(file.control_port);
         let control_port_fixed = options.control_port.is_some();
-        Ok(Self { file, client_ports_fixed: options.port != Some(0), control_port_fixed })
+        Ok(Self { file, client_ports_fixed: first != Some(0), control_port_fixed })
     }
 
     /// Takes hold of every port, and notes which they are.
@@ -134,12 +164,15 @@ impl Plan {
             self.control_port_fixed.then(|| bind(port)).transpose().map_err(|error| Error::failed(taken(error)))?;
         // These come first, so that no port picked at random can be one of them.
         for (&id, ports) in &mut self.file.brokers {
-            let held = match self.client_ports_fixed {
-                true => reserve_for(NodeId::Broker(id), listen, ports.client_port, "--port")?,
-                false => preferably(listen, ports.client_port)?,
-            };
-            ports.client_port = held.port();
-            nodes.push(held);
+            let others = ports.other_ports.values_mut().map(|port| (port, "--set listeners"));
+            for (port, flag) in [(&mut ports.client_port, "--port")].into_iter().chain(others) {
+                let held = match self.client_ports_fixed {
+                    true => reserve_for(NodeId::Broker(id), listen, *port, flag)?,
+                    false => preferably(listen, *port)?,
+                };
+                *port = held.port();
+                nodes.push(held);
+            }
         }
         let brokers = self.file.brokers.values_mut().map(|ports| &mut ports.rpc_port);
         for port in brokers.chain(self.file.controllers.values_mut().map(|ports| &mut ports.rpc_port)) {
@@ -154,6 +187,26 @@ impl Plan {
     }
 }
 
+fn secure(file: &mut ClusterFile, options: &ClusterOptions, host: &Host) -> Result<(), String> {
+    if options.plaintext {
+        // Clients that have the CA can go on using it, if TLS comes back.
+        file.security = Security { authority: file.security.authority.take(), ..Security::default() };
+    }
+    file.security.add(&options.security, host)?;
+    if file.listeners.contains_key(PROTOCOL_MAP) && !file.listeners.contains_key(LISTENERS) {
+        return Err(format!("{PROTOCOL_MAP} goes with {LISTENERS}; set that too, or use --tls and --sasl"));
+    }
+    let asked = file.security.protocol();
+    let falls_short = |given: Protocol| asked.has_tls() && !given.has_tls() || asked.has_sasl() && !given.has_sasl();
+    match file.listeners()?.iter().find(|it| falls_short(it.protocol)) {
+        Some(weaker) => Err(format!(
+            "the flags ask for {asked}, and listener {} is {}; leave out --tls, --mtls and --sasl, or forget them with --plaintext",
+            weaker.name, weaker.protocol
+        )),
+        None => Ok(()),
+    }
+}
+
 fn blank(options: &ClusterOptions, cluster_id: Uuid) -> ClusterFile {
     let ids = |count: Option<u16>| 1..=i32::from(count.unwrap_or(NODES_DEFAULT));
     ClusterFile {
@@ -165,6 +218,8 @@ fn blank(options: &ClusterOptions, cluster_id: Uuid) -> ClusterFile {
         timing: Default::default(),
         settings: Default::default(),
         lenient: false,
+        listeners: Default::default(),
+        security: Default::default(),
         exposure: Exposure::default(),
         home: None,
         former_ports: BTreeSet::new(),
@@ -206,7 +261,8 @@ mod tests {
     use super::*;
 
     fn plan(options: ClusterOptions, stored: Option<&ClusterFile>) -> Result<ClusterFile, Error> {
-        Plan::new(&options, stored, Uuid::ZERO, Path::new("/cluster")).map(|plan| plan.file)
+        let host = tercet_host::live::host(tercet_host::live::Ports::Exclusive);
+        Plan::new(&options, stored, Uuid::ZERO, Path::new("/cluster"), &host).map(|plan| plan.file)
     }
 
     fn client_ports(file: &ClusterFile) -> Vec<u16> {

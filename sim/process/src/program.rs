@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group, test_kill_process_group};
 use rustix::termios::tcgetpgrp;
-use tercet_api::Summary;
+use tercet_api::{ClientSettings, Summary};
 use tercet_host::Host;
 use tokio::process::{Child, Command};
 
@@ -38,19 +38,31 @@ impl Watchdog {
     }
 }
 
+/// A cluster, as a program is told of it.
+pub struct Target {
+    pub summary: Summary,
+    pub settings: ClientSettings,
+    /// The settings again. A program is given the files, since anyone can read its command line.
+    pub(super) java_file: String,
+    pub(super) librdkafka_file: String,
+}
+
 /// `words` are the program and its arguments.
-pub fn command(words: &[OsString], cluster: &Summary) -> Command {
-    let fill =
-        |word: &OsString| word.to_str().map_or(word.clone(), |it| it.replace("{bootstrap}", &cluster.bootstrap).into());
+pub fn command(words: &[OsString], target: &Target) -> Command {
+    let Target { summary, settings, java_file, librdkafka_file } = target;
+    let places =
+        [("{bootstrap}", &summary.bootstrap), ("{client-config}", java_file), ("{librdkafka-config}", librdkafka_file)];
+    let filled = |word: &str| places.iter().fold(word.to_owned(), |word, (place, value)| word.replace(place, value));
     let mut command = Command::new(&words[0]);
-    command.args(words[1..].iter().map(fill)).env("TERCET_DIR", &cluster.dir).kill_on_drop(true);
-    command.envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &cluster.bootstrap)));
+    command.args(words[1..].iter().map(|word| word.to_str().map_or(word.clone(), |it| filled(it).into())));
+    command.envs(&settings.env).env("TERCET_DIR", &summary.dir).kill_on_drop(true);
+    command.envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &summary.bootstrap)));
     command
 }
 
 impl Program {
-    pub fn start(words: &[OsString], cluster: &Summary) -> io::Result<Self> {
-        let mut command = command(words, cluster);
+    pub fn start(words: &[OsString], target: &Target) -> io::Result<Self> {
+        let mut command = command(words, target);
         let foreground = File::open("/dev/tty").ok().and_then(|terminal| tcgetpgrp(terminal).ok());
         let has_group = foreground != Some(getpgrp());
         if has_group {

@@ -23,8 +23,8 @@ pub(super) fn with_shortcuts(host: &Host, file: &ClusterFile) -> Host {
     if file.exposure.advertise.is_none() {
         return host.clone();
     }
-    let near = file.client_addresses().into_values();
-    let near = near.map(|near| (file.exposure.client_endpoint(near.port).advertise, near)).collect();
+    let ports = file.brokers.values().flat_map(|ports| ports.other_ports.values().chain([&ports.client_port]));
+    let near = ports.map(|&port| (file.exposure.client_endpoint(port).advertise, file.exposure.near(port))).collect();
     let network = Arc::new(Shortcuts { inner: host.network().clone(), near });
     Host::new(Arc::new(LiveMachine), host.disk().clone(), network, host.random_bytes())
 }

@@ -7,8 +7,11 @@ use std::sync::Arc;
 
 use tercet_api::Error;
 use tercet_host::Host;
+use tercet_host::live::{self, Ports};
 use tercet_ids::Uuid;
-use tercet_supervisor::Cluster;
+use tercet_security::tls::authority::Keys;
+use tercet_supervisor::security::Place;
+use tercet_supervisor::{Cluster, Layout};
 
 use super::children::Children;
 use super::cluster_file::ClusterFile;
@@ -18,7 +21,7 @@ use super::locks::Claim;
 use super::plan::{ClusterOptions, Plan, Reserved};
 use super::ports::Reservation;
 use super::shortcut::with_shortcuts;
-use super::{ClusterDir, cannot, logging, token, unrecorded, wipe};
+use super::{ClusterDir, cannot, control_tls, keys, logging, token, unrecorded, wipe};
 use crate::Parts;
 
 pub(super) struct Supervisor {
@@ -64,19 +67,20 @@ impl Supervisor {
             }
         };
         // Most mistakes can be found before anything is written.
-        Plan::new(options, ClusterFile::read(&dir)?.as_ref(), new_id, dir.path())?;
+        Plan::new(options, ClusterFile::read(&dir)?.as_ref(), new_id, dir.path(), host)?;
 
         let claim = dir.claim().await?;
         let stored = ClusterFile::read(&dir)?;
         let mut claimed_dir = ClaimedDir { dir, claim, temporary, stored };
-        let (file, reserved) = match prepare(&claimed_dir.dir, options, claimed_dir.stored.as_ref(), new_id) {
-            Ok(prepared) => prepared,
-            Err(error) => {
-                claimed_dir.undo(None);
-                return Err(error);
-            }
-        };
-        match assemble(host, &mut claimed_dir, &file, reserved.control, options, parts) {
+        let (file, reserved, layout) =
+            match prepare(&claimed_dir.dir, options, claimed_dir.stored.as_ref(), new_id, host) {
+                Ok(prepared) => prepared,
+                Err(error) => {
+                    claimed_dir.undo(None);
+                    return Err(error);
+                }
+            };
+        match assemble(host, &mut claimed_dir, (&file, layout), reserved.control, options, parts) {
             Ok((cluster, server, token)) => {
                 Ok(Self { cluster, file, token, server, ports: reserved.nodes, claimed_dir })
             }
@@ -101,6 +105,11 @@ impl Supervisor {
     /// The file that holds [`Self::token`].
     pub(super) fn token_file(&self) -> PathBuf {
         token::file(&self.claimed_dir.dir)
+    }
+
+    /// Writes a file that holds secrets, and returns its path.
+    pub(super) fn add_file(&self, name: &str, content: &str) -> Result<String, Error> {
+        keys::add(&self.claimed_dir.dir, &self.claimed_dir.claim.record, name, content)
     }
 
     /// Ends a cluster that did not come up. One that this start made is removed again, and any other keeps its old settings.
@@ -133,8 +142,9 @@ fn prepare(
     options: &ClusterOptions,
     stored: Option<&ClusterFile>,
     new_id: Uuid,
-) -> Result<(ClusterFile, Reserved), Error> {
-    let mut plan = Plan::new(options, stored, new_id, &canonical(dir))?;
+    host: &Host,
+) -> Result<(ClusterFile, Reserved, Layout), Error> {
+    let mut plan = Plan::new(options, stored, new_id, &canonical(dir), host)?;
     for node in plan.file.nodes().filter(|_| stored.is_none()) {
         if let Some(file) = unrecorded::state_files(dir, node).first() {
             let file = file.display();
@@ -142,10 +152,14 @@ fn prepare(
         }
     }
     let reserved = plan.reserve()?;
+    let (mut layout, ClusterFile { security, exposure, .. }) = (plan.file.layout(dir), &mut plan.file);
+    let place = Place { hosts: exposure.hosts(), keys: Keys::Live, dir: Some(dir.keys()) };
+    layout.secure(security, place, host).map_err(Error::invalid)?;
+    exposure.control_tls.then(|| security.authority(Keys::Live, host)).transpose().map_err(Error::failed)?;
     if stored != Some(&plan.file) {
         plan.file.write(dir)?;
     }
-    Ok((plan.file, reserved))
+    Ok((plan.file, reserved, layout))
 }
 
 /// The same for every path that leads to the directory, as far as JSON can hold it.
@@ -156,7 +170,7 @@ fn canonical(dir: &ClusterDir) -> PathBuf {
 fn assemble(
     host: &Host,
     claimed_dir: &mut ClaimedDir,
-    file: &ClusterFile,
+    (file, mut layout): (&ClusterFile, Layout),
     control: std::net::TcpListener,
     options: &ClusterOptions,
     parts: Parts,
@@ -164,17 +178,22 @@ fn assemble(
     let (dir, record) = (&claimed_dir.dir, &claimed_dir.claim.record);
     let log = record.create_dir_all(&dir.logs()).and_then(|()| record.add_file_like(&dir.log_of("supervisor")));
     log.and_then(|log| logging::to_file(&log, record.clone())).map_err(|error| dir.unusable(&error))?;
-    let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone());
+    // A supervisor that was killed has left its token.
+    token::remove(dir, record)?;
+    let guard = file.exposure.guard(dir, record, file.is_secured())?;
+    let (token, of_nodes) = (guard.token.clone(), guard.token.clone().filter(|_| file.is_secured()));
+    let authority = file.security.authority.as_ref().filter(|_| file.exposure.control_tls);
+    keys::install(&mut layout, (dir, record), options.command_config.as_deref(), authority, host)?;
+    let tls = authority.map(|it| control_tls::server(it, file.exposure.hosts(), host)).transpose()?;
+
+    let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone(), of_nodes.clone());
     let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
-    let mut layout = file.layout(dir);
     for broker in layout.brokers.values_mut().filter(|_| options.writes_traces) {
         broker.trace_dir.clone_from(&broker.journal);
     }
-    let cluster = Cluster::new(with_shortcuts(host, file), layout, Arc::new(children), (parts.rule_targets)());
-    // A supervisor that was killed has left its token.
-    token::remove(dir, record)?;
-    let guard = file.exposure.guard(dir, record)?;
-    let (token, server) = (guard.token.clone(), Server::start(&cluster, control, guard, parts));
+    let host = of_nodes.map_or_else(|| host.clone(), |token| live::host_with_token(Ports::Exclusive, Some(&token)));
+    let cluster = Cluster::new(with_shortcuts(&host, file), layout, Arc::new(children), (parts.rule_targets)());
+    let server = Server::start(&cluster, control, (guard, tls), parts);
     let server = server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?;
     claimed_dir.claim.publish()?;
     Ok((cluster, server, token))

@@ -2,17 +2,20 @@
 
 use std::path::PathBuf;
 
-use tercet_api::{Error, Summary};
+use tercet_api::{ClientConfigQuery, ClientSettings, Error, Summary};
 use tercet_host::Host;
-use tercet_settings::StaticSettings;
+use tercet_settings::{StaticSettings, properties};
 use tercet_shell::commands::Failure;
 use tercet_supervisor::Cluster;
+use tercet_supervisor::security::SecuritySpec;
 
+use super::listeners::LISTENERS;
 use super::options::SettingArgs;
 use super::plan::ClusterOptions;
 use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
 use crate::new_topic::TopicSpec;
+use crate::program::Target;
 use crate::up::{bring_up, require_descriptors};
 use crate::{ClusterDir, Parts};
 
@@ -20,24 +23,30 @@ use crate::{ClusterDir, Parts};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(mut_arg("port", |it| it.help("The first broker's port, which the others follow [default: free ones]")))]
 #[command(mut_arg("unset", |it| it.hide(true)), mut_arg("strict", |it| it.hide(true)))]
+#[command(mut_arg("plaintext", |it| it.hide(true)))]
 pub struct Shape {
     /// Create this topic first; may be repeated
     #[arg(long, value_name = "NAME[:PARTITIONS]")]
     pub topic: Vec<TopicSpec>,
     #[command(flatten)]
     options: ClusterOptions,
+    /// The user whose settings the program is given [default: the first]
+    #[arg(long = "as", value_name = "NAME")]
+    program_user: Option<String>,
 }
 
 /// A cluster in a temporary directory. [`Throwaway::close`] removes it.
 pub struct Throwaway {
     supervisor: Supervisor,
     topics: Vec<TopicSpec>,
+    program_user: Option<String>,
 }
 
 impl Shape {
     /// Takes from a scenario's cluster whatever no flag has given.
     #[must_use]
-    pub fn over(mut self, controllers: u16, settings: &StaticSettings) -> Self {
+    pub fn over(mut self, controllers: u16, (settings, security): (&StaticSettings, &SecuritySpec)) -> Self {
+        self.options.security = self.options.security.over(security);
         let ClusterOptions { brokers, controllers: given, settings: flags, .. } = &mut self.options;
         brokers.get_or_insert(settings.brokers);
         given.get_or_insert(controllers);
@@ -56,6 +65,11 @@ impl Shape {
         self
     }
 
+    pub fn is_secured(&self) -> bool {
+        let SecuritySpec { tls, mtls, sasl, .. } = self.options.security;
+        tls || mtls || sasl || self.options.settings.set.iter().any(|(name, _)| name == LISTENERS)
+    }
+
     /// Whether only one such cluster can run at a time.
     pub fn has_fixed_port(&self) -> bool {
         [self.options.port, self.options.control_port].into_iter().flatten().any(|port| port != 0)
@@ -67,12 +81,29 @@ impl Throwaway {
     pub async fn open(host: &Host, shape: Shape, parts: Parts) -> Result<Self, Error> {
         require_descriptors(host)?;
         let options = ClusterOptions { port: shape.options.port.or(Some(0)), ..shape.options };
-        Ok(Self { supervisor: Supervisor::open(host, Home::Temporary, &options, parts).await?, topics: shape.topic })
+        Ok(Self {
+            supervisor: Supervisor::open(host, Home::Temporary, &options, parts).await?,
+            topics: shape.topic,
+            program_user: shape.program_user,
+        })
     }
 
     /// Returns when clients can use it.
     pub async fn start(&self) -> Result<Summary, Error> {
         bring_up(&self.supervisor, &self.topics).await
+    }
+
+    /// What a program is told of the cluster. Call this once.
+    pub fn target(&self, summary: Summary) -> Result<Target, Error> {
+        let query = ClientConfigQuery { user: self.program_user.clone(), ..Default::default() };
+        let settings = match self.cluster().layout().client_settings(&query) {
+            // Its users are in the broker's settings, so the program knows them better.
+            Err(_) if query.user.is_none() => ClientSettings::default(),
+            settings => settings?,
+        };
+        let java_file = self.supervisor.add_file("client.properties", &properties::write(&settings.java))?;
+        let librdkafka_file = self.supervisor.add_file("librdkafka.conf", &settings.librdkafka_file())?;
+        Ok(Target { summary, settings, java_file, librdkafka_file })
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -93,7 +124,7 @@ impl Throwaway {
 pub async fn throwaway<T>(
     host: &Host,
     controllers: u16,
-    settings: &StaticSettings,
+    settings: (&StaticSettings, &SecuritySpec),
     parts: Parts,
     story: impl AsyncFnOnce(&Cluster) -> Result<T, Failure>,
 ) -> Result<T, Failure> {

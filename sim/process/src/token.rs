@@ -1,4 +1,4 @@
-//! The token that guards what listens beyond loopback.
+//! The token that guards a secured cluster, and what listens beyond loopback.
 
 use std::fs;
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ const FILE_VARIABLE: &str = "TERCET_TOKEN_FILE";
 const BYTES: std::ops::RangeInclusive<usize> = 16..=512;
 const FILE_BYTES_MAX: u64 = 4096;
 
-fn given() -> Result<Option<String>, Error> {
+pub fn given() -> Result<Option<String>, Error> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     if let Some(token) = variable(VARIABLE) {
         return checked(&token.to_string_lossy(), VARIABLE).map(Some);
@@ -61,11 +61,11 @@ pub(super) fn given_or_new() -> Result<String, Error> {
     Ok(given()?.unwrap_or_else(random))
 }
 
-/// What nodes on different hosts share.
-pub(super) fn across_hosts() -> Result<String, Error> {
+/// What nodes that are started one by one share.
+pub fn required_for(nodes: &str) -> Result<String, Error> {
     given()?.ok_or_else(|| {
         Error::invalid(format!(
-            "nodes beyond loopback need a token; set {VARIABLE} to the same 16 or more characters for all of them, \
+            "{nodes} need a token; set {VARIABLE} to the same 16 or more characters for all of them, \
              or {FILE_VARIABLE} to a file that they share"
         ))
     })

@@ -69,7 +69,7 @@ fn record_cluster(dir: &ClusterDir, file: &ClusterFile) -> io::Result<()> {
     Record::open(dir, Writer::Directory)?.add(dir.path(), Kind::Directory)?;
     let own_log = dir.log_of("supervisor");
     let logs = file.nodes().map(|node| dir.log_of(node)).chain([with_suffix(&own_log, ".1"), own_log]);
-    let token = file.exposure.needs_token().then(|| dir.token());
+    let token = file.exposure.is_beyond_loopback().then(|| dir.token());
     record_commands(dir, only_logs(logs).chain(token).collect())?;
     add_present(&Record::open(dir, Writer::Supervisor)?, Kind::Directory, [dir.logs()])
 }

@@ -10,8 +10,9 @@ use tercet_api::{Error, Summary};
 use tercet_host::Host;
 use tercet_host::disk::Descriptors;
 use tercet_proto::metadata::{Topic, is_internal_topic};
-use tercet_settings::has_no_effect;
+use tercet_settings::{has_no_effect, shown};
 use tercet_shell::commands::{Attached, Failure, Format};
+use tercet_supervisor::security::SecuritySpec;
 use tokio::sync::oneshot;
 
 use super::plan::ClusterOptions;
@@ -141,7 +142,7 @@ async fn announce(supervisor: &Supervisor, summary: &Summary, args: &Args, conso
         console.eprintln(warning).await;
     }
     let ready = Ready { summary, token: supervisor.token.as_deref() };
-    let printed = args.format.print(console, &ready, || banner(summary, args.detached)).await;
+    let printed = args.format.print(console, &ready, || banner(summary, supervisor, args.detached)).await;
     printed.map_err(|failure| Error::failed(format!("the cluster was stopped again, because {failure}")))?;
     if args.detached { detach::release_parent() } else { Ok(()) }
 }
@@ -163,13 +164,19 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
     if !unused.is_empty() {
         warnings.push(format!("warning: these settings have no effect here: {unused}"));
     }
-    for (key, value) in &supervisor.file.settings {
+    for (key, value) in supervisor.file.settings.iter().chain(&supervisor.file.listeners) {
         if !args.options.settings.set.iter().any(|(given, _)| given == key) {
+            let value = shown(key, value);
             warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
         }
     }
     if supervisor.file.lenient && !args.options.settings.lenient {
         warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
+    }
+    let (flags, given) =
+        (supervisor.file.security.spec().flags(), SecuritySpec { users: Vec::new(), ..args.options.security.clone() });
+    if flags != given.flags() {
+        warnings.push(format!("hint: the cluster still has{flags} from an earlier start; --plaintext forgets that"));
     }
     let is_compacted = |topic: &&Arc<Topic>| {
         let settings = image.settings(&supervisor.file.static_settings(), None).topic(&topic.configs);
@@ -179,12 +186,18 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
         let name = &topic.name;
         warnings.push(format!("warning: the cleaner now removes any keyless records that --lenient let into {name}"));
     }
-    if supervisor.token.is_some() {
+    let exposure = &supervisor.file.exposure;
+    if exposure.is_beyond_loopback() {
         let file = supervisor.token_file();
-        warnings.push(format!(
-            "warning: whoever can reach this machine can use the brokers; the control API needs the token in {}",
-            file.display()
-        ));
+        let needs_login = supervisor.cluster.layout().demands_login();
+        warnings.push(match (needs_login, exposure.control_tls) {
+            (false, _) => format!(
+                "warning: whoever can reach this machine can use the brokers; the control API needs the token in {}",
+                file.display()
+            ),
+            (true, false) => "warning: the control API's token, and the passwords that it gives out, cross the network in the clear; add --control-tls".to_owned(),
+            (true, true) => format!("hint: the control API needs the token in {}", file.display()),
+        });
     }
     let descriptors = supervisor.cluster.host().disk().descriptors();
     if descriptors.clients_max() < CLIENTS_EXPECTED {
@@ -195,12 +208,19 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
     warnings
 }
 
-fn banner(summary: &Summary, detached: bool) -> String {
-    let Summary { dir, bootstrap, control, .. } = summary;
+fn banner(summary: &Summary, supervisor: &Supervisor, detached: bool) -> String {
+    let Summary { dir, bootstrap, control, security_protocol, .. } = summary;
     let control = control.as_deref().unwrap_or_default();
     let end = if detached { "`tercet down`" } else { "Ctrl-C" };
+    let security = match supervisor.file.is_secured() {
+        true => format!(
+            "  protocol   {security_protocol}  (`tercet client-config` prints what a client needs)\n  token      {}  (for the browser and the control API)\n",
+            supervisor.token_file().display()
+        ),
+        false => String::new(),
+    };
     format!(
-        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}  (open it in a browser to watch)\n  directory  {dir}\n\n\
+        "Tercet is ready.\n\n  bootstrap  {bootstrap}\n  control    {control}  (open it in a browser to watch)\n  directory  {dir}\n{security}\n\
          {end} stops it, and `tercet status` shows how it is doing.\n"
     )
 }

@@ -33,5 +33,5 @@ pub fn span_hosts(voters: &Voters) -> bool {
 
 /// Whoever can call a node can change the cluster, so beyond loopback that takes a token.
 pub fn token_for(voters: &Voters) -> Result<Option<String>, Error> {
-    span_hosts(voters).then(token::across_hosts).transpose()
+    span_hosts(voters).then(|| token::required_for("nodes beyond loopback")).transpose()
 }

@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig};
 use tercet_proto::node::NodeId;
+use tercet_security::Protocol;
+
+use crate::security::Secured;
 
 /// What a cluster is made of. Brokers that others start are added to it as they register.
 #[derive(Clone, Debug)]
@@ -24,6 +28,7 @@ pub struct Layout {
     pub pid: Option<u32>,
     /// Others started the nodes, perhaps on other hosts, and the supervisor only calls them.
     pub attached: bool,
+    pub security: Arc<Secured>,
 }
 
 impl Layout {
@@ -41,6 +46,11 @@ impl Layout {
     pub fn bootstrap(&self) -> String {
         let addresses: Vec<String> = self.brokers.values().map(|broker| broker.client.advertise.to_string()).collect();
         addresses.join(",")
+    }
+
+    /// Of the main listener.
+    pub fn protocol(&self) -> Protocol {
+        self.brokers.values().next().map(|broker| broker.client.protocol).unwrap_or_default()
     }
 
     pub(super) fn notes_of(&self, node: NodeId) -> PathBuf {

@@ -9,6 +9,7 @@ mod cluster;
 mod layout;
 mod log_root;
 mod processes;
+pub mod security;
 
 pub use cluster::{Cluster, Frame, describe_broker};
 pub use layout::Layout;

@@ -33,7 +33,12 @@ impl Http {
     }
 
     pub fn scrape(&self) -> String {
-        let (head, body) = self.exchange(&format!("Host: {}", self.address), "GET /metrics", "");
+        self.scrape_with("none")
+    }
+
+    pub fn scrape_with(&self, token: &str) -> String {
+        let headers = format!("Host: {}\r\nAuthorization: Bearer {token}", self.address);
+        let (head, body) = self.exchange(&headers, "GET /metrics", "");
         assert!(head.starts_with("HTTP/1.1 200") && head.contains("text/plain; version=0.0.4"), "{head}");
         body
     }

@@ -1,10 +1,12 @@
 //! `kafka-configs.sh`.
 
+mod clients;
 mod flags;
 
 use std::collections::BTreeSet;
 
-use flags::{ADD_CONFIG, ADD_CONFIG_FILE, DELETE_CONFIG, EVERY_SETTING, Task};
+use flags::{ADD_CONFIG, ADD_CONFIG_FILE, DELETE_CONFIG, DESCRIBE, EVERY_SETTING, Task};
+use tercet_settings::Overrides;
 
 use super::failure::Failure;
 use super::options::Options;
@@ -13,7 +15,7 @@ use crate::{Client, ConfigChange, ConfigEntry, ConfigResource, Console, Synonym}
 
 pub const TOOL: Tool = Tool {
     name: "configs",
-    summary: "Show or change the settings of topics, groups and brokers",
+    summary: "Show or change the settings of topics, groups and brokers, and users' quotas and passwords",
     example: "--alter --topic orders --add-config retention.ms=60000",
     commands: &[],
     options: flags::ALL,
@@ -41,6 +43,18 @@ async fn main(options: &Options, context: &ToolContext) -> Result<(), Failure> {
     let shows_all = options.has(EVERY_SETTING);
     let resources = match task {
         Task::Alter(resource) => return alter(&resource, options, &client, context).await,
+        Task::Clients(entities) if options.has(DESCRIBE) => {
+            return clients::describe(&entities, &client, &context.console).await;
+        }
+        Task::Clients(entities) => {
+            let (added, deleted) = changes(options, context).await?;
+            clients::alter(&entities, &added, &deleted, &client).await?;
+            let report = match entities[0] {
+                (kind, None | Some("")) => format!("Completed updating default config for {kind} in the cluster."),
+                (kind, Some(name)) => format!("Completed updating config for {} {name}.", kind.trim_end_matches('s')),
+            };
+            return Ok(context.console.println(report).await?);
+        }
         Task::Describe(resource) if shows_all || exists(&resource, &client).await? => vec![resource],
         Task::Describe(resource) => {
             let (kind, name) = kind_and_name(&resource).unwrap_or_default();
@@ -79,7 +93,11 @@ async fn exists(resource: &ConfigResource, client: &Client) -> Result<bool, Fail
 /// Those that exist, and those that only have settings.
 async fn groups(client: &Client) -> Result<BTreeSet<String>, Failure> {
     let existing = client.list_groups().await?.into_iter().map(|group| group.name);
-    Ok(existing.chain(client.list_configured_groups().await?).collect())
+    let configured = client
+        .list_configured_groups()
+        .await
+        .or_else(|error| if error.is_denial() { Ok(Default::default()) } else { Err(error) });
+    Ok(existing.chain(configured?).collect())
 }
 
 async fn describe(
@@ -115,12 +133,8 @@ fn line(entry: &ConfigEntry) -> String {
     format!("  {}={value} sensitive={} synonyms={{{synonyms}}}\n", entry.name, entry.is_sensitive)
 }
 
-async fn alter(
-    resource: &ConfigResource,
-    options: &Options,
-    client: &Client,
-    context: &ToolContext,
-) -> Result<(), Failure> {
+/// What is to be set, and what is to be deleted.
+async fn changes<'a>(options: &'a Options, context: &ToolContext) -> Result<(Overrides, Vec<&'a str>), Failure> {
     let added = match options.value(ADD_CONFIG)? {
         Some(list) => flags::pairs(list)?,
         None => files::properties(options, ADD_CONFIG_FILE, context).await?,
@@ -130,7 +144,18 @@ async fn alter(
         return Err(Failure::new(format!("Invalid character found for config key: {name}")));
     }
     let deleted = options.values(DELETE_CONFIG).flat_map(|list| list.split(',')).filter(|name| !name.is_empty());
-    let mut changes = Vec::from_iter(deleted.map(|name| ConfigChange { name: name.trim().to_owned(), value: None }));
+    Ok((added, deleted.map(str::trim).collect()))
+}
+
+async fn alter(
+    resource: &ConfigResource,
+    options: &Options,
+    client: &Client,
+    context: &ToolContext,
+) -> Result<(), Failure> {
+    let (added, deleted) = changes(options, context).await?;
+    let mut changes =
+        Vec::from_iter(deleted.into_iter().map(|name| ConfigChange { name: name.to_owned(), value: None }));
     changes.extend(added.clone().into_iter().map(|(name, value)| ConfigChange { name, value: Some(value) }));
     client.alter_configs(resource, &changes).await.map_err(|error| match resource {
         ConfigResource::Topic(_) => advice::explain(error.into(), &added),

@@ -20,7 +20,7 @@ pub struct Consumer;
 pub struct Memory {
     /// The offset of the metadata against which the group's topics were last checked.
     topics_checked_at: Option<u64>,
-    /// How many topics had been created when its regexes were last matched, and when that was.
+    /// How far the metadata had come when its regexes were last matched, and when that was.
     pub(super) regexes_matched: Option<(u64, Instant)>,
 }
 

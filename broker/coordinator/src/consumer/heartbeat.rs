@@ -21,6 +21,8 @@ pub struct Heartbeat<'a> {
     pub rebalance_timeout_ms: Option<i32>,
     pub topics: Option<Vec<String>>,
     pub regex: Option<&'a str>,
+    /// The topics that ACLs hide from the member, which no regex matches.
+    pub is_hidden: Option<&'a (dyn Fn(&str) -> bool + Sync)>,
     pub assignor: Option<&'a str>,
     pub owned: Option<Partitions>,
 }
@@ -63,7 +65,7 @@ impl ConsumerGroup {
         let is_news = epoch == 0 || is_full || before != assignment.assigned;
         let assigned = is_news.then(|| assignment.assigned.keys().copied().collect());
         let heard = Heard { epoch: assignment.epoch, interval: settings.consumer.heartbeat_interval, assigned };
-        self.resolve_regexes(&settings, &image, now);
+        self.resolve_regexes(&settings, &image, heartbeat.is_hidden, now);
         Ok(heard)
     }
 

@@ -45,8 +45,16 @@ impl ConsumerGroup {
     }
 
     /// Matches those that are new, or all if topics have been created, unless the last time is too recent.
-    pub(super) fn resolve_regexes(&mut self, settings: &GroupSettings, image: &Image, now: Now) {
-        let has_new_topics = self.memory.regexes_matched.is_none_or(|(created, _)| created != image.topics_created);
+    pub(super) fn resolve_regexes(
+        &mut self,
+        settings: &GroupSettings,
+        image: &Image,
+        is_hidden: Option<&(dyn Fn(&str) -> bool + Sync)>,
+        now: Now,
+    ) {
+        // Any commit may have changed an ACL.
+        let basis = if is_hidden.is_some() { image.offset } else { image.topics_created };
+        let has_new_topics = self.memory.regexes_matched.is_none_or(|(matched, _)| matched != basis);
         let due =
             self.regexes_in_use().into_iter().filter(|&it| has_new_topics || !self.latest.details.contains_key(it));
         let due = Vec::from_iter(due.cloned());
@@ -55,11 +63,12 @@ impl ConsumerGroup {
         {
             return;
         }
-        self.memory.regexes_matched = Some((image.topics_created, now.instant));
+        self.memory.regexes_matched = Some((basis, now.instant));
         let mut changed = None;
         for pattern in due {
             let regex = for_whole_names(&pattern, COMPILED_BYTES_MAX).ok();
             let matching = image.topics.keys().filter(|name| regex.as_ref().is_some_and(|it| it.is_match(name)));
+            let matching = matching.filter(|name| !is_hidden.is_some_and(|it| it(name)));
             let (topics, known) = (Vec::from_iter(matching.cloned()), self.latest.details.get(&pattern));
             if known.is_some_and(|it| it.topics == topics) {
                 continue;

@@ -47,6 +47,8 @@ async fn hear(call: &Call<'_>, request: &ConsumerGroupHeartbeatRequest, member_i
             .collect()
     });
     let client_host = format!("/{}", call.session.peer.host);
+    let access = call.access();
+    let is_hidden = |topic: &str| !access.sees_topic(topic);
     let heartbeat = Heartbeat {
         member_id,
         epoch: request.member_epoch,
@@ -57,6 +59,7 @@ async fn hear(call: &Call<'_>, request: &ConsumerGroupHeartbeatRequest, member_i
         rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|&ms| ms != -1),
         topics: request.subscribed_topic_names.as_ref().map(|names| names.iter().map(|it| it.to_string()).collect()),
         regex: request.subscribed_topic_regex.as_deref(),
+        is_hidden: access.has_acls().then_some(&is_hidden),
         assignor: request.server_assignor.as_deref(),
         owned,
     };

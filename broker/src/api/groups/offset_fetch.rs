@@ -13,6 +13,7 @@ use tercet_coordinator::group::Committed;
 use tercet_host::Instant;
 use tercet_ids::TopicPartition;
 use tercet_proto::metadata::Image;
+use tercet_security::acl::Operation;
 
 use super::code;
 use crate::api::cluster_view::text;
@@ -20,7 +21,6 @@ use crate::api::{Call, Handler, Reply};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 10;
 
-/// A partition's error is UNSTABLE_OFFSET_COMMIT.
 type Found = Vec<(TopicPartition, Result<Option<Committed>, ResponseError>)>;
 
 /// The partitions that a request lists; `None` for all. The two layouts have unrelated types.
@@ -124,18 +124,26 @@ async fn fetch(
     deadline: Instant,
 ) -> Result<Found, ResponseError> {
     let (shard, image) = (call.broker.groups.shard_by(group, deadline).await?, call.broker.image());
+    let access = call.access();
     shard.read(group, |group| {
         group.map_or(Ok(()), |group| group.may_fetch(member_id, member_epoch))?;
         let offsets = group.map(|group| &group.offsets);
         // The tombstones of a deleted topic may not be committed yet.
         let look_up =
             |name: &TopicPartition| offsets?.get(name).filter(|it| !it.has_lost_its_topic(name, &image)).cloned();
-        let all =
-            || offsets.into_iter().flat_map(|it| it.keys()).filter(|name| look_up(name).is_some()).cloned().collect();
+        let all = || {
+            offsets
+                .into_iter()
+                .flat_map(|it| it.keys())
+                .filter(|name| look_up(name).is_some() && access.sees_topic(&name.topic))
+                .cloned()
+                .collect()
+        };
         let answer = |name: TopicPartition| {
             let is_unstable = require_stable && group.is_some_and(|group| group.is_unstable(&name));
             let found = if is_unstable { Err(ResponseError::UnstableOffsetCommit) } else { Ok(look_up(&name)) };
-            (name, found)
+            let verdict = access.require_of_topic(Operation::Describe, &name.topic);
+            (name, verdict.and(found))
         };
         Ok(asked.unwrap_or_else(all).into_iter().map(answer).collect())
     })?

@@ -22,6 +22,7 @@ use tercet_coordinator::group::{Group, View};
 use tercet_coordinator::modern::{Partitions, Refusal};
 use tercet_coordinator::share::Share;
 use tercet_ids::{TopicPartition, Uuid};
+use tercet_security::acl::Operation;
 
 use super::{by_topic, require_enabled};
 use crate::api::cluster_view::text;
@@ -47,7 +48,8 @@ impl Handler for DescribeShareGroupOffsetsRequest {
 async fn describe(call: &Call<'_>, asked: &AskedGroup) -> Result<Vec<DescribedTopic>, Refusal> {
     require_enabled::<Share>(call)?;
     let (groups, id, image) = (&call.broker.groups, asked.group_id.as_str(), call.broker.image());
-    let listed: Vec<(&str, Vec<i32>)> = match &asked.topics {
+    let access = call.access();
+    let mut listed: Vec<(&str, Vec<i32>)> = match &asked.topics {
         Some(topics) => topics.iter().map(|it| (it.topic_name.as_str(), it.partitions.clone())).collect(),
         None => {
             let initialized = |group: Option<&Group>| match group.and_then(Group::view) {
@@ -58,6 +60,7 @@ async fn describe(call: &Call<'_>, asked: &AskedGroup) -> Result<Vec<DescribedTo
             topics.filter_map(|(id, numbers)| Some((image.topic_names.get(&id)?.as_str(), numbers))).collect()
         }
     };
+    listed.retain(|(topic, _)| asked.topics.is_some() || access.sees_topic(topic));
     let names =
         listed.iter().flat_map(|(topic, numbers)| numbers.iter().map(|&number| TopicPartition::new(*topic, number)));
     let names = Vec::from_iter(names.filter(|name| image.partition(name).is_some()));
@@ -71,6 +74,9 @@ async fn describe(call: &Call<'_>, asked: &AskedGroup) -> Result<Vec<DescribedTo
             described.clone().with_error_code(code).with_error_message(message)
         };
         let state = match states.get(&name) {
+            _ if let Err(error) = access.require_of_topic(Operation::Describe, &name.topic) => {
+                return failed(error.into());
+            }
             Some(Ok(state)) => state,
             Some(Err(refusal)) => return failed(refusal.clone()),
             None => return described,
@@ -86,7 +92,9 @@ async fn describe(call: &Call<'_>, asked: &AskedGroup) -> Result<Vec<DescribedTo
     let topic = |(name, numbers): &(&str, Vec<i32>)| {
         DescribedTopic::default()
             .with_topic_name(text(name).into())
-            .with_topic_id(image.topics.get(*name).map(|it| it.id.into()).unwrap_or_default())
+            .with_topic_id(
+                image.topics.get(*name).filter(|_| access.sees_topic(name)).map(|it| it.id.into()).unwrap_or_default(),
+            )
             .with_partitions(numbers.iter().map(|&number| partition(TopicPartition::new(*name, number))).collect())
     };
     Ok(listed.iter().map(topic).collect())
@@ -107,16 +115,28 @@ impl Handler for AlterShareGroupOffsetsRequest {
 async fn alter(call: &Call<'_>, request: &AlterShareGroupOffsetsRequest) -> Result<Vec<AlteredTopic>, Refusal> {
     require_enabled::<Share>(call)?;
     let (image, mut offsets) = (call.broker.image(), BTreeMap::new());
-    for (asked, topic) in request.topics.iter().filter_map(|it| Some((it, image.topics.get(it.topic_name.as_str())?))) {
+    let access = call.access();
+    let may_read = |topic: &str| access.require_of_topic(Operation::Read, topic);
+    for (asked, topic) in request
+        .topics
+        .iter()
+        .filter(|it| may_read(&it.topic_name).is_ok())
+        .filter_map(|it| Some((it, image.topics.get(it.topic_name.as_str())?)))
+    {
         let known = asked.partitions.iter().filter(|it| topic.partition(it.partition_index).is_some());
         offsets.extend(known.map(|it| ((topic.id, it.partition_index), it.start_offset.max(-1))));
     }
     let outcomes = call.broker.groups.reset_share_offsets(&request.group_id, offsets).await?;
     let topics = request.topics.iter().map(|topic| {
-        let id = image.topics.get(topic.topic_name.as_str()).map_or(Uuid::ZERO, |it| it.id);
+        let id = image
+            .topics
+            .get(topic.topic_name.as_str())
+            .filter(|it| access.sees_topic(&it.name))
+            .map_or(Uuid::ZERO, |it| it.id);
         let partitions = topic.partitions.iter().map(|asked| {
             let outcome = outcomes.get(&(id, asked.partition_index)).cloned();
             let outcome = outcome.unwrap_or(Err(ResponseError::UnknownTopicOrPartition.into()));
+            let outcome = may_read(&topic.topic_name).map_err(Into::into).and(outcome);
             let (code, message) = outcome.map_or_else(explained, |()| (0, None));
             AlteredPartition::default()
                 .with_partition_index(asked.partition_index)
@@ -146,11 +166,15 @@ impl Handler for DeleteShareGroupOffsetsRequest {
 async fn delete(call: &Call<'_>, request: &DeleteShareGroupOffsetsRequest) -> Result<Vec<DeletedTopic>, Refusal> {
     require_enabled::<Share>(call)?;
     let image = call.broker.image();
-    let id_of = |name: &str| image.topics.get(name).map(|topic| topic.id);
-    let ids = BTreeSet::from_iter(request.topics.iter().filter_map(|it| id_of(&it.topic_name)));
+    let access = call.access();
+    let id_of = |name: &str| {
+        access.require_of_topic(Operation::Read, name)?;
+        image.topics.get(name).map(|topic| topic.id).ok_or(ResponseError::UnknownTopicOrPartition)
+    };
+    let ids = BTreeSet::from_iter(request.topics.iter().filter_map(|it| id_of(&it.topic_name).ok()));
     let outcomes = call.broker.groups.delete_share_offsets(&request.group_id, Some(&ids)).await?;
     let outcome = |name: &str| {
-        let id = id_of(name).ok_or(ResponseError::UnknownTopicOrPartition)?;
+        let id = id_of(name)?;
         let mut of_topic = outcomes.range((id, 0)..=(id, i32::MAX)).peekable();
         of_topic.peek().ok_or_else(|| {
             Refusal(ResponseError::UnknownTopicOrPartition, "There is no offset information to delete.".to_owned())

@@ -12,6 +12,7 @@ use tercet_coordinator::streams::{
     TopicInfo, Topology,
 };
 use tercet_proto::pb;
+use tercet_security::acl::Operation;
 
 use super::{check_ids, require_enabled};
 use crate::api::codes::refused;
@@ -134,10 +135,19 @@ fn topology(given: &asked::Topology) -> Topology {
 fn create_topics(call: &Call<'_>, outcome: &mut Outcome) {
     let failure = |it: &TopicInfo| Some(format!("{} ({})", it.name, call.auto_creation.last_failure(&it.name)?));
     let failures = Vec::from_iter(outcome.to_create.iter().filter_map(failure).take(3)).join(", ");
-    if let Some(Status(_, detail)) =
-        outcome.statuses.iter_mut().find(|it| it.0 == MISSING_INTERNAL_TOPICS && !failures.is_empty())
-    {
-        *detail = format!("{detail}; Creation failed: {failures}.");
+    let access = call.access();
+    let mut denied = outcome.to_create.iter().map(|it| &*it.name).collect::<Vec<_>>();
+    denied.retain(|name| access.require_of_topic_or_cluster(Operation::Create, name).is_err());
+    let denied = denied.join(", ");
+    for Status(_, detail) in outcome.statuses.iter_mut().filter(|it| it.0 == MISSING_INTERNAL_TOPICS) {
+        if !denied.is_empty() {
+            *detail = format!("{detail}; Unauthorized to CREATE on topics {denied}.");
+        } else if !failures.is_empty() {
+            *detail = format!("{detail}; Creation failed: {failures}.");
+        }
+    }
+    if !denied.is_empty() {
+        return;
     }
     let topics = outcome.to_create.drain(..).map(|topic| pb::NewTopic {
         name: topic.name,

@@ -84,6 +84,7 @@ fn topic<'a>(rule: &'a Rule, call: &Call<'_>) -> Option<Topic<'a>> {
 pub(super) async fn answer<H: Handler>(request: H, call: &Call<'_>) -> Reply<H::Response> {
     let rules = call.broker.faults.lock().rules_matching(H::KEY, |rule| {
         rule.client_id.as_ref().is_none_or(|id| id == call.client_id)
+            && rule.principal.as_ref().is_none_or(|it| **it == *call.session.principal())
             && rule.group.as_ref().is_none_or(|group| request.names_group(group))
             && rule.transactional_id.as_ref().is_none_or(|id| request.names_transaction(id))
             && topic(rule, call).is_none_or(|topic| request.names_topic(&topic))
@@ -136,13 +137,8 @@ async fn interfere<H: Handler>(mut request: H, call: &Call<'_>, rule: Rule, time
             reply
         }
         Action::Throttle { ms } => {
-            let mut reply = call.carry_out(request).await;
-            if let Reply::Send(response) | Reply::SendFromFiles(response, _) = &mut reply {
-                H::set_throttle_time(response, ms.try_into().unwrap_or(i32::MAX));
-            }
-            let until = call.broker.host.now() + Duration::from_millis(ms);
-            *call.session.muted.lock() = Some(Muted { rule: rule.id, until });
-            reply
+            call.session.mute(Muted { fault: Some(rule.id), time: Duration::from_millis(ms) });
+            call.carry_out(request).await
         }
         Action::Error { code, after_apply } => {
             let topic = topic(&rule, call);

@@ -108,28 +108,48 @@ macro_rules! of_a_member {
     };
 }
 
+/// As `plain`, with a message, which tools print.
+macro_rules! explained {
+    ($($request:ty),*) => { $(subject!($request, |_, _, code, out| (out.error_code, out.error_message) = explained(code));)* };
+}
+
+fn explained(code: i16) -> (i16, Option<StrBytes>) {
+    (code, Some(tercet_wire::error_message(code).into()))
+}
+
+/// Where Kafka has a message for a denial and for no other error.
+fn denial(code: i16) -> Option<StrBytes> {
+    use ResponseError::*;
+    let denials = [
+        TopicAuthorizationFailed,
+        GroupAuthorizationFailed,
+        ClusterAuthorizationFailed,
+        TransactionalIdAuthorizationFailed,
+    ];
+    explained(code).1.filter(|_| denials.iter().any(|it| it.code() == code))
+}
+
+plain!(ApiVersionsRequest, ListTransactionsRequest, ListGroupsRequest, ListConfigResourcesRequest);
+plain!(SaslHandshakeRequest, SaslAuthenticateRequest, DescribeClusterRequest);
 plain!(
-    ApiVersionsRequest,
-    ListTransactionsRequest,
-    ListGroupsRequest,
-    DescribeAclsRequest,
-    DescribeClientQuotasRequest
+    CreateDelegationTokenRequest,
+    RenewDelegationTokenRequest,
+    ExpireDelegationTokenRequest,
+    DescribeDelegationTokenRequest
 );
-plain!(
-    DescribeClusterRequest,
-    DescribeQuorumRequest,
-    AlterPartitionReassignmentsRequest,
-    ListPartitionReassignmentsRequest
-);
-plain!(SaslHandshakeRequest, SaslAuthenticateRequest);
-plain!(UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest);
-of_a_member!(
-    ShareGroupHeartbeatRequest,
-    StreamsGroupHeartbeatRequest,
-    AlterShareGroupOffsetsRequest,
-    DeleteShareGroupOffsetsRequest
-);
+explained!(DescribeAclsRequest, DescribeQuorumRequest, UpdateFeaturesRequest);
+explained!(ListPartitionReassignmentsRequest, AddRaftVoterRequest, RemoveRaftVoterRequest);
+of_a_member!(ShareGroupHeartbeatRequest, StreamsGroupHeartbeatRequest);
 of_a_member!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, ConsumerGroupHeartbeatRequest);
+
+subject!(AlterShareGroupOffsetsRequest, |_, _, code, out| (out.error_code, out.error_message) = (code, denial(code)),
+groups: |it, group| it.group_id.as_str() == group);
+
+subject!(DeleteShareGroupOffsetsRequest, |_, _, code, out| (out.error_code, out.error_message) = (code, denial(code)),
+groups: |it, group| it.group_id.as_str() == group);
+
+subject!(DescribeClientQuotasRequest, |_, _, code, out| (out.error_code, out.error_message, out.entries) =
+    (code, None, None));
 
 subject!(ProduceRequest, |it, _, code, out| fill(&mut out.responses, &it.topic_data, |topic, asked| {
     (topic.name, topic.topic_id) = (asked.name.clone(), asked.topic_id);
@@ -184,7 +204,7 @@ partitions: partitions into partitions by partition_index);
 subject!(DescribeProducersRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
     topic.name = asked.name.clone();
     fill(&mut topic.partitions, &asked.partition_indexes, |partition, &number| {
-        (partition.partition_index, partition.error_code) = (number, code);
+        (partition.partition_index, partition.error_code, partition.error_message) = (number, code, denial(code));
     });
 }), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
 
@@ -200,7 +220,8 @@ subject!(DescribeTopicPartitionsRequest, |it, _, code, out| fill(&mut out.topics
 }), topics: |it, topic| it.topics.iter().any(|asked| asked.name.as_str() == topic.name));
 
 subject!(CreateTopicsRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
-    (topic.name, topic.error_code, topic.error_message) = (asked.name.clone(), code, None);
+    (topic.name, topic.error_code) = (asked.name.clone(), code);
+    topic.error_message = denial(code).map(|_| "Authorization failed.".into());
 }), split: topics into topics by |part, topic| part.name.as_str() == topic.name);
 
 subject!(CreatePartitionsRequest, |it, _, code, out| fill(&mut out.results, &it.topics, |topic, asked| {
@@ -236,14 +257,15 @@ subject!(AlterReplicaLogDirsRequest, |it, _, code, out| {
 
 subject!(DescribeLogDirsRequest, |_, _, code, out| {
     out.error_code = code;
-    fill(&mut out.results, [code], |dir, code| dir.error_code = code)
+    let is_of_a_directory = code != ResponseError::ClusterAuthorizationFailed.code();
+    fill(&mut out.results, is_of_a_directory.then_some(code), |dir, code| dir.error_code = code)
 });
 
 macro_rules! of_resources {
     ($($request:ty => $answers:ident),*) => {
         $(subject!($request, |it, _, code, out| fill(&mut out.$answers, &it.resources, |result, asked| {
             (result.resource_type, result.resource_name) = (asked.resource_type, asked.resource_name.clone());
-            (result.error_code, result.error_message) = (code, None);
+            (result.error_code, result.error_message) = (code, denial(code));
         }), split: resources into $answers by |part, topic| part.resource_type == 2 && part.resource_name.as_str() == topic.name);)*
     };
 }
@@ -253,6 +275,7 @@ of_resources!(DescribeConfigsRequest => results, AlterConfigsRequest => response
 subject!(FindCoordinatorRequest, |it, version, code, out| {
     if version < 4 {
         (out.error_code, out.node_id, out.port) = (code, BrokerId(-1), -1);
+        out.error_message = denial(code).or(out.error_message);
     }
     fill(&mut out.coordinators, &it.coordinator_keys, |found, key| {
         (found.key, found.error_code, found.node_id, found.port) = (key.clone(), code, BrokerId(-1), -1);
@@ -261,7 +284,8 @@ subject!(FindCoordinatorRequest, |it, version, code, out| {
 transactions: |it, id| it.key_type == 1 && it.coordinator_keys.iter().chain([&it.key]).any(|key| key.as_str() == id));
 
 subject!(JoinGroupRequest, |it, version, code, out| {
-    (out.error_code, out.member_id, out.protocol_name) = (code, it.member_id.clone(), (version < 7).then(StrBytes::default))
+    (out.error_code, out.protocol_name) = (code, (version < 7).then(StrBytes::default));
+    out.member_id = if denial(code).is_some() { StrBytes::default() } else { it.member_id.clone() }
 }, groups: |it, group| it.group_id.as_str() == group);
 
 subject!(OffsetCommitRequest, |it, _, code, out| fill(&mut out.topics, &it.topics, |topic, asked| {
@@ -308,7 +332,9 @@ macro_rules! of_a_share_session {
                 topic.topic_id = asked.topic_id;
                 fill(&mut topic.partitions, &asked.partitions, |$partition, asked| {
                     ($partition.partition_index, $partition.error_code) = (asked.partition_index, code);
-                    ($partition.current_leader.leader_id, $partition.current_leader.leader_epoch) = (-1, -1);
+                    if denial(code).is_none() {
+                        ($partition.current_leader.leader_id, $partition.current_leader.leader_epoch) = (-1, -1);
+                    }
                     let $asked = asked;
                     $also
                 });
@@ -331,7 +357,7 @@ macro_rules! of_share_states {
         $(subject!($request, |it, _, code, out| fill(&mut out.results, &it.topics, |topic, asked| {
             topic.topic_id = asked.topic_id;
             fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
-                (partition.partition, partition.error_code) = (asked.partition, code);
+                (partition.partition, partition.error_code, partition.error_message) = (asked.partition, code, denial(code));
             });
         }), groups: |it, group| it.group_id.as_str() == group);)*
     };
@@ -390,3 +416,43 @@ subject!(WriteTxnMarkersRequest, |it, _, code, out| fill(&mut out.markers, &it.m
 subject!(DescribeTransactionsRequest, |it, _, code, out| {
     fill(&mut out.transaction_states, &it.transactional_ids, |state, id| (state.transactional_id, state.error_code) = (id.clone(), code))
 }, transactions: |it, id| it.transactional_ids.iter().any(|own| own.as_str() == id));
+
+subject!(AlterPartitionReassignmentsRequest, |it, _, code, out| {
+    (out.error_code, out.error_message) = explained(code);
+    fill(&mut out.responses, &it.topics, |topic, asked| {
+        topic.name = asked.name.clone();
+        fill(&mut topic.partitions, &asked.partitions, |partition, asked| {
+            (partition.partition_index, (partition.error_code, partition.error_message)) =
+                (asked.partition_index, explained(code));
+        });
+    })
+});
+
+subject!(CreateAclsRequest, |it, _, code, out| {
+    fill(&mut out.results, &it.creations, |result, _| (result.error_code, result.error_message) = explained(code))
+});
+
+subject!(DeleteAclsRequest, |it, _, code, out| {
+    fill(&mut out.filter_results, &it.filters, |result, _| (result.error_code, result.error_message) = explained(code))
+});
+
+subject!(AlterClientQuotasRequest, |it, _, code, out| fill(&mut out.entries, &it.entries, |entry, asked| {
+    (entry.error_code, entry.error_message) = explained(code);
+    fill(&mut entry.entity, &asked.entity, |part, asked| {
+        (part.entity_type, part.entity_name) = (asked.entity_type.clone(), asked.entity_name.clone());
+    });
+}));
+
+subject!(DescribeUserScramCredentialsRequest, |it, _, code, out| {
+    (out.error_code, out.error_message) = (code, None);
+    fill(&mut out.results, it.users.iter().flatten(), |result, _| {
+        (result.error_code, result.error_message) = (code, None)
+    })
+});
+
+subject!(AlterUserScramCredentialsRequest, |it, _, code, out| {
+    let users = it.deletions.iter().map(|it| &it.name).chain(it.upsertions.iter().map(|it| &it.name));
+    fill(&mut out.results, std::collections::BTreeSet::from_iter(users), |result, user| {
+        (result.user, (result.error_code, result.error_message)) = (user.clone(), explained(code));
+    })
+});

@@ -35,7 +35,10 @@ throttled! {
     ConsumerGroupDescribeRequest, DescribeTopicPartitionsRequest, UpdateFeaturesRequest, ListConfigResourcesRequest,
     ShareGroupHeartbeatRequest, ShareGroupDescribeRequest, ShareFetchRequest, ShareAcknowledgeRequest,
     AddRaftVoterRequest, RemoveRaftVoterRequest, StreamsGroupHeartbeatRequest, StreamsGroupDescribeRequest,
-    DescribeShareGroupOffsetsRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest
+    DescribeShareGroupOffsetsRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest,
+    CreateAclsRequest, DeleteAclsRequest, AlterClientQuotasRequest, DescribeUserScramCredentialsRequest,
+    AlterUserScramCredentialsRequest, CreateDelegationTokenRequest, RenewDelegationTokenRequest,
+    ExpireDelegationTokenRequest, DescribeDelegationTokenRequest
 }
 
 impl Throttled for SaslHandshakeRequest {}

@@ -13,11 +13,12 @@ use kafka_protocol::messages::share_fetch_response::{
 use kafka_protocol::messages::{ShareFetchRequest, ShareFetchResponse};
 use tercet_coordinator::modern::{Partition, Partitions};
 use tercet_coordinator::share::Acquired;
+use tercet_security::quota::QuotaKey;
 
 use super::{CLOSING, OPENING, acknowledge, acknowledgements, check, leader_hint, lock_duration_ms, session_key};
 use crate::api::cluster_view::with_endpoint;
 use crate::api::codes::refused;
-use crate::api::{Call, Handler, Reply, path, trace};
+use crate::api::{Call, Handler, Reply, path, quotas, trace};
 use crate::share::{Delivered, FetchLimits, SessionKey};
 
 const RECORD_LIMIT: i8 = 1;
@@ -41,6 +42,9 @@ impl Handler for ShareFetchRequest {
             Partitions::from_iter(listed(&self).filter(|(_, it)| has_acknowledgements(it)).map(|(it, _)| it));
         let mut reply = path::pass_on(self, call).await;
         if let Reply::Send(response) = &mut reply {
+            if response.error_code == 0 {
+                response.acquisition_lock_timeout_ms = lock_duration_ms(call, &key);
+            }
             let mut sessions = shares.sessions.lock();
             for topic in &mut response.responses {
                 topic.partitions.retain(|data| {
@@ -82,7 +86,12 @@ impl Handler for ShareFetchRequest {
             batch_size: self.batch_size.into(),
             is_exact: self.share_acquire_mode == RECORD_LIMIT,
             min_bytes: self.min_bytes.try_into().unwrap_or(0),
-            max_bytes: self.max_bytes.try_into().unwrap_or(0).min(call.broker.settings().fetch_max_bytes),
+            max_bytes: self
+                .max_bytes
+                .min(quotas::fetch_bytes_max(call))
+                .try_into()
+                .unwrap_or(0)
+                .min(call.broker.settings().fetch_max_bytes),
             deadline,
         };
         for (partition, outcome) in
@@ -96,7 +105,13 @@ impl Handler for ShareFetchRequest {
                 Err(refusal) => (data.error_code, data.error_message) = refused(refusal),
             }
         }
-        Reply::Send(respond(call, answers).with_acquisition_lock_timeout_ms(lock_duration_ms(call, &key)))
+        // They are acquired, so they are sent even beyond the quota.
+        quotas::charge(
+            call,
+            QuotaKey::ConsumerByteRate,
+            answers.values().flat_map(|it| &it.records).map(Bytes::len).sum::<usize>() as f64,
+        );
+        Reply::Send(respond(call, answers))
     }
 }
 

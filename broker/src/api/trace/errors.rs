@@ -29,6 +29,12 @@ errors! {
     InitProducerIdResponse, AddOffsetsToTxnResponse, EndTxnResponse, ListTransactionsResponse => error_code;
     DescribeAclsResponse, DescribeClientQuotasResponse, DescribeClusterResponse => error_code;
     ListPartitionReassignmentsResponse => error_code;
+    CreateDelegationTokenResponse, RenewDelegationTokenResponse, ExpireDelegationTokenResponse => error_code;
+    DescribeDelegationTokenResponse => error_code;
+    CreateAclsResponse, AlterUserScramCredentialsResponse => results.error_code;
+    DeleteAclsResponse => filter_results.error_code;
+    AlterClientQuotasResponse => entries.error_code;
+    DescribeUserScramCredentialsResponse => error_code, results.error_code;
     ProduceResponse => responses.partition_responses.error_code;
     FetchResponse, AlterPartitionReassignmentsResponse => error_code, responses.partitions.error_code;
     ListOffsetsResponse, OffsetForLeaderEpochResponse, DeleteRecordsResponse => topics.partitions.error_code;

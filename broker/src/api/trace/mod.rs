@@ -7,12 +7,15 @@ use kafka_protocol::protocol::Request;
 use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::metadata::Image;
 use tercet_proto::pb::{Ending, TracedEntry, TracedRequest};
+use tercet_security::{ANONYMOUS, principal};
 
 use self::errors::FirstError;
 use super::handler::Regions;
 use super::path::Answer;
+use super::refusal::Refusal;
 use super::session::Session;
 use super::{Call, Handler, Reply};
+use crate::broker::Broker;
 
 /// How many of a request's topics or partitions are listed, and how many more if they get records or an error.
 const ENTRIES_MAX: usize = 64;
@@ -82,19 +85,44 @@ impl<'a> Note<'a> {
     }
 }
 
-fn bounded(name: &str) -> String {
+pub(super) fn bounded(name: &str) -> String {
     name[..name.floor_char_boundary(NAME_BYTES_MAX)].to_owned()
 }
 
 pub(super) fn begin(key: i16, call: &Call<'_>) {
-    call.session.trace.begin(TracedRequest {
-        broker: call.broker.id.0,
-        client_id: call.session.client_id().to_owned(),
-        peer: call.session.peer.to_string(),
-        api_key: key.into(),
-        version: call.version.into(),
-        ..TracedRequest::default()
-    });
+    call.session
+        .trace
+        .begin(TracedRequest { version: call.version.into(), ..head(key.into(), call.broker, call.session) });
+}
+
+fn head(api_key: i32, broker: &Broker, session: &Session) -> TracedRequest {
+    let (client_id, peer) = (session.client_id().to_owned(), session.peer.to_string());
+    TracedRequest {
+        broker: broker.id.0,
+        client_id,
+        peer,
+        api_key,
+        principal: principal_of(session),
+        ..Default::default()
+    }
+}
+
+fn principal_of(session: &Session) -> Option<String> {
+    Some(session.principal()).filter(|it| &**it != ANONYMOUS).map(|it| it.to_string())
+}
+
+/// For a failure outside any request.
+pub(super) fn note_failed_login(api_key: i32, broker: &Broker, session: &Session, refusal: &Refusal) {
+    let mut traced = TracedRequest { fault: session.listener.security.fault, ..head(api_key, broker, session) };
+    note_refusal(&mut traced, refusal);
+    session.trace.begin(traced);
+    session.trace.finish(Ending::ConnectionClosed);
+}
+
+pub(super) fn note_refusal(traced: &mut TracedRequest, refusal: &Refusal) {
+    if let Refusal::Login(rejection) = refusal {
+        (traced.principal, traced.refusal) = (rejection.user.as_deref().map(principal), Some(rejection.reason.clone()));
+    }
 }
 
 pub(super) fn note_request<H: Handler>(request: &H, call: &Call<'_>) {
@@ -134,7 +162,12 @@ pub(super) fn note_response<H: Handler>(response: &H::Response, regions: &Region
 
 pub(super) fn finish(answer: &Answer, session: &Session, has_client_gone: bool) {
     let mut expects_answer = true;
-    session.trace.note(|traced| expects_answer = traced.acks != Some(0));
+    session.trace.note(|traced| {
+        expects_answer = traced.acks != Some(0);
+        // It may be this very request that has logged in.
+        traced.principal = traced.principal.take().or_else(|| principal_of(session));
+        answer.refusal.iter().for_each(|refusal| note_refusal(traced, refusal));
+    });
     let ending = match (answer.frame.is_empty(), &answer.refusal) {
         (true, Some(_)) => Ending::ConnectionClosed,
         _ if !expects_answer => Ending::NoAnswerExpected,

@@ -295,5 +295,8 @@ traced!(@each [
     SaslHandshakeRequest, SaslAuthenticateRequest, ListGroupsRequest, ListTransactionsRequest, DescribeAclsRequest,
     DescribeClientQuotasRequest, DescribeClusterRequest, DescribeQuorumRequest, DescribeLogDirsRequest,
     AlterReplicaLogDirsRequest, ElectLeadersRequest, AlterPartitionReassignmentsRequest, ListPartitionReassignmentsRequest,
-    UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest
+    UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest,
+    CreateAclsRequest, DeleteAclsRequest, AlterClientQuotasRequest, DescribeUserScramCredentialsRequest,
+    AlterUserScramCredentialsRequest, CreateDelegationTokenRequest, RenewDelegationTokenRequest,
+    ExpireDelegationTokenRequest, DescribeDelegationTokenRequest
 ] {});

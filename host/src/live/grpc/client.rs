@@ -9,6 +9,7 @@ use futures_util::{FutureExt, stream};
 use http::header;
 use http_body::Frame;
 use http_body_util::StreamBody;
+use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tonic::body::Body;
@@ -100,7 +101,16 @@ impl Channels {
         if !to.is_loopback() {
             endpoint = endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT);
         }
-        let channel = endpoint.connect_lazy();
+        let channel = match self.pass.clone().filter(|_| !to.is_loopback()) {
+            None => endpoint.connect_lazy(),
+            Some(pass) => {
+                let to = to.clone();
+                endpoint.connect_with_connector_lazy(tower::service_fn(move |_| {
+                    let (pass, to) = (pass.clone(), to.clone());
+                    async move { pass.tls().connect(&to).await.map(TokioIo::new) }
+                }))
+            }
+        };
         peers.insert(to.clone(), Peer { channel: channel.clone(), idle: BTreeMap::new(), has_refused_token: false });
         Ok(channel)
     }
@@ -117,7 +127,7 @@ async fn open(
     let frame = |piece| Ok::<_, Status>(Frame::data(piece));
     let body = StreamBody::new(stream::poll_fn(move |context| queued.poll_recv(context).map(|it| it.map(frame))));
     let request = http::Request::post(method).header(header::CONTENT_TYPE, CONTENT_TYPE).header(header::TE, "trailers");
-    let request = pass.into_iter().fold(request, |request, pass| request.header(header::AUTHORIZATION, &*pass.0));
+    let request = pass.into_iter().fold(request, |request, pass| request.header(header::AUTHORIZATION, &*pass.header));
     let request = request.version(http::Version::HTTP_2).body(Body::new(body)).map_err(|error| unreachable(&error))?;
     let response = channel.oneshot(request).await.map_err(|error| unreachable(&error))?;
     match Status::from_header_map(response.headers()) {
@@ -139,5 +149,6 @@ fn failure(status: Status) -> CallError {
 }
 
 fn unreachable(error: &(dyn Error + 'static)) -> CallError {
-    CallError::Unreachable(root_cause(error))
+    let cause = root_cause(error);
+    if cause == WRONG_TOKEN { CallError::Refused(cause) } else { CallError::Unreachable(cause) }
 }

@@ -6,9 +6,10 @@
 mod client;
 mod framing;
 mod server;
+mod tls;
 
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub(super) use client::Channels;
@@ -27,13 +28,21 @@ const PING_TIMEOUT: Duration = Duration::from_secs(3);
 
 const WRONG_TOKEN: &str = "the token is missing or wrong; give every node the same TERCET_TOKEN";
 
-/// The `Authorization` that nodes on different hosts show each other when they open a stream.
+/// The `Authorization` that nodes show each other when they open a stream. Beyond loopback it travels in TLS.
 #[derive(Clone)]
-pub(super) struct Authorization(Arc<str>);
+pub(super) struct Authorization {
+    header: Arc<str>,
+    /// Made on first use, since nodes on one machine never need it.
+    tls: Arc<OnceLock<tls::Tls>>,
+}
 
 impl Authorization {
     pub fn new(token: &str) -> Self {
-        Self(format!("Bearer {token}").into())
+        Self { header: format!("Bearer {token}").into(), tls: Arc::default() }
+    }
+
+    fn tls(&self) -> &tls::Tls {
+        self.tls.get_or_init(|| tls::Tls::new(&self.header).expect("any seed makes an Ed25519 key"))
     }
 }
 

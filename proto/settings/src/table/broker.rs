@@ -218,6 +218,6 @@ pub(crate) static RESERVED: &[(&[&str], &str)] = &[
             "listener.security.protocol.map",
             "security.inter.broker.protocol",
         ],
-        "leave it out, since clients use PLAINTEXT and nodes use gRPC",
+        "choose the clients' protocol with --tls and --sasl; nodes use gRPC",
     ),
 ];

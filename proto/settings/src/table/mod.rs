@@ -2,6 +2,7 @@
 
 mod broker;
 mod groups;
+mod security;
 mod topic;
 mod unused;
 
@@ -29,7 +30,8 @@ pub(crate) static BROKER: LazyLock<BTreeMap<&str, Definition>> = LazyLock::new(|
         |documentation, rows: &'static [Definition]| rows.iter().map(move |row| Definition { documentation, ..*row });
     let unused = UNUSED.iter().flat_map(|&(reason, rows)| explained(reason, rows));
     let placing = explained("It places this node in its cluster.", unused::PLACING);
-    let all = for_topics.chain(broker::OWN.iter().chain(groups::GROUPS).copied()).chain(unused).chain(placing);
+    let own = [broker::OWN, groups::GROUPS, security::SECURITY, security::QUOTAS].into_iter().flatten().copied();
+    let all = for_topics.chain(own).chain(unused).chain(placing);
     all.map(|definition| (definition.name, definition)).collect()
 });
 
@@ -41,6 +43,12 @@ pub(crate) fn broker(name: &str) -> Option<&'static Definition> {
 }
 
 pub(crate) const LISTENER_PREFIX: &str = "listener.name.";
+
+/// Whether each listener may have its own.
+pub(crate) fn is_of_a_listener(row: &Definition) -> bool {
+    let families = ["ssl.", "sasl.", "connections."];
+    families.iter().any(|it| row.name.starts_with(it)) && security::SECURITY.iter().any(|it| it.name == row.name)
+}
 
 pub(crate) fn is_placing(name: &str) -> bool {
     unused::PLACING.iter().any(|row| row.name == name)
@@ -67,5 +75,5 @@ pub fn has_no_effect(name: &str) -> bool {
     let name = topic_name_for(name).unwrap_or(name);
     ["local.retention.", "remote.log."].iter().any(|family| name.starts_with(family))
         || is_unused
-        || name.starts_with(LISTENER_PREFIX)
+        || name.starts_with(LISTENER_PREFIX) && !broker(name).is_some_and(is_of_a_listener)
 }

@@ -1,15 +1,14 @@
 //! The rest of Kafka 4.3's broker settings. They are checked and described, and change nothing.
 
-use super::{INT_MAX, LONG_MAX};
+use super::LONG_MAX;
 use crate::Type::{self, Boolean, Class, Double, Int, List, Long, Password, Short, String};
 use crate::definition::Definition as Row;
 use crate::definition::Valid::{Between, NotEmpty, OneOf, OneOfAnyCase};
 
 /// Each list with why its settings have no effect.
 pub(crate) static UNUSED: &[(&str, &[Row])] = &[
-    ("No effect: TLS, SASL and ACLs are not built.", SECURITY),
+    ("No effect: it is for Kerberos, Java's security classes, or a login between nodes, which use a token.", SECURITY),
     ("No effect: there is no tiered storage.", TIERING),
-    ("No effect: quotas are not built.", QUOTAS),
     ("No effect: Tercet loads no Java classes, and has metrics of its own.", PLUGINS),
     ("No effect: controllers keep their own files, and speak gRPC.", QUORUM),
     ("No effect: a broker has one log directory.", DIRECTORIES),
@@ -47,20 +46,11 @@ pub(super) static PLACING: &[Row] = &[
 ];
 
 static SECURITY: &[Row] = &[
-    row("authorizer.class.name", String).default(""),
-    row("connection.failed.authentication.delay.ms", Int).default("100").at_least(0),
-    row("connections.max.reauth.ms", Long).default("0"),
-    row("delegation.token.expiry.check.interval.ms", Long).default("3600000").at_least(1),
-    row("delegation.token.expiry.time.ms", Long).default("86400000").at_least(1),
-    row("delegation.token.max.lifetime.ms", Long).default("604800000").at_least(1),
-    row("delegation.token.secret.key", Password),
     row("early.start.listeners", List),
     row("principal.builder.class", Class)
         .default("org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder")
         .dynamic(),
     row("sasl.client.callback.handler.class", Class),
-    row("sasl.enabled.mechanisms", List).default("GSSAPI").dynamic(),
-    row("sasl.jaas.config", Password).dynamic(),
     row("sasl.kerberos.kinit.cmd", String).default("/usr/bin/kinit").dynamic(),
     row("sasl.kerberos.min.time.before.relogin", Long).default("60000").dynamic(),
     row("sasl.kerberos.principal.to.local.rules", List).default("DEFAULT").dynamic(),
@@ -92,49 +82,26 @@ static SECURITY: &[Row] = &[
     row("sasl.oauthbearer.assertion.template.file", String),
     row("sasl.oauthbearer.client.credentials.client.id", String),
     row("sasl.oauthbearer.client.credentials.client.secret", Password),
-    row("sasl.oauthbearer.clock.skew.seconds", Int).default("30"),
-    row("sasl.oauthbearer.expected.audience", List).default(""),
-    row("sasl.oauthbearer.expected.issuer", String),
     row("sasl.oauthbearer.jwks.endpoint.refresh.ms", Long).default("3600000"),
     row("sasl.oauthbearer.jwks.endpoint.retry.backoff.max.ms", Long).default("10000"),
     row("sasl.oauthbearer.jwks.endpoint.retry.backoff.ms", Long).default("100"),
-    row("sasl.oauthbearer.jwks.endpoint.url", String),
     row("sasl.oauthbearer.jwt.retriever.class", Class)
         .default("org.apache.kafka.common.security.oauthbearer.DefaultJwtRetriever"),
     row("sasl.oauthbearer.jwt.validator.class", Class)
         .default("org.apache.kafka.common.security.oauthbearer.DefaultJwtValidator"),
     row("sasl.oauthbearer.scope", String),
     row("sasl.oauthbearer.scope.claim.name", String).default("scope"),
-    row("sasl.oauthbearer.sub.claim.name", String).default("sub"),
     row("sasl.oauthbearer.token.endpoint.url", String),
-    row("sasl.server.callback.handler.class", Class),
-    row("sasl.server.max.receive.size", Int).default("524288"),
     row("security.providers", String),
     row("ssl.allow.dn.changes", Boolean).default("false"),
     row("ssl.allow.san.changes", Boolean).default("false"),
-    row("ssl.cipher.suites", List).default("").dynamic(),
-    row("ssl.client.auth", String).default("none").valid(OneOf(&["required", "requested", "none"])).dynamic(),
-    row("ssl.enabled.protocols", List).default("TLSv1.2,TLSv1.3").dynamic(),
     row("ssl.endpoint.identification.algorithm", String).default("https").dynamic(),
     row("ssl.engine.factory.class", Class).dynamic(),
-    row("ssl.key.password", Password).dynamic(),
     row("ssl.keymanager.algorithm", String).default("SunX509").dynamic(),
-    row("ssl.keystore.certificate.chain", Password).dynamic(),
-    row("ssl.keystore.key", Password).dynamic(),
-    row("ssl.keystore.location", String).dynamic(),
-    row("ssl.keystore.password", Password).dynamic(),
-    row("ssl.keystore.type", String).default("JKS").dynamic(),
-    row("ssl.principal.mapping.rules", String).default("DEFAULT"),
     row("ssl.protocol", String).default("TLSv1.3").dynamic(),
     row("ssl.provider", String).dynamic(),
     row("ssl.secure.random.implementation", String).dynamic(),
     row("ssl.trustmanager.algorithm", String).default("PKIX").dynamic(),
-    row("ssl.truststore.certificates", Password).dynamic(),
-    row("ssl.truststore.location", String).dynamic(),
-    row("ssl.truststore.password", Password).dynamic(),
-    row("ssl.truststore.type", String).default("JKS").dynamic(),
-    row("allow.everyone.if.no.acl.found", Boolean).internal(),
-    row("super.users", String).internal(),
 ];
 
 static TIERING: &[Row] = &[
@@ -172,19 +139,9 @@ static TIERING: &[Row] = &[
     row("remote.log.storage.system.enable", Boolean).default("false"),
 ];
 
-static QUOTAS: &[Row] = &[
-    row("client.quota.callback.class", Class),
-    row("controller.quota.window.num", Int).default("11").at_least(1),
-    row("controller.quota.window.size.seconds", Int).default("1").at_least(1),
-    row("max.connection.creation.rate", Int).default(INT_MAX).at_least(0).dynamic(),
-    row("max.connections.per.ip", Int).default(INT_MAX).at_least(0).dynamic(),
-    row("max.connections.per.ip.overrides", String).default("").dynamic(),
-    row("quota.window.num", Int).default("11").at_least(1),
-    row("quota.window.size.seconds", Int).default("1").at_least(1),
-];
-
 static PLUGINS: &[Row] = &[
     row("alter.config.policy.class.name", Class),
+    row("client.quota.callback.class", Class),
     row("config.providers", List).default("").dynamic(),
     row("create.topic.policy.class.name", Class),
     row("group.share.persister.class.name", String)

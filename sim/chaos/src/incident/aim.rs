@@ -20,6 +20,9 @@ pub struct Aim {
     pub has_member_epochs: bool,
     pub is_share: bool,
     pub transactional_id: Option<String>,
+    /// Who it logs in as.
+    pub principal: Option<String>,
+    pub has_tls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,11 +35,13 @@ pub(super) enum Role {
     Commit,
     /// It reads from a position of its own, and so is not in a share group.
     Position,
+    Login,
+    Tls,
 }
 
 /// A line that has it is run once for each broker.
 const EACH_BROKER: &str = "broker";
-const PLACEHOLDERS: [(&str, Role); 12] = [
+const PLACEHOLDERS: [(&str, Role); 13] = [
     ("output", Role::Output),
     ("output-partition", Role::Output),
     ("output-number", Role::Output),
@@ -49,6 +54,7 @@ const PLACEHOLDERS: [(&str, Role); 12] = [
     ("stale-commit", Role::Position),
     ("fetch", Role::Position),
     ("transactional-id", Role::Transaction),
+    ("user", Role::Login),
 ];
 
 #[expect(clippy::unwrap_used, reason = "the pattern is fixed, and every test uses it")]
@@ -68,6 +74,8 @@ impl Role {
             Self::Feed => "it is given no --feed",
             Self::Commit => "it commits no offsets",
             Self::Position => "it is in a share group",
+            Self::Login => "it does not log in",
+            Self::Tls => "it uses no TLS",
         }
     }
 
@@ -80,6 +88,8 @@ impl Role {
             Self::Feed => "--feed",
             Self::Commit => "commits",
             Self::Position => "no share group",
+            Self::Login => "--sasl or --mtls",
+            Self::Tls => "--tls",
         }
     }
 }
@@ -96,6 +106,8 @@ impl Aim {
             commit,
             has_member_epochs: false,
             is_share: false,
+            principal: name.clone(),
+            has_tls: true,
             transactional_id: name,
         }
     }
@@ -109,6 +121,8 @@ impl Aim {
             Role::Feed => self.is_fed,
             Role::Commit => self.commit.is_some(),
             Role::Position => !self.is_share,
+            Role::Login => self.principal.is_some(),
+            Role::Tls => self.has_tls,
         }
     }
 
@@ -155,6 +169,7 @@ impl Aim {
                 _ => "ILLEGAL_GENERATION".to_owned(),
             }),
             ("transactional", "id") => self.transactional_id.as_ref().map(quoted),
+            ("user", "") => self.principal.as_ref().map(quoted),
             (EACH_BROKER, "") => Some(broker.to_string()),
             _ => None,
         }

@@ -57,6 +57,11 @@ const BUILT_IN: &[(&str, &str)] = built_in![
     "retention-passes-consumer",
     "lost-transaction-commit",
     "transaction-coordinator-killed",
+    "certificates-rotated",
+    "certificate-expired",
+    "login-revoked",
+    "write-denied",
+    "tight-quota",
 ];
 
 /// All built-in ones, if none is named. `./NAME` is always a file.

@@ -44,7 +44,12 @@ impl Incident {
 
     fn roles(&self) -> BTreeSet<Role> {
         let fed = self.lines().filter(|line| matches!(Action::parse(&line.text), Some(Ok(Action::Feed { .. }))));
-        self.lines().flat_map(|line| aim::roles_in(&line.text)).chain(fed.map(|_| Role::Feed)).collect()
+        let tls = self.lines().filter(|line| line.text.starts_with("certificate ")).map(|_| Role::Tls);
+        self.lines().flat_map(|line| aim::roles_in(&line.text)).chain(fed.map(|_| Role::Feed)).chain(tls).collect()
+    }
+
+    pub fn needs_security(&self) -> bool {
+        self.roles().iter().any(|role| matches!(role, Role::Login | Role::Tls))
     }
 
     /// Why it does not apply to a program, if it does not.

@@ -62,6 +62,7 @@ impl Activity {
         let Ok(api) = ApiKey::try_from(request.api_key as i16) else { return };
         if api == ApiKey::Produce || exchange.is_fetch() {
             self.newest_connection_us = self.newest_connection_us.max(exchange.connected_us);
+            self.aim.principal = request.principal.clone().or(self.aim.principal.take());
         }
         if matches!(api, ApiKey::InitProducerId | ApiKey::Produce) && request.transactional_id.is_some() {
             self.transactional_ids.extend(request.transactional_id.clone());

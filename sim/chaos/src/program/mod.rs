@@ -7,8 +7,7 @@ use std::process::Stdio;
 use std::{fs, io};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tercet_api::Summary;
-use tercet_process::program::{Watchdog, command, exit_code, pid_of};
+use tercet_process::program::{Target, Watchdog, command, exit_code, pid_of};
 use tokio::process::Child;
 
 pub use self::capture::Capture;
@@ -31,9 +30,9 @@ pub struct Program {
 
 impl Program {
     /// `mark` must be unique on this machine.
-    pub fn start(words: &[OsString], cluster: &Summary, incident: &str, mark: &str) -> io::Result<Self> {
+    pub fn start(words: &[OsString], target: &Target, incident: &str, mark: &str) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        let mut command = command(words, cluster);
+        let mut command = command(words, target);
         command.env("TERCET_INCIDENT", incident).env(MARK_VARIABLE, mark).process_group(0);
         // Python would hold back its output on a pipe, and lose it to a SIGKILL.
         command.env("PYTHONUNBUFFERED", "1");

@@ -10,9 +10,10 @@ use std::fmt;
 use std::time::Duration;
 
 use tercet_admin::Client;
-use tercet_api::{Error, Summary};
+use tercet_api::Error;
 use tercet_checker::application::{Ending, judge};
 use tercet_host::{Host, Instant};
+use tercet_process::program::Target;
 use tercet_process::{Shape, Throwaway};
 use tercet_shell::commands::Attached;
 use tercet_simulator::scenario::ClusterSpec;
@@ -80,7 +81,7 @@ struct Run<'a> {
     cluster: &'a Cluster,
     attached: Attached,
     client: Client,
-    summary: Summary,
+    target: Target,
     feed: Option<Feed>,
     observer: RefCell<Observer>,
     /// Each start of the program, in order.
@@ -107,14 +108,14 @@ pub async fn once(setup: &Setup<'_>, purpose: Purpose<'_>) -> Result<(RunReport,
 }
 
 fn shape(setup: &Setup<'_>, purpose: Purpose<'_>) -> Shape {
-    let ClusterSpec { controllers, mut settings } = match purpose {
+    let ClusterSpec { controllers, mut settings, security } = match purpose {
         Purpose::Incident(incident, _) => incident.scenario.cluster.clone(),
         _ => ClusterSpec { controllers: 1, ..ClusterSpec::default() },
     };
     for (name, value) in SMALL_INTERNAL_TOPICS {
         settings.overrides.entry(name.to_owned()).or_insert(value.to_owned());
     }
-    let mut shape = setup.args.shape.clone().over(controllers, &settings).with_trace_files();
+    let mut shape = setup.args.shape.clone().over(controllers, (&settings, &security)).with_trace_files();
     shape.topic.extend(setup.args.feed.iter().chain(&setup.args.expect).cloned());
     shape
 }
@@ -124,7 +125,7 @@ async fn on_cluster(
     purpose: Purpose<'_>,
     throwaway: &Throwaway,
 ) -> Result<(RunReport, Normal), Halt> {
-    let (summary, cluster) = (throwaway.start().await?, throwaway.cluster());
+    let (target, cluster) = (throwaway.target(throwaway.start().await?)?, throwaway.cluster());
     let (host, attached) = (cluster.host(), Attached::in_process(cluster));
     let [fed, expected] = [&setup.args.feed, &setup.args.expect].map(|it| it.as_ref().map(|topic| topic.name.clone()));
     let feed = fed.as_ref().map(|topic| {
@@ -141,9 +142,11 @@ async fn on_cluster(
         };
         Feed::new(topic, partitions.unwrap_or(1) as i32, pace, host.random_below(u64::MAX))
     });
-    let observer = Observer::new(host.disk().clone(), throwaway.trace_dirs(), Activity::new(fed, expected));
+    let mut activity = Activity::new(fed, expected);
+    activity.aim.has_tls = cluster.layout().protocol().has_tls();
+    let observer = Observer::new(host.disk().clone(), throwaway.trace_dirs(), activity);
     let (client, observer, (started, has_zombie)) = (attached.client(host), observer.into(), Default::default());
-    let run = Run { setup, purpose, cluster, attached, client, summary, feed, observer, started, has_zombie };
+    let run = Run { setup, purpose, cluster, attached, client, target, feed, observer, started, has_zombie };
     let feeding = async {
         match &run.feed {
             Some(feed) => feed.run(&run.client, &setup.templates).await,

@@ -41,7 +41,7 @@ impl Started {
 impl Run<'_> {
     pub(super) fn launch(&self, words: &[OsString]) -> Result<Program, Halt> {
         let mark = format!("{:016x}", self.host().random_below(u64::MAX));
-        Program::start(words, &self.summary, self.name(), &mark).map_err(|error| Halt::Unusable {
+        Program::start(words, &self.target, self.name(), &mark).map_err(|error| Halt::Unusable {
             problem: format!("cannot start {}: {error}; check its path and permissions", words[0].display()),
             last_lines: Vec::new(),
         })

@@ -15,6 +15,13 @@ impl FirstBytes {
         self.0.extend_from_slice(&bytes[..bytes.len().min(room)]);
     }
 
+    /// For a stream whose bytes cannot be read.
+    pub fn assume(&mut self, id: &str) {
+        self.0 = vec![0; LENGTH_AT];
+        self.add(&(id.len() as i16).to_be_bytes());
+        self.add(id.as_bytes());
+    }
+
     /// `None` until all of it has come.
     pub fn client_id(&self) -> Option<&str> {
         let length = i16::from_be_bytes(*self.0.get(LENGTH_AT..)?.first_chunk()?);

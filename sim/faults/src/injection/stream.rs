@@ -26,13 +26,13 @@ pub(super) struct ClientStream {
     injector: Option<Arc<Injector>>,
     /// Whoever last read and wrote. They may be waiting on the stream that a diversion takes away.
     users: [Waker; 2],
-    first_bytes: FirstBytes,
+    first_bytes: Arc<Mutex<FirstBytes>>,
 }
 
 impl ClientStream {
     pub(super) fn new(inner: Box<dyn Stream>, injector: Arc<Injector>) -> Self {
         let users = [Waker::noop().clone(), Waker::noop().clone()];
-        Self { inner, injector: Some(injector), users, first_bytes: FirstBytes::default() }
+        Self { inner, injector: Some(injector), users, first_bytes: Arc::default() }
     }
 
     fn route(&mut self, way: Way, context: &Context<'_>) -> Pin<&mut Box<dyn Stream>> {
@@ -43,7 +43,7 @@ impl ClientStream {
             {
                 let (near, far) = tokio::io::duplex(CHUNK_BYTES);
                 let client = std::mem::replace(&mut self.inner, Box::new(near));
-                host.spawn(relay(injector.clone(), std::mem::take(&mut self.first_bytes), client, Box::new(far)));
+                host.spawn(relay(injector.clone(), self.first_bytes.clone(), client, Box::new(far)));
                 self.injector = None;
                 self.users.iter().for_each(Waker::wake_by_ref);
             }
@@ -55,8 +55,13 @@ impl ClientStream {
 /// Ends when the node's side has closed and the client has been told, or can no longer be. A client that has
 /// closed its side does not end it, since what that client sent may still be on its way. A stream cannot
 /// go on with a gap, so a loss ends it too.
-async fn relay(injector: Arc<Injector>, first_bytes: FirstBytes, client: Box<dyn Stream>, node: Box<dyn Stream>) {
-    let first_bytes = &Mutex::new(first_bytes);
+async fn relay(
+    injector: Arc<Injector>,
+    first_bytes: Arc<Mutex<FirstBytes>>,
+    client: Box<dyn Stream>,
+    node: Box<dyn Stream>,
+) {
+    let first_bytes = &*first_bytes;
     let ((from_client, to_client), (from_node, to_node)) = (tokio::io::split(client), tokio::io::split(node));
     let inwards = async {
         if carry(&injector, first_bytes, Way::In, from_client, to_node).await.is_ok() {
@@ -116,13 +121,19 @@ impl Stream for ClientStream {
     fn poll_send_file(&mut self, context: &mut Context<'_>, region: &Region) -> Poll<io::Result<Option<usize>>> {
         self.route(Way::Out, context).get_mut().poll_send_file(context, region)
     }
+
+    fn note_client_id(&mut self, id: &str) {
+        self.first_bytes.lock().assume(id);
+    }
 }
 
 impl AsyncRead for ClientStream {
     fn poll_read(mut self: Pin<&mut Self>, context: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = into.filled().len();
         let read = self.route(Way::In, context).poll_read(context, into);
-        self.first_bytes.add(&into.filled()[before..]);
+        if self.injector.is_some() {
+            self.first_bytes.lock().add(&into.filled()[before..]);
+        }
         read
     }
 }

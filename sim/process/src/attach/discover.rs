@@ -74,5 +74,6 @@ async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<La
         control: None,
         pid: Some(std::process::id()),
         attached: true,
+        security: Default::default(),
     }))
 }

@@ -4,6 +4,7 @@ mod attach_service;
 mod discover;
 
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use attach_service::attach_service;
@@ -11,6 +12,8 @@ use tercet_admin::Console;
 use tercet_api::Error;
 use tercet_host::Host;
 use tercet_host::live::{self, Ports};
+use tercet_proto::launch::BrokerConfig;
+use tercet_security::tls::authority::{Authority, Keys};
 use tercet_shell::commands::{Failure, Format};
 use tercet_supervisor::{Cluster, Layout};
 
@@ -20,7 +23,7 @@ use super::http::Server;
 use super::locks::Claim;
 use super::signals::StopSignals;
 use super::voters::Voters;
-use super::{ClusterDir, logging, token, voters, wipe};
+use super::{ClusterDir, control_tls, keys, logging, token, voters, wipe};
 use crate::Parts;
 use crate::attach_file::AttachFile;
 use crate::remote::RemoteNodes;
@@ -42,13 +45,19 @@ pub struct Args {
     /// One more name by which the control API may be called; may be repeated
     #[arg(long, value_name = "NAME", value_parser = host_name)]
     allow_host: Vec<String>,
+    /// The control API speaks TLS, with a certificate from the CA in DIR/security/ca.pem
+    #[arg(long)]
+    control_tls: bool,
+    /// If the brokers are secured, a client's properties with which Tercet's commands log in
+    #[arg(long, value_name = "FILE")]
+    command_config: Option<PathBuf>,
     #[command(flatten)]
     format: Format,
 }
 
 pub async fn run(args: Args, dir: &ClusterDir, console: &Console, parts: Parts) -> Result<(), Failure> {
     require_no_cluster(dir)?;
-    let (mut signals, token) = (StopSignals::catch()?, voters::token_for(&args.controllers)?);
+    let (mut signals, token) = (StopSignals::catch()?, voters::token_for(&args.controllers)?.or(token::given()?));
     let host = live::host_with_token(Ports::Exclusive, token.as_deref());
     let port = args.control_port.unwrap_or(0);
     let control = TcpListener::bind((args.listen.unwrap_or(Ipv4Addr::LOCALHOST.into()), port)).map_err(|error| {
@@ -87,18 +96,27 @@ async fn supervise(
         .and_then(|()| record.add(&path, Kind::File))
         .map_err(|error| dir.unusable(&error))?;
     let unserved = |error| Error::failed(format!("cannot serve the control API: {error}"));
-    let exposure = Exposure { listen: args.listen, advertise: None, allow_host: args.allow_host.clone() };
+    let exposure = Exposure {
+        listen: args.listen,
+        advertise: None,
+        allow_host: args.allow_host.clone(),
+        control_tls: args.control_tls,
+    };
+    let is_secured = layout.brokers.values().any(BrokerConfig::is_secured);
+    let authority = args.control_tls.then(|| Authority::new(Keys::Live, host)).transpose().map_err(Error::failed)?;
+    keys::install(&mut layout, (dir, record), args.command_config.as_deref(), authority.as_ref(), host)?;
+    let tls = authority.map(|it| control_tls::server(&it, exposure.hosts(), host)).transpose()?;
     let (guard, address) =
-        (exposure.guard(dir, record)?, exposure.near(control.local_addr().map_err(unserved)?.port()));
+        (exposure.guard(dir, record, is_secured)?, exposure.near(control.local_addr().map_err(unserved)?.port()));
     token.iter().try_for_each(|token| token::write(dir, record, token))?;
-    let url = format!("http://{address}");
+    let url = exposure.url(address.port);
     layout.control = Some(url.clone());
-    let file = AttachFile::new(address, &layout, token.is_some() || guard.token.is_some());
+    let file = AttachFile::new(address, &layout, token.is_some() || guard.token.is_some(), args.control_tls);
     let nodes = Arc::new(RemoteNodes { token });
     let cluster = Cluster::new(host.clone(), layout, nodes, (parts.rule_targets)());
     logging::to_stderr();
     cluster.attach_all().await;
-    let server = Server::start(&cluster, control, guard, parts).map_err(unserved)?;
+    let server = Server::start(&cluster, control, (guard, tls), parts).map_err(unserved)?;
     file.write(dir)?;
     claim.publish()?;
 

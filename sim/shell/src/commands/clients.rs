@@ -31,7 +31,8 @@ fn describe(client: &KafkaClient, columns: usize) -> Vec<Line> {
         0 => "has left".to_owned(),
         open => counted(open, "connection"),
     };
-    let summary = format!("  {library} at {}, {presence}, {}", client.host, counted(client.requests, "request"));
+    let user = client.principal.as_ref().map(|principal| format!(" as {principal}")).unwrap_or_default();
+    let summary = format!("  {library} at {}{user}, {presence}, {}", client.host, counted(client.requests, "request"));
     let mut lines = vec![Line::new(STRONG, id).then(PLAIN, summary)];
     let mut add = |label: &str, names: &[String], detail: String| {
         if !names.is_empty() {

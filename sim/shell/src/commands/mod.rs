@@ -12,6 +12,7 @@ mod load;
 mod log_maintenance;
 mod output;
 mod picture;
+mod security;
 mod size;
 mod status;
 pub mod text;
@@ -25,10 +26,13 @@ use std::sync::Arc;
 pub use line::{Words, run_line, with_typing_hint};
 pub use load::Loads;
 pub use output::{Failure, Format, exit_code};
-use tercet_admin::{Client, Console, ToolContext};
-use tercet_api::{CheckRequest, Control, Evict, HealRequest, ResumeRequest, StartRequest};
+use tercet_admin::{Client, Console, Login, ToolContext};
+use tercet_api::{
+    CheckRequest, ClientConfigQuery, Control, Error, Evict, HealRequest, LeastAclsQuery, ResumeRequest, StartRequest,
+};
 use tercet_host::{Address, Host};
 use tercet_ids::{BrokerId, ControllerId};
+use tercet_security::ClientSecurity;
 use tercet_supervisor::{Cluster, LogRoot};
 pub use text::Look;
 
@@ -49,6 +53,12 @@ pub enum Command {
     /// Print clients' latest requests, and what came of each
     #[command(after_help = "Example: tercet trace --topic orders --errors")]
     Trace(trace::Args),
+    /// Print the settings with which a client connects, passwords included
+    #[command(after_help = "Example: tercet client-config --user billing --format librdkafka")]
+    ClientConfig(security::ClientConfigArgs),
+    /// Print the least ACLs that cover what users have done, as commands
+    #[command(after_help = "Example: tercet least-acls --user billing")]
+    LeastAcls(Args<LeastAclsQuery>),
     /// Write generated records to a topic, one to a batch, or read it as a consumer group
     #[command(after_help = "Example: tercet load orders --count 1000")]
     Load(load::Args),
@@ -114,6 +124,8 @@ pub struct Attached {
     pub advertised: BTreeMap<BrokerId, Address>,
     pub controllers: Vec<ControllerId>,
     pub log_roots: BTreeMap<BrokerId, Arc<dyn LogRoot>>,
+    /// How its Kafka clients get in.
+    pub security: ClientSecurity,
 }
 
 #[derive(Clone, Copy)]
@@ -132,6 +144,8 @@ impl Command {
             Self::Events(args) => events::run(args, context).await,
             Self::Clients(format) => clients::run(format, context).await,
             Self::Trace(args) => trace::run(args, context).await,
+            Self::ClientConfig(args) => security::client_config(args, context).await,
+            Self::LeastAcls(args) => security::least_acls(args, context).await,
             // Boxed, or the nested futures of a Kafka client are too deep for the compiler.
             Self::Load(args) => Box::pin(load::run(args, context)).await,
             Self::Fault(command) => faults::run(command, context).await,
@@ -163,11 +177,20 @@ impl Attached {
             brokers,
             controllers: layout.controllers.keys().copied().collect(),
             log_roots: layout.brokers.iter().map(|(&id, broker)| (id, cluster.log_root(broker))).collect(),
+            security: layout.security.own.clone(),
         }
     }
 
     pub fn client(&self, host: &Host) -> Client {
-        Client::new(host, self.brokers.values().cloned().collect())
+        Client::new(host, self.brokers.values().cloned().collect()).secured(self.security.clone())
+    }
+
+    /// The same cluster, where Kafka clients log in as this user, if one is named.
+    pub async fn as_user(&self, user: Option<&str>, host: &Host) -> Result<Self, Error> {
+        let Some(user) = user else { return Ok(self.clone()) };
+        let settings =
+            self.control.call(&ClientConfigQuery { user: Some(user.to_owned()), ..Default::default() }).await?;
+        Ok(Self { security: ClientSecurity::new(&settings.java, host).map_err(Error::failed)?, ..self.clone() })
     }
 
     /// What makes Kafka's tools use this cluster unless they are told another.
@@ -177,6 +200,10 @@ impl Attached {
             console: console.clone(),
             bootstrap: self.brokers.values().cloned().collect(),
             address_map: self.brokers.clone().into_iter().collect(),
+            login: Login {
+                security: self.security.clone(),
+                brokers: self.brokers.values().chain(self.advertised.values()).cloned().collect(),
+            },
         }
     }
 }

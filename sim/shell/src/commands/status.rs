@@ -18,13 +18,18 @@ pub(super) async fn run(format: Format, context: Context<'_>) -> Result<(), Fail
 }
 
 fn describe(status: &Status, now_ms: i64) -> Vec<Line> {
-    let Summary { dir, bootstrap, control, .. } = &status.summary;
+    let Summary { dir, bootstrap, security_protocol, control, .. } = &status.summary;
     let verdict = if status.healthy { Line::new(GOOD.bold(), "healthy") } else { Line::new(BAD.bold(), "not healthy") };
     let mut head = vec![Line::new(PLAIN, format!("The cluster in {dir} is ")).join(verdict).then(PLAIN, ".")];
     head.extend(status.problems.iter().take(LISTED_MAX).map(|problem| Line::new(PLAIN, format!("  - {problem}"))));
     head.extend(more(status.problems.len()));
 
-    let addresses = [("bootstrap", Some(bootstrap)), ("control", control.as_ref())].into_iter();
+    let addresses = [
+        ("bootstrap", Some(bootstrap)),
+        ("protocol", Some(security_protocol).filter(|it| *it != "PLAINTEXT")),
+        ("control", control.as_ref()),
+    ]
+    .into_iter();
     let addresses =
         addresses.filter_map(|(name, value)| Some(Line::new(FAINT, name).padded_to(11).then(PLAIN, value?)));
     let mut sections = vec![head, addresses.collect(), nodes(&status.summary)];

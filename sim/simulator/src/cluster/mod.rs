@@ -17,9 +17,12 @@ use tercet_host::{Address, Host};
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
 use tercet_proto::node::{Faults, NodeId};
+use tercet_security::Protocol;
+use tercet_security::tls::authority::Keys;
 use tercet_settings::StaticSettings;
 use tercet_shell::commands;
 use tercet_shell::commands::{Attached, Context, Look};
+use tercet_supervisor::security::{Place, Security, SecuritySpec};
 use tercet_supervisor::{Cluster, Layout};
 
 const DATA_DIR: &str = "/var/lib/kafka/data";
@@ -34,6 +37,7 @@ pub struct Setup {
     pub controllers: u16,
     /// These also say how many brokers there are.
     pub settings: StaticSettings,
+    pub security: SecuritySpec,
 }
 
 pub struct VirtualCluster {
@@ -54,7 +58,7 @@ pub struct Ran {
 impl Setup {
     /// Three brokers and three controllers, with the default settings.
     pub fn new(seed: u64) -> Self {
-        Self { seed, controllers: 3, settings: StaticSettings::default() }
+        Self { seed, controllers: 3, settings: StaticSettings::default(), security: SecuritySpec::default() }
     }
 
     /// Starts the cluster, plays `story` once it is ready, and then drops it all. Time passes only
@@ -64,7 +68,13 @@ impl Setup {
         runtime.block_on(async {
             let world = World::new(self.seed);
             let host = world.host("supervisor", world.disk());
-            let layout = self.layout(Uuid::from_random(host.random_bytes()));
+            let (cluster_id, mut security) = (Uuid::from_random(host.random_bytes()), Security::default());
+            security.add(&self.security, &host).map_err(Error::invalid)?;
+            let mut layout = self.layout(cluster_id, security.protocol());
+            let hosts = layout.brokers.values().map(|broker| broker.client.advertise.host.clone()).collect();
+            layout
+                .secure(&mut security, Place { hosts, keys: Keys::Seeded, dir: None }, &host)
+                .map_err(Error::invalid)?;
             let machines = Arc::new(Machines::new(&world, layout.nodes()));
             let cluster = Cluster::new(host, layout, machines, tercet_broker::rule_targets());
             cluster.start_all().await?;
@@ -74,10 +84,10 @@ impl Setup {
         })
     }
 
-    fn layout(&self, cluster_id: Uuid) -> Layout {
+    fn layout(&self, cluster_id: Uuid, protocol: Protocol) -> Layout {
         let ids = |count: u16| 1..=i32::from(count);
         let address = |node: NodeId, port| Address::new(node, port);
-        let endpoint = |node, port| Endpoint { listen: address(node, port), advertise: address(node, port) };
+        let endpoint = |node, port| Endpoint::plain(address(node, port), address(node, port));
         let voters = ids(self.controllers).map(ControllerId).map(|id| (id, address(NodeId::Controller(id), RPC_PORT)));
         let voters: BTreeMap<_, _> = voters.collect();
         let broker = |id| BrokerConfig {
@@ -86,13 +96,15 @@ impl Setup {
             journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             trace_dir: None,
             log_root: DATA_DIR.into(),
-            client: endpoint(NodeId::Broker(id), CLIENT_PORT),
+            client: Endpoint { protocol, ..endpoint(NodeId::Broker(id), CLIENT_PORT) },
+            main_listener: protocol.to_string(),
             other_listeners: Default::default(),
             adapts_address: false,
             rpc: endpoint(NodeId::Broker(id), RPC_PORT),
             controllers: voters.clone(),
             settings: self.settings.clone(),
             faults: Faults::default(),
+            users: Vec::new(),
         };
         let controller = |id, listen: &Address| ControllerConfig {
             id,
@@ -103,6 +115,8 @@ impl Setup {
             listen: listen.clone(),
             controllers: voters.clone(),
             settings: self.settings.clone(),
+            users: Vec::new(),
+            has_token: false,
         };
         Layout {
             dir: DATA_DIR.into(),
@@ -113,6 +127,7 @@ impl Setup {
             control: None,
             pid: None,
             attached: false,
+            security: Arc::default(),
         }
     }
 }

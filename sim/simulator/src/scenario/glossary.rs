@@ -1,7 +1,7 @@
 //! The settings that a scenario uses, each with its meaning and its default.
 
 use serde::Serialize;
-use tercet_settings::{Described, Layers, Overrides, StaticSettings, Timing};
+use tercet_settings::{Described, Layers, Overrides, StaticSettings, Timing, shown};
 use tercet_shell::terminal;
 
 use super::{Exit, Scenario};
@@ -29,6 +29,7 @@ impl Scenario {
         let given = own.overrides.clone().into_iter();
         let mut used: Vec<Meaning> = Vec::new();
         for (name, value) in given.chain(lines.flat_map(|line| assignments(&line.text))) {
+            let value = shown(&name, &value).to_owned();
             match used.iter_mut().find(|known| known.name == name) {
                 Some(known) if known.values.contains(&value) => {}
                 Some(known) => known.values.push(value),

@@ -69,6 +69,10 @@ pub fn all() -> &'static [BuiltIn] {
             "commit-below-min-isr", "commit-without-leader", "coordinator-below-min-isr", "hanging-transaction",
             "torn-transaction",
         ],
+        "Security": [
+            "plaintext-on-a-tls-port", "no-group-acl", "first-acl", "leaked-password", "renewed-certificate",
+            "shared-quota",
+        ],
     }
 }
 

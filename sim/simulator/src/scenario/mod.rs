@@ -24,6 +24,7 @@ pub use glossary::Meaning;
 pub use player::{Entered, Observer, PlayEvent, Player, Typed};
 pub use read::FILE_BYTES_MAX;
 use tercet_settings::StaticSettings;
+use tercet_supervisor::security::SecuritySpec;
 pub use transcript::Transcript;
 
 pub use self::simulation_spec::{DURATION_MAX, SimulationSpec};
@@ -50,6 +51,7 @@ pub struct ClusterSpec {
     pub controllers: u16,
     /// These also say how many brokers there are.
     pub settings: StaticSettings,
+    pub security: SecuritySpec,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -83,13 +85,13 @@ impl PartialEq for Place {
 
 impl Default for ClusterSpec {
     fn default() -> Self {
-        Self { controllers: 3, settings: StaticSettings::default() }
+        Self { controllers: 3, settings: StaticSettings::default(), security: SecuritySpec::default() }
     }
 }
 
 impl ClusterSpec {
     pub fn setup(&self, seed: u64) -> Setup {
-        Setup { controllers: self.controllers, settings: self.settings.clone(), ..Setup::new(seed) }
+        Setup { seed, controllers: self.controllers, settings: self.settings.clone(), security: self.security.clone() }
     }
 }
 

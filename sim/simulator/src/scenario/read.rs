@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use tercet_settings::{Overrides, StaticSettings, Timing};
 use tercet_shell::terminal;
+use tercet_supervisor::security::SecuritySpec;
 use tercet_text::{Decoded, Undecodable, units};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
@@ -22,7 +23,8 @@ const LINES_MAX: usize = 10_000;
 const AT_MAX: Duration = Duration::from_secs(20 * 3600);
 
 const FILE_KEYS: &[&str] = &["version", "title", "summary", "takeaway", "exact_timing", "cluster", "trial", "step"];
-const CLUSTER_KEYS: &[&str] = &["brokers", "controllers", "timing", "lenient", "settings"];
+const CLUSTER_KEYS: &[&str] =
+    &["brokers", "controllers", "timing", "lenient", "tls", "mtls", "sasl", "acls", "users", "settings"];
 const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
 const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
 
@@ -119,7 +121,21 @@ fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
     }
     let settings = StaticSettings::new(timing, brokers, overrides);
     let settings = settings.map_err(|error| fields.get("settings").unwrap_or(field).mistake(error))?;
-    Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings } })
+    Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings }, security: security(&fields)? })
+}
+
+fn security(fields: &Fields<'_>) -> Result<SecuritySpec, Mistake> {
+    let flag = |key| fields.read(key, Field::flag).map(Option::unwrap_or_default);
+    let users = fields.get("users").map(Field::items).unwrap_or_default();
+    let users = users.into_iter().map(|it| it.text().map(Into::into)).collect::<Result<_, _>>()?;
+    let spec = SecuritySpec { tls: flag("tls")?, mtls: flag("mtls")?, sasl: flag("sasl")?, acls: flag("acls")?, users };
+    fields.read("users", |field| spec.named_users().map_err(|problem| field.mistake(problem)))?;
+    match fields.get("acls").filter(|_| spec.acls).or(fields.get("users").filter(|_| !spec.users.is_empty())) {
+        Some(field) if !spec.sasl && !spec.mtls => {
+            Err(field.mistake("users and ACLs need a way to log in; add sasl = true or mtls = true"))
+        }
+        _ => Ok(spec),
+    }
 }
 
 fn simulation(field: Field<'_>) -> Result<SimulationSpec, Mistake> {

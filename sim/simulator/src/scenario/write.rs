@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tercet_settings::Timing;
+use tercet_settings::{Timing, shown};
 use tercet_text::units;
 use toml::Value;
 
@@ -29,15 +29,21 @@ impl Scenario {
     }
 }
 
-fn cluster(ClusterSpec { controllers, settings }: &ClusterSpec) -> impl Iterator<Item = String> {
+fn cluster(ClusterSpec { controllers, settings, security }: &ClusterSpec) -> impl Iterator<Item = String> {
     let default = ClusterSpec::default();
     let shape = Pairs::default()
         .with("brokers", (settings.brokers != default.settings.brokers).then_some(i64::from(settings.brokers)))
         .with("controllers", (*controllers != default.controllers).then_some(i64::from(*controllers)))
         .with("timing", (settings.timing == Timing::Kafka).then_some("kafka"))
-        .with("lenient", settings.lenient.then_some(true));
+        .with("lenient", settings.lenient.then_some(true))
+        .with("tls", security.tls.then_some(true))
+        .with("mtls", security.mtls.then_some(true))
+        .with("sasl", security.sasl.then_some(true))
+        .with("acls", security.acls.then_some(true))
+        // Without their passwords, which the seed then gives.
+        .list("users", &Vec::from_iter(security.named_users().into_iter().flatten().map(|(name, _)| name.to_owned())));
     let setting = |pairs: Pairs, (name, value): (&String, &String)| {
-        pairs.with(&Value::from(name.as_str()).to_string(), Some(value.as_str()))
+        pairs.with(&Value::from(name.as_str()).to_string(), Some(shown(name, value)))
     };
     let overrides = settings.overrides.iter().fold(Pairs::default(), setting);
     let tables = [("cluster", shape), ("cluster.settings", overrides)].into_iter();

@@ -6,6 +6,7 @@ use tercet_admin::Acks;
 use tercet_api::Error;
 use tercet_checker::Property;
 use tercet_settings::{Overrides, StaticSettings, Timing};
+use tercet_supervisor::security::SecuritySpec;
 
 use super::rng::Rng;
 use super::schedule::FaultStep;
@@ -19,13 +20,21 @@ pub struct Simulation {
     pub acks: Acks,
     /// Broker settings, which outrank those that the seed picks.
     pub settings: Overrides,
+    pub security: SecuritySpec,
     pub keep_trace: bool,
 }
 
 impl Simulation {
     pub fn new(seed: u64) -> Self {
         let duration = Duration::from_secs(600);
-        Self { seed, duration, acks: Acks::All, settings: Overrides::new(), keep_trace: false }
+        Self {
+            seed,
+            duration,
+            acks: Acks::All,
+            settings: Overrides::new(),
+            security: SecuritySpec::default(),
+            keep_trace: false,
+        }
     }
 
     /// Call this outside any async runtime.
@@ -82,7 +91,7 @@ impl Simulation {
         let retention = Duration::from_secs(rng.pick([45, 120, 400]));
         Ok(Scenario {
             title: format!("Seed {seed}"),
-            cluster: ClusterSpec { controllers: 3, settings },
+            cluster: ClusterSpec { controllers: 3, settings, security: self.security.clone() },
             simulation: Some(SimulationSpec {
                 seed,
                 duration,

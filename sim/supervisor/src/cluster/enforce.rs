@@ -78,9 +78,9 @@ impl Cluster {
 
     pub(super) fn faults_of(&self, table: &FaultTable, node: NodeId) -> (Option<Faults>, Table) {
         let own = match node {
-            NodeId::Broker(id) => {
-                Some(self.0.state.read(|state| node_faults::for_broker(table, &state.hit_counter, id)))
-            }
+            NodeId::Broker(id) => Some(
+                self.0.state.read(|state| node_faults::for_broker(table, &state.hit_counter, &state.certificates, id)),
+            ),
             NodeId::Controller(_) => None,
         };
         (own, node_faults::for_host(table, &self.layout(), node))

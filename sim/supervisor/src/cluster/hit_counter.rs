@@ -105,7 +105,7 @@ impl Cluster {
         let collect = runs.map(|run| async move {
             let (mut own, mut of_host) = (BTreeMap::new(), HitCounts::new());
             if let NodeId::Broker(id) = run.node
-                && node_faults::for_broker(table, &HitCounter::default(), id) != Default::default()
+                && node_faults::for_broker(table, &HitCounter::default(), &BTreeMap::new(), id) != Default::default()
             {
                 own = self.ask(run.node, &HitsRequest {}).await.unwrap_or_default();
             }

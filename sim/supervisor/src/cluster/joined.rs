@@ -106,12 +106,14 @@ pub async fn describe_broker(host: &Host, registration: &Registration, model: &C
         log_root: NodeId::Broker(id).to_string().into(),
         journal: Some("notes".into()),
         trace_dir: None,
-        client: Endpoint { listen: client_address.clone(), advertise: client_address },
+        client: Endpoint::plain(client_address.clone(), client_address),
+        main_listener: "PLAINTEXT".to_owned(),
         other_listeners: Default::default(),
         adapts_address: false,
-        rpc: Endpoint { listen: rpc_address.clone(), advertise: rpc_address },
+        rpc: Endpoint::plain(rpc_address.clone(), rpc_address),
         controllers: model.controllers.clone(),
         settings: model.settings.clone(),
         faults: Default::default(),
+        users: Vec::new(),
     }
 }

@@ -23,6 +23,7 @@ mod outages;
 mod replicas;
 mod rule_counts;
 mod rules;
+mod security_faults;
 mod serve;
 mod status;
 mod survey;
@@ -44,7 +45,7 @@ use journal::Journal;
 use lifecycle::ProcessState;
 use parking_lot::Mutex;
 use tercet_api::Error;
-use tercet_faults::{FaultTable, injection};
+use tercet_faults::{CertificateFlaw, FaultTable, injection};
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host};
 use tercet_ids::BrokerId;
@@ -53,6 +54,7 @@ use tercet_proto::launch::BrokerConfig;
 use tercet_proto::metadata::Image;
 use tercet_proto::node::{JoinStage, NodeId};
 use tercet_proto::rules::RuleTarget;
+use tercet_settings::Overrides;
 
 use crate::layout::Layout;
 use crate::log_root::{LogRoot, VirtualRoot};
@@ -87,6 +89,8 @@ struct State {
     /// How often such a broker has registered.
     attached_registrations: u64,
     faults: FaultTable,
+    /// The key store that was last made for each kind of fault.
+    certificates: BTreeMap<CertificateFlaw, Overrides>,
     hit_counter: HitCounter,
     journal: Journal,
     /// The newest metadata that any node has shown.

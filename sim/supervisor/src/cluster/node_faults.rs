@@ -1,18 +1,25 @@
 //! Each node's part of the faults in force.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tercet_faults::injection::{DiskEffect, DiskFault, LinkEffect, LinkFault, Peer, Table, Way};
-use tercet_faults::{DiskMode, Fault, FaultKind, FaultTable, Side};
+use tercet_faults::{CertificateFlaw, DiskMode, Fault, FaultKind, FaultTable, Side};
 use tercet_ids::BrokerId;
 use tercet_proto::node::{Faults, NodeId};
 use tercet_proto::rules::Rule;
+use tercet_proto::security::{Effect, SecurityFault};
+use tercet_settings::Overrides;
 
 use super::hit_counter::HitCounter;
 use crate::layout::Layout;
 
 /// What a broker has to apply to itself.
-pub(super) fn for_broker(table: &FaultTable, hit_counter: &HitCounter, broker: BrokerId) -> Faults {
+pub(super) fn for_broker(
+    table: &FaultTable,
+    hit_counter: &HitCounter,
+    certificates: &BTreeMap<CertificateFlaw, Overrides>,
+    broker: BrokerId,
+) -> Faults {
     let node = NodeId::Broker(broker);
     let rule = |fault: &Fault| match &fault.kind {
         FaultKind::Rule(rule) if fault.node.is_none_or(|only| only == node) => Some(Rule {
@@ -23,6 +30,7 @@ pub(super) fn for_broker(table: &FaultTable, hit_counter: &HitCounter, broker: B
             group: rule.group.clone(),
             transactional_id: rule.transactional_id.clone(),
             client_id: rule.client_id.clone(),
+            principal: rule.principal.clone(),
             percent: rule.percent,
             action: rule.action(),
             skip: rule.skip,
@@ -32,7 +40,23 @@ pub(super) fn for_broker(table: &FaultTable, hit_counter: &HitCounter, broker: B
         }),
         _ => None,
     };
-    Faults { stalls: table.on(node).filter_map(Fault::stall).collect(), rules: table.all().filter_map(rule).collect() }
+    let security = table.all().filter(|fault| fault.node.is_none_or(|only| only == node)).filter_map(|fault| {
+        let (effect, closes_connections) = match &fault.kind {
+            FaultKind::Certificate { flaw, keep_connections } => {
+                (Effect::Certificate(certificates.get(flaw)?.clone()), !keep_connections)
+            }
+            FaultKind::Revoke { principal, keep_connections } => (Effect::Revoke(principal.clone()), !keep_connections),
+            FaultKind::Deny(denial) => (Effect::Deny(denial.acl()), false),
+            FaultKind::Quota(quota) => (Effect::Quota(quota.quota()), false),
+            _ => return None,
+        };
+        Some(SecurityFault { id: fault.id, closes_connections, effect })
+    });
+    Faults {
+        stalls: table.on(node).filter_map(Fault::stall).collect(),
+        rules: table.all().filter_map(rule).collect(),
+        security: security.collect(),
+    }
 }
 
 /// What the wrappers of a node's network and disk have to apply.
@@ -72,6 +96,10 @@ fn link_effect(kind: &FaultKind) -> Option<LinkEffect> {
         | FaultKind::Powercut { .. }
         | FaultKind::Wipe
         | FaultKind::Disk { .. }
+        | FaultKind::Certificate { .. }
+        | FaultKind::Revoke { .. }
+        | FaultKind::Deny(_)
+        | FaultKind::Quota(_)
         | FaultKind::Rule(_) => None,
     }
 }

@@ -14,7 +14,8 @@ const NAME_BYTES_MAX: usize = i16::MAX as usize;
 
 impl Serve<RuleRequest> for Cluster {
     async fn serve(&self, request: RuleRequest) -> Result<Injected, Error> {
-        let rule = checked(&request, &self.0.rule_targets)?;
+        let principal = request.user.as_ref().map(|user| self.principal(user)).transpose()?;
+        let rule = RuleSpec { principal, ..checked(&request, &self.0.rule_targets)? };
         let wanted = match &request.broker {
             Some(target) => on_each(&self.resolve_brokers(target, "have a rule").await?, FaultKind::Rule(rule)),
             None => vec![(FaultKind::Rule(rule), None)],
@@ -110,6 +111,7 @@ fn checked(request: &RuleRequest, targets: &[RuleTarget]) -> Result<RuleSpec, Er
         group: request.group.clone(),
         transactional_id: request.transactional_id.clone(),
         client_id: request.client_id.clone(),
+        principal: None,
         percent,
         error: request.error.as_deref().map(known_error).transpose()?,
         after_apply,

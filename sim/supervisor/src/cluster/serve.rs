@@ -1,8 +1,8 @@
 //! The control API's simplest operations. Each of the others is served in the file that does its work.
 
 use tercet_api::{
-    Error, EventSummary, FaultList, FaultsQuery, Keep, Kept, ReplicasQuery, Serve, Shutdown, ShuttingDown, Status,
-    StatusQuery, SummaryQuery, Supervisor, TopicReplicas,
+    ClientConfigQuery, ClientSettings, Error, EventSummary, FaultList, FaultsQuery, Keep, Kept, ReplicasQuery, Serve,
+    Shutdown, ShuttingDown, Status, StatusQuery, SummaryQuery, Supervisor, TopicReplicas,
 };
 use tercet_host::Host;
 
@@ -46,6 +46,12 @@ impl Serve<ReplicasQuery> for Cluster {
 impl Serve<SummaryQuery> for Cluster {
     async fn serve(&self, query: SummaryQuery) -> Result<EventSummary, Error> {
         Ok(self.event_summary(query))
+    }
+}
+
+impl Serve<ClientConfigQuery> for Cluster {
+    async fn serve(&self, query: ClientConfigQuery) -> Result<ClientSettings, Error> {
+        self.layout().client_settings(&query)
     }
 }
 

@@ -50,6 +50,7 @@ impl Cluster {
             dir: layout.dir.display().to_string(),
             cluster_id: layout.cluster_id,
             bootstrap: layout.bootstrap(),
+            security_protocol: layout.protocol().to_string(),
             control: layout.control.clone(),
             pid: layout.pid,
             brokers: brokers.collect(),

@@ -24,7 +24,8 @@ impl Serve<CreateTopic> for Cluster {
         }
         let topic = NewTopic { name: name.clone(), partitions, replication_factor, assignment, configs };
         let client =
-            Client::new(self.host(), self.layout().brokers.values().map(|it| it.client.advertise.clone()).collect());
+            Client::new(self.host(), self.layout().brokers.values().map(|it| it.client.advertise.clone()).collect())
+                .secured(self.layout().security.own.clone());
         let cannot = format!("cannot create the topic {name:?}");
         let created = match self.host().timeout(CREATE_LIMIT, client.create_topic(&topic)).await {
             Ok(Ok(_)) => true,

@@ -68,6 +68,8 @@ impl Loads {
         }
         let (name, format) = (args.background.clone().unwrap_or_default(), args.format);
         args.check()?;
+        let context =
+            Context { cluster: &context.cluster.as_user(args.user.as_deref(), context.host).await?, ..context };
         let doing = match &args.group {
             Some(group) => {
                 context.cluster.control.call(&ReplicasQuery::of(&args.topic)).await?;
@@ -136,7 +138,7 @@ impl Loads {
 /// Records that fall due during an outage wait their turn, as they would in a producer's buffer.
 async fn write(args: &Args, stop: &Watch<bool>, Context { host, cluster, .. }: Context<'_>) -> WriterReport {
     let (count, rate) = (args.count.unwrap_or(u64::MAX), args.rate.unwrap_or(RATE_DEFAULT));
-    let (client, began, began_ms) = (cluster.client(host), host.now(), host.wall_ms());
+    let (client, began, began_ms) = (args.client(cluster, host), host.now(), host.wall_ms());
     let mut may_create = cluster.control.call(&ReplicasQuery::of(&args.topic)).await.is_err();
     let mut producer = Producer::new(&client, args.producer_config(may_create));
     let report = Report { topic: args.topic.clone(), ..Report::default() };

@@ -107,7 +107,7 @@ async fn take_part(
             ..GroupConfig::new(group)
         })?;
         config.consumer.reset = Some(Start::Earliest);
-        let mut consumer = GroupConsumer::new(&args.member.client(context), config);
+        let mut consumer = GroupConsumer::new(&args.client(context.cluster, context.host), config);
         consumer.subscribe([&args.topic]);
         outcome = until(stop, consume(args, &mut consumer, ends, report, context)).await;
         closed = if args.member.no_leave { Ok(()) } else { consumer.close().await };

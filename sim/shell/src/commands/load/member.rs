@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use tercet_admin::{Assignor, Client, ClientConfig, GroupConfig, GroupProtocol};
+use tercet_admin::{Assignor, GroupConfig, GroupProtocol};
 use tercet_api::Error;
 
 use super::patience;
-use crate::commands::Context;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "member", requires = "group", conflicts_with = "transactional_id")]
@@ -22,9 +21,6 @@ pub struct Args {
     /// Be a static member
     #[arg(long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     instance_id: Option<String>,
-    /// What `rule`, `evict` and the group tools know it by
-    #[arg(long, value_name = "ID")]
-    client_id: Option<String>,
     /// How long the group waits for it in a rebalance, as max.poll.interval.ms [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = patience)]
     rebalance_timeout: Option<Duration>,
@@ -95,13 +91,5 @@ impl Args {
             rebalance_timeout,
             ..usual
         })
-    }
-
-    pub fn client(&self, context: Context<'_>) -> Client {
-        let client = context.cluster.client(context.host);
-        match self.client_id.clone() {
-            Some(client_id) => client.reconfigured(ClientConfig { client_id, ..client.config().clone() }),
-            None => client,
-        }
     }
 }

@@ -12,14 +12,14 @@ use std::time::Duration;
 
 pub use background::Loads;
 use serde::Serialize;
-use tercet_admin::{Acks, Delivery, Producer, ProducerConfig, Record};
+use tercet_admin::{Acks, Client, ClientConfig, Delivery, Producer, ProducerConfig, Record};
 use tercet_api::Error;
 use tercet_host::{Host, Instant};
 use tercet_ids::Offset;
 use tercet_text::{counted, units};
 use watch::Watcher;
 
-use super::{Context, Failure, Format};
+use super::{Attached, Context, Failure, Format};
 
 const COUNT_DEFAULT: u64 = 10;
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(30);
@@ -61,6 +61,12 @@ pub struct Args {
     /// Give up when no record has been written, or read, for this long [default: 30s, or in the background 5s]
     #[arg(long, value_name = "DURATION", value_parser = patience)]
     timeout: Option<Duration>,
+    /// Log in as this one of the cluster's users [default: Tercet's own, a super user]
+    #[arg(long, value_name = "NAME")]
+    user: Option<String>,
+    /// What `rule`, `quota`, `evict` and the group tools know it by
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
     /// In the terminal: go on under this name until --stop, counting failures; a writer's rate defaults to 10
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     background: Option<String>,
@@ -104,13 +110,14 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
         return Err(Error::invalid(advice).into());
     }
     args.check()?;
+    let context = Context { cluster: &context.cluster.as_user(args.user.as_deref(), context.host).await?, ..context };
     if let Some(id) = &args.transactions.transactional_id {
         return transact::run(&args, id, context).await;
     }
     if let Some(group) = &args.group {
         return consume::run(&args, group, context).await;
     }
-    let Context { host, cluster, console, .. } = context;
+    let Context { host, console, .. } = context;
     let count = match (args.count, args.rate, args.backfill) {
         (Some(count), ..) => count,
         (None, None, _) => COUNT_DEFAULT,
@@ -119,7 +126,7 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
             return Err(Error::invalid("--backfill with --rate needs a --count to spread").into());
         }
     };
-    let (client, began_ms) = (cluster.client(host), host.wall_ms());
+    let (client, began_ms) = (args.client(context.cluster, host), host.wall_ms());
     let lookup = host.timeout(LOOKUP_LIMIT, client.metadata(Some(&[&args.topic]))).await;
     let exists = lookup.ok().and_then(Result::ok).map(|metadata| metadata.topics.contains_key(&args.topic));
     let mut watcher =
@@ -173,6 +180,14 @@ pub(super) async fn run(args: Args, context: Context<'_>) -> Result<(), Failure>
 impl Args {
     fn check(&self) -> Result<(), Error> {
         self.member.check().and_then(|()| self.transactions.check(self))
+    }
+
+    fn client(&self, cluster: &Attached, host: &Host) -> Client {
+        let client = cluster.client(host);
+        match self.client_id.clone() {
+            Some(client_id) => client.reconfigured(ClientConfig { client_id, ..client.config().clone() }),
+            None => client,
+        }
     }
 
     pub fn needs_terminal(&self) -> bool {

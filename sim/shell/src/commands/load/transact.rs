@@ -130,7 +130,7 @@ pub(super) async fn load(
     Context { host, cluster, .. }: Context<'_>,
 ) -> (Report, Result<(), Error>) {
     // A request that gets no answer is tried again within the timeout.
-    let client = cluster.client(host);
+    let client = args.client(cluster, host);
     let (request_timeout, api_timeout) = (args.timeout() / 3, args.timeout());
     let client = client.reconfigured(ClientConfig { request_timeout, api_timeout, ..client.config().clone() });
     let timeout = args.transactions.transaction_timeout.unwrap_or(TRANSACTION_TIMEOUT_DEFAULT);

@@ -21,7 +21,7 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(args: &'a Args, group: &'a str, context: Context<'_>) -> Self {
-        let (client, mut config) = (args.member.client(context), ShareConfig::new(group));
+        let (client, mut config) = (args.client(context.cluster, context.host), ShareConfig::new(group));
         // A record that it acquired and did not handle would have used up a delivery.
         if args.member.work.is_some() || args.count.is_some() || args.rate.is_some() {
             (config.records_max, config.is_exact, config.takes_turns) = (1, true, true);

@@ -6,8 +6,11 @@ use tercet_ids::BrokerId;
 use tercet_proto::pb::{ClientView, Ending, TracePage, TraceRequest, TracedRequest};
 use tercet_proto::trace::{Clients, RequestLog};
 
+use super::least_acls::Need;
+
 /// What three brokers hold, and a little more.
 const LOG_BYTES_MAX: usize = 4 << 20;
+const NEEDS_MAX: usize = 200_000;
 
 #[derive(Default)]
 pub(in crate::cluster) struct Collected {
@@ -18,11 +21,18 @@ pub(in crate::cluster) struct Collected {
     earlier_clients: Clients,
     missed_by_brokers: u64,
     is_unwanted: bool,
+    /// Each with whether it was ever allowed.
+    pub(super) needs: BTreeMap<Need, bool>,
+    pub(super) lacks_needs: bool,
 }
 
 impl Collected {
     pub fn next_request(&self, broker: BrokerId) -> TraceRequest {
-        let request = |page: &TracePage| TraceRequest { incarnation: page.incarnation.clone(), after: page.last };
+        let request = |page: &TracePage| TraceRequest {
+            incarnation: page.incarnation.clone(),
+            after: page.last,
+            permissions_after: page.permission_count,
+        };
         self.pages.get(&broker).map(request).unwrap_or_default()
     }
 
@@ -31,6 +41,13 @@ impl Collected {
         // A broker that someone else runs may have been started again.
         if self.pages.get(&broker).is_some_and(|known| known.incarnation != page.incarnation) {
             self.process_ended(broker);
+        }
+        self.lacks_needs |= page.lacks_permissions || self.needs.len() > NEEDS_MAX;
+        for permission in
+            std::mem::take(&mut page.permissions).into_iter().take(NEEDS_MAX.saturating_sub(self.needs.len()) + 1)
+        {
+            let was_allowed = permission.was_allowed;
+            Need::of(permission).into_iter().for_each(|need| *self.needs.entry(need).or_default() |= was_allowed);
         }
         let known = self.pages.get(&broker).map_or(0, |known| known.last);
         let Some(new) = page.last.checked_sub(known) else { return };

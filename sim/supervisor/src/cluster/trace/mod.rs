@@ -4,24 +4,29 @@
 //! for it. A broker that exits by itself leaves the rest in a file.
 
 mod collected;
+mod least_acls;
 mod requests;
 mod warnings;
 
+use std::collections::BTreeSet;
+
 pub(super) use collected::Collected;
 use futures_util::future::join_all;
-use tercet_api::{ClientList, ClientsQuery, Error, Serve, Trace, TraceQuery};
+use tercet_api::{ClientList, ClientsQuery, Error, LeastAcls, LeastAclsQuery, Serve, Trace, TraceQuery};
 use tercet_ids::BrokerId;
 use tercet_proto::node::NodeId;
 use tercet_proto::trace::take_last_page;
 
 use self::requests::Filter;
 use super::Cluster;
+use crate::security::OWN_USER;
 
 /// How many of the newest events are searched for rebalances.
 const EVENTS_SEARCHED: usize = 4096;
 
 impl Serve<TraceQuery> for Cluster {
-    async fn serve(&self, query: TraceQuery) -> Result<Trace, Error> {
+    async fn serve(&self, mut query: TraceQuery) -> Result<Trace, Error> {
+        query.user = query.user.map(|user| self.principal(&user)).transpose()?;
         let filter = Filter::new(&query, &self.0.rule_targets)?;
         let silent = self.collect_all_traces().await;
         let collected = self.0.traces.lock();
@@ -43,9 +48,30 @@ impl Serve<ClientsQuery> for Cluster {
     }
 }
 
+impl Serve<LeastAclsQuery> for Cluster {
+    async fn serve(&self, query: LeastAclsQuery) -> Result<LeastAcls, Error> {
+        let (wanted, own) = (query.user.map(|user| self.principal(&user)).transpose()?, self.principal(OWN_USER)?);
+        let mut gaps =
+            Vec::from_iter(self.collect_all_traces().await.iter().map(|node| format!("{node} does not answer")));
+        let collected = self.0.traces.lock();
+        gaps.extend(collected.lacks_needs.then(|| "clients have used more names than are kept".to_owned()));
+        let needs = collected
+            .needs
+            .iter()
+            .filter(|(it, _)| wanted.as_ref().map_or(it.principal != own, |wanted| *wanted == it.principal));
+        let least = |refused: bool| {
+            least_acls::least(needs.clone().filter(|(_, was_allowed)| **was_allowed || refused).map(|(it, _)| it))
+        };
+        let grants = least(query.refused);
+        let listed = BTreeSet::from_iter(grants.iter().map(|it| &it.command));
+        let refused_left_out = least(true).iter().filter(|it| !listed.contains(&it.command)).count();
+        Ok(LeastAcls { grants, refused_left_out, gaps })
+    }
+}
+
 impl Cluster {
     /// Returns the brokers that run and did not answer.
-    async fn collect_all_traces(&self) -> Vec<String> {
+    pub(super) async fn collect_all_traces(&self) -> Vec<String> {
         // The survey takes in brokers that have joined by hand.
         let nodes = Vec::from_iter(self.survey().await.nodes.into_keys());
         self.collect_traces(&nodes).await.iter().map(NodeId::to_string).collect()

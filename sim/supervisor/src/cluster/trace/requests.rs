@@ -25,6 +25,10 @@ impl<'a> Filter<'a> {
     pub fn admitted(&self, number: Option<u64>, request: pb::TracedRequest) -> Option<TracedRequest> {
         let query = self.query;
         let is_named = query.client_id.as_ref().is_none_or(|id| *id == request.client_id)
+            && query
+                .user
+                .as_ref()
+                .is_none_or(|it| it == request.principal.as_deref().unwrap_or(tercet_security::ANONYMOUS))
             && (self.api_keys.is_empty() || self.api_keys.contains(&request.api_key))
             && query.topic.as_ref().is_none_or(|topic| request.entries.iter().any(|entry| entry.topic == *topic))
             && (query.group.is_none() || query.group == request.group)

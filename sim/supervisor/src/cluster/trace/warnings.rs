@@ -66,6 +66,7 @@ fn in_words(view: ClientView, warnings: Vec<ClientWarning>) -> KafkaClient {
         idempotent: (!view.writes.is_empty()).then_some(!view.writes_without_idempotence),
         client_id: view.client_id,
         host: view.host,
+        principal: view.principal,
         library: view.library,
         connections: view.connections,
         requests: view.requests,
