@@ -65,6 +65,18 @@ def test_pytests_own_outcomes(end, kept, capsys):
     assert cluster.dir.exists() == kept
     shutil.rmtree(cluster.dir, ignore_errors=True)
 
+@pytest.mark.tercet(tls=True, sasl=True, users=["admin", "shop:hunter2"])
+def test_secured(tercet):
+    from confluent_kafka import Producer
+    assert b"hunter2" not in open(f"/proc/{tercet.get('status')['pid']}/cmdline", "rb").read()
+    errors, producer = [], Producer(tercet.client_config("shop"))
+    with tercet.deny("shop", topic="orders", operation="Write"):
+        producer.produce("orders", b"x", on_delivery=lambda error, _: errors.append(error.name()))
+        producer.flush(60)
+    assert errors == ["TOPIC_AUTHORIZATION_FAILED"]
+    with tercet.certificate("all", "expired"), tercet.revoke("shop"), tercet.quota(user="shop", produce=1):
+        assert len(tercet.get("faults")["faults"]) == 3
+
 def test_refused_setting():
     with pytest.raises(TercetError, match="did not start.*min.insync.replicas"):
         Cluster(settings={"min.insync.replica": 1})
@@ -159,6 +171,13 @@ func TestEveryFault(t *testing.T) {
     if c.Check(); !strings.Contains(said, "orders-0 could not be judged") { t.Fatal(said) }
 }
 
+func TestSecured(t *testing.T) {
+    c := tercettest.Start(t, "--tls", "--sasl", "--user", "admin", "--user=shop:hunter2")
+    if settings := c.ClientConfig("shop"); settings["sasl.password"] != "hunter2" { t.Fatal(settings) }
+    c.Certificate("all", "rotated"); c.Revoke("shop"); c.Deny("shop", "Write", "orders"); c.Quota("shop", 1)
+    if faults := c.Run("faults"); strings.Count(faults, "User:shop") != 2 { t.Fatal(faults) }
+}
+
 func TestFails(t *testing.T) {
     c := tercettest.Start(t)
     c.Stall("3").During(func(*tercettest.Fault) {
@@ -211,6 +230,14 @@ class UserTest {
         assertEquals(3, inForce(c));
         var odd = assertThrows(TercetException.class, () -> c.post("heal", Map.of("\\"\\u00e9\\t", 1)));
         assertTrue(odd.getMessage().contains("\\"\\u00e9\\t"), odd.getMessage());
+    }
+
+    @Test void secured() {
+        try (var c = Cluster.start("--tls", "--sasl", "--user", "admin", "--user=shop:hunter2")) {
+            assertTrue(c.clientConfig("shop").get("sasl.jaas.config").toString().contains("hunter2"));
+            c.certificate("all", "rotated"); c.revoke("shop"); c.deny("shop", "Write", "orders"); c.quota("shop", 1);
+            assertEquals(4, ((List<?>) c.get("faults").get("faults")).size());
+        }
     }
 
     @Test void fails(Cluster c) {
@@ -334,6 +361,14 @@ use std::time::Duration;
 use tercet_testkit::{Cluster, Fault, Rule, Topic};
 
 #[test]
+fn secured() {
+    let c = Cluster::start_with(&["--tls", "--sasl", "--user", "admin", "--user=shop:hunter2"]);
+    assert_eq!(c.client_config(Some("shop"))["sasl.password"], "hunter2");
+    let _all = [c.certificate("all", "rotated"), c.revoke("shop"), c.deny("shop", "Write", "t"), c.quota("shop", 1)];
+    assert_eq!(c.get("faults").unwrap()["faults"].as_array().unwrap().len(), 4);
+}
+
+#[test]
 fn every_fault() {
     let c = Cluster::start();
     c.create_topic(Topic::new("orders").assignment(&[&[1, 2, 3]]).config("retention.ms", -1));
@@ -455,7 +490,7 @@ def test_python_is_typed_and_tidy(python):
 def test_python_scopes_faults_and_explains_a_failure(python):
     (python.dir / "test_user.py").write_text(PYTHON_TESTS)
     output = python.run(*PYTEST, "test_user.py", fails=True)
-    assert "1 failed, 5 passed, 1 xfailed" in output, output
+    assert "1 failed, 6 passed, 1 xfailed" in output, output
     python.assert_only_the_failed_test_left_data(output)
     python.assert_internal_events_are_folded(output)
 
@@ -508,7 +543,7 @@ def test_go():
     go.run("go", "mod", "edit", "-replace", f"tercet/tercettest={go.dir}", cwd="user")
     go.run("go", "get", "tercet/tercettest", cwd="user")
     output = go.run("go", "test", "-v", cwd="user", fails=True)
-    assert "--- PASS: TestEveryFault" in output, output
+    assert "--- PASS: TestEveryFault" in output and "--- PASS: TestSecured" in output, output
     assert re.search(r"user_test.go:\d+: .*nowhere", output), output
     go.assert_only_the_failed_test_left_data(output)
     go.assert_internal_events_are_folded(output)
@@ -531,7 +566,7 @@ def java():
 def test_java(java):
     (java.dir / "example/src/test/java/example/UserTest.java").write_text(JAVA_TESTS)
     output = java.run(*MAVEN, "test", cwd="example", fails=True)
-    assert "Tests run: 7, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
+    assert "Tests run: 8, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
     java.assert_only_the_failed_test_left_data(output)
     java.assert_internal_events_are_folded(output)
 
@@ -575,6 +610,7 @@ def test_rust():
     shutil.copy(rust.dir / "Cargo.lock", rust.dir / "user")
     rust.run("cargo", "add", "--offline", "--dev", "--path", rust.dir, cwd="user")
     output = rust.run("cargo", "test", "--offline", "--lib", cwd="user", fails=True)
+    assert "test secured ... ok" in output, output
     assert "test every_fault ... ok" in output and "panicked at src/lib.rs" in output, output
     rust.assert_only_the_failed_test_left_data(output)
     rust.assert_internal_events_are_folded(output)

@@ -59,7 +59,11 @@ func Start(t testing.TB, flags ...string) *Cluster {
 	c := &Cluster{WaitTimeout: 30 * time.Second, t: t, binary: binary}
 
 	var stderr bytes.Buffer
+	flags, users := splitUsers(flags)
 	up := exec.Command(binary, append([]string{"up", "--ephemeral", "--json"}, flags...)...)
+	if users != nil {
+		up.Env = append(os.Environ(), "TERCET_USERS="+strings.Join(users, "\n"))
+	}
 	up.Stderr = &stderr
 	stdin, err := up.StdinPipe()
 	c.must(err)

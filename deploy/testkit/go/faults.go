@@ -167,7 +167,7 @@ type Rule struct {
 	// API is such as "Produce".
 	API string
 	// These narrow what matches. Broker is a target.
-	Broker, Topic, Group, TransactionalID, ClientID string
+	Broker, Topic, Group, TransactionalID, ClientID, User string
 	// Partition is one of Topic. Percent is a share of the matches, picked at random.
 	Partition *int
 	Percent   int
@@ -195,7 +195,7 @@ func (c *Cluster) Rule(rule Rule) *Fault {
 		"error": rule.Error, "after_apply": rule.AfterApply,
 		"delay_ms": rule.Delay.Milliseconds(), "drop_request": rule.DropRequest, "drop_response": rule.DropResponse,
 		"percent": rule.Percent, "cluster_wide": rule.ClusterWide, "hold": rule.Hold,
-		"throttle_ms": rule.Throttle.Milliseconds(),
+		"throttle_ms": rule.Throttle.Milliseconds(), "user": rule.User,
 	}.withoutZeros()
 	if rule.Partition != nil {
 		params["partition"] = *rule.Partition

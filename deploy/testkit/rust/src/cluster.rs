@@ -9,6 +9,7 @@ use std::{env, thread};
 use serde_json::{Value, json};
 
 use crate::error::{must, text};
+use crate::security::split_users;
 use crate::{BrokerId, Error};
 
 /// How long an answer may take, on top of the wait that was asked for.
@@ -42,7 +43,9 @@ impl Cluster {
     pub fn try_start(flags: &[&str]) -> Result<Self, Error> {
         let binary = env::var_os("TERCET_BIN").filter(|name| !name.is_empty()).unwrap_or_else(|| "tercet".into());
         let mut up = Command::new(&binary);
+        let (flags, users) = split_users(flags);
         up.args(["up", "--ephemeral", "--json"]).args(flags);
+        up.envs((!users.is_empty()).then(|| ("TERCET_USERS", users.join("\n"))));
         up.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut supervisor = up.spawn().map_err(|error| {
             let advice = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN to the binary";

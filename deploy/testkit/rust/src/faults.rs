@@ -209,6 +209,11 @@ impl Rule {
         self.with("client_id", json!(client_id))
     }
 
+    /// Only from this user.
+    pub fn user(self, user: &str) -> Self {
+        self.with("user", json!(user))
+    }
+
     /// Lets the first so many matches at each broker pass.
     pub fn skip(self, count: u64) -> Self {
         self.with("skip", json!(count))

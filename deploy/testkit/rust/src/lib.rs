@@ -9,6 +9,7 @@
 mod cluster;
 mod error;
 mod faults;
+mod security;
 mod trace;
 mod waits;
 

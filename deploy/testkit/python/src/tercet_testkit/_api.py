@@ -49,13 +49,28 @@ def refusal(error: Json) -> TercetError:
     return TercetError("\n  ".join(lines), error["kind"], error.get("choices", []))
 
 
+def split_users(args: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Takes out each `--user`, since anyone on the machine can read a command line."""
+    flags, users, rest = [], [], iter(args)
+    for word in rest:
+        if word == "--user" or word.startswith("--user="):
+            users.append(word.partition("=")[2] or next(rest, ""))
+        else:
+            flags.append(word)
+    return flags, users
+
+
 class Supervisor:
     def __init__(self, args: Sequence[str]) -> None:
         self.binary = find_binary()
-        command = [self.binary, "up", "--ephemeral", "--json", *args]
+        flags, users = split_users(args)
+        command = [self.binary, "up", "--ephemeral", "--json", *flags]
+        env = os.environ | ({"TERCET_USERS": "\n".join(users)} if users else {})
         # A file, because a pipe that nobody reads would fill.
         with tempfile.TemporaryFile() as errors:
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, env=env
+            )
             try:
                 assert self.process.stdout
                 line = self.process.stdout.readline()

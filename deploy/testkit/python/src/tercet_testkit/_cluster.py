@@ -34,13 +34,19 @@ def up_flags(
     controllers: int | None = None,
     settings: Settings | None = None,
     timing: str | None = None,
+    tls: bool = False,
+    mtls: bool = False,
+    sasl: bool = False,
+    acls: bool = False,
+    users: Sequence[str] = (),
     args: Sequence[str] = (),
 ) -> list[str]:
     """The options of `Cluster` as flags of `tercet up`."""
     named = {"brokers": brokers, "controllers": controllers, "timing": timing}
     flags = [f"--{name}={value}" for name, value in named.items() if value is not None]
     flags += [f"--set={key}={value}" for key, value in _texts(settings).items()]
-    return [*flags, *args]
+    flags += [f"--{name}" for name, is_on in {"tls": tls, "mtls": mtls, "sasl": sasl, "acls": acls}.items() if is_on]
+    return [*flags, *(f"--user={user}" for user in users), *args]
 
 
 def _is_failure(raised: type[BaseException]) -> bool:
@@ -128,8 +134,9 @@ class Fault:
 class Cluster:
     """A cluster on free ports, which is ready when this returns and ends with this process at the latest.
 
-    `settings` are broker settings, and `args` any other flags of `tercet up`. As a context manager it is closed on the
-    way out; after an exception it first prints its recent events and keeps its data.
+    `settings` are broker settings, each of `users` is `NAME` or `NAME:PASSWORD`, and `args` are any other flags of
+    `tercet up`. As a context manager it is closed on the way out; after an exception it first prints its recent events
+    and keeps its data.
     """
 
     def __init__(
@@ -139,9 +146,15 @@ class Cluster:
         controllers: int | None = None,
         settings: Settings | None = None,
         timing: Literal["fast", "kafka"] | None = None,
+        tls: bool = False,
+        mtls: bool = False,
+        sasl: bool = False,
+        acls: bool = False,
+        users: Sequence[str] = (),
         args: Sequence[str] = (),
     ) -> None:
-        flags = up_flags(brokers=brokers, controllers=controllers, settings=settings, timing=timing, args=args)
+        flags = up_flags(brokers=brokers, controllers=controllers, settings=settings, timing=timing)
+        flags += up_flags(tls=tls, mtls=mtls, sasl=sasl, acls=acls, users=users, args=args)
         self._supervisor = Supervisor(flags)
         ready = self._supervisor.ready
         self.bootstrap: str = ready["bootstrap"]
@@ -189,6 +202,17 @@ class Cluster:
         if done.returncode:
             raise TercetError(f"tercet {' '.join(args)} failed: {(done.stderr + done.stdout).strip()}")
         return done.stdout
+
+    def client_config(
+        self,
+        user: str | None = None,
+        *,
+        mechanism: str | None = None,
+        format: Literal["librdkafka", "java", "env"] = "librdkafka",
+    ) -> dict[str, str]:
+        """All that a client needs to connect, as this user or as the first. confluent-kafka takes it as it is."""
+        settings: dict[str, str] = self.get("client-config", user=user, mechanism=mechanism)[format]
+        return settings
 
     def create_topic(
         self,
@@ -291,6 +315,7 @@ class Cluster:
         group: str | None = None,
         transactional_id: str | None = None,
         client_id: str | None = None,
+        user: str | None = None,
         percent: int | None = None,
         skip: int | None = None,
         times: int | None = None,
@@ -317,11 +342,46 @@ class Cluster:
             group=group,
             transactional_id=transactional_id,
             client_id=client_id,
+            user=user,
             percent=percent,
             skip=skip,
             times=times,
             cluster_wide=cluster_wide or None,
         )
+
+    def certificate(self, target: Target, flaw: Literal["expired", "wrong-name", "untrusted", "rotated"]) -> Fault:
+        """Has a broker, or `all`, show another certificate, and closes its connections."""
+        return self.inject("certificate", target=str(target), flaw=flaw)
+
+    def revoke(self, user: str) -> Fault:
+        """Refuses a user's logins, and closes its connections."""
+        return self.inject("revoke", user=user)
+
+    def deny(
+        self,
+        user: str,
+        *,
+        topic: str | None = None,
+        group: str | None = None,
+        transactional_id: str | None = None,
+        cluster: bool = False,
+        operation: str | None = None,
+    ) -> Fault:
+        """Takes an operation on one resource, or all of them, away from a user."""
+        resource = {"topic": topic, "group": group, "transactional_id": transactional_id, "cluster": cluster}
+        return self.inject("deny", user=user, operation=operation, **resource)
+
+    def quota(
+        self,
+        *,
+        user: str | None = None,
+        client_id: str | None = None,
+        produce: int | None = None,
+        consume: int | None = None,
+    ) -> Fault:
+        """Limits a user, a client id or each client id to so many bytes a second on each broker."""
+        rates = {"producer_byte_rate": produce, "consumer_byte_rate": consume}
+        return self.inject("quota", user=user, client_id=client_id, **rates)
 
     def heal(self) -> None:
         """Lifts every fault, and starts every node that is down."""

@@ -48,6 +48,21 @@ public final class Cluster implements AutoCloseable {
         return (String) supervisor.ready.get("bootstrap");
     }
 
+    /** A new map with all that a client needs to connect, as the first user if there are any. */
+    public Map<String, Object> clientConfig() {
+        return new HashMap<>(Json.object(get("client-config").get("java")));
+    }
+
+    /** The same for this user. */
+    public Map<String, Object> clientConfig(String user) {
+        return new HashMap<>(Json.object(get("client-config?user=" + URLEncoder.encode(user, UTF_8)).get("java")));
+    }
+
+    /** Whether a client needs more than {@link #bootstrap}. */
+    boolean isSecured() {
+        return !"PLAINTEXT".equals(supervisor.ready.get("security_protocol"));
+    }
+
     /** The address of the control API. */
     public String controlUrl() {
         return (String) supervisor.ready.get("control");
@@ -181,6 +196,29 @@ public final class Cluster implements AutoCloseable {
     /** Interferes with clients' requests. */
     public Fault rule(Rule rule) {
         return inject("rule", rule.body);
+    }
+
+    /**
+     * Has a broker, or {@code all}, show one that is {@code expired}, {@code wrong-name}, {@code untrusted} or
+     * {@code rotated}, and closes its connections.
+     */
+    public Fault certificate(String target, String flaw) {
+        return inject("certificate", Map.of("target", target, "flaw", flaw));
+    }
+
+    /** Refuses a user's logins, and closes its connections. */
+    public Fault revoke(String user) {
+        return inject("revoke", Map.of("user", user));
+    }
+
+    /** Takes an operation on a topic, such as {@code Write}, away from a user. */
+    public Fault deny(String user, String operation, String topic) {
+        return inject("deny", Map.of("user", user, "operation", operation, "topic", topic));
+    }
+
+    /** Lets a user write so many bytes a second to each broker, and read as many. */
+    public Fault quota(String user, long rate) {
+        return inject("quota", Map.of("user", user, "producer_byte_rate", rate, "consumer_byte_rate", rate));
     }
 
     /** Lifts every fault, and starts every node that is down. */

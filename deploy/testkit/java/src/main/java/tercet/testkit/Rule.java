@@ -42,6 +42,11 @@ public final class Rule {
         return with("client_id", clientId);
     }
 
+    /** Only from this user. */
+    public Rule user(String user) {
+        return with("user", user);
+    }
+
     /** Lets the first so many matches at each broker pass. */
     public Rule skip(long count) {
         return with("skip", count);

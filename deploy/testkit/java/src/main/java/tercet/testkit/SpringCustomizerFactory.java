@@ -1,6 +1,7 @@
 package tercet.testkit;
 
 import java.lang.reflect.Field;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -52,7 +53,13 @@ final class SpringCustomizerFactory implements ContextCustomizerFactory {
     private record Customizer(Cluster cluster) implements ContextCustomizer {
         @Override
         public void customizeContext(ConfigurableApplicationContext context, MergedContextConfiguration unused) {
-            var source = new MapPropertySource("tercet", Map.of(SharedClusters.PROPERTY, cluster.bootstrap()));
+            var properties = new HashMap<String, Object>(Map.of(SharedClusters.PROPERTY, cluster.bootstrap()));
+            if (cluster.isSecured()) {
+                var security = cluster.clientConfig();
+                security.remove("bootstrap.servers");
+                security.forEach((name, value) -> properties.put("spring.kafka.properties." + name, value));
+            }
+            var source = new MapPropertySource("tercet", properties);
             var sources = context.getEnvironment().getPropertySources();
             // Just above the system properties, so that a test's own properties still win.
             sources.addBefore(StandardEnvironment.SYSTEM_PROPERTIES_PROPERTY_SOURCE_NAME, source);

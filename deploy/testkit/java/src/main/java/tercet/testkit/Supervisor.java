@@ -23,7 +23,21 @@ final class Supervisor {
     private final Process process;
 
     Supervisor(List<String> flags) {
-        process = spawn(List.of("up", "--ephemeral", "--json"), flags);
+        // Anyone on the machine can read a command line, so users go in a variable.
+        var others = new ArrayList<String>();
+        var users = new ArrayList<String>();
+        for (var rest = flags.iterator(); rest.hasNext();) {
+            var word = rest.next();
+            if (word.equals("--user") && rest.hasNext()) {
+                users.add(rest.next());
+            } else if (word.startsWith("--user=")) {
+                users.add(word.substring("--user=".length()));
+            } else {
+                others.add(word);
+            }
+        }
+        var variables = users.isEmpty() ? Map.<String, String>of() : Map.of("TERCET_USERS", String.join("\n", users));
+        process = spawn(List.of("up", "--ephemeral", "--json"), others, variables);
         var errors = drain(process.getErrorStream());
         try {
             var line = process.inputReader(UTF_8).readLine();
@@ -41,13 +55,15 @@ final class Supervisor {
         }
     }
 
-    private static Process spawn(List<String> first, List<String> rest) {
+    private static Process spawn(List<String> first, List<String> rest, Map<String, String> variables) {
         var named = System.getenv("TERCET_BIN");
         var command = new ArrayList<>(List.of(named == null || named.isEmpty() ? "tercet" : named));
         command.addAll(first);
         command.addAll(rest);
         try {
-            return new ProcessBuilder(command).start();
+            var builder = new ProcessBuilder(command);
+            builder.environment().putAll(variables);
+            return builder.start();
         } catch (IOException cause) {
             var advice = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN to the binary";
             throw new TercetException("not_installed", "cannot find " + command.get(0) + ": " + advice, cause);
@@ -70,7 +86,7 @@ final class Supervisor {
     }
 
     String run(List<String> args) {
-        var command = spawn(List.of("--dir", (String) ready.get("dir")), args);
+        var command = spawn(List.of("--dir", (String) ready.get("dir")), args, Map.of());
         var output = drain(command.getInputStream());
         var errors = drain(command.getErrorStream());
         closeInput(command);
