@@ -6,6 +6,7 @@ import pytest
 from both import Both
 from harness.apache import Kafka, Tools
 from harness.tercet import Tercet
+from secured import secured_sides
 from sides import Side, comparable, differences
 
 NUMBERS = itertools.count()
@@ -49,6 +50,17 @@ def same(sides):
             assert not found, "\n".join(found)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    return tmp_path_factory.mktemp("keys")
+
+
+@pytest.fixture(scope="session")
+def secured_pair(keys):
+    with secured_sides(keys) as sides:
+        yield sides
 
 
 @pytest.fixture(scope="module")

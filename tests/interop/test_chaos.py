@@ -74,6 +74,14 @@ def test_a_sound_program_passes(name):
     assert_passes(service(flags, habits), fired)
 
 
+@slow
+def test_a_secured_program_meets_the_incidents_of_security():
+    names = ["certificates-rotated", "certificate-expired", "login-revoked", "write-denied", "tight-quota"]
+    flags = f"{COPIES} --tls --sasl --user admin --user billing --as billing"
+    assert_passes(service(flags + "".join(f" --incident {it}" for it in names), "copy-surely"), 5)
+    assert_names(service(f"{flags} --incident write-denied --patience 8s", "copy"), "missing-output", "")
+
+
 PLAIN = "enable.idempotence=false"
 # Each with the incident that is meant to find it, the finding, and a part of the cure.
 FLAWS = {

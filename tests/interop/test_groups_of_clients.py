@@ -1,8 +1,7 @@
-"""Each client, as an application would use it: in a group, through kills, and asking for what is not built."""
+"""Each client, as an application would use it: in a group, and through kills."""
 
 import contextlib
 import itertools
-import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -201,23 +200,3 @@ def test_a_static_member_returns_without_a_rebalance_and_fences_its_double(terce
     double.wait(lambda: double.owns() == share, "the same partitions")
     until(lambda: "FencedInstanceIdException" in "".join(returned.errors), "the older member to be fenced")
     assert steady.ownerships() == history
-
-
-NOT_BUILT = {
-    "tls": (["create", "orders"], "TLS is not built"),
-    "sasl": (["create", "orders"], "(?i)SASL is not built|support.*SASL|SASL ?Handshake"),
-}
-REQUESTS = [case(client, feature, quick=QUICK_TO_INSTALL) for client in CLIENTS for feature in NOT_BUILT]
-
-
-@pytest.mark.parametrize(("client", "feature"), REQUESTS)
-def test_what_is_not_built_is_named_within_seconds(tercet, start, client, feature):
-    command, explanation = NOT_BUILT[feature]
-    driver = start(client, feature)
-    driver.tell(*command)
-
-    def explained():
-        return re.search(explanation, "".join(driver.errors) + tercet.run("events").stdout.decode())
-
-    until(explained, "an explanation", seconds=20, every=0.2)
-    assert not driver.output

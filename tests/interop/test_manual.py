@@ -34,7 +34,9 @@ def steps(page):
             yield command.replace("localhost:9092", '"$(bootstrap)"'), shown.splitlines()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/transactions.md", "docs/clients.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/transactions.md", "docs/clients.md", "docs/security.md"]
+)
 def test_the_commands_run_and_print_what_is_shown(page, tmp_path):
     commands, shown = zip(*steps(page), strict=True)
     script = SHELL + "".join(f"{command}\necho '{NEXT}'\n" for command in commands)

@@ -6,6 +6,7 @@ by broker N + 1.
 
 import os
 import socket
+import ssl
 import struct
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -27,17 +28,21 @@ TOPIC_ALREADY_EXISTS = 36
 class Line:
     """A connection that reads every answer into one buffer."""
 
-    def __init__(self, broker: Broker) -> None:
+    def __init__(self, broker: Broker, tls: ssl.SSLContext | None = None) -> None:
         host, port = broker.address.rsplit(":", 1)
         self.socket = socket.create_connection((host, int(port)))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A socket with TLS takes no flags. It hands over a whole record, and its answers here are small.
+        self.flags = 0 if tls else socket.MSG_WAITALL
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         self.buffer = memoryview(bytearray(2 * FETCH_BYTES))
 
     def receive(self) -> memoryview:
         return self._take(int.from_bytes(self._take(4)))
 
     def _take(self, size: int) -> memoryview:
-        if self.socket.recv_into(self.buffer, size, socket.MSG_WAITALL) < size:
+        if self.socket.recv_into(self.buffer, size, self.flags) < size:
             raise ConnectionResetError("the broker closed the connection")
         return self.buffer[:size]
 
@@ -91,8 +96,8 @@ def await_write(broker: Broker, topic: str, partition: int) -> None:
     until(lambda: is_writable(broker, topic, partition), f"a write to {topic}-{partition}", seconds=300, every=0.001)
 
 
-def send(broker: Broker, topic: str, requests: Iterable[bytes]) -> None:
-    with Line(broker) as line:
+def send(broker: Broker, topic: str, requests: Iterable[bytes], tls: ssl.SSLContext | None = None) -> None:
+    with Line(broker, tls) as line:
         waiting = 0
         for request in requests:
             line.socket.sendall(request)
@@ -109,14 +114,14 @@ def on_each(brokers: Sequence[Broker], job: Callable[[int, Broker], int]) -> int
         return sum(pool.map(job, range(len(brokers)), brokers))
 
 
-def produce(brokers: Sequence[Broker], topic: str, size: int) -> int:
+def produce(brokers: Sequence[Broker], topic: str, size: int, tls: ssl.SSLContext | None = None) -> int:
     """Batches of 128 records of 1 KiB, over one connection to each broker. Returns the bytes written."""
     records = [(None, os.urandom(1014)) for _ in range(BATCH_BYTES >> 10)]
     batch_bytes = len(batch(records))
     count = size // batch_bytes // len(brokers)
 
     def job(partition: int, broker: Broker) -> int:
-        send(broker, topic, repeat(write(topic, partition, records), count))
+        send(broker, topic, repeat(write(topic, partition, records), count), tls)
         return count * batch_bytes
 
     return on_each(brokers, job)

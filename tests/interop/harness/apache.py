@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -19,8 +20,11 @@ QUICK = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512M"]
 AS_SHIPPED = ["-Xmx1G", "-Xms1G", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"]
 # Tercet's defaults are those of a production cluster.
 LIKE_TERCET = {"default.replication.factor": "3", "min.insync.replicas": "2"}
+IDS = (1, 2, 3)
+LOOPBACK = ("127.0.0.1", 0)
 
 MAIN_CLASSES = {
+    "acls": "org.apache.kafka.tools.AclCommand",
     "broker-api-versions": "org.apache.kafka.tools.BrokerApiVersionsCommand",
     "client-metrics": "org.apache.kafka.tools.ClientMetricsCommand",
     "cluster": "org.apache.kafka.tools.ClusterTool",
@@ -30,6 +34,7 @@ MAIN_CLASSES = {
     "console-share-consumer": "org.apache.kafka.tools.consumer.ConsoleShareConsumer",
     "consumer-groups": "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
     "consumer-perf-test": "org.apache.kafka.tools.ConsumerPerformance",
+    "delegation-tokens": "org.apache.kafka.tools.DelegationTokenCommand",
     "delete-records": "org.apache.kafka.tools.DeleteRecordsCommand",
     "dump-log": "org.apache.kafka.tools.DumpLogSegments",
     "e2e-latency": "org.apache.kafka.tools.EndToEndLatency",
@@ -146,14 +151,20 @@ class Tools:
 
 
 class Kafka:
-    def __init__(self, settings: dict[str, str] | None = None, flags: list[str] = QUICK) -> None:
+    def __init__(
+        self, settings: dict[str, str] | None = None, flags: list[str] = QUICK, listeners: Sequence[str] = ()
+    ) -> None:
+        """`listeners` are beside PLAINTEXT, which the brokers use among themselves."""
         self.dir = Path(tempfile.mkdtemp(prefix="kafka-"))
         self.processes: list[subprocess.Popen[bytes]] = []
         with contextlib.ExitStack() as held:
-            ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(6)]
-        self.brokers = [Broker(id, f"127.0.0.1:{ports[id - 1]}", self.dir / f"broker-{id}") for id in (1, 2, 3)]
+            self._addresses = {
+                name: [f"127.0.0.1:{held.enter_context(socket.create_server(LOOPBACK)).getsockname()[1]}" for _ in IDS]
+                for name in ("PLAINTEXT", "CONTROLLER", *listeners)
+            }
+        self.brokers = [Broker(id, self.addresses("PLAINTEXT")[id - 1], self.dir / f"broker-{id}") for id in IDS]
         self.bootstrap = ",".join(broker.address for broker in self.brokers)
-        voters = {id: f"127.0.0.1:{ports[id + 2]}" for id in (1, 2, 3)}
+        voters = dict(zip(IDS, self.addresses("CONTROLLER"), strict=True))
         try:
             files = [self._configure(broker, voters, LIKE_TERCET | (settings or {})) for broker in self.brokers]
             self._commands = [[*JAVA, *flags, "kafka.Kafka", str(file)] for file in files]
@@ -165,11 +176,14 @@ class Kafka:
             self.__exit__()
             raise
 
+    def addresses(self, listener: str) -> list[str]:
+        return self._addresses[listener]
+
     def _configure(self, broker: Broker, voters: dict[int, str], settings: dict[str, str]) -> Path:
         settings = settings | {
             "node.id": str(broker.id),
             "process.roles": "broker,controller",
-            "listeners": f"PLAINTEXT://{broker.address},CONTROLLER://{voters[broker.id]}",
+            "listeners": ",".join(f"{name}://{each[broker.id - 1]}" for name, each in self._addresses.items()),
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": ",".join(f"{id}@{address}" for id, address in voters.items()),
             "log.dirs": str(broker.log_dir),

@@ -41,11 +41,17 @@ COMMANDS = {
 
 
 class Driver:
-    def __init__(self, client: str, *args: str) -> None:
+    def __init__(self, client: str, *args: str, env: dict[str, str] | None = None) -> None:
         pipe = subprocess.PIPE
         # In a process group of its own, so that its children end with it.
         self.process = subprocess.Popen(
-            [*COMMANDS[client], *args], stdin=pipe, stdout=pipe, stderr=pipe, text=True, process_group=0
+            [*COMMANDS[client], *args],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            text=True,
+            process_group=0,
+            env=os.environ | (env or {}),
         )
         self.output: list[str] = []
         self.errors: list[str] = []

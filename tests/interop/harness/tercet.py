@@ -32,6 +32,9 @@ class Tercet:
     def json(self, *args: object) -> Any:
         return json.loads(self.run(*args, "--json").stdout)
 
+    def addresses(self, listener: str) -> list[str]:
+        return str(self.json("client-config", "--listener", listener)["java"]["bootstrap.servers"]).split(",")
+
     def read(self, topic: str, layout: str = "%s\n", isolation: str = "read_committed") -> list[str]:
         """The lines that kcat prints for all of a topic, in its `-f` layout."""
         options = ["-e", "-q", "-f", layout, "-X", "fetch.wait.max.ms=10", "-X", f"isolation.level={isolation}"]

@@ -8,6 +8,7 @@ import io
 import json
 import re
 import socket
+import ssl
 import struct
 import zipfile
 from typing import Any, Self
@@ -119,9 +120,11 @@ def frame(api: str, version: int, body: Message) -> bytes:
 
 
 class Connection:
-    def __init__(self, address: str, seconds: float = 30) -> None:
+    def __init__(self, address: str, seconds: float = 30, tls: ssl.SSLContext | None = None) -> None:
         host, port = address.rsplit(":", 1)
         self.socket = socket.create_connection((host, int(port)), timeout=seconds)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         self.incoming = self.socket.makefile("rb")
 
     def __enter__(self) -> Self:

@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
 
 var franzCodecs = map[string]kgo.CompressionCodec{
@@ -29,13 +27,14 @@ type franz struct {
 func newFranz(bootstrap []string, option string) *franz {
 	common := []kgo.Opt{kgo.SeedBrokers(bootstrap...)}
 	var member []kgo.Opt
-	switch option {
-	case "kip-848":
+	if option == "kip-848" {
 		member = append(member, kgo.ServerSideBalancer())
-	case "tls":
-		common = append(common, kgo.DialTLSConfig(&tls.Config{}))
-	case "sasl":
-		common = append(common, kgo.SASL(plain.Auth{User: "user", Pass: "password"}.AsMechanism()))
+	}
+	if config := tlsConfig(); config != nil {
+		common = append(common, kgo.DialTLSConfig(config))
+	}
+	if mechanism != "" {
+		common = append(common, kgo.SASL(franzLogin()))
 	}
 	return &franz{common, member, map[string]*kgo.Client{}}
 }

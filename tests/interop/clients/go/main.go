@@ -21,7 +21,7 @@ func main() {
 	bootstrap, option := strings.Split(os.Args[2], ","), strings.Join(os.Args[3:], "")
 	driven := map[string]client{
 		"franz-go": newFranz(bootstrap, option),
-		"sarama":   newSarama(bootstrap, option),
+		"sarama":   newSarama(bootstrap),
 	}[os.Args[1]]
 
 	input := bufio.NewScanner(os.Stdin)

@@ -12,12 +12,11 @@ import (
 
 type saramaClient struct {
 	bootstrap []string
-	option    string
 	producers map[string]sarama.SyncProducer
 }
 
-func newSarama(bootstrap []string, option string) *saramaClient {
-	return &saramaClient{bootstrap, option, map[string]sarama.SyncProducer{}}
+func newSarama(bootstrap []string) *saramaClient {
+	return &saramaClient{bootstrap, map[string]sarama.SyncProducer{}}
 }
 
 func (s *saramaClient) config() *sarama.Config {
@@ -25,10 +24,7 @@ func (s *saramaClient) config() *sarama.Config {
 	config.Producer.RequiredAcks = sarama.WaitForAll
 	config.Producer.Return.Successes = true
 	config.Consumer.Offsets.Initial = sarama.OffsetOldest
-	config.Net.TLS.Enable = s.option == "tls"
-	if s.option == "sasl" {
-		config.Net.SASL.Enable, config.Net.SASL.User, config.Net.SASL.Password = true, "user", "password"
-	}
+	secureSarama(config)
 	return config
 }
 

@@ -17,7 +17,6 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.security.plain.PlainLoginModule;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -33,13 +32,13 @@ public final class Driver {
 
     private Driver(String bootstrap, String option) {
         common.put("bootstrap.servers", bootstrap);
+        System.getenv().forEach((name, value) -> {
+            if (name.matches("SPRING_KAFKA_(SECURITY|PROPERTIES)_.*")) {
+                common.put(name.replaceFirst("SPRING_KAFKA_(PROPERTIES_)?", "").toLowerCase().replace('_', '.'), value);
+            }
+        });
         String[] parts = option.split("=");
         common.putAll(switch (parts[0]) {
-            case "tls" -> Map.of("security.protocol", "SSL");
-            case "sasl" -> Map.of(
-                "security.protocol", "SASL_PLAINTEXT",
-                "sasl.mechanism", "PLAIN",
-                "sasl.jaas.config", PlainLoginModule.class.getName() + " required username=user password=password;");
             case "kip-848" -> Map.of("group.protocol", "consumer");
             case "cooperative" -> Map.of("partition.assignment.strategy", CooperativeStickyAssignor.class.getName());
             case "static" -> Map.of("group.instance.id", parts[1]);

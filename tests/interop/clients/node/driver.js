@@ -1,15 +1,27 @@
 // Drives kafkajs.
+import { readFileSync } from "node:fs";
 import process from "node:process";
 import { createInterface } from "node:readline";
 import kafkajs from "kafkajs";
 
-const [bootstrap, option] = process.argv.slice(2);
+const [bootstrap] = process.argv.slice(2);
 const say = (...words) => process.stdout.write(words.join(" ") + "\n");
 const toStandardError = ({ log }) => process.stderr.write(JSON.stringify(log) + "\n");
+const { env } = process;
+const read = (path) => path && readFileSync(path);
 const kafka = new kafkajs.Kafka({
   brokers: bootstrap.split(","),
-  ssl: option === "tls",
-  sasl: option === "sasl" ? { mechanism: "plain", username: "user", password: "password" } : undefined,
+  ssl: env.KAFKA_SECURITY_PROTOCOL?.endsWith("SSL") && {
+    ca: read(env.KAFKA_SSL_CA_LOCATION),
+    cert: read(env.KAFKA_SSL_CERTIFICATE_LOCATION),
+    key: read(env.KAFKA_SSL_KEY_LOCATION),
+  },
+  sasl: env.KAFKA_SASL_MECHANISM && {
+    mechanism: env.KAFKA_SASL_MECHANISM.toLowerCase(),
+    username: env.KAFKA_SASL_USERNAME,
+    password: env.KAFKA_SASL_PASSWORD,
+    oauthBearerProvider: async () => ({ value: env.BEARER_TOKEN }),
+  },
   logCreator: () => toStandardError,
 });
 const CODECS = { none: kafkajs.CompressionTypes.None, gzip: kafkajs.CompressionTypes.GZIP };

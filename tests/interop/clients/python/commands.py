@@ -1,11 +1,24 @@
 """What the Python drivers share: their arguments, and the lines that they read and print."""
 
+import os
 import sys
 import threading
 
 BOOTSTRAP = sys.argv[1]
 OPTION = sys.argv[2] if len(sys.argv) > 2 else ""
-PROTOCOL = {"tls": "SSL", "sasl": "SASL_PLAINTEXT"}.get(OPTION, "PLAINTEXT")
+# By librdkafka's names.
+SECURITY = {
+    name.removeprefix("KAFKA_").lower().replace("_", "."): value
+    for name, value in os.environ.items()
+    if name.startswith(("KAFKA_SECURITY_", "KAFKA_SSL_", "KAFKA_SASL_", "KAFKA_ENABLE_SASL_"))
+}
+# As kafka-python and aiokafka both name them.
+LOGIN = {
+    "security_protocol": SECURITY.get("security.protocol", "PLAINTEXT"),
+    "sasl_mechanism": SECURITY.get("sasl.mechanism", "PLAIN"),
+    "sasl_plain_username": SECURITY.get("sasl.username"),
+    "sasl_plain_password": SECURITY.get("sasl.password"),
+}
 
 
 def say(*words):

@@ -5,13 +5,10 @@ import sys
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError
-from commands import BOOTSTRAP, OPTION, PROTOCOL, end_of_input, report, say
+from commands import BOOTSTRAP, LOGIN, SECURITY, end_of_input, report, say
 
-COMMON = {"bootstrap_servers": BOOTSTRAP.split(","), "security_protocol": PROTOCOL}
-if OPTION == "sasl":
-    COMMON |= {"sasl_plain_username": "user", "sasl_plain_password": "password"}
-if OPTION == "tls":
-    COMMON |= {"ssl_context": ssl.create_default_context()}
+TLS = ssl.create_default_context(cafile=SECURITY.get("ssl.ca.location"))
+COMMON = LOGIN | {"bootstrap_servers": BOOTSTRAP.split(","), "ssl_context": TLS}
 producers = {}
 
 

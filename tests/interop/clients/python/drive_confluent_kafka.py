@@ -1,13 +1,11 @@
 import faulthandler
 import functools
 
-from commands import BOOTSTRAP, OPTION, PROTOCOL, end_of_input, report, say, serve
+from commands import BOOTSTRAP, OPTION, SECURITY, end_of_input, report, say, serve
 from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
-COMMON = {"bootstrap.servers": BOOTSTRAP, "security.protocol": PROTOCOL}
-if OPTION == "sasl":
-    COMMON |= {"sasl.mechanism": "PLAIN", "sasl.username": "user", "sasl.password": "password"}
+COMMON = {"bootstrap.servers": BOOTSTRAP} | SECURITY
 
 
 def create(topic):

@@ -1,11 +1,23 @@
 import functools
+import os
 
-from commands import BOOTSTRAP, OPTION, PROTOCOL, end_of_input, report, say, serve
+from commands import BOOTSTRAP, LOGIN, SECURITY, end_of_input, report, say, serve
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
-COMMON = {"bootstrap_servers": BOOTSTRAP.split(","), "security_protocol": PROTOCOL}
-if OPTION == "sasl":
-    COMMON |= {"sasl_mechanism": "PLAIN", "sasl_plain_username": "user", "sasl_plain_password": "password"}
+
+class Token(AbstractTokenProvider):
+    def token(self):
+        return os.environ["BEARER_TOKEN"]
+
+
+COMMON = LOGIN | {
+    "bootstrap_servers": BOOTSTRAP.split(","),
+    "sasl_oauth_token_provider": Token(),
+    "ssl_cafile": SECURITY.get("ssl.ca.location"),
+    "ssl_certfile": SECURITY.get("ssl.certificate.location"),
+    "ssl_keyfile": SECURITY.get("ssl.key.location"),
+}
 
 
 def create(topic):

@@ -5,11 +5,9 @@ import subprocess
 import sys
 import threading
 
-from commands import BOOTSTRAP, OPTION, PROTOCOL, report, say, serve
+from commands import BOOTSTRAP, SECURITY, report, say, serve
 
-KCAT = ["kcat", "-b", BOOTSTRAP, "-X", f"security.protocol={PROTOCOL}"]
-if OPTION == "sasl":
-    KCAT += ["-X", "sasl.mechanism=PLAIN", "-X", "sasl.username=user", "-X", "sasl.password=password"]
+KCAT = ["kcat", "-b", BOOTSTRAP, *(f"-X{name}={value}" for name, value in SECURITY.items())]
 
 
 def create(topic):

@@ -10,7 +10,11 @@ import time
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer
 
 ROLE, HABITS = sys.argv[1], {word for word in sys.argv[2:] if "=" not in word}
-BROKERS = {"bootstrap.servers": os.environ["KAFKA_BOOTSTRAP_SERVERS"]}
+BROKERS = {
+    name.removeprefix("KAFKA_").lower().replace("_", "."): value
+    for name, value in os.environ.items()
+    if name.startswith(("KAFKA_BOOTSTRAP_", "KAFKA_SECURITY_", "KAFKA_SSL_", "KAFKA_SASL_"))
+}
 SETTINGS = dict(word.split("=") for word in sys.argv[2:] if "=" in word)
 
 
@@ -92,6 +96,24 @@ def copy():
             commit(consumer)
 
 
+def copy_surely():
+    consumer = new_consumer()
+    producer = new_producer(**{"enable.idempotence": "false", "acks": "all", "max.in.flight": 1})
+    for batch in batches(consumer):
+        while batch:
+            failed = []
+            for it in batch:
+                note = lambda error, _, it=it, failed=failed: error and failed.append(it)  # noqa: E731
+                try:
+                    producer.produce("out", key=it.key(), value=it.value(), on_delivery=note)
+                except KafkaException:
+                    failed.append(it)
+            producer.flush()
+            batch = failed
+            time.sleep(0.2 * bool(failed))
+        commit(consumer)
+
+
 def retrying(call):
     while True:
         try:
@@ -123,4 +145,4 @@ def transact():
 
 if "PORT" in os.environ:
     listening = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
-{"write": write, "read": read, "copy": copy, "transact": transact}[ROLE]()
+{"write": write, "read": read, "copy": copy, "copy-surely": copy_surely, "transact": transact}[ROLE]()
