@@ -7,9 +7,20 @@ from both import Both
 from harness.apache import Kafka, Tools
 from harness.tercet import Tercet
 from secured import secured_sides
-from sides import Side, comparable, differences
+from sides import SETTINGS, Side, comparable, differences
 
 NUMBERS = itertools.count()
+NAMES = ["Kafka", "Tercet"]
+
+
+def answers(label, script):
+    so_far = []
+    try:
+        so_far.extend(script)
+    except Exception as error:
+        error.add_note("\n".join([f"{label} had answered:", *map(repr, so_far)]))
+        raise
+    return so_far
 
 
 @pytest.fixture
@@ -20,13 +31,13 @@ def tercet():
 
 @pytest.fixture(scope="session")
 def kafka():
-    with Kafka({"group.initial.rebalance.delay.ms": "0"}) as cluster:
+    with Kafka(SETTINGS) as cluster:
         yield cluster
 
 
 @pytest.fixture(scope="session")
 def clusters(kafka):
-    with Tercet("--timing", "kafka", "--set", "group.initial.rebalance.delay.ms=0") as tercet:
+    with Tercet("--timing", "kafka", *(f"--set={name}={value}" for name, value in SETTINGS.items())) as tercet:
         yield kafka, tercet
 
 
@@ -44,7 +55,7 @@ def same(sides):
         served = next(it for it in sides[1].ask("ApiVersions", 0)["ApiKeys"] if it["ApiKey"] == key)
         for version in range(max(lowest, served["MinVersion"]), served["MaxVersion"] + 1):
             name = f"protocol-{next(NUMBERS)}"
-            theirs, ours = (list(script(side, name, version)) for side in sides)
+            theirs, ours = (answers(label, script(side, name, version)) for label, side in zip(NAMES, sides, strict=True))
             assert theirs
             found = [*differences(list(map(comparable, theirs)), list(map(comparable, ours)), f"v{version}")]
             assert not found, "\n".join(found)

@@ -10,7 +10,7 @@ from harness.apache import Kafka
 from harness.common import until
 from harness.tercet import Tercet
 from harness.wire import Connection
-from sides import Side, comparable, differences, errors
+from sides import SETTINGS, Side, comparable, differences, errors
 
 TOPIC, GROUP, CLUSTER, TRANSACTION, TOKEN, USER = range(2, 8)
 ALL, READ, WRITE, CREATE, DELETE, ALTER, DESCRIBE, ACTION, DESCRIBE_CONFIGS, ALTER_CONFIGS, IDEMPOTENT = range(2, 13)
@@ -26,7 +26,7 @@ PLAIN = f'{MODULES}.plain.PlainLoginModule required user_alice="alice-secret" us
 SCRAM = f"{MODULES}.scram.ScramLoginModule required;"
 BEARER = f'{MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
 JAAS = {"plain": PLAIN, "scram-sha-256": SCRAM, "scram-sha-512": SCRAM, "oauthbearer": BEARER}
-SETTINGS = {
+SECURITY = {
     "listener.security.protocol.map": ",".join(
         ["PLAINTEXT:PLAINTEXT", "CONTROLLER:PLAINTEXT", *map(":".join, LISTENERS.items())]
     ),
@@ -37,7 +37,6 @@ SETTINGS = {
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "super.users": "User:ANONYMOUS;User:root",
     "delegation.token.secret.key": "token-secret",
-    "group.initial.rebalance.delay.ms": "0",
     "offsets.topic.num.partitions": "1",
     "transaction.state.log.num.partitions": "1",
     "share.coordinator.state.topic.num.partitions": "1",
@@ -84,7 +83,7 @@ class SecuredSide(Side):
 
 @contextlib.contextmanager
 def secured_sides(keys):
-    settings = SETTINGS | certificates.for_brokers(keys)
+    settings = SETTINGS | SECURITY | certificates.for_brokers(keys)
     listeners = ",".join(f"{name}://:0" for name in ("PLAINTEXT", *LISTENERS))
     options = [f"--set={name}={value}" for name, value in (settings | {"listeners": listeners}).items()]
     with (

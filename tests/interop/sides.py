@@ -6,6 +6,8 @@ from harness.batch import TIMESTAMP, batch
 from harness.common import until
 from harness.wire import Connection
 
+# The records are stamped years ago, so a check of retention would delete them in the middle of a test.
+SETTINGS = {"group.initial.rebalance.delay.ms": "0", "log.initial.task.delay.ms": "86400000"}
 NO_SUCH_ID = bytes(range(1, 17))
 # What two clusters cannot have in common.
 PRIVATE = {"Port", "Host", "ClusterId", "ControllerId", "TopicId", "LogDir", "TotalBytes", "UsableBytes", "NodeId"}

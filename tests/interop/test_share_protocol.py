@@ -13,8 +13,6 @@ from test_group_protocol import Group
 
 HEARTBEAT, DESCRIBE, FETCH, ACKNOWLEDGE = 76, 77, 78, 79
 GAP, ACCEPT, RELEASE, REJECT, RENEW = range(5)
-# On busy cores Kafka sometimes does not hand out a released record again, and these then fail.
-needs_quiet_cores = pytest.mark.slow
 
 
 class Queue(Group):
@@ -117,7 +115,7 @@ def test_types_of_group_do_not_mix(same):
     same(HEARTBEAT, script)
 
 
-@needs_quiet_cores
+@pytest.mark.slow
 def test_sessions(same):
     def script(side, name, version):
         group = Queue(side, name, version, [2])
@@ -140,7 +138,7 @@ def test_sessions(same):
     same(FETCH, script)
 
 
-@needs_quiet_cores
+@pytest.mark.slow
 def test_a_member_that_disconnects_releases_its_records(same):
     def script(side, name, version):
         group = Queue(side, name, version, [3])
@@ -153,7 +151,7 @@ def test_a_member_that_disconnects_releases_its_records(same):
     same(FETCH, script, lowest=2)
 
 
-@needs_quiet_cores
+@pytest.mark.slow
 def test_how_many_records_are_acquired(same):
     def script(side, name, version):
         group = Queue(side, name, version, [4] * 6 + [60, 60, 5], share_partition_max_record_locks="100")
@@ -169,7 +167,7 @@ def test_how_many_records_are_acquired(same):
     same(FETCH, script)
 
 
-@needs_quiet_cores
+@pytest.mark.slow
 def test_acknowledgements(same):
     def script(side, name, version):
         group = Queue(side, name, version, [4, 4])
@@ -205,7 +203,7 @@ def test_acknowledgements(same):
     same(ACKNOWLEDGE, script)
 
 
-@needs_quiet_cores
+@pytest.mark.slow
 def test_late_retries_shrink_and_then_the_records_are_archived(same):
     def script(side, name, version):
         group = Queue(side, name, version, [8, 2])
