@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
-use tercet_security::{Protocol, User};
+use tercet_security::{Protocol, Secret, User};
 use tercet_settings::{Layers, StaticSettings, Timing};
 
 use crate::node::{Faults, NodeId};
@@ -60,6 +60,8 @@ pub struct BrokerConfig {
     pub faults: Faults,
     /// They may log in with PLAIN.
     pub users: Vec<User>,
+    /// The settings by which Tercet's commands get in, which no change to the main listener may shut out.
+    pub commands: Option<Secret>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,7 +111,7 @@ pub enum Stop {
 oneof!(NodeConfig as pb::config_response::Config { Broker(config), Controller(config) });
 message!(BrokerConfig as pb::BrokerConfig {
     id, cluster_id, log_root, journal, trace_dir, client, main_listener, other_listeners, adapts_address, rpc, controllers,
-    settings, faults, users,
+    settings, faults, users, commands,
 });
 message!(Endpoint as pb::Endpoint { listen, advertise, protocol });
 message!(ControllerConfig as pb::ControllerConfig {

@@ -21,6 +21,7 @@ pub mod transactions;
 pub use failure::{CanFail, ErrorCode};
 
 /// The messages generated from `tercet/v1/*.proto`.
+#[expect(clippy::large_enum_variant, reason = "it is generated")]
 pub mod pb {
     include!(concat!(env!("OUT_DIR"), "/tercet.v1.rs"));
 }

@@ -31,6 +31,7 @@ use tercet_proto::node::{NodeId, StatusRequest};
 use tercet_proto::rpc;
 use tercet_security::Secret;
 use tercet_shell::commands::{Failure, Format};
+use tercet_supervisor::security::USERS_VARIABLE;
 
 use crate::parts::PARTS;
 
@@ -77,7 +78,7 @@ pub struct NodeArgs {
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     cluster_id: Option<Uuid>,
     /// A user; may be repeated. A broker takes it for PLAIN, and a controller gives it both SCRAM credentials once
-    #[arg(long, value_name = "NAME:PASSWORD", env = "TERCET_USERS", hide_env_values = true, value_delimiter = '\n')]
+    #[arg(long, value_name = "NAME:PASSWORD", env = USERS_VARIABLE, hide_env_values = true, value_delimiter = '\n')]
     user: Vec<Secret>,
     #[command(flatten)]
     settings: SettingArgs,

@@ -64,6 +64,7 @@ pub(super) fn broker(args: &BrokerArgs, given: &Given, dir: &ClusterDir) -> Resu
         settings,
         faults: Faults::default(),
         users,
+        commands: None,
     })
 }
 

@@ -140,3 +140,44 @@ fn nodes_started_by_hand_are_secured_by_kafkas_settings() {
     assert!(create("shop", "b").stdout.contains("Authorization failed"));
     assert!(create("admin", "b").stdout.contains("invalid credentials"));
 }
+
+#[test]
+fn a_program_gets_only_its_own_password() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("exec --sasl --brokers 1 --controllers 1 --as shop -- env");
+    let printed = command.env("TERCET_USERS", "admin:canary\nshop:own").output().unwrap().stdout;
+    let printed = String::from_utf8(printed).unwrap();
+    assert!(printed.contains("KAFKA_SASL_PASSWORD=own\n") && !printed.contains(CANARY), "{printed}");
+}
+
+#[test]
+fn a_dropped_user_loses_its_tokens() {
+    let sandbox = Sandbox::new();
+    sandbox.run("up --detach --port 0 --sasl --brokers 1 --controllers 1 --user admin --user shop").ok();
+    sandbox.run("delegation-tokens --create --max-life-time-period -1 --owner-principal User:shop").ok();
+    let has_token = || sandbox.run("delegation-tokens --describe").ok().contains("User:shop");
+    eventually("it has one", has_token);
+    sandbox.run("down").ok();
+    sandbox.run("up --detach --user admin").ok();
+    eventually("it has none", || !has_token());
+}
+
+#[test]
+fn no_setting_shuts_out_tercets_own_commands() {
+    let (sandbox, other) = (Sandbox::new(), LiveCluster::start("--mtls --brokers 1 --controllers 1"));
+    let listeners = "--set listeners=PLAINTEXT://:0,SASL_SSL://:0";
+    sandbox.run(&format!("exec --acls --user admin {listeners} -- true")).fails(2, &["put SASL_SSL first"]);
+    let rules = "--set ssl.principal.mapping.rules=RULE:^CN=(.*),OU=Services$/$1/";
+    sandbox.run(&format!("exec --mtls --acls --user CN=a,OU=Services {rules} --topic orders -- true")).ok();
+
+    sandbox.run("up --detach --port 0 --tls --sasl --brokers 1 --controllers 1").ok();
+    let alter = |setting: &str| sandbox.run(&format!("configs --alter --broker 1 --add-config {setting}"));
+    let foreign = other.sandbox.dir.join("security/user-admin.pem");
+    alter(&format!("listener.name.sasl_ssl.ssl.keystore.location={}", foreign.display()))
+        .fails(1, &["shut out", "no CA"]);
+    alter("listener.name.sasl_ssl.sasl.enabled.mechanisms=SCRAM-SHA-256").fails(1, &["log in with PLAIN"]);
+    alter("listener.name.typo.ssl.keystore.type=PEM").fails(1, &["choose from sasl_ssl"]);
+    alter("listener.name.sasl_ssl.ssl.keystore.password=canary").ok();
+    let described = sandbox.run("configs --describe --broker 1").ok();
+    assert!(described.contains("listener.name.sasl_ssl.ssl.keystore.password=null sensitive=true"), "{described}");
+}

@@ -79,6 +79,9 @@ def test_a_secured_program_meets_the_incidents_of_security():
     names = ["certificates-rotated", "certificate-expired", "login-revoked", "write-denied", "tight-quota"]
     flags = f"{COPIES} --tls --sasl --user admin --user billing --as billing"
     assert_passes(service(flags + "".join(f" --incident {it}" for it in names), "copy-surely"), 5)
+    script = 'echo "$KAFKA_SASL_PASSWORD"; exec "$@"'
+    telling = chaos(f"{flags} --incident tight-quota", "sh", "-c", script, "sh", sys.executable, SERVICE, "copy")
+    assert telling["baseline"]["output"].startswith("[hidden]")
     assert_names(service(f"{flags} --incident write-denied --patience 8s", "copy"), "missing-output", "")
 
 

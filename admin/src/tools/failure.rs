@@ -42,6 +42,9 @@ impl From<Error> for Failure {
             Error::Unreachable(_) if error.to_string().contains("TLS") => {
                 Some("`tercet client-config` prints the settings that a client needs.")
             }
+            Error::Unreachable(_) if error.to_string().contains("closed") => {
+                Some("If the broker is one of Tercet's, `tercet events` says why it closed the connection.")
+            }
             Error::Unreachable(_) => Some(
                 "If your cluster's brokers are down, `tercet heal` starts them. Otherwise start a cluster with \
                  `tercet up`, or name a running one with --bootstrap-server.",

@@ -36,11 +36,13 @@ impl Handler for DescribeConfigsRequest {
                 describe(call.broker, resource)
             };
             match described {
-                Ok(mut settings) => {
-                    if let Some(keys) = resource.configuration_keys.as_ref().filter(|keys| !keys.is_empty()) {
-                        settings.retain(|setting| keys.iter().any(|key| key.as_str() == setting.name));
-                    }
-                    result.with_configs(settings.into_iter().map(|setting| entry(setting, &self)).collect())
+                Ok(settings) => {
+                    let own = settings.into_iter().map(|it| (text(it.name), it));
+                    let all =
+                        own.chain(of_listeners(call.broker, resource).into_iter().map(|(name, it)| (name.into(), it)));
+                    let keys = resource.configuration_keys.as_deref().unwrap_or_default();
+                    let wanted = all.filter(|(name, _)| keys.is_empty() || keys.contains(name));
+                    result.with_configs(wanted.map(|(name, setting)| entry(setting, &self).with_name(name)).collect())
                 }
                 Err((error, message)) => result.with_error_code(error.code()).with_error_message(Some(message.into())),
             }
@@ -89,6 +91,14 @@ fn describe(broker: &Broker, resource: &DescribeConfigsResource) -> Result<Vec<D
     }
 }
 
+fn of_listeners(broker: &Broker, resource: &DescribeConfigsResource) -> Vec<(String, Described)> {
+    let id = Some(broker.id).filter(|_| !resource.resource_name.is_empty());
+    match resource.resource_type {
+        BROKER => broker.image().settings(&broker.config.settings, id).describe_listeners(),
+        _ => Vec::new(),
+    }
+}
+
 fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfigsResourceResult {
     let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms).map(|synonym| {
         DescribeConfigsSynonym::default()
@@ -98,7 +108,6 @@ fn entry(setting: Described, request: &DescribeConfigsRequest) -> DescribeConfig
     });
     let is_logger = setting.source == Source::Logger;
     DescribeConfigsResourceResult::default()
-        .with_name(text(setting.name))
         .with_value(setting.value.map(Into::into))
         .with_read_only(setting.read_only)
         .with_config_source(setting.source.code())

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tercet_proto::events::EventKind;
-use tercet_security::Protocol;
 use tercet_security::sasl::server::SaslServer;
-use tercet_security::tls::TlsServer;
-use tercet_settings::{Layers, Overrides};
+use tercet_security::tls::{TlsServer, explain};
+use tercet_security::{ClientSecurity, Protocol};
+use tercet_settings::{Layers, Overrides, properties};
 
 use crate::Error;
 use crate::broker::Broker;
@@ -62,12 +62,38 @@ impl Listeners {
 
     /// Whether the broker could serve with these dynamic settings.
     pub fn check(broker: &Broker, dynamic: &Overrides) -> Result<(), String> {
-        make(broker, dynamic, None).map(drop)
+        let names = Vec::from_iter(broker.config.listeners().map(|(name, _)| name.to_lowercase()));
+        let mut named = dynamic.keys().filter_map(|it| it.strip_prefix("listener.name.")?.split('.').next());
+        if let Some(unknown) = named.find(|name| !names.iter().any(|it| it == name)) {
+            return Err(format!("there is no listener {unknown:?}; choose from {}", names.join(", ")));
+        }
+        let made = make(broker, dynamic, None)?;
+        admit_commands(broker, &made[&broker.config.main_listener])
+            .map_err(|why| format!("that would shut out Tercet's own commands, because {why}"))
     }
 
     /// Has the files read again. As in Kafka, setting the same path once more is how a certificate is renewed.
     pub fn forget(&self) {
         self.0.lock().basis = None;
+    }
+}
+
+fn admit_commands(broker: &Broker, main: &ListenerSecurity) -> Result<(), String> {
+    let Some(own) = broker.config.commands.as_ref().and_then(|it| properties::parse(it.reveal()).ok()) else {
+        return Ok(());
+    };
+    let client = ClientSecurity::new(&own, &broker.host)?;
+    if let Some((server, client)) = main.tls.as_ref().zip(client.tls) {
+        server.try_with(&client, &broker.config.client.advertise.host).map_err(|error| {
+            let why = explain(&error).unwrap_or_else(|| error.to_string());
+            format!("{why}; name your CA in ssl.truststore.location when you start the cluster, and keep Tercet's")
+        })?;
+    }
+    match main.sasl.as_ref().zip(own.get("sasl.mechanism")) {
+        Some((server, used)) if !server.mechanisms.iter().any(|(it, _)| it.name() == used) => {
+            Err(format!("they log in with {used}; keep it, or give the setting to `up --set`"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -186,7 +186,11 @@ pub fn seed_users(draft: &mut Draft<'_>, users: &[User], is_whole: bool, mut new
         let credentials = ScramMechanism::BOTH.map(|it| Credential::of_password(it, &user.password, &new_salt()));
         put(&user.name, credentials.into(), Some(user.revision));
     }
-    for gone in seeded.keys().filter(|name| is_whole && users.iter().all(|user| user.name != **name)) {
-        put(gone, Vec::new(), None);
+    let gone = Vec::from_iter(seeded.keys().filter(|name| is_whole && users.iter().all(|user| user.name != **name)));
+    gone.iter().for_each(|name| put(name, Vec::new(), None));
+    for token in draft.image.security.clone().tokens.values() {
+        if gone.iter().any(|name| token.owner == tercet_security::principal(name)) {
+            draft.record(Record::Token { id: token.id.clone(), token: None });
+        }
     }
 }

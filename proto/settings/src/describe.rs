@@ -1,10 +1,13 @@
 //! Settings as DescribeConfigs reports them: each value with where it came from.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::definition::Definition;
 use crate::layers::Candidate;
-use crate::table::{BROKER, INTERNAL_SEGMENT_BYTES, TOPIC, has_no_effect, is_placing, topic_name_for};
+use crate::table::{
+    self, BROKER, INTERNAL_SEGMENT_BYTES, LISTENER_PREFIX, TOPIC, has_no_effect, is_placing, topic_name_for,
+};
 use crate::value::Value;
 use crate::{FEATURES, Layers, Overrides, Source, Type, shown};
 
@@ -65,6 +68,18 @@ impl Layers<'_> {
         let is_set = |name| [&self.fixed.overrides, self.cluster, self.broker].iter().any(|it| it.contains_key(name));
         let listed = |row: &&Definition| (!row.internal || is_set(row.name)) && !FEATURES.contains(&row.name);
         self.describe_each(BROKER.values().filter(listed))
+    }
+
+    /// Those that were set for one listener of a running broker, each with its whole name.
+    pub fn describe_listeners(&self) -> Vec<(String, Described)> {
+        let layers = [(self.cluster, Source::DynamicDefaultBroker), (self.broker, Source::DynamicBroker)];
+        let all = layers.into_iter().flat_map(|(settings, source)| {
+            settings.iter().filter(|(name, _)| name.starts_with(LISTENER_PREFIX)).filter_map(move |(name, value)| {
+                let described = described(table::broker(name)?, Some(value.clone()), Vec::new());
+                Some((name.clone(), Described { source, ..described }))
+            })
+        });
+        Vec::from_iter(BTreeMap::from_iter(all))
     }
 
     fn describe_each(&self, rows: impl Iterator<Item = &'static Definition>) -> Vec<Described> {

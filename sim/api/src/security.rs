@@ -24,6 +24,8 @@ pub struct ClientConfigQuery {
 pub struct ClientSettings {
     /// Null if it does not log in.
     pub user: Option<String>,
+    /// The listener asks for a login or a certificate, and Tercet has none to give.
+    pub lacks_login: bool,
     /// By the names of Java's client. It names no file.
     pub java: BTreeMap<String, String>,
     /// By librdkafka's names. On a virtual cluster it lacks the files of TLS.

@@ -74,6 +74,7 @@ impl Processes for Children {
             // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.
             .env("MALLOC_ARENA_MAX", "1")
             .env_remove(detach::ARGUMENTS_VARIABLE)
+            .env_remove(tercet_supervisor::security::USERS_VARIABLE)
             .stdin(Stdio::piped())
             .stdout(self.nodes_lock.try_clone()?)
             .stderr(Stdio::piped())

@@ -165,6 +165,7 @@ impl ClusterFile {
             settings: settings.clone(),
             faults: Faults::default(),
             users: Vec::new(),
+            commands: None,
         };
         let controller = |id, listen: &Address| ControllerConfig {
             id,

@@ -4,7 +4,6 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use tercet_api::Error;
 use tercet_host::live::LiveDisk;
@@ -33,7 +32,9 @@ pub(super) fn install(
     let mut own = (layout.protocol() != Protocol::Plaintext && !layout.attached).then(|| layout.own_client_settings());
     if let Some(path) = given {
         let settings = own.insert(read_settings(path)?);
-        Arc::make_mut(&mut layout.security).own = client_security(settings, path, host)?;
+        layout
+            .set_own_login(settings, host)
+            .map_err(|problem| Error::invalid(format!("{}: {problem}", path.display())))?;
     }
     let mut files = layout.security.files();
     files.extend(

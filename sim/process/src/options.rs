@@ -34,8 +34,13 @@ impl SettingArgs {
 
 /// A later start, or a command, may be run from another directory.
 pub(super) fn with_absolute_path((name, value): (String, String)) -> (String, String) {
-    let absolute = std::path::absolute(value.trim()).ok().filter(|_| name.trim_end().ends_with("store.location"));
-    (name, absolute.map_or(value, |path| path.display().to_string()))
+    let (prefix, path) = match value.trim().strip_prefix("file:") {
+        Some(path) if name.trim_end().ends_with("endpoint.url") && !path.starts_with('/') => ("file:", path),
+        _ if name.trim_end().ends_with("store.location") => ("", value.trim()),
+        _ => return (name, value),
+    };
+    let absolute = std::path::absolute(path).map(|path| format!("{prefix}{}", path.display()));
+    (name, absolute.unwrap_or(value))
 }
 
 fn timing(text: &str) -> Result<Timing, &'static str> {

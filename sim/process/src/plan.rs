@@ -193,6 +193,9 @@ fn secure(file: &mut ClusterFile, options: &ClusterOptions, host: &Host) -> Resu
         file.security = Security { authority: file.security.authority.take(), ..Security::default() };
     }
     file.security.add(&options.security, host)?;
+    if let Some(path) = &options.command_config {
+        file.security.command_config = Some(std::path::absolute(path).map_err(|error| error.to_string())?);
+    }
     if file.listeners.contains_key(PROTOCOL_MAP) && !file.listeners.contains_key(LISTENERS) {
         return Err(format!("{PROTOCOL_MAP} goes with {LISTENERS}; set that too, or use --tls and --sasl"));
     }

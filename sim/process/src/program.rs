@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, getpgrp, kill_process, kill_process_group, te
 use rustix::termios::tcgetpgrp;
 use tercet_api::{ClientSettings, Summary};
 use tercet_host::Host;
+use tercet_supervisor::security::USERS_VARIABLE;
 use tokio::process::{Child, Command};
 
 /// How long a program has to end after it was asked to.
@@ -55,7 +56,7 @@ pub fn command(words: &[OsString], target: &Target) -> Command {
     let filled = |word: &str| places.iter().fold(word.to_owned(), |word, (place, value)| word.replace(place, value));
     let mut command = Command::new(&words[0]);
     command.args(words[1..].iter().map(|word| word.to_str().map_or(word.clone(), |it| filled(it).into())));
-    command.envs(&settings.env).env("TERCET_DIR", &summary.dir).kill_on_drop(true);
+    command.env_remove(USERS_VARIABLE).envs(&settings.env).env("TERCET_DIR", &summary.dir).kill_on_drop(true);
     command.envs(["KAFKA_BOOTSTRAP_SERVERS", "SPRING_KAFKA_BOOTSTRAP_SERVERS"].map(|name| (name, &summary.bootstrap)));
     command
 }

@@ -183,7 +183,7 @@ fn assemble(
     let guard = file.exposure.guard(dir, record, file.is_secured())?;
     let (token, of_nodes) = (guard.token.clone(), guard.token.clone().filter(|_| file.is_secured()));
     let authority = file.security.authority.as_ref().filter(|_| file.exposure.control_tls);
-    keys::install(&mut layout, (dir, record), options.command_config.as_deref(), authority, host)?;
+    keys::install(&mut layout, (dir, record), file.security.command_config.as_deref(), authority, host)?;
     let tls = authority.map(|it| control_tls::server(it, file.exposure.hosts(), host)).transpose()?;
 
     let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone(), of_nodes.clone());

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use tercet_api::{ClientConfigQuery, ClientSettings, Error, Summary};
+use tercet_api::{ClientConfigQuery, Error, Summary};
 use tercet_host::Host;
 use tercet_settings::{StaticSettings, properties};
 use tercet_shell::commands::Failure;
@@ -96,11 +96,7 @@ impl Throwaway {
     /// What a program is told of the cluster. Call this once.
     pub fn target(&self, summary: Summary) -> Result<Target, Error> {
         let query = ClientConfigQuery { user: self.program_user.clone(), ..Default::default() };
-        let settings = match self.cluster().layout().client_settings(&query) {
-            // Its users are in the broker's settings, so the program knows them better.
-            Err(_) if query.user.is_none() => ClientSettings::default(),
-            settings => settings?,
-        };
+        let settings = self.cluster().layout().client_settings(&query)?;
         let java_file = self.supervisor.add_file("client.properties", &properties::write(&settings.java))?;
         let librdkafka_file = self.supervisor.add_file("librdkafka.conf", &settings.librdkafka_file())?;
         Ok(Target { summary, settings, java_file, librdkafka_file })

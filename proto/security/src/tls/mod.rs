@@ -19,7 +19,10 @@ use rustls::server::NoServerSessionStorage;
 use rustls::sign::SingleCertAndKey;
 use rustls::time_provider::TimeProvider;
 use rustls::version::{TLS12, TLS13};
-use rustls::{AlertDescription, CertificateError, ClientConfig, ServerConfig, SupportedProtocolVersion};
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, ClientConnection, Connection, ServerConfig, ServerConnection,
+    SupportedProtocolVersion,
+};
 pub use stores::certificates_of;
 use tercet_host::Host;
 use tercet_host::net::Stream;
@@ -58,6 +61,27 @@ impl TlsServer {
         (config.session_storage, config.send_tls13_tickets) = (Arc::new(NoServerSessionStorage {}), 0);
         let rules = given(settings, "ssl.principal.mapping.rules").unwrap_or("DEFAULT").parse()?;
         Ok(Self { acceptor: Arc::new(config).into(), rules })
+    }
+
+    /// Makes a handshake in memory. `name` is the host that the certificate must be for.
+    pub fn try_with(&self, client: &TlsClient, name: &str) -> io::Result<()> {
+        let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
+        let client = ClientConnection::new(client.0.config().clone(), name).map_err(io::Error::other)?;
+        let server = ServerConnection::new(self.acceptor.config().clone()).map_err(io::Error::other)?;
+        let (mut sender, mut receiver) = (Connection::from(client), Connection::from(server));
+        while sender.wants_write() {
+            let mut flight = Vec::new();
+            while sender.wants_write() {
+                sender.write_tls(&mut flight)?;
+            }
+            let mut unread = &flight[..];
+            while !unread.is_empty() {
+                receiver.read_tls(&mut unread)?;
+                receiver.process_new_packets().map_err(io::Error::other)?;
+            }
+            std::mem::swap(&mut sender, &mut receiver);
+        }
+        Ok(())
     }
 
     /// Also returns the name that the client's certificate gives it, or why it gives none.

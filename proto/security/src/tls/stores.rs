@@ -15,6 +15,7 @@ use tercet_settings::Overrides;
 use crate::{given, read};
 
 const JKS_MAGIC: [u8; 4] = [0xfe, 0xed, 0xfe, 0xed];
+const OLD_CIPHER: &str = "its key has an old cipher; convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`";
 const SEQUENCE: u8 = 0x30;
 
 #[derive(Default)]
@@ -70,6 +71,9 @@ fn open(kind: &str, settings: &Overrides, host: &Host) -> Result<Option<(Store, 
                     "it is in Java's old JKS format; convert it with `keytool -importkeystore -srckeystore {path} \
                      -destkeystore {kind}.p12 -deststoretype PKCS12`"
                 )),
+                _ if x509_parser::parse_x509_certificate(&content).is_ok() => {
+                    Ok(Store { key: None, certificates: vec![content.to_vec().into()] })
+                }
                 Some([SEQUENCE, 0x80..=0x84, ..]) => pkcs12(&content, kind, setting("password").unwrap_or_default()),
                 _ => pem(&tercet_text::decode(&content).text, key_password),
             };
@@ -82,6 +86,9 @@ fn open(kind: &str, settings: &Overrides, host: &Host) -> Result<Option<(Store, 
 /// In a properties file the lines of a block are joined by spaces, so any white space is allowed.
 fn pem(text: &str, key_password: Option<&str>) -> Result<Store, String> {
     let block = Regex::new(r"-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END").expect("the pattern is fixed");
+    if text.contains("Proc-Type:") {
+        return Err(OLD_CIPHER.to_owned());
+    }
     let mut store = Store::default();
     for found in block.captures_iter(text) {
         let (label, body) = (&found[1], String::from_iter(found[2].split_whitespace()));
@@ -103,7 +110,7 @@ fn pem(text: &str, key_password: Option<&str>) -> Result<Store, String> {
 
 fn decrypted(der: &[u8], password: Option<&str>) -> Result<PrivateKeyDer<'static>, String> {
     let password = password.ok_or("its key is encrypted; set ssl.key.password")?;
-    let old = |_| "its key has an old cipher; convert it with `openssl pkcs8 -topk8 -v2 aes-256-cbc`";
+    let old = |_| OLD_CIPHER;
     let key = EncryptedPrivateKeyInfoRef::try_from(der).map_err(old)?.decrypt(password);
     let key = key.map_err(|_| "ssl.key.password does not open its key")?;
     Ok(PrivatePkcs8KeyDer::from(key.as_bytes().to_vec()).into())

@@ -13,10 +13,12 @@ const END_BYTES: usize = 48 << 10;
 /// Beyond this it is read more slowly, or a flood would take the cores from the brokers.
 const FLOOD_BYTES: u64 = 64 << 20;
 const FLOOD_PAUSE: Duration = Duration::from_millis(5);
+/// A shorter one would be found inside other words.
+const PASSWORD_BYTES_MIN: usize = 4;
+const HIDDEN: &str = "[hidden]";
 const LAST_LINES: usize = 5;
 const LINE_CHARS_MAX: usize = 200;
 
-#[derive(Default)]
 pub struct Capture(Arc<Mutex<Kept>>);
 
 #[derive(Default)]
@@ -24,9 +26,16 @@ struct Kept {
     start: Vec<u8>,
     end: VecDeque<u8>,
     left_out: u64,
+    password: Option<String>,
 }
 
 impl Capture {
+    /// `password` is kept out of the text, which goes into reports.
+    pub(super) fn hiding(password: Option<&String>) -> Self {
+        let password = password.filter(|it| it.len() >= PASSWORD_BYTES_MIN).cloned();
+        Self(Arc::new(Mutex::new(Kept { password, ..Kept::default() })))
+    }
+
     pub(super) fn follow(&self, mut pipe: io::PipeReader) -> io::Result<()> {
         let kept = self.0.clone();
         let read = move || {
@@ -51,11 +60,12 @@ impl Capture {
 
     /// With no control character but line ends and tabs.
     pub fn text(&self) -> String {
-        let Kept { start, end, left_out } = &*self.0.lock();
+        let Kept { start, end, left_out, password } = &*self.0.lock();
         let gap = if *left_out > 0 { format!("\n[{} left out]\n", units::size(*left_out)) } else { String::new() };
         let bytes = Vec::from_iter(start.iter().chain(gap.as_bytes()).chain(end).copied());
         let safe = |line: &str| Vec::from_iter(line.split('\t').map(printable)).join("\t") + "\n";
-        String::from_utf8_lossy(&bytes).lines().map(safe).collect()
+        let text = String::from_utf8_lossy(&bytes);
+        password.as_ref().map_or(text.clone(), |it| text.replace(it, HIDDEN).into()).lines().map(safe).collect()
     }
 
     /// The frames of a stack trace are left out, since they would hide the message.

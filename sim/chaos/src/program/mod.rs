@@ -38,7 +38,8 @@ impl Program {
         command.env("PYTHONUNBUFFERED", "1");
         let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let (group, mark) = (pid_of(&child), format!("{MARK_VARIABLE}={mark}"));
-        let mut program = Self { child, group, mark, survivor: None, watchdog: None, output: Capture::default() };
+        let output = Capture::hiding(target.settings.librdkafka.get("sasl.password"));
+        let mut program = Self { child, group, mark, survivor: None, watchdog: None, output };
         program.output.follow(reader)?;
         program.watchdog = group.map(Watchdog::over).transpose()?;
         Ok(program)

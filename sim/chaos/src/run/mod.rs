@@ -264,7 +264,9 @@ impl Run<'_> {
     /// Completes "before it".
     fn awaited_work(&self) -> String {
         let activity = self.activity();
+        let refusal = self.observer.borrow().exchanges().iter().find_map(|it| it.request.refusal.clone());
         match (&self.feed, activity.topics_read.first()) {
+            _ if let Some(refusal) = refusal => format!("read or wrote. It was refused: {refusal}"),
             (Some(feed), Some(other)) if activity.aim.input.is_none() => {
                 format!("read {}; it reads {other}, so check the name after --feed", feed.topic)
             }

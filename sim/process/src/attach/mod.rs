@@ -114,6 +114,11 @@ async fn supervise(
     let file = AttachFile::new(address, &layout, token.is_some() || guard.token.is_some(), args.control_tls);
     let nodes = Arc::new(RemoteNodes { token });
     let cluster = Cluster::new(host.clone(), layout, nodes, (parts.rule_targets)());
+    if cluster.layout().protocol() != tercet_security::Protocol::Plaintext && args.command_config.is_none() {
+        console
+            .eprintln("hint: the brokers are secured, so Kafka's tools and `load` need `attach --command-config FILE`")
+            .await;
+    }
     logging::to_stderr();
     cluster.attach_all().await;
     let server = Server::start(&cluster, control, (guard, tls), parts).map_err(unserved)?;

@@ -45,7 +45,10 @@ pub(super) async fn client_config(args: ClientConfigArgs, context: Context<'_>) 
             .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")))
             .collect(),
     };
-    args.format.print(context.console, &settings, text).await
+    args.format.print(context.console, &settings, text).await?;
+    let hint = "add the client's own login or certificate; Tercet has only those of the users of `up --user`";
+    print_hints(context.console, &Vec::from_iter(settings.lacks_login.then(|| hint.to_owned()))).await;
+    Ok(())
 }
 
 pub(super) async fn least_acls(
@@ -64,7 +67,7 @@ pub(super) async fn least_acls(
         ));
     } else if least.grants.is_empty() {
         hints.push(
-            "no such user has done anything since the cluster started; it needs --sasl or --mtls, but not --acls"
+            "nothing is recorded yet; only a client that logs in is, from the start of the cluster, even without --acls"
                 .to_owned(),
         );
     }

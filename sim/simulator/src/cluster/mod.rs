@@ -105,6 +105,7 @@ impl Setup {
             settings: self.settings.clone(),
             faults: Faults::default(),
             users: Vec::new(),
+            commands: None,
         };
         let controller = |id, listen: &Address| ControllerConfig {
             id,

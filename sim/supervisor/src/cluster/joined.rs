@@ -115,5 +115,6 @@ pub async fn describe_broker(host: &Host, registration: &Registration, model: &C
         settings: model.settings.clone(),
         faults: Default::default(),
         users: Vec::new(),
+        commands: None,
     }
 }

@@ -34,15 +34,20 @@ impl Layout {
             // Every client has PLAIN, but without TLS it shows the password.
             None => preferred(&enabled, listener.protocol.has_tls()),
         };
+        // Only their issuer can make signed tokens.
+        let is_signed = listener.settings.contains_key("sasl.oauthbearer.jwks.endpoint.url");
+        let user = user.filter(|_| !is_signed || mechanism != Some(Mechanism::OauthBearer));
         let addresses = self.brokers.values().filter_map(|it| it.listeners().find(|(name, _)| **name == listener.name));
         let bootstrap = Vec::from_iter(addresses.map(|(_, it)| it.advertise.to_string())).join(",");
         let (mut java, mut librdkafka) =
             (secured.java(listener, user, mechanism), secured.librdkafka(listener, user, mechanism));
         for settings in [&mut java, &mut librdkafka] {
             settings.insert("bootstrap.servers".into(), bootstrap.clone());
+            settings.extend(mechanism.map(|it| ("sasl.mechanism".into(), it.name().into())));
         }
         Ok(ClientSettings {
             user: user.map(|it| it.name.clone()),
+            lacks_login: user.is_none() && (listener.protocol.has_sasl() || listener.asks_for_certificate()),
             env: secured.variables(&java, &librdkafka, user),
             java,
             librdkafka,
@@ -66,7 +71,7 @@ fn preferred(enabled: &[Mechanism], likes_plain: bool) -> Option<Mechanism> {
 }
 
 impl Secured {
-    /// `None` where nobody logs in.
+    /// `None` where nobody logs in, or if Tercet knows no user.
     fn user(&self, name: Option<&str>, listener: &Listener) -> Result<Option<&User>, Error> {
         let name = name.map(|name| name.strip_prefix("User:").unwrap_or(name));
         match self.users.iter().find(|it| name.is_none_or(|name| it.name == name)) {
@@ -78,11 +83,9 @@ impl Secured {
                 None => Ok(None),
             },
             Some(user) => Ok(Some(user)),
-            None if self.users.is_empty() => {
-                Err(Error::invalid("Tercet knows no user's password here; start the cluster with --user NAME"))
-            }
+            None if name.is_none() => Ok(None),
             None => {
-                let problem = format!("the user {:?} was not given to `up --user`", name.unwrap_or_default());
+                let problem = format!("the user {:?} was not given with --user", name.unwrap_or_default());
                 Err(Error::unknown(problem, self.users.iter().map(|it| &it.name)))
             }
         }
@@ -134,12 +137,7 @@ impl Secured {
                 ],
                 _ => [("sasl.username", name.clone()), ("sasl.password", password.reveal().into())],
             };
-            settings.extend(
-                login
-                    .into_iter()
-                    .chain([("sasl.mechanism", mechanism.name().into())])
-                    .map(|(name, value)| (name, Some(value))),
-            );
+            settings.extend(login.map(|(name, value)| (name, Some(value))));
         }
         settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }

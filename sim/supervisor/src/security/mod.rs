@@ -12,6 +12,7 @@ pub use self::secured::{CA_FILE, Place, Secured};
 
 /// The super user as which Tercet's commands log in.
 pub const OWN_USER: &str = "tercet";
+pub const USERS_VARIABLE: &str = "TERCET_USERS";
 const FIRST_USER_DEFAULT: &str = "admin";
 const USERS_MAX: usize = 100;
 const NAME_BYTES_MAX: usize = 255;
@@ -36,7 +37,7 @@ pub struct SecuritySpec {
     #[arg(
         long = "user",
         value_name = "NAME[:PASSWORD]",
-        env = "TERCET_USERS",
+        env = USERS_VARIABLE,
         hide_env_values = true,
         value_delimiter = '\n'
     )]
@@ -51,6 +52,9 @@ pub struct Security {
     pub sasl: bool,
     pub acls: bool,
     pub users: Vec<User>,
+    /// The file of `--command-config`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command_config: Option<std::path::PathBuf>,
     /// These are made when they are first needed.
     pub own_user: Option<User>,
     pub token_key: Option<Secret>,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tercet_faults::CertificateFlaw;
 use tercet_host::Host;
@@ -11,13 +12,14 @@ use tercet_security::sasl::server::SaslServer;
 use tercet_security::tls::authority::{Authority, Claims, DAY_MS, Identity, Keys, subject_for, trust_store};
 use tercet_security::tls::principal::MappingRules;
 use tercet_security::tls::{TlsServer, certificates_of};
-use tercet_security::{ClientSecurity, Protocol, Secret, User, principal};
-use tercet_settings::{Layers, Overrides, STANDARD_AUTHORIZER};
+use tercet_security::{ANONYMOUS, ClientSecurity, Protocol, Secret, User, principal};
+use tercet_settings::{Layers, Overrides, STANDARD_AUTHORIZER, properties};
 
 use super::{OWN_USER, Security, new_user};
 use crate::Layout;
 
 pub const CA_FILE: &str = "ca.pem";
+const MAPPING_RULES: &str = "ssl.principal.mapping.rules";
 
 /// Where a cluster runs.
 #[derive(Clone, Debug)]
@@ -78,7 +80,7 @@ impl Listener {
             return Some(principal(user));
         }
         let rules: MappingRules =
-            self.settings.get("ssl.principal.mapping.rules").filter(|_| self.asks_for_certificate())?.parse().ok()?;
+            self.settings.get(MAPPING_RULES).filter(|_| self.asks_for_certificate())?.parse().ok()?;
         rules.name_of(&subject_for(user).ok()?).ok().map(|name| principal(&name))
     }
 
@@ -107,8 +109,9 @@ impl Layout {
         if (security.acls || !security.users.is_empty())
             && listeners.iter().all(|it| it.principal_of(OWN_USER).is_none())
         {
-            return Err("users and ACLs need a way to log in; add --sasl or --mtls".to_owned());
+            return Err("users and ACLs need a way to log in; add --sasl or --mtls, or leave out --acls, --user and TERCET_USERS".to_owned());
         }
+        check_first_listener(&model, &listeners)?;
         let mut secured = Secured { users: security.users.clone(), own_user: Some(own_user), ..Secured::default() };
         if listeners.iter().any(|it| it.protocol.has_tls()) {
             let authority = security.authority(place.keys, host)?;
@@ -137,8 +140,15 @@ impl Layout {
         for broker in self.brokers.values_mut() {
             (broker.settings, broker.users) = (model.settings.clone(), model.users.clone());
         }
-        secured.own = ClientSecurity::new(&secured.own_settings(&model), host)?;
+        let own = secured.own_settings(&model);
         self.security = secured.into();
+        self.set_own_login(&own, host)
+    }
+
+    /// Has Tercet's commands connect with these settings.
+    pub fn set_own_login(&mut self, settings: &Overrides, host: &Host) -> Result<(), String> {
+        Arc::make_mut(&mut self.security).own = ClientSecurity::new(settings, host)?;
+        self.brokers.values_mut().for_each(|it| it.commands = Some(properties::write(settings).into()));
         Ok(())
     }
 
@@ -188,6 +198,28 @@ fn add_defaults(broker: &mut BrokerConfig, security: &mut Security, host: &Host)
     }
     defaults.append(&mut broker.settings.overrides);
     broker.settings.overrides = defaults;
+    // Rules that do not end in DEFAULT would give Tercet's own certificate no name.
+    for listener in Listener::all(broker).iter().filter(|it| it.asks_for_certificate()) {
+        if let Some(rules) = listener.settings.get(MAPPING_RULES).filter(|_| listener.principal_of(OWN_USER).is_none())
+        {
+            let rules = format!("{rules},RULE:^CN={OWN_USER}$/{OWN_USER}/");
+            broker.settings.overrides.extend(listener.prefixed([(MAPPING_RULES.into(), rules)].into()));
+        }
+    }
+}
+
+/// Tercet's commands use it.
+fn check_first_listener(broker: &BrokerConfig, listeners: &[Listener]) -> Result<(), String> {
+    let authorizer = Layers::from(&broker.settings).broker().security.authorizer;
+    let is_anonymous_denied = authorizer.is_some_and(|it| !it.allows_if_no_acl && !it.super_users.contains(ANONYMOUS));
+    match listeners.iter().position(|it| it.principal_of(OWN_USER).is_some()).filter(|_| is_anonymous_denied) {
+        None | Some(0) => Ok(()),
+        Some(place) => Err(format!(
+            "Tercet's commands use the first listener, and on {} they would have no rights; put {} first, or add \
+             {ANONYMOUS} to super.users",
+            listeners[0].name, listeners[place].name
+        )),
+    }
 }
 
 /// As each broker will, but before any has been started.
@@ -212,9 +244,9 @@ impl Secured {
                 certificates_of(settings, host).map_err(|problem| format!("listener {}: {problem}", listener.name))
             };
             let mut added = Overrides::new();
+            self.trusted += &in_stores(&listener.settings)?;
             if listener.has_store("keystore") {
-                (self.has_foreign_certificates, self.trusted) =
-                    (true, self.trusted.clone() + &in_stores(&listener.settings)?);
+                self.has_foreign_certificates = true;
             } else {
                 added.extend(own.key_store());
             }
@@ -277,7 +309,7 @@ impl Secured {
             None => {
                 return Err(
                     "the brokers' certificates are not from Tercet's CA, so only `untrusted` can be made; give a \
-                            broker another key store with `tercet configs`"
+                            broker another key store from your CA with `tercet configs`"
                         .to_owned(),
                 );
             }
