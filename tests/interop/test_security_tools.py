@@ -9,6 +9,8 @@ from harness.common import until
 from harness.tercet import Tercet
 from secured import MODULES
 
+pytestmark = pytest.mark.slow
+
 LOGIN = "--command-config {d}/login"
 
 
