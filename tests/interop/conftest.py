@@ -55,7 +55,9 @@ def same(sides):
         served = next(it for it in sides[1].ask("ApiVersions", 0)["ApiKeys"] if it["ApiKey"] == key)
         for version in range(max(lowest, served["MinVersion"]), served["MaxVersion"] + 1):
             name = f"protocol-{next(NUMBERS)}"
-            theirs, ours = (answers(label, script(side, name, version)) for label, side in zip(NAMES, sides, strict=True))
+            theirs, ours = (
+                answers(label, script(side, name, version)) for label, side in zip(NAMES, sides, strict=True)
+            )
             assert theirs
             found = [*differences(list(map(comparable, theirs)), list(map(comparable, ours)), f"v{version}")]
             assert not found, "\n".join(found)
