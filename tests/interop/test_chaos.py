@@ -139,6 +139,7 @@ def test_copies_that_share_a_port_run_one_at_a_time():
     assert report["jobs"] == 1 and "second copy" in report["incidents"][0]["reason"]
 
 
+@slow
 def test_the_python_example_fails_as_the_readme_shows_and_a_ci_server_can_read_it(tmp_path):
     command, *shown = re.search(r"(?s)```text\n\$ (.*?)```", (ROOT / "README.md").read_text())[1].splitlines()
     words = command.replace("tercet chaos", f"{TERCET} chaos --junit {tmp_path}/r.xml").split()

@@ -11,7 +11,6 @@ from sides import NO_SUCH_ID, errors
 from test_group_protocol import Group
 
 TOPIC, BROKER, LOGGER, CLIENT_METRICS, GROUP = 2, 4, 8, 16, 32
-SECURITY = {30, 31, 38, 39, 40, 41, 49, 50, 51}
 UNREGISTER_BROKER = 64
 
 
@@ -28,7 +27,7 @@ def alter(side, kind, name, settings, operation=0, **fields):
 
 def test_every_request_and_version_is_served(sides):
     theirs, ours = ({it.pop("ApiKey"): it for it in side.ask("ApiVersions", 0)["ApiKeys"]} for side in sides)
-    assert ours == {key: it for key, it in theirs.items() if key not in SECURITY | {UNREGISTER_BROKER}}
+    assert ours == {key: it for key, it in theirs.items() if key != UNREGISTER_BROKER}
 
 
 def test_fetch_sessions(same):
