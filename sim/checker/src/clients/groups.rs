@@ -102,7 +102,9 @@ impl Groups {
     /// The group has finished with all before `start`. `under_way` deliveries may not have reached a worker yet.
     pub fn passed(&mut self, partition: &TopicPartition, start: Offset, limit: i16, under_way: u64) {
         let passed = (partition.clone(), Offset(0))..(partition.clone(), start.max(Offset(0)));
-        for ((_, offset), Attempts { count, missed_before }) in self.unfinished.extract_if(passed, |_, _| true) {
+        for (key @ (_, offset), Attempts { count, missed_before }) in self.unfinished.extract_if(passed, |_, _| true) {
+            // A deposed leader may deliver it again, with the count that it had then.
+            self.finished.insert(key);
             if count as u64 + (self.missed - missed_before) + under_way < limit as u64 {
                 let detail =
                     format!("the group went past offset {offset} of {partition} after {count} of {limit} deliveries");
@@ -135,6 +137,16 @@ mod tests {
         groups.revoked(2, &it);
         groups.reached(2, 5);
         assert!(groups.found.contains_key(&Property::OneOwnerPerPartition));
+    }
+
+    #[test]
+    fn a_record_that_was_passed_is_not_judged_again() {
+        let (mut groups, it) = (Groups::default(), TopicPartition::new("t", 0));
+        for count in [5, 2] {
+            groups.delivered(&it, Offset(0), count, 5, false);
+            groups.passed(&it, Offset(1), 5, 0);
+        }
+        assert!(groups.found.is_empty());
     }
 
     #[test]
