@@ -55,7 +55,7 @@ def acl(user, kind, name, operation, pattern=LITERAL, permission=ALLOW, host="*"
 class SecuredSide(Side):
     def __init__(self, cluster, stack):
         super().__init__(cluster, stack)
-        self.cluster = cluster
+        self.settled = 0
         self.addresses = {name: cluster.addresses(name) for name in LISTENERS}
 
     def connect(self, listener="LOGIN", broker=1, **options):
@@ -68,7 +68,7 @@ class SecuredSide(Side):
 
     def settle(self):
         """Returns once every broker has all the metadata that there was."""
-        self.settled = getattr(self, "settled", 0) + 1
+        self.settled += 1
         marker = acl("marker", USER, f"User:marker-{self.settled}", DESCRIBE_TOKENS)
         assert not errors(self.ask("CreateAcls", 3, Creations=[marker]))
         wanted = ANY | {"ResourceNameFilter": marker["ResourceName"]}

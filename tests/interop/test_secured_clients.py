@@ -76,7 +76,7 @@ def test_each_way_of_logging_in_carries_on_through_a_failover(secured, client):
         finally:
             secured.run("heal")
             secured.run("wait", "healthy")
-    assert b"was refused" not in secured.run("events").stdout
+    assert b"could not log in" not in secured.run("events").stdout
 
 
 @pytest.mark.parametrize("client", [case(it, quick=["kcat"]) for it in ("kcat", "aiokafka")])
