@@ -42,6 +42,12 @@ pub enum Command {
     /// Print shell lines that put Kafka's tools on PATH
     #[command(after_help = "Example: eval \"$(tercet env)\"")]
     Env(commands::Format),
+    /// Print what nodes have logged
+    #[command(after_help = "Example: tercet logs leader:orders-0 --follow")]
+    Logs(tercet_process::logs::Args),
+    /// Print the JSON Schema of tercet.toml, for editors
+    #[command(after_help = "Example: tercet schema")]
+    Schema(commands::Format),
     /// Open a terminal on the brokers, with their files, Kafka's tools and these commands
     #[command(after_help = "Example: tercet shell --virtual")]
     Shell(shell::Args),

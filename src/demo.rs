@@ -65,14 +65,7 @@ pub async fn run(args: Args, host: &Host, console: &Console, look: Look) -> Resu
         let outcome = Outcome { stalled: observer.stalled, healed: replicas(cluster).await?, equal };
         args.format.print(console, &outcome, || format!("\n{NEXT}")).await
     };
-    throwaway(
-        host,
-        scenario.cluster.controllers,
-        (&scenario.cluster.settings, &scenario.cluster.security),
-        PARTS,
-        story,
-    )
-    .await
+    throwaway(host, &scenario.cluster, PARTS, story).await
 }
 
 impl Observer for ReplicaObserver<'_> {

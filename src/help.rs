@@ -31,12 +31,22 @@ const GROUPS: &[Group] = &[
     },
     Group {
         title: "Start and use a cluster",
-        commands: Members::Named(&["up", "down", "client-config", "load", "shell", "env", "completions"]),
+        commands: Members::Named(&["up", "down", "client-config", "load", "shell", "env", "completions", "schema"]),
         example: "tercet up --detach --topic orders",
     },
     Group {
         title: "Look at it",
-        commands: Members::Named(&["status", "replicas", "events", "clients", "trace", "least-acls", "why", "faults"]),
+        commands: Members::Named(&[
+            "status",
+            "replicas",
+            "events",
+            "logs",
+            "clients",
+            "trace",
+            "least-acls",
+            "why",
+            "faults",
+        ]),
         example: "tercet replicas orders",
     },
     Group {
@@ -48,6 +58,16 @@ const GROUPS: &[Group] = &[
         title: "Recover, and find out what was lost",
         commands: Members::Named(&["heal", "start", "resume", "wait", "check", "sim"]),
         example: "tercet heal && tercet wait healthy && tercet check",
+    },
+    Group {
+        title: "Change its brokers",
+        commands: Members::Named(&["add-broker", "remove-broker", "restart"]),
+        example: "tercet remove-broker 4 --drain",
+    },
+    Group {
+        title: "Go back to an earlier state",
+        commands: Members::Named(&["snapshot", "restore", "reset"]),
+        example: "tercet snapshot seeded && tercet restore seeded",
     },
     Group {
         title: "Age its data",

@@ -25,6 +25,11 @@ use tercet_process::ClusterDir;
 use tercet_shell::commands;
 use tercet_shell::commands::{Context, Failure, Look};
 
+/// musl's own allocator has one lock for all threads.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::io::Result<()> {
     let Arguments { dir, command } = Arguments::of_this_process();
     let runtime = live_host::runtime()?;
@@ -48,6 +53,11 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Incidents(args) => tercet_chaos::list(args, console, look).await,
         Command::Down(args) => tercet_process::down::run(args, host, &dir()?, console).await,
         Command::Env(format) => tercet_process::env::run(format, &dir()?, console).await,
+        Command::Logs(args) => hangup::while_read(tercet_process::logs::run(args, host, &dir()?, console)).await,
+        Command::Schema(format) => {
+            let schema = tercet_spec::schema();
+            format.print(console, &schema, || format!("{schema:#}\n")).await
+        }
         Command::Shell(args) => shell::run(args, host, &dir()?, console, look).await,
         Command::OnCluster(commands::Command::Size(args)) => args.run(console).await,
         Command::OnCluster(command) => {

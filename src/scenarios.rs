@@ -106,17 +106,9 @@ pub async fn run(args: RunArgs, host: &Host, console: &Console, look: Look) -> R
     let brokers = counted(scenario.cluster.settings.brokers.into(), "broker");
     let (passed, trial) = if args.live {
         narrator.begin(&format!("{brokers}, as real processes.")).await;
-        tercet_process::throwaway(
-            host,
-            scenario.cluster.controllers,
-            (&scenario.cluster.settings, &scenario.cluster.security),
-            PARTS,
-            async |cluster| {
-                Ok(Player::new(cluster.host(), &Attached::in_process(cluster), look)
-                    .play(scenario, &mut narrator)
-                    .await)
-            },
-        )
+        tercet_process::throwaway(host, &scenario.cluster, PARTS, async |cluster| {
+            Ok(Player::new(cluster.host(), &Attached::in_process(cluster), look).play(scenario, &mut narrator).await)
+        })
         .await
         .map(|passed| (passed, None))?
     } else {

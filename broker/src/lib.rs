@@ -25,6 +25,7 @@ mod service;
 mod share;
 mod trace_file;
 mod tracer;
+mod traffic;
 mod transactions;
 mod upkeep;
 

@@ -112,8 +112,9 @@ async fn check_place(broker: &Broker, root: &LogRoot, latest: &Watch<Arc<Image>>
     if let Some(ours) = root.cluster_id.filter(|&ours| ours != theirs) {
         return Err(Error::OtherCluster(format!("this broker's is {ours}, and theirs is {theirs}")));
     }
-    // Controllers never forget a broker, unless they have begun afresh. They would then have every log set aside.
-    if !image.brokers.contains_key(&broker.id) && has_replicas(broker)? {
+    // Controllers that have never heard of it have begun afresh. They would have every log set aside.
+    let is_known = image.brokers.contains_key(&broker.id) || image.unregistered_brokers.contains(&broker.id);
+    if !is_known && has_replicas(broker)? {
         return Err(Error::MetadataLost { root: broker.config.log_root.clone() });
     }
     // It may be this very process that answers there.

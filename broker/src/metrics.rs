@@ -1,7 +1,7 @@
 //! The broker's metrics. Those that begin `kafka_` have the names that the JMX exporter gives Kafka's.
 
 use tercet_proto::metadata::Partition;
-use tercet_proto::metrics::{Family, Sample};
+use tercet_proto::metrics::{Family, HIGH_WATERMARK, Sample};
 
 use crate::broker::Broker;
 use crate::groups;
@@ -60,7 +60,7 @@ const PER_REPLICA: &[Gauge] = &[
     ("kafka_log_log_logstartoffset", "The replica's first offset.", |it| it.stats.view.log_start.0 as f64),
     ("kafka_log_log_logendoffset", "The offset that the replica stores next.", |it| it.stats.view.log_end.0 as f64),
     ("kafka_log_log_retentionsizeinpercent", "The size against retention.bytes; 0 with no limit.", |it| (it.stats.bytes as i64 * 100).checked_div(it.stats.retention_bytes.max(0)).unwrap_or(0) as f64),
-    ("tercet_log_high_watermark", "The replica's high watermark.", |it| it.stats.view.high_watermark.0 as f64),
+    (HIGH_WATERMARK, "The replica's high watermark.", |it| it.stats.view.high_watermark.0 as f64),
 ];
 
 pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
@@ -86,6 +86,7 @@ pub(crate) fn gather(broker: &Broker) -> Vec<Family> {
     families.extend(groups::metrics(broker));
     families.extend(transactions(broker));
     families.extend(counters(*broker.counters.lock()));
+    families.extend(broker.traffic.lock().metrics());
     families
 }
 

@@ -70,6 +70,9 @@ async fn reconcile(broker: &Broker, root: &LogRoot, image: Arc<Image>) -> Result
     let before = broker.image();
     // No waiting from here on, so that no request sees the new image with the old roles.
     broker.metadata.set(Metadata::new(image.clone(), &broker.config));
+    if image.deleted_topics.len() != before.deleted_topics.len() {
+        broker.traffic.lock().forget_deleted_topics(&image);
+    }
     let mut led = Vec::new();
     for (Wanted { name, settings, .. }, state) in changed {
         if let Ok(partition) = broker.partition(&name) {

@@ -133,6 +133,7 @@ impl ConnectionTrace {
         request.set_ending(ending);
         learn(&mut connection.client, &request);
         drop(connection);
+        self.tracer.context.traffic.lock().count_request(&request);
         self.tracer.state.lock().finished.push(&request);
     }
 }

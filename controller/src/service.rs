@@ -61,11 +61,15 @@ pub(crate) fn router(controller: Node) -> Router<Controller> {
             }
             node.decide_promptly(move |draft, sessions, now| brokers::register(draft, sessions, &request, now)).await
         })
+        .route(|node: Node, request: pb::UnregisterBrokerRequest| async move {
+            node.decide(move |draft, _, _| brokers::unregister(draft, &request)).await
+        })
         .route(|node: Node, request: AlterPartitionRequest| async move {
             node.decide(move |draft, _, _| isr::alter(draft, &request)).await
         })
         .route(|node: Node, request: AllocateProducerIdsRequest| async move {
-            node.decide(move |draft, _, _| brokers::allocate_producer_ids(draft, &request)).await
+            let lowest = node.config.first_producer_id;
+            node.decide(move |draft, _, _| brokers::allocate_producer_ids(draft, &request, lowest)).await
         })
         .route(|node: Node, request: CreateTopicsRequest| async move {
             let host = node.host.clone();

@@ -17,6 +17,8 @@ pub const COMMITTED_FILE: &str = "committed";
 /// The files there that hold metadata records: the log and the snapshot.
 pub const METADATA_FILES: [&str; 2] = ["log", "snapshot"];
 
+pub const RACK: &str = "broker.rack";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[expect(clippy::large_enum_variant, reason = "a process has one")]
@@ -97,6 +99,8 @@ pub struct ControllerConfig {
     pub users: Vec<User>,
     /// Whether its host demands a token of callers.
     pub has_token: bool,
+    /// No lower one is given out. Producers may outlive a reset, and new ones must not get their ids.
+    pub first_producer_id: i64,
 }
 
 /// A request to a running node. Either way its files are flushed and closed.
@@ -116,9 +120,16 @@ message!(BrokerConfig as pb::BrokerConfig {
 message!(Endpoint as pb::Endpoint { listen, advertise, protocol });
 message!(ControllerConfig as pb::ControllerConfig {
     id, cluster_id, is_vouched_for, has_run_before, dir, listen, controllers, settings, users, has_token,
+    first_producer_id,
 });
 message!(StaticSettings as pb::StaticSettings { timing, brokers, overrides, lenient });
 enumeration!(Timing as pb::Timing { Fast, Kafka });
+
+/// Whether brokers with these listeners and settings keep anyone out.
+pub fn is_secured(listeners: impl IntoIterator<Item = Protocol>, settings: &StaticSettings) -> bool {
+    listeners.into_iter().any(|it| it != Protocol::Plaintext)
+        || Layers::from(settings).broker().security.authorizer.is_some()
+}
 
 impl BrokerConfig {
     /// Each for clients, with its name. The main one is first.
@@ -127,8 +138,17 @@ impl BrokerConfig {
     }
 
     pub fn is_secured(&self) -> bool {
-        self.listeners().any(|(_, it)| it.protocol != Protocol::Plaintext)
-            || Layers::from(&self.settings).broker().security.authorizer.is_some()
+        is_secured(self.listeners().map(|(_, it)| it.protocol), &self.settings)
+    }
+
+    /// One `--set` serves all brokers, and racks are no use unless they differ, so `{id}` stands for the broker's id.
+    pub fn rack(&self) -> Option<String> {
+        self.settings.overrides.get(RACK).map(|rack| rack.replace("{id}", &self.id.to_string()))
+    }
+
+    /// `None` leaves it as its settings have it.
+    pub fn set_rack(&mut self, rack: Option<String>) {
+        self.settings.overrides.extend(rack.map(|rack| (RACK.to_owned(), rack)));
     }
 
     /// Its settings, with those that would place a Kafka broker as this one is placed.

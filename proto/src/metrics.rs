@@ -2,6 +2,10 @@
 
 use crate::convert::wrapper;
 use crate::{convert, enumeration, message, method, pb};
+
+/// Its labels are the topic and the partition.
+pub const HIGH_WATERMARK: &str = "tercet_log_high_watermark";
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct MetricsRequest {}
 

@@ -97,6 +97,7 @@ pub(super) fn controller(args: &NodeArgs, given: &Given, dir: &ClusterDir) -> Re
         settings,
         users,
         has_token: false,
+        first_producer_id: 0,
     })
 }
 

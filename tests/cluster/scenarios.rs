@@ -32,7 +32,7 @@ fn every_built_in_scenario_gives_its_recorded_transcript() {
 fn every_built_in_scenario_passes_under_another_seed() {
     for (seed, built_in) in (2..).zip(library::all()) {
         let scenario = built_in.scenario().unwrap();
-        let played = scenario.cluster.setup(seed).play(async |cluster| {
+        let played = tercet_simulator::cluster::Setup::of(&scenario.cluster, seed).play(async |cluster| {
             Player::new(cluster.host(), cluster.attached(), Look::default()).play(&scenario, &mut ()).await
         });
         assert!(played.unwrap(), "tercet run {} --seed {seed}", built_in.name);

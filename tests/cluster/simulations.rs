@@ -138,7 +138,11 @@ fn seeds_pick_every_kind_of_fault_and_one_in_15_seconds() {
         assert!(files.iter().any(|file| file.contains(&format!("{kind} "))), "{kind}");
     }
     for (scenario, file) in scenarios.iter().zip(files) {
-        assert_eq!(&tercet_simulator::scenario::Scenario::parse(file).unwrap(), scenario);
+        assert_eq!(
+            &tercet_simulator::scenario::Scenario::parse(file, tercet_simulator::scenario::Location::nowhere())
+                .unwrap(),
+            scenario
+        );
     }
 }
 

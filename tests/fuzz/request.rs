@@ -74,6 +74,7 @@ fn request() {
         api::<ReadShareGroupStateRequest>(),
         api::<ReadShareGroupStateSummaryRequest>(),
         api::<RemoveRaftVoterRequest>(),
+        api::<UnregisterBrokerRequest>(),
         api::<SaslAuthenticateRequest>(),
         api::<SaslHandshakeRequest>(),
         api::<ShareAcknowledgeRequest>(),

@@ -321,6 +321,7 @@ def test_plans_are_proposed_and_checked(both):
 
 def test_cluster_and_quorum(both):
     both.agree("cluster cluster-id\ncluster list-endpoints\ncluster list-endpoints --include-fenced-brokers")
+    both.agree("cluster unregister --id 77", code=1)
     both.agree("metadata-quorum describe\nmetadata-quorum describe --status --replication", code=1)
     assert both.ours("cluster nothing", check=False).returncode == 1
     both.agree("metadata-quorum describe --status --human-readable", code=1)

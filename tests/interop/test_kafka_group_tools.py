@@ -101,7 +101,8 @@ def test_streams_groups(both):
             joined = until(lambda g=group: (it := g.enter("a"))["ActiveTasks"] and it, "tasks", every=0.2)
             write(both, 12, topic=group.name)
             group.commit(9, MemberId="a", GenerationIdOrMemberEpoch=joined["MemberEpoch"])
-        both.agree("""
+        both.agree(
+            """
             streams-groups --describe --group {t}
             streams-groups --describe --group {t} --verbose
             streams-groups --describe --group {t} --members
@@ -110,12 +111,14 @@ def test_streams_groups(both):
             streams-groups --describe --group {t} --state --verbose
             streams-groups --delete --group {t}
             streams-groups --reset-offsets --group {t} --all-input-topics --to-earliest --execute
-        """)
+        """,
+            normalize=sorted_lines,
+        )
         both.agree("streams-groups --list --state\ngroups --list --streams", normalize=own_lines(both))
         for group in groups:
             group.beat("a", -1)
+    both.agree("streams-groups --describe --group {t}", normalize=sorted_lines)
     both.agree("""
-        streams-groups --describe --group {t}
         streams-groups --reset-offsets --group {t} --all-input-topics --to-latest --dry-run
         streams-groups --reset-offsets --group {t} --input-topic {t}:0 --to-offset 1 --execute --export
         streams-groups --reset-offsets --group {t} --input-topic {t} --to-earliest --dry-run

@@ -11,7 +11,6 @@ from sides import NO_SUCH_ID, errors
 from test_group_protocol import Group
 
 TOPIC, BROKER, LOGGER, CLIENT_METRICS, GROUP = 2, 4, 8, 16, 32
-UNREGISTER_BROKER = 64
 
 
 def describe(side, kind, name, keys=None):
@@ -27,7 +26,11 @@ def alter(side, kind, name, settings, operation=0, **fields):
 
 def test_every_request_and_version_is_served(sides):
     theirs, ours = ({it.pop("ApiKey"): it for it in side.ask("ApiVersions", 0)["ApiKeys"]} for side in sides)
-    assert ours == {key: it for key, it in theirs.items() if key != UNREGISTER_BROKER}
+    assert ours == theirs
+
+
+def test_unregister_an_unknown_broker(same):
+    same(64, lambda side, name, version: (side.ask("UnregisterBroker", version, BrokerId=id) for id in [77, -1]))
 
 
 def test_fetch_sessions(same):

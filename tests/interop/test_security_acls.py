@@ -183,6 +183,7 @@ def requests(seen):
         "DescribeTransactions": ([transaction(DESCRIBE)], {"TransactionalIds": ["pay"]}),
         "ListTransactions": ([], {}),
         "DescribeCluster": ([], {"IncludeClusterAuthorizedOperations": True}),
+        "UnregisterBroker": ([cluster(ALTER)], {"BrokerId": 77}),
         "DescribeLogDirs": ([cluster(DESCRIBE)], {"Topics": []}),
         "AlterReplicaLogDirs": ([cluster(ALTER)], {"Dirs": [{"Path": "/absent", "Topics": numbers()}]}),
         "DescribeQuorum": ([cluster(DESCRIBE)], {"Topics": quorum}),

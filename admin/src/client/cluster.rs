@@ -2,7 +2,7 @@
 
 use kafka_protocol::messages::describe_quorum_request::{PartitionData, TopicData};
 use kafka_protocol::messages::describe_quorum_response::ReplicaState;
-use kafka_protocol::messages::{DescribeClusterRequest, DescribeQuorumRequest};
+use kafka_protocol::messages::{DescribeClusterRequest, DescribeQuorumRequest, UnregisterBrokerRequest};
 use tercet_host::Address;
 use tercet_ids::{BrokerId, Uuid};
 
@@ -59,6 +59,11 @@ impl Client {
         }));
         brokers.sort_by_key(|broker| broker.id);
         Ok(ClusterDescription { id: response.cluster_id.to_string(), brokers })
+    }
+
+    pub async fn unregister_broker(&self, id: BrokerId) -> Result<(), Error> {
+        let request = UnregisterBrokerRequest::default().with_broker_id(id.0.into());
+        self.ask_any(&request, |it| Error::check(it.error_code, it.error_message.as_deref())).await.map(drop)
     }
 
     /// How far each node has copied the metadata log. The active controller answers this.

@@ -50,7 +50,7 @@ pub fn parse_name(name: &str) -> Option<(Offset, &str)> {
 }
 
 /// Whether a log could have created a file of this name.
-pub(crate) fn is_ours(name: &str) -> bool {
+pub fn is_ours(name: &str) -> bool {
     let name = [DELETED, CLEANED, SWAP, STAGED].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     match parse_name(name) {
         Some((_, suffix)) => [LOG, INDEX, TIME_INDEX, TXN_INDEX, SNAPSHOT].contains(&suffix),

@@ -271,6 +271,7 @@ listed! {
     AddOffsetsToTxnRequest => |_, _| ();
     AddRaftVoterRequest => |_, _| ();
     RemoveRaftVoterRequest => |_, _| ();
+    UnregisterBrokerRequest => |_, _| ();
     ApiVersionsRequest => |_, _| ();
     DescribeAclsRequest => |_, _| ();
     DescribeClientQuotasRequest => |_, _| ();

@@ -62,6 +62,7 @@ impl Handler for FetchRequest {
         let ends = wanted.iter().zip(&reads);
         let ends = ends.filter_map(|(it, read)| it.name.as_ref().zip(read.as_ref().ok()?.fetched.records.next_offset));
         super::trace::note_fetched(ends, call);
+        count(call, &wanted, &reads);
         let (response, regions) = respond(call, &self, &wanted, reads);
         Reply::SendFromFiles(response, regions)
     }
@@ -126,6 +127,18 @@ fn read_all(call: &Call<'_>, request: &FetchRequest, wanted: &[Wanted<'_>]) -> V
         Ok(consumed)
     };
     wanted.iter().map(read).collect()
+}
+
+fn count(call: &Call<'_>, wanted: &[Wanted<'_>], reads: &[Read]) {
+    let mut traffic = call.broker.traffic.lock();
+    for (partition, read) in wanted.iter().zip(reads).filter_map(|(it, read)| Some((it.partition.as_ref().ok()?, read)))
+    {
+        traffic.count(&partition.name.topic, |counts| {
+            counts.fetches += 1;
+            counts.failed_fetches += u64::from(matches!(read, Err(ResponseError::KafkaStorageError)));
+            counts.bytes_out += read.as_ref().map_or(0, |it| it.fetched.records.extent.size() as u64);
+        });
+    }
 }
 
 fn is_enough(wanted: &[Wanted<'_>], reads: &[Read], min_bytes: i32) -> bool {

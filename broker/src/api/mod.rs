@@ -53,6 +53,7 @@ mod sasl;
 mod security;
 mod share;
 mod transactions;
+mod unregister_broker;
 
 pub(crate) use fetch_sessions::FetchSessions;
 use handler::{Call, Handler, Reply};
@@ -115,6 +116,7 @@ static APIS: &[Api] = &[
     Api::of::<messages::UpdateFeaturesRequest>(),
     Api::of::<messages::DescribeClusterRequest>(),
     Api::of::<messages::DescribeProducersRequest>(),
+    Api::of::<messages::UnregisterBrokerRequest>(),
     Api::of::<messages::DescribeTransactionsRequest>(),
     Api::of::<messages::ListTransactionsRequest>(),
     Api::of::<messages::ConsumerGroupHeartbeatRequest>(),

@@ -15,6 +15,7 @@ use tokio::sync::Notify;
 use super::proposals::Proposals;
 use super::throttle::Throttle;
 use crate::journal::Journal;
+use crate::traffic::Traffic;
 
 pub(crate) struct Context {
     pub host: Host,
@@ -29,6 +30,7 @@ pub(crate) struct Context {
     pub journal: Journal,
     pub proposals: Proposals,
     pub counters: Mutex<Counters>,
+    pub traffic: Mutex<Traffic>,
     pub leader_throttle: Throttle,
     pub follower_throttle: Throttle,
     /// Asks for the checkpoints to be rewritten now.
@@ -70,10 +72,7 @@ pub(crate) struct Counters {
 
 impl Context {
     pub fn new(host: Host, mut config: BrokerConfig, events: Events) -> Arc<Self> {
-        // One `--set` serves all brokers, and racks are no use unless they differ.
-        if let Some(rack) = config.settings.overrides.get_mut("broker.rack") {
-            *rack = rack.replace("{id}", &config.id.to_string());
-        }
+        config.set_rack(config.rack());
         Arc::new(Self {
             id: config.id,
             incarnation: Uuid::from_random(host.random_bytes()),
@@ -82,6 +81,7 @@ impl Context {
             journal: Journal::new(host.disk().clone(), config.journal.clone()),
             proposals: Proposals::default(),
             counters: Mutex::default(),
+            traffic: Mutex::default(),
             leader_throttle: Throttle::default(),
             follower_throttle: Throttle::default(),
             checkpoints_stale: Notify::new(),

@@ -67,6 +67,7 @@ impl Partition {
     fn store(&self, state: &mut State, leader: BrokerId, fetched: Fetched) -> Result<FollowOutcome, LogError> {
         let (has_records, old_end) = (!fetched.records.is_empty(), state.log.log_end());
         if has_records {
+            self.context.traffic.lock().replication_bytes_in += fetched.records.len() as u64;
             state.log.gaps_left_by(&fetched.records).into_iter().for_each(|gap| self.note_compacted(gap));
             match state.log.append_as_follower(fetched.records, state.leader_epoch) {
                 Ok(()) => {}

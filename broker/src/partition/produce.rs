@@ -47,11 +47,13 @@ impl Partition {
         let leader = state.leader()?;
         let (isr, needed) = (leader.isr_size(), leader.min_isr(state.settings.min_insync_replicas));
         if acks_all && isr < needed {
+            self.count_append(None);
             return Err(PartitionError::NotEnoughReplicas { isr, needed });
         }
         let leader_since = leader.since;
         let appended = append(&mut state.log, state.leader_epoch);
         self.report(state);
+        self.count_append(appended.as_ref().ok());
         let appended = appended.map_err(|error| match error {
             AppendError::Storage(error) => self.disk_failed(&error),
             refusal => PartitionError::Rejected(refusal),
@@ -77,6 +79,18 @@ impl Partition {
             leader_since,
             _latest_batch: latest_batch,
         })
+    }
+
+    /// `None` if it was refused.
+    fn count_append(&self, appended: Option<&Appended>) {
+        self.context.traffic.lock().count(&self.name.topic, |counts| {
+            counts.produces += 1;
+            counts.failed_produces += u64::from(appended.is_none());
+            if let Some(Appended { base_offset, last_offset, stored: Some(batch), .. }) = appended {
+                counts.bytes_in += batch.len() as u64;
+                counts.messages_in += (*last_offset - *base_offset + 1) as u64;
+            }
+        });
     }
 
     /// Waits until every member of the ISR holds the batch. An error does not undo the append: the

@@ -72,6 +72,7 @@ impl Sessions {
         if let Some((bytes, rate)) = updates.throttled {
             replicas.leader_throttle.record(bytes, rate, host.now());
         }
+        replicas.traffic.lock().replication_bytes_out += updates.record_bytes as u64;
         let partitions = session.tell(follower, updates);
         self.put_back(&request, session);
         pb::FetchResponse { session_lost: false, partitions }

@@ -75,6 +75,18 @@ impl<'a> Placer<'a> {
     }
 }
 
+/// The broker that is to join a partition's `staying` replicas in place of one that leaves: from the rack that has
+/// fewest of them, and then the one with the least `load`. `None` if every unfenced broker has a replica already.
+pub fn replacement(
+    brokers: &[UsableBroker<'_>],
+    staying: &[BrokerId],
+    load: impl Fn(BrokerId) -> usize,
+) -> Option<BrokerId> {
+    let in_rack = |rack| brokers.iter().filter(|it| it.rack == rack && staying.contains(&it.id)).count();
+    let free = brokers.iter().filter(|it| !it.fenced && !staying.contains(&it.id));
+    free.min_by_key(|it| (in_rack(it.rack), load(it.id), it.id)).map(|it| it.id)
+}
+
 /// One broker from each rack in turn. Racks are in the order of their lowest broker ids.
 fn alternating_racks(mut brokers: Vec<UsableBroker<'_>>) -> Vec<UsableBroker<'_>> {
     brokers.sort_by_key(|broker| broker.id);

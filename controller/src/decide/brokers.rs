@@ -7,7 +7,7 @@ use tercet_proto::events::EventKind;
 use tercet_proto::metadata::{Image, Record, Registration};
 use tercet_proto::pb::{
     AllocateProducerIdsRequest, AllocateProducerIdsResponse, BrokerHeartbeatRequest, BrokerHeartbeatResponse, Failure,
-    RegisterBrokerRequest, RegisterBrokerResponse,
+    RegisterBrokerRequest, RegisterBrokerResponse, UnregisterBrokerRequest, UnregisterBrokerResponse,
 };
 
 use super::sessions::Sessions;
@@ -71,6 +71,25 @@ fn registration(request: &RegisterBrokerRequest, epoch: BrokerEpoch) -> Result<R
         fenced: true,
         in_controlled_shutdown: false,
     })
+}
+
+/// As in Kafka, partitions go on naming the broker among their replicas, and it may register again when it restarts.
+pub fn unregister(
+    draft: &mut Draft<'_>,
+    request: &UnregisterBrokerRequest,
+) -> Result<UnregisterBrokerResponse, Failure> {
+    let id = BrokerId(request.broker_id);
+    if request.only_if_unused && draft.image.partitions().any(|(_, _, state)| state.replicas.contains(&id)) {
+        return Err(Failure::new(ErrorCode::INVALID_REPLICA_ASSIGNMENT, format!("Broker {id} has replicas.")));
+    }
+    if !draft.image.brokers.contains_key(&id) {
+        let message = format!("Broker ID {id} is not currently registered");
+        return Err(Failure::new(ErrorCode::BROKER_ID_NOT_REGISTERED, message));
+    }
+    draft.record(Record::UnregisterBroker { id });
+    draft.tell(EventKind::BrokerUnregistered { broker: id }, "an operator asked for that");
+    leaders::distrust(draft, id, &format!("broker {id} was unregistered"));
+    Ok(UnregisterBrokerResponse { failure: None })
 }
 
 pub fn heartbeat(
@@ -145,9 +164,10 @@ fn set_state(draft: &mut Draft<'_>, id: BrokerId, change: impl FnOnce(&mut Regis
 pub fn allocate_producer_ids(
     draft: &mut Draft<'_>,
     request: &AllocateProducerIdsRequest,
+    lowest: i64,
 ) -> Result<AllocateProducerIdsResponse, Failure> {
     check_epoch(&draft.image, request.broker_id, request.broker_epoch)?;
-    let first_id = draft.image.next_producer_id.0;
+    let first_id = draft.image.next_producer_id.0.max(lowest);
     draft.record(Record::ProducerIds { next: ProducerId(first_id + i64::from(PRODUCER_ID_BLOCK)) });
     Ok(AllocateProducerIdsResponse { failure: None, first_id, count: PRODUCER_ID_BLOCK })
 }

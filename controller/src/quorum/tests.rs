@@ -59,6 +59,7 @@ impl Voters {
         ControllerConfig {
             users: Vec::new(),
             has_token: false,
+            first_producer_id: 0,
             id: ControllerId(id),
             is_vouched_for: self.is_supervised,
             has_run_before: false,

@@ -98,6 +98,32 @@ pub struct BrokerSettings {
     pub security: SecuritySettings,
 }
 
+impl BrokerSettings {
+    /// A sentence on each replication factor that so many brokers cannot meet.
+    pub fn factors_above(&self, brokers: usize) -> Vec<String> {
+        let factors = [
+            ("default.replication.factor", self.default_replication_factor, "a topic that names no other"),
+            ("offsets.topic.replication.factor", self.offsets_topic_replication_factor, "the first group"),
+            (
+                "transaction.state.log.replication.factor",
+                self.transaction_state_log_replication_factor,
+                "the first transaction",
+            ),
+            (
+                "share.coordinator.state.topic.replication.factor",
+                self.share_state_replication_factor,
+                "the first share group",
+            ),
+        ];
+        let unmet = factors.into_iter().filter(|&(_, factor, _)| usize::try_from(factor).is_ok_and(|it| it > brokers));
+        unmet
+            .map(|(name, factor, needer)| {
+                format!("{name} is {factor}, so {needer} needs {factor} brokers, and not {brokers}")
+            })
+            .collect()
+    }
+}
+
 impl Layers<'_> {
     pub fn broker(&self) -> BrokerSettings {
         let read = |name| self.broker_value(name);

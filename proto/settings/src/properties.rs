@@ -4,6 +4,7 @@
 //! escapes, or continues the line; the last of a repeated key wins. Beyond them, a byte order mark
 //! and unescaped spaces at the end of a value are ignored, and any Unicode space counts as a space.
 
+use std::collections::BTreeMap;
 use std::str::Chars;
 
 use tercet_text::Undecodable;
@@ -29,9 +30,14 @@ pub enum Problem {
 }
 
 pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
+    Ok(parse_with_lines(contents)?.into_iter().map(|(name, (value, _))| (name, value)).collect())
+}
+
+/// Each value has the line on which it begins.
+pub fn parse_with_lines(contents: impl AsRef<[u8]>) -> Result<BTreeMap<String, (String, usize)>, PropertiesError> {
     let file = tercet_text::decode(contents.as_ref());
     let mut lines = (1..).zip(file.text.lines().map(str::trim_start));
-    let mut properties = Overrides::new();
+    let mut properties = BTreeMap::new();
     while let Some((line, mut last)) = lines.next() {
         // A lone backslash continues nothing, so the next line may still be a comment.
         if last.is_empty() || last == "\\" || last.starts_with(['#', '!']) {
@@ -50,7 +56,7 @@ pub fn parse(contents: impl AsRef<[u8]>) -> Result<Overrides, PropertiesError> {
         entry.push_str(last);
         let entry = trim_unescaped_end(&entry);
         let (name, value) = parse_entry(entry).map_err(|problem| PropertiesError { line, problem })?;
-        properties.insert(name, value);
+        properties.insert(name, (value, line));
     }
     Ok(properties)
 }

@@ -50,6 +50,13 @@ pub enum EventKind {
     BrokerShuttingDown {
         broker: BrokerId,
     },
+    BrokerUnregistered {
+        broker: BrokerId,
+    },
+    /// With no snapshot, it was reset.
+    ClusterRestored {
+        snapshot: Option<String>,
+    },
     TopicCreated {
         topic: String,
         id: Uuid,
@@ -261,6 +268,9 @@ impl fmt::Display for EventKind {
             Self::BrokerUnfenced { broker } => write!(f, "broker {broker} was unfenced"),
             Self::BrokerFenced { broker } => write!(f, "broker {broker} was fenced"),
             Self::BrokerShuttingDown { broker } => write!(f, "broker {broker} began a controlled shutdown"),
+            Self::BrokerUnregistered { broker } => write!(f, "broker {broker} was unregistered"),
+            Self::ClusterRestored { snapshot: Some(name) } => write!(f, "the cluster went back to snapshot {name}"),
+            Self::ClusterRestored { snapshot: None } => f.write_str("the cluster was reset"),
             Self::TopicCreated { topic, partitions, replication_factor, .. } => {
                 write!(
                     f,

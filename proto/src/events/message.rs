@@ -16,6 +16,8 @@ oneof!(EventKind as pb::event::Kind {
     BrokerUnfenced { broker } in pb::BrokerEvent,
     BrokerFenced { broker } in pb::BrokerEvent,
     BrokerShuttingDown { broker } in pb::BrokerEvent,
+    BrokerUnregistered { broker } in pb::BrokerEvent,
+    ClusterRestored { snapshot } in pb::ClusterRestored,
     TopicCreated { topic, id, partitions, replication_factor } in pb::TopicCreated,
     TopicDeleted { topic, id } in pb::TopicDeleted,
     SettingsChanged { resource } in pb::SettingsChanged,

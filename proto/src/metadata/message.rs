@@ -24,6 +24,7 @@ convert!(
         deleted_topics: image.deleted_topics.to_message(),
         warps: image.warps.0.to_message(),
         security: image.security.to_message(),
+        unregistered_brokers: image.unregistered_brokers.to_message(),
     },
     |image| {
         let brokers: Vec<Registration> = Convert::from_message(image.brokers)?;
@@ -44,6 +45,7 @@ convert!(
             deleted_topics: Convert::from_message(image.deleted_topics)?,
             warps: Arc::new(Warps(Convert::from_message(image.warps)?)),
             security: Convert::from_message(image.security)?,
+            unregistered_brokers: Convert::from_message(image.unregistered_brokers)?,
         })
     }
 );
@@ -61,6 +63,7 @@ convert::wrapper!(Record as pb::MetadataRecord { change });
 oneof!(Record as pb::metadata_record::Change {
     Cluster { id, log_id } in pb::ClusterRecord,
     Broker(registration),
+    UnregisterBroker { id } in pb::UnregisterBrokerRecord,
     Topic(topic),
     Partition { topic_id, number, state } in pb::PartitionRecord,
     RemoveTopic { id } in pb::RemoveTopicRecord,

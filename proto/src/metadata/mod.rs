@@ -51,6 +51,9 @@ pub struct Image {
     pub warps: Arc<Warps>,
     #[serde(default)]
     pub security: Arc<SecurityImage>,
+    /// By these a broker that returns with replicas tells being unregistered from controllers that began afresh.
+    #[serde(default)]
+    pub unregistered_brokers: BTreeSet<BrokerId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

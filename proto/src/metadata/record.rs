@@ -28,6 +28,9 @@ pub enum Record {
         log_id: Uuid,
     },
     Broker(Registration),
+    UnregisterBroker {
+        id: BrokerId,
+    },
     Topic(Topic),
     /// Replaces a partition, or adds the topic's next one.
     Partition {
@@ -98,6 +101,10 @@ impl Image {
         match record {
             Record::Cluster { id, log_id } => (self.cluster_id, self.log_id) = (Some(*id), *log_id),
             Record::Broker(registration) => drop(self.brokers.insert(registration.id, registration.clone())),
+            Record::UnregisterBroker { id } => {
+                self.brokers.remove(id);
+                self.unregistered_brokers.insert(*id);
+            }
             Record::Topic(topic) => {
                 self.topic_names.insert(topic.id, topic.name.clone());
                 self.topics.insert(topic.name.clone(), Arc::new(topic.clone()));

@@ -6,6 +6,8 @@ use http::{Method, Uri};
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, ErrorKind};
+use crate::operation::Operation;
+use crate::records::{PRODUCE_BYTES_MAX, Produce};
 
 pub const BODY_BYTES_MAX: usize = 64 << 10;
 
@@ -44,9 +46,11 @@ impl<S: Send + Sync> FromRequest<S> for Parameters {
         if request.uri().query().is_some_and(|query| !query.is_empty()) {
             return Err(Error::invalid("a POST takes no query; send its parameters as a JSON body"));
         }
-        axum::body::to_bytes(request.into_body(), BODY_BYTES_MAX).await.map(Self::Body).map_err(|_| {
-            Error::new(ErrorKind::TooLarge, format!("the body was cut short, or is over {BODY_BYTES_MAX} bytes"))
-        })
+        let limit = if request.uri().path() == Produce::ROUTE.path { PRODUCE_BYTES_MAX } else { BODY_BYTES_MAX };
+        axum::body::to_bytes(request.into_body(), limit)
+            .await
+            .map(Self::Body)
+            .map_err(|_| Error::new(ErrorKind::TooLarge, format!("the body was cut short, or is over {limit} bytes")))
     }
 }
 

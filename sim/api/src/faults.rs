@@ -23,7 +23,7 @@ macro_rules! faults {
             pub struct $request {
                 $(
                     /// 3, broker-3, controller-2, controller (the active one), leader:orders-0, follower:orders-0,
-                    /// followers:orders-0, coordinator:GROUP or transaction-coordinator:ID
+                    /// followers:orders-0, rack:NAME, coordinator:GROUP or transaction-coordinator:ID; or a list, as in 1,2
                     pub $target: String,
                 )?
                 $($fields)*

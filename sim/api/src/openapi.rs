@@ -7,6 +7,7 @@ use tercet_faults::{FAULTS_MAX, RULES_MAX};
 use crate::error::Failure;
 use crate::extract::BODY_BYTES_MAX;
 use crate::operation::{Description, Kind, Route};
+use crate::records::PRODUCE_BYTES_MAX;
 
 pub(crate) fn document(operations: &[Description]) -> Value {
     let settings =
@@ -35,9 +36,9 @@ pub(crate) fn document(operations: &[Description]) -> Value {
         paths.insert((*path).to_owned(), json!({method: operation}));
     }
     let description = format!(
-        "Faults, waits and views of a running cluster. A body holds at most {BODY_BYTES_MAX} bytes, and unknown fields \
-         are errors. At most {FAULTS_MAX} faults can be in force, {RULES_MAX} of them rules. The token is needed only \
-         when the cluster listens beyond loopback."
+        "Faults, waits and views of a running cluster. A body holds at most {BODY_BYTES_MAX} bytes, or for produce \
+         {PRODUCE_BYTES_MAX}, and unknown fields are errors. At most {FAULTS_MAX} faults can be in force, {RULES_MAX} \
+         of them rules. The token is needed only when the cluster is secured or listens beyond loopback."
     );
     json!({
         "openapi": "3.1.0",

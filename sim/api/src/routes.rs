@@ -6,9 +6,12 @@ use crate::check::*;
 use crate::groups::*;
 use crate::healing::*;
 use crate::logs::*;
+use crate::membership::*;
 use crate::operation::{ANSWER_LIMIT, CHANGE_LIMIT, operations};
+use crate::records::*;
 use crate::requests::*;
 use crate::security::*;
+use crate::snapshots::*;
 use crate::summary::*;
 use crate::trace::*;
 use crate::transactions::*;
@@ -35,6 +38,12 @@ operations! {
     Get "/v1/client-config" ClientConfigQuery => ClientSettings;
     /// The least ACLs that cover what users have done
     Get "/v1/least-acls" LeastAclsQuery => LeastAcls;
+    /// The nodes that a target names just now
+    Get "/v1/nodes" NodesQuery => NodeList;
+    /// A topic's records
+    Get "/v1/records" RecordsQuery => RecordList, within |it| wait_limit(it.timeout_ms);
+    /// The snapshots that have been taken
+    Get "/v1/snapshots" SnapshotsQuery => SnapshotList;
     /// Find lost records, diverged replicas and broken transactions
     Post "/v1/check" CheckRequest => Checked, within |_| MAINTENANCE_LIMIT;
     /// Why each segment is still there
@@ -42,6 +51,22 @@ operations! {
 
     /// Create a topic, unless it exists
     Change "/v1/topics" CreateTopic => TopicCreated;
+    /// Write records, with acks=all
+    Change "/v1/produce" Produce => Produced;
+    /// Start a new broker
+    Change "/v1/add-broker" AddBroker => BrokerAdded;
+    /// Unregister a broker and stop it for good
+    Change "/v1/remove-broker" RemoveBroker => BrokersRemoved, within |_| WAIT_MAX + CHANGE_LIMIT;
+    /// Stop nodes cleanly, and start them again
+    Change "/v1/restart" Restart => Restarted, within |_| WAIT_MAX + CHANGE_LIMIT;
+    /// Keep the state of every node
+    Change "/v1/snapshot" TakeSnapshot => Snapshot, within |_| WAIT_MAX;
+    /// Remove a snapshot
+    Change "/v1/delete-snapshot" DeleteSnapshot => SnapshotList;
+    /// Go back to a snapshot
+    Change "/v1/restore" Restore => Restored, within |_| WAIT_MAX;
+    /// Go back to how the cluster began
+    Change "/v1/reset" Reset => Restored, within |_| WAIT_MAX;
     /// Start a node again
     Change "/v1/start" StartRequest => Healed;
     /// Let a paused node run again

@@ -13,6 +13,7 @@ pub enum Target {
     /// The last in the replica list that does not lead.
     Follower(TopicPartition),
     Followers(TopicPartition),
+    Rack(String),
     Coordinator(String),
     TransactionCoordinator(String),
 }
@@ -20,9 +21,32 @@ pub enum Target {
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{0:?} is not a target; write 3, broker-3, controller-2, controller, leader:orders-0, follower:orders-0, \
-     followers:orders-0, coordinator:GROUP or transaction-coordinator:ID"
+     followers:orders-0, rack:NAME, coordinator:GROUP or transaction-coordinator:ID, or a list such as 1,2"
 )]
 pub struct BadTarget(pub String);
+
+impl Target {
+    const LISTED_MAX: usize = 128;
+
+    /// Targets with commas between them. A group or a transactional id may itself have commas, so it ends the list.
+    pub fn list(text: &str) -> Result<Vec<Self>, BadTarget> {
+        let (mut targets, mut rest) = (Vec::new(), text);
+        while targets.len() < Self::LISTED_MAX {
+            let takes_all = rest.starts_with("coordinator:") || rest.starts_with("transaction-coordinator:");
+            match rest.split_once(',').filter(|_| !takes_all) {
+                Some((first, others)) => {
+                    targets.push(first.trim().parse()?);
+                    rest = others.trim_start();
+                }
+                None => {
+                    targets.push(rest.parse()?);
+                    return Ok(targets);
+                }
+            }
+        }
+        Err(BadTarget(rest.to_owned()))
+    }
+}
 
 impl FromStr for Target {
     type Err = BadTarget;
@@ -32,6 +56,7 @@ impl FromStr for Target {
             Some(("leader", partition)) => partition.parse().ok().map(Self::Leader),
             Some(("follower", partition)) => partition.parse().ok().map(Self::Follower),
             Some(("followers", partition)) => partition.parse().ok().map(Self::Followers),
+            Some(("rack", name)) if !name.is_empty() => Some(Self::Rack(name.to_owned())),
             Some(("coordinator", group)) if !group.is_empty() => Some(Self::Coordinator(group.to_owned())),
             Some(("transaction-coordinator", id)) if !id.is_empty() => {
                 Some(Self::TransactionCoordinator(id.to_owned()))

@@ -46,6 +46,7 @@ pub struct BrokerStatus {
     pub id: BrokerId,
     #[schemars(with = "String")]
     pub address: Address,
+    pub rack: Option<String>,
     /// `None` while it is down.
     pub pid: Option<u32>,
     pub log_dir: String,

@@ -86,7 +86,7 @@ struct Setup<'a> {
 
 /// `dir` is the one given on the command line, if any.
 pub async fn run(
-    args: Args,
+    mut args: Args,
     host: &Host,
     dir: Option<PathBuf>,
     console: &Console,
@@ -94,6 +94,7 @@ pub async fn run(
     parts: Parts,
 ) -> Result<(), Failure> {
     check(&args, dir)?;
+    args.shape.read_files(console).await?;
     let mut incidents = incident::choose(&args.incident, &**host.disk())?;
     incidents.retain(|it| args.shape.is_secured() || !args.incident.is_empty() || !it.needs_security());
     let templates = args.feed_file.as_ref().map_or(Ok(Vec::new()), |file| feed::read_file(file, &**host.disk()))?;

@@ -66,9 +66,8 @@ pub(super) async fn inspect(
     from: u64,
 ) -> Result<Page, Error> {
     tercet_settings::check_topic_name(&partition.topic).map_err(Error::invalid)?;
-    let roots = &session.attached.log_roots;
-    let root =
-        roots.get(&broker).ok_or_else(|| Error::unknown(format!("there is no broker {broker}"), roots.keys()))?;
+    let unknown = || Error::unknown(format!("there is no broker {broker}"), session.attached.brokers().keys());
+    let root = session.attached.log_root(broker).ok_or_else(unknown)?;
     let file = format!("{partition}/{}", files::name(base_offset, files::LOG));
     let page = root.open(Path::new(&file)).and_then(|file| read(&*file, from)).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => {

@@ -4,7 +4,6 @@
 //! supervisor dies, however that happens. Its standard output is the directory's lock for nodes,
 //! and its standard error carries its last words.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -21,13 +20,14 @@ use tercet_host::live::LiveDisk;
 use tercet_host::sync::Watch;
 use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
-use tercet_supervisor::{Exit, LogRoot, Process, Processes};
+use tercet_supervisor::{Exit, LogRoot, Process, Processes, Store};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStderr, Command};
 
 use super::created::Record;
 use super::locks::Claim;
 use super::node::NodeSetup;
+use super::store::LiveStore;
 use super::{ClusterDir, detach, remote, wipe};
 use crate::log_root::RealRoot;
 
@@ -38,7 +38,7 @@ pub(super) struct Children {
     dir: ClusterDir,
     nodes_lock: File,
     record: Arc<Record>,
-    former_ports: BTreeSet<u16>,
+    store: Arc<LiveStore>,
     token: Option<String>,
 }
 
@@ -46,11 +46,11 @@ impl Children {
     pub(super) fn new(
         dir: ClusterDir,
         claim: &Claim,
-        former_ports: BTreeSet<u16>,
+        store: Arc<LiveStore>,
         token: Option<String>,
     ) -> io::Result<Self> {
         let (program, nodes_lock) = (std::env::current_exe()?, claim.nodes.try_clone()?);
-        Ok(Self { program, dir, nodes_lock, record: claim.record.clone(), former_ports, token })
+        Ok(Self { program, dir, nodes_lock, record: claim.record.clone(), store, token })
     }
 }
 
@@ -64,7 +64,7 @@ impl Processes for Children {
             injection_config,
             dir: self.dir.path().to_owned(),
             log: log.clone(),
-            former_ports: self.former_ports.clone(),
+            former_ports: self.store.former_ports(),
             token: self.token.clone(),
             supervisor: std::process::id(),
         };
@@ -102,6 +102,10 @@ impl Processes for Children {
 
     fn wipe(&self, node: NodeId) -> io::Result<()> {
         wipe::data(&self.dir, node).map_err(io::Error::other)
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(self.store.clone())
     }
 }
 

@@ -8,10 +8,9 @@ use tercet_api::Error;
 use tercet_host::live::LiveDisk;
 use tercet_host::{Address, Disk};
 use tercet_ids::{BrokerId, ControllerId, Uuid};
-use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint};
+use tercet_proto::launch::{BrokerConfig, ControllerConfig, Endpoint, RACK, is_secured};
 use tercet_proto::node::{Faults, NodeId};
-use tercet_security::Protocol;
-use tercet_settings::{Layers, Overrides, StaticSettings, Timing, is_secret};
+use tercet_settings::{Overrides, StaticSettings, Timing, is_secret};
 use tercet_supervisor::Layout;
 use tercet_supervisor::security::Security;
 
@@ -21,7 +20,8 @@ use super::listeners::{self, LISTENERS, PROTOCOL_MAP, Shared};
 use super::{ClusterDir, cannot, created};
 
 /// Raise this when an older Tercet could no longer use the directory.
-/// Version 2 added `home`, `former_ports`, `listeners`, `security`, and the record of what Tercet has created.
+/// Version 2 added `home`, `former_ports`, `listeners`, `security`, racks, brokers that come and go, and the
+/// record of what Tercet has created.
 pub(super) const VERSION: u32 = 2;
 const BYTES_MAX: u64 = 1 << 20;
 
@@ -50,6 +50,19 @@ pub(super) struct ClusterFile {
     /// Ports that the brokers had for other nodes, and that the metadata may name until a start has succeeded.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub former_ports: BTreeSet<u16>,
+    /// How many there were before any was added or removed.
+    #[serde(default)]
+    pub made_with_brokers: Option<u16>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub removed_brokers: BTreeSet<BrokerId>,
+    /// As they were last given. The brokers keep their racks until others are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub racks: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub broker_racks: BTreeMap<BrokerId, String>,
+    /// The settings that came from a file, and so last for one start.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub from_files: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -117,11 +130,6 @@ impl ClusterFile {
         self.exposure.near(self.control_port)
     }
 
-    /// Where clients on this machine find each broker.
-    pub(super) fn client_addresses(&self) -> BTreeMap<BrokerId, Address> {
-        self.brokers.iter().map(|(&id, ports)| (id, self.exposure.near(ports.client_port))).collect()
-    }
-
     pub(super) fn static_settings(&self) -> StaticSettings {
         let brokers = u16::try_from(self.brokers.len()).unwrap_or(u16::MAX);
         StaticSettings { timing: self.timing, brokers, overrides: self.settings.clone(), lenient: self.lenient }
@@ -137,20 +145,23 @@ impl ClusterFile {
     }
 
     pub(super) fn is_secured(&self) -> bool {
-        self.listeners().into_iter().flatten().any(|it| it.protocol != Protocol::Plaintext)
-            || Layers::from(&self.static_settings()).broker().security.authorizer.is_some()
+        is_secured(self.listeners().into_iter().flatten().map(|it| it.protocol), &self.static_settings())
     }
 
-    /// It has yet to be [secured](Layout::secure).
-    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
-        let (settings, listeners) = (self.static_settings(), self.listeners().unwrap_or_default());
+    pub(super) fn rack_by_settings(&self, id: BrokerId) -> Option<String> {
+        self.settings.get(RACK).map(|rack| rack.replace("{id}", &id.to_string()))
+    }
+
+    fn voters(&self) -> BTreeMap<ControllerId, Address> {
+        self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect()
+    }
+
+    pub(super) fn broker(&self, dir: &ClusterDir, id: BrokerId, ports: &BrokerPorts) -> BrokerConfig {
+        let listeners = self.listeners().unwrap_or_default();
         let endpoint =
             |listener: &Shared, port| Endpoint { protocol: listener.protocol, ..self.exposure.client_endpoint(port) };
-        let other =
-            |it: &Shared, ports: &BrokerPorts| Some((it.name.clone(), endpoint(it, *ports.other_ports.get(&it.name)?)));
-        let voters: BTreeMap<_, _> =
-            self.controllers.iter().map(|(&id, ports)| (id, loopback(ports.rpc_port))).collect();
-        let broker = |id, ports: &BrokerPorts| BrokerConfig {
+        let other = |it: &Shared| Some((it.name.clone(), endpoint(it, *ports.other_ports.get(&it.name)?)));
+        let mut broker = BrokerConfig {
             id,
             cluster_id: Some(self.cluster_id),
             journal: Some(dir.notes_of(NodeId::Broker(id))),
@@ -158,19 +169,27 @@ impl ClusterFile {
             log_root: dir.data_of(NodeId::Broker(id)),
             client: endpoint(&listeners[0], ports.client_port),
             main_listener: listeners[0].name.clone(),
-            other_listeners: listeners[1..].iter().filter_map(|it| other(it, ports)).collect(),
+            other_listeners: listeners[1..].iter().filter_map(other).collect(),
             adapts_address: self.exposure.adapts_address(),
             rpc: rpc_endpoint(ports.rpc_port),
-            controllers: voters.clone(),
-            settings: settings.clone(),
+            controllers: self.voters(),
+            settings: self.static_settings(),
             faults: Faults::default(),
             users: Vec::new(),
             commands: None,
         };
+        broker.set_rack(self.broker_racks.get(&id).cloned());
+        broker
+    }
+
+    /// It has yet to be [secured](Layout::secure).
+    pub(super) fn layout(&self, dir: &ClusterDir) -> Layout {
+        let (settings, voters) = (self.static_settings(), self.voters());
         let controller = |id, listen: &Address| ControllerConfig {
             id,
             is_vouched_for: true,
             has_run_before: false,
+            first_producer_id: 0,
             cluster_id: Some(self.cluster_id),
             dir: dir.data_of(NodeId::Controller(id)),
             listen: listen.clone(),
@@ -183,8 +202,10 @@ impl ClusterFile {
             dir: dir.path().to_owned(),
             notes: dir.notes(),
             cluster_id: self.cluster_id,
-            brokers: self.brokers.iter().map(|(&id, ports)| (id, broker(id, ports))).collect(),
+            brokers: self.brokers.iter().map(|(&id, ports)| (id, self.broker(dir, id, ports))).collect(),
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
+            removed: self.removed_brokers.clone(),
+            former: BTreeMap::new(),
             control: Some(self.exposure.url(self.control_port)),
             pid: Some(std::process::id()),
             attached: false,

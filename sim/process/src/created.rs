@@ -21,7 +21,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use parking_lot::Mutex;
+use tercet_host::Disk;
 use tercet_host::disk::with_suffix;
+use tercet_host::live::LiveDisk;
 use tercet_proto::audit::is_journal_file;
 use tercet_proto::node::NodeId;
 
@@ -202,6 +204,15 @@ pub(super) fn read(dir: &ClusterDir, writer: Writer) -> io::Result<Entries> {
     };
     parse(&String::from_utf8_lossy(&content), dir.path())
         .ok_or_else(|| io::Error::other(format!("{} is of a later Tercet, or is not Tercet's", path.display())))
+}
+
+/// The nodes that have a record, whether or not they are still members.
+pub(super) fn nodes(dir: &ClusterDir) -> io::Result<Vec<NodeId>> {
+    let names = match LiveDisk.list(&dir.created()) {
+        Err(error) if is_absent(&error) => Vec::new(),
+        names => names?,
+    };
+    Ok(names.iter().filter_map(|name| name.parse().ok().filter(|node: &NodeId| node.to_string() == *name)).collect())
 }
 
 /// Where the supervisor has put the file that is usually at `usual`.

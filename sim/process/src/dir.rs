@@ -18,6 +18,16 @@ const NAME_ANOTHER: &str = "name another directory with --dir or TERCET_DIR";
 #[derive(Clone, Debug)]
 pub struct ClusterDir(PathBuf);
 
+#[derive(Clone, Copy)]
+pub(super) enum Spare {
+    /// What the cluster had when `up` began, for `reset`.
+    Start,
+    /// What it had before the restore that is under way.
+    Previous,
+    /// A copy that is being made or removed.
+    Unfinished,
+}
+
 impl ClusterDir {
     /// The directory that was `given`, else `TERCET_DIR`, else `./.tercet`.
     pub fn choose(given: Option<PathBuf>) -> Result<Self, Error> {
@@ -85,6 +95,23 @@ impl ClusterDir {
 
     pub(super) fn created(&self) -> PathBuf {
         self.0.join("tercet-created")
+    }
+
+    pub(super) fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
+    pub(super) fn snapshot(&self, name: &str) -> Self {
+        Self(self.snapshots().join(name))
+    }
+
+    /// A place for nodes' files that nobody else uses.
+    pub(super) fn spare(&self, spare: Spare) -> Self {
+        Self(self.created().join(match spare {
+            Spare::Start => "start",
+            Spare::Previous => "previous",
+            Spare::Unfinished => "unfinished",
+        }))
     }
 
     pub(super) fn no_cluster(&self) -> Error {

@@ -12,7 +12,7 @@ use tercet_shell::commands::{Failure, Format};
 use super::cluster_file::ClusterFile;
 use super::locks::Supervision;
 use super::unrecorded::CLEAN_SHUTDOWN;
-use super::{ClusterDir, created, http, unrecorded, wipe};
+use super::{ClusterDir, created, http, snapshot, unrecorded, wipe};
 use crate::attach_file::AttachFile;
 
 /// Longer than a supervisor takes to end nodes that do not stop by themselves.
@@ -52,12 +52,15 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
     }
 
     // A throw-away cluster has taken its files with it.
-    if args.wipe
-        && let Some(file) = ClusterFile::read(dir)?
-    {
+    if args.wipe && ClusterFile::read(dir)?.is_some() {
         unrecorded::record(dir)?;
-        wipe::cluster(dir, &file)?;
-        if dir.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
+        wipe::cluster(dir)?;
+        if snapshot::list(dir).is_ok_and(|list| !list.snapshots.is_empty()) {
+            let kept = dir.snapshots();
+            console
+                .eprintln(format!("hint: the snapshots stay in {}, for the next cluster here", kept.display()))
+                .await;
+        } else if dir.path().read_dir().is_ok_and(|mut left| left.next().is_some()) {
             console
                 .eprintln(format!(
                     "hint: {dir} stays, since it holds files that Tercet did not create, or has no record of"

@@ -25,7 +25,7 @@ pub struct Args {
 
 /// `dir` is the one given on the command line, if any.
 pub async fn run(
-    args: Args,
+    mut args: Args,
     host: &Host,
     dir: Option<PathBuf>,
     console: &Console,
@@ -34,6 +34,7 @@ pub async fn run(
     if dir.is_some() {
         return Err(Error::invalid("exec makes a directory of its own; leave --dir out").into());
     }
+    args.shape.read_files(console).await?;
     let mut signals = StopSignals::catch()?;
     let throwaway = Throwaway::open(host, args.shape, parts).await?;
     let outcome = run_beside(&throwaway, &args.command, &mut signals, console).await;

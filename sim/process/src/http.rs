@@ -1,6 +1,5 @@
 //! The control API over a real socket.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,10 +12,10 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::rt::TokioIo;
 use tercet_api::{Control, Error, Guard, Transport};
 use tercet_host::{Address, Host, Task};
-use tercet_proto::launch::BrokerConfig;
+use tercet_proto::node::NodeId;
 use tercet_security::tls::{TlsClient, TlsServer};
-use tercet_shell::commands::Attached;
-use tercet_supervisor::{Cluster, Layout, LogRoot, VirtualRoot};
+use tercet_shell::commands::{Attached, AttachedBroker, Brokers};
+use tercet_supervisor::{Cluster, LogRoot, VirtualRoot};
 use tokio::sync::oneshot;
 
 use super::cluster_file::ClusterFile;
@@ -45,16 +44,24 @@ pub fn connect(host: &Host, dir: &ClusterDir) -> Result<Attached, Error> {
         Supervision::Serving if file.former_ports.is_empty() => {}
         Supervision::Serving | Supervision::Starting => return Err(dir.still_starting()),
     }
-    let Layout { brokers, controllers, .. } = file.layout(dir);
-    let root = |broker: &BrokerConfig| Arc::new(RealRoot(broker.log_root.clone())) as Arc<dyn LogRoot>;
+    let (read_in, at_first) = (dir.clone(), file.clone());
+    let find_brokers =
+        move || brokers(&ClusterFile::read(&read_in).ok().flatten().unwrap_or(at_first.clone()), &read_in);
     Ok(Attached {
         control: control_of(host, dir, &file)?,
-        brokers: file.client_addresses(),
-        advertised: brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())).collect(),
-        controllers: controllers.into_keys().collect(),
-        log_roots: brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+        find_brokers: Arc::new(find_brokers),
+        controllers: file.controllers.keys().copied().collect(),
         security: if file.is_secured() { keys::own_login(dir, host)? } else { Default::default() },
     })
+}
+
+fn brokers(file: &ClusterFile, dir: &ClusterDir) -> Brokers {
+    let broker = |id, port| AttachedBroker {
+        near: file.exposure.near(port),
+        advertised: file.exposure.client_endpoint(port).advertise,
+        log_root: Arc::new(RealRoot(dir.data_of(NodeId::Broker(id)))),
+    };
+    file.brokers.iter().map(|(&id, ports)| (id, broker(id, ports.client_port))).collect()
 }
 
 impl AttachFile {
@@ -64,13 +71,13 @@ impl AttachFile {
             let path = PathBuf::from("/");
             Arc::new(VirtualRoot { disk: RemoteDisk::at(&broker.rpc, token.as_deref(), &path, None), path })
         };
-        let brokers = BTreeMap::from_iter(self.brokers.iter().map(|(&id, broker)| (id, broker.client.clone())));
+        let broker =
+            |it: &Broker| AttachedBroker { near: it.client.clone(), advertised: it.client.clone(), log_root: root(it) };
+        let brokers = Brokers::from_iter(self.brokers.iter().map(|(&id, it)| (id, broker(it))));
         Ok(Attached {
-            log_roots: self.brokers.iter().map(|(&id, broker)| (id, root(broker))).collect(),
+            find_brokers: Arc::new(move || brokers.clone()),
             control: control(host, dir, self.control, token, self.has_tls)?,
             security: keys::own_login(dir, host)?,
-            advertised: brokers.clone(),
-            brokers,
             controllers: self.controllers.into_iter().collect(),
         })
     }

@@ -12,7 +12,8 @@
 //! DIR/security/           the CA, users' certificates and keys, and the login of Tercet's commands
 //! DIR/bin/                Kafka's names for the tools, made by `env`
 //! DIR/logs/NAME.log       what each process has logged
-//! DIR/tercet-created/     which of the files here are Tercet's
+//! DIR/snapshots/NAME/     a copy of the nodes' files, laid out as here
+//! DIR/tercet-created/     which of the files here are Tercet's, and what a restore or reset needs
 //! ```
 
 pub mod attach;
@@ -21,6 +22,7 @@ mod children;
 pub mod cluster_file;
 mod control_tls;
 mod created;
+mod described;
 pub mod detach;
 pub mod dir;
 pub mod down;
@@ -34,6 +36,7 @@ pub mod listeners;
 mod locks;
 mod log_root;
 pub mod logging;
+pub mod logs;
 mod new_topic;
 pub mod node;
 pub mod options;
@@ -43,12 +46,16 @@ pub mod ports;
 pub mod program;
 mod recording_disk;
 mod remote;
+mod restore;
 mod shortcut;
 pub mod signals;
+mod snapshot;
+mod store;
 mod supervisor;
 mod throwaway;
 pub mod token;
 mod tool_links;
+mod transfer;
 mod unrecorded;
 pub mod up;
 pub mod voters;

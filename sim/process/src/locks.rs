@@ -17,7 +17,7 @@ use tercet_api::Error;
 
 use super::created::{Kind, Record, Writer};
 use super::dir::{create_private, is_absent};
-use super::{ClusterDir, cannot, unrecorded};
+use super::{ClusterDir, cannot, restore, unrecorded};
 
 /// Longer than a node outlives its supervisor.
 const ORPHANS_LIMIT: Duration = Duration::from_secs(15);
@@ -103,6 +103,7 @@ impl ClusterDir {
             Error::failed(format!("nodes of an earlier cluster in {self} have not exited ({error}); end them first"))
         })?;
         unrecorded::record(self)?;
+        restore::recover(self)?;
 
         let record = Record::open(self, Writer::Supervisor).map_err(unusable)?;
         let paths = [self.supervisor_lock(), self.nodes_lock()];

@@ -2,11 +2,6 @@
 
 use std::str::FromStr;
 
-use tercet_admin::NewTopic;
-use tercet_api::Error;
-use tercet_host::Host;
-use tercet_shell::commands::Attached;
-
 /// `NAME[:PARTITIONS]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicSpec {
@@ -27,21 +22,5 @@ impl FromStr for TopicSpec {
             text.parse().ok().filter(|&count| count > 0).ok_or("write 1 or more partitions, as in orders:3")
         };
         Ok(Self { name: name.to_owned(), partitions: partitions.map(count).transpose()? })
-    }
-}
-
-impl From<&TopicSpec> for NewTopic {
-    fn from(spec: &TopicSpec) -> Self {
-        Self { partitions: spec.partitions, ..Self::new(&spec.name) }
-    }
-}
-
-/// Creates a topic, unless one of that name exists.
-pub async fn create(host: &Host, cluster: &Attached, topic: &NewTopic) -> Result<(), Error> {
-    match cluster.client(host).create_topic(topic).await {
-        Err(error) if error.name() != Some("TOPIC_ALREADY_EXISTS") => {
-            Err(Error::failed(format!("cannot create the topic {}: {error}", topic.name)))
-        }
-        _ => Ok(()),
     }
 }

@@ -1,5 +1,7 @@
 //! Arguments that every way of starting nodes shares.
 
+use std::path::Path;
+
 use tercet_api::Error;
 use tercet_settings::{StaticSettings, Timing};
 use tercet_text::units;
@@ -33,13 +35,21 @@ impl SettingArgs {
 }
 
 /// A later start, or a command, may be run from another directory.
-pub(super) fn with_absolute_path((name, value): (String, String)) -> (String, String) {
+pub(super) fn with_absolute_path(setting: (String, String)) -> (String, String) {
+    beside(Path::new(""), setting)
+}
+
+/// A setting that names a file is taken to mean one in `dir`.
+pub(super) fn beside(dir: &Path, (name, value): (String, String)) -> (String, String) {
     let (prefix, path) = match value.trim().strip_prefix("file:") {
         Some(path) if name.trim_end().ends_with("endpoint.url") && !path.starts_with('/') => ("file:", path),
         _ if name.trim_end().ends_with("store.location") => ("", value.trim()),
         _ => return (name, value),
     };
-    let absolute = std::path::absolute(path).map(|path| format!("{prefix}{}", path.display()));
+    if path.is_empty() {
+        return (name, value);
+    }
+    let absolute = std::path::absolute(dir.join(path)).map(|path| format!("{prefix}{}", path.display()));
     (name, absolute.unwrap_or(value))
 }
 

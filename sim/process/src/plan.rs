@@ -5,15 +5,17 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 
-use tercet_api::Error;
+use tercet_api::{Error, parse_rack};
 use tercet_host::Host;
 use tercet_ids::{BrokerId, ControllerId, Uuid};
 use tercet_proto::node::NodeId;
 use tercet_security::Protocol;
-use tercet_settings::StaticSettings;
+use tercet_settings::{Layers, StaticSettings};
 use tercet_supervisor::security::{Security, SecuritySpec};
+use tercet_supervisor::{BROKERS_MAX, CONTROLLERS_MAX, Contents, rack_in_turn};
 
 use super::cluster_file::{BrokerPorts, ClusterFile, ControllerPorts, VERSION};
+use super::described::FileArgs;
 use super::exposure::Exposure;
 use super::listeners::{LISTENERS, PROTOCOL_MAP};
 use super::options::SettingArgs;
@@ -25,6 +27,8 @@ const NODES_DEFAULT: u16 = 3;
 /// What is not given stays as it was when the cluster last ran.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(super) struct ClusterOptions {
+    #[command(flatten)]
+    pub files: FileArgs,
     /// The first broker's port, which the others follow; 0 picks free ones [default: 9092]
     #[arg(long)]
     pub port: Option<u16>,
@@ -34,10 +38,13 @@ pub(super) struct ClusterOptions {
     #[command(flatten)]
     pub exposure: Exposure,
     /// How many brokers a new cluster has [default: 3]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=32))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(BROKERS_MAX)))]
     pub brokers: Option<u16>,
+    /// Racks, which the brokers take in turn
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', value_parser = parse_rack, action = clap::ArgAction::Set)]
+    pub racks: Vec<String>,
     /// How many controllers a new cluster has [default: 3]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=9))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=i64::from(CONTROLLERS_MAX)))]
     pub controllers: Option<u16>,
     #[command(flatten)]
     pub settings: SettingArgs,
@@ -49,6 +56,14 @@ pub(super) struct ClusterOptions {
     pub strict: bool,
     #[arg(skip)]
     pub writes_traces: bool,
+    #[arg(skip)]
+    pub contents: Contents,
+    /// Which of the settings come from a file.
+    #[arg(skip)]
+    pub from_files: BTreeSet<String>,
+    /// A file's settings that `--unset` names.
+    #[arg(skip)]
+    pub left_out: BTreeSet<String>,
     #[command(flatten)]
     pub security: SecuritySpec,
     /// Forget an earlier --tls, --mtls, --sasl, --acls and --user
@@ -63,7 +78,7 @@ pub(super) struct Plan {
     /// Its ports are only preferences until [`Plan::reserve`], and 0 is none.
     pub file: ClusterFile,
     /// Whether clients count on the brokers' ports, so that no others will do.
-    client_ports_fixed: bool,
+    pub client_ports_fixed: bool,
     control_port_fixed: bool,
 }
 
@@ -95,16 +110,22 @@ impl Plan {
         }
         file.version = VERSION;
         file.home = Some(home.to_owned());
+        let made_with = *file.made_with_brokers.get_or_insert(u16::try_from(file.brokers.len()).unwrap_or(u16::MAX));
         let counts = [
-            ("brokers", options.brokers, file.brokers.len()),
+            ("brokers", options.brokers.filter(|&count| usize::from(count) != file.brokers.len()), made_with.into()),
             ("controllers", options.controllers, file.controllers.len()),
         ];
         if let Some((kind, _, has)) =
             counts.iter().find(|(_, asked, has)| asked.is_some_and(|n| usize::from(n) != *has))
         {
             return Err(Error::invalid(format!(
-                "this cluster was made with --{kind} {has}; leave that flag out, or start afresh after `tercet down --wipe`"
+                "this cluster was made with --{kind} {has}; ask for no other number, or start afresh after `tercet down --wipe`"
             )));
+        }
+        if !options.racks.is_empty() && options.racks != file.racks {
+            file.racks.clone_from(&options.racks);
+            let racks = file.brokers.keys().filter_map(|&id| Some((id, rack_in_turn(&options.racks, id)?)));
+            file.broker_racks = racks.collect();
         }
 
         file.settings.append(&mut file.listeners);
@@ -114,24 +135,37 @@ impl Plan {
                 file.settings.keys(),
             ));
         }
-        file.settings.retain(|key, _| !options.unset.contains(key));
+        // The files say again what they still say.
+        let from_files = std::mem::replace(&mut file.from_files, options.from_files.clone());
+        file.settings.retain(|key, _| {
+            !(options.unset.contains(key) || options.left_out.contains(key) || from_files.contains(key))
+        });
         file.lenient &= !options.strict;
         let mut settings = options.settings.clone();
         let is_of_listeners = |name: &str| [LISTENERS, PROTOCOL_MAP].contains(&name);
         file.listeners = file.settings.extract_if(.., |name, _| is_of_listeners(name)).collect();
         file.listeners.extend(settings.set.extract_if(.., |(name, _)| is_of_listeners(name)));
-        let StaticSettings { timing, brokers, overrides, lenient } = settings.over(file.static_settings())?;
+        let StaticSettings { timing, overrides, lenient, .. } = settings.over(file.static_settings())?;
         (file.timing, file.settings, file.lenient) = (timing, overrides, lenient);
         secure(&mut file, options, host).map_err(Error::invalid)?;
+
+        let brokers = file.brokers.len();
+        for seeded in options.contents.topics.iter().filter(|_| stored.is_none()) {
+            seeded.check(Layers::from(&file.static_settings()), brokers, Some(host.wall_ms()))?;
+        }
 
         let listeners = file.listeners().map_err(Error::invalid)?;
         let given = Some(listeners[0].port).filter(|_| file.listeners.contains_key(LISTENERS));
         let first = options.port.or(given).or(stored.is_none().then_some(FIRST_PORT_DEFAULT));
-        for (step, ports) in (0..).zip(file.brokers.values_mut()) {
+        for (id, ports) in &mut file.brokers {
             let following = |first: u16, last: u16| {
                 let too_high =
                     || Error::invalid(format!("{brokers} brokers do not fit above port {first}; give a lower --port"));
-                if first == 0 { Ok(last) } else { first.checked_add(step).ok_or_else(too_high) }
+                if first == 0 {
+                    Ok(last)
+                } else {
+                    u16::try_from(i64::from(first) + i64::from(id.0) - 1).map_err(|_| too_high())
+                }
             };
             ports.client_port = following(first.unwrap_or(0), ports.client_port)?;
             let last = std::mem::take(&mut ports.other_ports);
@@ -226,6 +260,11 @@ fn blank(options: &ClusterOptions, cluster_id: Uuid) -> ClusterFile {
         exposure: Exposure::default(),
         home: None,
         former_ports: BTreeSet::new(),
+        made_with_brokers: None,
+        removed_brokers: BTreeSet::new(),
+        racks: Vec::new(),
+        broker_racks: Default::default(),
+        from_files: BTreeSet::new(),
     }
 }
 
@@ -251,7 +290,7 @@ pub fn reserve_for(node: NodeId, ip: Option<IpAddr>, port: u16, flag: &str) -> R
     })
 }
 
-fn preferably(ip: Option<IpAddr>, port: u16) -> Result<Reservation, Error> {
+pub(super) fn preferably(ip: Option<IpAddr>, port: u16) -> Result<Reservation, Error> {
     Reservation::exactly(ip, port).or_else(|_| Reservation::any(ip)).map_err(no_port)
 }
 

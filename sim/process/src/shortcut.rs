@@ -1,6 +1,5 @@
 //! Reaching our own brokers whatever name they advertise, which may mean something only inside a container.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -16,29 +15,35 @@ use super::cluster_file::ClusterFile;
 /// The host from which to use the cluster in `dir`.
 pub fn host_beside(host: &Host, dir: &ClusterDir) -> Host {
     let running = ClusterFile::read(dir).ok().flatten().filter(|_| dir.is_running().unwrap_or(false));
-    running.map_or_else(|| host.clone(), |file| with_shortcuts(host, &file))
+    running.map_or_else(|| host.clone(), |file| with_shortcuts(host, dir, &file))
 }
 
-pub(super) fn with_shortcuts(host: &Host, file: &ClusterFile) -> Host {
+pub(super) fn with_shortcuts(host: &Host, dir: &ClusterDir, file: &ClusterFile) -> Host {
     if file.exposure.advertise.is_none() {
         return host.clone();
     }
-    let ports = file.brokers.values().flat_map(|ports| ports.other_ports.values().chain([&ports.client_port]));
-    let near = ports.map(|&port| (file.exposure.client_endpoint(port).advertise, file.exposure.near(port))).collect();
-    let network = Arc::new(Shortcuts { inner: host.network().clone(), near });
+    let network = Arc::new(Shortcuts { inner: host.network().clone(), dir: dir.clone() });
     Host::new(Arc::new(LiveMachine), host.disk().clone(), network, host.random_bytes())
 }
 
 struct Shortcuts {
     inner: Arc<dyn Network>,
-    /// By advertised address.
-    near: BTreeMap<Address, Address>,
+    dir: ClusterDir,
+}
+
+impl Shortcuts {
+    /// The file is read each time, since brokers may have been added.
+    fn near(&self, advertised: &Address) -> Option<Address> {
+        let ClusterFile { brokers, exposure, .. } = ClusterFile::read(&self.dir).ok()??;
+        let mut ports = brokers.values().flat_map(|ports| ports.other_ports.values().chain([&ports.client_port]));
+        ports.find(|&&port| exposure.client_endpoint(port).advertise == *advertised).map(|&port| exposure.near(port))
+    }
 }
 
 #[async_trait]
 impl Network for Shortcuts {
     async fn connect(&self, to: &Address) -> io::Result<Box<dyn Stream>> {
-        self.inner.connect(self.near.get(to).unwrap_or(to)).await
+        self.inner.connect(self.near(to).as_ref().unwrap_or(to)).await
     }
 
     async fn listen(&self, on: &Address) -> io::Result<Box<dyn Listener>> {

@@ -11,7 +11,7 @@ use tercet_host::live::{self, Ports};
 use tercet_ids::Uuid;
 use tercet_security::tls::authority::Keys;
 use tercet_supervisor::security::Place;
-use tercet_supervisor::{Cluster, Layout};
+use tercet_supervisor::{Cluster, Contents, Layout};
 
 use super::children::Children;
 use super::cluster_file::ClusterFile;
@@ -19,18 +19,19 @@ use super::dir::PRIVATE;
 use super::http::Server;
 use super::locks::Claim;
 use super::plan::{ClusterOptions, Plan, Reserved};
-use super::ports::Reservation;
 use super::shortcut::with_shortcuts;
-use super::{ClusterDir, cannot, control_tls, keys, logging, token, unrecorded, wipe};
-use crate::Parts;
+use super::store::LiveStore;
+use super::{ClusterDir, cannot, control_tls, keys, logging, restore, token, unrecorded, wipe};
+use crate::{Parts, TopicSpec};
 
 pub(super) struct Supervisor {
     pub cluster: Cluster,
+    /// As it was at the start.
     pub file: ClusterFile,
     /// What the control API asks for, if anything.
     pub token: Option<String>,
     server: Server,
-    ports: Vec<Reservation>,
+    store: Arc<LiveStore>,
     claimed_dir: ClaimedDir,
 }
 
@@ -72,7 +73,7 @@ impl Supervisor {
         let claim = dir.claim().await?;
         let stored = ClusterFile::read(&dir)?;
         let mut claimed_dir = ClaimedDir { dir, claim, temporary, stored };
-        let (file, reserved, layout) =
+        let (Plan { file, client_ports_fixed, .. }, Reserved { control, nodes }, layout) =
             match prepare(&claimed_dir.dir, options, claimed_dir.stored.as_ref(), new_id, host) {
                 Ok(prepared) => prepared,
                 Err(error) => {
@@ -80,10 +81,10 @@ impl Supervisor {
                     return Err(error);
                 }
             };
-        match assemble(host, &mut claimed_dir, (&file, layout), reserved.control, options, parts) {
-            Ok((cluster, server, token)) => {
-                Ok(Self { cluster, file, token, server, ports: reserved.nodes, claimed_dir })
-            }
+        let is_new = claimed_dir.stored.is_none();
+        let store = Arc::new(LiveStore::new(&claimed_dir.dir, &file, nodes, client_ports_fixed, is_new));
+        match assemble(host, &mut claimed_dir, (&file, layout, &store), control, options, parts) {
+            Ok((cluster, server, token)) => Ok(Self { cluster, file, token, server, store, claimed_dir }),
             Err(error) => {
                 claimed_dir.undo(Some(&file));
                 Err(error)
@@ -91,15 +92,20 @@ impl Supervisor {
         }
     }
 
-    /// Starts the nodes, and returns when clients can use them.
-    pub(super) async fn start(&self) -> Result<(), Error> {
+    /// Starts the nodes, and returns when clients can use them and `contents`, with any warnings about those.
+    pub(super) async fn start(&self, mut contents: Contents, topics: &[TopicSpec]) -> Result<Vec<String>, Error> {
         self.cluster.start_all().await?;
         self.cluster.ready().await?;
-        if self.file.former_ports.is_empty() {
-            return Ok(());
-        }
-        // Every broker has registered again, so the metadata no longer names them.
-        ClusterFile { former_ports: Default::default(), ..self.file.clone() }.write(&self.claimed_dir.dir)
+        self.store.all_registered()?;
+        topics.iter().for_each(|it| contents.require_topic(&it.name, it.partitions));
+        self.cluster.fill(contents).await
+    }
+
+    /// The settings that a file gave the cluster at its last start, and that it no longer has.
+    pub(super) fn dropped_settings(&self) -> Vec<&str> {
+        let before = self.claimed_dir.stored.iter().flat_map(|file| &file.from_files);
+        let is_kept = |name: &String| self.file.settings.contains_key(name) || self.file.listeners.contains_key(name);
+        before.filter(|name| !is_kept(name)).map(String::as_str).collect()
     }
 
     /// The file that holds [`Self::token`].
@@ -116,7 +122,7 @@ impl Supervisor {
     pub(super) async fn abandon(self) {
         self.cluster.shutdown().await;
         self.server.close().await;
-        drop(self.ports);
+        self.store.free_ports();
         self.claimed_dir.undo(Some(&self.file));
     }
 
@@ -125,9 +131,10 @@ impl Supervisor {
         self.cluster.shutdown().await;
         self.server.close().await;
         // Before the claim, since whoever waits for that may want the ports next.
-        drop(self.ports);
+        self.store.free_ports();
         let ClaimedDir { dir, temporary, claim, .. } = self.claimed_dir;
         token::remove(&dir, &claim.record)?;
+        restore::recover(&dir)?;
         match temporary {
             Some(temporary) if self.cluster.is_kept() => drop(temporary.keep()),
             Some(temporary) => return temporary.close().map(|()| None).map_err(cannot("remove", dir.path())),
@@ -143,7 +150,7 @@ fn prepare(
     stored: Option<&ClusterFile>,
     new_id: Uuid,
     host: &Host,
-) -> Result<(ClusterFile, Reserved, Layout), Error> {
+) -> Result<(Plan, Reserved, Layout), Error> {
     let mut plan = Plan::new(options, stored, new_id, &canonical(dir), host)?;
     for node in plan.file.nodes().filter(|_| stored.is_none()) {
         if let Some(file) = unrecorded::state_files(dir, node).first() {
@@ -159,7 +166,7 @@ fn prepare(
     if stored != Some(&plan.file) {
         plan.file.write(dir)?;
     }
-    Ok((plan.file, reserved, layout))
+    Ok((plan, reserved, layout))
 }
 
 /// The same for every path that leads to the directory, as far as JSON can hold it.
@@ -170,7 +177,7 @@ fn canonical(dir: &ClusterDir) -> PathBuf {
 fn assemble(
     host: &Host,
     claimed_dir: &mut ClaimedDir,
-    (file, mut layout): (&ClusterFile, Layout),
+    (file, mut layout, store): (&ClusterFile, Layout, &Arc<LiveStore>),
     control: std::net::TcpListener,
     options: &ClusterOptions,
     parts: Parts,
@@ -186,13 +193,13 @@ fn assemble(
     keys::install(&mut layout, (dir, record), file.security.command_config.as_deref(), authority, host)?;
     let tls = authority.map(|it| control_tls::server(it, file.exposure.hosts(), host)).transpose()?;
 
-    let children = Children::new(dir.clone(), &claimed_dir.claim, file.former_ports.clone(), of_nodes.clone());
+    let children = Children::new(dir.clone(), &claimed_dir.claim, store.clone(), of_nodes.clone());
     let children = children.map_err(|error| Error::failed(format!("cannot find this program's own file: {error}")))?;
     for broker in layout.brokers.values_mut().filter(|_| options.writes_traces) {
         broker.trace_dir.clone_from(&broker.journal);
     }
     let host = of_nodes.map_or_else(|| host.clone(), |token| live::host_with_token(Ports::Exclusive, Some(&token)));
-    let cluster = Cluster::new(with_shortcuts(&host, file), layout, Arc::new(children), (parts.rule_targets)());
+    let cluster = Cluster::new(with_shortcuts(&host, dir, file), layout, Arc::new(children), (parts.rule_targets)());
     let server = Server::start(&cluster, control, (guard, tls), parts);
     let server = server.map_err(|error| Error::failed(format!("cannot serve the control API: {error}")))?;
     claimed_dir.claim.publish()?;
@@ -203,14 +210,14 @@ impl ClaimedDir {
     /// Removes what a failed start has made. The failure is what gets reported, so this reports none.
     fn undo(self, written: Option<&ClusterFile>) {
         if let Some(stored) = &self.stored {
-            let _ = token::remove(&self.dir, &self.claim.record);
+            let _ = token::remove(&self.dir, &self.claim.record).and(restore::recover(&self.dir));
             // Otherwise the settings that made this start fail would be remembered for the next.
             if written.is_some_and(|written| written != stored) {
                 let _ = stored.write(&self.dir);
             }
         } else {
             let _ = match written {
-                Some(file) => wipe::cluster(&self.dir, file),
+                Some(_) => wipe::cluster(&self.dir),
                 None => wipe::supervisor(&self.dir),
             };
             self.claim.created.iter().for_each(|dir| wipe::remove_if_empty(dir));

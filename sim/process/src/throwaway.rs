@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use tercet_admin::Console;
 use tercet_api::{ClientConfigQuery, Error, Summary};
 use tercet_host::Host;
-use tercet_settings::{StaticSettings, properties};
+use tercet_settings::properties;
 use tercet_shell::commands::Failure;
-use tercet_supervisor::Cluster;
+use tercet_spec::ClusterSpec;
 use tercet_supervisor::security::SecuritySpec;
+use tercet_supervisor::{Cluster, Contents};
 
 use super::listeners::LISTENERS;
 use super::options::SettingArgs;
@@ -16,7 +18,7 @@ use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
 use crate::new_topic::TopicSpec;
 use crate::program::Target;
-use crate::up::{bring_up, require_descriptors};
+use crate::up::require_descriptors;
 use crate::{ClusterDir, Parts};
 
 // The flags of `up` that shape a new cluster.
@@ -38,18 +40,31 @@ pub struct Shape {
 /// A cluster in a temporary directory. [`Throwaway::close`] removes it.
 pub struct Throwaway {
     supervisor: Supervisor,
+    contents: Contents,
     topics: Vec<TopicSpec>,
     program_user: Option<String>,
 }
 
 impl Shape {
-    /// Takes from a scenario's cluster whatever no flag has given.
+    /// Takes from `tercet.toml` and `--properties` whatever no flag has given, and says so.
+    pub async fn read_files(&mut self, console: &Console) -> Result<(), Error> {
+        for notice in self.options.read_files()? {
+            console.eprintln(notice).await;
+        }
+        Ok(())
+    }
+
+    /// Takes from a scenario's cluster whatever no flag or file has given.
     #[must_use]
-    pub fn over(mut self, controllers: u16, (settings, security): (&StaticSettings, &SecuritySpec)) -> Self {
+    pub fn over(mut self, ClusterSpec { controllers, racks, settings, security, contents }: &ClusterSpec) -> Self {
         self.options.security = self.options.security.over(security);
+        if self.options.racks.is_empty() {
+            self.options.racks.clone_from(racks);
+        }
+        self.options.contents.add(contents);
         let ClusterOptions { brokers, controllers: given, settings: flags, .. } = &mut self.options;
         brokers.get_or_insert(settings.brokers);
-        given.get_or_insert(controllers);
+        given.get_or_insert(*controllers);
         *flags = SettingArgs {
             set: settings.overrides.clone().into_iter().chain(flags.set.drain(..)).collect(),
             timing: flags.timing.or(Some(settings.timing)),
@@ -83,6 +98,7 @@ impl Throwaway {
         let options = ClusterOptions { port: shape.options.port.or(Some(0)), ..shape.options };
         Ok(Self {
             supervisor: Supervisor::open(host, Home::Temporary, &options, parts).await?,
+            contents: options.contents,
             topics: shape.topic,
             program_user: shape.program_user,
         })
@@ -90,7 +106,8 @@ impl Throwaway {
 
     /// Returns when clients can use it.
     pub async fn start(&self) -> Result<Summary, Error> {
-        bring_up(&self.supervisor, &self.topics).await
+        self.supervisor.start(self.contents.clone(), &self.topics).await?;
+        Ok(self.cluster().status().await.summary)
     }
 
     /// What a program is told of the cluster. Call this once.
@@ -119,13 +136,12 @@ impl Throwaway {
 /// Plays `story` on free ports and in a temporary directory, and leaves nothing, even after Ctrl+C.
 pub async fn throwaway<T>(
     host: &Host,
-    controllers: u16,
-    settings: (&StaticSettings, &SecuritySpec),
+    cluster: &ClusterSpec,
     parts: Parts,
     story: impl AsyncFnOnce(&Cluster) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let mut signals = StopSignals::catch()?;
-    let throwaway = Throwaway::open(host, Shape::default().over(controllers, settings), parts).await?;
+    let throwaway = Throwaway::open(host, Shape::default().over(cluster), parts).await?;
     let play = async {
         throwaway.start().await?;
         story(throwaway.cluster()).await

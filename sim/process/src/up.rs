@@ -11,7 +11,7 @@ use tercet_host::Host;
 use tercet_host::disk::Descriptors;
 use tercet_proto::metadata::{Topic, is_internal_topic};
 use tercet_settings::{has_no_effect, shown};
-use tercet_shell::commands::{Attached, Failure, Format};
+use tercet_shell::commands::{Failure, Format};
 use tercet_supervisor::security::SecuritySpec;
 use tokio::sync::oneshot;
 
@@ -19,8 +19,7 @@ use super::plan::ClusterOptions;
 use super::signals::StopSignals;
 use super::supervisor::{Home, Supervisor};
 use super::{ClusterDir, detach};
-use crate::new_topic::TopicSpec;
-use crate::{Parts, new_topic};
+use crate::{Parts, TopicSpec};
 
 const CLIENTS_EXPECTED: usize = 1000;
 
@@ -80,6 +79,9 @@ pub async fn run(
         }
         (false, dir) => Home::Lasting(ClusterDir::choose(dir)?),
     };
+    for notice in args.options.read_files()? {
+        console.eprintln(notice).await;
+    }
     let mut signals = StopSignals::catch()?;
     let mut parent_pipe = ParentPipe::new(args.ephemeral || args.detached)?;
     // A signal to the test's whole process group would leave nobody to remove the directory.
@@ -94,10 +96,10 @@ pub async fn run(
         () = signals.next() => interrupted(),
         () = supervisor.cluster.shutdown_requested() => interrupted(),
         () = parent_pipe.cut(), if args.detached => interrupted(),
-        started = bring_up(&supervisor, &args.topic) => started,
+        started = supervisor.start(args.options.contents.clone(), &args.topic) => started,
     };
     // Outside the `select!`: once anyone may have read that it is ready, a signal must not remove the cluster.
-    if let Err(error) = async { announce(&supervisor, &started?, &args, console).await }.await {
+    if let Err(error) = async { announce(&supervisor, started?, &args, console).await }.await {
         supervisor.abandon().await;
         return Err(error.into());
     }
@@ -122,23 +124,14 @@ pub(super) fn require_descriptors(host: &Host) -> Result<(), Error> {
     Ok(())
 }
 
-pub(super) async fn bring_up(supervisor: &Supervisor, topics: &[TopicSpec]) -> Result<Summary, Error> {
-    let cluster = &supervisor.cluster;
-    supervisor.start().await?;
-    if !topics.is_empty() {
-        let attached = Attached::in_process(cluster);
-        for spec in topics {
-            let topic = spec.into();
-            new_topic::create(cluster.host(), &attached, &topic).await?;
-            cluster.confirm_topic(&topic).await?;
-        }
-        cluster.ready().await?;
-    }
-    Ok(cluster.status().await.summary)
-}
-
-async fn announce(supervisor: &Supervisor, summary: &Summary, args: &Args, console: &Console) -> Result<(), Error> {
-    for warning in warnings(supervisor, args) {
+async fn announce(
+    supervisor: &Supervisor,
+    of_topics: Vec<String>,
+    args: &Args,
+    console: &Console,
+) -> Result<(), Error> {
+    let summary = &supervisor.cluster.status().await.summary;
+    for warning in warnings(supervisor, args).into_iter().chain(of_topics.iter().map(|it| format!("warning: {it}"))) {
         console.eprintln(warning).await;
     }
     let ready = Ready { summary, token: supervisor.token.as_deref() };
@@ -170,6 +163,13 @@ fn warnings(supervisor: &Supervisor, args: &Args) -> Vec<String> {
             warnings.push(format!("hint: {key}={value} is still set from an earlier start; --unset {key} forgets it"));
         }
     }
+    let dropped = supervisor.dropped_settings().join(", ");
+    if !dropped.is_empty() {
+        warnings
+            .push(format!("hint: these settings came from a file at the last start, and are no longer set: {dropped}"));
+    }
+    let short = image.settings(&supervisor.file.static_settings(), None).broker().factors_above(image.brokers.len());
+    warnings.extend(short.into_iter().map(|it| format!("warning: {it}")));
     if supervisor.file.lenient && !args.options.settings.lenient {
         warnings.push("hint: --lenient is still in force from an earlier start; --strict forgets it".to_owned());
     }

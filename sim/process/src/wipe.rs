@@ -8,13 +8,15 @@ use tercet_host::live::LiveDisk;
 use tercet_log::root;
 use tercet_proto::node::NodeId;
 
-use super::cluster_file::ClusterFile;
 use super::created::{Entries, Kind, Record, Writer};
-use super::{ClusterDir, created, remove, tool_links};
+use super::dir::is_present;
+use super::{ClusterDir, created, remove, restore, tool_links};
 
-/// Removes a cluster, and its directory too if Tercet made that and it is now empty.
-pub(super) fn cluster(dir: &ClusterDir, file: &ClusterFile) -> Result<(), Error> {
-    let writers = Vec::from_iter(file.nodes().map(Writer::Node).chain(Writer::COMMANDS));
+/// Removes a cluster but for its snapshots, and its directory too if Tercet made that and it is now empty.
+pub(super) fn cluster(dir: &ClusterDir) -> Result<(), Error> {
+    restore::recover(dir)?;
+    let nodes = created::nodes(dir).map_err(|error| dir.unusable(&error))?;
+    let writers = Vec::from_iter(nodes.into_iter().map(Writer::Node).chain(Writer::COMMANDS));
     everything(dir, &writers, || remove(&dir.cluster_file()))
 }
 
@@ -31,6 +33,31 @@ pub(super) fn data(dir: &ClusterDir, node: NodeId) -> Result<(), Error> {
     remove_entries(&entries)?;
     // Opening the record takes what is gone out of it.
     Record::open(dir, Writer::Node(node)).map(drop).map_err(|error| dir.unusable(&error))
+}
+
+/// Removes the data and the notes of a node that is down, so that not even its journal is missed.
+pub(super) fn state(dir: &ClusterDir, node: NodeId) -> Result<(), Error> {
+    let entries = state_of(dir, node)?;
+    remove_entries(&entries)?;
+    let record = Record::open(dir, Writer::Node(node)).map_err(|error| dir.unusable(&error))?;
+    let mut gone = entries.keys().filter(|path| !is_present(path));
+    gone.try_for_each(|path| record.forget(path)).map_err(|error| dir.unusable(&error))
+}
+
+/// What a node has recorded, but for its logs.
+pub(super) fn state_of(dir: &ClusterDir, node: NodeId) -> Result<Entries, Error> {
+    let mut entries = read(dir, &[Writer::Node(node)])?;
+    entries.retain(|path, _| !path.starts_with(dir.logs()));
+    Ok(entries)
+}
+
+/// Removes the nodes' files in a snapshot, and then `last`.
+pub(super) fn snapshot(dir: &ClusterDir, last: &Path) -> Result<(), Error> {
+    let nodes = created::nodes(dir).map_err(|error| dir.unusable(&error))?;
+    everything(dir, &Vec::from_iter(nodes.into_iter().map(Writer::Node)), || Ok(()))?;
+    remove(last)?;
+    remove_if_empty(dir.path());
+    Ok(())
 }
 
 /// The cluster file and the record go late, so that a failed wipe can be repeated. The locks go last, so that no

@@ -6,12 +6,16 @@
 
 mod backoff;
 mod cluster;
+mod contents;
 mod layout;
 mod log_root;
 mod processes;
 pub mod security;
+mod store;
 
 pub use cluster::{Cluster, Frame, describe_broker};
-pub use layout::Layout;
+pub use contents::{Contents, Misfit, Origin, SeededTopic};
+pub use layout::{BROKER_ID_MAX, BROKERS_MAX, CONTROLLERS_MAX, Layout, Members, rack_in_turn};
 pub use log_root::{LogRoot, VirtualRoot};
 pub use processes::{Exit, Process, Processes};
+pub use store::Store;

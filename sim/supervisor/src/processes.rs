@@ -10,6 +10,7 @@ use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
 
 use crate::log_root::LogRoot;
+use crate::store::Store;
 
 #[async_trait]
 pub trait Processes: Send + Sync {
@@ -29,6 +30,11 @@ pub trait Processes: Send + Sync {
 
     /// Empties the directory of a node that is down.
     fn wipe(&self, node: NodeId) -> io::Result<()>;
+
+    /// `None` where others start the nodes.
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        None
+    }
 }
 
 /// One run of one node. Once it has exited, `kill` and `stop` do nothing.

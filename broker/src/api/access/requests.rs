@@ -286,7 +286,7 @@ authorized! {
     ListPartitionReassignmentsRequest => { needs: |_, access| access.cluster(Describe) }
     CreateAclsRequest, DeleteAclsRequest, AlterUserScramCredentialsRequest, ElectLeadersRequest,
     AlterPartitionReassignmentsRequest, AlterReplicaLogDirsRequest, UpdateFeaturesRequest, AddRaftVoterRequest,
-    RemoveRaftVoterRequest => { needs: |_, access| access.cluster(Alter) }
+    RemoveRaftVoterRequest, UnregisterBrokerRequest => { needs: |_, access| access.cluster(Alter) }
     DescribeClientQuotasRequest, ListConfigResourcesRequest => { needs: |_, access| access.cluster(DescribeConfigs) }
     AlterClientQuotasRequest => { needs: |_, access| access.cluster(AlterConfigs) }
     InitializeShareGroupStateRequest, ReadShareGroupStateRequest, WriteShareGroupStateRequest,

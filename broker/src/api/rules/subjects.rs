@@ -137,7 +137,7 @@ plain!(
     ExpireDelegationTokenRequest,
     DescribeDelegationTokenRequest
 );
-explained!(DescribeAclsRequest, DescribeQuorumRequest, UpdateFeaturesRequest);
+explained!(DescribeAclsRequest, DescribeQuorumRequest, UpdateFeaturesRequest, UnregisterBrokerRequest);
 explained!(ListPartitionReassignmentsRequest, AddRaftVoterRequest, RemoveRaftVoterRequest);
 of_a_member!(ShareGroupHeartbeatRequest, StreamsGroupHeartbeatRequest);
 of_a_member!(HeartbeatRequest, LeaveGroupRequest, SyncGroupRequest, OffsetDeleteRequest, ConsumerGroupHeartbeatRequest);

@@ -36,6 +36,7 @@ throttled! {
     ShareGroupHeartbeatRequest, ShareGroupDescribeRequest, ShareFetchRequest, ShareAcknowledgeRequest,
     AddRaftVoterRequest, RemoveRaftVoterRequest, StreamsGroupHeartbeatRequest, StreamsGroupDescribeRequest,
     DescribeShareGroupOffsetsRequest, AlterShareGroupOffsetsRequest, DeleteShareGroupOffsetsRequest,
+    UnregisterBrokerRequest,
     CreateAclsRequest, DeleteAclsRequest, AlterClientQuotasRequest, DescribeUserScramCredentialsRequest,
     AlterUserScramCredentialsRequest, CreateDelegationTokenRequest, RenewDelegationTokenRequest,
     ExpireDelegationTokenRequest, DescribeDelegationTokenRequest

@@ -100,6 +100,9 @@ impl Handler for ShareFetchRequest {
             let Some(data) = answers.get_mut(partition) else { continue };
             match outcome {
                 Ok(Delivered { records, acquired }) => {
+                    if let Some(topic) = call.broker.image().topic_names.get(&partition.0) {
+                        call.broker.traffic.lock().count(topic, |counts| counts.bytes_out += records.len() as u64);
+                    }
                     (data.records, data.acquired_records) = (Some(records), acquired.iter().map(range).collect());
                 }
                 Err(refusal) => (data.error_code, data.error_message) = refused(refusal),

@@ -47,7 +47,7 @@ errors! {
     LeaveGroupResponse => error_code, members.error_code;
     DescribeGroupsResponse, ConsumerGroupDescribeResponse, ShareGroupDescribeResponse, StreamsGroupDescribeResponse => groups.error_code;
     ShareGroupHeartbeatResponse, StreamsGroupHeartbeatResponse, UpdateFeaturesResponse => error_code;
-    ListConfigResourcesResponse, AddRaftVoterResponse, RemoveRaftVoterResponse => error_code;
+    ListConfigResourcesResponse, AddRaftVoterResponse, RemoveRaftVoterResponse, UnregisterBrokerResponse => error_code;
     ShareFetchResponse => error_code, responses.partitions.acknowledge_error_code, responses.partitions.error_code;
     ShareAcknowledgeResponse, AlterShareGroupOffsetsResponse => error_code, responses.partitions.error_code;
     DescribeShareGroupOffsetsResponse => groups.error_code, groups.topics.partitions.error_code;

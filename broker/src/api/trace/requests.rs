@@ -298,5 +298,5 @@ traced!(@each [
     UpdateFeaturesRequest, ListConfigResourcesRequest, AddRaftVoterRequest, RemoveRaftVoterRequest,
     CreateAclsRequest, DeleteAclsRequest, AlterClientQuotasRequest, DescribeUserScramCredentialsRequest,
     AlterUserScramCredentialsRequest, CreateDelegationTokenRequest, RenewDelegationTokenRequest,
-    ExpireDelegationTokenRequest, DescribeDelegationTokenRequest
+    ExpireDelegationTokenRequest, DescribeDelegationTokenRequest, UnregisterBrokerRequest
 ] {});

@@ -75,9 +75,12 @@ pub fn choose(names: &[String], disk: &dyn Disk) -> Result<Vec<Incident>, Error>
             Err(unknown) => unknown,
         };
         match disk.read(Path::new(name), FILE_BYTES_MAX) {
-            Ok(bytes) => {
-                Incident::parse(&Path::new(name).file_stem().unwrap_or_default().to_string_lossy(), name, &bytes)
-            }
+            Ok(bytes) => Incident::parse(
+                &Path::new(name).file_stem().unwrap_or_default().to_string_lossy(),
+                name,
+                &bytes,
+                Some(disk),
+            ),
             Err(error) if error.kind() == io::ErrorKind::NotFound && !name.contains(['/', '.']) => Err(unknown),
             Err(error) => Err(Error::invalid(format!("cannot read {name}: {error}; name an incident's TOML file"))),
         }
@@ -90,7 +93,7 @@ fn all() -> Result<Vec<Incident>, Error> {
 }
 
 fn parse((name, text): &(&str, &str)) -> Result<Incident, Error> {
-    let mut incident = Incident::parse(name, name, text.as_bytes())?;
+    let mut incident = Incident::parse(name, name, text.as_bytes(), None)?;
     // No client can tell, and it leaves more of the machine to the program.
     incident.scenario.cluster.controllers = 1;
     Ok(Incident { is_built_in: true, ..incident })

@@ -5,13 +5,15 @@ mod aim;
 mod catalogue;
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 pub use action::{Action, Awaited, ProgramAction};
 pub use aim::Aim;
 pub use catalogue::{ListArgs, choose, list};
 use tercet_api::Error;
+use tercet_host::Disk;
 use tercet_shell::terminal;
-use tercet_simulator::scenario::{Line, Scenario};
+use tercet_simulator::scenario::{Line, Location, Scenario};
 
 use self::aim::Role;
 
@@ -24,8 +26,8 @@ pub struct Incident {
 
 impl Incident {
     /// `source` is what to call the file in a message.
-    fn parse(name: &str, source: &str, bytes: &[u8]) -> Result<Self, Error> {
-        let scenario = Scenario::parse_with(bytes, check_line);
+    fn parse(name: &str, source: &str, bytes: &[u8], disk: Option<&dyn Disk>) -> Result<Self, Error> {
+        let scenario = Scenario::parse_with(bytes, Location { disk, path: Path::new(source) }, check_line);
         let scenario = scenario.map_err(|mistake| Error::invalid(format!("{source}:{mistake}")))?;
         let incident = Self { name: name.to_owned(), scenario, is_built_in: false };
         if incident.scenario.simulation.is_some() || incident.scenario.exact_timing.is_some() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tercet_settings::HIDDEN;
 use tercet_text::{printable, units};
 
 const START_BYTES: usize = 16 << 10;
@@ -15,7 +16,6 @@ const FLOOD_BYTES: u64 = 64 << 20;
 const FLOOD_PAUSE: Duration = Duration::from_millis(5);
 /// A shorter one would be found inside other words.
 const PASSWORD_BYTES_MIN: usize = 4;
-const HIDDEN: &str = "[hidden]";
 const LAST_LINES: usize = 5;
 const LINE_CHARS_MAX: usize = 200;
 

@@ -108,14 +108,14 @@ pub async fn once(setup: &Setup<'_>, purpose: Purpose<'_>) -> Result<(RunReport,
 }
 
 fn shape(setup: &Setup<'_>, purpose: Purpose<'_>) -> Shape {
-    let ClusterSpec { controllers, mut settings, security } = match purpose {
+    let mut cluster = match purpose {
         Purpose::Incident(incident, _) => incident.scenario.cluster.clone(),
         _ => ClusterSpec { controllers: 1, ..ClusterSpec::default() },
     };
     for (name, value) in SMALL_INTERNAL_TOPICS {
-        settings.overrides.entry(name.to_owned()).or_insert(value.to_owned());
+        cluster.settings.overrides.entry(name.to_owned()).or_insert(value.to_owned());
     }
-    let mut shape = setup.args.shape.clone().over(controllers, (&settings, &security)).with_trace_files();
+    let mut shape = setup.args.shape.clone().over(&cluster).with_trace_files();
     shape.topic.extend(setup.args.feed.iter().chain(&setup.args.expect).cloned());
     shape
 }

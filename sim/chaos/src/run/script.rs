@@ -46,7 +46,7 @@ impl Run<'_> {
 
     async fn play_lines(&self, incident: &Incident, aim: &Aim) -> Result<Unmet, Halt> {
         let mut player = Player::new(self.host(), &self.attached, Look::default());
-        let brokers = Vec::from_iter(self.attached.brokers.keys().map(|id| id.0));
+        let brokers = Vec::from_iter(self.attached.brokers().keys().map(|id| id.0));
         let began_us = self.host().wall_us();
         for step in &incident.scenario.steps {
             play(&mut player, step.at, None).await;

@@ -71,6 +71,8 @@ async fn attempt(host: &Host, args: &Args, dir: &ClusterDir) -> Result<Result<La
         cluster_id,
         brokers: brokers.into_iter().map(|broker| (broker.id, broker)).collect(),
         controllers: controllers.collect(),
+        removed: Default::default(),
+        former: Default::default(),
         control: None,
         pid: Some(std::process::id()),
         attached: true,

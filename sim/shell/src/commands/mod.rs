@@ -1,6 +1,7 @@
 //! The commands that act on a running cluster. They take their host, cluster and streams as
 //! parameters, and so run alike on a live cluster and a virtual one.
 
+mod attached;
 mod check;
 mod clients;
 mod events;
@@ -10,30 +11,28 @@ mod heal;
 mod line;
 mod load;
 mod log_maintenance;
+mod membership;
 mod output;
 mod picture;
 mod security;
 mod size;
+mod snapshots;
 mod status;
 pub mod text;
 mod trace;
 mod wait;
 mod why;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
+pub use attached::{Attached, AttachedBroker, Brokers};
 pub use line::{Words, run_line, with_typing_hint};
 pub use load::Loads;
 pub use output::{Failure, Format, exit_code};
-use tercet_admin::{Client, Console, Login, ToolContext};
+use tercet_admin::Console;
 use tercet_api::{
-    CheckRequest, ClientConfigQuery, Control, Error, Evict, HealRequest, LeastAclsQuery, ResumeRequest, StartRequest,
+    AddBroker, CheckRequest, Evict, HealRequest, LeastAclsQuery, RemoveBroker, Restart, ResumeRequest, SnapshotName,
+    StartRequest,
 };
-use tercet_host::{Address, Host};
-use tercet_ids::{BrokerId, ControllerId};
-use tercet_security::ClientSecurity;
-use tercet_supervisor::{Cluster, LogRoot};
+use tercet_host::Host;
 pub use text::Look;
 
 #[derive(Clone, Debug, clap::Subcommand)]
@@ -73,6 +72,24 @@ pub enum Command {
     /// Let a paused node run again
     #[command(after_help = "Example: tercet resume 3")]
     Resume(Args<ResumeRequest>),
+    /// Stop nodes cleanly and start them again, together or one by one
+    #[command(after_help = "Example: tercet restart all --rolling")]
+    Restart(Args<Restart>),
+    /// Start one more broker
+    #[command(after_help = "Example: tercet add-broker --rack b")]
+    AddBroker(Args<AddBroker>),
+    /// Take a broker out of the cluster for good
+    #[command(after_help = "Example: tercet remove-broker 4 --drain")]
+    RemoveBroker(Args<RemoveBroker>),
+    /// Keep the whole cluster's state under a name, or list what is kept
+    #[command(after_help = "Example: tercet snapshot before-upgrade")]
+    Snapshot(snapshots::Args),
+    /// Go back to a snapshot, on the same ports; what came after it is lost
+    #[command(after_help = "Example: tercet restore before-upgrade")]
+    Restore(Args<SnapshotName>),
+    /// Go back to how `up` left the cluster, on the same ports; what came after is lost
+    #[command(after_help = "Example: tercet reset")]
+    Reset(Format),
     /// Expire the members of a consumer group now, forcing a rebalance
     #[command(after_help = "Example: tercet evict billing")]
     Evict(Args<Evict>),
@@ -114,20 +131,6 @@ pub struct Args<R: clap::Args> {
     format: Format,
 }
 
-/// A running cluster, as a command reaches it.
-#[derive(Clone)]
-pub struct Attached {
-    pub control: Control,
-    /// Where Kafka clients connect.
-    pub brokers: BTreeMap<BrokerId, Address>,
-    /// What the brokers call themselves in metadata.
-    pub advertised: BTreeMap<BrokerId, Address>,
-    pub controllers: Vec<ControllerId>,
-    pub log_roots: BTreeMap<BrokerId, Arc<dyn LogRoot>>,
-    /// How its Kafka clients get in.
-    pub security: ClientSecurity,
-}
-
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub host: &'a Host,
@@ -152,6 +155,12 @@ impl Command {
             Self::Faults(format) => heal::faults(format, context).await,
             Self::Start(args) => heal::start(args, context).await,
             Self::Resume(args) => heal::resume(args, context).await,
+            Self::Restart(args) => membership::restart(args, context).await,
+            Self::AddBroker(args) => membership::add(args, context).await,
+            Self::RemoveBroker(args) => membership::remove(args, context).await,
+            Self::Snapshot(args) => snapshots::run(args, context).await,
+            Self::Restore(args) => snapshots::restore(args, context).await,
+            Self::Reset(format) => snapshots::reset(format, context).await,
             Self::Check(args) => check::run(args, context).await,
             Self::Evict(args) => evict::run(args, context).await,
             Self::Heal(args) => heal::heal(args, context).await,
@@ -162,48 +171,6 @@ impl Command {
             Self::Why(args) => why::run(args, context).await,
             Self::Size(args) => args.run(context.console).await,
             Self::Wait(args) => wait::run(args, context).await,
-        }
-    }
-}
-
-impl Attached {
-    pub fn in_process(cluster: &Cluster) -> Self {
-        let layout = cluster.layout();
-        let brokers =
-            BTreeMap::from_iter(layout.brokers.iter().map(|(&id, broker)| (id, broker.client.advertise.clone())));
-        Self {
-            control: Control::new(cluster.host().clone(), Arc::new(cluster.router())),
-            advertised: brokers.clone(),
-            brokers,
-            controllers: layout.controllers.keys().copied().collect(),
-            log_roots: layout.brokers.iter().map(|(&id, broker)| (id, cluster.log_root(broker))).collect(),
-            security: layout.security.own.clone(),
-        }
-    }
-
-    pub fn client(&self, host: &Host) -> Client {
-        Client::new(host, self.brokers.values().cloned().collect()).secured(self.security.clone())
-    }
-
-    /// The same cluster, where Kafka clients log in as this user, if one is named.
-    pub async fn as_user(&self, user: Option<&str>, host: &Host) -> Result<Self, Error> {
-        let Some(user) = user else { return Ok(self.clone()) };
-        let settings =
-            self.control.call(&ClientConfigQuery { user: Some(user.to_owned()), ..Default::default() }).await?;
-        Ok(Self { security: ClientSecurity::new(&settings.java, host).map_err(Error::failed)?, ..self.clone() })
-    }
-
-    /// What makes Kafka's tools use this cluster unless they are told another.
-    pub fn tool_context(&self, host: &Host, console: &Console) -> ToolContext {
-        ToolContext {
-            host: host.clone(),
-            console: console.clone(),
-            bootstrap: self.brokers.values().cloned().collect(),
-            address_map: self.brokers.clone().into_iter().collect(),
-            login: Login {
-                security: self.security.clone(),
-                brokers: self.brokers.values().chain(self.advertised.values()).cloned().collect(),
-            },
         }
     }
 }

@@ -4,6 +4,7 @@ use tercet_api::{NodeState, PartitionStatus, Status, StatusQuery, Summary};
 use tercet_proto::events::list;
 use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::NodeId;
+use tercet_text::printable;
 
 use super::heal::fault_table;
 use super::text::{BAD, BEHIND, FAINT, GOOD, Line, PLAIN, STRONG, table};
@@ -56,13 +57,15 @@ fn nodes(summary: &Summary) -> Vec<Line> {
         let remark = if broker.fenced { Line::new(BAD, ", fenced") } else { Line::default() };
         let mut row = row(NodeId::Broker(broker.id), broker.state, remark, broker.pid);
         row.push(Line::new(PLAIN, &broker.address));
+        row.extend(broker.rack.iter().map(|rack| Line::new(PLAIN, printable(rack))));
         row
     });
     let controllers = summary.controllers.iter().map(|controller| {
         let remark = if controller.active { Line::new(STRONG, ", active") } else { Line::default() };
         row(NodeId::Controller(controller.id), controller.state, remark, controller.pid)
     });
-    table(&["NODE", "STATE", "PID", "ADDRESS"], brokers.chain(controllers))
+    let has_racks = summary.brokers.iter().any(|broker| broker.rack.is_some());
+    table(&["NODE", "STATE", "PID", "ADDRESS", "RACK"][..4 + usize::from(has_racks)], brokers.chain(controllers))
 }
 
 fn partitions(partitions: &[PartitionStatus]) -> Vec<Line> {

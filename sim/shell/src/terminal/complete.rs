@@ -35,13 +35,13 @@ pub(super) fn complete(text: &str, session: &Session, files: &Files) -> Completi
 }
 
 fn choices(words: &[&str], typed: &str, session: &Session, files: &Files) -> Vec<String> {
-    let brokers = || session.cluster.brokers.keys().map(|id| format!("broker-{id}"));
+    let brokers = || session.cluster.brokers().into_keys().map(|id| format!("broker-{id}"));
     let (name, args) = match words {
         [] | ["help"] => return program::names(),
         ["ssh"] => return brokers().collect(),
         ["tercet", rest @ ..] => return choices(rest, typed, session, files),
         ["ssh", host, rest @ ..] => {
-            let root = program::broker_named(host).ok().and_then(|id| session.cluster.log_roots.get(&id).cloned());
+            let root = program::broker_named(host).ok().and_then(|id| session.cluster.log_root(id));
             let there = root.map(|root| Files { root, cwd: super::HOME.into() });
             let rest = if rest.first() == Some(&"ssh") { &[] } else { rest };
             return there.map(|files| choices(rest, typed, session, &files)).unwrap_or_default();
@@ -93,7 +93,8 @@ fn choices(words: &[&str], typed: &str, session: &Session, files: &Files) -> Vec
 }
 
 fn partitions(session: &Session) -> BTreeSet<(String, u32)> {
-    let names = session.cluster.log_roots.values().flat_map(|root| root.list("".as_ref()).unwrap_or_default());
+    let names =
+        session.cluster.brokers().into_values().flat_map(|it| it.log_root.list("".as_ref()).unwrap_or_default());
     let split =
         |name: String| name.rsplit_once('-').and_then(|(topic, index)| Some((topic.into(), index.parse().ok()?)));
     names.filter_map(split).collect()

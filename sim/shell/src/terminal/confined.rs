@@ -1,6 +1,5 @@
 //! The host that tools and commands get in the terminal. It is what keeps them in, whatever their flags say.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
@@ -19,9 +18,7 @@ pub(super) struct Confined(pub Host);
 
 impl Confined {
     pub(super) fn new(outer: &Host, cluster: &Attached, files: Files) -> Self {
-        let names = cluster.advertised.iter().chain(&cluster.brokers);
-        let routes = names.filter_map(|(id, name)| Some((name.clone(), cluster.brokers.get(id)?.clone()))).collect();
-        let network = OnlyBrokers { inner: outer.network().clone(), routes };
+        let network = OnlyBrokers { inner: outer.network().clone(), cluster: cluster.clone() };
         Self(Host::new(Arc::new(SameMachine(outer.clone())), Arc::new(files), Arc::new(network), outer.random_bytes()))
     }
 }
@@ -47,14 +44,14 @@ impl Machine for SameMachine {
 
 struct OnlyBrokers {
     inner: Arc<dyn Network>,
-    /// From each address of a broker to the one that reaches it from here.
-    routes: BTreeMap<Address, Address>,
+    cluster: Attached,
 }
 
 #[async_trait]
 impl Network for OnlyBrokers {
     async fn connect(&self, to: &Address) -> io::Result<Box<dyn Stream>> {
-        self.inner.connect(self.routes.get(to).ok_or_else(|| io::Error::other(REFUSAL))?).await
+        let broker = self.cluster.brokers().into_values().find(|it| it.near == *to || it.advertised == *to);
+        self.inner.connect(&broker.ok_or_else(|| io::Error::other(REFUSAL))?.near).await
     }
 
     async fn listen(&self, _: &Address) -> io::Result<Box<dyn Listener>> {

@@ -83,7 +83,7 @@ struct Place {
 
 impl Terminal {
     pub fn new(host: &Host, cluster: &Attached) -> Self {
-        let first = cluster.log_roots.first_key_value().map(|(&broker, root)| Place::new(broker, root.clone()));
+        let first = cluster.brokers().pop_first().map(|(id, broker)| Place::new(id, broker.log_root));
         let place = first.unwrap_or_else(|| {
             Place::new(BrokerId(1), Arc::new(VirtualRoot { disk: World::new(0).disk(), path: HOME.into() }))
         });
@@ -196,11 +196,11 @@ impl Location {
 
     fn enter(&mut self, broker: BrokerId, cluster: &Attached) -> Result<(), String> {
         let missing = || format!("there is no broker-{broker}; `hosts` lists the brokers");
-        let root = cluster.log_roots.get(&broker).ok_or_else(missing)?;
+        let root = cluster.log_root(broker).ok_or_else(missing)?;
         if self.behind.len() >= SSH_DEPTH_MAX {
             return Err(program::too_deep());
         }
-        self.behind.push(std::mem::replace(&mut self.place, Place::new(broker, root.clone())));
+        self.behind.push(std::mem::replace(&mut self.place, Place::new(broker, root)));
         Ok(())
     }
 

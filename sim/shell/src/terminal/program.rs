@@ -11,8 +11,22 @@ use super::{SSH_DEPTH_MAX, syntax};
 use crate::commands::{Command, Words};
 
 const SERVER_STOP: [&str; 2] = ["kafka-server-stop", "kafka-server-stop.sh"];
-const OUTSIDE: [&str; 12] =
-    ["up", "down", "demo", "env", "shell", "sim", "run", "scenarios", "play", "export", "broker", "controller"];
+const OUTSIDE: [&str; 14] = [
+    "up",
+    "down",
+    "demo",
+    "env",
+    "shell",
+    "sim",
+    "run",
+    "scenarios",
+    "play",
+    "export",
+    "broker",
+    "controller",
+    "logs",
+    "schema",
+];
 
 pub(super) enum Program {
     Builtin(Builtin),

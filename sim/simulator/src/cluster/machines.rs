@@ -1,6 +1,5 @@
 //! Nodes as groups of tasks.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,34 +8,25 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tercet_faults::injection::InjectionConfig;
-use tercet_host::memory::{MemoryDisk, World};
+use tercet_host::memory::World;
 use tercet_host::sync::Watch;
 use tercet_host::{Disk, Host, JoinHandle};
 use tercet_proto::launch::{BrokerConfig, NodeConfig, Stop};
 use tercet_proto::node::NodeId;
-use tercet_supervisor::{Exit, Process, Processes};
+use tercet_supervisor::{Exit, Process, Processes, Store};
 
 use super::DATA_DIR;
+use super::disks::{Disks, remove_all};
 
 pub(super) struct Machines {
-    world: World,
-    disks: BTreeMap<NodeId, Arc<MemoryDisk>>,
-}
-
-impl Machines {
-    pub(super) fn new(world: &World, nodes: impl Iterator<Item = NodeId>) -> Self {
-        Self { world: world.clone(), disks: nodes.map(|node| (node, world.disk())).collect() }
-    }
-
-    fn disk_of(&self, node: NodeId) -> Arc<MemoryDisk> {
-        self.disks.get(&node).cloned().unwrap_or_else(|| self.world.disk())
-    }
+    pub world: World,
+    pub disks: Arc<Disks>,
 }
 
 #[async_trait]
 impl Processes for Machines {
     async fn start(&self, config: NodeConfig, injection_config: InjectionConfig) -> io::Result<Arc<dyn Process>> {
-        let bare = self.world.host(&config.node().to_string(), self.disk_of(config.node()));
+        let bare = self.world.host(&config.node().to_string(), self.disks.of(config.node()));
         let notes = injection_config.notes.clone();
         let host = injection_config.host(self.world.machine(), &bare);
         // Without a sync, a disk in memory would hold on to the notes that have just been replaced.
@@ -47,15 +37,19 @@ impl Processes for Machines {
     }
 
     fn disk(&self, node: NodeId) -> Arc<dyn Disk> {
-        self.disk_of(node)
+        self.disks.of(node)
     }
 
     fn attached_disk(&self, broker: &BrokerConfig) -> Arc<dyn Disk> {
-        self.disk_of(NodeId::Broker(broker.id))
+        self.disks.of(NodeId::Broker(broker.id))
     }
 
     fn wipe(&self, node: NodeId) -> io::Result<()> {
         remove_all(&*self.disk(node), Path::new(DATA_DIR))
+    }
+
+    fn store(&self) -> Option<Arc<dyn Store>> {
+        Some(self.disks.clone())
     }
 }
 
@@ -64,17 +58,6 @@ async fn run_node(config: NodeConfig, host: Host, stop: Arc<Watch<Option<Stop>>>
     match config {
         NodeConfig::Broker(config) => tercet_broker::run(host, config, stop).await.map_err(|it| it.to_string()),
         NodeConfig::Controller(config) => tercet_controller::run(host, config, stop).await.map_err(|it| it.to_string()),
-    }
-}
-
-fn remove_all(disk: &dyn Disk, path: &Path) -> io::Result<()> {
-    match disk.stat(path)? {
-        None => Ok(()),
-        Some(stat) if stat.is_dir => {
-            disk.list(path)?.iter().try_for_each(|name| remove_all(disk, &path.join(name)))?;
-            disk.remove_dir(path)
-        }
-        Some(_) => disk.remove_file(path),
     }
 }
 

@@ -3,12 +3,14 @@
 //! The supervisor, the nodes and the commands are those of a live cluster. Each node is a machine
 //! named after it, with a disk in memory that outlasts its processes.
 
+mod disks;
 mod machines;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use disks::Disks;
 use machines::Machines;
 use tercet_admin::Console;
 use tercet_api::Error;
@@ -22,8 +24,9 @@ use tercet_security::tls::authority::Keys;
 use tercet_settings::StaticSettings;
 use tercet_shell::commands;
 use tercet_shell::commands::{Attached, Context, Look};
+use tercet_spec::ClusterSpec;
 use tercet_supervisor::security::{Place, Security, SecuritySpec};
-use tercet_supervisor::{Cluster, Layout};
+use tercet_supervisor::{BROKER_ID_MAX, Cluster, Contents, Layout, rack_in_turn};
 
 const DATA_DIR: &str = "/var/lib/kafka/data";
 const NOTES_DIR: &str = "/var/lib/tercet/notes";
@@ -35,9 +38,11 @@ const RPC_PORT: u16 = 9093;
 pub struct Setup {
     pub seed: u64,
     pub controllers: u16,
+    pub racks: Vec<String>,
     /// These also say how many brokers there are.
     pub settings: StaticSettings,
     pub security: SecuritySpec,
+    pub contents: Contents,
 }
 
 pub struct VirtualCluster {
@@ -58,7 +63,12 @@ pub struct Ran {
 impl Setup {
     /// Three brokers and three controllers, with the default settings.
     pub fn new(seed: u64) -> Self {
-        Self { seed, controllers: 3, settings: StaticSettings::default(), security: SecuritySpec::default() }
+        Self::of(&ClusterSpec::default(), seed)
+    }
+
+    pub fn of(spec: &ClusterSpec, seed: u64) -> Self {
+        let ClusterSpec { controllers, racks, settings, security, contents } = spec.clone();
+        Self { seed, controllers, racks, settings, security, contents }
     }
 
     /// Starts the cluster, plays `story` once it is ready, and then drops it all. Time passes only
@@ -71,46 +81,60 @@ impl Setup {
             let (cluster_id, mut security) = (Uuid::from_random(host.random_bytes()), Security::default());
             security.add(&self.security, &host).map_err(Error::invalid)?;
             let mut layout = self.layout(cluster_id, security.protocol());
-            let hosts = layout.brokers.values().map(|broker| broker.client.advertise.host.clone()).collect();
+            let hosts = (1..=BROKER_ID_MAX).map(|id| NodeId::Broker(BrokerId(id)).to_string()).collect();
             layout
                 .secure(&mut security, Place { hosts, keys: Keys::Seeded, dir: None }, &host)
                 .map_err(Error::invalid)?;
-            let machines = Arc::new(Machines::new(&world, layout.nodes()));
+            let (setup, protocol) = (self.clone(), security.protocol());
+            let disks = Disks::new(&world, Box::new(move |id| setup.broker(id, cluster_id, protocol)));
+            let machines = Arc::new(Machines { world: world.clone(), disks: Arc::new(disks) });
             let cluster = Cluster::new(host, layout, machines, tercet_broker::rule_targets());
             cluster.start_all().await?;
             cluster.ready().await?;
+            cluster.fill(self.contents.clone()).await?;
             let (attached, client_host) = (Attached::in_process(&cluster), world.host("client", world.disk()));
             Ok(story(&VirtualCluster { cluster, attached, client_host }).await)
         })
     }
 
-    fn layout(&self, cluster_id: Uuid, protocol: Protocol) -> Layout {
-        let ids = |count: u16| 1..=i32::from(count);
-        let address = |node: NodeId, port| Address::new(node, port);
-        let endpoint = |node, port| Endpoint::plain(address(node, port), address(node, port));
-        let voters = ids(self.controllers).map(ControllerId).map(|id| (id, address(NodeId::Controller(id), RPC_PORT)));
-        let voters: BTreeMap<_, _> = voters.collect();
-        let broker = |id| BrokerConfig {
+    fn voters(&self) -> BTreeMap<ControllerId, Address> {
+        let ids = (1..=i32::from(self.controllers)).map(ControllerId);
+        ids.map(|id| (id, Address::new(NodeId::Controller(id), RPC_PORT))).collect()
+    }
+
+    /// It has no rack.
+    fn broker(&self, id: BrokerId, cluster_id: Uuid, protocol: Protocol) -> BrokerConfig {
+        BrokerConfig {
             id,
             cluster_id: Some(cluster_id),
             journal: Some(Path::new(NOTES_DIR).join(NodeId::Broker(id).to_string())),
             trace_dir: None,
             log_root: DATA_DIR.into(),
-            client: Endpoint { protocol, ..endpoint(NodeId::Broker(id), CLIENT_PORT) },
+            client: Endpoint { protocol, ..endpoint(id, CLIENT_PORT) },
             main_listener: protocol.to_string(),
             other_listeners: Default::default(),
             adapts_address: false,
-            rpc: endpoint(NodeId::Broker(id), RPC_PORT),
-            controllers: voters.clone(),
+            rpc: endpoint(id, RPC_PORT),
+            controllers: self.voters(),
             settings: self.settings.clone(),
             faults: Faults::default(),
             users: Vec::new(),
             commands: None,
+        }
+    }
+
+    fn layout(&self, cluster_id: Uuid, protocol: Protocol) -> Layout {
+        let voters = self.voters();
+        let broker = |id| {
+            let mut broker = self.broker(id, cluster_id, protocol);
+            broker.set_rack(rack_in_turn(&self.racks, id));
+            broker
         };
         let controller = |id, listen: &Address| ControllerConfig {
             id,
             is_vouched_for: true,
             has_run_before: false,
+            first_producer_id: 0,
             cluster_id: Some(cluster_id),
             dir: DATA_DIR.into(),
             listen: listen.clone(),
@@ -123,14 +147,21 @@ impl Setup {
             dir: DATA_DIR.into(),
             notes: NOTES_DIR.into(),
             cluster_id,
-            brokers: ids(self.settings.brokers).map(BrokerId).map(|id| (id, broker(id))).collect(),
+            brokers: (1..=i32::from(self.settings.brokers)).map(BrokerId).map(|id| (id, broker(id))).collect(),
             controllers: voters.iter().map(|(&id, listen)| (id, controller(id, listen))).collect(),
+            removed: Default::default(),
+            former: BTreeMap::new(),
             control: None,
             pid: None,
             attached: false,
             security: Arc::default(),
         }
     }
+}
+
+fn endpoint(id: BrokerId, port: u16) -> Endpoint {
+    let address = Address::new(NodeId::Broker(id), port);
+    Endpoint::plain(address.clone(), address)
 }
 
 /// Starts a thread for [`Setup::play`], for a caller that is itself in an async runtime.

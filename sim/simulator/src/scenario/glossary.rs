@@ -97,6 +97,7 @@ mod tests {
               "topics --create --topic u --config=min.insync.replicas=3",
               "configs --alter --topic t --add-config 'cleanup.policy=[delete],retention.ms=5' | grep segment.ms=1",
             ]"#,
+            crate::scenario::Location::nowhere(),
         );
         let brief = |it: Meaning| format!("{} {:?} {:?} {:?}", it.name, it.values, it.default, it.kafka_default);
         let expected = [

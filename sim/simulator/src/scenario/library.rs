@@ -8,9 +8,8 @@ use serde::Serialize;
 use tercet_api::{Error, ErrorKind};
 use tercet_host::Disk;
 
-use super::Scenario;
-use super::fields::nearest;
 use super::read::FILE_BYTES_MAX;
+use super::{Location, Scenario, nearest};
 
 #[derive(Clone, Copy, Debug)]
 pub struct BuiltIn {
@@ -53,6 +52,7 @@ pub fn all() -> &'static [BuiltIn] {
             "who-is-in-charge", "consumer-lag", "under-replicated", "reset-offsets", "lower-retention",
             "throttled-reassignment", "stop-or-kill",
         ],
+        "Zones and growth": ["zone-outage", "scale-out", "decommission"],
         "Stalls": ["idle-stall", "leader-cut-from-followers", "no-quorum", "endless-reassignment"],
         "Losing writes": ["acks-one", "min-isr-one", "two-leaders", "consumer-past-the-end"],
         "Leader epochs": [
@@ -105,7 +105,7 @@ pub fn open(name: &str, disk: &dyn Disk) -> Result<Scenario, Error> {
         Err(unknown) => unknown,
     };
     match disk.read(Path::new(name), FILE_BYTES_MAX) {
-        Ok(bytes) => parse(name, &bytes),
+        Ok(bytes) => parse(name, &bytes, Location { disk: Some(disk), path: Path::new(name) }),
         Err(error) if error.kind() == io::ErrorKind::NotFound && !name.contains(['/', '.']) => Err(unknown),
         Err(error) => Err(Error::invalid(format!("cannot read {name}: {error}; name a scenario's TOML file"))),
     }
@@ -113,12 +113,12 @@ pub fn open(name: &str, disk: &dyn Disk) -> Result<Scenario, Error> {
 
 impl BuiltIn {
     pub fn scenario(&self) -> Result<Scenario, Error> {
-        parse(self.name, self.text.as_bytes())
+        parse(self.name, self.text.as_bytes(), Location::nowhere())
     }
 }
 
-fn parse(name: &str, bytes: &[u8]) -> Result<Scenario, Error> {
-    Scenario::parse(bytes).map_err(|mistake| Error::invalid(format!("{name}:{mistake}")))
+fn parse(name: &str, bytes: &[u8], location: Location<'_>) -> Result<Scenario, Error> {
+    Scenario::parse(bytes, location).map_err(|mistake| Error::invalid(format!("{name}:{mistake}")))
 }
 
 #[cfg(test)]

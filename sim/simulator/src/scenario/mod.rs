@@ -5,7 +5,6 @@
 
 mod captured;
 mod expect;
-mod fields;
 mod glossary;
 pub mod library;
 pub mod narrator;
@@ -19,16 +18,13 @@ use std::time::Duration;
 
 pub use captured::CapturedOutput;
 pub use expect::{Exit, Expect};
-pub use fields::{Mistake, nearest};
 pub use glossary::Meaning;
 pub use player::{Entered, Observer, PlayEvent, Player, Typed};
 pub use read::FILE_BYTES_MAX;
-use tercet_settings::StaticSettings;
-use tercet_supervisor::security::SecuritySpec;
+pub use tercet_spec::{ClusterSpec, Location, Mistake, nearest};
 pub use transcript::Transcript;
 
 pub use self::simulation_spec::{DURATION_MAX, SimulationSpec};
-use crate::cluster::Setup;
 
 /// Of the file format.
 pub const VERSION: i64 = 1;
@@ -44,14 +40,6 @@ pub struct Scenario {
     /// The load and the checkers that run beside the steps, if any do.
     pub simulation: Option<SimulationSpec>,
     pub steps: Vec<Step>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ClusterSpec {
-    pub controllers: u16,
-    /// These also say how many brokers there are.
-    pub settings: StaticSettings,
-    pub security: SecuritySpec,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -80,18 +68,6 @@ pub struct Place(pub usize);
 impl PartialEq for Place {
     fn eq(&self, _: &Self) -> bool {
         true
-    }
-}
-
-impl Default for ClusterSpec {
-    fn default() -> Self {
-        Self { controllers: 3, settings: StaticSettings::default(), security: SecuritySpec::default() }
-    }
-}
-
-impl ClusterSpec {
-    pub fn setup(&self, seed: u64) -> Setup {
-        Setup { seed, controllers: self.controllers, settings: self.settings.clone(), security: self.security.clone() }
     }
 }
 

@@ -1,18 +1,15 @@
 //! From a file's bytes to a scenario, or to the first mistake in it.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tercet_settings::{Overrides, StaticSettings, Timing};
 use tercet_shell::terminal;
-use tercet_supervisor::security::SecuritySpec;
-use tercet_text::{Decoded, Undecodable, units};
-use toml::Spanned;
-use toml::de::{DeTable, DeValue, ValueDeserializer};
+use tercet_spec::fields::{Field, Fields};
+use tercet_spec::{Location, toml_file};
+use tercet_text::units;
+use toml::de::ValueDeserializer;
 
 use super::expect::pattern;
-use super::fields::{Field, Fields, Source};
 use super::player::LINE_LIMIT;
 use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
 use crate::scenario::SimulationSpec;
@@ -23,8 +20,6 @@ const LINES_MAX: usize = 10_000;
 const AT_MAX: Duration = Duration::from_secs(20 * 3600);
 
 const FILE_KEYS: &[&str] = &["version", "title", "summary", "takeaway", "exact_timing", "cluster", "trial", "step"];
-const CLUSTER_KEYS: &[&str] =
-    &["brokers", "controllers", "timing", "lenient", "tls", "mtls", "sasl", "acls", "users", "settings"];
 const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
 const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
 
@@ -32,57 +27,17 @@ const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "mat
 type CheckLine = fn(&str) -> Result<(), String>;
 
 impl Scenario {
-    pub fn parse(bytes: impl AsRef<[u8]>) -> Result<Self, Mistake> {
-        Self::parse_with(bytes, terminal::check)
+    pub fn parse(bytes: impl AsRef<[u8]>, location: Location<'_>) -> Result<Self, Mistake> {
+        Self::parse_with(bytes, location, terminal::check)
     }
 
     /// For a file whose lines may hold more than the terminal knows.
-    pub fn parse_with(bytes: impl AsRef<[u8]>, check: CheckLine) -> Result<Self, Mistake> {
-        let file = tercet_text::decode(bytes.as_ref());
-        let source = Source::new(&file.text);
-        let table = DeTable::parse(source.text).map_err(|error| {
-            let line = source.line_at(error.span().map_or(0, |span| span.start));
-            let message = match file.check(file.text.lines().nth(line.saturating_sub(1)).unwrap_or_default(), line) {
-                Err(undecodable) => undecodable.to_string(),
-                Ok(()) => {
-                    format!("this is not TOML: {}; look for a missing quote, comma or bracket", error.message().trim())
-                }
-            };
-            Mistake { line, message }
-        })?;
-        let root = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
-        check_strings(&file, &source, &root)
-            .map_err(|error| Mistake { line: error.line, message: error.to_string() })?;
-        scenario(source.root(&root), check)
+    pub fn parse_with(bytes: impl AsRef<[u8]>, location: Location<'_>, check: CheckLine) -> Result<Self, Mistake> {
+        toml_file::read(bytes.as_ref(), VERSION, |root| scenario(root, location, check))
     }
 }
 
-/// Only a comment may hold a byte that did not decode.
-fn check_strings(file: &Decoded, source: &Source<'_>, value: &Spanned<DeValue<'_>>) -> Result<(), Undecodable> {
-    let check = |span: Range<usize>| file.check(&file.text[span.clone()], source.line_at(span.start));
-    match value.get_ref() {
-        DeValue::String(_) => check(value.span()),
-        DeValue::Array(items) => items.iter().try_for_each(|item| check_strings(file, source, item)),
-        DeValue::Table(table) => table
-            .iter()
-            .try_for_each(|(key, value)| check(key.span()).and_then(|()| check_strings(file, source, value))),
-        _ => Ok(()),
-    }
-}
-
-fn scenario(root: Field<'_>, check: CheckLine) -> Result<Scenario, Mistake> {
-    // Before the keys, since a later version may have others.
-    if let Some(version) = root.entries().into_iter().flatten().find(|field| field.key == "version") {
-        match version.integer() {
-            Some(VERSION) => {}
-            Some(later) if later > VERSION => {
-                let message =
-                    format!("the file is of version {later}, and this Tercet reads {VERSION}; upgrade Tercet");
-                return Err(version.mistake(message));
-            }
-            _ => return Err(version.is_not(&format!("the number {VERSION}"))),
-        }
-    }
+fn scenario(root: Field<'_>, location: Location<'_>, check: CheckLine) -> Result<Scenario, Mistake> {
     let file = root.table(FILE_KEYS)?;
     file.require("version", &VERSION.to_string())?;
     let steps = file.get("step").map(Field::items).unwrap_or_default();
@@ -91,7 +46,7 @@ fn scenario(root: Field<'_>, check: CheckLine) -> Result<Scenario, Mistake> {
         summary: file.prose("summary")?,
         takeaway: file.prose("takeaway")?,
         exact_timing: file.read("exact_timing", Field::text)?.map(|reason| reason.trim().to_owned()),
-        cluster: file.read("cluster", cluster)?.unwrap_or_default(),
+        cluster: file.read("cluster", |it| ClusterSpec::read(it, location))?.unwrap_or_default(),
         simulation: file.read("trial", simulation)?,
         steps: self::steps(&steps, check)?,
     };
@@ -103,41 +58,6 @@ fn title(fields: &Fields<'_>) -> Result<String, Mistake> {
     Ok(fields.require("title", "\"A few words\"")?.text()?.trim().to_owned())
 }
 
-fn cluster(field: Field<'_>) -> Result<ClusterSpec, Mistake> {
-    let (fields, default) = (field.table(CLUSTER_KEYS)?, ClusterSpec::default());
-    let brokers = fields.read("brokers", |it| it.number(1..=32))?.unwrap_or(default.settings.brokers);
-    let controllers = fields.read("controllers", |it| it.number(1..=9))?.unwrap_or(default.controllers);
-    let timing = fields.read("timing", |it| match it.text().map(str::trim) {
-        Ok("fast") => Ok(Timing::Fast),
-        Ok("kafka") => Ok(Timing::Kafka),
-        _ => Err(it.is_not("\"fast\" or \"kafka\"")),
-    })?;
-    let (timing, lenient) = (timing.unwrap_or_default(), fields.read("lenient", Field::flag)?.unwrap_or_default());
-    let mut overrides = Overrides::new();
-    for (name, value, field) in fields.read("settings", |it| settings(it, ""))?.unwrap_or_default() {
-        // One at a time, to find the line. Settings that must agree with others are judged together.
-        tercet_settings::check_static(name.trim(), &value).map_err(|error| field.mistake(error))?;
-        overrides.insert(name, value);
-    }
-    let settings = StaticSettings::new(timing, brokers, overrides);
-    let settings = settings.map_err(|error| fields.get("settings").unwrap_or(field).mistake(error))?;
-    Ok(ClusterSpec { controllers, settings: StaticSettings { lenient, ..settings }, security: security(&fields)? })
-}
-
-fn security(fields: &Fields<'_>) -> Result<SecuritySpec, Mistake> {
-    let flag = |key| fields.read(key, Field::flag).map(Option::unwrap_or_default);
-    let users = fields.get("users").map(Field::items).unwrap_or_default();
-    let users = users.into_iter().map(|it| it.text().map(Into::into)).collect::<Result<_, _>>()?;
-    let spec = SecuritySpec { tls: flag("tls")?, mtls: flag("mtls")?, sasl: flag("sasl")?, acls: flag("acls")?, users };
-    fields.read("users", |field| spec.named_users().map_err(|problem| field.mistake(problem)))?;
-    match fields.get("acls").filter(|_| spec.acls).or(fields.get("users").filter(|_| !spec.users.is_empty())) {
-        Some(field) if !spec.sasl && !spec.mtls => {
-            Err(field.mistake("users and ACLs need a way to log in; add sasl = true or mtls = true"))
-        }
-        _ => Ok(spec),
-    }
-}
-
 fn simulation(field: Field<'_>) -> Result<SimulationSpec, Mistake> {
     field.table(SimulationSpec::KEYS)?;
     SimulationSpec::deserialize(ValueDeserializer::from(field.value.clone())).map_err(|error| {
@@ -145,26 +65,6 @@ fn simulation(field: Field<'_>) -> Result<SimulationSpec, Mistake> {
         let culprit = field.entries().into_iter().flatten().find(is_culprit).unwrap_or(field);
         culprit.mistake(format!("`{}` is wrong: {}", culprit.key, error.message()))
     })
-}
-
-/// TOML reads a name with dots and no quotes as tables within tables.
-fn settings<'a>(table: Field<'a>, prefix: &str) -> Result<Vec<(String, String, Field<'a>)>, Mistake> {
-    let mut found = Vec::new();
-    for field in table.entries().ok_or_else(|| table.is_not("a table, under [cluster.settings]"))? {
-        let name = format!("{prefix}{}", field.key.trim());
-        let value = match field.value.get_ref() {
-            DeValue::Table(_) => {
-                found.extend(settings(field, &format!("{name}."))?);
-                continue;
-            }
-            DeValue::String(text) => text.to_string(),
-            DeValue::Boolean(flag) => flag.to_string(),
-            DeValue::Float(number) => number.as_str().to_owned(),
-            _ => field.integer().ok_or_else(|| field.is_not("a number, true, false or a text in quotes"))?.to_string(),
-        };
-        found.push((name, value, field));
-    }
-    Ok(found)
 }
 
 fn steps(fields: &[Field<'_>], check: CheckLine) -> Result<Vec<Step>, Mistake> {
@@ -256,6 +156,10 @@ mod tests {
     const HEAD: &str = "version = 1\ntitle = \"T\"\n";
     const STEP: &str = "[[step]]\ntitle = \"S\"\n";
 
+    fn parse(bytes: impl AsRef<[u8]>) -> Result<Scenario, Mistake> {
+        Scenario::parse(bytes, Location::nowhere())
+    }
+
     #[test]
     fn a_mistake_has_its_line_and_a_next_step() {
         let step = |rest: &str| format!("{HEAD}{STEP}{rest}");
@@ -282,20 +186,20 @@ mod tests {
             (cluster("brokers = 0"), 4, "from 1 to 32"),
             (cluster("[cluster.settings]\n\nmin.insync.replica = 1"), 6, "did you mean min.insync.replicas?"),
         ] {
-            let mistake = Scenario::parse(&text).unwrap_err();
+            let mistake = parse(&text).unwrap_err();
             assert!(mistake.line == line && mistake.message.contains(part), "{mistake} for {:.200}", text);
         }
     }
 
     #[test]
     fn a_byte_that_is_not_utf_8_is_refused_in_a_value() {
-        let mistake = Scenario::parse(b"version = 1\ntitle = '''\ncaf\xe9'''").unwrap_err();
+        let mistake = parse(b"version = 1\ntitle = '''\ncaf\xe9'''").unwrap_err();
         assert!(mistake.line == 3 && mistake.message.contains("not UTF-8"), "{mistake}");
     }
 
     #[test]
     fn a_line_that_must_fail_may_be_wrong() {
-        assert!(Scenario::parse(format!("{HEAD}{STEP}run = [{{ line = \"stal 3\", exit = 127 }}]")).is_ok());
+        assert!(parse(format!("{HEAD}{STEP}run = [{{ line = \"stal 3\", exit = 127 }}]")).is_ok());
     }
 
     #[test]
@@ -309,7 +213,7 @@ mod tests {
             [b"# caf\xe9\n", clean.as_bytes()].concat(),
         ];
         for other in others {
-            assert_eq!(Scenario::parse(other).unwrap(), Scenario::parse(&clean).unwrap());
+            assert_eq!(parse(other).unwrap(), parse(&clean).unwrap());
         }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use tercet_settings::{Timing, shown};
+use tercet_security::acl::{Acl, ResourceType};
+use tercet_security::quota::{Entity, Quota};
+use tercet_settings::{Overrides, Timing, shown};
+use tercet_supervisor::SeededTopic;
 use tercet_text::units;
 use toml::Value;
 
@@ -29,11 +32,14 @@ impl Scenario {
     }
 }
 
-fn cluster(ClusterSpec { controllers, settings, security }: &ClusterSpec) -> impl Iterator<Item = String> {
+fn cluster(
+    ClusterSpec { controllers, racks, settings, security, contents }: &ClusterSpec,
+) -> impl Iterator<Item = String> {
     let default = ClusterSpec::default();
     let shape = Pairs::default()
         .with("brokers", (settings.brokers != default.settings.brokers).then_some(i64::from(settings.brokers)))
         .with("controllers", (*controllers != default.controllers).then_some(i64::from(*controllers)))
+        .list("racks", racks)
         .with("timing", (settings.timing == Timing::Kafka).then_some("kafka"))
         .with("lenient", settings.lenient.then_some(true))
         .with("tls", security.tls.then_some(true))
@@ -42,12 +48,48 @@ fn cluster(ClusterSpec { controllers, settings, security }: &ClusterSpec) -> imp
         .with("acls", security.acls.then_some(true))
         // Without their passwords, which the seed then gives.
         .list("users", &Vec::from_iter(security.named_users().into_iter().flatten().map(|(name, _)| name.to_owned())));
-    let setting = |pairs: Pairs, (name, value): (&String, &String)| {
+    let tables = [("[cluster]", shape), ("[cluster.settings]", overrides(&settings.overrides))].into_iter();
+    let tables = tables.chain(contents.topics.iter().flat_map(topic));
+    let tables = tables.chain(contents.acls.iter().map(|it| ("[[cluster.acl]]", acl(it))));
+    let tables = tables.chain(contents.quotas.iter().map(|it| ("[[cluster.quota]]", quota(it))));
+    tables.filter(|(_, pairs)| !pairs.0.is_empty()).map(|(head, pairs)| format!("{head}\n{}", pairs.0.join("\n")))
+}
+
+fn overrides(settings: &Overrides) -> Pairs {
+    settings.iter().fold(Pairs::default(), |pairs, (name, value)| {
         pairs.with(&Value::from(name.as_str()).to_string(), Some(shown(name, value)))
+    })
+}
+
+/// With its records, so that the file needs no other.
+fn topic(SeededTopic { topic, records, .. }: &SeededTopic) -> [(&'static str, Pairs); 2] {
+    let pairs = Pairs::default()
+        .with("name", Some(&*topic.name))
+        .with("partitions", topic.partitions)
+        .with("replication_factor", topic.replication_factor.map(i32::from))
+        .list("records", &Vec::from_iter(records.iter().filter_map(|it| serde_json::to_string(it).ok())));
+    [("[[cluster.topic]]", pairs), ("[cluster.topic.settings]", overrides(&topic.configs))]
+}
+
+fn acl(acl: &Acl) -> Pairs {
+    let pairs =
+        Pairs::default().with("user", Some(&*acl.principal)).list("operations", &[format!("{:?}", acl.operation)]);
+    let pairs = match acl.resource_type {
+        ResourceType::Cluster => pairs.with("cluster", Some(true)),
+        other => pairs.with(&other.flag().replace('-', "_"), Some(&*acl.name)),
     };
-    let overrides = settings.overrides.iter().fold(Pairs::default(), setting);
-    let tables = [("cluster", shape), ("cluster.settings", overrides)].into_iter();
-    tables.filter(|(_, pairs)| !pairs.0.is_empty()).map(|(name, pairs)| format!("[{name}]\n{}", pairs.0.join("\n")))
+    pairs
+        .with("prefixed", acl.is_prefixed.then_some(true))
+        .with("deny", (!acl.allows).then_some(true))
+        .with("host", (acl.host != "*").then_some(&*acl.host))
+}
+
+fn quota(Quota { entity: Entity { user, client_id, ip }, rates }: &Quota) -> Pairs {
+    let parts = [("user", user), ("client_id", client_id), ("ip", ip)].into_iter();
+    let pairs = parts.fold(Pairs::default(), |pairs, (key, name)| {
+        pairs.with(key, name.as_deref().map(|name| if name.is_empty() { "*" } else { name }))
+    });
+    rates.iter().fold(pairs, |pairs, (key, &rate)| pairs.with(&key.to_string(), Some(rate)))
 }
 
 fn step(step: &Step) -> String {
@@ -97,12 +139,17 @@ impl Pairs {
 mod tests {
     use super::super::library;
     use super::*;
+    use crate::scenario::{Location, Mistake};
+
+    fn parse(bytes: impl AsRef<[u8]>) -> Result<Scenario, Mistake> {
+        Scenario::parse(bytes, Location::nowhere())
+    }
 
     #[test]
     fn what_is_written_reads_back_the_same() {
         for built_in in library::all() {
-            let scenario = Scenario::parse(built_in.text).unwrap();
-            assert_eq!(Scenario::parse(scenario.to_toml()).as_ref(), Ok(&scenario), "{}", built_in.name);
+            let scenario = parse(built_in.text).unwrap();
+            assert_eq!(parse(scenario.to_toml()).as_ref(), Ok(&scenario), "{}", built_in.name);
         }
     }
 }

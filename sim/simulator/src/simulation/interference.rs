@@ -38,6 +38,7 @@ pub fn in_event(event: &Event, checker: &mut Checker) {
         {
             format!("deleted records of {partition}")
         }
+        EventKind::ClusterRestored { .. } => "took the cluster back to an earlier state".to_owned(),
         _ => return,
     };
     checker.interfered(what);

@@ -13,6 +13,7 @@ mod shrink;
 mod transactions;
 mod watch;
 mod workload;
+mod zones;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -29,7 +30,7 @@ pub use self::plan::Simulation;
 pub use self::shrink::{Shrunk, shrink};
 use self::watch::Watcher;
 use self::workload::Workload;
-use crate::cluster::VirtualCluster;
+use crate::cluster::{Setup, VirtualCluster};
 use crate::scenario::{Player, Scenario, SimulationSpec};
 
 /// How long a healed cluster has to serve again. Clients that were cut off take 30 s to notice.
@@ -64,7 +65,7 @@ async fn beside(
 /// Plays a scenario to nobody. Call this outside any async runtime.
 fn run_unobserved(scenario: &Scenario, keep_trace: bool) -> Result<Verdict, Error> {
     let spec = scenario.simulation.clone().unwrap_or_default();
-    scenario.cluster.setup(spec.seed).play(async |cluster| {
+    Setup::of(&scenario.cluster, spec.seed).play(async |cluster| {
         let mut finished = false;
         let steps = async {
             finished = Player::new(cluster.host(), cluster.attached(), Look::default()).play(scenario, &mut ()).await;

@@ -10,8 +10,11 @@ use tercet_supervisor::security::SecuritySpec;
 
 use super::rng::Rng;
 use super::schedule::FaultStep;
-use super::{Verdict, run_unobserved, schedule};
+use super::{Verdict, run_unobserved, schedule, zones};
 use crate::scenario::{ClusterSpec, Exit, Expect, Line, Scenario, SimulationSpec, Step};
+
+/// Above those of the load's clients.
+const ZONES_STREAM: u64 = 1 << 32;
 
 #[derive(Clone, Debug)]
 pub struct Simulation {
@@ -89,9 +92,14 @@ impl Simulation {
         let settings = settings.map_err(|error| Error::invalid(error.to_string()))?;
         let (segment_bytes, keys) = (rng.pick([1000, 4000, 30_000]), rng.pick([5, 60]));
         let retention = Duration::from_secs(rng.pick([45, 120, 400]));
+        let (racks, mut steps) = (zones::racks(seed), schedule::pick(rng, brokers, duration));
+        if !racks.is_empty() {
+            steps.extend(zones::pick(Rng::new(seed, ZONES_STREAM), brokers, duration));
+            steps.sort_by_key(|step| step.at);
+        }
         Ok(Scenario {
             title: format!("Seed {seed}"),
-            cluster: ClusterSpec { controllers: 3, settings, security: self.security.clone() },
+            cluster: ClusterSpec { racks, settings, security: self.security.clone(), ..ClusterSpec::default() },
             simulation: Some(SimulationSpec {
                 seed,
                 duration,
@@ -102,7 +110,7 @@ impl Simulation {
                 transactions: true,
                 groups: true,
             }),
-            steps: schedule::pick(rng, brokers, duration).into_iter().map(step).collect(),
+            steps: steps.into_iter().map(step).collect(),
             ..Scenario::default()
         })
     }

@@ -2,7 +2,7 @@
 
 use tercet_api::Error;
 
-use crate::cluster::VirtualCluster;
+use crate::cluster::{Setup, VirtualCluster};
 use crate::scenario::{Scenario, SimulationSpec};
 use crate::simulation::Verdict;
 
@@ -13,7 +13,7 @@ impl Scenario {
         seed: u64,
         story: impl AsyncFnOnce(&VirtualCluster) -> T,
     ) -> Result<(T, Option<Verdict>), Error> {
-        self.cluster.setup(seed).play(async |cluster| {
+        Setup::of(&self.cluster, seed).play(async |cluster| {
             let Some(spec) = &self.simulation else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };

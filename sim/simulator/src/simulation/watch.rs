@@ -67,9 +67,9 @@ pub async fn watch(
     checker: &RefCell<Checker>,
 ) -> Infallible {
     let (host, request) = (cluster.supervisor().host(), ReplicasRequest { topic: None, with_segments: false });
-    let brokers = &cluster.supervisor().layout().brokers;
     loop {
         host.sleep(EVERY).await;
+        let brokers = &cluster.supervisor().layout().brokers;
         let answers =
             join_all(brokers.values().map(|broker| rpc::call(host, &broker.rpc.advertise, &request, EVERY))).await;
         let checker = &mut *checker.borrow_mut();

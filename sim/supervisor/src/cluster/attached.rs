@@ -109,7 +109,7 @@ impl Cluster {
 
     /// Whether someone other than this supervisor starts the node.
     pub(super) fn is_attached(&self, node: NodeId) -> bool {
-        self.layout().attached || !self.0.first_nodes.contains(&node)
+        self.layout().attached || matches!(node, NodeId::Broker(id) if self.has_joined(id))
     }
 
     /// The nodes that `target` names, if this supervisor can signal and start them all.

@@ -69,6 +69,7 @@ fn is_about(kind: &EventKind, node: NodeId) -> bool {
         | EventKind::BrokerUnfenced { broker }
         | EventKind::BrokerFenced { broker }
         | EventKind::BrokerShuttingDown { broker }
+        | EventKind::BrokerUnregistered { broker }
         | EventKind::LeaderElected { leader: broker, .. } => NodeId::Broker(*broker) == node,
         EventKind::IsrChanged { from, to, .. } | EventKind::ReplicasChanged { from, to, .. } => {
             matches!(node, NodeId::Broker(broker) if from.contains(&broker) != to.contains(&broker))

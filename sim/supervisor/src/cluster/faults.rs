@@ -146,7 +146,7 @@ impl Cluster {
         match self.resolve(text).await {
             Ok(nodes) => Ok(nodes.into_iter().map(Side::Node).collect()),
             Err(mut error) => {
-                if text.parse::<tercet_api::Target>().is_err() {
+                if tercet_api::Target::list(text).is_err() {
                     error.message += &format!("; one side of a link may also be {CLIENTS} or client:ID");
                     error.choices.push(CLIENTS.to_owned());
                 }

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::join_all;
 use serde::Serialize;
 use tercet_api::{NodeState, PartitionReplicas, Segment};
 use tercet_faults::Fault;
 use tercet_ids::{BrokerId, ControllerId, TopicPartition};
-use tercet_proto::groups::PositionsRequest;
 use tercet_proto::metadata::is_internal_topic;
 use tercet_proto::node::NodeId;
 
@@ -106,15 +104,7 @@ impl Cluster {
     }
 
     async fn positions(&self, brokers: &[BrokerId]) -> BTreeMap<TopicPartition, Vec<Position>> {
-        let asked = brokers.iter().map(|&broker| self.ask(NodeId::Broker(broker), &PositionsRequest {}));
-        let mut groups: BTreeMap<TopicPartition, BTreeMap<String, i64>> = BTreeMap::new();
-        for (group, offsets) in join_all(asked).await.into_iter().flatten().flatten() {
-            for (partition, offset) in offsets {
-                // A deposed coordinator may still answer, with an older offset.
-                let known = groups.entry(partition).or_default().entry(group.clone()).or_insert(offset);
-                *known = offset.max(*known);
-            }
-        }
+        let groups = self.committed_offsets(brokers).await;
         let listed = |groups: BTreeMap<_, _>| {
             groups.into_iter().take(GROUPS_MAX).map(|(group, offset)| Position { group, offset }).collect()
         };

@@ -1,11 +1,12 @@
 //! Asking a group's coordinator about it, and evicting its members.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tercet_api::{Error, Evict, Evicted, GroupSettled, Lag, PartitionLag, Serve, WaitGroup, WaitLag};
 use tercet_ids::{BrokerId, Offset, TopicPartition};
-use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, partition_of_group};
+use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView, PositionsRequest, partition_of_group};
 use tercet_proto::node::NodeId;
 use tercet_proto::transactions::TRANSACTIONS_TOPIC;
 use tercet_text::counted;
@@ -20,6 +21,9 @@ const COORDINATOR_LIMIT: Duration = Duration::from_secs(15);
 /// How many of the members that a group waits for are named.
 const WAITS_MAX: usize = 8;
 const DEAD: &str = "Dead";
+
+/// By partition, and then by group.
+pub(super) type CommittedOffsets = BTreeMap<TopicPartition, BTreeMap<String, i64>>;
 
 impl Serve<Evict> for Cluster {
     async fn serve(&self, Evict { group, member }: Evict) -> Result<Evicted, Error> {
@@ -108,6 +112,20 @@ impl Cluster {
             Err(problems) => lines.extend(problems.into_iter().map(sentence)),
         }
         Ok(lines)
+    }
+
+    /// Of the groups that these brokers coordinate.
+    pub(super) async fn committed_offsets(&self, brokers: &[BrokerId]) -> CommittedOffsets {
+        let asked = brokers.iter().map(|&broker| self.ask(NodeId::Broker(broker), &PositionsRequest {}));
+        let mut groups = CommittedOffsets::new();
+        for (group, offsets) in join_all(asked).await.into_iter().flatten().flatten() {
+            for (partition, offset) in offsets {
+                // A deposed coordinator may still answer, with an older offset.
+                let known = groups.entry(partition).or_default().entry(group.clone()).or_insert(offset);
+                *known = offset.max(*known);
+            }
+        }
+        groups
     }
 
     async fn lags(&self, group: &str) -> Result<Vec<PartitionLag>, Problems> {

@@ -8,7 +8,7 @@ use tercet_api::{Error, HealRequest, Healed, NodeState, ResumeRequest, Serve, St
 use tercet_faults::{Fault, FaultKind, FaultTable};
 use tercet_proto::node::{JoinStage, NodeId};
 
-use super::survey::Survey;
+use super::survey::{Seen, Survey};
 use super::{Cluster, State, conditions};
 
 /// How long a started node has to begin serving. A broker waits out its last process's session first.
@@ -21,7 +21,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 impl Serve<StartRequest> for Cluster {
     async fn serve(&self, request: StartRequest) -> Result<Healed, Error> {
         let nodes = self.resolve_own(&request.target).await?;
-        let mut healed = self.restore(&nodes, |_| false).await?;
+        let mut healed = self.lift_and_start(&nodes, |_| false).await?;
         healed.hints.extend(self.pause_hints(nodes.into_iter()));
         Ok(healed)
     }
@@ -32,7 +32,7 @@ impl Serve<ResumeRequest> for Cluster {
         let nodes = self.resolve_own(&request.target).await?;
         let chosen =
             |fault: &Fault| fault.kind == FaultKind::Pause && fault.node.is_some_and(|node| nodes.contains(&node));
-        let mut healed = self.restore(&[], chosen).await?;
+        let mut healed = self.lift_and_start(&[], chosen).await?;
         // A role has often passed to another node during the pause.
         if healed.healed.is_empty() {
             healed.hints.extend(self.pause_hints(self.layout().nodes()));
@@ -44,10 +44,10 @@ impl Serve<ResumeRequest> for Cluster {
 impl Serve<HealRequest> for Cluster {
     async fn serve(&self, request: HealRequest) -> Result<Healed, Error> {
         let Some(id) = request.id else {
-            return self.restore(&self.layout().nodes().collect::<Vec<_>>(), |_| true).await;
+            return self.lift_and_start(&self.layout().nodes().collect::<Vec<_>>(), |_| true).await;
         };
         self.require_known(id)?;
-        self.restore(&[], |fault| fault.id == id).await
+        self.lift_and_start(&[], |fault| fault.id == id).await
     }
 }
 
@@ -58,7 +58,7 @@ impl Cluster {
         let over = |state: &State| state.closing || !state.faults.all().any(due);
         let mut wait = span;
         while self.host().timeout(wait, self.0.state.wait_for(over)).await.is_err() {
-            if let Err(error) = self.restore(&[], due).await {
+            if let Err(error) = self.lift_and_start(&[], due).await {
                 tracing::warn!(%error, "a fault's time is over, but healing it failed");
             }
             wait = RETRY_INTERVAL;
@@ -71,7 +71,11 @@ impl Cluster {
     }
 
     /// Lifts the `chosen` faults, and starts whichever of their nodes, and of `also`, is down.
-    async fn restore(&self, also: &[NodeId], chosen: impl Fn(&Fault) -> bool) -> Result<Healed, Error> {
+    pub(super) async fn lift_and_start(
+        &self,
+        also: &[NodeId],
+        chosen: impl Fn(&Fault) -> bool,
+    ) -> Result<Healed, Error> {
         let (changing, mut table, nodes) = loop {
             let (changing, table) = self.begin_change().await;
             let nodes = to_start(&table, also, &chosen);
@@ -136,14 +140,16 @@ impl Cluster {
     }
 
     /// Waits until started nodes serve, or only until they answer if there is no quorum to register with.
-    async fn await_return(&self, nodes: &[NodeId]) -> Result<Vec<String>, Error> {
+    pub(super) async fn await_return(&self, nodes: &[NodeId]) -> Result<Vec<String>, Error> {
         let problems = |survey: &Survey| {
             let table = self.fault_table();
             let pending = |&node: &NodeId| match survey.joining(node).map(|joining| joining.stage) {
                 Some(JoinStage::Asking) => true,
                 Some(JoinStage::Waiting) => controllers_are_sound(survey, &table),
                 Some(JoinStage::Stuck) => false,
-                None => reaches_quorum(survey, &table, node) || survey.nodes[&node].status().is_none(),
+                None => {
+                    reaches_quorum(survey, &table, node) || survey.nodes.get(&node).and_then(Seen::status).is_none()
+                }
             };
             let pending = nodes.iter().copied().filter(|&node| !self.is_paused(node)).filter(pending);
             Ok(pending.filter_map(|node| conditions::not_serving(survey, node)).collect())
@@ -161,7 +167,7 @@ impl Cluster {
             let mut hint =
                 format!("{node} will accept clients once most controllers are running, and within its reach");
             if let NodeId::Broker(id) = *node {
-                let settings = survey.image.settings(&self.layout().brokers[&id].settings, Some(id)).broker();
+                let settings = survey.image.settings(&self.layout().broker(id).settings, Some(id)).broker();
                 let limit = humantime::format_duration(settings.initial_broker_registration_timeout);
                 hint += &format!("; after {limit} without them it exits, and needs `tercet start {id}` again");
             }

@@ -42,7 +42,11 @@ impl Cluster {
     /// Returns whether the broker is new to the layout.
     pub(super) fn set_attached_broker(&self, config: BrokerConfig) -> bool {
         let (id, disk) = (config.id, self.0.processes.attached_disk(&config));
-        self.0.state.update(|state| state.attached_disks.insert(id, disk));
+        let has_joined = self.has_joined(id);
+        self.0.state.update(|state| {
+            state.attached_disks.insert(id, disk);
+            state.joined.extend(has_joined.then_some(id));
+        });
         Arc::make_mut(&mut self.0.layout.lock()).brokers.insert(id, config).is_none()
     }
 
@@ -63,7 +67,7 @@ impl Cluster {
     }
 
     /// A node knows the other end of a faulty link by its address, so each has to be told of a new address.
-    async fn reapply_faults(self) {
+    pub(super) async fn reapply_faults(self) {
         let (_changing, table) = self.begin_change().await;
         if table.all().next().is_some() {
             let applied = join_all(self.layout().nodes().map(|node| self.apply(node, &table))).await;
@@ -85,9 +89,9 @@ impl Cluster {
         }
     }
 
-    /// Whether the broker was not in the layout that this supervisor began with.
+    /// Whether someone else has started the broker since this supervisor began, or may yet.
     pub(super) fn has_joined(&self, broker: BrokerId) -> bool {
-        !self.0.first_nodes.contains(&NodeId::Broker(broker))
+        self.0.state.read(|state| state.joined.contains(&broker)) || !self.layout().brokers.contains_key(&broker)
     }
 }
 

@@ -47,7 +47,7 @@ impl Cluster {
         let (layout, (faults, table)) = (self.layout(), self.faults_of(&self.fault_table(), node));
         let (config, heartbeats_to) = match node {
             NodeId::Broker(id) => {
-                let config = BrokerConfig { faults: faults.unwrap_or_default(), ..layout.brokers[&id].clone() };
+                let config = BrokerConfig { faults: faults.unwrap_or_default(), ..layout.broker(id).clone() };
                 let controllers = config.controllers.values().cloned().collect();
                 (NodeConfig::Broker(config), controllers)
             }

@@ -1,13 +1,13 @@
 //! Every node's metrics, in Prometheus's text format.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use futures_util::future::join_all;
-use tercet_proto::metrics::{Family, Kind, MetricsRequest, Sample};
+use tercet_proto::metrics::{Family, HIGH_WATERMARK, Kind, MetricsRequest, Sample};
 use tercet_proto::node::NodeId;
 
 use super::Cluster;
+use super::groups::CommittedOffsets;
 
 impl Cluster {
     /// The nodes are asked together and for a limited time, so one that hangs is only left out.
@@ -21,17 +21,53 @@ impl Cluster {
                 Family::gauge("tercet_node_up", "Whether the node answered this scrape.", families.is_some().into());
             (node, families.into_iter().flatten().chain([up]).collect())
         });
-        exposition(&join_all(asked).await)
+        let mut running = Vec::from_iter(self.layout().brokers.keys().copied());
+        running.retain(|&id| self.run_of(NodeId::Broker(id)).is_some());
+        let (nodes, committed) = tokio::join!(biased; join_all(asked), self.committed_offsets(&running));
+        let of_groups = group_families(&committed, &high_watermarks(&nodes));
+        exposition(nodes.iter().map(|(node, families)| (Some(*node), &families[..])).chain([(None, &of_groups[..])]))
     }
 }
 
+/// The highest that any replica has, by topic and partition.
+fn high_watermarks(nodes: &[(NodeId, Vec<Family>)]) -> BTreeMap<(&str, &str), f64> {
+    let mut highest = BTreeMap::new();
+    let families = nodes.iter().flat_map(|(_, families)| families).filter(|it| it.name == HIGH_WATERMARK);
+    for Sample { labels, value } in families.flat_map(|family| &family.samples) {
+        if let [(_, topic), (_, partition)] = &labels[..] {
+            let known = highest.entry((topic.as_str(), partition.as_str())).or_insert(*value);
+            *known = value.max(*known);
+        }
+    }
+    highest
+}
+
+/// Kafka's brokers have no metric of lag, so these have the names of kafka_exporter's. An unknown lag is left out.
+fn group_families(committed: &CommittedOffsets, high_watermarks: &BTreeMap<(&str, &str), f64>) -> [Family; 2] {
+    let (mut offsets, mut lags) = (Vec::new(), Vec::new());
+    for (name, groups) in committed {
+        let number = name.partition.to_string();
+        for (group, &offset) in groups.iter().filter(|(_, offset)| **offset >= 0) {
+            let labels = [("consumergroup", group), ("topic", &name.topic), ("partition", &number)];
+            let labels = Vec::from(labels.map(|(label, text)| (label.to_owned(), text.clone())));
+            let lag = high_watermarks.get(&(&name.topic, &number)).map(|end| (end - offset as f64).max(0.0));
+            lags.extend(lag.map(|value| Sample { labels: labels.clone(), value }));
+            offsets.push(Sample { labels, value: offset as f64 });
+        }
+    }
+    [
+        Family::labelled("kafka_consumergroup_current_offset", "The offset that a group has committed.", offsets),
+        Family::labelled("kafka_consumergroup_lag", "How far that is below the high watermark.", lags),
+    ]
+}
+
 /// The format wants all samples of a name together, under one heading.
-fn exposition(nodes: &[(NodeId, Vec<Family>)]) -> String {
+fn exposition<'a>(nodes: impl Iterator<Item = (Option<NodeId>, &'a [Family])>) -> String {
     let mut by_name: BTreeMap<&str, String> = BTreeMap::new();
     for (node, families) in nodes {
         for family in families {
             let text = by_name.entry(&family.name).or_insert_with(|| heading(family));
-            text.extend(family.samples.iter().map(|sample| line(&family.name, *node, sample)));
+            text.extend(family.samples.iter().map(|sample| line(&family.name, node, sample)));
         }
     }
     by_name.into_values().collect()
@@ -45,13 +81,11 @@ fn heading(Family { name, help, kind, .. }: &Family) -> String {
     format!("# HELP {name} {}\n# TYPE {name} {kind}\n", escape(help))
 }
 
-fn line(name: &str, node: NodeId, Sample { labels, value }: &Sample) -> String {
-    let mut line = format!("{name}{{node=\"{node}\"");
-    for (label, text) in labels {
-        let _ = write!(line, ",{label}=\"{}\"", escape(text).replace('"', "\\\""));
-    }
-    // A value has crossed JSON, so it is finite, and Rust prints those as Prometheus reads them.
-    format!("{line}}} {value}\n")
+fn line(name: &str, node: Option<NodeId>, Sample { labels, value }: &Sample) -> String {
+    let own = labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\"")));
+    let labels = Vec::from_iter(node.map(|node| format!("node=\"{node}\"")).into_iter().chain(own)).join(",");
+    // A value is finite, and Rust prints those as Prometheus reads them.
+    format!("{name}{{{labels}}} {value}\n")
 }
 
 fn escape(text: &str) -> String {
@@ -79,6 +113,6 @@ a_total{node="broker-2"} 7
 b{node="broker-1",client="a\"b\\c\nd"} 0.5
 b{node="broker-2",client="a\"b\\c\nd"} 0.5
 "#;
-        assert_eq!(exposition(&nodes), expected);
+        assert_eq!(exposition(nodes.iter().map(|(node, all)| (Some(*node), &all[..]))), expected);
     }
 }

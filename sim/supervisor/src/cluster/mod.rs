@@ -4,9 +4,11 @@ mod attached;
 mod catch_up;
 mod check;
 mod conditions;
+mod drain;
 mod enforce;
 mod event_filter;
 mod faults;
+mod fill;
 mod frame;
 mod gather;
 mod groups;
@@ -17,14 +19,18 @@ mod journal;
 mod last_stable;
 mod lifecycle;
 mod log_maintenance;
+mod membership;
 mod metrics;
 mod node_faults;
 mod outages;
+mod records;
 mod replicas;
+mod restart;
 mod rule_counts;
 mod rules;
 mod security_faults;
 mod serve;
+mod snapshots;
 mod status;
 mod survey;
 mod target;
@@ -44,6 +50,7 @@ pub use joined::describe_broker;
 use journal::Journal;
 use lifecycle::ProcessState;
 use parking_lot::Mutex;
+use tercet_admin::Client;
 use tercet_api::Error;
 use tercet_faults::{CertificateFlaw, FaultTable, injection};
 use tercet_host::sync::Watch;
@@ -56,7 +63,8 @@ use tercet_proto::node::{JoinStage, NodeId};
 use tercet_proto::rules::RuleTarget;
 use tercet_settings::Overrides;
 
-use crate::layout::Layout;
+use crate::contents::Contents;
+use crate::layout::{Layout, Members};
 use crate::log_root::{LogRoot, VirtualRoot};
 use crate::processes::Processes;
 
@@ -67,8 +75,9 @@ pub struct Cluster(Arc<Shared>);
 struct Shared {
     host: Host,
     layout: Mutex<Arc<Layout>>,
-    /// The nodes of the layout that the supervisor began with.
-    first_nodes: BTreeSet<NodeId>,
+    /// What a reset goes back to.
+    first_members: Members,
+    contents: Mutex<Arc<Contents>>,
     processes: Arc<dyn Processes>,
     /// The requests that the brokers let a rule match.
     rule_targets: Vec<RuleTarget>,
@@ -76,6 +85,8 @@ struct Shared {
     traces: Mutex<trace::Collected>,
     /// See [`enforce::Changing`].
     changing: tokio::sync::Mutex<()>,
+    /// Held throughout a change of members, a snapshot or a restore. It is taken before `changing`.
+    reshaping: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -84,6 +95,8 @@ struct State {
     nodes: BTreeMap<NodeId, ProcessState>,
     /// The nodes whose processes are stopped just now.
     paused: BTreeSet<NodeId>,
+    /// The brokers that others started while this supervisor ran.
+    joined: BTreeSet<BrokerId>,
     /// The files of the brokers that others started.
     attached_disks: BTreeMap<BrokerId, Arc<dyn Disk>>,
     /// How often such a broker has registered.
@@ -95,6 +108,8 @@ struct State {
     journal: Journal,
     /// The newest metadata that any node has shown.
     image: Option<Arc<Image>>,
+    /// How often the nodes' files have been replaced. Offsets of metadata from before and after cannot be compared.
+    restores: u64,
     /// The instant of the latest warp that this supervisor asked for.
     last_warp_ms: i64,
     shutdown_requested: bool,
@@ -107,22 +122,31 @@ struct State {
 impl Cluster {
     /// A cluster with no node running yet. `host` is the supervisor's own.
     pub fn new(host: Host, layout: Layout, processes: Arc<dyn Processes>, rule_targets: Vec<RuleTarget>) -> Self {
-        let first_nodes = layout.nodes().collect();
+        let first_members = layout.members(|_| true);
         let layout = Mutex::new(Arc::new(layout));
         Self(Arc::new(Shared {
             host,
             layout,
-            first_nodes,
+            first_members,
+            contents: Mutex::default(),
             processes,
             rule_targets,
             state: Watch::default(),
             traces: Mutex::default(),
             changing: Default::default(),
+            reshaping: Default::default(),
         }))
     }
 
     pub fn layout(&self) -> Arc<Layout> {
         self.0.layout.lock().clone()
+    }
+
+    /// A client that logs in as Tercet's commands do.
+    fn client(&self) -> Client {
+        let layout = self.layout();
+        let bootstrap = layout.brokers.values().map(|it| it.client.advertise.clone()).collect();
+        Client::new(self.host(), bootstrap).secured(layout.security.own.clone())
     }
 
     pub fn host(&self) -> &Host {
@@ -131,16 +155,25 @@ impl Cluster {
 
     /// Starts every node, without waiting for any. After an error, call [`Cluster::shutdown`].
     pub async fn start_all(&self) -> Result<(), Error> {
-        let changing = self.0.changing.lock().await;
-        for node in self.layout().nodes() {
-            // An earlier supervisor's notes may no longer be true of the files.
+        self.launch_all(&self.0.changing.lock().await).await?;
+        self.host().spawn(self.clone().notice_brokers());
+        Ok(())
+    }
+
+    async fn launch_all(&self, changing: &enforce::Changing<'_>) -> Result<(), Error> {
+        for node in self.own_nodes() {
+            // Earlier notes may no longer be true of the files.
             let (disk, notes) = (self.0.processes.disk(node), self.layout().notes_of(node));
             let discarded = injection::unsynced::discard(&*disk, &notes);
             discarded.map_err(|error| Error::failed(format!("cannot clear {}: {error}", notes.display())))?;
-            self.launch(node, &changing).await?;
+            self.launch(node, changing).await?;
         }
-        self.host().spawn(self.clone().notice_brokers());
         Ok(())
+    }
+
+    /// All but the brokers that joined by hand.
+    fn own_nodes(&self) -> Vec<NodeId> {
+        self.layout().nodes().filter(|node| !matches!(node, NodeId::Broker(id) if self.has_joined(*id))).collect()
     }
 
     /// Waits until every broker accepts clients, every partition that can have a leader has one, and
@@ -148,7 +181,7 @@ impl Cluster {
     pub async fn ready(&self) -> Result<(), Error> {
         // Generous, since a broker may have much log to recover.
         const LIMIT: Duration = Duration::from_secs(300);
-        let nodes = Vec::from_iter(self.0.first_nodes.iter().copied());
+        let nodes = self.own_nodes();
         let look = || async {
             let mut survey = self.survey().await;
             // Nobody may be about to start a broker that once joined by hand.

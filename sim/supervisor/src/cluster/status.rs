@@ -21,7 +21,7 @@ impl Cluster {
         }
     }
 
-    fn summarise(&self, survey: &Survey) -> Summary {
+    pub(super) fn summarise(&self, survey: &Survey) -> Summary {
         let layout = self.layout();
         let process = |node| match survey.nodes.get(&node) {
             Some(Seen::Up { pid, .. } | Seen::Paused { pid }) => (*pid, None),
@@ -33,6 +33,7 @@ impl Cluster {
             BrokerStatus {
                 id,
                 address: config.client.advertise.clone(),
+                rack: config.rack(),
                 pid,
                 log_dir: config.log_root.display().to_string(),
                 state: survey.state(NodeId::Broker(id)),

@@ -37,6 +37,7 @@ pub(super) enum Seen {
 
 impl Cluster {
     pub(super) async fn survey(&self) -> Survey {
+        let restores = self.0.state.read(|state| state.restores);
         let looks = self.layout().nodes().map(|node| async move { (node, self.look_at(node).await) });
         let mut nodes: BTreeMap<NodeId, Seen> = join_all(looks).await.into_iter().collect();
 
@@ -50,7 +51,8 @@ impl Cluster {
                 self.ask(status.node, &StatusRequest { with_image: true }).await
             {
                 self.0.state.update(|state| {
-                    if state.image.as_ref().is_none_or(|held| held.offset < image.offset) {
+                    if state.restores == restores && state.image.as_ref().is_none_or(|held| held.offset < image.offset)
+                    {
                         state.image = Some(image);
                     }
                 });

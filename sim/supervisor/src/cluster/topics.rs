@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tercet_admin::{Client, NewTopic};
+use tercet_admin::NewTopic;
 use tercet_api::{CreateTopic, Error, Serve, TopicCreated};
 use tercet_ids::BrokerId;
 use tercet_proto::metadata::{Partition, Topic};
-use tercet_settings::Layers;
+use tercet_settings::{Layers, StaticSettings};
 
 use super::status::partition_status;
 use super::survey::Survey;
@@ -23,9 +23,7 @@ impl Serve<CreateTopic> for Cluster {
             ));
         }
         let topic = NewTopic { name: name.clone(), partitions, replication_factor, assignment, configs };
-        let client =
-            Client::new(self.host(), self.layout().brokers.values().map(|it| it.client.advertise.clone()).collect())
-                .secured(self.layout().security.own.clone());
+        let client = self.client();
         let cannot = format!("cannot create the topic {name:?}");
         let created = match self.host().timeout(CREATE_LIMIT, client.create_topic(&topic)).await {
             Ok(Ok(_)) => true,
@@ -50,11 +48,6 @@ impl Serve<CreateTopic> for Cluster {
 }
 
 impl Cluster {
-    /// Waits until the brokers serve a topic, and fails unless it is as `wanted` says.
-    pub async fn confirm_topic(&self, wanted: &NewTopic) -> Result<(), Error> {
-        self.require_shape(&self.served(&wanted.name).await?, wanted)
-    }
-
     async fn served(&self, name: &str) -> Result<Survey, Error> {
         let served = |survey: &Survey| match survey.image.topics.contains_key(name) {
             true => Ok(conditions::brokers_behind(survey)),
@@ -63,12 +56,21 @@ impl Cluster {
         self.wait_until("the brokers to serve the topic", CREATE_LIMIT, served).await
     }
 
-    fn require_shape(&self, survey: &Survey, wanted: &NewTopic) -> Result<(), Error> {
-        let name = &wanted.name;
-        let fixed = self.layout().controllers.values().next().map(|it| it.settings.clone()).unwrap_or_default();
-        let found = survey.topic(name)?;
+    /// Those from which a new topic takes its defaults.
+    pub(super) fn controller_settings(&self) -> StaticSettings {
+        self.layout().controllers.values().next().map(|it| it.settings.clone()).unwrap_or_default()
+    }
+
+    /// How a topic that exists is not as `wanted` says.
+    pub(super) fn differences(&self, survey: &Survey, wanted: &NewTopic) -> Result<Vec<String>, Error> {
+        let (found, fixed) = (survey.topic(&wanted.name)?, self.controller_settings());
         let mut differences = placement_differences(found, wanted);
         differences.extend(setting_differences(found, wanted, survey.image.settings(&fixed, None))?);
+        Ok(differences)
+    }
+
+    pub(super) fn require_shape(&self, survey: &Survey, wanted: &NewTopic) -> Result<(), Error> {
+        let (name, differences) = (&wanted.name, self.differences(survey, wanted)?);
         if differences.is_empty() {
             return Ok(());
         }

@@ -138,7 +138,9 @@ impl Layout {
             (controller.users, controller.has_token) = (seeded.clone(), true);
         }
         for broker in self.brokers.values_mut() {
+            let rack = broker.rack();
             (broker.settings, broker.users) = (model.settings.clone(), model.users.clone());
+            broker.set_rack(rack);
         }
         let own = secured.own_settings(&model);
         self.security = secured.into();

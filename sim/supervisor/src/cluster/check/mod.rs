@@ -63,7 +63,8 @@ impl Cluster {
                 return Err(Error::failed(format!("{broker} did not forget its writes: {error}")));
             }
         }
-        Ok(())
+        let layout = self.layout();
+        layout.removed.iter().filter(|id| !layout.brokers.contains_key(id)).try_for_each(|&id| self.store()?.erase(id))
     }
 
     /// Also returns whether something is unjudged that another try could not judge either.
@@ -104,10 +105,17 @@ impl Cluster {
     async fn read_journals(&self) -> Journals {
         let cluster = self.clone();
         let read = move || {
-            let mut journals = Journals::default();
-            for (&broker, config) in &cluster.layout().brokers {
+            let (mut journals, layout) = (Journals::default(), cluster.layout());
+            for (&broker, config) in &layout.brokers {
                 if let Some(dir) = &config.journal {
                     journals.add(broker, dir, Journal::read(&*cluster.disk(broker), dir));
+                }
+            }
+            for &broker in layout.removed.iter().filter(|id| !layout.brokers.contains_key(id)) {
+                let (disk, dir) = (cluster.disk(broker), layout.notes_of(NodeId::Broker(broker)));
+                // `check --forget` erases it.
+                if disk.exists(&dir).unwrap_or(true) {
+                    journals.add(broker, &dir, Journal::read(&*disk, &dir));
                 }
             }
             journals

@@ -67,6 +67,15 @@ impl Collected {
         page.clients.into_iter().for_each(|view| self.earlier_clients.add(&ClientView { connections: 0, ..view }));
     }
 
+    /// Drops the requests that have finished, without counting them as missed.
+    pub fn forget_requests(&mut self) {
+        (self.finished, self.missed_by_brokers) = Default::default();
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self { is_unwanted: self.is_unwanted, ..Self::default() };
+    }
+
     pub fn finished(&self) -> &RequestLog<LOG_BYTES_MAX> {
         &self.finished
     }

@@ -17,19 +17,19 @@ pub struct Mistake {
 
 /// A value, with the key that it stands under and the file that it stands in.
 #[derive(Clone, Copy)]
-pub(super) struct Field<'a> {
+pub struct Field<'a> {
     source: &'a Source<'a>,
     pub key: &'a str,
     pub value: &'a Spanned<DeValue<'a>>,
 }
 
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub text: &'a str,
     line_starts: Vec<usize>,
 }
 
 /// A table all of whose keys are known.
-pub(super) struct Fields<'a> {
+pub struct Fields<'a> {
     whole: Field<'a>,
     table: &'a DeTable<'a>,
 }
@@ -63,6 +63,11 @@ impl<'a> Field<'a> {
 
     pub fn text(self) -> Result<&'a str, Mistake> {
         self.value.get_ref().as_str().ok_or_else(|| self.is_not("a text in quotes"))
+    }
+
+    /// A text, as `parse` reads it.
+    pub fn parsed<T, E: fmt::Display>(self, parse: impl FnOnce(&'a str) -> Result<T, E>) -> Result<T, Mistake> {
+        parse(self.text()?.trim()).map_err(|problem| self.mistake(problem))
     }
 
     pub fn flag(self) -> Result<bool, Mistake> {
@@ -108,11 +113,8 @@ impl<'a> Field<'a> {
         let Some(unknown) = unknown.min_by_key(|key| key.span().start) else {
             return Ok(Fields { whole: self, table });
         };
-        let next = match nearest(unknown.get_ref(), known.iter().copied()) {
-            Some(key) => format!("did you mean `{key}`?"),
-            None => format!("it takes {}", known.join(", ")),
-        };
-        let message = format!("unknown key `{}` in {}; {next}", unknown.get_ref(), self.name());
+        let message =
+            format!("unknown key `{}` in {}; {}", unknown.get_ref(), self.name(), suggest(unknown.get_ref(), known));
         Err(Mistake { line: self.source.line_at(unknown.span().start), message })
     }
 
@@ -140,14 +142,33 @@ impl<'a> Fields<'a> {
         self.get(key).map(read).transpose()
     }
 
+    /// False if it is missing.
+    pub fn flag(&self, key: &'a str) -> Result<bool, Mistake> {
+        Ok(self.read(key, Field::flag)?.unwrap_or_default())
+    }
+
+    /// Empty if it is missing.
+    pub fn items(&self, key: &'a str) -> Vec<Field<'a>> {
+        self.get(key).map(Field::items).unwrap_or_default()
+    }
+
     /// Trimmed, and empty if it is missing.
     pub fn prose(&self, key: &'a str) -> Result<String, Mistake> {
         Ok(self.read(key, Field::text)?.unwrap_or_default().trim().to_owned())
     }
 }
 
+/// The nearest of the `known` words, or else all of them.
+pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
+    match nearest(word, known.iter().copied()) {
+        Some(key) => format!("did you mean `{key}`?"),
+        None => format!("it takes {}", known.join(", ")),
+    }
+}
+
 pub fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let scored = known.map(|candidate| (strsim::jaro_winkler(&word.to_lowercase(), candidate), candidate));
+    let scored =
+        known.map(|candidate| (strsim::jaro_winkler(&word.to_lowercase(), &candidate.to_lowercase()), candidate));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
