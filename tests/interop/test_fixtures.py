@@ -8,408 +8,18 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.request import urlopen
 
 import pytest
 
-from harness.common import ROOT, TERCET, TOOLS, run, until
+from harness.common import INTEROP, ROOT, TERCET, TOOLS, run, until
 
 SOURCE, BUILT = ROOT / "deploy/testkit", TOOLS / "testkit"
-ADVICE = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN"
-
-# A user's tests, in each language: one causes and heals every fault, and one fails on an unknown target.
-PYTHON_TESTS = """
-import shutil
-import pytest
-from tercet_testkit import Cluster, TercetError
-
-def test_every_fault(tercet):
-    tercet.create_topic("orders", assignment=[[1, 2, 3]], configs={"preallocate": False})
-    for cause in [
-        lambda: tercet.stall(3, topic="orders", partition=0), lambda: tercet.pause(3), lambda: tercet.isolate(3),
-        lambda: tercet.cut(3, "clients", one_way=True), lambda: tercet.slow(3, 1, latency=0.01, rate=1 << 20),
-        lambda: tercet.disk_full(3, at_bytes=1 << 30), lambda: tercet.disk_slow(3, latency=0.01),
-        lambda: tercet.disk_fail(3), lambda: tercet.rule("Fetch", broker=3, delay=0.01, skip=1, times=1),
-        lambda: tercet.stop(3), lambda: tercet.kill(3), lambda: tercet.powercut(3), lambda: tercet.wipe(3),
-    ]:
-        with cause() as fault:
-            assert [it["id"] for it in tercet.get("faults")["faults"]] == fault.ids
-        assert tercet.get("faults")["faults"] == []
-    with pytest.raises(TercetError, match="(?s)orders-0.*\\n") as waited:
-        tercet.wait_high_watermark("orders-0", 1, timeout=0.05)
-    assert waited.value.kind == "timed_out"
-
-def test_scopes_nest_and_check_must_judge(tercet):
-    tercet.create_topic("orders", assignment=[[1, 2, 3]])
-    with tercet.stall(3) as outer:
-        with tercet.stall("follower:orders-0"):
-            pass
-        assert [it["id"] for it in tercet.get("faults")["faults"]] == outer.ids
-    with tercet.rule("Produce", error="NOT_ENOUGH_REPLICAS", times=1):
-        tercet.run("load", "orders")
-        with pytest.warns(match="fired before"):
-            tercet.rule("Produce", error="NOT_ENOUGH_REPLICAS", times=1)
-    tercet.kill(3)
-    with pytest.raises(AssertionError, match="broker-3 is down"):
-        tercet.check()
-    for down in 3, "broker-3", ["broker-3", 2]:
-        tercet.check(expect_down=down)
-    assert not tercet.check_report().ok and not tercet.check_report(expect_down=2).ok
-    tercet.kill(1); tercet.kill(2)
-    with pytest.raises(AssertionError, match="orders-0 could not be judged"):
-        tercet.check(expect_down=[1, 2, 3])
-
-@pytest.mark.parametrize("end, kept", [(pytest.fail, True), (pytest.skip, False)])
-def test_pytests_own_outcomes(end, kept, capsys):
-    with pytest.raises(end.Exception), Cluster(brokers=1, controllers=1) as cluster:
-        end("so")
-    assert cluster.dir.exists() == kept
-    shutil.rmtree(cluster.dir, ignore_errors=True)
-
-@pytest.mark.tercet(tls=True, sasl=True, users=["admin", "shop:hunter2"])
-def test_secured(tercet):
-    from confluent_kafka import Producer
-    assert b"hunter2" not in open(f"/proc/{tercet.get('status')['pid']}/cmdline", "rb").read()
-    errors, producer = [], Producer(tercet.client_config("shop"))
-    with tercet.deny("shop", topic="orders", operation="Write"):
-        producer.produce("orders", b"x", on_delivery=lambda error, _: errors.append(error.name()))
-        producer.flush(60)
-    assert errors == ["TOPIC_AUTHORIZATION_FAILED"]
-    with tercet.certificate("all", "expired"), tercet.revoke("shop"), tercet.quota(user="shop", produce=1):
-        assert len(tercet.get("faults")["faults"]) == 3
-
-def test_refused_setting():
-    with pytest.raises(TercetError, match="did not start.*min.insync.replicas"):
-        Cluster(settings={"min.insync.replica": 1})
-
-@pytest.mark.xfail
-def test_expected_failure_keeps_nothing(tercet):
-    assert False
-
-def test_fails(tercet):
-    with tercet.stall(3):
-        tercet.run("load", "orders"); tercet.run("load", "orders", "--group=billing")
-        tercet.stop(1)
-        with pytest.raises(TercetError, match="Not shown: .* of __consumer_offsets"):
-            tercet.wait_healthy(timeout=0.05)
-        tercet.kill("leader:nowhere-0")
-"""
-
-PYTHON_MARKS = """
-import pytest
-from tercet_testkit import TercetError
-
-mark = pytest.mark.tercet
-pytestmark = mark(brokers=3, controllers=1, settings={"num.partitions": 2, "log.retention.ms": 1}, args=["--lenient"])
-
-@mark(brokers=1, args=["--topic=orders", "--lenient"])
-class TestMarks:
-    @pytest.mark.parametrize("ms", [2, pytest.param(3, marks=mark(settings={"log.retention.ms": 3}))])
-    @mark(settings={"log.retention.ms": 2})
-    def test_add_up(self, tercet, ms):
-        status = tercet.get("status")
-        assert len(status["brokers"]) == len(status["controllers"]) == 1
-        tercet.create_topic("orders", partitions=2, configs={"retention.ms": ms})
-        with pytest.raises(TercetError, match=f"its partition count is 2, not 5, and its retention.ms is {ms}, not 9"):
-            tercet.create_topic("orders", partitions=5, configs={"retention.ms": 9})
-        tercet.create_topic("tiny", configs={"segment.bytes": 100})
-
-def test_that_needs_no_cluster():
-    assert mark.name == "tercet"
-
-def test_fails(tercet):
-    with tercet.stall(3):
-        tercet.kill("leader:nowhere-0")
-"""
-
-GO_TESTS = """
-package example
-
-import ("fmt"; "strings"; "testing"; "time"; "tercet/tercettest")
-
-// Takes the one failure that is expected.
-type expecting struct { testing.TB; said *string }
-
-func (e expecting) Fatal(args ...any) {
-    if *e.said != "next" { e.TB.Fatal(args...) }
-    *e.said = fmt.Sprint(args...)
-}
-
-func TestEveryFault(t *testing.T) {
-    said := ""
-    c := tercettest.Start(expecting{t, &said})
-    c.CreateTopic(tercettest.Topic{Name: "orders", Assignment: [][]int{{1, 2, 3}}})
-    inForce := func(want int) {
-        var found struct{ Faults []any }
-        if err := c.Get("faults", nil, &found); err != nil || len(found.Faults) != want { t.Fatal(err, found) }
-    }
-    for _, cause := range []func(string) *tercettest.Fault{
-        c.Stall, c.Pause, c.Isolate, c.DiskFull, c.DiskFail, c.Stop,
-        func(it string) *tercettest.Fault { return c.Cut(it, "clients") },
-        func(it string) *tercettest.Fault { return c.Slow(it, "1", time.Millisecond) },
-        func(it string) *tercettest.Fault { return c.DiskSlow(it, time.Millisecond) },
-        func(it string) *tercettest.Fault { return c.Rule(tercettest.Rule{API: "Fetch", Broker: it, Delay: 1e6}) },
-    } {
-        cause("3").During(func(*tercettest.Fault) { inForce(1) })
-        inForce(0)
-    }
-    c.Stall("3").During(func(*tercettest.Fault) { c.Stall("3").Close(); inForce(1) })
-    c.WaitHealthy()
-    first := 0
-    c.Rule(tercettest.Rule{API: "Fetch", Percent: 5, Hold: true}).Close()
-    c.Rule(tercettest.Rule{API: "Fetch", Throttle: 1e6}).Close()
-    refusal := c.Rule(tercettest.Rule{
-        API: "Produce", Topic: "orders", Partition: &first, Error: "NOT_ENOUGH_REPLICAS", Times: 1, ClusterWide: true})
-    c.Run("load", "orders", "--count", "1"); refusal.Close()
-    tried := c.Trace("Produce")
-    if len(tried) != 2 || tried[0].Error == "" || *tried[1].Entries[0].Offset != 0 { t.Fatal(tried) }
-    if clients := c.Clients(); clients[0].ClientID != "tercet" { t.Fatal(clients) }
-    c.Wipe("3"); c.CheckExpectingDown("3")
-    if c.CheckReport().OK || c.CheckReportExpectingDown("2").OK { t.Fatal("broker 3 was not judged") }
-    c.Kill("1"); c.Powercut("2")
-    inForce(3)
-    said = "next"
-    if c.Check(); !strings.Contains(said, "orders-0 could not be judged") { t.Fatal(said) }
-}
-
-func TestSecured(t *testing.T) {
-    c := tercettest.Start(t, "--tls", "--sasl", "--user", "admin", "--user=shop:hunter2")
-    if settings := c.ClientConfig("shop"); settings["sasl.password"] != "hunter2" { t.Fatal(settings) }
-    c.Certificate("all", "rotated"); c.Revoke("shop"); c.Deny("shop", "Write", "orders"); c.Quota("shop", 1)
-    if faults := c.Run("faults"); strings.Count(faults, "User:shop") != 2 { t.Fatal(faults) }
-}
-
-func TestFails(t *testing.T) {
-    c := tercettest.Start(t)
-    c.Stall("3").During(func(*tercettest.Fault) {
-        c.Run("load", "orders"); c.Run("load", "orders", "--group=billing"); c.Stop("1")
-        err := c.Post("wait/healthy", tercettest.Params{"timeout_ms": 50}, nil)
-        if !strings.Contains(err.Error(), "Not shown") { t.Fatal(err) }
-        c.Kill("leader:nowhere-0")
-    })
-}
-"""
-
-JAVA_TESTS = """
-package example;
-
-import static org.junit.jupiter.api.Assertions.*;
-import java.time.Duration;
-import java.util.*;
-import java.util.function.Function;
-import org.junit.jupiter.api.*;
-import org.junit.jupiter.api.extension.*;
-import tercet.testkit.*;
-
-@ExtendWith(TercetExtension.class)
-class UserTest {
-    static int inForce(Cluster c) { return ((List<?>) c.get("faults").get("faults")).size(); }
-
-    @Test void everyFault(Cluster c) {
-        c.createTopic(Topic.named("orders").assignment(List.of(List.of(1, 2, 3))));
-        var brief = Duration.ofMillis(1);
-        for (var cause : List.<Function<String, Fault>>of(
-                c::stall, c::pause, c::isolate, c::diskFull, c::diskFail, c::stop, it -> c.cut(it, "clients"),
-                it -> c.slow(it, "1", brief), it -> c.diskSlow(it, brief),
-                it -> c.rule(Rule.on("Fetch").broker(it).delay(brief)))) {
-            try (var fault = cause.apply("3")) { assertEquals(fault.ids().size(), inForce(c)); }
-            assertEquals(0, inForce(c));
-        }
-        try (var outer = c.stall("3")) { c.stall("3").close(); assertEquals(outer.ids().size(), inForce(c)); }
-        c.waitHealthy();
-        c.rule(Rule.on("Fetch").percent(5).hold()).close(); c.rule(Rule.on("Fetch").throttle(brief)).close();
-        var refusal = Rule.on("Produce").topic("orders").partition(0).error("NOT_ENOUGH_REPLICAS");
-        var once = c.rule(refusal.times(1).clusterWide());
-        c.run("load", "orders", "--count", "1"); once.close();
-        var errors = c.trace("Produce").stream().map(it -> "" + it.get("error")).toList();
-        assertEquals(List.of("NOT_ENOUGH_REPLICAS", "null"), errors);
-        assertEquals("tercet", c.clients().get(0).get("client_id"));
-        c.wipe("3"); c.checkExpectingDown("3");
-        assertFalse(c.checkReport().ok() || c.checkReportExpectingDown("2").ok());
-        c.kill("1"); c.powercut("2");
-        assertTrue(assertThrows(AssertionError.class, c::check).getMessage().contains("orders-0 could not be judged"));
-        assertEquals(3, inForce(c));
-        var odd = assertThrows(TercetException.class, () -> c.post("heal", Map.of("\\"\\u00e9\\t", 1)));
-        assertTrue(odd.getMessage().contains("\\"\\u00e9\\t"), odd.getMessage());
-    }
-
-    @Test void secured() {
-        try (var c = Cluster.start("--tls", "--sasl", "--user", "admin", "--user=shop:hunter2")) {
-            assertTrue(c.clientConfig("shop").get("sasl.jaas.config").toString().contains("hunter2"));
-            c.certificate("all", "rotated"); c.revoke("shop"); c.deny("shop", "Write", "orders"); c.quota("shop", 1);
-            assertEquals(4, ((List<?>) c.get("faults").get("faults")).size());
-        }
-    }
-
-    @Test void fails(Cluster c) {
-        try (var stall = c.stall("3")) {
-            c.run("load", "orders"); c.run("load", "orders", "--group=billing"); c.stop("1");
-            var waited = assertThrows(TercetException.class, c.withWaitTimeout(Duration.ofMillis(50))::waitHealthy);
-            assertTrue(waited.getMessage().contains("Not shown"), waited.getMessage());
-            c.kill("leader:nowhere-" + (stall.broker() - 3));
-        }
-    }
-}
-
-class SharedTest {
-    @RegisterExtension static final TercetExtension TERCET = TercetExtension.shared();
-    static final Set<String> SEEN = new HashSet<>();
-
-    @BeforeAll static void isSetEarly() { SEEN.add(System.getProperty("spring.kafka.bootstrap-servers")); }
-
-    @RepeatedTest(2) void startsHealed(Cluster c) {
-        assertEquals(Set.of(c.bootstrap()), SEEN);
-        assertEquals(0, UserTest.inForce(c));
-        c.stop("3");
-    }
-}
-
-class AlsoSharedTest extends SharedTest {}
-"""
-
-# Each class has the same Spring configuration, so Spring would reuse one context for all.
-SPRING_TESTS = """
-package example;
-
-import static org.junit.jupiter.api.Assertions.*;
-import java.util.*;
-import org.junit.jupiter.api.*;
-import org.junit.jupiter.api.extension.*;
-import org.springframework.beans.factory.annotation.*;
-import org.springframework.context.annotation.*;
-import org.springframework.core.env.Environment;
-import org.springframework.test.context.junit.jupiter.SpringJUnitConfig;
-import tercet.testkit.*;
-
-@Configuration
-class App {
-    static final String KEY = "spring.kafka.bootstrap-servers";
-    static final Set<String> STARTED = Collections.synchronizedSet(new HashSet<>());
-
-    @Bean String servers(Environment environment) {
-        assertTrue(STARTED.add(environment.getProperty(KEY)), "a context was not reused");
-        return environment.getProperty(KEY);
-    }
-
-    static TercetExtension shared(int brokers) {
-        return TercetExtension.shared("--controllers=1", "--brokers=" + brokers);
-    }
-}
-
-@SpringJUnitConfig(App.class)
-abstract class Base {
-    final String whenConstructed = System.getProperty(App.KEY);
-    @Autowired String servers;
-
-    @BeforeAll static void before(Cluster c) { assertEquals(c.bootstrap(), System.getProperty(App.KEY)); }
-
-    @RepeatedTest(2) void breaksTheClusterThatItUses(Cluster c) {
-        assertEquals(List.of(), c.get("faults").get("faults"));
-        c.stall("1");
-        var seen = Arrays.asList(servers, whenConstructed, System.getProperty(App.KEY));
-        assertEquals(Collections.nCopies(3, c.bootstrap()), seen);
-    }
-}
-
-class OneBrokerTest extends Base {
-    @RegisterExtension static final TercetExtension TERCET = App.shared(1);
-}
-
-class AlsoOneBrokerTest extends OneBrokerTest {}
-
-class TwoBrokersTest extends Base {
-    @RegisterExtension static final TercetExtension TERCET = App.shared(2);
-
-    @Nested class Inner {
-        @Autowired String inner;
-
-        @Test void hasTheOuterCluster(Cluster c) { assertEquals(c.bootstrap(), inner); }
-    }
-}
-
-@TestInstance(TestInstance.Lifecycle.PER_CLASS)
-class PerClassTest extends Base {
-    @RegisterExtension static final TercetExtension TERCET = App.shared(3);
-}
-
-@org.junit.jupiter.api.parallel.Isolated
-class PlainTest {
-    @Test void isToldOfNoCluster() { assertNull(System.getProperty(App.KEY)); }
-}
-
-@SpringJUnitConfig
-class InstanceFieldMistake {
-    @Configuration static class Empty {}
-
-    @RegisterExtension final TercetExtension tercet = App.shared(1);
-
-    @Test void isRefused() {}
-}
-
-class TwoClustersMistake {
-    @RegisterExtension static final TercetExtension TERCET = App.shared(1);
-
-    @Nested class Inner {
-        @RegisterExtension static final TercetExtension OTHER = App.shared(2);
-
-        @Test void isRefused() {}
-    }
-}
-"""
-
-RUST_TESTS = """
-use std::time::Duration;
-use tercet_testkit::{Cluster, Fault, Rule, Topic};
-
-#[test]
-fn secured() {
-    let c = Cluster::start_with(&["--tls", "--sasl", "--user", "admin", "--user=shop:hunter2"]);
-    assert_eq!(c.client_config(Some("shop"))["sasl.password"], "hunter2");
-    let _all = [c.certificate("all", "rotated"), c.revoke("shop"), c.deny("shop", "Write", "t"), c.quota("shop", 1)];
-    assert_eq!(c.get("faults").unwrap()["faults"].as_array().unwrap().len(), 4);
-}
-
-#[test]
-fn every_fault() {
-    let c = Cluster::start();
-    c.create_topic(Topic::new("orders").assignment(&[&[1, 2, 3]]).config("retention.ms", -1));
-    let in_force = || c.get("faults").unwrap()["faults"].as_array().unwrap().len();
-    let scoped = |fault: Fault| {
-        assert_eq!(in_force(), 1);
-        drop(fault);
-        assert_eq!(in_force(), 0);
-    };
-    let brief = Duration::from_millis(1);
-    scoped(c.stall(3)); scoped(c.pause(3)); scoped(c.isolate(3)); scoped(c.disk_full(3)); scoped(c.disk_fail(3));
-    scoped(c.stop(3)); scoped(c.cut(3, "clients")); scoped(c.slow(3, 1, brief)); scoped(c.disk_slow(3, brief));
-    scoped(c.rule(Rule::on("Fetch").broker(3).delay(brief)));
-    let outer = c.stall(3);
-    drop(c.stall(3));
-    scoped(outer);
-    c.wait_healthy();
-    scoped(c.rule(Rule::on("Fetch").percent(5).hold())); scoped(c.rule(Rule::on("Fetch").throttle(brief)));
-    let refusal = Rule::on("Produce").topic("orders").partition(0).error("NOT_ENOUGH_REPLICAS");
-    let refusal = c.rule(refusal.times(1).cluster_wide());
-    c.run(&["load", "orders", "--count", "1"]); scoped(refusal);
-    assert_eq!(Vec::from_iter(c.trace(&["Produce"]).iter().map(|it| it["error"].is_null())), [false, true]);
-    assert_eq!(c.clients()[0]["client_id"], "tercet");
-    c.wipe(3).detach(); c.check_expecting_down([3]);
-    assert!(!c.check_report().ok && !c.check_report_expecting_down(["broker-2"]).ok);
-    c.kill(1).detach(); c.powercut(2).detach();
-    let said = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| c.check())).unwrap_err();
-    assert!(said.downcast_ref::<String>().unwrap().contains("orders-0 could not be judged"));
-    assert_eq!(in_force(), 3);
-}
-
-#[test]
-fn fails() {
-    let c = Cluster::start();
-    let _stall = c.stall(3);
-    c.run(&["load", "orders"]); c.run(&["load", "orders", "--group=billing"]); c.stop(1).detach();
-    let waited = c.post("wait/healthy", tercet_testkit::json!({"timeout_ms": 50})).unwrap_err();
-    assert!(waited.message.contains("Not shown"), "{waited}");
-    c.kill("leader:nowhere-0").detach();
-}
-"""
+# A user's tests, in each language. Those named `calls` must all make the calls that calls.jsonl lists.
+USERS = INTEROP / "fixtures"
+CALLS = [json.loads(line) for line in (USERS / "calls.jsonl").read_text().splitlines()]
+GO_MODULE = (SOURCE / "go/go.mod").read_text().split()[1]
+ADVICE = "install Tercet as its docs/deployment.md says, or set TERCET_BIN"
 
 
 @dataclass
@@ -423,7 +33,7 @@ class Project:
     def copy(cls, language, **env):
         dir = BUILT / language
         shutil.rmtree(dir, ignore_errors=True)
-        shutil.copytree(SOURCE / language, dir, ignore=shutil.ignore_patterns("target"))
+        shutil.copytree(SOURCE / language, dir, ignore=shutil.ignore_patterns("target", "node_modules", "dist"))
         (dir / "tmp").mkdir()
         return cls(dir, os.environ | {"TERCET_BIN": str(TERCET), "TMPDIR": str(dir / "tmp")} | env)
 
@@ -432,6 +42,21 @@ class Project:
         done = subprocess.run(command, cwd=self.dir / cwd, env=self.env | env, text=True, timeout=600, **pipes)
         assert bool(done.returncode) == fails, done.stdout
         return done.stdout
+
+    def add_users_tests(self, language, into, *names):
+        """Copies them, or those that are named, with the files that they start clusters from."""
+        (self.dir / into).mkdir(parents=True, exist_ok=True)
+        for name in names or os.listdir(USERS / language):
+            copy = shutil.copytree if (USERS / language / name).is_dir() else shutil.copy
+            copy(USERS / language / name, self.dir / into / name)
+        for name in "zones.toml", "orders.jsonl":
+            shutil.copy(USERS / name, self.dir / Path(into).parts[0])
+
+    def assert_makes_the_calls(self, *command, cwd):
+        made = self.dir / "calls.jsonl"
+        self.run(*command, cwd=cwd, TERCET_BIN=str(USERS / "recorder.py"), CALLS=str(made))
+        calls = [given(json.loads(line)) for line in made.read_text().splitlines()]
+        assert [it for it in calls if it[0] != "POST shutdown"] == CALLS
 
     def clusters(self):
         return list((self.dir / "tmp").glob("tercet*"))
@@ -456,6 +81,31 @@ class Project:
         assert f"cannot find {missing}" in output and ADVICE in output, output
 
 
+def given(value):
+    """Without what means the same as leaving it out."""
+    if isinstance(value, dict):
+        return {name: given(it) for name, it in value.items() if not (it is None or it is False or it == [])}
+    return [given(it) for it in value] if isinstance(value, list) else value
+
+
+def test_the_table_has_every_option_of_every_call(shared_tercet):
+    with urlopen(f"{shared_tercet.control}/openapi.json") as answer:
+        api = json.load(answer)
+    offered = set()
+    for path, methods in api["paths"].items():
+        for method, call in methods.items():
+            body = call.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
+            while "$ref" in body:
+                body = api["components"]["schemas"][body["$ref"].rpartition("/")[2]]
+            names = ["", *body.get("properties", ()), *(it["name"] for it in call.get("parameters", ()))]
+            offered |= {f"{method.upper()} {path.removeprefix('/v1/')} {name}".strip() for name in names}
+    listed = {f"{call} {name}".strip() for call, names in CALLS for name in ["", *names]}
+    assert listed <= offered
+    # These only look, or are for people. A fixture reaches them by `get` and `post`.
+    others = r"GET (/metrics|events|faults|least-acls|nodes|replicas|snapshots|status|trace (after|all|tail))"
+    assert [it for it in offered - listed if not re.match(f"{others}|POST (shutdown|why|check forget)", it)] == []
+
+
 def running(pids):
     """How many of them are alive. An orphan that nobody has reaped is not."""
     states = run("ps", "-o", "stat=", "-p", ",".join(map(str, pids)), check=False).stdout.split()
@@ -469,6 +119,7 @@ PYTEST = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "--tb=short"
 def python():
     project = Project.copy("python", PYTHONPATH=str(BUILT / "python/site"))
     project.run(sys.executable, "-m", "pip", "install", "--target", "site", ".")
+    project.add_users_tests("python", "user")
     return project
 
 
@@ -488,13 +139,23 @@ def test_python_is_typed_and_tidy(python):
 
 
 def test_python_scopes_faults_and_explains_a_failure(python):
-    (python.dir / "test_user.py").write_text(PYTHON_TESTS)
-    output = python.run(*PYTEST, "test_user.py", fails=True)
+    output = python.run(*PYTEST, "user/faults.py", fails=True)
     assert "1 failed, 6 passed, 1 xfailed" in output, output
     python.assert_only_the_failed_test_left_data(output)
     python.assert_internal_events_are_folded(output)
 
 
+def test_python_makes_the_calls(python):
+    python.assert_makes_the_calls(*PYTEST, "calls.py", cwd="user")
+
+
+@pytest.mark.slow
+def test_python_loses_a_zone(python):
+    assert "2 passed" in python.run(*PYTEST, "zones.py", cwd="user")
+    assert not python.clusters()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("older", [[], ["pytest==7.2.2", "pluggy==1.0.0"]], ids=["current", "7.2"])
 def test_python_marks_add_up_and_an_older_pytest_works(python, older):
     path = python.env["PYTHONPATH"]
@@ -502,10 +163,9 @@ def test_python_marks_add_up_and_an_older_pytest_works(python, older):
         python.run(sys.executable, "-m", "pip", "install", "--target", "older", *older)
         path += f":{python.dir / 'older'}"
         assert "pytest 7.2.2" in python.run(*PYTEST[:3], "--version", PYTHONPATH=path)
-    (python.dir / "test_marks.py").write_text(PYTHON_MARKS)
     # Only this plugin, since the others here need not work with that pytest.
     alone = {"PYTHONPATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    output = python.run(*PYTEST, "-p", "tercet_testkit.plugin", "test_marks.py", fails=True, **alone)
+    output = python.run(*PYTEST, "-p", "tercet_testkit.plugin", "user/marks.py", fails=True, **alone)
     assert "1 failed, 3 passed" in output, output
     python.assert_only_the_failed_test_left_data(output)
 
@@ -528,26 +188,69 @@ def test_the_recipes_work_as_written(python):
     assert "9 passed" in python.run(*PYTEST, "test_recipes.py")
 
 
-@pytest.mark.skipif(not shutil.which("go"), reason="it needs Go")
-@pytest.mark.slow
-def test_go():
-    go = Project.copy("go")
-    assert go.run("gofmt", "-d", ".") == ""
-    go.run("go", "vet")
-    go.run("go", "vet", cwd="example")
-    go.run("go", "test", cwd="example")
+@pytest.fixture(scope="module")
+def go():
+    """The user's project gets the module as `go get` would from the repository's address, but from a copy here."""
+    project, repository = Project.copy("go"), BUILT / "repository"
+    shutil.rmtree(repository, ignore_errors=True)
+    shutil.copytree(SOURCE / "go", repository / "deploy/testkit/go")
+    for command in ["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@invalid", "commit", "-m."]:
+        project.run("git", *command, cwd=repository)
+    address = GO_MODULE.removesuffix("/deploy/testkit/go")
+    redirect = {"KEY_0": f"url.{repository.as_uri()}.insteadOf", "VALUE_0": f"https://{address.removesuffix('.git')}"}
+    project.env |= {f"GIT_CONFIG_{name}": value for name, value in {**redirect, "COUNT": "1"}.items()}
+    project.env |= {
+        "GOPRIVATE": address,
+        "GIT_ALLOW_PROTOCOL": "https:file",
+        "GOMODCACHE": str(project.dir / "modules"),
+    }
+    project.env["GOFLAGS"] = "-modcacherw"
+    project.add_users_tests("go", "user")
+    project.run("go", "mod", "init", "example", cwd="user")
+    project.run("go", "get", f"{GO_MODULE}/tercettest", "github.com/twmb/franz-go/pkg/kgo@v1.22.4", cwd="user")
+    assert "replace" not in (project.dir / "user/go.mod").read_text()
+    return project
 
-    (go.dir / "user").mkdir()
-    (go.dir / "user/user_test.go").write_text(GO_TESTS)
-    go.run("go", "mod", "init", "example", cwd="user")
-    go.run("go", "mod", "edit", "-replace", f"tercet/tercettest={go.dir}", cwd="user")
-    go.run("go", "get", "tercet/tercettest", cwd="user")
-    output = go.run("go", "test", "-v", cwd="user", fails=True)
+
+@pytest.mark.slow
+def test_go(go):
+    assert go.run("gofmt", "-d", "tercettest", "example", "user") == ""
+    for module in "tercettest", "example", "user":
+        go.run("go", "vet", cwd=module)
+    go.run("go", "test", cwd="example")
+    go.assert_makes_the_calls("go", "test", "-run", "Calls", cwd="user")
+    go.run("go", "test", "-run", "Zone", cwd="user")
+    until(lambda: not go.clusters(), "the shared cluster to go")
+
+    output = go.run("go", "test", "-v", "-skip", "Calls|Zone", cwd="user", fails=True)
     assert "--- PASS: TestEveryFault" in output and "--- PASS: TestSecured" in output, output
-    assert re.search(r"user_test.go:\d+: .*nowhere", output), output
+    assert re.search(r"faults_test.go:\d+: .*nowhere", output), output
     go.assert_only_the_failed_test_left_data(output)
     go.assert_internal_events_are_folded(output)
     go.assert_says_how_to_install("go", "test", cwd="user")
+
+
+@pytest.mark.slow
+def test_node():
+    node = Project.copy("node", NO_COLOR="1", npm_config_audit="false", npm_config_fund="false")
+    node.add_users_tests("node", "user")
+    node.run("npm", "ci")
+    node.run("npm", "run", "lint")
+    node.run("npm", "pack")
+    node.run("npm", "install", "--save-dev", next(node.dir.glob("*.tgz")), cwd="user")
+    shutil.copytree(node.dir / "example", node.dir / "user", dirs_exist_ok=True)
+    typed = ["--strict", "--skipLibCheck", "--target", "es2022", "--module", "preserve"]
+    node.run("npx", "tsc", "--noEmit", *typed, *node.dir.glob("user/*.ts"))
+
+    vitest = ["npx", "vitest", "run", "--testTimeout=120000", "--no-file-parallelism"]
+    node.assert_makes_the_calls(*vitest, "calls.test.ts", cwd="user")
+    assert "3 passed" in node.run(*vitest, "orders.test.ts", "zones.test.ts", cwd="user")
+    assert "2 passed" in node.run("npx", "jest", "shared.test.cjs", cwd="user")
+    output = node.run(*vitest, "faults.test.ts", cwd="user", fails=True)
+    assert "1 failed | 3 passed | 1 skipped" in output, output
+    node.assert_only_the_failed_test_left_data(output)
+    node.assert_internal_events_are_folded(output)
+    node.assert_says_how_to_install(*vitest, "orders.test.ts", cwd="user")
 
 
 MAVEN = ["mvn", "-B", "-ntp", f"-Dmaven.repo.local={BUILT / 'maven'}", "-Dmaven.compiler.failOnWarning"]
@@ -564,9 +267,10 @@ def java():
 
 @pytest.mark.slow
 def test_java(java):
-    (java.dir / "example/src/test/java/example/UserTest.java").write_text(JAVA_TESTS)
-    output = java.run(*MAVEN, "test", cwd="example", fails=True)
-    assert "Tests run: 8, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
+    java.add_users_tests("java", "example/src/test/java/example", "UserTest.java", "CallsTest.java", "ZonesTest.java")
+    java.assert_makes_the_calls(*MAVEN, "test", "-Dtest=CallsTest", cwd="example")
+    output = java.run(*MAVEN, "test", "-Dtest=*Test,!CallsTest", cwd="example", fails=True)
+    assert "Tests run: 11, Failures: 0, Errors: 1, Skipped: 0" in output and "UserTest.fails" in output, output
     java.assert_only_the_failed_test_left_data(output)
     java.assert_internal_events_are_folded(output)
 
@@ -577,11 +281,11 @@ def test_java(java):
 
 @pytest.mark.slow
 def test_java_points_each_spring_context_at_the_cluster_of_its_test(java):
-    sources = java.dir / "spring/src/test/java/example"
-    sources.mkdir(parents=True)
-    (sources / "SpringTests.java").write_text(SPRING_TESTS)
+    java.add_users_tests("java", "spring/src/test/java/example", "SpringTests.java")
     spring = "".join(
-        re.findall(r"(?s)<dependency>\s*<groupId>org.spring.*?</dependency>", (java.dir / "pom.xml").read_text())
+        re.findall(
+            r"(?s)<dependency>\s*<groupId>org.springframework<.*?</dependency>", (java.dir / "pom.xml").read_text()
+        )
     )
     pom = (java.dir / "example/pom.xml").read_text().replace("</dependencies>", f"{spring}</dependencies>")
     (java.dir / "spring/pom.xml").write_text(pom)
@@ -597,21 +301,45 @@ def test_java_points_each_spring_context_at_the_cluster_of_its_test(java):
 
 
 @pytest.mark.slow
+def test_java_replaces_embedded_kafka_in_a_spring_boot_test_by_one_line(java):
+    shutil.copytree(ROOT / "deploy/examples/spring", java.dir / "boot", ignore=shutil.ignore_patterns("target"))
+    java.add_users_tests("java", "boot/src/test/java/example", "BillingTest.java")
+    needed = [
+        "<groupId>org.springframework.boot</groupId><artifactId>spring-boot-starter-kafka-test</artifactId>",
+        "<groupId>tercet</groupId><artifactId>tercet-testkit</artifactId><version>0.1.0</version>",
+    ]
+    pom, test = java.dir / "boot/pom.xml", java.dir / "boot/src/test/java/example/BillingTest.java"
+    added = "".join(f"<dependency>{it}<scope>test</scope></dependency>" for it in needed)
+    pom.write_text(pom.read_text().replace("</dependencies>", f"{added}</dependencies>"))
+    passed = "Tests run: 2, Failures: 0, Errors: 0, Skipped: 0"
+    assert passed in java.run(*MAVEN, "test", cwd="boot")
+
+    test.write_text(
+        test.read_text().replace("org.springframework.kafka.test.context.Embedded", "tercet.testkit.Embedded")
+    )
+    assert passed in java.run(*MAVEN, "test", cwd="boot")
+    assert not java.clusters()
+    java.assert_says_how_to_install(*MAVEN, "test", cwd="boot")
+
+
+@pytest.mark.slow
 def test_rust():
     rust = Project.copy("rust", CARGO_TARGET_DIR=str(BUILT / "cargo"))
-    rust.run("cargo", "fmt", "--check")
-    rust.run("cargo", "clippy", "--locked", "--all-targets", "--", "-D", "warnings")
-    assert "1 passed" in rust.run("cargo", "test", "--locked", "--test", "example")
-
-    (rust.dir / "user/src").mkdir(parents=True)
-    (rust.dir / "user/src/lib.rs").write_text(f"#![cfg(test)]{RUST_TESTS}")
-    (rust.dir / "user/Cargo.toml").write_text('[package]\nname = "user"\nedition = "2024"\n[workspace]\n')
+    rust.add_users_tests("rust", "user")
     # With the same versions, the dependencies are not built twice.
     shutil.copy(rust.dir / "Cargo.lock", rust.dir / "user")
-    rust.run("cargo", "add", "--offline", "--dev", "--path", rust.dir, cwd="user")
-    output = rust.run("cargo", "test", "--offline", "--lib", cwd="user", fails=True)
+    rust.run("cargo", "add", "--dev", "--path", rust.dir, cwd="user")
+    for crate in ".", "user":
+        rust.run("cargo", "fmt", "--check", cwd=crate)
+        rust.run("cargo", "clippy", "--all-targets", *["--locked"] * (crate == "."), "--", "-D", "warnings", cwd=crate)
+    assert "1 passed" in rust.run("cargo", "test", "--locked", "--test", "example")
+    rust.assert_makes_the_calls("cargo", "test", "--test", "calls", cwd="user")
+    assert "1 passed" in rust.run("cargo", "test", "--test", "zones", cwd="user")
+    until(lambda: not rust.clusters(), "the shared cluster to go")
+
+    output = rust.run("cargo", "test", "--test", "faults", cwd="user", fails=True)
     assert "test secured ... ok" in output, output
-    assert "test every_fault ... ok" in output and "panicked at src/lib.rs" in output, output
+    assert "test every_fault ... ok" in output and "panicked at tests/faults.rs" in output, output
     rust.assert_only_the_failed_test_left_data(output)
     rust.assert_internal_events_are_folded(output)
-    rust.assert_says_how_to_install("cargo", "test", "--offline", "--lib", cwd="user")
+    rust.assert_says_how_to_install("cargo", "test", "--test", "faults", cwd="user")

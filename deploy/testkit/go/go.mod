@@ -1,3 +1,3 @@
-module tercet/tercettest
+module example.com/tercet.git/deploy/testkit/go
 
 go 1.21

@@ -15,7 +15,7 @@
       <version>5.13.4</version>
       <scope>provided</scope>
     </dependency>
-    <!-- Only a project that has Spring itself loads the class that uses these. -->
+    <!-- Only a project that has Spring itself loads the classes that use these. -->
     <dependency>
       <groupId>org.springframework</groupId>
       <artifactId>spring-test</artifactId>
@@ -28,6 +28,30 @@
       <version>6.2.11</version>
       <scope>provided</scope>
     </dependency>
+    <dependency>
+      <groupId>org.springframework.kafka</groupId>
+      <artifactId>spring-kafka-test</artifactId>
+      <version>4.2.0</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <version>4.3.2</version>
+      <scope>provided</scope>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
   </dependencies>
   <build>
     <plugins>
@@ -36,7 +60,7 @@
         <version>3.13.0</version>
         <configuration>
           <compilerArgs>
-            <arg>-Xlint:all</arg>
+            <arg>-Xlint:all,-classfile</arg>
           </compilerArgs>
         </configuration>
       </plugin>

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/twmb/franz-go v1.22.4
-	tercet/tercettest v0.0.0
+	example.com/tercet.git/deploy/testkit/go v0.0.0
 )
 
 require (
@@ -13,4 +13,4 @@ require (
 	github.com/twmb/franz-go/pkg/kmsg v1.15.2 // indirect
 )
 
-replace tercet/tercettest => ../
+replace example.com/tercet.git/deploy/testkit/go => ../

@@ -4,8 +4,8 @@ package example
 import (
 	"testing"
 
+	"example.com/tercet.git/deploy/testkit/go/tercettest"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"tercet/tercettest"
 )
 
 func placeOrders(t *testing.T, brokers []string) {

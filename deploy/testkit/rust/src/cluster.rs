@@ -48,7 +48,7 @@ impl Cluster {
         up.envs((!users.is_empty()).then(|| ("TERCET_USERS", users.join("\n"))));
         up.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut supervisor = up.spawn().map_err(|error| {
-            let advice = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN to the binary";
+            let advice = "install Tercet as its docs/deployment.md says, or set TERCET_BIN to the binary";
             Error::new("not_installed", format!("cannot find {} ({error}): {advice}", Path::new(&binary).display()))
         })?;
         let stderr = supervisor.stderr.take().expect("it is piped");
@@ -115,7 +115,7 @@ impl Cluster {
             body.len(),
         );
         let mut stream = TcpStream::connect(host)?;
-        stream.set_read_timeout(Some(self.wait_timeout.saturating_add(PATIENCE)))?;
+        stream.set_read_timeout(Some(wait_in(&request).saturating_add(PATIENCE)))?;
         stream.write_all(request.as_bytes())?;
         let mut response = String::new();
         stream.read_to_string(&mut response)?;
@@ -167,14 +167,26 @@ impl Cluster {
     /// Keeps the data, and returns the recent events and where the data is. A test that fails by returning an
     /// error, which `drop` cannot see, can print this.
     pub fn post_mortem(&self) -> String {
-        match self.post("keep", json!({})).and_then(|_| self.get("events/summary")) {
-            Ok(summary) => {
-                let events = text(&summary["text"]);
-                format!("Tercet's recent events:\n{events}Tercet's data is kept in {}", self.dir().display())
-            }
+        match self.post("keep", json!({})) {
+            Ok(_) => format!("{}Tercet's data is kept in {}", self.recent_events(), self.dir().display()),
             Err(error) => format!("Tercet has no events to show: {error}"),
         }
     }
+
+    /// As a failed test prints them.
+    pub fn recent_events(&self) -> String {
+        match self.get("events/summary") {
+            Ok(summary) => format!("Tercet's recent events:\n{}", text(&summary["text"])),
+            Err(error) => format!("Tercet has no events to show: {error}\n"),
+        }
+    }
+}
+
+/// The `timeout_ms` in a request's query or body.
+fn wait_in(request: &str) -> Duration {
+    let (_, rest) = request.split_once("timeout_ms").unwrap_or_default();
+    let digits = rest.trim_start_matches(['"', ':', '=']).split(|it: char| !it.is_ascii_digit()).next();
+    Duration::from_millis(digits.and_then(|it| it.parse().ok()).unwrap_or_default())
 }
 
 impl Drop for Cluster {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::error::{items, must};
+use crate::options::with;
 use crate::waits::broker_id;
-use crate::{BrokerId, Cluster};
+use crate::{BrokerId, Cluster, Opt, Rule};
 
 /// A fault that is in force until this is dropped. One that was in force before stays so.
 #[derive(Debug)]
@@ -70,7 +71,7 @@ impl Drop for Fault<'_> {
 }
 
 impl Cluster {
-    /// Any fault of the control API, with any of its options, such as `one_way` or `for_ms`.
+    /// Any fault of the control API, with any of its options.
     #[track_caller]
     pub fn inject(&self, route: &str, body: Value) -> Fault<'_> {
         let injected = must(self.post(route, body));
@@ -84,79 +85,160 @@ impl Cluster {
     /// Stops its fetching as a follower. It still heartbeats, and serves what it leads.
     #[track_caller]
     pub fn stall(&self, target: impl Display) -> Fault<'_> {
-        self.inject("stall", json!({"target": target.to_string()}))
+        self.stall_with(target, &[])
+    }
+
+    /// As [`Self::stall`], with options.
+    #[track_caller]
+    pub fn stall_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("stall", with(json!({"target": target.to_string()}), options))
     }
 
     /// SIGKILL.
     #[track_caller]
     pub fn kill(&self, target: impl Display) -> Fault<'_> {
-        self.inject("kill", json!({"target": target.to_string()}))
+        self.kill_with(target, &[])
+    }
+
+    /// As [`Self::kill`], with options.
+    #[track_caller]
+    pub fn kill_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("kill", with(json!({"target": target.to_string()}), options))
     }
 
     /// Controlled shutdown.
     #[track_caller]
     pub fn stop(&self, target: impl Display) -> Fault<'_> {
-        self.inject("stop", json!({"target": target.to_string()}))
+        self.stop_with(target, &[])
+    }
+
+    /// As [`Self::stop`], with options.
+    #[track_caller]
+    pub fn stop_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("stop", with(json!({"target": target.to_string()}), options))
     }
 
     /// SIGSTOP.
     #[track_caller]
     pub fn pause(&self, target: impl Display) -> Fault<'_> {
-        self.inject("pause", json!({"target": target.to_string()}))
+        self.pause_with(target, &[])
+    }
+
+    /// As [`Self::pause`], with options.
+    #[track_caller]
+    pub fn pause_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("pause", with(json!({"target": target.to_string()}), options))
     }
 
     /// Kills it, and loses what it had not synced.
     #[track_caller]
     pub fn powercut(&self, target: impl Display) -> Fault<'_> {
-        self.inject("powercut", json!({"target": target.to_string()}))
+        self.powercut_with(target, &[])
+    }
+
+    /// As [`Self::powercut`], with options.
+    #[track_caller]
+    pub fn powercut_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("powercut", with(json!({"target": target.to_string()}), options))
     }
 
     /// Kills a node, and loses its disk.
     #[track_caller]
     pub fn wipe(&self, target: impl Display) -> Fault<'_> {
-        self.inject("wipe", json!({"target": target.to_string()}))
+        self.wipe_with(target, &[])
+    }
+
+    /// As [`Self::wipe`], with options.
+    #[track_caller]
+    pub fn wipe_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("wipe", with(json!({"target": target.to_string()}), options))
     }
 
     /// Cuts it from every other node, but not from clients.
     #[track_caller]
     pub fn isolate(&self, target: impl Display) -> Fault<'_> {
-        self.inject("isolate", json!({"target": target.to_string()}))
+        self.isolate_with(target, &[])
+    }
+
+    /// As [`Self::isolate`], with options.
+    #[track_caller]
+    pub fn isolate_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("isolate", with(json!({"target": target.to_string()}), options))
     }
 
     /// Silences a link. Either side may be `clients`.
     #[track_caller]
     pub fn cut(&self, a: impl Display, b: impl Display) -> Fault<'_> {
-        self.inject("cut", json!({"from": a.to_string(), "to": b.to_string()}))
+        self.cut_with(a, b, &[])
     }
 
-    /// Delays each message on a link. Either side may be `clients`.
+    /// As [`Self::cut`], with options.
+    #[track_caller]
+    pub fn cut_with(&self, a: impl Display, b: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("cut", with(json!({"from": a.to_string(), "to": b.to_string()}), options))
+    }
+
+    /// Delays each message on a link, unless the latency is zero. Either side may be `clients`.
     #[track_caller]
     pub fn slow(&self, a: impl Display, b: impl Display, latency: Duration) -> Fault<'_> {
-        self.inject("slow", json!({"from": a.to_string(), "to": b.to_string(), "latency_ms": latency.as_millis()}))
+        self.slow_with(a, b, latency, &[])
+    }
+
+    /// As [`Self::slow`], with options.
+    #[track_caller]
+    pub fn slow_with(&self, a: impl Display, b: impl Display, latency: Duration, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("slow", with(json!({"from": a.to_string(), "to": b.to_string(), "latency_ms": Some(latency.as_millis()).filter(|&ms| ms > 0)}), options))
     }
 
     /// Its writes hit ENOSPC.
     #[track_caller]
     pub fn disk_full(&self, target: impl Display) -> Fault<'_> {
-        self.inject("disk", json!({"target": target.to_string(), "mode": "full"}))
+        self.disk_full_with(target, &[])
+    }
+
+    /// As [`Self::disk_full`], with options.
+    #[track_caller]
+    pub fn disk_full_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("disk", with(json!({"target": target.to_string(), "mode": "full"}), options))
     }
 
     /// Its writes hit EIO.
     #[track_caller]
     pub fn disk_fail(&self, target: impl Display) -> Fault<'_> {
-        self.inject("disk", json!({"target": target.to_string(), "mode": "fail"}))
+        self.disk_fail_with(target, &[])
+    }
+
+    /// As [`Self::disk_fail`], with options.
+    #[track_caller]
+    pub fn disk_fail_with(&self, target: impl Display, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("disk", with(json!({"target": target.to_string(), "mode": "fail"}), options))
     }
 
     /// Its writes take longer.
     #[track_caller]
     pub fn disk_slow(&self, target: impl Display, latency: Duration) -> Fault<'_> {
-        self.inject("disk", json!({"target": target.to_string(), "mode": "slow", "latency_ms": latency.as_millis()}))
+        self.disk_slow_with(target, latency, &[])
+    }
+
+    /// As [`Self::disk_slow`], with options.
+    #[track_caller]
+    pub fn disk_slow_with(&self, target: impl Display, latency: Duration, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject(
+            "disk",
+            with(json!({"target": target.to_string(), "mode": "slow", "latency_ms": latency.as_millis()}), options),
+        )
     }
 
     /// Interferes with clients' requests.
     #[track_caller]
     pub fn rule(&self, rule: Rule) -> Fault<'_> {
-        self.inject("rule", rule.0)
+        self.rule_with(rule, &[])
+    }
+
+    /// As [`Self::rule`], with options.
+    #[track_caller]
+    pub fn rule_with(&self, rule: Rule, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("rule", with(rule.0, options))
     }
 
     /// Lifts every fault, and starts every node that is down.
@@ -168,114 +250,24 @@ impl Cluster {
     /// Expires a group's members now, forcing a rebalance.
     #[track_caller]
     pub fn evict(&self, group: &str) {
-        must(self.post("evict", json!({"group": group})));
-    }
-}
-
-/// Which requests to interfere with, and how. It needs one of `error`, `delay`, `hold`, `throttle`, `drop_request`
-/// and `drop_response`.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Rule(Value);
-
-impl Rule {
-    /// Matches the requests of an API, such as `Produce`.
-    pub fn on(api: &str) -> Self {
-        Self(json!({"api": api}))
+        self.evict_with(group, &[]);
     }
 
-    /// Only at this broker.
-    pub fn broker(self, target: impl Display) -> Self {
-        self.with("broker", json!(target.to_string()))
+    /// As [`Self::evict`], with options.
+    #[track_caller]
+    pub fn evict_with(&self, group: &str, options: &[Opt<'_>]) {
+        must(self.post("evict", with(json!({"group": group}), options)));
     }
 
-    /// Only for this topic.
-    pub fn topic(self, topic: &str) -> Self {
-        self.with("topic", json!(topic))
+    /// Starts a node that is down.
+    #[track_caller]
+    pub fn start_node(&self, target: impl Display) {
+        must(self.post("start", json!({"target": target.to_string()})));
     }
 
-    /// Only for this group.
-    pub fn group(self, group: &str) -> Self {
-        self.with("group", json!(group))
-    }
-
-    /// Only requests that name this transactional id.
-    pub fn transactional_id(self, transactional_id: &str) -> Self {
-        self.with("transactional_id", json!(transactional_id))
-    }
-
-    /// Only from this client.
-    pub fn client_id(self, client_id: &str) -> Self {
-        self.with("client_id", json!(client_id))
-    }
-
-    /// Only from this user.
-    pub fn user(self, user: &str) -> Self {
-        self.with("user", json!(user))
-    }
-
-    /// Lets the first so many matches at each broker pass.
-    pub fn skip(self, count: u64) -> Self {
-        self.with("skip", json!(count))
-    }
-
-    /// Fires at most so often at each broker.
-    pub fn times(self, count: u64) -> Self {
-        self.with("times", json!(count))
-    }
-
-    /// Counts `skip` and `times` over all brokers together.
-    pub fn cluster_wide(self) -> Self {
-        self.with("cluster_wide", json!(true))
-    }
-
-    /// Only for this partition of the topic.
-    pub fn partition(self, number: i32) -> Self {
-        self.with("partition", json!(number))
-    }
-
-    /// Only so many in a hundred, at random.
-    pub fn percent(self, percent: u8) -> Self {
-        self.with("percent", json!(percent))
-    }
-
-    /// Keeps the request until the rule is healed.
-    pub fn hold(self) -> Self {
-        self.with("hold", json!(true))
-    }
-
-    /// Answers with this throttle time, and reads nothing more from the connection until it is over.
-    pub fn throttle(self, time: Duration) -> Self {
-        self.with("throttle_ms", json!(time.as_millis()))
-    }
-
-    /// Answers with an error, such as `NOT_ENOUGH_REPLICAS`.
-    pub fn error(self, name: &str) -> Self {
-        self.with("error", json!(name))
-    }
-
-    /// Carries the request out before answering with the error, or before holding the answer.
-    pub fn after_apply(self) -> Self {
-        self.with("after_apply", json!(true))
-    }
-
-    /// Waits before carrying the request out.
-    pub fn delay(self, delay: Duration) -> Self {
-        self.with("delay_ms", json!(delay.as_millis()))
-    }
-
-    /// Closes the connection.
-    pub fn drop_request(self) -> Self {
-        self.with("drop_request", json!(true))
-    }
-
-    /// Carries the request out, and closes the connection.
-    pub fn drop_response(self) -> Self {
-        self.with("drop_response", json!(true))
-    }
-
-    fn with(mut self, name: &str, value: Value) -> Self {
-        self.0[name] = value;
-        self
+    /// Lets a paused node run again.
+    #[track_caller]
+    pub fn resume(&self, target: impl Display) {
+        must(self.post("resume", json!({"target": target.to_string()})));
     }
 }

@@ -6,7 +6,8 @@ use std::fmt::Display;
 use serde_json::json;
 
 use crate::error::must;
-use crate::{Cluster, Fault};
+use crate::options::{query, with};
+use crate::{Cluster, Fault, Opt};
 
 /// Takes out each `--user`, since anyone on the machine can read a command line.
 pub(crate) fn split_users<'a>(all: &[&'a str]) -> (Vec<&'a str>, Vec<&'a str>) {
@@ -24,9 +25,13 @@ impl Cluster {
     /// All that a client needs to connect as this user, or as the first. The names are librdkafka's.
     #[track_caller]
     pub fn client_config(&self, user: Option<&str>) -> BTreeMap<String, String> {
-        let escaped = |name: &str| String::from_iter(name.bytes().map(|byte| format!("%{byte:02X}")));
-        let query = user.map(|name| format!("?user={}", escaped(name))).unwrap_or_default();
-        let mut settings = must(self.get(&format!("client-config{query}")));
+        self.client_config_with(user.map(Opt::User).as_slice())
+    }
+
+    /// As [`Self::client_config`], with options.
+    #[track_caller]
+    pub fn client_config_with(&self, options: &[Opt<'_>]) -> BTreeMap<String, String> {
+        let mut settings = must(self.get(&query("client-config", json!({}), options)));
         serde_json::from_value(settings["librdkafka"].take()).expect("settings are texts")
     }
 
@@ -34,19 +39,43 @@ impl Cluster {
     /// connections.
     #[track_caller]
     pub fn certificate(&self, target: impl Display, flaw: &str) -> Fault<'_> {
-        self.inject("certificate", json!({"target": target.to_string(), "flaw": flaw}))
+        self.certificate_with(target, flaw, &[])
+    }
+
+    /// As [`Self::certificate`], with options.
+    #[track_caller]
+    pub fn certificate_with(&self, target: impl Display, flaw: &str, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("certificate", with(json!({"target": target.to_string(), "flaw": flaw}), options))
     }
 
     /// Refuses a user's logins, and closes its connections.
     #[track_caller]
     pub fn revoke(&self, user: &str) -> Fault<'_> {
-        self.inject("revoke", json!({"user": user}))
+        self.revoke_with(user, &[])
+    }
+
+    /// As [`Self::revoke`], with options.
+    #[track_caller]
+    pub fn revoke_with(&self, user: &str, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("revoke", with(json!({"user": user}), options))
     }
 
     /// Takes an operation on a topic, such as `Write`, away from a user.
     #[track_caller]
     pub fn deny(&self, user: &str, operation: &str, topic: &str) -> Fault<'_> {
         self.inject("deny", json!({"user": user, "operation": operation, "topic": topic}))
+    }
+
+    /// Takes away from a user what the options name: a resource, and an operation or else all.
+    #[track_caller]
+    pub fn deny_with(&self, user: &str, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("deny", with(json!({"user": user}), options))
+    }
+
+    /// Sets the quota that the options describe.
+    #[track_caller]
+    pub fn quota_with(&self, options: &[Opt<'_>]) -> Fault<'_> {
+        self.inject("quota", with(json!({}), options))
     }
 
     /// Lets a user write so many bytes a second to each broker, and read as many.

@@ -1,15 +1,22 @@
 //! Who is connected, and what they have asked.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::Cluster;
+use crate::error::must;
+use crate::options::query;
+use crate::{Cluster, Opt};
 
 impl Cluster {
     /// Clients' requests of these kinds in order. With none, all but heartbeats and empty fetches.
     #[track_caller]
     pub fn trace(&self, apis: &[&str]) -> Vec<Value> {
-        let route = if apis.is_empty() { "trace".to_owned() } else { format!("trace?api={}", apis.join(",")) };
-        let trace = self.answer(&route);
+        self.trace_with((!apis.is_empty()).then_some(Opt::Apis(&apis.join(","))).as_slice())
+    }
+
+    /// The requests that the options select, in order.
+    #[track_caller]
+    pub fn trace_with(&self, options: &[Opt<'_>]) -> Vec<Value> {
+        let trace = must(self.get(&query("trace", json!({}), options)));
         let (missed, silent) = (&trace["missed"], &trace["silent"]);
         assert!(
             missed == 0 && list(silent).is_empty(),
@@ -21,15 +28,7 @@ impl Cluster {
     /// Who is connected, or has been, with the settings that their requests reveal.
     #[track_caller]
     pub fn clients(&self) -> Vec<Value> {
-        list(&self.answer("clients")["clients"])
-    }
-
-    #[track_caller]
-    fn answer(&self, route: &str) -> Value {
-        match self.get(route) {
-            Ok(answer) => answer,
-            Err(error) => panic!("{error}"),
-        }
+        list(&must(self.get("clients"))["clients"])
     }
 }
 

@@ -3,7 +3,10 @@
 With pytest, ask for the `tercet` fixture. Elsewhere, use `with Cluster() as tercet`. Durations are in seconds.
 """
 
-from ._api import TercetError
-from ._cluster import CheckReport, Cluster, Fault, Partition, Target
+from ._api import Target, TercetError
+from ._cluster import Cluster
+from ._faults import Fault
+from ._records import Record, StoredRecord
+from ._waits import CheckReport, Partition
 
-__all__ = ["CheckReport", "Cluster", "Fault", "Partition", "Target", "TercetError"]
+__all__ = ["CheckReport", "Cluster", "Fault", "Partition", "Record", "StoredRecord", "Target", "TercetError"]

@@ -18,6 +18,15 @@ Json = dict[str, Any]
 PATIENCE_S = 120
 
 
+Target = str | int
+"""`3`, `broker-3`, `controller-2`, `controller`, `leader:orders-0`, `follower:orders-0`, `followers:orders-0`,
+`rack:NAME`, `coordinator:GROUP` or `transaction-coordinator:ID`; or a list of them, as in `"1,2"`."""
+
+
+def ms(seconds: float | None) -> int | None:
+    return None if seconds is None else round(seconds * 1000)
+
+
 class TercetError(Exception):
     """A failure, in the cluster's own words.
 
@@ -35,11 +44,8 @@ def find_binary() -> str:
     # The wheel puts the binary beside this Python, which need not be on PATH.
     if found := shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name):
         return os.path.abspath(found)
-    raise TercetError(
-        f"cannot find {name}: run `cargo install --locked --path .` in Tercet's source, "
-        "or set TERCET_BIN to the binary",
-        "not_installed",
-    )
+    advice = "install Tercet as its docs/deployment.md says, or set TERCET_BIN to the binary"
+    raise TercetError(f"cannot find {name}: {advice}", "not_installed")
 
 
 def refusal(error: Json) -> TercetError:
@@ -85,7 +91,8 @@ class Supervisor:
 
     def request(self, method: str, route: str, parameters: Mapping[str, Any]) -> Json:
         given = {name: value for name, value in parameters.items() if value is not None}
-        path, body = (f"{route}?{urlencode(given)}", None) if method == "GET" else (route, json.dumps(given))
+        query = {name: str(it).lower() if isinstance(it, bool) else it for name, it in given.items()}
+        path, body = (f"{route}?{urlencode(query)}", None) if method == "GET" else (route, json.dumps(given))
         headers = {"Content-Type": "application/json"}
         if token := self.ready.get("token"):
             headers["Authorization"] = f"Bearer {token}"
@@ -117,3 +124,17 @@ class Supervisor:
         except subprocess.TimeoutExpired:
             self.process.kill()
             self.process.communicate()
+
+
+class Api:
+    """The control API of one cluster."""
+
+    _supervisor: Supervisor
+
+    def get(self, route: str, /, **query: Any) -> Json:
+        """Any GET of the control API, such as `get("replicas", topic="orders")`."""
+        return self._supervisor.request("GET", route, query)
+
+    def post(self, route: str, /, **body: Any) -> Json:
+        """Any POST of the control API, such as `post("why", target="orders")`."""
+        return self._supervisor.request("POST", route, body)

@@ -4,24 +4,18 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from unittest import SkipTest
 
-from ._api import Json, Supervisor, TercetError
-
-Target = str | int
-"""`3`, `broker-3`, `controller-2`, `controller`, `leader:orders-0`, `follower:orders-0`, `followers:orders-0`,
-`coordinator:GROUP` or `transaction-coordinator:ID`."""
+from ._api import Json, Supervisor, Target, TercetError, ms
+from ._faults import Faults
+from ._records import Records
+from ._waits import Waits
 
 Settings = Mapping[str, str | int | float | bool]
-
-
-def _ms(seconds: float | None) -> int | None:
-    return None if seconds is None else round(seconds * 1000)
 
 
 def _texts(settings: Settings | None) -> dict[str, str]:
@@ -30,7 +24,10 @@ def _texts(settings: Settings | None) -> dict[str, str]:
 
 def up_flags(
     *,
+    file: str | PathLike[str] | None = None,
+    properties: str | PathLike[str] | None = None,
     brokers: int | None = None,
+    racks: Sequence[str] = (),
     controllers: int | None = None,
     settings: Settings | None = None,
     timing: str | None = None,
@@ -42,11 +39,16 @@ def up_flags(
     args: Sequence[str] = (),
 ) -> list[str]:
     """The options of `Cluster` as flags of `tercet up`."""
-    named = {"brokers": brokers, "controllers": controllers, "timing": timing}
+    named = {"file": file, "properties": properties, "brokers": brokers, "controllers": controllers, "timing": timing}
+    named["racks"] = (racks if isinstance(racks, str) else ",".join(racks)) or None
     flags = [f"--{name}={value}" for name, value in named.items() if value is not None]
     flags += [f"--set={key}={value}" for key, value in _texts(settings).items()]
     flags += [f"--{name}" for name, is_on in {"tls": tls, "mtls": mtls, "sasl": sasl, "acls": acls}.items() if is_on]
     return [*flags, *(f"--user={user}" for user in users), *args]
+
+
+def _addresses(summary: Json) -> dict[int, str]:
+    return {it["id"]: it["address"] for it in summary["brokers"]}
 
 
 def _is_failure(raised: type[BaseException]) -> bool:
@@ -56,93 +58,21 @@ def _is_failure(raised: type[BaseException]) -> bool:
     return not issubclass(raised, (KeyboardInterrupt, SystemExit, GeneratorExit, SkipTest, *outcomes))
 
 
-@dataclass(frozen=True)
-class Partition:
-    """A partition as it stood when a wait ended."""
-
-    topic: str
-    partition: int
-    leader: int | None
-    leader_epoch: int
-    replicas: list[int]
-    isr: list[int]
-
-
-@dataclass(frozen=True)
-class CheckReport:
-    """What `tercet check` found. `lost` and `diverged` are as the control API gives them."""
-
-    ok: bool
-    """False if a record was lost, replicas differ, or something could not be judged that was not expected."""
-    complete: bool
-    """False if anything could not be judged, expected or not."""
-    acknowledged: int
-    lost_records: int
-    lost: list[Json]
-    diverged: list[Json]
-    text: str
-
-
-class Fault:
-    """A fault that is in force. As a context manager, it is healed on the way out, unless it was there before."""
-
-    def __init__(
-        self, cluster: Cluster, faults: Sequence[Json], repeated: Sequence[Json] = (), hints: Sequence[str] = ()
-    ) -> None:
-        self._cluster = cluster
-        self._standing = {it["id"] for it in repeated if it["until_ms"] is None}
-        self.hints: list[str] = list(hints)
-        """What the command would have printed as hints."""
-        self.ids: list[int] = [it["id"] for it in faults]
-        """One for each node or link that the target named."""
-        self.brokers: list[int] = [it["broker"] for it in faults if it.get("broker") is not None]
-        """The brokers that the target named."""
-
-    @property
-    def broker(self) -> int:
-        """The one broker that the target named."""
-        if len(self.brokers) != 1:
-            raise TercetError(f"the fault is on brokers {self.brokers}, not on exactly one", "invalid_request")
-        return self.brokers[0]
-
-    def wait_hits(self, hits: int = 1, *, timeout: float | None = None) -> None:
-        """Waits for proof that it fired: so many hits on each node or link. It may have been healed since."""
-        for id in self.ids:
-            self._cluster.post("wait/hits", id=id, hits=hits, timeout_ms=_ms(timeout))
-
-    def heal(self) -> None:
-        """Lifts it, and starts again a node that it took down."""
-        self._lift(self.ids)
-
-    def _lift(self, ids: Sequence[int]) -> None:
-        errors = []
-        for id in ids:
-            try:
-                self._cluster.post("heal", id=id)
-            except TercetError as error:
-                errors.append(error)
-        if errors:
-            raise errors[0]
-
-    def __enter__(self) -> Fault:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._lift([id for id in self.ids if id not in self._standing])
-
-
-class Cluster:
+class Cluster(Faults, Records, Waits):
     """A cluster on free ports, which is ready when this returns and ends with this process at the latest.
 
-    `settings` are broker settings, each of `users` is `NAME` or `NAME:PASSWORD`, and `args` are any other flags of
-    `tercet up`. As a context manager it is closed on the way out; after an exception it first prints its recent events
-    and keeps its data.
+    `file` is a `tercet.toml`, `properties` a broker's file, and `settings` are broker settings. Each of `users` is
+    `NAME` or `NAME:PASSWORD`, and `args` are any other flags of `tercet up`. As a context manager it is closed on the
+    way out; after an exception it first prints its recent events and keeps its data.
     """
 
     def __init__(
         self,
         *,
+        file: str | PathLike[str] | None = None,
+        properties: str | PathLike[str] | None = None,
         brokers: int | None = None,
+        racks: Sequence[str] = (),
         controllers: int | None = None,
         settings: Settings | None = None,
         timing: Literal["fast", "kafka"] | None = None,
@@ -153,13 +83,14 @@ class Cluster:
         users: Sequence[str] = (),
         args: Sequence[str] = (),
     ) -> None:
-        flags = up_flags(brokers=brokers, controllers=controllers, settings=settings, timing=timing)
+        flags = up_flags(file=file, properties=properties, settings=settings, timing=timing)
+        flags += up_flags(brokers=brokers, racks=racks, controllers=controllers)
         flags += up_flags(tls=tls, mtls=mtls, sasl=sasl, acls=acls, users=users, args=args)
         self._supervisor = Supervisor(flags)
         ready = self._supervisor.ready
         self.bootstrap: str = ready["bootstrap"]
         """A client's `bootstrap.servers`."""
-        self.addresses: dict[int, str] = {it["id"]: it["address"] for it in ready["brokers"]}
+        self.addresses: dict[int, str] = _addresses(ready)
         """Each broker's address, by its id."""
         self.control_url: str = ready["control"]
         self.dir = Path(ready["dir"])
@@ -182,18 +113,16 @@ class Cluster:
         """Keeps the data, and returns the recent events and where the data is."""
         try:
             self.post("keep")
-            events = self.get("events/summary")["text"]
         except TercetError as error:
             return f"Tercet has no events to show: {error}"
-        return f"Tercet's recent events:\n{events}Tercet's data is kept in {self.dir}"
+        return f"{self.recent_events()}Tercet's data is kept in {self.dir}"
 
-    def get(self, route: str, /, **query: Any) -> Json:
-        """Any GET of the control API, such as `get("replicas", topic="orders")`."""
-        return self._supervisor.request("GET", route, query)
-
-    def post(self, route: str, /, **body: Any) -> Json:
-        """Any POST of the control API, such as `post("why", target="orders")`."""
-        return self._supervisor.request("POST", route, body)
+    def recent_events(self) -> str:
+        """As a failed test prints them."""
+        try:
+            return f"Tercet's recent events:\n{self.get('events/summary')['text']}"
+        except TercetError as error:
+            return f"Tercet has no events to show: {error}\n"
 
     def run(self, *args: str) -> str:
         """Runs a `tercet` command on this cluster, and returns what it printed."""
@@ -208,10 +137,11 @@ class Cluster:
         user: str | None = None,
         *,
         mechanism: str | None = None,
+        listener: str | None = None,
         format: Literal["librdkafka", "java", "env"] = "librdkafka",
     ) -> dict[str, str]:
         """All that a client needs to connect, as this user or as the first. confluent-kafka takes it as it is."""
-        settings: dict[str, str] = self.get("client-config", user=user, mechanism=mechanism)[format]
+        settings: dict[str, str] = self.get("client-config", user=user, mechanism=mechanism, listener=listener)[format]
         return settings
 
     def create_topic(
@@ -230,166 +160,38 @@ class Cluster:
         shape = {"partitions": partitions, "replication_factor": replication_factor, "assignment": assignment}
         self.post("topics", name=name, configs=_texts(configs), **shape)
 
-    # Faults
+    # Brokers and snapshots
 
-    def inject(self, route: str, /, **body: Any) -> Fault:
-        """Any fault of the control API, such as `inject("pause", target="3", for_ms=500)`."""
-        answer = self.post(route, **body)
-        repeated = answer.get("repeated", [])
-        for it in repeated:
-            if it.get("times") and it["hits"]:
-                warnings.warn(f"this rule has fired before; to count afresh, first heal fault {it['id']}", stacklevel=3)
-        return Fault(self, answer["faults"], repeated, answer["hints"])
+    def add_broker(self, *, rack: str | None = None) -> int:
+        """Starts one more broker, and returns its id."""
+        added = self.post("add-broker", rack=rack)
+        self.addresses[added["id"]] = added["address"]
+        return int(added["id"])
 
-    def stall(self, target: Target, *, topic: str | None = None, partition: int | None = None) -> Fault:
-        """Stops its fetching as a follower. It still heartbeats, and serves what it leads."""
-        return self.inject("stall", target=str(target), topic=topic, partition=partition)
+    def remove_broker(self, target: Target, *, drain: bool = False, timeout: float | None = None) -> None:
+        """Takes a broker out for good. It must have no replicas, unless `drain` is to move them first."""
+        for id in self.post("remove-broker", target=str(target), drain=drain, timeout_ms=ms(timeout))["removed"]:
+            self.addresses.pop(id, None)
 
-    def kill(self, target: Target) -> Fault:
-        """SIGKILL."""
-        return self.inject("kill", target=str(target))
+    def restart(self, target: Target, *, rolling: bool = False, timeout: float | None = None) -> None:
+        """Stops nodes, or `all`, and starts them again. If `rolling`, one by one, waiting for health each time."""
+        self.post("restart", target=str(target), rolling=rolling, timeout_ms=ms(timeout))
 
-    def stop(self, target: Target) -> Fault:
-        """Controlled shutdown."""
-        return self.inject("stop", target=str(target))
+    def snapshot(self, name: str) -> None:
+        """Keeps the whole cluster's state."""
+        self.post("snapshot", name=name)
 
-    def pause(self, target: Target) -> Fault:
-        """SIGSTOP."""
-        return self.inject("pause", target=str(target))
+    def delete_snapshot(self, name: str) -> None:
+        """Frees its name and its room."""
+        self.post("delete-snapshot", name=name)
 
-    def powercut(self, target: Target) -> Fault:
-        """Kills it, and loses what it had not synced."""
-        return self.inject("powercut", target=str(target))
+    def restore(self, name: str) -> None:
+        """Goes back to a snapshot, on the same ports."""
+        self.addresses = _addresses(self.post("restore", name=name))
 
-    def wipe(self, target: Target) -> Fault:
-        """Kills a node, and loses its disk."""
-        return self.inject("wipe", target=str(target))
-
-    def isolate(self, target: Target) -> Fault:
-        """Cuts it from every other node, but not from clients."""
-        return self.inject("isolate", target=str(target))
-
-    def cut(self, source: Target, destination: Target, *, one_way: bool = False) -> Fault:
-        """Silences a link. Either side may be `clients`."""
-        return self.inject("cut", **{"from": str(source)}, to=str(destination), one_way=one_way)
-
-    def slow(
-        self,
-        source: Target,
-        destination: Target,
-        *,
-        latency: float | None = None,
-        rate: int | None = None,
-        one_way: bool = False,
-    ) -> Fault:
-        """Delays each message on a link, or limits it to `rate` bytes a second. Either side may be `clients`."""
-        link = {"from": str(source), "to": str(destination)}
-        return self.inject("slow", **link, latency_ms=_ms(latency), rate=rate, one_way=one_way)
-
-    def disk_full(self, target: Target, *, at_bytes: int | None = None) -> Fault:
-        """Its writes hit ENOSPC, at once or when its directory holds `at_bytes`."""
-        return self.inject("disk", target=str(target), mode="full", at_bytes=at_bytes)
-
-    def disk_fail(self, target: Target) -> Fault:
-        """Its writes hit EIO."""
-        return self.inject("disk", target=str(target), mode="fail")
-
-    def disk_slow(self, target: Target, *, latency: float | None = None) -> Fault:
-        """Its writes take longer."""
-        return self.inject("disk", target=str(target), mode="slow", latency_ms=_ms(latency))
-
-    def rule(
-        self,
-        api: str,
-        *,
-        error: str | None = None,
-        after_apply: bool = False,
-        delay: float | None = None,
-        hold: bool = False,
-        throttle: float | None = None,
-        drop_request: bool = False,
-        drop_response: bool = False,
-        broker: Target | None = None,
-        topic: str | None = None,
-        partition: int | None = None,
-        group: str | None = None,
-        transactional_id: str | None = None,
-        client_id: str | None = None,
-        user: str | None = None,
-        percent: int | None = None,
-        skip: int | None = None,
-        times: int | None = None,
-        cluster_wide: bool = False,
-    ) -> Fault:
-        """Interferes with clients' requests.
-
-        It does one of `error`, `delay`, `hold`, `throttle`, `drop_request` and `drop_response`. `skip` and `times`
-        count on each broker, unless it is `cluster_wide`.
-        """
-        return self.inject(
-            "rule",
-            api=api,
-            error=error,
-            after_apply=after_apply or None,
-            delay_ms=_ms(delay),
-            hold=hold or None,
-            throttle_ms=_ms(throttle),
-            drop_request=drop_request or None,
-            drop_response=drop_response or None,
-            broker=None if broker is None else str(broker),
-            topic=topic,
-            partition=partition,
-            group=group,
-            transactional_id=transactional_id,
-            client_id=client_id,
-            user=user,
-            percent=percent,
-            skip=skip,
-            times=times,
-            cluster_wide=cluster_wide or None,
-        )
-
-    def certificate(self, target: Target, flaw: Literal["expired", "wrong-name", "untrusted", "rotated"]) -> Fault:
-        """Has a broker, or `all`, show another certificate, and closes its connections."""
-        return self.inject("certificate", target=str(target), flaw=flaw)
-
-    def revoke(self, user: str) -> Fault:
-        """Refuses a user's logins, and closes its connections."""
-        return self.inject("revoke", user=user)
-
-    def deny(
-        self,
-        user: str,
-        *,
-        topic: str | None = None,
-        group: str | None = None,
-        transactional_id: str | None = None,
-        cluster: bool = False,
-        operation: str | None = None,
-    ) -> Fault:
-        """Takes an operation on one resource, or all of them, away from a user."""
-        resource = {"topic": topic, "group": group, "transactional_id": transactional_id, "cluster": cluster}
-        return self.inject("deny", user=user, operation=operation, **resource)
-
-    def quota(
-        self,
-        *,
-        user: str | None = None,
-        client_id: str | None = None,
-        produce: int | None = None,
-        consume: int | None = None,
-    ) -> Fault:
-        """Limits a user, a client id or each client id to so many bytes a second on each broker."""
-        rates = {"producer_byte_rate": produce, "consumer_byte_rate": consume}
-        return self.inject("quota", user=user, client_id=client_id, **rates)
-
-    def heal(self) -> None:
-        """Lifts every fault, and starts every node that is down."""
-        self.post("heal")
-
-    def evict(self, group: str, *, member: str | None = None) -> None:
-        """Expires a group's members now, forcing a rebalance. `member` is a member, instance or client id."""
-        self.post("evict", group=group, member=member)
+    def reset(self) -> None:
+        """Goes back to how the cluster began, on the same ports."""
+        self.addresses = _addresses(self.post("reset"))
 
     # Clients
 
@@ -405,6 +207,7 @@ class Cluster:
         topic: str | None = None,
         group: str | None = None,
         transactional_id: str | None = None,
+        user: str | None = None,
         errors: bool = False,
     ) -> list[Json]:
         """Clients' requests in order, of these kinds or of all.
@@ -412,7 +215,7 @@ class Cluster:
         It raises if some are missing, since a count would then be wrong. `get("trace")` gives what is left.
         """
         names = {"client_id": client_id, "topic": topic, "group": group, "transactional_id": transactional_id}
-        answer = self.get("trace", api=",".join(apis) or None, errors=str(errors).lower(), **names)
+        answer = self.get("trace", api=",".join(apis) or None, user=user, errors=errors, **names)
         if answer["missed"] or answer["silent"]:
             cause = f"{', '.join(answer['silent'])} did not answer" if answer["silent"] else "it holds only the latest"
             raise TercetError(f'the trace is not whole, because {cause}; get("trace") gives the rest', "unavailable")
@@ -435,68 +238,4 @@ class Cluster:
 
     def warp(self, seconds: float) -> None:
         """Ages all that is stored, and lets retention and the cleaner catch up."""
-        self.post("warp", by_ms=_ms(seconds))
-
-    # Waiting and checking. A wait lasts 30 seconds unless it is given a timeout.
-
-    def wait_healthy(self, *, timeout: float | None = None) -> None:
-        """Waits until every node is up, every ISR is full and all brokers agree."""
-        self.post("wait/healthy", timeout_ms=_ms(timeout))
-
-    def wait_isr(
-        self,
-        partition: str,
-        members: Sequence[int] | None = None,
-        *,
-        size: int | None = None,
-        without: int | None = None,
-        timeout: float | None = None,
-    ) -> Partition:
-        """Waits for an ISR, given by one of `members`, `size` and `without`."""
-        return self._wait("isr", partition, timeout, members=members, size=size, without=without)
-
-    def wait_leader(self, partition: str, *, other_than: int | None = None, timeout: float | None = None) -> int:
-        """Waits until a partition, such as `orders-0`, has a leader, and returns it."""
-        leader = self._wait("leader", partition, timeout, **{"not": other_than}).leader
-        assert leader is not None
-        return leader
-
-    def wait_high_watermark(self, partition: str, offset: int, *, timeout: float | None = None) -> Partition:
-        """Waits until the leader's high watermark is `offset` or more."""
-        return self._wait("high-watermark", partition, timeout, offset=offset)
-
-    def wait_log_start(self, partition: str, offset: int, *, timeout: float | None = None) -> Partition:
-        """Waits until the leader's log start offset is `offset` or more."""
-        return self._wait("log-start", partition, timeout, offset=offset)
-
-    def wait_group(self, group: str, members: int, *, timeout: float | None = None) -> None:
-        """Waits until a group is stable with exactly so many members."""
-        self.post("wait/group", group=group, members=members, timeout_ms=_ms(timeout))
-
-    def wait_lag(self, group: str, lag: int = 0, *, timeout: float | None = None) -> None:
-        """Waits until a group's lag is `lag` or less."""
-        self.post("wait/lag", group=group, lag=lag, timeout_ms=_ms(timeout))
-
-    def wait_transaction(self, transactional_id: str, state: str, *, timeout: float | None = None) -> None:
-        """Waits until a transactional id is in a state, such as `Ongoing` or `CompleteCommit`."""
-        self.post("wait/transaction", transactional_id=transactional_id, state=state, timeout_ms=_ms(timeout))
-
-    def _wait(self, what: str, partition: str, timeout: float | None, **body: Any) -> Partition:
-        answer = self.post(f"wait/{what}", partition=partition, timeout_ms=_ms(timeout), **body)
-        return Partition(*(answer[field.name] for field in fields(Partition)))
-
-    def check(self, *, expect_down: Target | Iterable[Target] = ()) -> None:
-        """Raises `AssertionError` if an acknowledged record was lost, replicas differ or not all could be judged.
-
-        The replicas on the brokers in `expect_down` need not be judged.
-        """
-        __tracebackhide__ = True
-        report = self.check_report(expect_down=expect_down)
-        if not report.ok:
-            raise AssertionError(report.text)
-
-    def check_report(self, *, expect_down: Target | Iterable[Target] = ()) -> CheckReport:
-        """What `check` finds, for a test that expects a loss."""
-        targets = [expect_down] if isinstance(expect_down, str | int) else expect_down
-        answer = self.post("check", expect_down=[str(target) for target in targets])
-        return CheckReport(*(answer[field.name] for field in fields(CheckReport)))
+        self.post("warp", by_ms=ms(seconds))

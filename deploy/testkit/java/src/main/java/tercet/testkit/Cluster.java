@@ -1,8 +1,5 @@
 package tercet.testkit;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.net.URLEncoder;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -15,8 +12,8 @@ import java.util.Map;
  * {@link TercetException}.
  *
  * <p>A target is {@code 3}, {@code broker-3}, {@code controller-2}, {@code controller}, {@code leader:orders-0},
- * {@code follower:orders-0}, {@code followers:orders-0}, {@code coordinator:GROUP} or
- * {@code transaction-coordinator:ID}. A partition is {@code orders-0}.
+ * {@code follower:orders-0}, {@code followers:orders-0}, {@code rack:NAME}, {@code coordinator:GROUP} or
+ * {@code transaction-coordinator:ID}; or a list of them, as in {@code 1,2}. A partition is {@code orders-0}.
  */
 public final class Cluster implements AutoCloseable {
     private final Supervisor supervisor;
@@ -49,13 +46,13 @@ public final class Cluster implements AutoCloseable {
     }
 
     /** A new map with all that a client needs to connect, as the first user if there are any. */
-    public Map<String, Object> clientConfig() {
-        return new HashMap<>(Json.object(get("client-config").get("java")));
+    public Map<String, Object> clientConfig(Option... options) {
+        return new HashMap<>(Json.object(get("client-config" + Option.query(Map.of(), options)).get("java")));
     }
 
     /** The same for this user. */
     public Map<String, Object> clientConfig(String user) {
-        return new HashMap<>(Json.object(get("client-config?user=" + URLEncoder.encode(user, UTF_8)).get("java")));
+        return clientConfig(Option.user(user));
     }
 
     /** Whether a client needs more than {@link #bootstrap}. */
@@ -77,10 +74,18 @@ public final class Cluster implements AutoCloseable {
     public String postMortem() {
         try {
             post("keep", Map.of());
-            var events = get("events/summary").get("text");
-            return "Tercet's recent events:\n" + events + "Tercet's data is kept in " + dir();
+            return recentEvents() + "Tercet's data is kept in " + dir();
         } catch (TercetException failure) {
             return "Tercet has no events to show: " + failure.getMessage();
+        }
+    }
+
+    /** As a failed test prints them. */
+    public String recentEvents() {
+        try {
+            return "Tercet's recent events:\n" + get("events/summary").get("text");
+        } catch (TercetException failure) {
+            return "Tercet has no events to show: " + failure.getMessage() + "\n";
         }
     }
 
@@ -96,7 +101,12 @@ public final class Cluster implements AutoCloseable {
 
     /** Clients' requests of these kinds in order, or of all kinds but heartbeats and empty fetches. */
     public List<Map<?, ?>> trace(String... apis) {
-        var trace = get(apis.length == 0 ? "trace" : "trace?api=" + URLEncoder.encode(String.join(",", apis), UTF_8));
+        return apis.length == 0 ? traceWith() : traceWith(Option.apis(String.join(",", apis)));
+    }
+
+    /** The requests that the options select, in order. */
+    public List<Map<?, ?>> traceWith(Option... options) {
+        var trace = get("trace" + Option.query(Map.of(), options));
         if (!trace.get("missed").equals(0L) || !trace.get("silent").equals(List.of())) {
             throw new AssertionError("the trace is incomplete: " + trace.get("missed") + " requests are gone, and "
                     + trace.get("silent") + " did not answer");
@@ -128,97 +138,110 @@ public final class Cluster implements AutoCloseable {
         post("topics", topic.body);
     }
 
-    /** Any fault of the control API, with any of its options, such as {@code one_way} or {@code for_ms}. */
-    public Fault inject(String route, Map<String, ?> body) {
-        return new Fault(this, post(route, body));
+    /** Any fault of the control API, with any of its options. */
+    public Fault inject(String route, Map<String, ?> body, Option... options) {
+        return new Fault(this, post(route, Option.over(body, options)));
     }
 
     /** Stops its fetching as a follower. It still heartbeats, and serves what it leads. */
-    public Fault stall(String target) {
-        return inject("stall", Map.of("target", target));
+    public Fault stall(String target, Option... options) {
+        return inject("stall", Map.of("target", target), options);
     }
 
     /** SIGKILL. */
-    public Fault kill(String target) {
-        return inject("kill", Map.of("target", target));
+    public Fault kill(String target, Option... options) {
+        return inject("kill", Map.of("target", target), options);
     }
 
     /** Controlled shutdown. */
-    public Fault stop(String target) {
-        return inject("stop", Map.of("target", target));
+    public Fault stop(String target, Option... options) {
+        return inject("stop", Map.of("target", target), options);
     }
 
     /** SIGSTOP. */
-    public Fault pause(String target) {
-        return inject("pause", Map.of("target", target));
+    public Fault pause(String target, Option... options) {
+        return inject("pause", Map.of("target", target), options);
     }
 
     /** Kills it, and loses what it had not synced. */
-    public Fault powercut(String target) {
-        return inject("powercut", Map.of("target", target));
+    public Fault powercut(String target, Option... options) {
+        return inject("powercut", Map.of("target", target), options);
     }
 
     /** Kills a node, and loses its disk. */
-    public Fault wipe(String target) {
-        return inject("wipe", Map.of("target", target));
+    public Fault wipe(String target, Option... options) {
+        return inject("wipe", Map.of("target", target), options);
     }
 
     /** Cuts it from every other node, but not from clients. */
-    public Fault isolate(String target) {
-        return inject("isolate", Map.of("target", target));
+    public Fault isolate(String target, Option... options) {
+        return inject("isolate", Map.of("target", target), options);
     }
 
     /** Silences a link. Either side may be {@code clients}. */
-    public Fault cut(String a, String b) {
-        return inject("cut", Map.of("from", a, "to", b));
+    public Fault cut(String a, String b, Option... options) {
+        return inject("cut", Map.of("from", a, "to", b), options);
     }
 
-    /** Delays each message on a link. Either side may be {@code clients}. */
-    public Fault slow(String a, String b, Duration latency) {
-        return inject("slow", Map.of("from", a, "to", b, "latency_ms", latency.toMillis()));
+    /** Delays each message on a link, unless the latency is zero. Either side may be {@code clients}. */
+    public Fault slow(String a, String b, Duration latency, Option... options) {
+        var link = new HashMap<String, Object>(Map.of("from", a, "to", b));
+        link.put("latency_ms", latency.isZero() ? null : latency.toMillis());
+        return inject("slow", link, options);
     }
 
     /** Its writes hit ENOSPC. */
-    public Fault diskFull(String target) {
-        return inject("disk", Map.of("target", target, "mode", "full"));
+    public Fault diskFull(String target, Option... options) {
+        return inject("disk", Map.of("target", target, "mode", "full"), options);
     }
 
     /** Its writes hit EIO. */
-    public Fault diskFail(String target) {
-        return inject("disk", Map.of("target", target, "mode", "fail"));
+    public Fault diskFail(String target, Option... options) {
+        return inject("disk", Map.of("target", target, "mode", "fail"), options);
     }
 
     /** Its writes take longer. */
-    public Fault diskSlow(String target, Duration latency) {
-        return inject("disk", Map.of("target", target, "mode", "slow", "latency_ms", latency.toMillis()));
+    public Fault diskSlow(String target, Duration latency, Option... options) {
+        return inject("disk", Map.of("target", target, "mode", "slow", "latency_ms", latency.toMillis()), options);
     }
 
     /** Interferes with clients' requests. */
-    public Fault rule(Rule rule) {
-        return inject("rule", rule.body);
+    public Fault rule(Rule rule, Option... options) {
+        return inject("rule", rule.body, options);
     }
 
     /**
      * Has a broker, or {@code all}, show one that is {@code expired}, {@code wrong-name}, {@code untrusted} or
      * {@code rotated}, and closes its connections.
      */
-    public Fault certificate(String target, String flaw) {
-        return inject("certificate", Map.of("target", target, "flaw", flaw));
+    public Fault certificate(String target, String flaw, Option... options) {
+        return inject("certificate", Map.of("target", target, "flaw", flaw), options);
     }
 
     /** Refuses a user's logins, and closes its connections. */
-    public Fault revoke(String user) {
-        return inject("revoke", Map.of("user", user));
+    public Fault revoke(String user, Option... options) {
+        return inject("revoke", Map.of("user", user), options);
     }
 
     /** Takes an operation on a topic, such as {@code Write}, away from a user. */
-    public Fault deny(String user, String operation, String topic) {
-        return inject("deny", Map.of("user", user, "operation", operation, "topic", topic));
+    public Fault deny(String user, String operation, String topic, Option... options) {
+        return inject("deny", Map.of("user", user, "operation", operation, "topic", topic), options);
     }
 
     /** Lets a user write so many bytes a second to each broker, and read as many. */
-    public Fault quota(String user, long rate) {
-        return inject("quota", Map.of("user", user, "producer_byte_rate", rate, "consumer_byte_rate", rate));
+    public Fault quota(String user, long rate, Option... options) {
+        var rates = Map.of("user", user, "producer_byte_rate", rate, "consumer_byte_rate", rate);
+        return inject("quota", rates, options);
+    }
+
+    /** Takes away from a user what the options name: a resource, and an operation or else all. */
+    public Fault denyWith(String user, Option... options) {
+        return inject("deny", Map.of("user", user), options);
+    }
+
+    /** Sets the quota that the options describe. */
+    public Fault quotaWith(Option... options) {
+        return inject("quota", Map.of(), options);
     }
 
     /** Lifts every fault, and starts every node that is down. */
@@ -227,8 +250,66 @@ public final class Cluster implements AutoCloseable {
     }
 
     /** Expires a group's members now, forcing a rebalance. */
-    public void evict(String group) {
-        post("evict", Map.of("group", group));
+    public void evict(String group, Option... options) {
+        post("evict", Option.over(Map.of("group", group), options));
+    }
+
+    /** Starts a node that is down. */
+    public void startNode(String target) {
+        post("start", Map.of("target", target));
+    }
+
+    /** Lets a paused node run again. */
+    public void resume(String target) {
+        post("resume", Map.of("target", target));
+    }
+
+    /** Starts one more broker, and returns its id. */
+    public int addBroker(Option... options) {
+        return ((Long) post("add-broker", Option.over(Map.of(), options)).get("id")).intValue();
+    }
+
+    /** Takes a broker out for good. It must have no replicas, unless {@link Option#drain} is to move them first. */
+    public void removeBroker(String target, Option... options) {
+        post("remove-broker", Option.over(Map.of("target", target), options));
+    }
+
+    /** Stops nodes, or {@code all}, and starts them again. */
+    public void restart(String target, Option... options) {
+        post("restart", Option.over(Map.of("target", target), options));
+    }
+
+    /** Keeps the whole cluster's state. */
+    public void snapshot(String name) {
+        post("snapshot", Map.of("name", name));
+    }
+
+    /** Frees its name and its room. */
+    public void deleteSnapshot(String name) {
+        post("delete-snapshot", Map.of("name", name));
+    }
+
+    /** Goes back to a snapshot, on the same ports. */
+    public void restore(String name) {
+        post("restore", Map.of("name", name));
+    }
+
+    /** Goes back to how the cluster began, on the same ports. */
+    public void reset() {
+        post("reset", Map.of());
+    }
+
+    /** Writes records with acks=all, and returns where each went. */
+    public List<NewRecord.Position> produce(String topic, NewRecord... records) {
+        var written = Arrays.stream(records).map(it -> it.body).toList();
+        var produced = post("produce", Map.of("topic", topic, "records", written));
+        return objects(produced.get("positions")).stream().map(NewRecord.Position::of).toList();
+    }
+
+    /** A topic's committed records, by partition and offset. */
+    public List<StoredRecord> read(String topic, Option... options) {
+        var query = Option.query(Map.of("topic", topic, "timeout_ms", waitTimeout.toMillis()), options);
+        return objects(get("records" + query).get("records")).stream().map(StoredRecord::of).toList();
     }
 
     /** Seals the active segment of every replica. */

@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
 
-/** Which requests to interfere with, and how. It needs one of error, delay, dropRequest and dropResponse. */
+/** Which requests to interfere with, and how. It needs one action, such as error or delay. */
 public final class Rule {
     final Map<String, Object> body;
 

@@ -14,18 +14,21 @@ final class SharedClusters {
     static final Set<Class<?>> UNKNOWN_TO_SPRING = ConcurrentHashMap.newKeySet();
 
     private static final String PROPERTY_BEFORE = System.getProperty(PROPERTY);
-    private static final Map<List<String>, Cluster> RUNNING = new ConcurrentHashMap<>();
+    private static final Map<Key, Cluster> RUNNING = new ConcurrentHashMap<>();
     /** In a parallel run tests take turns, since they share a cluster's faults and all share the property. */
     private static final ReentrantLock IN_USE = new ReentrantLock(true);
 
     private SharedClusters() {}
 
-    static Cluster get(List<String> flags) {
-        return RUNNING.computeIfAbsent(flags, it -> Cluster.start(it.toArray(String[]::new)));
+    /** Tests that count on their topics do not share a cluster with tests that reset it. */
+    record Key(List<String> flags, boolean isReset) {}
+
+    static Cluster get(Key key) {
+        return RUNNING.computeIfAbsent(key, it -> Cluster.start(it.flags.toArray(String[]::new)));
     }
 
-    static void close(List<String> flags) {
-        var cluster = RUNNING.remove(flags);
+    static void close(Key key) {
+        var cluster = RUNNING.remove(key);
         if (cluster != null) {
             cluster.close();
         }

@@ -29,12 +29,23 @@ final class SpringCustomizerFactory implements ContextCustomizerFactory {
         for (var type = testClass; type != null; type = outerClassOf(type)) {
             for (var field : AnnotationSupport.findAnnotatedFields(type, RegisterExtension.class)) {
                 if (staticValue(field) instanceof TercetExtension extension && extension.shared) {
-                    return new Customizer(SharedClusters.get(extension.flags));
+                    return new Customizer(SharedClusters.get(extension.key));
                 }
             }
         }
         SharedClusters.UNKNOWN_TO_SPRING.add(testClass);
         return null;
+    }
+
+    /** The first user's settings, as Spring Boot's properties. */
+    static Map<String, Object> security(Cluster cluster) {
+        var properties = new HashMap<String, Object>();
+        if (cluster.isSecured()) {
+            var settings = cluster.clientConfig();
+            settings.remove("bootstrap.servers");
+            settings.forEach((name, value) -> properties.put("spring.kafka.properties." + name, value));
+        }
+        return properties;
     }
 
     /** A {@code @Nested} class has the extensions of the class around it. */
@@ -53,12 +64,8 @@ final class SpringCustomizerFactory implements ContextCustomizerFactory {
     private record Customizer(Cluster cluster) implements ContextCustomizer {
         @Override
         public void customizeContext(ConfigurableApplicationContext context, MergedContextConfiguration unused) {
-            var properties = new HashMap<String, Object>(Map.of(SharedClusters.PROPERTY, cluster.bootstrap()));
-            if (cluster.isSecured()) {
-                var security = cluster.clientConfig();
-                security.remove("bootstrap.servers");
-                security.forEach((name, value) -> properties.put("spring.kafka.properties." + name, value));
-            }
+            var properties = security(cluster);
+            properties.put(SharedClusters.PROPERTY, cluster.bootstrap());
             var source = new MapPropertySource("tercet", properties);
             var sources = context.getEnvironment().getPropertySources();
             // Just above the system properties, so that a test's own properties still win.

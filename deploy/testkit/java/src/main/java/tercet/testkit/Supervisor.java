@@ -13,11 +13,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 
 /** The supervisor's process, and its control API. */
 final class Supervisor {
     /** How long an answer may take, on top of the wait that was asked for. */
     private static final Duration PATIENCE = Duration.ofMinutes(2);
+    private static final Pattern TIMEOUT = Pattern.compile("timeout_ms=(\\d{1,18})");
 
     final Map<String, Object> ready;
     private final Process process;
@@ -56,8 +58,7 @@ final class Supervisor {
     }
 
     private static Process spawn(List<String> first, List<String> rest, Map<String, String> variables) {
-        var named = System.getenv("TERCET_BIN");
-        var command = new ArrayList<>(List.of(named == null || named.isEmpty() ? "tercet" : named));
+        var command = new ArrayList<>(List.of(Binary.find()));
         command.addAll(first);
         command.addAll(rest);
         try {
@@ -65,7 +66,7 @@ final class Supervisor {
             builder.environment().putAll(variables);
             return builder.start();
         } catch (IOException cause) {
-            var advice = "run `cargo install --locked --path .` in Tercet's source, or set TERCET_BIN to the binary";
+            var advice = "install Tercet as its docs/deployment.md says, or set TERCET_BIN to the binary";
             throw new TercetException("not_installed", "cannot find " + command.get(0) + ": " + advice, cause);
         }
     }
@@ -102,8 +103,9 @@ final class Supervisor {
         try {
             var url = URI.create(ready.get("control") + "/v1/" + route).toURL();
             var http = (HttpURLConnection) url.openConnection(Proxy.NO_PROXY);
-            long waitMs = body != null && body.get("timeout_ms") instanceof Number asked ? asked.longValue() : 0;
-            http.setReadTimeout((int) Math.min(Integer.MAX_VALUE, PATIENCE.toMillis() + Math.max(0, waitMs)));
+            var asked = TIMEOUT.matcher(body == null ? route : "timeout_ms=" + body.get("timeout_ms"));
+            long waitMs = asked.find() ? Long.parseLong(asked.group(1)) : 0;
+            http.setReadTimeout((int) Math.min(Integer.MAX_VALUE, PATIENCE.toMillis() + waitMs));
             if (ready.get("token") != null) {
                 http.setRequestProperty("Authorization", "Bearer " + ready.get("token"));
             }

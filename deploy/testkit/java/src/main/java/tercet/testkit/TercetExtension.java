@@ -18,29 +18,31 @@ import org.opentest4j.TestAbortedException;
 /**
  * Gives tests a {@link Cluster} as a parameter. A failed test prints the recent events and keeps the data.
  *
- * <p>Register {@link #perTest} or {@link #shared} in a static field with {@code @RegisterExtension}.
- * {@code @ExtendWith(TercetExtension.class)} means {@code perTest()}.
+ * <p>Register {@link #perTest}, {@link #shared} or {@link #sharedAndReset} in a static field with
+ * {@code @RegisterExtension}. {@code @ExtendWith(TercetExtension.class)} means {@code perTest()}.
  */
 public final class TercetExtension
         implements BeforeAllCallback, BeforeEachCallback, AfterEachCallback, InvocationInterceptor, ParameterResolver {
     private static final Namespace NAMESPACE = Namespace.create(TercetExtension.class);
 
     final boolean shared;
-    final List<String> flags;
+    final SharedClusters.Key key;
+    private final List<String> flags;
 
     /** As {@code perTest()}. */
     public TercetExtension() {
-        this(false);
+        this(false, false);
     }
 
-    private TercetExtension(boolean shared, String... flags) {
+    private TercetExtension(boolean shared, boolean isReset, String... flags) {
         this.shared = shared;
         this.flags = List.of(flags);
+        key = new SharedClusters.Key(this.flags, isReset);
     }
 
     /** A new cluster for each test, with any flags of {@code tercet up}. */
     public static TercetExtension perTest(String... flags) {
-        return new TercetExtension(false, flags);
+        return new TercetExtension(false, false, flags);
     }
 
     /**
@@ -50,7 +52,15 @@ public final class TercetExtension
      * shared clusters take turns.
      */
     public static TercetExtension shared(String... flags) {
-        return new TercetExtension(true, flags);
+        return new TercetExtension(true, false, flags);
+    }
+
+    /**
+     * As {@link #shared}, but after each test the cluster goes back to how it began, on the same ports. So a failed
+     * test prints the recent events, and keeps no data.
+     */
+    public static TercetExtension sharedAndReset(String... flags) {
+        return new TercetExtension(true, true, flags);
     }
 
     @Override
@@ -83,9 +93,11 @@ public final class TercetExtension
         var cluster = held.cluster;
         try {
             if (context.getExecutionException().filter(it -> !(it instanceof TestAbortedException)).isPresent()) {
-                System.err.println(cluster.postMortem());
+                System.err.println(key.isReset() ? cluster.recentEvents() : cluster.postMortem());
             }
-            if (shared) {
+            if (key.isReset()) {
+                cluster.reset();
+            } else if (shared) {
                 cluster.heal();
                 cluster.waitHealthy();
             }
@@ -162,23 +174,24 @@ public final class TercetExtension
     private Cluster sharedCluster(ExtensionContext context) {
         // A store also has the values of the classes around it, so these are kept by the outermost that has a cluster.
         var store = context.getStore(NAMESPACE);
-        var inForce = store.getOrComputeIfAbsent("shared flags", key -> flags);
-        if (!flags.equals(inForce)) {
-            throw new ExtensionConfigurationException("this class has two shared clusters, with the flags " + inForce
-                    + " and " + flags + "; the property can name only one, so make it a class of its own");
+        var inForce = store.getOrComputeIfAbsent("shared flags", name -> key, SharedClusters.Key.class);
+        if (!key.equals(inForce)) {
+            throw new ExtensionConfigurationException("this class has two shared clusters, with the flags "
+                    + inForce.flags() + " and " + flags
+                    + "; the property can name only one, so make it a class of its own");
         }
-        store.getOrComputeIfAbsent("property", key -> new Cleanup(SharedClusters::restoreProperty));
+        store.getOrComputeIfAbsent("property", name -> new Cleanup(SharedClusters::restoreProperty));
         var run = context.getRoot().getStore(NAMESPACE);
-        run.getOrComputeIfAbsent(flags, key -> new Cleanup(() -> SharedClusters.close(flags)));
-        return SharedClusters.get(flags);
+        run.getOrComputeIfAbsent(key, same -> new Cleanup(() -> SharedClusters.close(key)));
+        return SharedClusters.get(key);
     }
 
     /** Keeps JUnit from closing a cluster for being {@link AutoCloseable}, which only some versions do. */
-    private record Held(Cluster cluster) {}
+    record Held(Cluster cluster) {}
 
     /** JUnit closes this with its store: by the first interface before 5.13, and by the second since. */
     @SuppressWarnings("deprecation")
-    private record Cleanup(Runnable action) implements ExtensionContext.Store.CloseableResource, AutoCloseable {
+    record Cleanup(Runnable action) implements ExtensionContext.Store.CloseableResource, AutoCloseable {
         @Override
         public void close() {
             action.run();

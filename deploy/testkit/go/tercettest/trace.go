@@ -1,9 +1,6 @@
 package tercettest
 
-import (
-	"net/url"
-	"strings"
-)
+import "strings"
 
 // Request is one request of a client, and what came of it.
 type Request struct {
@@ -41,10 +38,13 @@ type Client struct {
 // Trace returns clients' requests of these kinds in order, or of all kinds but heartbeats and empty fetches.
 func (c *Cluster) Trace(apis ...string) []Request {
 	c.t.Helper()
-	query := url.Values{}
-	if len(apis) > 0 {
-		query.Set("api", strings.Join(apis, ","))
-	}
+	return c.TraceWith(APIs(strings.Join(apis, ",")))
+}
+
+// TraceWith returns the requests that the options select, in order.
+func (c *Cluster) TraceWith(options ...Option) []Request {
+	c.t.Helper()
+	query := Params{}.with(options).withoutZeros().query()
 	var trace struct {
 		Requests []Request
 		Missed   int

@@ -4,7 +4,8 @@
 // [Cluster.Get] and [Cluster.Post] return an error instead, and may be called from any.
 //
 // A target is "3", "broker-3", "controller-2", "controller", "leader:orders-0", "follower:orders-0",
-// "followers:orders-0", "coordinator:GROUP" or "transaction-coordinator:ID". A partition is "orders-0".
+// "followers:orders-0", "rack:NAME", "coordinator:GROUP" or "transaction-coordinator:ID"; or a list of them, as in
+// "1,2". A partition is "orders-0".
 package tercettest
 
 import (
@@ -40,12 +41,25 @@ type Cluster struct {
 	t         testing.TB
 	binary    string
 	token     string
-	transport http.Transport // Not the default one, which uses any proxy that the environment names.
+	transport *http.Transport // Not the default one, which uses any proxy that the environment names.
 }
 
 // Start starts a cluster on free ports, with any flags of `tercet up`, such as "--set=min.insync.replicas=1".
 // It ends with the test. If that failed, the recent events are logged and the data is kept.
 func Start(t testing.TB, flags ...string) *Cluster {
+	t.Helper()
+	c, stop := launch(t, flags)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(c.PostMortem())
+		}
+		stop()
+	})
+	return c
+}
+
+// launch starts a cluster, which ends with stop or else with this process.
+func launch(t testing.TB, flags []string) (c *Cluster, stop func()) {
 	t.Helper()
 	name := os.Getenv("TERCET_BIN")
 	if name == "" {
@@ -53,10 +67,9 @@ func Start(t testing.TB, flags ...string) *Cluster {
 	}
 	binary, err := exec.LookPath(name)
 	if err != nil {
-		t.Fatalf("cannot find %s: run `cargo install --locked --path .` in Tercet's source, "+
-			"or set TERCET_BIN to the binary", name)
+		t.Fatalf("cannot find %s: install Tercet as its docs/deployment.md says, or set TERCET_BIN to the binary", name)
 	}
-	c := &Cluster{WaitTimeout: 30 * time.Second, t: t, binary: binary}
+	c = &Cluster{WaitTimeout: 30 * time.Second, t: t, binary: binary, transport: &http.Transport{}}
 
 	var stderr bytes.Buffer
 	flags, users := splitUsers(flags)
@@ -70,7 +83,7 @@ func Start(t testing.TB, flags ...string) *Cluster {
 	stdout, err := up.StdoutPipe()
 	c.must(err)
 	c.must(up.Start())
-	stop := func() error {
+	reap := func() error {
 		stdin.Close()
 		defer time.AfterFunc(patience, func() { up.Process.Kill() }).Stop()
 		return up.Wait()
@@ -79,33 +92,33 @@ func Start(t testing.TB, flags ...string) *Cluster {
 	var ready struct{ Dir, Bootstrap, Control, Token string }
 	line, _ := bufio.NewReader(stdout).ReadBytes('\n')
 	if json.Unmarshal(line, &ready) != nil || ready.Control == "" {
-		err := stop()
+		err := reap()
 		t.Fatalf("tercet did not start (%v): %s%s", err, &stderr, line)
 	}
 	c.Dir, c.ControlURL, c.token = ready.Dir, ready.Control, ready.Token
 	c.Bootstrap, c.Addresses = ready.Bootstrap, strings.Split(ready.Bootstrap, ",")
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(c.postMortem())
-		}
+	return c, func() {
 		c.transport.CloseIdleConnections()
-		if err := stop(); err != nil {
-			t.Logf("tercet did not stop cleanly (%v): %s", err, &stderr)
+		if err := reap(); err != nil {
+			fmt.Fprintf(os.Stderr, "tercet did not stop cleanly (%v): %s\n", err, &stderr)
 		}
-	})
-	return c
+	}
 }
 
-func (c *Cluster) postMortem() string {
-	var summary struct{ Text string }
-	err := c.Post("keep", nil, nil)
-	if err == nil {
-		err = c.Get("events/summary", nil, &summary)
-	}
-	if err != nil {
+// PostMortem keeps the data, and returns the recent events and where the data is.
+func (c *Cluster) PostMortem() string {
+	if err := c.Post("keep", nil, nil); err != nil {
 		return fmt.Sprint("Tercet has no events to show: ", err)
 	}
-	return "Tercet's recent events:\n" + summary.Text + "Tercet's data is kept in " + c.Dir
+	return c.recentEvents() + "Tercet's data is kept in " + c.Dir
+}
+
+func (c *Cluster) recentEvents() string {
+	var summary struct{ Text string }
+	if err := c.Get("events/summary", nil, &summary); err != nil {
+		return fmt.Sprintln("Tercet has no events to show:", err)
+	}
+	return "Tercet's recent events:\n" + summary.Text
 }
 
 // Error is a refusal by the control API.
@@ -145,7 +158,8 @@ func (p Params) withoutZeros() Params {
 
 // Get makes any GET of the control API, such as "status", and decodes the answer into result unless that is nil.
 func (c *Cluster) Get(route string, query url.Values, result any) error {
-	return c.request(http.MethodGet, route+"?"+query.Encode(), nil, result)
+	wait, _ := time.ParseDuration(query.Get("timeout_ms") + "ms")
+	return c.request(http.MethodGet, route+"?"+query.Encode(), nil, wait, result)
 }
 
 // Post makes any POST of the control API, such as "why", and decodes the answer into result unless that is nil.
@@ -157,10 +171,11 @@ func (c *Cluster) Post(route string, params Params, result any) error {
 	if err != nil {
 		return err
 	}
-	return c.request(http.MethodPost, route, bytes.NewReader(body), result)
+	wait, _ := time.ParseDuration(fmt.Sprint(params["timeout_ms"], "ms"))
+	return c.request(http.MethodPost, route, bytes.NewReader(body), wait, result)
 }
 
-func (c *Cluster) request(method, path string, body io.Reader, result any) error {
+func (c *Cluster) request(method, path string, body io.Reader, wait time.Duration, result any) error {
 	request, err := http.NewRequest(method, c.ControlURL+"/v1/"+path, body)
 	if err != nil {
 		return err
@@ -169,7 +184,7 @@ func (c *Cluster) request(method, path string, body io.Reader, result any) error
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	client := http.Client{Transport: &c.transport, Timeout: c.WaitTimeout + patience}
+	client := http.Client{Transport: c.transport, Timeout: wait + patience}
 	response, err := client.Do(request)
 	if err != nil {
 		return fmt.Errorf("the cluster did not answer: %w", err)

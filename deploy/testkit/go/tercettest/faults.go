@@ -62,7 +62,7 @@ func (f *Fault) During(body func(*Fault)) {
 	body(f)
 }
 
-// Inject causes any fault of the control API, with any of its options, such as "one_way" or "for_ms".
+// Inject causes any fault of the control API, with any of its options.
 func (c *Cluster) Inject(route string, params Params) *Fault {
 	c.t.Helper()
 	var injected struct {
@@ -91,75 +91,75 @@ func (c *Cluster) Inject(route string, params Params) *Fault {
 }
 
 // Stall stops its fetching as a follower. It still heartbeats, and serves what it leads.
-func (c *Cluster) Stall(target string) *Fault {
+func (c *Cluster) Stall(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("stall", Params{"target": target})
+	return c.Inject("stall", Params{"target": target}.with(options))
 }
 
 // Kill sends it SIGKILL.
-func (c *Cluster) Kill(target string) *Fault {
+func (c *Cluster) Kill(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("kill", Params{"target": target})
+	return c.Inject("kill", Params{"target": target}.with(options))
 }
 
 // Stop ends it by controlled shutdown.
-func (c *Cluster) Stop(target string) *Fault {
+func (c *Cluster) Stop(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("stop", Params{"target": target})
+	return c.Inject("stop", Params{"target": target}.with(options))
 }
 
 // Pause sends it SIGSTOP.
-func (c *Cluster) Pause(target string) *Fault {
+func (c *Cluster) Pause(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("pause", Params{"target": target})
+	return c.Inject("pause", Params{"target": target}.with(options))
 }
 
 // Powercut kills it, and loses what it had not synced.
-func (c *Cluster) Powercut(target string) *Fault {
+func (c *Cluster) Powercut(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("powercut", Params{"target": target})
+	return c.Inject("powercut", Params{"target": target}.with(options))
 }
 
 // Wipe kills a node, and loses its disk.
-func (c *Cluster) Wipe(target string) *Fault {
+func (c *Cluster) Wipe(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("wipe", Params{"target": target})
+	return c.Inject("wipe", Params{"target": target}.with(options))
 }
 
 // Isolate cuts it from every other node, but not from clients.
-func (c *Cluster) Isolate(target string) *Fault {
+func (c *Cluster) Isolate(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("isolate", Params{"target": target})
+	return c.Inject("isolate", Params{"target": target}.with(options))
 }
 
 // Cut silences a link. Either side may be "clients".
-func (c *Cluster) Cut(a, b string) *Fault {
+func (c *Cluster) Cut(a, b string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("cut", Params{"from": a, "to": b})
+	return c.Inject("cut", Params{"from": a, "to": b}.with(options))
 }
 
-// Slow delays each message on a link. Either side may be "clients".
-func (c *Cluster) Slow(a, b string, latency time.Duration) *Fault {
+// Slow delays each message on a link, unless latency is 0. Either side may be "clients".
+func (c *Cluster) Slow(a, b string, latency time.Duration, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("slow", Params{"from": a, "to": b, "latency_ms": latency.Milliseconds()})
+	return c.Inject("slow", Params{"from": a, "to": b, "latency_ms": latency.Milliseconds()}.withoutZeros().with(options))
 }
 
 // DiskFull makes its writes hit ENOSPC.
-func (c *Cluster) DiskFull(target string) *Fault {
+func (c *Cluster) DiskFull(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("disk", Params{"target": target, "mode": "full"})
+	return c.Inject("disk", Params{"target": target, "mode": "full"}.with(options))
 }
 
 // DiskFail makes its writes hit EIO.
-func (c *Cluster) DiskFail(target string) *Fault {
+func (c *Cluster) DiskFail(target string, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("disk", Params{"target": target, "mode": "fail"})
+	return c.Inject("disk", Params{"target": target, "mode": "fail"}.with(options))
 }
 
 // DiskSlow makes its writes take longer.
-func (c *Cluster) DiskSlow(target string, latency time.Duration) *Fault {
+func (c *Cluster) DiskSlow(target string, latency time.Duration, options ...Option) *Fault {
 	c.t.Helper()
-	return c.Inject("disk", Params{"target": target, "mode": "slow", "latency_ms": latency.Milliseconds()})
+	return c.Inject("disk", Params{"target": target, "mode": "slow", "latency_ms": latency.Milliseconds()}.with(options))
 }
 
 // Rule says which requests to interfere with, and how.
@@ -187,7 +187,7 @@ type Rule struct {
 }
 
 // Rule interferes with clients' requests.
-func (c *Cluster) Rule(rule Rule) *Fault {
+func (c *Cluster) Rule(rule Rule, options ...Option) *Fault {
 	c.t.Helper()
 	params := Params{
 		"api": rule.API, "broker": rule.Broker, "topic": rule.Topic, "group": rule.Group, "client_id": rule.ClientID,
@@ -200,7 +200,7 @@ func (c *Cluster) Rule(rule Rule) *Fault {
 	if rule.Partition != nil {
 		params["partition"] = *rule.Partition
 	}
-	return c.Inject("rule", params)
+	return c.Inject("rule", params.with(options))
 }
 
 // Heal lifts every fault, and starts every node that is down.
@@ -209,8 +209,20 @@ func (c *Cluster) Heal() {
 	c.must(c.Post("heal", nil, nil))
 }
 
-// Evict expires a group's members now, forcing a rebalance.
-func (c *Cluster) Evict(group string) {
+// Start starts a node that is down.
+func (c *Cluster) Start(target string) {
 	c.t.Helper()
-	c.must(c.Post("evict", Params{"group": group}, nil))
+	c.must(c.Post("start", Params{"target": target}, nil))
+}
+
+// Resume lets a paused node run again.
+func (c *Cluster) Resume(target string) {
+	c.t.Helper()
+	c.must(c.Post("resume", Params{"target": target}, nil))
+}
+
+// Evict expires a group's members now, forcing a rebalance.
+func (c *Cluster) Evict(group string, options ...Option) {
+	c.t.Helper()
+	c.must(c.Post("evict", Params{"group": group}.with(options), nil))
 }
