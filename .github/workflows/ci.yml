@@ -14,19 +14,19 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-node@v4
-        with: { node-version: 22 }
-      - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with: { node-version: 24 }
+      - uses: ./.github/actions/rust
       - run: bash .ci/run
 
   containers:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: |
           for file in deploy/container/compose.nodes.yaml deploy/container/compose.yaml; do
-            docker compose -f "$file" up --wait
+            docker compose -f "$file" up --build --wait
             docker compose -f "$file" exec -T tercet tercet wait healthy
             docker compose -f "$file" down --volumes
           done
@@ -35,15 +35,38 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The older Ubuntu, so that the binaries need no newer glibc.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-15-intel, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-26-intel, macos-26]
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/rust
       - run: bash deploy/package dist
       - run: tar -xzf dist/*.tar.gz && ./tercet-*/tercet demo
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: tercet-${{ matrix.runner }}
           path: dist
+
+  release:
+    if: startsWith(github.ref, 'refs/tags/v')
+    needs: [test, package]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with: { node-version: 24 }
+      - uses: actions/download-artifact@v8
+        with: { path: dist, merge-multiple: true }
+      - run: bash deploy/bundle dist
+      - name: The tag must be the packages' version
+        run: ls dist/tercet-"${GITHUB_REF_NAME#v}"{.tgz,-linux-x64.tar.gz} "dist/tercet-testkit-${GITHUB_REF_NAME#v}.jar"
+      - run: |
+          cd dist
+          sha256sum tercet-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --verify-tag --notes-file ../CHANGELOG.md tercet-* SHA256SUMS
+        env:
+          GH_TOKEN: ${{ github.token }}
+      - name: Go finds a module in a subdirectory by a tag of its own
+        run: git push origin "HEAD:refs/tags/deploy/testkit/go/$GITHUB_REF_NAME"
