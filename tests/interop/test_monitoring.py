@@ -1,11 +1,14 @@
-"""The files in deploy/monitoring, under a real Prometheus, and the cluster under a real exporter."""
+"""The files in deploy/monitoring, under a real Prometheus, and the cluster under a real exporter and a real UI."""
 
 import contextlib
 import json
+import os
+import pty
 import re
 import shutil
 import socket
 import subprocess
+import termios
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
@@ -96,24 +99,63 @@ def test_the_alerts_fire_on_lag_and_on_an_open_transaction_and_every_panel_has_d
             assert ask(f"query?query={name}")["result"], f"{rule['name']} needs {name}"
 
 
-def test_burrow_finds_the_topics_and_groups_and_the_same_lag(tercet, tmp_path):
+def test_opentelemetry_exports_the_topics_groups_and_settings(tercet):
+    tercet.run(
+        "topics", "--create", "--topic=orders", "--config=retention.ms=3600000", "--config=min.insync.replicas=3"
+    )
     tercet.run("load", "orders", "--count=30")
     tercet.run("load", "orders", "--group=billing", "--count=10")
-    address, servers = free_address(), json.dumps(tercet.bootstrap.split(","))
-    (tmp_path / "burrow.toml").write_text(f"""
-        general = {{ pidfile = "burrow.pid", stdout-logfile = "burrow.log" }}
-        httpserver.api.address = "{address}"
-        client-profile.test.kafka-version = "2.8.0"
-        cluster.test = {{ class-name = "kafka", client-profile = "test", servers = {servers} }}
-        consumer.test = {{ class-name = "kafka", client-profile = "test", servers = {servers}, cluster = "test" }}
-    """)
-
-    def ask(path):
-        return get(f"http://{address}/v3/kafka/test/{path}") or {}
-
-    with subprocess.Popen([TOOLS / "burrow/usr/bin/burrow", "--config-dir", "."], cwd=tmp_path) as burrow:
+    with subprocess.Popen([TOOLS / "collector", tercet.bootstrap], stdout=subprocess.PIPE) as collector:
         try:
-            until(lambda: ask("consumer/billing/lag").get("status", {}).get("totallag") == 20, "the lag", every=0.2)
-            assert "orders" in ask("topic")["topics"] and "billing" in ask("consumer")["consumers"]
+            scrape = json.loads(collector.stdout.readline())
         finally:
-            burrow.kill()
+            collector.kill()
+    metrics = [it for each in scrape["resourceMetrics"] for scope in each["scopeMetrics"] for it in scope["metrics"]]
+    values = {}
+    for metric in metrics:
+        for point in (metric.get("gauge") or metric["sum"])["dataPoints"]:
+            labels = [value for it in point.get("attributes", ()) for value in it["value"].values()]
+            values[" ".join([metric["name"].removeprefix("kafka."), *sorted(labels)])] = int(point["asInt"])
+    assert values.items() >= {
+        ("brokers", 3),
+        ("broker.log_retention_period 1", 7 * 24 * 3600),
+        ("partition.current_offset 0 orders", 30),
+        ("partition.replicas_in_sync 0 orders", 3),
+        ("topic.log_retention_period orders", 3600),
+        ("topic.min_insync_replicas orders", 3),
+        ("consumer_group.lag_sum billing orders", 20),
+    }, values
+
+
+def test_kaskade_shows_a_topic_with_its_settings_and_groups(tercet, tmp_path):
+    tercet.run("topics", "--create", "--topic", "orders", "--config", "retention.ms=123456789")
+    tercet.run("load", "orders", "--count=30")
+    tercet.run("load", "orders", "--group=billing", "--count=10")
+    (screen, terminal), shown = pty.openpty(), bytearray()
+    termios.tcsetwinsize(terminal, (100, 160))
+    os.set_blocking(screen, False)
+
+    def press(keys, until_shown):
+        def is_shown():
+            with contextlib.suppress(BlockingIOError):
+                shown.extend(os.read(screen, 1 << 20))
+            return re.search(until_shown, re.sub(rb"\x1b\[[0-9;?]*[a-zA-Z]", b"", shown))
+
+        shown.clear()
+        os.write(screen, keys)
+        until(is_shown, until_shown, seconds=20)
+
+    command = [TOOLS / "kaskade/bin/kaskade", "admin", "-b", tercet.bootstrap]
+    env = {"HOME": tmp_path, "TERM": "xterm-256color", "LANG": "C.UTF-8"}
+    with subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal, env=env) as kaskade:
+        try:
+            press(b"", rb"orders.*30.*20")
+            # Down, past __consumer_offsets.
+            press(b"\x1b[B", rb"orders")
+            press(b"d", rb"Groups \[1\]")
+            press(b"l", rb"retention\.ms +123456789")
+            press(b"l", rb"billing")
+        finally:
+            kaskade.kill()
+            os.close(screen)
+            os.close(terminal)
