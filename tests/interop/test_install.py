@@ -121,7 +121,9 @@ def test_the_npm_package_is_all_that_a_node_project_needs(dist, tmp_path):
 def test_the_jar_is_all_that_a_java_project_needs(dist, tmp_path):
     shutil.copytree(KIT / "java/example", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("target"))
     maven = ["mvn", "-B", "-ntp", f"-Dmaven.repo.local={TOOLS / 'testkit/maven'}"]
-    without_rust(*maven, "install:install-file", f"-Dfile={next(dist.glob('*.jar'))}", cwd=tmp_path)
+    # The plugin that Maven 3.8 would choose does not read the jar's own POM.
+    goal = "org.apache.maven.plugins:maven-install-plugin:3.1.4:install-file"
+    without_rust(*maven, goal, f"-Dfile={next(dist.glob('*.jar'))}", cwd=tmp_path)
     assert "Tests run: 1, Failures: 0, Errors: 0" in without_rust(*maven, "test", cwd=tmp_path)
 
 
