@@ -1,10 +1,11 @@
 //! `tercet.toml` and `--properties`.
 
 use std::fs;
+use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{Http, Outcome, Sandbox};
+use crate::support::{Http, Outcome, Sandbox, eventually};
 
 const UP: &str = "up --detach --json --port 0";
 const FILE: &str = r#"
@@ -106,6 +107,48 @@ fn users_acls_and_quotas_are_there_from_the_start_and_after_a_reset() {
         assert!(sandbox.run("configs --describe --user billing").ok().contains("producer_byte_rate=1000000"));
         sandbox.run("reset").ok();
     }
+}
+
+#[test]
+fn a_topic_whose_seeding_was_cut_short_is_seeded_again() {
+    let records = "{\"value\": \"v\"}\n".repeat(100_000);
+    let file = "brokers = 1\ncontrollers = 1\ntopic = [{ name = 'orders', records = 'orders.jsonl' }]";
+    let sandbox = with_files(&[("tercet.toml", file), ("orders.jsonl", &records)]);
+    let mut up = sandbox.command("up --port 0").stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
+    let log = sandbox.dir.join("broker-1/orders-0/00000000000000000000.log");
+    eventually("the first records", || log.metadata().is_ok_and(|it| it.len() > 0));
+    up.kill().unwrap();
+    up.wait().unwrap();
+    eventually("another start", || sandbox.run(UP).code == 0);
+    assert_eq!(sandbox.run("get-offsets --topic orders").ok().trim(), "orders:0:100000");
+}
+
+#[test]
+fn what_was_set_by_hand_outlasts_the_file_and_a_misspelt_user_is_named() {
+    let file = r#"
+        brokers = 1
+        controllers = 1
+        sasl = true
+        users = ["admin", "billing"]
+        settings = { "num.partitions" = 2 }
+        quota = [{ user = "billing", producer_byte_rate = 1000 }, { user = "biling", consumer_byte_rate = 1 }]
+    "#;
+    let sandbox = with_files(&[("tercet.toml", file)]);
+    sandbox.run(&format!("{UP} --set num.partitions=5")).warns(&["\"biling\"", "did you mean billing?"]);
+    sandbox.run("configs --alter --user billing --add-config producer_byte_rate=5000").ok();
+    sandbox.run("down").ok();
+    sandbox.run(UP).warns(&["is 5000 already"]);
+    assert_eq!(setting(&sandbox, "num.partitions"), "5");
+    assert!(sandbox.run("configs --describe --user billing").ok().contains("producer_byte_rate=5000"));
+}
+
+#[test]
+fn a_key_that_was_pasted_into_properties_is_not_printed() {
+    let pasted = "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIIEvQSECRET\nabcSECRET==\n-----END PRIVATE KEY-----\n";
+    let sandbox = with_files(&[("server.properties", pasted)]);
+    let up = sandbox.run(&format!("{UP} --brokers 1 --controllers 1 --properties server.properties"));
+    assert!(!up.stderr.contains("SECRET"), "{}", up.stderr);
+    up.warns(&["line 2, line 3"]);
 }
 
 #[test]

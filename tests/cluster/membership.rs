@@ -74,6 +74,15 @@ fn a_broker_stays_if_its_replicas_have_nowhere_to_go() {
 }
 
 #[test]
+fn a_drain_waits_for_the_broker_that_keeps_a_partition_spread() {
+    in_racks(6, async |cluster| {
+        run_all(cluster, "topics --create --topic orders --replica-assignment 1:2:3; stop 4").await;
+        cluster.run("remove-broker 1 --drain").await.fails(1, &["only on broker-4, which is not running"]);
+        run_all(cluster, "start 4; wait healthy; remove-broker 1 --drain; wait isr orders-0 2,3,4").await;
+    });
+}
+
+#[test]
 fn a_dead_broker_is_replaced() {
     simulate(1, async |cluster| {
         run_all(cluster, "load orders --count 50; wipe 2; add-broker; remove-broker 2 --drain; wait healthy; check")

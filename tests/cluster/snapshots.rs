@@ -144,9 +144,15 @@ fn a_damaged_snapshot_is_refused_and_the_cluster_keeps_its_data() {
         fs::write(&path, whole).unwrap();
     };
     damage("broker-2/orders-0/00000000000000000000.log", &|bytes| bytes.truncate(9), "is not as it was taken");
+    damage("broker-2/orders-0/00000000000000000000.log", &|bytes| bytes[70] ^= 1, "is not as it was taken");
     damage("snapshot.json", &|bytes| *bytes = br#"{"version": 2}"#.into(), "upgrade Tercet");
     // Only a node can tell this one, when the files are in place already.
-    damage("broker-2/meta.properties", &|bytes| bytes.fill(b'x'), "the cluster has the data that it had");
+    let other_id = |bytes: &mut Vec<u8>| {
+        let mut manifest: serde_json::Value = serde_json::from_slice(bytes).unwrap();
+        manifest["members"]["cluster_id"] = "AAAAAAAAAAAAAAAAAAAABw".into();
+        *bytes = manifest.to_string().into();
+    };
+    damage("snapshot.json", &other_id, "the cluster has the data that it had");
     sandbox.run("restore five").ok();
     assert_eq!(offsets(&sandbox), "orders:0:5");
 }

@@ -63,6 +63,9 @@ pub(super) struct ClusterFile {
     /// The settings that came from a file, and so last for one start.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub from_files: BTreeSet<String>,
+    /// Those that a start is creating and writing records to. If it is cut short, the next one deletes them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unfinished_topics: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

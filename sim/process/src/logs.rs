@@ -87,11 +87,13 @@ pub async fn run(args: Args, host: &Host, dir: &ClusterDir, console: &Console) -
 
 /// A cluster that is down has logs too, though no roles.
 async fn nodes(target: &str, host: &Host, dir: &ClusterDir) -> Result<Vec<NodeId>, Error> {
-    if let (Ok(Target::Node(node)), Some(_)) = (target.parse(), ClusterFile::read(dir)?) {
-        return Ok(vec![node]);
-    }
-    match ClusterFile::read(dir)? {
-        Some(file) if target == "all" => Ok(file.nodes().collect()),
+    match (target.parse(), ClusterFile::read(dir)?) {
+        (_, Some(file)) if target == "all" => Ok(file.nodes().collect()),
+        (Ok(Target::Node(node)), Some(file))
+            if file.nodes().any(|it| it == node) || Log::new(dir, Writer::Node(node), String::new()).path.exists() =>
+        {
+            Ok(vec![node])
+        }
         _ => Ok(connect(host, dir)?.control.call(&NodesQuery { target: target.to_owned() }).await?.nodes),
     }
 }

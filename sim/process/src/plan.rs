@@ -135,13 +135,17 @@ impl Plan {
                 file.settings.keys(),
             ));
         }
-        // The files say again what they still say.
-        let from_files = std::mem::replace(&mut file.from_files, options.from_files.clone());
+        // The files say again what they still say, unless an earlier `--set` outranks them.
+        let from_files = std::mem::take(&mut file.from_files);
+        let was_set = |key: &String| file.settings.contains_key(key) && !from_files.contains(key);
+        let outranked: BTreeSet<String>;
+        (outranked, file.from_files) = options.from_files.iter().cloned().partition(was_set);
         file.settings.retain(|key, _| {
             !(options.unset.contains(key) || options.left_out.contains(key) || from_files.contains(key))
         });
         file.lenient &= !options.strict;
         let mut settings = options.settings.clone();
+        settings.set.retain(|(name, _)| !outranked.contains(name));
         let is_of_listeners = |name: &str| [LISTENERS, PROTOCOL_MAP].contains(&name);
         file.listeners = file.settings.extract_if(.., |name, _| is_of_listeners(name)).collect();
         file.listeners.extend(settings.set.extract_if(.., |(name, _)| is_of_listeners(name)));
@@ -265,6 +269,7 @@ fn blank(options: &ClusterOptions, cluster_id: Uuid) -> ClusterFile {
         racks: Vec::new(),
         broker_racks: Default::default(),
         from_files: BTreeSet::new(),
+        unfinished_topics: BTreeSet::new(),
     }
 }
 

@@ -1,8 +1,8 @@
 //! A snapshot on disk: the nodes' files and their record, laid out as in a cluster's directory, and `snapshot.json`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tercet_api::{Error, Snapshot, SnapshotList};
@@ -26,8 +26,28 @@ pub(super) struct Manifest {
     /// The brokers' ports for other nodes, which its metadata names.
     pub rpc_ports: BTreeSet<u16>,
     bytes: u64,
-    /// The length of each.
-    files: BTreeMap<PathBuf, u64>,
+    files: BTreeMap<PathBuf, Content>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Content {
+    length: u64,
+    /// An index has none, since it may be megabytes of zeros.
+    crc32c: Option<u32>,
+}
+
+fn contents(snapshot: &ClusterDir) -> Result<BTreeMap<PathBuf, Content>, Error> {
+    let checksum = |path: &Path| {
+        let mut summing = crc32c::Crc32cWriter::new(io::sink());
+        io::copy(&mut fs::File::open(path)?, &mut summing).map(|_| summing.crc32c())
+    };
+    let content = |(name, metadata): (PathBuf, fs::Metadata)| {
+        let path = snapshot.path().join(&name);
+        let is_index = name.extension().is_some_and(|it| it == "index" || it == "timeindex");
+        let crc32c = (!is_index).then(|| checksum(&path)).transpose().map_err(cannot("read", &path))?;
+        Ok((name, Content { length: metadata.len(), crc32c }))
+    };
+    transfer::files(snapshot)?.into_iter().map(content).collect()
 }
 
 pub(super) fn take(
@@ -45,9 +65,8 @@ pub(super) fn take(
         transfer::discard(dir, Spare::Unfinished)?;
         create_private(unfinished.path()).map_err(cannot("make", unfinished.path()))?;
         transfer::nodes(dir, &unfinished, How::Copy)?;
-        let found = transfer::files(&unfinished)?;
-        let bytes = found.values().map(transfer::bytes_in_use).sum();
-        let files = found.into_iter().map(|(path, it)| (path, it.len())).collect();
+        let bytes = transfer::files(&unfinished)?.values().map(transfer::bytes_in_use).sum();
+        let files = contents(&unfinished)?;
         let manifest = Manifest { version: VERSION, taken_at_ms, members: members.clone(), rpc_ports, bytes, files };
         let json = serde_json::to_vec_pretty(&manifest).map_err(|error| Error::failed(error.to_string()))?;
         fs::write(manifest_file(&unfinished), json).map_err(cannot("write in", unfinished.path()))?;
@@ -85,11 +104,11 @@ pub(super) fn delete(dir: &ClusterDir, name: &str) -> Result<(), Error> {
 /// Fails unless it has all its files, and no others that a restore would take.
 pub(super) fn read_whole(dir: &ClusterDir, name: &str) -> Result<Manifest, Error> {
     let (manifest, snapshot) = (read(dir, name)?, dir.snapshot(name));
-    let found = transfer::files(&snapshot)?;
-    let differs = |path: &&PathBuf| manifest.files.get(*path).copied() != found.get(*path).map(fs::Metadata::len);
+    let found = contents(&snapshot)?;
+    let differs = |path: &&PathBuf| manifest.files.get(*path) != found.get(*path);
     match manifest.files.keys().chain(found.keys()).find(differs) {
         Some(path) => Err(Error::failed(format!(
-            "snapshot {name} is not as it was taken: {} is missing, new or of another length; copy the snapshot again, whole",
+            "snapshot {name} is not as it was taken: {} is missing, new or changed; copy the snapshot again, whole",
             snapshot.path().join(path).display()
         ))),
         None => Ok(manifest),

@@ -135,6 +135,14 @@ impl Store for LiveStore {
         })
     }
 
+    fn unfinished_topics(&self) -> BTreeSet<String> {
+        self.state.lock().file.unfinished_topics.clone()
+    }
+
+    fn keep_unfinished_topics(&self, names: BTreeSet<String>) -> Result<(), Error> {
+        self.change_file(|file, _| file.unfinished_topics = names)
+    }
+
     fn erase(&self, broker: BrokerId) -> Result<(), Error> {
         wipe::state(&self.dir, NodeId::Broker(broker))
     }

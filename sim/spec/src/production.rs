@@ -40,11 +40,17 @@ impl Production {
                 Ok(Err((reason, Some(meant)))) => {
                     left_out.push((reason, format!("{name} (line {line}; did you mean {meant}?)")))
                 }
+                // It may be a line of a key or a password that was pasted.
+                Ok(Err((Reason::Unknown, None))) if !looks_like_a_setting(&name) => {
+                    left_out.push((Reason::Unknown, format!("line {line}")))
+                }
                 Ok(Err((reason, None))) => left_out.push((reason, name)),
-                Err(error) => mistakes.push(format!("{file}:{line}: {error}")),
+                Err(error) => mistakes.push((line, format!("{file}:{line}: {error}"))),
             }
         }
         if !mistakes.is_empty() {
+            mistakes.sort();
+            let mistakes = Vec::from_iter(mistakes.into_iter().map(|(_, text)| text));
             return Err(Error::invalid(tercet_text::mistakes(&mistakes)));
         }
         left_out.sort();
@@ -56,6 +62,10 @@ impl Production {
         let warning = (!groups.is_empty()).then(|| format!("some settings in {file} do not apply here{groups}"));
         Ok(Self { settings, warning })
     }
+}
+
+fn looks_like_a_setting(name: &str) -> bool {
+    name.contains('.') && name.chars().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit() || "._-".contains(it))
 }
 
 /// The value to use, or why there is none and which name may have been meant.

@@ -12,7 +12,10 @@ const EXAMPLE: &str = r#"{"key": "k", "value": "v"}"#;
 /// Each record, with its line.
 pub(crate) fn of_file(bytes: &[u8]) -> Result<Vec<(usize, NewRecord)>, Mistake> {
     let text = tercet_text::decode(bytes).whole().map_err(|it| Mistake { line: it.line, message: it.to_string() })?;
-    let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, text)| !text.is_empty());
+    // Files that were joined have a byte order mark where each began.
+    let lines = (1..)
+        .zip(text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()))
+        .filter(|(_, text)| !text.is_empty());
     lines.map(|(line, text)| of_line(text).map(|it| (line, it)).map_err(|message| Mistake { line, message })).collect()
 }
 

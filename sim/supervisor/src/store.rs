@@ -1,5 +1,7 @@
 //! Where a cluster's members and snapshots are kept.
 
+use std::collections::BTreeSet;
+
 use tercet_api::{Error, SnapshotList};
 use tercet_ids::BrokerId;
 use tercet_proto::launch::BrokerConfig;
@@ -13,6 +15,16 @@ pub trait Store: Send + Sync {
 
     /// Notes the members for the next start. Each broker has been placed.
     fn keep_members(&self, members: &Members) -> Result<(), Error>;
+
+    /// The topics that an earlier start had not finished giving their records.
+    fn unfinished_topics(&self) -> BTreeSet<String> {
+        BTreeSet::new()
+    }
+
+    /// Notes those for the next start.
+    fn keep_unfinished_topics(&self, _names: BTreeSet<String>) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Removes all that a broker has left, its journal too.
     fn erase(&self, broker: BrokerId) -> Result<(), Error>;

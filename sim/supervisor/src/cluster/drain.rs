@@ -29,6 +29,15 @@ pub(super) fn plan(image: &Image, leaving: &[BrokerId]) -> Result<Vec<Move>, Err
                     counted(before.len() as u64, "replica"),
                 ))
             })?;
+            let rack_of = |id| image.brokers.get(&id).and_then(|it| it.rack.as_deref());
+            let sharing = |id| after.iter().filter(|&&it| !leaving.contains(&it) && rack_of(it) == rack_of(id)).count();
+            if let Some(better) = staying.iter().find(|it| !after.contains(&it.id) && sharing(it.id) < sharing(new)) {
+                return Err(Error::unavailable(format!(
+                    "{}-{partition} stays spread over the racks only on broker-{}, which is not running; first `heal`, \
+                     or add a broker to its rack",
+                    topic.name, better.id
+                )));
+            }
             *loads.entry(new).or_default() += 1;
             after[place] = new;
         }

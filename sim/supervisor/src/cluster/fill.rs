@@ -1,5 +1,6 @@
 //! Giving a cluster the contents that it is to start with.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::{join_all, try_join_all};
@@ -9,17 +10,46 @@ use tercet_security::acl::Acl;
 use tercet_security::quota::Quota;
 
 use super::Cluster;
+use super::survey::Survey;
 use crate::contents::{Contents, SeededTopic};
 
 /// So that one request stays below the controller's limit on partitions.
 const TOPICS_AT_ONCE: usize = 10;
 
 impl Cluster {
-    /// Adds what a ready cluster lacks of `contents`, now and at each reset. Returns a warning for each topic that
+    /// Adds what a ready cluster lacks of `contents`, now and at each reset. Returns a warning for all that
     /// exists already and differs.
     pub async fn fill(&self, contents: Contents) -> Result<Vec<String>, Error> {
+        let mut warnings = self.layout().unknown_users(&contents);
+        let with_records = contents.topics.iter().filter(|it| !it.records.is_empty());
+        let mut unfinished = BTreeSet::from_iter(with_records.map(|it| it.topic.name.clone()));
         *self.0.contents.lock() = Arc::new(contents);
-        self.refill().await
+        let Some(store) = self.0.processes.store() else { return self.refill().await };
+        warnings.extend(self.delete_unfinished(store.unfinished_topics()).await?);
+        if !unfinished.is_empty() {
+            let image = self.survey().await.image;
+            unfinished.retain(|name| !image.topics.contains_key(name));
+        }
+        store.keep_unfinished_topics(unfinished)?;
+        warnings.extend(self.refill().await?);
+        store.keep_unfinished_topics(BTreeSet::new())?;
+        Ok(warnings)
+    }
+
+    /// Or they would be taken to have all their records.
+    async fn delete_unfinished(&self, names: BTreeSet<String>) -> Result<Vec<String>, Error> {
+        let mut warnings = Vec::new();
+        for name in names {
+            if self.survey().await.image.topics.contains_key(&name) {
+                let cannot = |error| Error::failed(format!("cannot delete the unfinished topic {name}: {error}"));
+                let outcomes = self.client().delete_topics(&[&name]).await.map_err(cannot)?;
+                outcomes.into_iter().try_for_each(|outcome| outcome.map(drop).map_err(cannot))?;
+                warnings.push(format!(
+                    "the last start ended before the topic {name} had all its records, so that topic was deleted"
+                ));
+            }
+        }
+        Ok(warnings)
     }
 
     pub(super) async fn refill(&self) -> Result<Vec<String>, Error> {
@@ -48,7 +78,8 @@ impl Cluster {
             self.add_topics(&client, some).await?;
         }
         // Last, since a default quota would slow the writing of the records.
-        try_join_all(contents.quotas.iter().map(|quota| self.add_quota(&client, quota))).await?;
+        let quotas = try_join_all(contents.quotas.iter().map(|quota| self.add_quota(&client, &survey, quota))).await?;
+        warnings.extend(quotas.into_iter().flatten());
         self.ready().await?;
         if missing.iter().any(|it| !it.records.is_empty()) {
             // A test that counts its program's writes must not find these.
@@ -86,7 +117,7 @@ impl Cluster {
         }
         let written = self.write(&topic.name, records).await;
         if written.is_err() {
-            // Or the next start would find the topic, and take it to have its records.
+            // A topic with some of its records is worse than none.
             let _ = client.delete_topics(&[&topic.name]).await;
         }
         written.map(drop)
@@ -103,15 +134,30 @@ impl Cluster {
         client.create_acls(&acls).await.map_err(|error| Error::failed(format!("cannot create the ACLs: {error}")))
     }
 
-    async fn add_quota(&self, client: &Client, Quota { entity, rates }: &Quota) -> Result<(), Error> {
+    /// A rate that is set already stays, with a warning if it differs.
+    async fn add_quota(
+        &self,
+        client: &Client,
+        survey: &Survey,
+        Quota { entity, rates }: &Quota,
+    ) -> Result<Vec<String>, Error> {
         let mut entity = entity.clone();
         if let Some(user) = entity.user.as_mut().filter(|user| !user.is_empty()) {
             *user = self.layout().principal_of(user).trim_start_matches("User:").to_owned();
         }
         let parts = Vec::from_iter(entity.parts().map(|(kind, name)| (kind, Some(name))));
-        let rates = Vec::from_iter(rates.iter().map(|(key, &rate)| (key.to_string(), rate)));
+        let has = |key| survey.image.security.quotas.0.get(&entity)?.get(key);
+        let differing = rates.iter().filter_map(|(key, wanted)| Some((key, has(key).filter(|has| *has != wanted)?)));
+        let warnings =
+            differing.map(|(key, has)| format!("the {key} of {entity} is {has} already, and stays so")).collect();
+        let rates = Vec::from_iter(
+            rates.iter().filter(|(key, _)| has(key).is_none()).map(|(key, &rate)| (key.to_string(), rate)),
+        );
+        if rates.is_empty() {
+            return Ok(warnings);
+        }
         let changes = Vec::from_iter(rates.iter().map(|(key, rate)| (key.as_str(), Some(*rate))));
         let altered = client.alter_quotas(&parts, &changes).await;
-        altered.map_err(|error| Error::failed(format!("cannot set the quota of {entity}: {error}")))
+        altered.map(|_| warnings).map_err(|error| Error::failed(format!("cannot set the quota of {entity}: {error}")))
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use tercet_api::{
-    DeleteSnapshot, Error, Reset, Restore, Restored, Serve, Snapshot, SnapshotList, SnapshotName, SnapshotsQuery,
-    TakeSnapshot,
+    DeleteSnapshot, Error, ErrorKind, Reset, Restore, Restored, Serve, Snapshot, SnapshotList, SnapshotName,
+    SnapshotsQuery, TakeSnapshot,
 };
 use tercet_proto::events::EventKind;
 
@@ -48,7 +48,8 @@ impl Serve<TakeSnapshot> for Cluster {
 impl Serve<DeleteSnapshot> for Cluster {
     async fn serve(&self, DeleteSnapshot(name): DeleteSnapshot) -> Result<SnapshotList, Error> {
         let (name, _reshaping) = (checked(name)?, self.0.reshaping.lock().await);
-        self.snapshot_named(&name).await?;
+        // One that cannot be read can still be deleted.
+        self.snapshot_named(&name).await.err().filter(|it| it.kind == ErrorKind::UnknownTarget).map_or(Ok(()), Err)?;
         self.on_store(move |store| store.delete_snapshot(&name).and_then(|()| store.snapshots())).await
     }
 }

@@ -16,7 +16,7 @@ use tercet_security::{ANONYMOUS, ClientSecurity, Protocol, Secret, User, princip
 use tercet_settings::{Layers, Overrides, STANDARD_AUTHORIZER, properties};
 
 use super::{OWN_USER, Security, new_user};
-use crate::Layout;
+use crate::{Contents, Layout};
 
 pub const CA_FILE: &str = "ca.pem";
 const MAPPING_RULES: &str = "ssl.principal.mapping.rules";
@@ -165,6 +165,22 @@ impl Layout {
     /// Of the users that it was started with.
     pub(crate) fn principals(&self) -> impl Iterator<Item = String> {
         self.security.users.iter().map(|user| self.principal_of(&user.name))
+    }
+
+    /// A warning for each name in an ACL or a quota that no user has. It is no error, since users can be added later.
+    pub(crate) fn unknown_users(&self, contents: &Contents) -> Vec<String> {
+        let known = || self.security.users.iter().map(|user| &*user.name);
+        let in_quotas = contents.quotas.iter().filter_map(|quota| quota.entity.user.as_deref());
+        let named = BTreeSet::from_iter(contents.acls.iter().map(|acl| &*acl.principal).chain(in_quotas));
+        let is_unknown =
+            |name: &&str| !["", "*"].contains(name) && !name.starts_with("User:") && known().all(|it| it != *name);
+        let warning = |name: &str| {
+            let nearest = known().min_by_key(|it| strsim::levenshtein(it, name))?;
+            Some(format!(
+                "an ACL or a quota names the user {name:?}, whom the cluster was not given; did you mean {nearest}?"
+            ))
+        };
+        named.into_iter().filter(is_unknown).filter_map(warning).collect()
     }
 
     /// The principal that a user has on the main listener. `User:NAME` is taken as it is.
