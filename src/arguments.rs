@@ -35,7 +35,7 @@ pub enum Command {
     Exec(tercet_process::exec::Args),
     /// Run a program through incidents, and find how it loses or repeats records
     #[command(after_help = "Example: tercet chaos --feed orders --expect invoices -- java -jar billing.jar")]
-    Chaos(tercet_chaos::Args),
+    Chaos(Box<tercet_chaos::Args>),
     /// List the incidents of `chaos`, and what each proves, or print one's file
     #[command(after_help = "Example: tercet incidents leader-killed")]
     Incidents(tercet_chaos::ListArgs),

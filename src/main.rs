@@ -49,7 +49,7 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Demo(args) => demo::run(args, host, console, look).await,
         Command::Up(args) => tercet_process::up::run(args, host, given_dir, console, PARTS).await,
         Command::Exec(args) => tercet_process::exec::run(args, host, given_dir, console, PARTS).await,
-        Command::Chaos(args) => tercet_chaos::run(args, host, given_dir, console, look, PARTS).await,
+        Command::Chaos(args) => tercet_chaos::run(*args, host, given_dir, console, look, PARTS).await,
         Command::Incidents(args) => tercet_chaos::list(args, console, look).await,
         Command::Down(args) => tercet_process::down::run(args, host, &dir()?, console).await,
         Command::Env(format) => tercet_process::env::run(format, &dir()?, console).await,
