@@ -11,6 +11,7 @@
 //! - wait with [`sync::Watch`], since tokio's own `watch` wakes its waiters in random order.
 
 pub mod disk;
+#[cfg(unix)]
 pub mod live;
 pub mod memory;
 pub mod net;
@@ -61,6 +62,9 @@ pub trait Machine: Send + Sync {
     /// Changes what the process logs, if it has a log of its own. Each directive is as in `tercet_broker=debug`.
     fn set_log_filter(&self, _directives: &[String]) {}
 
+    /// Drops `waiter` once no task can run. Only a virtual machine can know that; another drops it at once.
+    fn release_when_idle(&self, _waiter: tokio::sync::oneshot::Sender<()>) {}
+
     /// Where [`Host::aside`] runs its tasks, if there are threads.
     fn runtime_aside(&self) -> Option<tokio::runtime::Handle> {
         None
@@ -71,7 +75,20 @@ pub trait Machine: Send + Sync {
 #[error("timed out")]
 pub struct TimedOut;
 
-tokio::task_local!(static CURRENT: Host);
+tokio::task_local! {
+    static CURRENT: Host;
+    static OBSERVING: ();
+}
+
+/// Runs a future that only looks. On the memory host its calls take no time and draw no random number, so a run that
+/// is observed whenever it is [idle](Host::idle) is the same as one that is not.
+pub fn observe<F: Future>(future: F) -> impl Future<Output = F::Output> {
+    OBSERVING.scope((), future)
+}
+
+pub fn is_observing() -> bool {
+    OBSERVING.try_with(|()| ()).is_ok()
+}
 
 impl Host {
     pub fn new(machine: Arc<dyn Machine>, disk: Arc<dyn Disk>, network: Arc<dyn Network>, seed: [u8; 32]) -> Self {
@@ -121,6 +138,13 @@ impl Host {
 
     pub async fn sleep_until(&self, deadline: Instant) {
         tokio::time::sleep_until(deadline).await;
+    }
+
+    /// On the memory host, waits until every task has done all that it can at this instant.
+    pub async fn idle(&self) {
+        let (waiter, released) = tokio::sync::oneshot::channel();
+        self.0.machine.release_when_idle(waiter);
+        let _ = released.await;
     }
 
     pub async fn timeout<F: Future>(&self, limit: Duration, future: F) -> Result<F::Output, TimedOut> {

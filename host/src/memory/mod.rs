@@ -4,6 +4,8 @@ mod disk;
 mod network;
 mod tree;
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
@@ -12,15 +14,27 @@ use network::{MemoryNetwork, Switch};
 use parking_lot::Mutex;
 use rand::{Rng, RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use tokio::sync::oneshot;
 
 use crate::{Host, Instant, Machine, Network};
 
 /// 2026-01-01T00:00:00Z, when every virtual run begins.
 pub const EPOCH_MS: i64 = 1_767_225_600_000;
 
+thread_local!(static IDLE_WAITERS: RefCell<VecDeque<oneshot::Sender<()>>> = RefCell::default());
+
 /// The runtime that a [`World`] runs on. Its clock jumps to the next timer whenever no task can run.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build()
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).on_thread_park(release_one).build()
+}
+
+/// One at a time, since each may give the tasks more to do.
+fn release_one() {
+    let waiter = IDLE_WAITERS.with_borrow_mut(|waiters| {
+        waiters.retain(|waiter| !waiter.is_closed());
+        waiters.pop_front()
+    });
+    drop(waiter);
 }
 
 /// What the machines of one run share. Clones share it too.
@@ -78,5 +92,9 @@ impl Machine for Clock {
 
     fn run_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         work();
+    }
+
+    fn release_when_idle(&self, waiter: oneshot::Sender<()>) {
+        IDLE_WAITERS.with_borrow_mut(|waiters| waiters.push_back(waiter));
     }
 }

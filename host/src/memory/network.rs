@@ -61,7 +61,7 @@ impl MemoryNetwork {
 
     /// Takes a millisecond or none, which is how seeds come to order messages differently.
     async fn reach(&self, to: &Address) -> Option<Endpoint> {
-        if self.world.random_below(2) == 1 {
+        if !crate::is_observing() && self.world.random_below(2) == 1 {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
         self.world.0.switch.bound.lock().get(&self.resolve(to)).cloned()
