@@ -1,26 +1,31 @@
 //! `play` and `export`.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use tercet_admin::Console;
 use tercet_api::{Error, Guard};
 use tercet_host::Host;
-use tercet_playground::{Recording, Site, page};
+use tercet_playground::{Catalogue, Recording, Site, page};
 use tercet_process::signals::StopSignals;
 use tercet_shell::commands::{Failure, Format};
 use tercet_shell::out_file;
+use tercet_simulator::cluster;
 use tercet_simulator::scenario::{Scenario, library};
 use tercet_text::printable;
 use tokio::net::TcpListener;
+
+/// The first that is free is taken, so that links outlive a restart.
+const USUAL_PORTS: RangeInclusive<u16> = 9080..=9089;
 
 #[derive(Debug, clap::Args)]
 pub struct PlayArgs {
     /// The scenario to begin with: a name from `tercet scenarios`, or a file
     #[arg(value_name = "NAME|FILE")]
     name: Option<String>,
-    /// On this machine's loopback address [default: a free one]
+    /// On this machine's loopback address; 0 picks a free one [default: the first free one from 9080]
     #[arg(long, value_name = "P")]
     port: Option<u16>,
     #[command(flatten)]
@@ -35,7 +40,7 @@ pub struct ExportArgs {
     /// The page to write
     #[arg(long, value_name = "F.html")]
     out: PathBuf,
-    /// The same seed gives the same page [default: 1, or the seed in the file's [trial]]
+    /// The same seed gives the same page [default: the file's, or else 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
@@ -43,15 +48,20 @@ pub struct ExportArgs {
 }
 
 pub async fn play(args: PlayArgs, host: &Host, console: &Console) -> Result<(), Failure> {
-    let start = args.name.map(|name| open(&name, host).map(Box::new)).transpose()?;
+    let start = args.name.map(|name| open(&name, host)).transpose()?;
     let mut signals = StopSignals::catch()?;
-    let port = args.port.unwrap_or(0);
-    let unusable = |error| Error::failed(format!("cannot listen on port {port}: {error}; choose another with --port"));
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unusable)?;
+    let ports = args.port.map_or_else(|| Vec::from_iter(USUAL_PORTS.chain([0])), |port| vec![port]);
+    let addresses = Vec::from_iter(ports.iter().map(|&port| SocketAddr::from((Ipv4Addr::LOCALHOST, port))));
+    let unusable =
+        |error| Error::failed(format!("cannot listen on port {}: {error}; choose another with --port", ports[0]));
+    let listener = TcpListener::bind(&*addresses).await.map_err(unusable)?;
     let url = format!("http://{}", listener.local_addr().map_err(unusable)?);
     let text = || format!("The playground is at {url}\nCtrl-C stops it.\n");
     args.format.print(console, &json!({ "url": url, "pid": std::process::id() }), text).await?;
-    let serving = axum::serve(listener, Guard::default().around(tercet_playground::router(host, Site::Play(start))));
+    let serving = axum::serve(
+        listener,
+        Guard::default().around(tercet_playground::router(host, Site::Play(Box::new(Catalogue { start })))),
+    );
     tokio::select! {
         biased;
         () = signals.next() => Ok(()),
@@ -65,9 +75,10 @@ pub async fn export(args: ExportArgs, host: &Host, console: &Console) -> Result<
     if args.out.canonicalize().is_ok_and(|out| Path::new(&args.name).canonicalize().is_ok_and(|it| it == out)) {
         return Err(Error::invalid("--out is the scenario's own file; name another, such as story.html").into());
     }
-    let recording = Recording::make(&name, &scenario, scenario.seed(args.seed)).await?;
+    let (seed, has_trial) = (scenario.seed(args.seed), scenario.simulation.is_some());
+    let recording = cluster::aside(move || Recording::make(&name, &scenario, seed)).await??;
     // A simulation that fails is worth showing, since that is what it was saved for.
-    if !recording.passed && scenario.simulation.is_none() {
+    if !recording.passed && !has_trial {
         return Err(
             Error::failed(format!("{} fails, so nothing was written; `tercet run` shows why", args.name)).into()
         );

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 use tercet_admin::Console;
 use tercet_api::Error;
@@ -11,7 +12,7 @@ use tercet_shell::commands::{Attached, Failure, Format, Look};
 use tercet_simulator::cluster;
 use tercet_simulator::scenario::library::Entry;
 use tercet_simulator::scenario::narrator::{Narrator, Pace, squeezed};
-use tercet_simulator::scenario::{Meaning, Observer, PlayEvent, Player, Scenario, Transcript, library};
+use tercet_simulator::scenario::{Meaning, Observer, PlayEvent, Player, Scenario, Transcript, library, paths};
 use tercet_simulator::simulation::Verdict;
 use tercet_text::counted;
 use tokio::sync::mpsc;
@@ -22,6 +23,9 @@ use crate::parts::PARTS;
 pub struct ListArgs {
     /// Print this one's file instead
     name: Option<String>,
+    /// List only this path through the course, in its order
+    #[arg(long, conflicts_with = "name", ignore_case = true, value_parser = PossibleValuesParser::new(paths::ALL.iter().map(|it| it.name)))]
+    path: Option<String>,
     #[command(flatten)]
     format: Format,
 }
@@ -34,10 +38,10 @@ pub struct RunArgs {
     /// Use a throw-away cluster of real processes, and real time
     #[arg(long, conflicts_with = "seed")]
     live: bool,
-    /// The same seed gives the same transcript [default: 1, or the seed in the file's [trial]]
+    /// The same seed gives the same transcript [default: the file's, or else 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Wait for Enter between steps
+    /// Wait for Enter between steps, and ask what will happen
     #[arg(long, conflicts_with = "json")]
     pause: bool,
     #[command(flatten)]
@@ -64,10 +68,15 @@ pub async fn list(args: ListArgs, console: &Console, look: Look) -> Result<(), F
         let text = library::find(name)?.text;
         return args.format.print(console, &serde_json::json!({ "name": name, "file": text }), || text.into()).await;
     }
-    let catalogue = library::catalogue()?;
-    args.format
-        .print(console, &serde_json::json!({ "scenarios": catalogue }), || look.render(&listing(catalogue)))
-        .await
+    let mut entries = library::catalogue()?.to_vec();
+    if let Some(path) =
+        paths::ALL.iter().find(|it| args.path.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(it.name)))
+    {
+        let entry = |name: &&str| entries.iter().find(|it| it.name == *name).cloned();
+        entries = path.scenarios.iter().filter_map(entry).map(|it| Entry { chapter: path.title, ..it }).collect();
+    }
+    let listed = serde_json::json!({ "scenarios": entries, "paths": paths::ALL });
+    args.format.print(console, &listed, || look.render(&listing(&entries))).await
 }
 
 fn listing(catalogue: &[Entry]) -> Vec<Line> {

@@ -1,8 +1,7 @@
 //! The standard streams of a tool or command, wherever they lead.
 
 use std::borrow::Cow;
-use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -10,7 +9,6 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures_util::future::{self, BoxFuture, FutureExt};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Mutex;
 
 /// The longest line of input: that of the largest request a broker takes.
@@ -36,15 +34,6 @@ pub enum OutputError {
 }
 
 impl Console {
-    /// The streams of this process.
-    pub fn standard() -> Self {
-        Self {
-            stdin: Input::new(tokio::io::stdin()).terminal(io::stdin().is_terminal()).interrupts(catch_signals),
-            stdout: Output::new(tokio::io::stdout()).terminal(terminal_width(io::stdout())),
-            stderr: Output::new(tokio::io::stderr()).terminal(terminal_width(io::stderr())),
-        }
-    }
-
     /// A console that reads `input` and keeps what is written to it.
     pub fn capture(input: impl Into<Bytes>) -> (Self, Captured) {
         let captured = Captured::default();
@@ -75,30 +64,11 @@ impl Console {
     }
 }
 
-fn terminal_width(stream: impl AsFd + IsTerminal) -> Option<u16> {
-    // A terminal that nobody has sized reports no columns.
-    let columns = || rustix::termios::tcgetwinsize(&stream).ok().map(|size| size.ws_col).filter(|&columns| columns > 0);
-    stream.is_terminal().then(|| columns().unwrap_or(80))
-}
-
 /// A request to stop. Its value is the exit code by which a shell reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interrupt {
     CtrlC = 130,
     Terminate = 143,
-}
-
-fn catch_signals() -> BoxFuture<'static, Interrupt> {
-    let (Ok(mut ctrl_c), Ok(mut terminate)) = (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) else {
-        return future::pending().boxed();
-    };
-    Box::pin(async move {
-        tokio::select! {
-            biased;
-            _ = ctrl_c.recv() => Interrupt::CtrlC,
-            _ = terminate.recv() => Interrupt::Terminate,
-        }
-    })
 }
 
 #[derive(Clone)]

@@ -12,6 +12,8 @@ mod group;
 mod producer;
 mod routes;
 mod share;
+#[cfg(unix)]
+mod standard_streams;
 #[cfg(test)]
 mod tests;
 pub mod tools;

@@ -11,13 +11,19 @@ use tercet_proto::groups::PositionsRequest;
 use tercet_proto::logs::{Reasons, WhyRequest};
 use tercet_proto::metrics::MetricsRequest;
 use tercet_proto::node::{Faults, NodeId, ReplicaView, ReplicasRequest, Role, Status, StatusRequest};
-use tercet_proto::pb::{LoadedRequest, LoadedResponse, ShareStateRequest, ShareStateResponse, TraceRequest};
+use tercet_proto::pb::{
+    Activity, ActivityRequest, LoadedRequest, LoadedResponse, RecordLock, ShareStateRequest, ShareStateResponse,
+    TraceRequest,
+};
 use tercet_proto::rpc::Router;
 use tercet_proto::rules::HitsRequest;
 use tercet_settings::{SettingError, nearest_topic_setting};
 
 use crate::broker::Broker;
 use crate::{audit, cleaning, metrics, replication, share, transactions};
+
+/// Of one share group in one partition, in an [`Activity`].
+const LOCKS_SHOWN: usize = 16;
 
 type Node = Arc<Broker>;
 
@@ -47,6 +53,7 @@ pub(crate) fn router(broker: Node) -> Router<Broker> {
         })
         .route(|node: Node, request| async move { share::end_offsets(&node, request) })
         .route(positions)
+        .route(activity)
         .route(|node: Node, request| async move { node.groups.evict(request).await })
         .route(|node: Node, _: MetricsRequest| async move { metrics::gather(&node) })
         .route(|node: Node, request: EventsRequest| async move { node.events.page(request).await })
@@ -75,6 +82,21 @@ async fn positions(broker: Arc<Broker>, _: PositionsRequest) -> BTreeMap<String,
         positions.entry(group).or_default().insert(partition, position);
     }
     positions
+}
+
+async fn activity(broker: Arc<Broker>, _: ActivityRequest) -> Activity {
+    let mut activity = broker.groups.activity();
+    broker.shares.each(|group, name, shared| {
+        activity.locks.extend(shared.locks().take(LOCKS_SHOWN).map(|(acquired, member)| RecordLock {
+            group: group.to_owned(),
+            member: member.to_owned(),
+            partition: name.to_string(),
+            first_offset: acquired.offsets.start,
+            end_offset: acquired.offsets.end,
+            deliveries: acquired.deliveries.into(),
+        }));
+    });
+    activity
 }
 
 async fn is_loaded(broker: Arc<Broker>, request: LoadedRequest) -> LoadedResponse {

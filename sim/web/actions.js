@@ -4,6 +4,7 @@ import { changeSetting, createTopic, produce, sh } from "./commands.js";
 import { byId, h, redraw } from "./dom.js";
 
 /** @typedef {HTMLInputElement | HTMLSelectElement} Control */
+/** What cannot be undone, and what to say if the line succeeds in silence. @typedef {{warning?: string, success?: string}} Notes */
 
 const SETTINGS = [
   "retention.bytes",
@@ -28,12 +29,20 @@ function select(...values) {
   return h("select", {}, ...values.map((value) => h("option", { value }, value)));
 }
 
-/** Keeps the choice while it is still on offer. @param {HTMLSelectElement} menu @param {string[]} values @param {string} [preferred] */
-function offer(menu, values, preferred) {
+/**
+ * @param {HTMLSelectElement} menu @param {string[]} values
+ * @param {boolean} sticks Whether a choice that is no longer on offer stays, so that no button acts on another.
+ * @param {string} [preferred]
+ */
+function offer(menu, values, sticks, preferred) {
   const chosen = menu.value;
-  redraw(menu, values, () => {
-    const selected = values.includes(chosen) ? chosen : preferred;
-    return values.map((value) => h("option", { value, selected: value === selected }, value));
+  const isGone = sticks && chosen !== "" && !values.includes(chosen);
+  menu.setCustomValidity(isGone ? `${chosen} no longer exists. Choose another.` : "");
+  redraw(menu, [values, isGone && chosen], () => {
+    const selected = isGone || values.includes(chosen) ? chosen : preferred;
+    const option = (/** @type {string} */ value) =>
+      h("option", { value, selected: value === selected }, values.includes(value) ? value : `${value} (gone)`);
+    return [...(isGone ? [chosen] : []), ...values].map(option);
   });
 }
 
@@ -57,8 +66,10 @@ export class Actions {
   #to = select();
   #topic = h("select", { required: true });
   #replicas = input("3", { type: "number", min: "1" });
+  /** A topic that has just been created, until it is on offer. @type {string | null} */
+  #created = null;
 
-  /** @param {(line: string, warning?: string) => void} run A warning says what cannot be undone. */
+  /** @param {(line: string, notes: Notes) => Promise<boolean>} run Says whether the line succeeded. */
   constructor(run) {
     this.run = run;
     const whole = this.#buttons({ "Heal all": () => "heal", "Check for loss": () => "check", Status: () => "status" });
@@ -73,25 +84,38 @@ export class Actions {
     );
   }
 
-  /** @param {Frame} frame */
-  show({ brokers, controllers, partitions }) {
+  /** For another cluster. */
+  reset() {
+    for (const menu of [this.#node, this.#from, this.#to, this.#topic]) offer(menu, [], false);
+  }
+
+  /** @param {Frame} frame @param {boolean} isRunning In a recording, the menus just follow the story. */
+  show({ brokers, controllers, partitions, more_partitions }, isRunning) {
     const names = brokers.map(({ id }) => `broker-${id}`);
     const nodes = [...names, ...controllers.map(({ id }) => `controller-${id}`)];
-    offer(this.#node, nodes, names.at(-1));
-    offer(this.#from, [...nodes, "clients"]);
-    offer(this.#to, [...nodes, "clients"], names[1] ?? "clients");
-    offer(this.#topic, [...new Set(partitions.map(({ topic }) => topic))]);
+    offer(this.#node, nodes, isRunning, names.at(-1));
+    offer(this.#from, [...nodes, "clients"], isRunning);
+    offer(this.#to, [...nodes, "clients"], isRunning, names[1] ?? "clients");
+    // A topic that there was no room for is not known to be gone.
+    const beyond = more_partitions > 0 ? [...this.#topic.options].map((option) => option.value) : [];
+    const topics = [...new Set([...partitions.map(({ topic }) => topic), ...beyond])];
+    offer(this.#topic, topics, isRunning);
+    if (this.#created !== null && topics.includes(this.#created))
+      [this.#topic.value, this.#created] = [this.#created, null];
     if (this.#replicas.max === String(brokers.length)) return;
     this.#replicas.max = String(brokers.length);
     this.#replicas.value = String(Math.min(3, brokers.length));
   }
 
-  /** @param {Record<string, () => string>} lines By label. @param {Control[]} needed @param {string} [warning] */
-  #buttons(lines, needed = [], warning) {
+  /** @param {Record<string, () => string>} lines By label. @param {Control[]} needed @param {Notes & {afterwards?: () => void}} [notes] */
+  #buttons(lines, needed = [], notes = {}) {
     const buttons = Object.entries(lines).map(([label, line]) => {
       const button = h("button", {}, label);
       button.onpointerenter = button.onfocus = () => (button.title = line());
-      button.onclick = () => needed.every((control) => control.reportValidity()) && this.run(line(), warning);
+      button.onclick = async () => {
+        if (needed.every((control) => control.reportValidity()) && (await this.run(line(), notes)))
+          notes.afterwards?.();
+      };
       return button;
     });
     return h("div", "buttons", ...buttons);
@@ -108,20 +132,25 @@ export class Actions {
       (verb, more = "") =>
       () =>
         `${verb} ${this.#node.value}${more}`;
-    const faults = this.#buttons({
-      Stall: on("stall"),
-      Kill: on("kill"),
-      Stop: on("stop"),
-      Pause: on("pause"),
-      Isolate: on("isolate"),
-      "Power cut": on("powercut"),
-      "Torn write": on("powercut", " --torn"),
-      "Fill disk": on("disk", " full"),
-      "Fail disk": on("disk", " fail"),
-      "Slow disk": on("disk", " slow"),
+    const faults = this.#buttons(
+      {
+        Stall: on("stall"),
+        Kill: on("kill"),
+        Stop: on("stop"),
+        Pause: on("pause"),
+        Isolate: on("isolate"),
+        "Power cut": on("powercut"),
+        "Torn write": on("powercut", " --torn"),
+        "Fill disk": on("disk", " full"),
+        "Fail disk": on("disk", " fail"),
+        "Slow disk": on("disk", " slow"),
+      },
+      [this.#node],
+    );
+    const wipe = this.#buttons({ Wipe: on("wipe") }, [this.#node], {
+      warning: "This kills the node and deletes all of its data.",
     });
-    const wipe = this.#buttons({ Wipe: on("wipe") }, [], "This kills the node and deletes all of its data.");
-    const cures = this.#buttons({ Start: on("start"), Resume: on("resume") });
+    const cures = this.#buttons({ Start: on("start"), Resume: on("resume") }, [this.#node]);
     return group("Break a node", true, fields({ Node: this.#node }), this.#joined(faults, wipe, cures));
   }
 
@@ -129,8 +158,12 @@ export class Actions {
     const topic = this.#topic;
     const [key, value] = [input("", { placeholder: "none" }), input("hello", { required: false })];
     const reader = input("billing");
-    const send = this.#buttons({ Produce: () => produce(topic.value, key.value, value.value) }, [topic]);
-    const bury = this.#buttons({ Tombstone: () => produce(topic.value, key.value, null) }, [topic, key]);
+    const send = this.#buttons({ Produce: () => produce(topic.value, key.value, value.value) }, [topic], {
+      success: "The record is written, and acknowledged.",
+    });
+    const bury = this.#buttons({ Tombstone: () => produce(topic.value, key.value, null) }, [topic, key], {
+      success: "The tombstone is written, and acknowledged.",
+    });
     const many = this.#buttons({ "Write 10": () => sh`load ${topic.value} --count 10 --keys 3` }, [topic]);
     const read = this.#buttons(
       {
@@ -172,11 +205,9 @@ export class Actions {
         name,
       ]),
       fields({ "Age all topics by": age }),
-      this.#buttons(
-        { Warp: () => sh`warp ${age.value.trim()}` },
-        [age],
-        "This ages every topic, and retention then deletes what has expired.",
-      ),
+      this.#buttons({ Warp: () => sh`warp ${age.value.trim()}` }, [age], {
+        warning: "This ages every topic, and retention then deletes what has expired.",
+      }),
     );
   }
 
@@ -186,13 +217,16 @@ export class Actions {
       (verb, more = "") =>
       () =>
         `${verb} ${this.#from.value} ${this.#to.value}${more}`;
-    const faults = this.#buttons({
-      Cut: on("cut"),
-      "Cut one way": on("cut", " --one-way"),
-      Slow: on("slow", " --latency 500ms"),
-      Jitter: on("slow", " --jitter 200ms"),
-      "Lose 20%": on("slow", " --loss 20%"),
-    });
+    const faults = this.#buttons(
+      {
+        Cut: on("cut"),
+        "Cut one way": on("cut", " --one-way"),
+        Slow: on("slow", " --latency 500ms"),
+        Jitter: on("slow", " --jitter 200ms"),
+        "Lose 20%": on("slow", " --loss 20%"),
+      },
+      [this.#from, this.#to],
+    );
     return group("Break a link", false, fields({ From: this.#from, To: this.#to }), faults);
   }
 
@@ -234,7 +268,9 @@ export class Actions {
       false,
       fields({ Name: name, Cleanup: policy }),
       fields({ Partitions: partitions, Replicas: replicas, "Segment bytes": bytes }),
-      this.#buttons({ "Create topic": create }, [name, partitions, replicas, bytes]),
+      this.#buttons({ "Create topic": create }, [name, partitions, replicas, bytes], {
+        afterwards: () => (this.#created = name.value.trim()),
+      }),
     );
   }
 }

@@ -4,9 +4,8 @@ import { nameOf } from "./words.js";
 
 const SHOWN_MS = 3000;
 
-/** @param {Frame} frame @param {ClusterEvent[]} events The latest ones. @returns {Frame} */
-export function withCuts(frame, events) {
-  const now = Math.max(frame.at_ms, events.at(-1)?.at_ms ?? 0);
+/** @param {Frame} frame @param {ClusterEvent[]} events The latest ones. @param {number} now Since 1970. @returns {Frame} */
+export function withCuts(frame, events, now) {
   const cuts = events.filter(({ type, at_ms }) => type === "log_truncated" && now - at_ms < SHOWN_MS).reverse();
   if (!cuts.length) return frame;
   const partitions = frame.partitions.map((partition) => {

@@ -1,12 +1,12 @@
 // Notices and modal dialogs.
 /** @import { Child } from "./dom" */
-import { byId, h } from "./dom.js";
+import { byId, fill, h } from "./dom.js";
 import { printable, reason } from "./words.js";
 
-/** @param {string | null} text Null takes the notice away. */
-export function notify(text) {
+/** @param {string | null} text Null takes the notice away. @param {Child} [more] */
+export function notify(text, more = null) {
   byId("notice").hidden = text === null;
-  byId("notice-text").textContent = printable(text ?? "").slice(0, 600);
+  fill(byId("notice-text"), printable(text ?? "").slice(0, 600), more);
 }
 
 /** @param {unknown} error */

@@ -72,6 +72,32 @@ export function follower(log) {
   return follow;
 }
 
+/**
+ * Keeps a log's items in step with a list of things, and follows its end.
+ * @template Thing @param {HTMLElement} log @param {(thing: Thing) => HTMLElement} draw @returns {(things: Thing[]) => void}
+ */
+export function logOf(log, draw) {
+  const follow = follower(log);
+  /** @type {Map<Thing, HTMLElement>} */
+  const items = new Map();
+  return (things) => {
+    const wanted = new Set(things);
+    for (const [thing, element] of items) {
+      if (wanted.has(thing)) continue;
+      element.remove();
+      items.delete(thing);
+    }
+    let next = log.firstElementChild;
+    for (const thing of wanted) {
+      if (items.has(thing)) next = next?.nextElementSibling ?? null;
+      else {
+        items.set(thing, log.insertBefore(draw(thing), next));
+        follow();
+      }
+    }
+  };
+}
+
 /** @param {string} name @param {Blob} content */
 export function download(name, content) {
   const href = URL.createObjectURL(content);

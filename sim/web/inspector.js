@@ -1,21 +1,13 @@
 // A segment from inside: its batches and records, its bytes field by field, and why it is still there.
-/** @import { Batch, Field, SegmentPage, Shown } from "./api" */
+/** @import { Batch, Field, SegmentPage, SegmentQuery, Shown, StoredRecord } from "./api" */
 /** @import { Child } from "./dom" */
+/** @import { Session } from "./session" */
 /** @import { Chosen } from "./strip" */
 import { openDialog } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { counted, printable, prose, reason, size, timestamp } from "./words.js";
 
-/** @param {string[]} heads @param {Child[][]} rows */
-function table(heads, rows) {
-  const head = h("thead", {}, h("tr", {}, ...heads.map((text) => h("th", { scope: "col" }, text))));
-  return h(
-    "table",
-    {},
-    head,
-    h("tbody", {}, ...rows.map((cells) => h("tr", {}, ...cells.map((it) => h("td", {}, it))))),
-  );
-}
+const REWRITTEN = "This file has been compacted or truncated since it was opened, so it is shown anew from its start.";
 
 /** @param {Shown} shown */
 function datum({ text, binary, bytes, cut }) {
@@ -48,96 +40,134 @@ function bytesOf(batch) {
   });
 }
 
-/** @param {Batch} batch @param {boolean} open */
-function batchView(batch, open) {
-  const offsets =
-    batch.last_offset === batch.base_offset ? batch.base_offset : `${batch.base_offset}–${batch.last_offset}`;
-  const facts = [
-    counted(batch.count, "record"),
-    size(batch.bytes),
-    `epoch ${batch.leader_epoch}`,
-    `codec ${batch.codec}`,
-  ];
-  const records = batch.records.map(({ offset, timestamp: at, key, value, headers }) => [
-    String(offset),
-    key ? datum(key) : h("small", {}, "no key"),
+/** @param {StoredRecord} record @param {string | null} marker */
+function recordRow({ offset, timestamp: at, key, value, headers, more_headers }, marker) {
+  const header = (/** @type {StoredRecord["headers"][number]} */ [name, content]) =>
+    h("li", {}, h("small", {}, "header "), datum(name), ": ", content ? datum(content) : h("small", {}, "null"));
+  const content = marker ? `${marker} marker` : value ? datum(value) : h("span", "trouble", "† tombstone");
+  return h(
+    "tr",
+    {},
+    h("td", {}, String(offset)),
+    h("td", {}, key && !marker ? datum(key) : h("small", {}, "no key")),
     h(
-      "span",
+      "td",
       {},
-      value ? datum(value) : h("span", "trouble", "† tombstone"),
-      headers > 0 && h("small", {}, ` · ${counted(headers, "header")}`),
+      content,
+      headers.length > 0 && h("ul", "headers", ...headers.map(header)),
+      more_headers > 0 && h("small", {}, `And ${counted(more_headers, "more header")}.`),
     ),
-    h("small", {}, timestamp(at)),
-  ]);
+    h("td", {}, h("small", {}, timestamp(at))),
+  );
+}
+
+/** @param {Batch} batch @param {boolean} open @param {(skip: number) => Promise<Batch | undefined>} readMore */
+function batchView(batch, open, readMore) {
+  const { anchor, last_offset, count, marker } = batch;
+  const offsets = last_offset === anchor.base_offset ? last_offset : `${anchor.base_offset}–${last_offset}`;
+  const facts = [counted(count, "record"), size(batch.bytes), `epoch ${batch.leader_epoch}`, `codec ${batch.codec}`];
+  const heads = ["Offset", "Key", "Value", "Timestamp"].map((text) => h("th", { scope: "col" }, text));
+  const [rows, problem, more] = [h("tbody"), h("p", "failure"), h("button")];
+  /** @param {Batch} part */
+  const add = (part) => {
+    rows.append(...part.records.map((record) => recordRow(record, marker)));
+    problem.textContent = printable(part.problem ?? "");
+    more.hidden = part.problem !== null || !part.records.length || rows.childElementCount >= count;
+    more.textContent = `More records (${count - rows.childElementCount} left)`;
+  };
+  add(batch);
+  more.onclick = async () => {
+    const skip = rows.childElementCount;
+    const part = await readMore(skip);
+    if (part && rows.childElementCount === skip) add(part);
+  };
   const bytes = h("details", { open }, h("summary", {}, "Bytes"));
   const draw = () => bytes.childElementCount === 1 && bytes.append(...bytesOf(batch));
   bytes.ontoggle = draw;
   if (open) draw();
-  const unseen = batch.count - batch.records.length;
+  const checksum = !batch.crc_ok && h("span", "trouble", "bad checksum");
   return h(
     "article",
     "batch",
-    h(
-      "h3",
-      {},
-      `Batch ${offsets} `,
-      h("small", {}, facts.join(" · ")),
-      " ",
-      !batch.crc_ok && h("span", "trouble", "bad checksum"),
-    ),
-    batch.problem !== null && h("p", "failure", printable(batch.problem)),
-    records.length > 0 && table(["Offset", "Key", "Value", "Timestamp"], records),
-    unseen > 0 && !batch.problem && h("small", {}, `And ${counted(unseen, "more record")}.`),
+    h("h3", {}, `Batch ${offsets} `, h("small", {}, facts.join(" · ")), " ", checksum),
+    batch.records.length > 0 && h("table", {}, h("thead", {}, h("tr", {}, ...heads)), rows),
+    problem,
+    more,
     bytes,
   );
 }
 
 /** @param {Chosen} chosen */
-function heading({ partition, broker, block }) {
-  return `Segment ${block.base} of ${partition} on broker-${broker}`;
+function heading({ partition, broker }) {
+  return `${partition} on broker-${broker}`;
 }
 
-/** @param {Chosen} chosen @param {(from: number) => Promise<SegmentPage>} read */
-export function inspect(chosen, read) {
-  const file = h("p", "file", "Reading…");
-  const batches = h("div");
+/** @param {Chosen} chosen @param {Pick<Session, "ask">} session */
+export function inspect(chosen, session) {
+  const { broker, partition, topic_id } = chosen;
+  const menu = h("select", { ariaLabel: "Segment", onchange: () => load(Number(menu.value)) });
+  const [file, note, batches, why] = [h("p", "file"), h("p", "failure"), h("div"), h("pre")];
   const end = h("div", { role: "status" });
-  const why = h("pre");
-  const contents = h("section", { tabIndex: 0, ariaLabel: "Batches" }, file, batches, end);
-  const beside = h(
+  const contents = h(
     "section",
-    { className: "why", tabIndex: 0, ariaLabel: "Why" },
-    h("h3", {}, h("code", {}, `$ why ${chosen.partition}`)),
-    why,
+    { tabIndex: 0, ariaLabel: "Batches" },
+    h("div", "choice", menu, file),
+    note,
+    batches,
+    end,
   );
+  const title = h("h3", {}, h("code", {}, `$ why ${partition}`));
+  const beside = h("section", { className: "why", tabIndex: 0, ariaLabel: "Why" }, title, why);
   const dialog = openDialog(heading(chosen), h("div", "inspection", contents, beside));
   dialog.classList.add("wide");
 
-  /** @param {number} from */
-  async function load(from) {
+  /** @param {number} base_offset @param {Partial<SegmentQuery>} part @returns {Promise<SegmentPage | undefined>} */
+  async function read(base_offset, part) {
     try {
-      const page = await read(from);
-      fill(file, h("code", {}, page.file), ` · ${size(page.bytes)} · ${chosen.active ? "active" : "sealed"}`);
-      why.textContent = printable(page.why);
-      batches.append(...page.batches.map((batch, index) => batchView(batch, from === 0 && index === 0)));
-      const { next } = page;
-      const more = () => {
-        contents.focus({ preventScroll: true });
-        fill(end, "Reading…");
-        load(next ?? 0);
-      };
-      fill(
-        end,
-        page.bytes === 0 && h("p", {}, "This segment is empty."),
-        page.damage !== null && h("p", "failure", printable(page.damage)),
-        next !== null && h("button", { onclick: more }, "More batches"),
-      );
+      const page = await session.ask("segment", { broker, partition, topic_id, base_offset, ...part });
+      if (!page.is_rewritten) return page;
+      show(base_offset, page, true);
+      note.textContent = REWRITTEN;
     } catch (error) {
-      file.hidden = from === 0;
+      // What is on show may be of a file that is gone.
+      fill(batches);
+      fill(file);
       fill(end, h("p", "failure", reason(error)));
     }
   }
-  load(0);
+
+  /** @param {number} base @param {Batch["anchor"]} [after] */
+  async function load(base, after) {
+    fill(end, "Reading…");
+    const page = await read(base, { after });
+    if (page) show(base, page, !after, after);
+  }
+
+  /** @param {number} base @param {SegmentPage} page @param {boolean} isFirst @param {Batch["anchor"]} [after] */
+  function show(base, page, isFirst, after) {
+    const bases = page.segments.includes(base) ? page.segments : [base, ...page.segments];
+    fill(menu, ...bases.map((it) => h("option", { value: String(it), selected: it === base }, `Segment ${it}`)));
+    fill(file, h("code", {}, page.file), ` · ${size(page.bytes)} · ${base === bases.at(-1) ? "active" : "sealed"}`);
+    why.textContent = printable(page.why);
+    if (isFirst) [note.textContent, batches.textContent, contents.scrollTop] = ["", "", 0];
+    for (const batch of page.batches) {
+      /** @param {number} skip_records */
+      const readMore = async (skip_records) => (await read(base, { after: batch.anchor, skip_records }))?.batches[0];
+      batches.append(batchView(batch, !batches.childElementCount, readMore));
+    }
+    const more = () => {
+      contents.focus({ preventScroll: true });
+      load(base, page.batches.at(-1)?.anchor ?? after);
+    };
+    fill(
+      end,
+      page.bytes === 0 && h("p", {}, "This segment is empty."),
+      page.damage !== null && h("p", "failure", printable(page.damage)),
+      page.has_more && h("button", { onclick: more }, "More batches"),
+    );
+  }
+
+  load(chosen.block.base);
   return dialog;
 }
 
@@ -145,7 +175,7 @@ export function inspect(chosen, read) {
 export function describe(chosen) {
   const { base, end, bytes } = chosen.block;
   const span = end !== null && end > base ? `, and spans offsets ${base} to ${end - 1}` : "";
-  const facts = `It is ${chosen.active ? "active" : "sealed"}, holds ${size(bytes)}${span}.`;
+  const facts = `Segment ${base} is ${chosen.active ? "active" : "sealed"}, holds ${size(bytes)}${span}.`;
   openDialog(
     heading(chosen),
     ...prose(`${facts}\n\nThis page is a recording. \`tercet play\` shows the records and bytes too.`),

@@ -1,39 +1,29 @@
 // The event log.
 /** @import { ClusterEvent } from "./api" */
-import { byId, follower, h } from "./dom.js";
+import { byId, h, logOf } from "./dom.js";
 import { printable } from "./words.js";
 
-export const KEPT_EVENTS = 200;
-const NOTABLE =
-  /^(fault_injected|node_exited|broker_fenced|partition_offline|isr_changed|leader_elected|log_truncated|log_damaged|replica_failed|cleaning_failed)$/;
-
-const list = byId("events");
-const follow = follower(list);
-/** @type {Map<ClusterEvent, HTMLElement>} */
-const items = new Map();
-
-/** @param {ClusterEvent} event */
-function item(event) {
-  const text = printable(event.text);
-  const [, time = "", node = "", words = text] = /^(\S+?)Z?\s+(\S+)\s+(.*)$/s.exec(text) ?? [];
-  const source = h("span", "source", h("time", {}, time), ` ${node} `);
-  return h("li", NOTABLE.test(event.type) ? "notable" : "", source, h("span", {}, words));
-}
+/** Details come in floods, so they have room of their own and push nothing else out. */
+const KEPT_DETAILS = 100;
+const KEPT_OTHERS = 200;
+const CAUSES = /^(fault_injected|node_exited|broker_fenced|log_damaged|replica_failed|cleaning_failed)$/;
+const EFFECTS = /^(partition_offline|isr_changed|leader_elected|log_truncated)$/;
 
 /** @param {ClusterEvent[]} events Oldest first. */
-export function showEvents(events) {
-  const wanted = new Set(events.slice(-KEPT_EVENTS));
-  for (const [event, element] of items) {
-    if (wanted.has(event)) continue;
-    element.remove();
-    items.delete(event);
-  }
-  let next = list.firstElementChild;
-  for (const event of wanted) {
-    if (items.has(event)) next = next?.nextElementSibling ?? null;
-    else {
-      items.set(event, list.insertBefore(item(event), next));
-      follow();
-    }
-  }
+export function keptEvents(events) {
+  const room = { causes: KEPT_OTHERS / 4, details: KEPT_DETAILS, others: KEPT_OTHERS };
+  /** @param {ClusterEvent} event */
+  const fits = ({ type, is_detail }) => room[CAUSES.test(type) ? "causes" : is_detail ? "details" : "others"]-- > 0;
+  return events.toReversed().filter(fits).reverse();
 }
+
+/** @param {ClusterEvent} event */
+function item({ type, text, is_detail }) {
+  if (type === "folded") return h("li", "detail", printable(text));
+  const [, time = "", node = "", words = text] = /^(\S+?)Z?\s+(\S+)\s+(.*)$/s.exec(printable(text)) ?? [];
+  const source = h("span", "source", h("time", {}, `${time} UTC`), ` ${node} `);
+  const kind = CAUSES.test(type) ? "notable cause" : EFFECTS.test(type) ? "notable" : is_detail ? "detail" : "";
+  return h("li", kind, source, h("span", {}, words));
+}
+
+export const showEvents = logOf(byId("events"), item);

@@ -1,46 +1,73 @@
 // Which panels are on show: the tabs, the menu and the terminal, at each size of window.
 import { byId } from "./dom.js";
 
-/** @typedef {"story" | "act" | "activity"} Panel */
-
-/** These two match layout.css. */
-const roomy = matchMedia("(min-width: 1100px) and (min-height: 680px)");
+/** These match layout.css. */
+const roomy = matchMedia("(min-width: 1100px) and (min-height: 600px)");
+const tall = matchMedia("(min-height: 860px)");
 const phone = matchMedia("(max-width: 599px)");
-const PANELS = /** @type {const} */ (["story", "act", "activity"]);
 
-/** @type {Panel[]} */
-let offered = [];
-/** @type {Panel} */
-let chosen = "story";
+/** A row of tabs. A panel that is not on offer keeps its tab hidden, and may be shown somewhere else. */
+class Tabs {
+  /** @type {string[]} */
+  #offered = [];
+  #chosen = "";
 
-function visibleTabs() {
-  return offered.filter((panel) => panel !== "activity" || !roomy.matches);
-}
+  /** @param {string} id @param {string[]} panels */
+  constructor(id, panels) {
+    this.panels = panels;
+    for (const panel of panels) byId(`tab-${panel}`).onclick = () => this.choose(panel);
+    byId(id).onkeydown = ({ key }) => {
+      const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
+      if (!by) return;
+      this.choose(this.#offered.at((this.#offered.indexOf(this.#chosen) + by) % this.#offered.length) ?? "");
+      byId(`tab-${this.#chosen}`).focus();
+    };
+  }
 
-/** @param {Panel} panel */
-export function choosePanel(panel) {
-  const tabs = visibleTabs();
-  chosen = tabs.includes(panel) ? panel : (tabs[0] ?? panel);
-  for (const name of PANELS) {
-    const tab = byId(`tab-${name}`);
-    tab.hidden = !tabs.includes(name);
-    tab.ariaSelected = String(name === chosen);
-    tab.tabIndex = name === chosen ? 0 : -1;
-    byId(name).hidden = name !== chosen;
+  /** @param {string[]} panels */
+  offer(panels) {
+    this.#offered = panels;
+    this.choose(this.#chosen);
+  }
+
+  /** @param {string} panel */
+  choose(panel) {
+    this.#chosen = this.#offered.includes(panel) ? panel : (this.#offered[0] ?? "");
+    for (const name of this.panels) {
+      const tab = byId(`tab-${name}`);
+      tab.hidden = !this.#offered.includes(name);
+      tab.ariaSelected = String(name === this.#chosen);
+      tab.tabIndex = name === this.#chosen ? 0 : -1;
+      byId(name).hidden = name !== this.#chosen;
+    }
   }
 }
 
-/** The first is chosen. @param {...Panel} panels */
-export function offerPanels(...panels) {
-  offered = panels;
-  choosePanel(panels[0] ?? chosen);
+const side = new Tabs("tabs", ["story", "act", "users", "activity"]);
+const journal = new Tabs("journal-tabs", ["happenings", "requests", "trends"]);
+/** @type {string[]} */
+let ownPanels = [];
+
+/** @param {"story" | "act"} panel */
+export function choosePanel(panel) {
+  side.choose(panel);
 }
 
-/** In a small window, events and charts go behind a tab. */
+/** The first is chosen. @param {...("story" | "act")} panels */
+export function offerPanels(...panels) {
+  ownPanels = panels;
+  arrange();
+  side.choose(panels[0] ?? "");
+}
+
+/** What has no room of its own goes behind a tab. A phone scrolls, and so has room for all. */
 function arrange() {
-  byId(roomy.matches ? "stage" : "activity").append(byId("charts"));
-  byId(roomy.matches ? "dock" : "activity").append(byId("journal"));
-  choosePanel(chosen);
+  const [hasRoom, showsCharts] = [roomy.matches || phone.matches, roomy.matches && tall.matches];
+  byId(hasRoom ? "scene" : "users").append(byId("clients"));
+  byId(hasRoom ? "dock" : "activity").append(byId("journal"));
+  byId(showsCharts ? "stage" : "trends").append(byId("charts"));
+  side.offer([...ownPanels, ...(hasRoom ? [] : ["users", "activity"])]);
+  journal.offer(["happenings", "requests", ...(showsCharts ? [] : ["trends"])]);
 }
 
 /** @param {boolean} open */
@@ -57,7 +84,7 @@ export function focusTerminal() {
 
 function closeTerminal() {
   setTerminal(false);
-  byId(phone.matches ? "menu-button" : "toggle-terminal").focus();
+  byId(byId("menu-button").checkVisibility() ? "menu-button" : "toggle-terminal").focus();
 }
 
 /** @param {boolean} open */
@@ -66,15 +93,8 @@ function setMenu(open) {
 }
 
 export function startLayout() {
-  for (const panel of PANELS) byId(`tab-${panel}`).onclick = () => choosePanel(panel);
-  byId("tabs").onkeydown = ({ key }) => {
-    const by = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    if (!by) return;
-    const tabs = visibleTabs();
-    choosePanel(tabs.at((tabs.indexOf(chosen) + by) % tabs.length) ?? chosen);
-    byId(`tab-${chosen}`).focus();
-  };
-  byId("toggle-terminal").onclick = () => (byId("terminal").hidden ? focusTerminal() : closeTerminal());
+  byId("toggle-terminal").onclick = () =>
+    byId("terminal").hidden || phone.matches ? focusTerminal() : closeTerminal();
   byId("close-terminal").onclick = closeTerminal;
   addEventListener("click", ({ target }) =>
     setMenu(target === byId("menu-button") && byId("menu-button").ariaExpanded !== "true"),
@@ -87,13 +107,11 @@ export function startLayout() {
       else focusTerminal();
     } else if (event.key === "Escape") {
       if (byId("menu-button").ariaExpanded === "true") byId("menu-button").focus();
-      else if (inTerminal && phone.matches) closeTerminal();
       else if (inTerminal) byId("picture").focus();
       setMenu(false);
     }
   });
-  roomy.onchange = arrange;
-  phone.onchange = () => setTerminal(!phone.matches);
+  roomy.onchange = tall.onchange = phone.onchange = arrange;
   arrange();
-  setTerminal(!phone.matches);
+  setTerminal(true);
 }

@@ -1,13 +1,14 @@
 // Finds out which kind of page this is, and follows its address.
 /** @import { Recording, Hello } from "./api" */
-import { fillCatalogue } from "./catalogue.js";
-import { Workspace, entitle } from "./workspace.js";
+import { Course } from "./catalogue.js";
 import { notify, report } from "./dialogs.js";
 import { byId } from "./dom.js";
+import { startGlossary } from "./glossary.js";
 import { startLayout } from "./layout.js";
 import { readLink } from "./link.js";
-import { hello, insist, watchServer } from "./server.js";
+import { LONG_LIMIT_MS, hello, insist, isStaticSite, watchServer } from "./server.js";
 import { counted } from "./words.js";
+import { Workspace, entitle, offerReturn } from "./workspace.js";
 
 /** Now, and whenever the hash changes. @param {() => void} follow */
 function followLinks(follow) {
@@ -21,10 +22,9 @@ function followLinks(follow) {
   anew();
 }
 
-/** @param {Workspace} workspace @param {Recording} recording @param {number | null} step From 1. */
-function openAt(workspace, recording, step) {
-  const { length } = recording.steps;
-  workspace.showRecording(recording, step === null ? null : Math.min(step, length) - 1);
+/** @param {Workspace} workspace @param {number} length How many steps there are. @param {number | null} step From 1. */
+function goTo(workspace, length, step) {
+  workspace.showStep(step === null ? null : Math.min(step, length) - 1);
   if (step !== null && step > length)
     notify(`This link asks for step ${step}, but the scenario has ${counted(length, "step")}. This is the last.`);
 }
@@ -32,17 +32,18 @@ function openAt(workspace, recording, step) {
 /** @param {Recording} recording */
 function startExport(recording) {
   const workspace = new Workspace("export");
+  workspace.load(recording, null);
   followLinks(() => {
     try {
-      const { scenario, seed, step } = readLink(location.hash);
-      if ((scenario ?? recording.name) !== recording.name || (seed ?? recording.seed) !== recording.seed) {
+      const { scenario, seed, step, cluster } = readLink(location.hash);
+      if ((scenario ?? recording.name) !== recording.name || (seed ?? recording.seed) !== recording.seed || cluster) {
         throw new Error(
-          `This link is for another scenario or seed. The page holds only ${recording.name}, with seed ${recording.seed}.`,
+          `This link is for another scenario, seed or run. The page holds only ${recording.name}, with seed ${recording.seed}.`,
         );
       }
-      openAt(workspace, recording, step ?? 1);
+      goTo(workspace, recording.steps.length, step ?? 1);
     } catch (error) {
-      openAt(workspace, recording, 1);
+      workspace.showStep(0);
       report(error);
     }
   });
@@ -58,26 +59,28 @@ function startLive({ bootstrap }) {
 }
 
 /** @param {Hello} greeting */
-function startPlay({ start, scenarios }) {
-  const workspace = new Workspace("play");
+function startPlay(greeting) {
+  const { start, scenarios } = greeting;
+  const [workspace, course] = [new Workspace("play"), new Course(greeting)];
   byId("to-catalogue").hidden = byId("to-free").hidden = false;
-  fillCatalogue(scenarios);
+  byId("to-manual").hidden = !isStaticSite;
   let visits = 0;
 
-  function showCatalogue() {
+  /** @param {string | null} path */
+  function showCatalogue(path) {
     workspace.clear();
     entitle("Scenarios", "");
-    byId("catalogue").hidden = false;
+    course.show(path);
   }
 
   /** @param {number} visit */
   async function follow(visit) {
-    const { scenario, seed, step, page } = readLink(location.hash);
-    const name = scenario ?? (page ? null : start);
+    const { scenario, seed, step, path, page, cluster } = readLink(location.hash);
+    const name = scenario ?? (page || path ? null : start);
     if (name === null) {
       if (step !== null) throw new Error("This link has a step, but names no scenario. Choose one below.");
-      if (page !== "free") return showCatalogue();
-      workspace.playFreely(seed);
+      if (page !== "free") return showCatalogue(path);
+      workspace.playFreely(seed, cluster);
     } else {
       if (name !== start && !scenarios.some((it) => it.name === name)) {
         throw new Error(`There is no scenario named "${name}". Choose one below.`);
@@ -85,24 +88,25 @@ function startPlay({ start, scenarios }) {
       let { recording } = workspace;
       if (recording?.name !== name || recording.seed !== seed) {
         document.body.ariaBusy = "true";
-        const query = new URLSearchParams({ scenario: name, ...(seed === null ? {} : { seed: String(seed) }) });
-        recording = /** @type {Recording} */ (await insist(`recording?${query}`));
+        recording = /** @type {Recording} */ (await insist("recording", { scenario: name, seed }, LONG_LIMIT_MS));
         if (visit !== visits) return;
       }
-      openAt(workspace, recording, step);
+      workspace.load(recording, course.placeOf(name, path));
+      if (cluster) workspace.resume({ ...cluster, scenario: name, seed: recording.seed });
+      else goTo(workspace, recording.steps.length, step);
     }
     byId("catalogue").hidden = true;
   }
 
   followLinks(async () => {
     const visit = ++visits;
-    // Or a playing recording would write its own step over the new address.
-    workspace.hold();
+    // Or what is on show would write its own link over the new address.
+    offerReturn(workspace.leave());
     try {
       await follow(visit);
     } catch (error) {
       if (visit !== visits) return;
-      showCatalogue();
+      showCatalogue(null);
       report(error);
     }
     if (visit === visits) document.body.ariaBusy = null;
@@ -111,6 +115,7 @@ function startPlay({ start, scenarios }) {
 
 async function start() {
   startLayout();
+  startGlossary();
   const recording = document.getElementById("recording");
   if (recording) return startExport(JSON.parse(recording.textContent));
   const greeting = await hello();

@@ -2,13 +2,14 @@
 /** @import { Fault, Frame, Partition } from "./api" */
 /** @import { Chosen } from "./strip" */
 import { byId, h, redraw, setText, typedById } from "./dom.js";
-import { Row, alarmOf } from "./row.js";
+import { term } from "./glossary.js";
+import { Row, troublesOf } from "./row.js";
 import { counted, nameOf, printable } from "./words.js";
 
 /** With less room than this for each broker, replicas go one above the other. */
 const LEAST_COLUMN_PX = 150;
 const ROOMY_ROWS = 3;
-const INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state"];
+const INTERNAL_TOPICS = ["__consumer_offsets", "__transaction_state", "__share_group_state"];
 const FLOWING_ROWS = 8;
 
 /** @param {Frame["controllers"][number]} controller */
@@ -25,9 +26,12 @@ function controllerChip({ id, state, active }) {
 }
 
 /** @param {Frame["brokers"][number]} broker */
-function brokerHead({ id, state, fenced }) {
+function brokerHead({ id, rack, state, fenced }) {
   const standing = h("span", state === "running" ? "state" : "trouble", state);
-  return h("div", "broker", h("h2", {}, `broker-${id}`), " ", standing, " ", fenced && h("span", "trouble", "fenced"));
+  const name = h("h2", {}, `broker-${id}`, rack !== null && h("small", {}, ` rack ${printable(rack)}`));
+  const head = h("div", "broker", name, " ", standing, " ", fenced && h("span", "trouble", term("fenced")));
+  head.dataset.broker = String(id);
+  return head;
 }
 
 export class Picture {
@@ -56,9 +60,9 @@ export class Picture {
     this.#element.onkeydown = (event) => this.#move(event);
     this.#element.addEventListener("orphaned", () => this.#element.focus());
     new ResizeObserver(([change]) => {
-      this.#width = change?.contentRect.width || Infinity;
+      this.#width = change?.borderBoxSize[0]?.inlineSize || Infinity;
       requestAnimationFrame(() => this.#arrange());
-    }).observe(byId("stage"));
+    }).observe(this.#element, { box: "border-box" });
   }
 
   /** @param {Map<string, number>} peaks */
@@ -73,7 +77,9 @@ export class Picture {
     this.#frame = frame;
     this.#showNodes(frame);
     const wanted = this.#filter.value.trim().toLowerCase();
-    const partitions = frame.partitions.filter((it) => `${nameOf(it)} ${alarmOf(it)}`.toLowerCase().includes(wanted));
+    const partitions = frame.partitions.filter((it) =>
+      [nameOf(it), ...troublesOf(it)].some((word) => word.toLowerCase().includes(wanted)),
+    );
     // The coordinators' own logs matter less than the topics, so they do not make those smaller.
     const topical = partitions.filter((partition) => !INTERNAL_TOPICS.includes(partition.topic)).length;
     const count = topical || partitions.length;
@@ -157,7 +163,8 @@ export class Picture {
   #drawNear() {
     const brokers = this.#frame?.brokers.map((broker) => broker.id) ?? [];
     const near = [...this.#entries.values()].filter((entry) => entry.near);
-    for (const { row, partition } of near) row.show(partition, brokers, this.#peaks.get(nameOf(partition)));
+    const isAlone = this.#element.dataset.density === "large";
+    for (const { row, partition } of near) row.show(partition, brokers, this.#peaks.get(nameOf(partition)), isAlone);
     const flights = near.flatMap(({ row }) => row.planFlights(this.#entries.size <= FLOWING_ROWS));
     for (const send of flights) send();
   }

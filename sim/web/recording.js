@@ -1,33 +1,36 @@
-// What can be worked out from a recording: its pace, where its steps end, and its charts.
-/** @import { Recording, Moment } from "./api" */
-/** @import { Chosen } from "./strip" */
-import { cleanedIn, sampleOf } from "./charts.js";
+// What can be worked out from a recording: its pace, when its lines end, and how to get back to a moment.
+/** @import { Moment, Opening, Recording } from "./api" */
 import { extentOf } from "./scale.js";
 import { nameOf } from "./words.js";
 
-/** About 350 words a minute: the text stays on show while the step plays. */
-const MS_PER_CHARACTER = 28;
+/** About 200 words a minute. */
+const MS_PER_CHARACTER = 50;
 const CHANGE_MS = 450;
 /** However much changes while one line runs, it is shown within this time. */
 const LONGEST_LINE_MS = 6000;
+/** For the picture that a step's text describes. */
+const LEAST_LOOK_MS = 3000;
 
 export class Timeline {
+  /** For each line, the moment at which it ends. @type {Map<number | null, number>} */
+  #ends;
+  #dwells;
+
   /** @param {Recording} recording */
   constructor(recording) {
     this.recording = recording;
     this.lines = recording.steps.flatMap((step) => step.lines);
     this.last = recording.moments.length - 1;
+    /** The moment of each step. */
+    this.stops = recording.steps.map((step) => step.moment);
     /** The greatest extent of each partition. @type {Map<string, number>} */
     this.peaks = new Map();
     for (const partition of recording.frames.flatMap((frame) => frame.partitions)) {
       this.peaks.set(nameOf(partition), Math.max(this.peaks.get(nameOf(partition)) ?? 0, extentOf(partition)));
     }
-    let [cleaned, counted] = [0, 0];
-    this.samples = recording.moments.map((moment, index) => {
-      cleaned += cleanedIn(recording.events.slice(counted, moment.events));
-      counted = moment.events;
-      return sampleOf(this.frame(index), cleaned);
-    });
+    this.samples = recording.moments.map((_, index) => this.frame(index).totals);
+    this.#ends = new Map(recording.moments.map((moment, index) => [moment.ends, index]));
+    this.#dwells = this.#pace();
   }
 
   /** @param {number} index @returns {Moment} */
@@ -44,43 +47,63 @@ export class Timeline {
     return frame;
   }
 
-  /** The last moment of a step, or the very first if there is no such step. @param {number} step */
-  endOf(step) {
-    return Math.max(
-      0,
-      this.recording.moments.findLastIndex((moment) => moment.step <= step),
-    );
+  /** @param {number} line @param {number} index */
+  hasEnded(line, index) {
+    return (this.#ends.get(line) ?? Infinity) <= index;
+  }
+
+  /** @param {number} index */
+  promptAt(index) {
+    const own = this.lines.map((line) => ((line.terminal ?? 1) === 1 ? line.prompt : ""));
+    return own.slice(this.moment(index).typed).find(Boolean) ?? own.findLast(Boolean) ?? "$";
   }
 
   /** How long a moment stays, at normal speed. @param {number} index */
   dwell(index) {
-    const moment = this.moment(index);
-    const before = this.recording.moments[index - 1];
-    const line = this.lines[moment.typed - 1];
-    if (moment.step !== before?.step)
-      return Math.min(
-        index ? 5000 : 1500,
-        900 + (this.recording.steps[moment.step]?.text.length ?? 0) * MS_PER_CHARACTER,
-      );
-    if (line && moment.typed > before.typed)
-      return Math.min(5000, 600 + (line.say.length + line.line.length / 3) * MS_PER_CHARACTER);
-    if (line && moment.ended > before.ended) return Math.min(3000, 700 + line.output.length * 4);
-    const alike = this.recording.moments.filter((it) => it.typed === moment.typed && it.ended === moment.ended).length;
-    return Math.min(CHANGE_MS, LONGEST_LINE_MS / alike);
+    return this.#dwells[index] ?? 0;
+  }
+
+  /** A step's lines play while its text is read, and its own moment then stays until the reader has finished. */
+  #pace() {
+    const { moments, steps } = this.recording;
+    const perLine = Map.groupBy(moments, (moment) => moment.typed);
+    let spent = 0;
+    return moments.map((moment, index) => {
+      const [before, step] = [moments[index - 1], steps[moment.step]];
+      const [typed, ended] = [this.lines[moment.typed - 1], this.lines[moment.ends ?? -1]];
+      let ms = Math.min(CHANGE_MS, LONGEST_LINE_MS / (perLine.get(moment.typed)?.length ?? 1));
+      if (moment.step !== before?.step) [spent, ms] = [0, 2000];
+      else if (typed && moment.typed > before.typed)
+        ms = 700 + (typed.say.length + typed.line.length / 8) * MS_PER_CHARACTER;
+      else if (ended) ms = Math.min(3000, 700 + ended.output.length * 4);
+      const reading = ((step?.title.length ?? 0) + (step?.text.length ?? 0)) * MS_PER_CHARACTER;
+      if (index === step?.moment) ms = Math.max(ms, LEAST_LOOK_MS, reading + LEAST_LOOK_MS - spent);
+      spent += ms;
+      return ms;
+    });
   }
 
   /**
-   * How many lines to replay to find a segment that a moment shows. A replay stops only where a line ends.
-   * @param {number} index @param {Chosen} chosen
+   * How to get a cluster as it is at a moment.
+   * @param {number} index @param {boolean} toLook Otherwise it is to be used, and so is taken back to before a line that is running.
+   * @returns {Opening}
    */
-  linesFor(index, { partition, broker, block }) {
-    const { ended } = this.moment(index);
-    /** @param {number} lines */
-    const bytesAfter = (lines) =>
-      this.recording.frames[this.recording.moments.find((moment) => moment.ended >= lines)?.frame ?? -1]?.partitions
-        .find((it) => nameOf(it) === partition)
-        ?.replicas.find((it) => it.broker === broker)
-        ?.segments.find((it) => it.base_offset === block.base)?.bytes;
-    return bytesAfter(ended) === block.bytes || bytesAfter(ended + 1) === undefined ? ended : ended + 1;
+  openingAt(index, toLook) {
+    const { name: scenario, seed } = this.recording;
+    const { typed: lines, at_ms } = this.moment(index);
+    const last = this.lines[lines - 1];
+    const opening = { scenario, seed, lines, typed: [], until_ms: at_ms };
+    if (!last || last.terminal || this.hasEnded(lines - 1, index)) return opening;
+    const isUnderWay = toLook && at_ms > last.at_ms;
+    return isUnderWay ? { ...opening, cuts_short: true } : { ...opening, lines: lines - 1, until_ms: last.at_ms };
+  }
+
+  /** The moment from which that opening would take over. @param {Opening} opening */
+  positionOf({ lines }) {
+    const index = this.recording.moments.findIndex(
+      (moment, at) =>
+        moment.typed >= lines && (this.lines[lines - 1]?.terminal || !lines || this.hasEnded(lines - 1, at)),
+    );
+    return index < 0 ? this.last : index;
   }
 }

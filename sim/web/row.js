@@ -2,6 +2,7 @@
 /** @import { Partition } from "./api" */
 /** @import { Chosen } from "./strip" */
 import { h, redraw, stillness } from "./dom.js";
+import { term } from "./glossary.js";
 import { capacityFor, extentOf, layOut } from "./scale.js";
 import { Strip } from "./strip.js";
 import { nameOf } from "./words.js";
@@ -10,18 +11,22 @@ const FLIGHT_MS = 520;
 /** However fast a client writes, records are sent on their way no more often than this. */
 const FLIGHT_GAP_MS = 180;
 
-/** @param {Partition} partition */
-export function alarmOf({ leader, isr, min_isr, replicas }) {
-  if (leader === null) return "offline";
-  if (isr.length < min_isr) return "under min ISR";
-  return isr.length < replicas.length ? "under-replicated" : "";
+/** The worst comes first. A partition that is offline has all of them. @param {Partition} partition */
+export function troublesOf({ leader, isr, min_isr, under_replicated, adding, removing }) {
+  const troubles = {
+    offline: leader === null,
+    "under min ISR": leader === null || isr.length < min_isr,
+    "under-replicated": leader === null || under_replicated,
+    reassigning: adding.length + removing.length > 0,
+  };
+  return Object.entries(troubles).flatMap(([name, holds]) => (holds ? [name] : []));
 }
 
 /** @param {Partition} partition */
 function summary(partition) {
-  const alarm = alarmOf(partition);
+  const [worst] = troublesOf(partition);
   /** @param {string} name @param {string | number} value */
-  const fact = (name, value, className = "") => h("span", className, `${name} `, h("b", {}, String(value)));
+  const fact = (name, value, className = "") => h("span", className, term(name), " ", h("b", {}, String(value)));
   return [
     h("h3", { title: nameOf(partition) }, h("span", {}, partition.topic), `-${partition.partition}`),
     h(
@@ -35,9 +40,9 @@ function summary(partition) {
       " ",
       fact("min ISR", partition.min_isr, "minor"),
       " ",
-      partition.compacted && h("span", "minor", "compacted"),
+      partition.compacted && h("span", "minor", term("compaction", "compacted")),
     ),
-    alarm !== "" && h("span", "trouble", alarm),
+    worst !== undefined && h("span", worst === "reassigning" ? "trouble mild" : "trouble", worst),
   ];
 }
 
@@ -59,19 +64,21 @@ export class Row {
     this.inspect = inspect;
   }
 
-  /** @param {Partition} partition @param {number[]} brokers @param {number | undefined} peak Its greatest extent, if that is known. */
-  show(partition, brokers, peak) {
-    const now = JSON.stringify([partition, brokers]);
+  /** @param {Partition} partition @param {number[]} brokers @param {number | undefined} peak Its greatest extent, if that is known. @param {boolean} isAlone */
+  show(partition, brokers, peak, isAlone) {
+    const now = JSON.stringify([partition, brokers, isAlone]);
     if (now === this.#shown) return;
     if (!this.#shown) this.element.append(this.#summary);
     this.#shown = now;
     this.element.style.height = "";
     this.element.style.setProperty("--tiers", String(Math.min(3, partition.groups.length)));
     const { leader, leader_epoch, isr, min_isr, compacted, replicas } = partition;
-    redraw(this.#summary, [leader, leader_epoch, isr, min_isr, compacted, replicas.length], () => summary(partition));
+    redraw(this.#summary, [leader, leader_epoch, isr, min_isr, compacted, troublesOf(partition)], () =>
+      summary(partition),
+    );
 
     const extent = extentOf(partition);
-    this.#capacity = capacityFor(extent, peak && extent <= peak ? peak * 1.04 : this.#capacity);
+    this.#capacity = capacityFor(extent, peak, this.#capacity);
     const layout = layOut(partition, this.#capacity);
     const leading = replicas.findIndex((replica) => replica.broker === leader);
     for (const [broker, strip] of this.#strips) {
@@ -79,12 +86,14 @@ export class Row {
       strip.element.remove();
       this.#strips.delete(broker);
     }
+    // Compaction is about which keys are left, so it gets twice the room.
+    const room = (isAlone ? 6 : 3) * (compacted ? 2 : 1);
     replicas.forEach((replica, index) => {
       const strip = this.#stripOn(replica.broker);
       strip.element.style.setProperty("--column", String(brokers.indexOf(replica.broker) + 2));
       if (strip.logEnd !== null && (replica.log_end ?? 0) > strip.logEnd) this.#grown.push(strip);
       const behind = replica.log_end === null || replica.log_end < (replicas[leading]?.log_end ?? 0);
-      strip.show(partition, replica, layout[index] ?? [], (behind && layout[leading]) || []);
+      strip.show(partition, replica, layout[index] ?? [], (behind && layout[leading]) || [], room);
     });
     this.#leader = leader === null ? undefined : this.#strips.get(leader);
   }

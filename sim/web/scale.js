@@ -53,11 +53,12 @@ export function extentOf(partition) {
 
 /**
  * The bytes that a strip's width stands for. It stays while it can, so that growth and loss show as such.
- * @param {number} extent @param {number} preferred
+ * @param {number} extent @param {number | undefined} peak The greatest extent in the whole story. @param {number} before
  */
-export function capacityFor(extent, preferred) {
-  const fits = preferred > 0 && extent <= preferred && (extent === 0 || extent * 12 >= preferred);
-  return fits ? preferred : Math.max(LEAST_CAPACITY, extent * 1.6);
+export function capacityFor(extent, peak, before) {
+  if (peak && extent <= peak && (extent === 0 || extent * 12 >= peak)) return peak * 1.04;
+  const fits = before > 0 && extent <= before && extent * 2.5 >= before;
+  return fits ? before : Math.max(LEAST_CAPACITY, extent * 1.6);
 }
 
 /** A strip for each replica. Even an empty segment is wide enough to click. @param {Partition} partition @param {number} capacity */

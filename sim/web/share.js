@@ -1,9 +1,10 @@
-// The Share dialog: a link to this step, the exported page, and the snippet that embeds it.
-/** @import { Recording } from "./api" */
+// The Share dialog: a link to this step or this cluster, the exported page, and the snippet that embeds it.
+/** @import { Opening, Recording } from "./api" */
 import { openDialog, report } from "./dialogs.js";
 import { download, h } from "./dom.js";
-import { linkTo } from "./link.js";
-import { request } from "./server.js";
+import { linkTo, linkToCluster } from "./link.js";
+import { LONG_LIMIT_MS, isStaticSite, request } from "./server.js";
+import { prose } from "./words.js";
 
 /** @param {string} text */
 function attribute(text) {
@@ -32,15 +33,36 @@ export function stemOf(recording) {
   return recording.name.replace(/^.*[/\\]|\.toml$/g, "").replace(/[^\w.-]+/g, "-");
 }
 
+/** @param {string} source @param {string} title */
+function snippet(source, title) {
+  const frame = `<iframe src="${attribute(source)}" title="${attribute(title)}" width="100%" height="520" style="border:0"></iframe>`;
+  return copyable("Snippet to embed", frame, 4);
+}
+
+/** @param {string} hash */
+function address(hash) {
+  return location.href.replace(/#.*/s, "") + hash;
+}
+
+/** @param {Opening} opening @param {string} title */
+export function shareCluster(opening, title) {
+  const link = address(linkToCluster(opening));
+  const where = isStaticSite ? "" : " It works wherever `tercet play` runs on this port.";
+  openDialog(
+    "Share",
+    copyable("Link to this cluster", link, 4),
+    ...prose(`The link holds the seed, and each line with its time. Whoever opens it sees the same cluster.${where}`),
+    isStaticSite && snippet(link, title),
+  );
+}
+
 /** @param {Recording} recording @param {number} step From 1. @param {boolean} exported Whether this page is the export. */
-export function share(recording, step, exported) {
+export function shareStep(recording, step, exported) {
   const hash = linkTo(recording, step);
-  const link = location.href.replace(/#.*/s, "") + hash;
   const file = `${stemOf(recording)}.html`;
-  const source = attribute(exported ? link : file + hash);
-  const snippet = `<iframe src="${source}" title="${attribute(recording.title)}" width="100%" height="520" style="border:0"></iframe>`;
+  const needsExport = !exported && !isStaticSite;
   const save = () =>
-    request(`export?${new URLSearchParams({ scenario: recording.name, seed: String(recording.seed) })}`)
+    request("export", { scenario: recording.name, seed: recording.seed }, LONG_LIMIT_MS)
       .then(async (response) => download(file, await response.blob()))
       .catch((error) => {
         dialog.close();
@@ -48,9 +70,9 @@ export function share(recording, step, exported) {
       });
   const dialog = openDialog(
     "Share",
-    copyable("Link to this step", link, 2),
-    !exported && h("p", {}, "The export is one file that needs no server. Put it beside the page that embeds it."),
-    !exported && h("p", {}, h("button", { className: "primary", onclick: save }, `Download ${file}`)),
-    copyable("Snippet to embed", snippet, 4),
+    copyable("Link to this step", address(hash), 2),
+    needsExport && h("p", {}, "The export is one file that needs no server. Put it beside the page that embeds it."),
+    needsExport && h("p", {}, h("button", { className: "primary", onclick: save }, `Download ${file}`)),
+    snippet(needsExport ? file + hash : address(hash), recording.title),
   );
 }

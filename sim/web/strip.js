@@ -2,10 +2,11 @@
 /** @import { Partition, Replica } from "./api" */
 /** @import { Block } from "./scale" */
 import { h, redraw, setText, stillness } from "./dom.js";
+import { term } from "./glossary.js";
 import { lacking, placeOf, rightOf } from "./scale.js";
 import { nameOf, printable, size } from "./words.js";
 
-/** @typedef {{partition: string, broker: number, block: Block, active: boolean}} Chosen */
+/** @typedef {{partition: string, topic_id: string, broker: number, block: Block, active: boolean}} Chosen */
 
 /** Of the groups on one strip, so many are named. */
 const NAMED_GROUPS = 3;
@@ -18,12 +19,36 @@ function place(element, left, width) {
   if (width !== undefined) element.style.width = `${(width * 100).toFixed(2)}%`;
 }
 
-/** @param {Partition} partition @param {Replica} replica */
-function roleOf(partition, replica) {
-  if (partition.leader === replica.broker) return { kind: "leader", text: "★ leader" };
-  return partition.isr.includes(replica.broker)
-    ? { kind: "in", text: "✓ in ISR" }
-    : { kind: "out", text: "✕ out of ISR" };
+/** A broker that disagrees with the controller is shown as what it believes itself to be. @param {Partition} partition @param {Replica} replica */
+function roleOf({ leader, isr, adding, removing, eligible }, { broker, leads_in, log_end }) {
+  const leaving = removing.includes(broker) ? ", being removed" : "";
+  if (leader === broker) {
+    const isUntold = leads_in === null && log_end !== null;
+    return { kind: "leader", text: isUntold ? "☆ elected, and not yet told" : `★ leader${leaving}` };
+  }
+  if (leads_in !== null) return { kind: "deposed", text: "★ thinks it leads" };
+  if (isr.includes(broker)) return { kind: "in", text: `✓ in ISR${leaving}` };
+  if (adding.includes(broker)) return { kind: "in", text: "+ being added" };
+  return { kind: "out", text: eligible.includes(broker) ? "✕ out of ISR, eligible" : "✕ out of ISR" };
+}
+
+/** @param {Replica["records"][number]} record @param {number | null} committedTo */
+function recordChip({ offset, key, value, marker }, committedTo) {
+  const content = marker ?? `${key === null ? "" : `${key}=`}${value ?? "†"}`;
+  const kind = marker ? "marker" : value === null ? "tombstone" : "";
+  // `load` pads its values with dots.
+  const text = printable(content)
+    .replace(/\s/g, " ")
+    .replace(/ \.{2,}…?$/, "…");
+  const chip = h("li", kind, h("b", {}, String(offset)), ` ${text}`);
+  if (kind === "tombstone") chip.dataset.term = chip.title = kind;
+  chip.classList.toggle("above", committedTo !== null && offset >= committedTo);
+  return chip;
+}
+
+/** The label is shown only if all of it fits. @param {"b" | "small"} tag @param {string} text */
+function label(tag, text) {
+  return h("span", "fit", h(tag, {}, text));
 }
 
 /** @param {Replica} replica @param {boolean} leads */
@@ -42,10 +67,10 @@ function transactionsOf({ open_transactions: open, last_stable_offset: stable })
   return `last stable offset ${stable} · producer ${oldest.producer_id} has a transaction open${more}`;
 }
 
-/** @param {string} glyph @param {string} name */
-function fact(glyph, name) {
+/** @param {string} glyph @param {string} name @param {string} text */
+function fact(glyph, name, text) {
   const value = h("dd");
-  return { value, element: h("div", glyph, h("dt", {}, h("i", `glyph ${glyph}`), h("span", {}, name)), value) };
+  return { value, element: h("div", glyph, h("dt", {}, h("i", `glyph ${glyph}`), term(name, text)), value) };
 }
 
 export class Strip {
@@ -58,6 +83,7 @@ export class Strip {
   #total = h("span", "total");
   #failure = h("p", "failure");
   #transactions = h("p", "transactions");
+  #records = h("ol", { className: "records", ariaLabel: "Last records" });
   #unstable = h("i", "shade unstable");
   #ghosts = h("div", { ariaHidden: "true" });
   #segments = h("div");
@@ -65,7 +91,11 @@ export class Strip {
   #cut = h("i", "mark cut");
   #uncommitted = h("i", "shade uncommitted");
   #marks = { start: h("i", "mark start"), watermark: h("i", "mark watermark"), end: h("i", "mark end") };
-  #facts = { start: fact("start", "start"), watermark: fact("watermark", "high watermark"), end: fact("end", "end") };
+  #facts = {
+    start: fact("start", "log start", "start"),
+    watermark: fact("watermark", "high watermark", "high watermark"),
+    end: fact("end", "log end", "end"),
+  };
   track = h(
     "div",
     "strip",
@@ -93,22 +123,32 @@ export class Strip {
       head,
       this.track,
       facts,
+      this.#records,
       this.#transactions,
       this.#failure,
     );
   }
 
-  /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks @param {Block[]} leaders Empty unless it is behind. */
-  show(partition, replica, blocks, leaders) {
+  /** @param {Partition} partition @param {Replica} replica @param {Block[]} blocks @param {Block[]} leaders Empty unless it is behind. @param {number} room For so many records. */
+  show(partition, replica, blocks, leaders, room) {
     const role = roleOf(partition, replica);
     this.element.ariaLabel = `${nameOf(partition)} on broker-${replica.broker}`;
     this.element.className = `replica ${role.kind}${replica.broker_state === "running" ? "" : " away"}`;
     setText(this.#role, role.text);
+    this.#role.title = replica.leads_in === null ? "" : `It believes that it leads in epoch ${replica.leads_in}`;
     setText(this.#trouble, troubleOf(replica, role.kind === "leader"));
     setText(this.#failure, printable(replica.failure ?? ""));
     setText(this.#transactions, transactionsOf(replica));
     const bytes = size(blocks.reduce((sum, block) => sum + block.bytes, 0));
-    setText(this.#total, replica.lag && role.kind !== "leader" ? `lag ${replica.lag} · ${bytes}` : bytes);
+    const isBehind = role.kind !== "leader" && role.kind !== "deposed" && replica.lag !== 0;
+    setText(this.#total, isBehind ? `lag ${replica.lag ?? "?"} · ${bytes}` : bytes);
+    const { high_watermark } = replica;
+    const records = replica.records.slice(-room);
+    const hasMore = replica.has_earlier_records || records.length < replica.records.length;
+    redraw(this.#records, [records, hasMore, high_watermark], () => [
+      hasMore && records.length > 0 && h("li", "earlier", "…"),
+      ...records.map((record) => recordChip(record, high_watermark)),
+    ]);
     this.#showBlocks(partition, replica, blocks);
     this.#showGhosts(lacking(blocks, leaders), blocks);
     this.#showMarks(replica, blocks);
@@ -133,26 +173,32 @@ export class Strip {
       const active = block === blocks.at(-1);
       let element = this.#blocks.get(block.base);
       if (!element) {
-        element = h("button", { tabIndex: -1 }, h("b", {}, String(block.base)), h("small"));
+        element = h("button", { tabIndex: -1 }, label("b", String(block.base)), " ", label("small", ""));
         this.#blocks.set(block.base, element);
         if (before) before.after(element);
         else this.#segments.prepend(element);
       }
       before = element;
-      element.onclick = () => this.inspect({ partition: nameOf(partition), broker: replica.broker, block, active });
+      const chosen = {
+        partition: nameOf(partition),
+        topic_id: partition.topic_id,
+        broker: replica.broker,
+        block,
+        active,
+      };
+      element.onclick = () => this.inspect(chosen);
+      // A segment may be too narrow for a finger, and the inspector leads from this one to all others.
+      if (active) this.track.onclick = ({ target }) => target === this.track && this.inspect(chosen);
       const merged = blocks.length >= MOST_SEGMENTS && block === blocks[0];
       const name = merged ? `Segments from ${block.base} to before ${block.end}` : `Segment ${block.base}`;
-      const label = `${name}, ${size(block.bytes)}, ${active ? "active" : "sealed"}`;
-      if (element.title !== label) element.title = element.ariaLabel = label;
-      if (element.lastChild) setText(element.lastChild, size(block.bytes));
+      const title = `${name}, ${size(block.bytes)}, ${active ? "active" : "sealed"}`;
+      if (element.title !== title) element.title = element.ariaLabel = title;
+      if (element.lastChild?.firstChild) setText(element.lastChild.firstChild, size(block.bytes));
       // Compaction leaves gaps, so there the offsets do not tell how many records there are.
       const records = partition.compacted || block.end === null ? 0 : block.end - block.base;
       const countable = records > 1 && block.width / records > 0.018;
       element.style.backgroundSize = countable ? `${100 / records}% 100%` : "";
       element.className = `segment ${active ? "active" : "sealed"}${countable ? " countable" : ""}`;
-      // Room for a label is judged by its digits, so that no offset is ever shown cut short.
-      element.classList.toggle("nameless", block.width < 0.012 + String(block.base).length * 0.036);
-      element.classList.toggle("narrow", block.width < 0.2);
       place(element, block.left, block.width);
     }
   }
@@ -174,8 +220,7 @@ export class Strip {
   #showGhosts(ghosts, blocks) {
     redraw(this.#ghosts, ghosts, () =>
       ghosts.map(({ base, left, width }) => {
-        const named = base > (blocks.at(-1)?.base ?? -1) && width >= 0.012 + String(base).length * 0.036;
-        const ghost = h("span", "ghost", named && h("b", {}, String(base)));
+        const ghost = h("span", "ghost", base > (blocks.at(-1)?.base ?? -1) && label("b", String(base)));
         place(ghost, left, width);
         return ghost;
       }),

@@ -5,6 +5,7 @@ import { byId, setText, typedById } from "./dom.js";
 import { Transcript } from "./transcript.js";
 
 const KEPT_HISTORY = 1000;
+const MOST_ROWS = 5;
 
 /**
  * @typedef {object} Shell
@@ -24,7 +25,7 @@ function commonStart(words) {
 
 export class Terminal {
   transcript = new Transcript(byId("terminal-log"));
-  #input = typedById("line", HTMLInputElement);
+  #input = typedById("line", HTMLTextAreaElement);
   /** @type {string[]} */
   #history = [];
   #recalled = 0;
@@ -36,36 +37,20 @@ export class Terminal {
     if (!shell) return;
     byId("entry").onsubmit = (event) => {
       event.preventDefault();
-      const line = this.#input.value.trim();
-      this.#input.value = "";
-      if (!line) return;
-      if (line !== this.#history.at(-1)) this.#history = [...this.#history.slice(1 - KEPT_HISTORY), line];
-      this.#recalled = this.#history.length;
-      shell.run(line);
+      this.#submit(shell);
     };
     byId("stop-line").onclick = () => {
       shell.interrupt();
       this.#input.focus();
     };
-    this.#input.oninput = shell.touched;
-    this.#input.onkeydown = (event) => {
-      if (this.#press(event, shell)) event.preventDefault();
-    };
-    this.#input.onpaste = (event) => {
-      const text = event.clipboardData?.getData("text") ?? "";
-      if (!text.includes("\n")) return;
-      // An input holds one line, and would join these with spaces.
-      event.preventDefault();
-      const lines = text
-        .replace(/\\\r?\n/g, "")
-        .split("\n")
-        .map((line) => line.trim());
-      const joined = lines
-        .filter((line) => line && !line.startsWith("#"))
-        .join("; ")
-        .replace(/([|&;]); /g, "$1 ");
-      this.#input.setRangeText(joined, this.#input.selectionStart ?? 0, this.#input.selectionEnd ?? 0, "end");
+    this.#input.oninput = () => {
+      this.#fit();
       shell.touched();
+    };
+    this.#input.onkeydown = (event) => {
+      if (!this.#press(event, shell)) return;
+      event.preventDefault();
+      this.#fit();
     };
     this.transcript.element.onclick = () => getSelection()?.isCollapsed && this.#input.focus();
   }
@@ -84,7 +69,9 @@ export class Terminal {
   #press({ key, ctrlKey, shiftKey, isComposing }, shell) {
     const input = this.#input;
     if (isComposing) return false;
-    if (key === "ArrowUp" || key === "ArrowDown") this.#recall(key === "ArrowUp" ? -1 : 1);
+    if (key === "Enter" && !shiftKey) this.#submit(shell);
+    else if (key === "ArrowUp" && !input.value.slice(0, input.selectionStart).includes("\n")) this.#recall(-1);
+    else if (key === "ArrowDown" && !input.value.slice(input.selectionEnd).includes("\n")) this.#recall(1);
     // On an empty line Tab moves on, so that the keyboard is never trapped here.
     else if (key === "Tab" && !shiftKey && input.value.trim()) this.#complete(shell).catch(report);
     else if (ctrlKey && key === "l") this.transcript.clear();
@@ -93,6 +80,20 @@ export class Terminal {
       shell.interrupt();
     } else return false;
     return true;
+  }
+
+  /** A pasted block goes to the shell whole, which knows its comments and continued lines. @param {Shell} shell */
+  #submit(shell) {
+    const line = this.#input.value.trim();
+    this.#input.value = "";
+    if (!line) return;
+    if (line !== this.#history.at(-1)) this.#history = [...this.#history.slice(1 - KEPT_HISTORY), line];
+    this.#recalled = this.#history.length;
+    shell.run(line);
+  }
+
+  #fit() {
+    this.#input.rows = Math.min(MOST_ROWS, this.#input.value.split("\n").length);
   }
 
   /** @param {number} by */

@@ -3,6 +3,8 @@
 import { follower, h } from "./dom.js";
 import { elapsed, phrase, printable } from "./words.js";
 
+/** @typedef {ReturnType<Transcript["begin"]>} Entry */
+
 const CLEAR = "\x1b[H\x1b[2J";
 const KEPT_ENTRIES = 300;
 const KEPT_CHARACTERS = 60_000;
@@ -12,9 +14,9 @@ function tailOf(text) {
   return text.length > KEPT_CHARACTERS ? `… earlier output is left out\n${text.slice(-KEPT_CHARACTERS)}` : text;
 }
 
-/** A picture of replicas is unreadable once wrapped. @param {string} output */
+/** Columns are unreadable once wrapped. @param {string} output */
 function widthOf(output) {
-  return output.includes("+------") ? "wide" : "";
+  return /\+------|\S(\t| {2,})\S/.test(output) ? "wide" : "";
 }
 
 /** @param {string} prompt @param {string} line */
@@ -24,7 +26,7 @@ function command(prompt, line) {
 
 /** @param {RecordingLine} line @param {boolean} ended */
 function recorded(line, ended) {
-  const output = tailOf(line.output.split(CLEAR).at(-1) ?? "");
+  const output = ended ? tailOf(line.output.split(CLEAR).at(-1) ?? "") : "";
   return h(
     "div",
     ended ? "entry" : "entry running",
@@ -52,10 +54,10 @@ export class Transcript {
     this.#recorded.clear();
   }
 
-  /** Shows a recording's lines so far. @param {RecordingLine[]} lines @param {number} typed @param {number} ended */
-  replay(lines, typed, ended) {
-    const first = Math.max(0, typed - KEPT_ENTRIES);
-    const wanted = new Map(lines.slice(first, typed).map((line, index) => [line, first + index < ended]));
+  /** Shows a recording's lines so far. @param {RecordingLine[]} lines @param {(index: number) => boolean} hasEnded */
+  replay(lines, hasEnded) {
+    const first = Math.max(0, lines.length - KEPT_ENTRIES);
+    const wanted = new Map(lines.slice(first).map((line, index) => [line, hasEnded(first + index)]));
     for (const [line, shown] of this.#recorded) {
       if (wanted.get(line) === shown.ended) continue;
       shown.entry.remove();
@@ -66,7 +68,7 @@ export class Transcript {
       if (this.#recorded.has(line)) next = next?.nextElementSibling ?? null;
       else this.#recorded.set(line, { ended: over, entry: this.element.insertBefore(recorded(line, over), next) });
     }
-    this.follow(true);
+    this.follow();
   }
 
   /** @param {string} text */
@@ -81,10 +83,13 @@ export class Transcript {
     return entry;
   }
 
-  /** Shows a command that now begins. @param {string} prompt @param {string} line */
-  begin(prompt, line) {
-    const output = h("pre");
-    const entry = h("div", "entry running", command(prompt, line), output);
+  /** Shows a command that now begins. @param {string} prompt @param {string} line @param {(() => void) | null} onclick Stops it. */
+  begin(prompt, line, onclick) {
+    const [output, stop] = [
+      h("pre"),
+      onclick && h("button", { onclick, ariaLabel: `Stop ${printable(line)}` }, "Stop"),
+    ];
+    const entry = h("div", "entry running", command(prompt, line), output, stop);
     this.#add(entry);
     let text = "";
     return {
@@ -101,10 +106,12 @@ export class Transcript {
         output.className = widthOf(text);
         this.follow();
       },
-      /** @param {string | null} failure */
-      end: (failure) => {
+      /** @param {string | null} failure @param {string} success What to say if it has printed nothing. */
+      end: (failure, success) => {
         entry.classList.remove("running");
+        stop?.remove();
         if (failure) entry.append(h("div", "failed", failure));
+        else if (success && !text.trim()) entry.append(h("div", "remark", success));
         this.follow();
       },
     };

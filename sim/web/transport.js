@@ -1,5 +1,7 @@
 // The bar with play, pause, speed, the steps and the scrubber.
+/** @import { Frame } from "./api" */
 import { byId, fill, h, setText, typedById } from "./dom.js";
+import { elapsed } from "./words.js";
 
 export const scrubber = typedById("scrubber", HTMLInputElement);
 export const speedMenu = typedById("speed", HTMLSelectElement);
@@ -20,14 +22,21 @@ export function showClock(text) {
   setText(byId("clock"), text);
 }
 
-/** @param {number} last @param {number[]} ends Where each step ends. */
-export function markTrack(last, ends) {
+/** @param {number} ms Since the start. @param {Frame} frame */
+export function clockText(ms, { warped_ms }) {
+  return elapsed(ms) + (warped_ms ? `, warped by ${elapsed(warped_ms)}` : "");
+}
+
+/** @param {number} last @param {number[]} stops The moment of each step. */
+export function markTrack(last, stops) {
   scrubber.max = String(last);
-  const ticks = ends.slice(0, -1).map((end) => {
-    const tick = h("i");
-    tick.style.left = `${(end / last) * 100}%`;
-    return tick;
-  });
+  const ticks = stops
+    .filter((stop) => stop < last)
+    .map((stop) => {
+      const tick = h("i");
+      tick.style.left = `${(stop / last) * 100}%`;
+      return tick;
+    });
   fill(byId("ticks"), ...ticks);
 }
 

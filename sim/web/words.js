@@ -1,4 +1,5 @@
 // Numbers and other people's text, made fit to read.
+/** @import { Sum } from "./api" */
 import { h } from "./dom.js";
 
 /** @param {number} bytes */
@@ -14,13 +15,28 @@ export function elapsed(ms) {
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
   const minutes = Math.floor(ms / 60_000);
   if (minutes < 60) return `${minutes} min ${Math.floor(ms / 1000) % 60} s`;
-  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+  const hours = Math.floor(minutes / 60);
+  if (hours < 48) return `${hours} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
+  return `${Math.floor(hours / 24)} days${hours % 24 ? ` ${hours % 24} h` : ""}`;
+}
+
+/** @param {number} ms Since 1970. */
+export function timeOfDay(ms) {
+  return `${new Date(ms).toISOString().slice(11, 19)} UTC`;
+}
+
+/** What is unknown is not 0. @param {Sum} sum */
+export function amount({ known, is_partial }) {
+  const figure = known.toLocaleString("en");
+  return is_partial ? (known ? `${figure} or more` : "unknown") : figure;
 }
 
 /** A producer may stamp a record with a number that is no date. @param {number} ms */
 export function timestamp(ms) {
   const date = new Date(ms);
-  return ms < 0 || Number.isNaN(date.getTime()) ? String(ms) : date.toISOString().replace("T", " ");
+  return ms < 0 || Number.isNaN(date.getTime())
+    ? String(ms)
+    : date.toISOString().replace("T", " ").replace("Z", " UTC");
 }
 
 /** @param {number} count @param {string} one */

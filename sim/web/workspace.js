@@ -1,23 +1,26 @@
 // What the workspace shows, a recording or a running cluster, and what each control then does.
-/** @import { Recording, TerminalName, Opening } from "./api" */
+/** @import { Opening, Recording } from "./api" */
+/** @import { Place } from "./catalogue" */
 /** @import { Chosen } from "./strip" */
 import { Actions } from "./actions.js";
+import { Clients } from "./clients.js";
 import { FIRST_LINES } from "./commands.js";
 import { ask, notify, report } from "./dialogs.js";
 import { byId, download, h } from "./dom.js";
 import { Driver } from "./driver.js";
 import { describe, inspect } from "./inspector.js";
 import { choosePanel, focusTerminal, offerPanels } from "./layout.js";
+import { linkToCluster } from "./link.js";
 import { Picture } from "./picture.js";
 import { Player } from "./player.js";
 import { Session } from "./session.js";
-import { share, stemOf } from "./share.js";
+import { shareCluster, shareStep, stemOf } from "./share.js";
 import { Terminal } from "./terminal.js";
 import { Transcript } from "./transcript.js";
 import { scrubber, showPlaying, speed, speedMenu } from "./transport.js";
 import { printable } from "./words.js";
 
-/** @typedef {{picture: Picture, terminal: Terminal, actionResults: Transcript, actions: Actions | null}} Views */
+/** @typedef {{picture: Picture, clients: Clients, terminal: Terminal, actionResults: Transcript, actions: Actions | null}} Views */
 
 const WELCOME = "`help` lists the commands, and Tab completes them.";
 
@@ -34,26 +37,24 @@ export class Workspace {
   constructor(mode) {
     this.#mode = mode;
     const acts = mode !== "export";
-    /** @param {TerminalName} terminalName */
-    const interrupt = (terminalName) => this.#driver?.session.interrupt(terminalName).catch(report);
     /** @type {import("./terminal").Shell} */
     const shell = {
       touched: () => this.#takeOver(),
-      run: (line) => this.#takeOver()?.run("terminal", line),
-      interrupt: () => interrupt("terminal"),
-      complete: async (before) => this.#takeOver()?.session.complete(before),
+      run: (line) => this.#takeOver()?.lines.type(line),
+      interrupt: () => this.#driver?.lines.interrupt(),
+      complete: async (before) => this.#takeOver()?.session.ask("complete", { before }),
     };
     this.#views = {
       picture: new Picture((chosen) => this.#inspect(chosen), acts ? (fault) => this.#act(`heal ${fault.id}`) : null),
+      clients: new Clients(acts ? (line) => this.#act(line) : null),
       terminal: new Terminal(acts ? shell : null),
       actionResults: new Transcript(byId("action-log")),
-      actions: acts ? new Actions((line, warning) => this.#act(line, warning)) : null,
+      actions: acts ? new Actions((line, notes) => this.#act(line, notes)) : null,
     };
-    byId("stop-action").onclick = () => interrupt("action");
     byId("save").onclick = () => this.#save().catch(report);
     byId("share").onclick = () => {
-      this.hold();
-      if (this.#player) share(this.#player.timeline.recording, this.#player.moment.step + 1, mode === "export");
+      if (this.#driver) return shareCluster(this.#driver.opening, byId("title").textContent);
+      if (this.#player) shareStep(this.#player.timeline.recording, this.#player.moment.step + 1, mode === "export");
     };
     this.#wireTransport();
   }
@@ -62,52 +63,64 @@ export class Workspace {
     return this.#player?.timeline.recording;
   }
 
-  /** @param {Recording} recording @param {number | null} step From 0. Without one, it plays from the start. */
-  showRecording(recording, step) {
-    if (recording !== this.recording) {
-      this.clear();
-      this.#player = new Player(
-        recording,
-        this.#views,
-        async (to) => (await this.#mayLeave()) && this.showRecording(recording, to),
-      );
-      this.#views.picture.reset(this.#player.timeline.peaks);
-      if (this.#mode === "export") offerPanels("story", "activity");
-      else offerPanels("story", "act", "activity");
-      entitle(recording.title, `seed ${recording.seed}`);
-    }
-    this.#handBack(step === null ? 0 : (this.#player?.timeline.endOf(step) ?? 0));
-    if (step === null) this.#player?.play();
+  /** Then show a step, or resume. @param {Recording} recording @param {Place | null} place Where it is in the course. */
+  load(recording, place) {
+    if (recording === this.recording && (place?.path ?? null) === this.#player?.path) return;
+    this.clear();
+    this.#player = new Player(recording, place, this.#views, (step) => this.showStep(step));
+    this.#views.picture.reset(this.#player.timeline.peaks);
+    if (this.#mode === "export") offerPanels("story");
+    else offerPanels("story", "act");
+    entitle(recording.title, `seed ${recording.seed}`);
   }
 
-  /** @param {number | null} seed */
-  playFreely(seed) {
-    this.#begin("Free play", seed === null ? "" : `seed ${seed}`);
-    this.#drive(seed === null ? {} : { seed }, (again) => {
-      if (again) notify("The server no longer had your cluster, so this is a new one.");
-      for (const line of FIRST_LINES) this.#driver?.run("terminal", line);
-    });
+  /** @param {number | null} step From 0. Without one, it plays from the start. */
+  showStep(step) {
+    this.#handBack();
+    if (step === null) this.#player?.start();
+    else this.#player?.seek(this.#player.timeline.stops[step] ?? 0);
+  }
+
+  /** Goes to a cluster that somebody had taken over from the recording. @param {Opening} opening */
+  resume(opening) {
+    this.#handBack();
+    this.#player?.seek(this.#player.timeline.positionOf(opening));
+    this.#takeOver(opening);
+  }
+
+  /** @param {number | null} seed @param {Opening | null} earlier */
+  playFreely(seed, earlier) {
+    this.#begin("Free play", `seed ${seed ?? 1}`);
+    const opening = earlier ?? { scenario: null, seed, lines: 0, typed: [], until_ms: 0 };
+    const driver = this.#drive(opening, () => this.#greet(WELCOME));
+    for (const line of FIRST_LINES) if (!opening.typed.length) driver.lines.type(line);
   }
 
   /** @param {string | null} bootstrap */
   watchLive(bootstrap) {
     this.#begin("Live cluster", bootstrap ?? "");
-    this.#drive({}, (again) => again && this.#views.terminal.transcript.remark("Reconnected, in a new terminal."));
+    this.#drive({ scenario: null, seed: null, lines: 0, typed: [], until_ms: 0 }, () => this.#greet(WELCOME));
   }
 
-  /** Pauses the recording, if there is one. */
-  hold() {
-    if (!this.#driver) this.#player?.pause();
+  /** Stops whatever moves. Returns the link to a cluster in which the user has done something. */
+  leave() {
+    const opening = this.#driver?.opening;
+    this.#player?.pause();
+    this.#driver?.close();
+    this.#driver = null;
+    if (opening) this.#views.terminal.transcript.clear();
+    return opening?.typed.some(([, , line]) => !FIRST_LINES.includes(line)) ? linkToCluster(opening) : null;
   }
 
   /** Leaves whatever is shown. */
   clear() {
-    this.#player?.pause();
-    this.#driver?.close();
-    this.#player = this.#driver = null;
+    this.leave();
+    this.#player = null;
     this.#views.terminal.transcript.clear();
     this.#views.picture.reset(new Map());
-    byId("caption").hidden = true;
+    this.#views.actions?.reset();
+    byId("flights").replaceChildren();
+    byId("workspace").scrollTop = 0;
     this.#showControls();
   }
 
@@ -115,50 +128,52 @@ export class Workspace {
   #begin(title, subtitle) {
     this.clear();
     entitle(title, subtitle);
-    offerPanels("act", "activity");
+    offerPanels("act");
     this.#views.terminal.invite("$", "");
-    this.#views.terminal.transcript.remark(WELCOME);
   }
 
-  /** @param {Opening} opening @param {(again: boolean) => void} opened */
-  #drive(opening, opened) {
-    this.#driver = new Driver(opening, this.#views, opened);
-    this.#driver.session.speed = speed();
+  /** @param {string} text */
+  #greet(text) {
+    this.#views.terminal.transcript.remark(text);
+  }
+
+  /** @param {Opening} opening @param {() => void} introduce Fills the terminal as it is before the user's first line. */
+  #drive(opening, introduce) {
+    const isLive = this.#mode === "live";
+    const reopened = () => {
+      if (isLive) return this.#greet("Reconnected, in a new terminal.");
+      notify("The cluster had been lost, so it is replayed from its seed and your lines.");
+      this.#views.terminal.transcript.clear();
+      this.#views.actionResults.clear();
+      introduce();
+    };
+    introduce();
+    this.#driver = new Driver(opening, isLive, this.#views, reopened);
+    this.#driver.speed = speed();
     showPlaying(true);
     this.#showControls();
-  }
-
-  /** The running cluster, which is first made from the recording if need be. */
-  #takeOver() {
-    const player = this.#player;
-    if (this.#driver || !player) return this.#driver;
-    player.pause();
-    const { recording, lines } = player.timeline;
-    const { ended, step } = player.moment;
-    const { transcript } = this.#views.terminal;
-    transcript.replay(lines, ended, ended);
-    transcript.remark(`You have taken over at step ${step + 1}. ${WELCOME}`);
-    this.#drive({ scenario: recording.name, seed: recording.seed, lines: ended }, (again) => {
-      if (again) notify(`The server no longer had your cluster, so it begins again from step ${step + 1}.`);
-    });
     return this.#driver;
   }
 
-  async #mayLeave() {
-    const loss = h("p", {}, "What you did after taking over is lost, unless you first save it as a scenario.");
-    return !this.#driver?.unsaved || ask("Leave your cluster?", "Leave it", loss);
+  /** The running cluster, which is first made from the recording if need be. @param {Opening} [earlier] */
+  #takeOver(earlier) {
+    const player = this.#player;
+    if (this.#driver || !player) return this.#driver;
+    player.pause();
+    const { timeline, position, moment } = player;
+    const opening = earlier ?? timeline.openingAt(position, false);
+    return this.#drive(opening, () => {
+      // The session itself tells of a line that is still running.
+      const ended = timeline.lines.filter((_, line) => line < opening.lines && timeline.hasEnded(line, position));
+      this.#views.terminal.transcript.replay(ended, () => true);
+      this.#greet(`You have taken over at step ${moment.step + 1}. ${WELCOME}`);
+    });
   }
 
-  /** @param {number} position */
-  #handBack(position) {
-    if (this.#driver) {
-      this.#driver.close();
-      this.#driver = null;
-      this.#views.terminal.transcript.clear();
-      choosePanel("story");
-    }
+  #handBack() {
+    if (this.#driver) choosePanel("story");
+    offerReturn(this.leave());
     this.#showControls();
-    this.#player?.seek(position);
   }
 
   #showControls() {
@@ -167,12 +182,11 @@ export class Workspace {
       workspace: recording || running,
       "toggle-terminal": recording || running,
       transport: this.#mode !== "live",
-      share: recording,
+      share: (recording || running) && this.#mode !== "live",
       save: running && this.#mode === "play",
       back: !running,
       forward: !running,
       track: !running,
-      caption: !running,
       "take-over": !running && this.#mode === "play",
       "hand-back": recording && running,
     };
@@ -181,8 +195,7 @@ export class Workspace {
 
   #wireTransport() {
     byId("play").onclick = () => {
-      const session = this.#driver?.session;
-      if (session) showPlaying((session.playing = !session.playing));
+      if (this.#driver) showPlaying((this.#driver.playing = !this.#driver.playing));
       else if (this.#player?.playing) this.#player.pause();
       else this.#player?.play();
     };
@@ -190,7 +203,7 @@ export class Workspace {
     byId("forward").onclick = () => this.#player?.forward();
     scrubber.oninput = () => this.#player?.seek(scrubber.valueAsNumber);
     speedMenu.onchange = () => {
-      if (this.#driver) this.#driver.session.speed = speed();
+      if (this.#driver) this.#driver.speed = speed();
       else if (this.#player?.playing) this.#player.play();
     };
     byId("take-over").onclick = () => {
@@ -198,50 +211,51 @@ export class Workspace {
       choosePanel("act");
       focusTerminal();
     };
-    byId("hand-back").onclick = async () => {
-      if (!(await this.#mayLeave())) return;
-      this.#handBack(this.#player?.position ?? 0);
+    byId("hand-back").onclick = () => {
+      this.#handBack();
+      this.#player?.seek(this.#player.position);
       byId("play").focus();
     };
   }
 
-  /** @param {string} line @param {string} [warning] */
-  async #act(line, warning) {
+  /** @param {string} line @param {import("./actions").Notes} [notes] @returns {Promise<boolean>} Whether it succeeded. */
+  async #act(line, { warning, success = "Done." } = {}) {
     if (warning && this.#mode === "live") {
       const content = [h("p", {}, h("code", {}, line)), h("p", {}, `${warning} It cannot be undone.`)];
-      if (!(await ask("Run this on the live cluster?", "Run it", ...content))) return;
+      if (!(await ask("Run this on the live cluster?", "Run it", ...content))) return false;
     }
-    await this.#takeOver()?.run(/^(heal|start|resume)\b/.test(line) ? "cure" : "action", line);
+    return (await this.#takeOver()?.lines.act(line, success)) === 0;
   }
 
   /** @param {Chosen} chosen */
   #inspect(chosen) {
     const player = this.#player;
-    const where = { broker: chosen.broker, partition: chosen.partition, base_offset: chosen.block.base };
-    if (this.#driver) {
-      const { session } = this.#driver;
-      inspect(chosen, (from) => session.segment({ ...where, from }));
-    } else if (player) {
-      player.pause();
-      if (this.#mode === "export") return describe(chosen);
-      // A recording holds no records, so a replay is borrowed for as long as the dialog is open.
-      const { name, seed } = player.timeline.recording;
-      const replay = new Session({ scenario: name, seed, lines: player.timeline.linesFor(player.position, chosen) });
-      inspect(chosen, (from) => replay.segment({ ...where, from })).addEventListener("close", () => replay.close());
-    }
+    if (this.#driver) return inspect(chosen, this.#driver.session);
+    if (!player) return;
+    player.pause();
+    if (this.#mode === "export") return describe(chosen);
+    // A recording holds no files, so a replay is borrowed for as long as the dialog is open.
+    const replay = new Session(player.timeline.openingAt(player.position, true), false);
+    const replayed = (async () => {
+      while ((await replay.ask("tick", { advance_ms: 0 })).is_replaying);
+    })();
+    /** @type {Pick<Session, "ask">} */
+    const source = { ask: (type, request) => replayed.then(() => replay.ask(type, request)) };
+    inspect(chosen, source).addEventListener("close", () => replay.close());
   }
 
   async #save() {
     const name = this.recording ? `my-${stemOf(this.recording)}.toml` : "free-play.toml";
-    const driver = this.#driver;
-    if (!driver) return;
-    const saved = await driver.session.save();
-    driver.unsaved = false;
+    const saved = await this.#driver?.session.ask("save", {});
+    if (!saved) return;
     download(name, new Blob([saved.file], { type: "application/toml" }));
-    const gaps = driver.interrupted.join("; ");
-    const caveat = gaps && ` It leaves out the lines that you interrupted, and may fail without them: ${gaps}`;
-    notify(`Saved. Play it with \`tercet play ${name}\`.${caveat}`);
+    notify("Saved. Play it with: ", h("code", {}, `tercet play ${name}`));
   }
+}
+
+/** @param {string | null} link To a cluster that the user has just left. */
+export function offerReturn(link) {
+  if (link) notify("The cluster that you left is not lost. ", h("a", { href: link }, "Go back to it"));
 }
 
 /** @param {string} title @param {string} subtitle */

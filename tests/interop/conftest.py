@@ -9,6 +9,7 @@ from harness.tercet import Tercet
 from secured import secured_sides
 from sides import SETTINGS, Side, comparable, differences
 
+pytest_plugins = ["browsing"]
 NUMBERS = itertools.count()
 NAMES = ["Kafka", "Tercet"]
 

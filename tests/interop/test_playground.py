@@ -1,57 +1,22 @@
-"""The playground in headless Chromium. Any error on the console fails a test."""
+"""The playground in headless Chromium."""
 
 import json
 import re
-from functools import partial
 
 import pytest
 from confluent_kafka import Producer
 from playwright.sync_api import expect
 
+from browsing import STORY
 from harness.common import TERCET, run, until
-from harness.playground import Play, Playground, chromium
+from harness.playground import Play
 
-STORY = "#scenario=partition-on-disk&seed=1&step="
 MARKUP = "<img src=x onerror=alert(1)></script><b>it's"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture(scope="module")
-def play():
-    with Play() as server:
-        yield server
 
 
 @pytest.fixture(scope="module")
 def steps():
     return json.loads(run(TERCET, "run", "partition-on-disk", "--json").stdout)["steps"]
-
-
-@pytest.fixture
-def ui(browser):
-    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
-        playground = Playground(context.new_page())
-        yield playground
-        # Leaving closes the page's session.
-        playground.page.goto("about:blank")
-    assert playground.errors == []
-
-
-@pytest.fixture
-def live(tercet, ui):
-    """The page leaves before the cluster does."""
-    yield tercet
-    ui.page.goto("about:blank")
-
-
-def free_play(ui, server):
-    ui.page.goto(f"{server.url}#free")
-    expect(ui["#terminal-log .entry:not(.running) .command"]).to_have_count(3)
 
 
 def bases(segments):
@@ -62,15 +27,15 @@ def test_a_scenario_plays_through_its_five_steps(ui, play, steps):
     ui.page.goto(play.url)
     ui.page.get_by_role("link", name="A partition on disk").click()
     ui.page.get_by_label("Speed").select_option("16")
-    expect(ui[".takeaway"]).to_contain_text("A partition is a directory of segments")
+    expect(ui[".steps .name"].last).to_have_text("What happens next?")
+    ui.click("0: offsets start again from 0")
+    expect(ui[".verdict"].last).to_contain_text("The answer: 4: the oldest file is deleted whole")
+    expect(ui[".takeaway"]).to_be_in_viewport()
     expect(ui["#play"]).to_have_accessible_name("Play")
     lines = [line for step in steps for line in step["lines"]]
-    # Taking the pictures moves a few virtual milliseconds.
-    untimed = partial(re.sub, r"(CreateTime|crc|timestamp): \d+|\d+ ms", "")
-    shown = ui["#terminal-log pre"].all_text_contents()
-    assert [untimed(output) for output in shown] == [untimed(line["output"]) for line in lines]
+    assert ui["#terminal-log pre"].all_text_contents() == [line["output"] for line in lines]
 
-    leader_and_stalled = [([0], [0]), ([0, 4, 8], [0, 4]), ([0, 4, 8], [0, 4]), ([0, 4, 8], [0, 4]), ([4, 8], [0, 4])]
+    leader_and_stalled = [([0], [0]), ([0, 4], [0, 4]), ([0, 4, 8], [0, 4]), ([0, 4, 8], [0, 4]), ([4, 8], [0, 4])]
     asked = len([url for url in ui.requests if "hello" not in url])
     for number in range(5, 0, -1):
         expect(ui["[aria-current=step]"]).to_contain_text(steps[number - 1]["title"])
@@ -83,6 +48,8 @@ def test_a_scenario_plays_through_its_five_steps(ui, play, steps):
     ui["#scrubber"].press("End")
     expect(ui["#clock"]).to_contain_text("Step 5 of 5")
     assert len([url for url in ui.requests if "hello" not in url]) == asked
+    ui.click("Next: A stalled follower falls behind", "link")
+    expect(ui["#title"]).to_have_text("A stalled follower falls behind")
 
 
 def test_a_link_opens_its_step_drawn_to_scale(ui, play):
@@ -117,7 +84,7 @@ def test_the_scenarios_commands_can_be_typed(ui, play, steps):
 
 
 def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
-    free_play(ui, play)
+    ui.start_free_play(play.url)
     line = ui["#line"]
     assert ui.type("nonsense").endswith("exit code 127")
     line.press("ArrowUp")
@@ -133,7 +100,7 @@ def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
     line.press("Enter")
     expect(ui["#terminal-log"]).to_contain_text("next: kill 2")
     line.press("Control+c")
-    expect(ui["#terminal-log .entry"].last).to_contain_text("exit code 130")
+    expect(ui["#terminal-log"]).to_contain_text(re.compile("exit code 130.*not run: kill 2", re.DOTALL))
     assert "kill" not in ui.type("faults")
     line.fill("clear; echo fresh")
     line.press("Enter")
@@ -141,7 +108,7 @@ def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
 
 
 def test_a_heal_does_not_wait_for_the_write_that_waits_for_it(ui, play):
-    free_play(ui, play)
+    ui.start_free_play(play.url)
     ui.type("stall 2; stall 3; wait isr orders-0 --size 1")
     ui.click("Write 10")
     assert "Lifted" in ui.act("Heal all")
@@ -151,12 +118,6 @@ def test_a_heal_does_not_wait_for_the_write_that_waits_for_it(ui, play):
 def test_a_truncation_is_marked_though_no_frame_shows_it(ui, play):
     ui.page.goto(f"{play.url}#scenario=diverged-after-power-cut&step=3")
     expect(ui[".replica"].filter(has_text="truncated to 2").locator(".cut")).to_be_visible()
-
-
-def test_a_short_phone_shows_every_strip(ui, play):
-    ui.page.set_viewport_size({"width": 375, "height": 520})
-    ui.page.goto(f"{play.url}{STORY}4")
-    expect(ui.segments("orders-0", 3).last).to_be_in_viewport(ratio=1)
 
 
 def test_a_segment_is_inspected_without_leaving_the_recording(ui, play):
@@ -178,22 +139,28 @@ def test_a_run_that_was_taken_over_is_saved_as_a_scenario(ui, play, tmp_path):
     assert "Lifted fault 1" in ui.act("Heal stall broker-3")
     ui.type("wait healthy")
     expect(ui.segments("orders-0", 3)).to_have_count(3)
-    ui.click("Back to the scenario")
-    ui.click("Cancel")
     with ui.page.expect_download() as saving:
         ui.click("Save as scenario")
     saving.value.save_as(tmp_path / "mine.toml")
     played = json.loads(run(TERCET, "run", tmp_path / "mine.toml", "--json").stdout)
     assert played["passed"]
-    assert [step["title"] for step in played["steps"][4:]] == ["du -sb orders-0", "heal 1", "wait healthy"]
+    assert [step["title"] for step in played["steps"][4:]] == [
+        "du -sb orders-0",
+        "heal 1",
+        "wait healthy",
+        "Time passes",
+    ]
     with ui.page.expect_response("**/close"):
         ui.click("Back to the scenario")
     expect(ui.segments("orders-0", 3)).to_have_count(2)
+    ui.click("Go back to it", "link")
+    expect(ui["#terminal-log"]).to_contain_text("The cluster is healthy")
+    expect(ui.segments("orders-0", 3)).to_have_count(3)
 
 
 @pytest.mark.slow
 def test_every_button_runs_a_command_that_works(ui, play):
-    free_play(ui, play)
+    ui.start_free_play(play.url)
     ui.page.get_by_label("Speed").select_option("16")
     for title in ("Break a link", "Break requests", "Create a topic"):
         ui.page.get_by_text(title, exact=True).click()
@@ -246,8 +213,8 @@ def test_a_live_cluster_ignores_links_and_asks_before_it_loses_data(ui, live):
         ui.click(button)
         expect(ui["dialog"]).to_contain_text(line)
         ui.click("Cancel")
-    assert not [url for url in ui.requests if re.search("playground/(enter|recording)", url)]
-    assert live.json("status")["partitions"] == []
+    assert not [url for url in ui.requests if re.search("playground/recording", url)]
+    assert live.json("status")["partitions"] == [] and live.json("faults")["faults"] == []
     ui.click("Wipe")
     ui.click("Run it")
     expect(ui["#faults"]).to_contain_text("wipe broker-3")
@@ -300,24 +267,16 @@ def test_a_bad_link_says_what_is_wrong(ui, play):
         (f"{STORY}9", "the scenario has 5 steps"),
         ("#step=2", "names no scenario"),
         ("#run=wipe%201%", '"run", which means nothing'),
+        ("#free&typed=stall+3", "should read MS,TERMINAL,LINE"),
+        ("#free&typed=0,1,sleep+9&typed=5,1,ls", "cannot be replayed, as `ls` shows"),
+        ("#free&at=99999999999", "20 hours at most"),
+        ("#path=manager", 'no path named "manager"'),
     ]:
         ui.page.goto(play.url + link)
         expect(ui["#notice"]).to_contain_text(complaint)
     ui.page.get_by_role("link", name="A partition on disk").click()
     expect(ui["#notice"]).to_be_hidden()
-
-
-def test_the_page_reconnects_when_the_server_is_back(ui):
-    with Play() as first:
-        free_play(ui, first)
-    expect(ui["#gone"]).to_be_visible()
-    with Play(port=first.port):
-        expect(ui["#notice"]).to_contain_text("this is a new one")
-        expect(ui["#gone"]).to_be_hidden()
-        expect(ui["#terminal-log .entry:not(.running) .command"]).to_have_count(6)
-        assert ui.type("kafka-topics --list") == "orders"
-        ui.page.goto("about:blank")
-    ui.excuse("Failed to load resource")
+    ui.excuse("400")
 
 
 def test_a_server_that_wants_a_token_gets_it(ui, play):
@@ -340,15 +299,7 @@ def test_a_server_that_wants_a_token_gets_it(ui, play):
 
 
 def test_the_keyboard_is_enough(ui, play):
-    keys = ui.page.keyboard
-
-    def tab_to(target):
-        for _ in range(60):
-            keys.press("Tab")
-            if target.evaluate("it => it === document.activeElement"):
-                return
-        pytest.fail(f"Tab never reaches {target}")
-
+    keys, tab_to = ui.page.keyboard, ui.tab_to
     ui.page.goto(f"{play.url}{STORY}3")
     tab_to(ui["#picture"])
     keys.press("ArrowRight")
@@ -360,6 +311,10 @@ def test_the_keyboard_is_enough(ui, play):
     tab_to(ui["#forward"])
     keys.press("Enter")
     expect(ui["#clock"]).to_contain_text("Step 4")
+    keys.press("Enter")
+    tab_to(ui.page.get_by_role("button", name="Just show me"))
+    keys.press("Enter")
+    expect(ui["#clock"]).to_contain_text("Step 5")
     tab_to(ui["#tab-story"])
     keys.press("ArrowRight")
     tab_to(ui.page.get_by_role("button", name="Heal all"))
@@ -374,20 +329,8 @@ def test_the_keyboard_is_enough(ui, play):
     expect(ui["#terminal"]).to_be_hidden()
 
 
-def test_a_phone_has_the_terminal_in_its_menu(ui, play):
-    ui.page.set_viewport_size({"width": 390, "height": 844})
-    ui.page.goto(f"{play.url}{STORY}4")
-    expect(ui.replica("orders-0", 3)).to_be_in_viewport(ratio=0.95)
-    expect(ui["[aria-current=step] .name"]).to_be_in_viewport()
-    expect(ui["#terminal"]).to_be_hidden()
-    ui.click("Menu")
-    ui.click("Terminal")
-    assert ui.type("echo hello") == "hello"
-    assert ui.page.evaluate("document.documentElement.scrollWidth") == 390
-
-
 def test_of_300_partitions_only_those_in_view_are_drawn(ui, play):
-    free_play(ui, play)
+    ui.start_free_play(play.url)
     ui.type("kafka-topics --create --topic wide --partitions 300")
     expect(ui[".row"]).to_have_count(301)
     assert ui[".replica"].count() < 100
@@ -421,8 +364,10 @@ def test_an_export_plays_in_a_frame_with_the_network_off(ui, play, tmp_path):
         expect(frame.locator(part)).to_be_hidden()
     frame.get_by_label("Speed").select_option("16")
     frame.get_by_role("button", name="Play").click()
+    frame.get_by_role("button", name="Just show me").click()
     expect(frame.locator("#terminal-log")).to_contain_text("orders:0:4")
     frame.get_by_role("link", name="Six records make two segments").click()
+    frame.get_by_role("button", name="Menu").click()
     frame.get_by_role("button", name="Share").click()
     expect(frame.get_by_label("Snippet to embed")).to_have_value(re.compile(r'disk\.html#.*step=2" .*height="520"'))
     assert {url.split(":")[0] for url in ui.requests} <= {"file", "data"}

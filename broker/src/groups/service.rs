@@ -8,9 +8,12 @@ use tercet_coordinator::modern::Partitions;
 use tercet_ids::TopicPartition;
 use tercet_proto::groups::{EvictRequest, GroupRequest, GroupView};
 use tercet_proto::metadata::Image;
-use tercet_proto::pb::ShareOperation;
+use tercet_proto::pb::{Activity, GroupActivity, ShareOperation};
 
 use super::{GroupCoordinator, GroupShard};
+
+/// Of each group, in an [`Activity`].
+const MEMBERS_SHOWN: usize = 12;
 
 type Positions = BTreeMap<TopicPartition, i64>;
 
@@ -48,6 +51,20 @@ impl GroupCoordinator {
         let image = self.context.image();
         let of_shard = |shard: &GroupShard| shard.read_each(|group| (group.id.clone(), committed(group, &image)));
         self.shards.all().iter().flat_map(of_shard).collect()
+    }
+
+    pub fn activity(&self) -> Activity {
+        let (image, mut activity) = (self.context.image(), Activity::default());
+        let look = |group: &Group| {
+            let (view, Listing { id, kind, state, .. }) = group.view().zip(group.listing())?;
+            let (member_count, members) = (view.member_ids().len() as u64, view.members(&image, MEMBERS_SHOWN));
+            Some(GroupActivity { id, kind: kind.to_owned(), state: state.to_owned(), member_count, members })
+        };
+        for shard in self.shards.all().into_iter().filter(|shard| shard.serves_all()) {
+            activity.served.push(shard.partition().partition);
+            activity.groups.extend(shard.read_each(look).into_iter().flatten());
+        }
+        activity
     }
 
     pub async fn evict(&self, request: EvictRequest) -> Option<Vec<String>> {

@@ -85,7 +85,7 @@ fn is_a_cause(kind: &EventKind) -> bool {
 }
 
 /// What is shown only if there is room.
-fn is_detail(kind: &EventKind) -> bool {
+pub fn is_detail(kind: &EventKind) -> bool {
     use EventKind::{BecameLeader, LogCompacted, LogStartRaised, SegmentDeleted, SegmentRolled};
     matches!(
         kind,

@@ -4,6 +4,7 @@ use serde::Serialize;
 use tercet_records::{Batch, Codec};
 
 const RECORDS_MAX: usize = 3;
+const HEADERS_MAX: i64 = 8;
 const HEX_BYTES_MAX: usize = 32;
 const TEXT_CHARACTERS_MAX: usize = 200;
 const BINARY_BYTES_MAX: usize = 64;
@@ -84,12 +85,18 @@ impl Cursor<'_> {
         self.take("attributes", 1, |bytes| bytes[0].to_string())?;
         self.varint("timestampDelta")?;
         self.varint("offsetDelta")?;
-        for (length_name, name) in [("keyLength", "key"), ("valueLength", "value")] {
-            let length = self.varint(length_name)?;
-            self.take(name, usize::try_from(length).unwrap_or(0), |bytes| Shown::new(bytes).text)?;
+        self.sized("keyLength", "key")?;
+        self.sized("valueLength", "value")?;
+        for _ in 0..self.varint("headersCount")?.min(HEADERS_MAX) {
+            self.sized("headerKeyLength", "headerKey")?;
+            self.sized("headerValueLength", "headerValue")?;
         }
-        self.varint("headersCount")?;
-        self.take("headers", end.checked_sub(self.position)? as usize, |_| String::new())
+        self.take("more headers", end.checked_sub(self.position)? as usize, |_| String::new())
+    }
+
+    fn sized(&mut self, length_name: &'static str, name: &'static str) -> Option<()> {
+        let length = self.varint(length_name)?;
+        self.take(name, usize::try_from(length).unwrap_or(0), |bytes| Shown::new(bytes).text)
     }
 
     /// Zigzag-encoded, seven bits to a byte.

@@ -11,7 +11,7 @@ use super::Recording;
 
 const INDEX: &str = include_str!("../../web/index.html");
 const ASSETS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
-const MAIN: &str = r#"<script type="module" src="/assets/main.js"></script>"#;
+const MAIN: &str = r#"<script type="module" src="main.js"></script>"#;
 /// Another site must not frame the page, or it could trick a click on a fault's button.
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'";
 
@@ -35,7 +35,7 @@ fn folded(attributes: &str, data: &str) -> String {
     let (mut page, mut imports) = (INDEX.to_owned(), Map::new());
     for (name, text) in ASSETS {
         if name.ends_with(".css") {
-            let link = format!(r#"<link rel="stylesheet" href="/assets/{name}">"#);
+            let link = format!(r#"<link rel="stylesheet" href="{name}">"#);
             page = page.replace(&link, &format!("<style{attributes}>\n{text}</style>"));
         } else {
             let module = BASE64_STANDARD.encode(text.replace("from \"./", "from \"tercet/") + "//# sourceURL=" + name);

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tercet_api::{Error, ErrorKind};
 use tercet_host::{Host, Instant};
 use tercet_simulator::cluster;
@@ -14,8 +14,8 @@ use tercet_simulator::scenario::Scenario;
 use tercet_supervisor::Cluster;
 use tokio::sync::oneshot;
 
-use super::recording;
-use super::session::{Session, Story};
+use super::session::{Request, Session};
+use super::{Opening, VirtualSession};
 
 const OPEN_MAX: usize = 8;
 const IDLE_MAX: Duration = Duration::from_secs(15 * 60);
@@ -23,7 +23,7 @@ const IDLE_MAX: Duration = Duration::from_secs(15 * 60);
 const IDLE_WHEN_FULL: Duration = Duration::from_secs(30);
 const JOBS_WAITING_MAX: usize = 16;
 
-type Job = Box<dyn FnOnce(Arc<Session>) -> BoxFuture<'static, ()> + Send>;
+type Job = (Request, oneshot::Sender<Result<Value, Error>>);
 
 pub(super) struct Sessions {
     host: Host,
@@ -33,8 +33,8 @@ pub(super) struct Sessions {
 /// The session ends when the last of these is dropped.
 #[derive(Clone)]
 enum Handle {
-    Live(Arc<Session>),
-    /// A virtual cluster has a thread of its own, and its time stands still between jobs.
+    Live(Arc<tokio::sync::Mutex<Session>>),
+    /// A virtual cluster has a thread of its own.
     Virtual(mpsc::SyncSender<Job>),
 }
 
@@ -44,18 +44,20 @@ impl Sessions {
     }
 
     pub fn open_live(&self, cluster: &Cluster) -> Result<String, Error> {
-        self.admit(Handle::Live(Arc::new(Session::new(cluster, cluster.host(), None, None))))
+        self.admit(Handle::Live(Arc::new(Session::live(cluster).into())))
     }
 
-    /// Returns when `lines` lines of the scenario have been played.
-    pub async fn open_virtual(&self, scenario: Scenario, seed: u64, lines: usize) -> Result<String, Error> {
-        let (sender, jobs) = mpsc::sync_channel(JOBS_WAITING_MAX);
+    pub async fn open_virtual(&self, opening: Opening, scenario: Option<Scenario>) -> Result<String, Error> {
+        let ((sender, jobs), (report, opened)) = (mpsc::sync_channel::<Job>(JOBS_WAITING_MAX), oneshot::channel());
         let id = self.admit(Handle::Virtual(sender))?;
-        let started = cluster::spawn(move || serve(&scenario, seed, lines, jobs));
-        let ready = async {
-            started?;
-            self.with(&id, async |_| Ok(())).await
-        };
+        let started = cluster::spawn(move || match VirtualSession::open(opening, scenario) {
+            Ok(mut session) => {
+                let _ = report.send(Ok(()));
+                jobs.iter().for_each(|(request, reply)| drop(reply.send(session.answer(request))));
+            }
+            Err(error) => drop(report.send(Err(error))),
+        });
+        let ready = async { started.and(opened.await.unwrap_or_else(|_| Err(gone()))) };
         ready.await.inspect_err(|_| self.close(&id))?;
         Ok(id)
     }
@@ -74,23 +76,16 @@ impl Sessions {
         Ok(id)
     }
 
-    /// Does something where the session lives.
-    pub async fn with<T, F>(&self, id: &str, job: impl FnOnce(Arc<Session>) -> F + Send + 'static) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Error>> + Send + 'static,
-    {
-        let gone = || Error::new(ErrorKind::NotFound, "this session has expired; open another");
+    pub async fn ask(&self, id: &str, request: Request) -> Result<Value, Error> {
         let handle = self.open.lock().get_mut(id).map(|(used, handle)| {
             *used = self.host.now();
             handle.clone()
         });
         match handle.ok_or_else(gone)? {
-            Handle::Live(session) => job(session).await,
+            Handle::Live(session) => session.lock().await.answer(request).await,
             Handle::Virtual(jobs) => {
-                let (done, answer) = oneshot::channel();
-                let job: Job = Box::new(|session| Box::pin(async { drop(done.send(job(session).await)) }));
-                if let Err(mpsc::TrySendError::Full(_)) = jobs.try_send(job) {
+                let (reply, answer) = oneshot::channel();
+                if let Err(mpsc::TrySendError::Full(_)) = jobs.try_send((request, reply)) {
                     return Err(Error::unavailable("this session is busy; try again"));
                 }
                 answer.await.map_err(|_| gone())?
@@ -110,17 +105,8 @@ impl Sessions {
     }
 }
 
-/// If the cluster does not start, the jobs are dropped, and that is how the caller learns of it.
-fn serve(scenario: &Scenario, seed: u64, lines: usize, jobs: mpsc::Receiver<Job>) {
-    let _ = scenario.play_virtually(seed, async move |cluster| {
-        let began = cluster.host().now();
-        let terminal = recording::replay(cluster, scenario, lines).await;
-        let story = Story { prologue: scenario.until(lines), began, lines: Arc::default() };
-        let session = Arc::new(Session::new(cluster.supervisor(), cluster.host(), Some(terminal), Some(story)));
-        while let Ok(job) = jobs.recv() {
-            job(session.clone()).await;
-        }
-    });
+fn gone() -> Error {
+    Error::new(ErrorKind::NotFound, "this session has expired; open another")
 }
 
 #[cfg(test)]

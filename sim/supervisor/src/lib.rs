@@ -13,7 +13,7 @@ mod processes;
 pub mod security;
 mod store;
 
-pub use cluster::{Cluster, Frame, describe_broker};
+pub use cluster::{Cluster, Frame, Monitor, News, describe_broker};
 pub use contents::{Contents, Misfit, Origin, SeededTopic};
 pub use layout::{BROKER_ID_MAX, BROKERS_MAX, CONTROLLERS_MAX, Layout, Members, rack_in_turn};
 pub use log_root::{LogRoot, VirtualRoot};

@@ -29,7 +29,7 @@ pub(super) fn read_subscription(bytes: &Bytes, image: &Image) -> Option<Subscrip
 }
 
 /// With whether an assignor has added data of its own.
-pub(super) fn read_assignment(bytes: &Bytes, image: &Image) -> Option<(Partitions, bool)> {
+pub(crate) fn read_assignment(bytes: &Bytes, image: &Image) -> Option<(Partitions, bool)> {
     let read: ConsumerProtocolAssignment = if bytes.is_empty() { Default::default() } else { read(bytes)? };
     let partitions =
         read.assigned_partitions.iter().flat_map(|it| with_ids(&it.topic, &it.partitions, image)).collect();

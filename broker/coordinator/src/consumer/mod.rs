@@ -8,6 +8,7 @@ mod migration;
 mod records;
 mod regex;
 
+pub(crate) use embedded::read_assignment;
 pub use group::Consumer;
 pub use heartbeat::Heartbeat;
 pub use records::Member;

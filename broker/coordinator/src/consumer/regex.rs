@@ -17,11 +17,12 @@ const COMPILED_BYTES_MAX: usize = 2 << 20;
 
 const COMPILED_BYTES_MIN: usize = 16 << 10;
 /// Matching costs a regex's size times the bytes of all topics' names, and the partition's other groups wait for it.
-const COST_MAX: usize = 1 << 33;
+const COST_MAX: u64 = 1 << 33;
 
 pub(super) fn check(pattern: &str, image: &Image) -> Result<(), Refusal> {
     let name_bytes: usize = image.topics.keys().map(String::len).sum();
-    let size_limit = (COST_MAX / name_bytes.max(1)).clamp(COMPILED_BYTES_MIN, COMPILED_BYTES_MAX);
+    let affordable = usize::try_from(COST_MAX / name_bytes.max(1) as u64).unwrap_or(usize::MAX);
+    let size_limit = affordable.clamp(COMPILED_BYTES_MIN, COMPILED_BYTES_MAX);
     // First alone, since `a)(b` would be valid in brackets.
     Regex::new(pattern).and_then(|_| for_whole_names(pattern, size_limit)).map(drop).map_err(|error| {
         let message = format!("SubscribedTopicRegex `{pattern}` is not a valid regular expression: {error}.");

@@ -1,8 +1,11 @@
 //! A group as others are shown it.
 
+use tercet_proto::metadata::Image;
+use tercet_proto::pb::MemberActivity;
+
 use super::Group;
 use crate::classic::ClassicGroup;
-use crate::modern::{AnyGroup, Progress, Protocol, State, Stored};
+use crate::modern::{AnyGroup, Partition, Progress, Protocol, State, Stored};
 use crate::{consumer, share, streams};
 
 /// A group that is not a classic one is shown as far as it is committed.
@@ -74,6 +77,24 @@ impl View<'_> {
         }
     }
 
+    /// The first `count` members, each with what it has been given.
+    pub fn members(self, image: &Image, count: usize) -> Vec<MemberActivity> {
+        let name = |(topic, number): Partition| Some(format!("{}-{number}", image.topic_names.get(&topic)?));
+        match self {
+            Self::Classic(group) => Vec::from_iter(group.members().take(count).map(|member| {
+                let is_in_force = group.is_stable() && group.protocol_type == consumer::PROTOCOL_TYPE;
+                let assignment = is_in_force.then(|| consumer::read_assignment(&member.assignment, image)).flatten();
+                let assigned = assignment.into_iter().flat_map(|(partitions, _)| partitions).filter_map(name).collect();
+                MemberActivity { id: member.id.clone(), client_id: member.client_id.clone(), assigned }
+            })),
+            Self::Consumer(group) => members(group, count, name),
+            Self::Share(group) => members(group, count, name),
+            Self::Streams(group) => {
+                members(group, count, |task| Some(format!("task {}_{}", task.subtopology, task.partition)))
+            }
+        }
+    }
+
     pub fn member_ids(self) -> Vec<String> {
         match self {
             Self::Classic(group) => group.members().map(|member| member.id.clone()).collect(),
@@ -82,6 +103,18 @@ impl View<'_> {
             Self::Streams(group) => group.members.keys().cloned().collect(),
         }
     }
+}
+
+fn members<P: Protocol>(
+    group: &Stored<P>,
+    count: usize,
+    name: impl Fn(P::Unit) -> Option<String>,
+) -> Vec<MemberActivity> {
+    Vec::from_iter(group.members.iter().take(count).map(|(id, member)| MemberActivity {
+        id: id.clone(),
+        client_id: P::profile(member).client_id.to_owned(),
+        assigned: group.assignment(id).owned().filter_map(&name).collect(),
+    }))
 }
 
 fn waits_for<P: Protocol>(group: &Stored<P>, units: &str) -> Vec<String> {

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rustix::io::Errno;
 use tercet_host::disk::{Descriptors, File, Lock, Open, Space, Stat};
 use tercet_host::{Disk, Instant};
 
@@ -33,9 +32,12 @@ impl Injector {
     /// Whether a change that writes so many bytes may go ahead.
     fn admit(&self, bytes: u64) -> io::Result<()> {
         for DiskFault { id, effect } in self.table.read(|table| table.disks.clone()) {
+            // In Linux's words wherever it runs, so that a seed gives one transcript.
             let refusal = match effect {
-                DiskEffect::Fail => Errno::IO,
-                DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => Errno::NOSPC,
+                DiskEffect::Fail => io::Error::other("Input/output error (os error 5)"),
+                DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => {
+                    io::Error::new(io::ErrorKind::StorageFull, "No space left on device (os error 28)")
+                }
                 DiskEffect::Slow { latency_ms } if bytes > 0 => {
                     self.written_at.lock().insert(id, Instant::now() + Duration::from_millis(latency_ms));
                     self.hit(id);
@@ -44,7 +46,7 @@ impl Injector {
                 DiskEffect::Full { .. } | DiskEffect::Slow { .. } => continue,
             };
             self.fatal_hit(id);
-            return Err(refusal.into());
+            return Err(refusal);
         }
         Ok(())
     }

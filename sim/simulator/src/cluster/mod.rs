@@ -74,27 +74,27 @@ impl Setup {
     /// Starts the cluster, plays `story` once it is ready, and then drops it all. Time passes only
     /// while every task waits. Call this outside any async runtime.
     pub fn play<T>(&self, story: impl AsyncFnOnce(&VirtualCluster) -> T) -> Result<T, Error> {
-        let runtime = memory::runtime().map_err(|error| Error::failed(format!("cannot make a runtime: {error}")))?;
-        runtime.block_on(async {
-            let world = World::new(self.seed);
-            let host = world.host("supervisor", world.disk());
-            let (cluster_id, mut security) = (Uuid::from_random(host.random_bytes()), Security::default());
-            security.add(&self.security, &host).map_err(Error::invalid)?;
-            let mut layout = self.layout(cluster_id, security.protocol());
-            let hosts = (1..=BROKER_ID_MAX).map(|id| NodeId::Broker(BrokerId(id)).to_string()).collect();
-            layout
-                .secure(&mut security, Place { hosts, keys: Keys::Seeded, dir: None }, &host)
-                .map_err(Error::invalid)?;
-            let (setup, protocol) = (self.clone(), security.protocol());
-            let disks = Disks::new(&world, Box::new(move |id| setup.broker(id, cluster_id, protocol)));
-            let machines = Arc::new(Machines { world: world.clone(), disks: Arc::new(disks) });
-            let cluster = Cluster::new(host, layout, machines, tercet_broker::rule_targets());
-            cluster.start_all().await?;
-            cluster.ready().await?;
-            cluster.fill(self.contents.clone()).await?;
-            let (attached, client_host) = (Attached::in_process(&cluster), world.host("client", world.disk()));
-            Ok(story(&VirtualCluster { cluster, attached, client_host }).await)
-        })
+        runtime()?.block_on(self.run(story))
+    }
+
+    /// The same on a [`runtime`] that the caller drives.
+    pub async fn run<T>(&self, story: impl AsyncFnOnce(&VirtualCluster) -> T) -> Result<T, Error> {
+        let world = World::new(self.seed);
+        let host = world.host("supervisor", world.disk());
+        let (cluster_id, mut security) = (Uuid::from_random(host.random_bytes()), Security::default());
+        security.add(&self.security, &host).map_err(Error::invalid)?;
+        let mut layout = self.layout(cluster_id, security.protocol());
+        let hosts = (1..=BROKER_ID_MAX).map(|id| NodeId::Broker(BrokerId(id)).to_string()).collect();
+        layout.secure(&mut security, Place { hosts, keys: Keys::Seeded, dir: None }, &host).map_err(Error::invalid)?;
+        let (setup, protocol) = (self.clone(), security.protocol());
+        let disks = Disks::new(&world, Box::new(move |id| setup.broker(id, cluster_id, protocol)));
+        let machines = Arc::new(Machines { world: world.clone(), disks: Arc::new(disks) });
+        let cluster = Cluster::new(host, layout, machines, tercet_broker::rule_targets());
+        cluster.start_all().await?;
+        cluster.ready().await?;
+        cluster.fill(self.contents.clone()).await?;
+        let (attached, client_host) = (Attached::in_process(&cluster), world.host("client", world.disk()));
+        Ok(story(&VirtualCluster { cluster, attached, client_host }).await)
     }
 
     fn voters(&self) -> BTreeMap<ControllerId, Address> {
@@ -162,6 +162,10 @@ impl Setup {
 fn endpoint(id: BrokerId, port: u16) -> Endpoint {
     let address = Address::new(NodeId::Broker(id), port);
     Endpoint::plain(address.clone(), address)
+}
+
+pub fn runtime() -> Result<tokio::runtime::Runtime, Error> {
+    memory::runtime().map_err(|error| Error::failed(format!("cannot make a runtime: {error}")))
 }
 
 /// Starts a thread for [`Setup::play`], for a caller that is itself in an async runtime.

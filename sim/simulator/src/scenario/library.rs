@@ -43,22 +43,24 @@ macro_rules! course {
 pub fn all() -> &'static [BuiltIn] {
     course! {
         "The log": ["partition-on-disk", "stalled-follower", "segments-by-time"],
-        "Retention": ["changing-retention", "retention-by-size"],
+        "Producing": ["order-across-partitions", "adding-partitions", "mistyped-topic", "record-too-large"],
+        "Consuming": ["new-group-starts-late", "shared-group-id", "hot-key", "crashed-consumer"],
+        "Retention": ["changing-retention", "retention-by-size", "old-timestamps"],
         "Compaction": [
             "compaction-and-tombstones", "keyless-records", "last-balance", "ignored-tombstones", "dirty-ratio",
             "compaction-lag", "cleaner-throttle",
         ],
         "Operating": [
             "who-is-in-charge", "consumer-lag", "under-replicated", "reset-offsets", "lower-retention",
-            "throttled-reassignment", "stop-or-kill",
+            "throttled-reassignment", "stop-or-kill", "leaders-after-a-restart", "one-replica", "min-isr-three",
         ],
         "Zones and growth": ["zone-outage", "scale-out", "decommission"],
-        "Stalls": ["idle-stall", "leader-cut-from-followers", "no-quorum", "endless-reassignment"],
+        "Stalls": ["slow-follower", "idle-stall", "leader-cut-from-followers", "no-quorum", "endless-reassignment"],
         "Losing writes": ["acks-one", "min-isr-one", "two-leaders", "consumer-past-the-end"],
         "Leader epochs": [
             "stale-high-watermark", "diverged-after-power-cut", "fast-leader-changes", "offsets-never-go-back",
         ],
-        "Power and disks": ["last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
+        "Power and disks": ["full-disk", "last-replica-standing", "power-cut-everywhere", "empty-disk-rejoins"],
         "Clients and old data": ["duplicate-on-retry", "offset-out-of-range", "deleted-key-returns"],
         "Groups and queues": [
             "stuck-revoking", "static-member-restarts", "paused-past-its-session", "rolling-to-the-new-protocol",
@@ -124,6 +126,16 @@ fn parse(name: &str, bytes: &[u8], location: Location<'_>) -> Result<Scenario, E
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
+
+    #[test]
+    fn every_scenario_asks_for_a_prediction_and_is_on_a_path() {
+        for built_in in super::all() {
+            let steps = built_in.scenario().unwrap().steps;
+            assert!(steps.iter().any(|step| step.prediction.is_some()), "{}", built_in.name);
+        }
+        let on_paths = BTreeSet::from_iter(crate::scenario::paths::ALL.iter().flat_map(|it| it.scenarios).copied());
+        assert_eq!(on_paths, super::all().iter().map(|it| it.name).collect());
+    }
 
     #[test]
     fn every_file_is_in_the_course() {

@@ -7,7 +7,7 @@ use tercet_shell::commands::Look;
 use tercet_shell::commands::text::{BAD, FAINT, GOOD, LEADING, Line, PLAIN, STRONG, hanging};
 
 use super::captured::harmless;
-use super::{Entered, Meaning, Observer, PlayEvent, Scenario, Transcript, Typed};
+use super::{Entered, Meaning, Observer, PlayEvent, Prediction, Scenario, Transcript, Typed};
 
 /// Prose is easier to read when it is narrower than a wide terminal.
 const COLUMNS_MAX: u16 = 100;
@@ -91,23 +91,27 @@ impl<'a> Narrator<'a> {
         self.look.render(&lines)
     }
 
-    fn output(&self, Entered { output, repeated_ms, .. }: &Entered) -> String {
-        let later = format!("{INDENT}# Typed again {:.1} s later:", *repeated_ms as f64 / 1000.0);
-        let later =
-            self.look.render(&Vec::from_iter((*repeated_ms >= WAIT_WORTH_TELLING_MS).then(|| Line::new(FAINT, later))));
+    fn output(&self, Entered { output, repeated_ms, index, .. }: &Entered) -> String {
+        let mut since = self.transcript.typed().skip(*index);
+        let remark = match since.next().zip(since.next()) {
+            Some((own, _)) => (!output.is_empty()).then(|| format!("From `{}`:", squeezed(&own.line))),
+            None => (*repeated_ms >= WAIT_WORTH_TELLING_MS)
+                .then(|| format!("Typed again {:.1} s later:", *repeated_ms as f64 / 1000.0)),
+        };
+        let later = self.look.render(&Vec::from_iter(remark.map(|it| Line::new(FAINT, format!("{INDENT}# {it}")))));
         let indented = |row: &str| format!("{INDENT}{row}").trim_end().to_owned() + "\n";
         later + &harmless(output, self.look.colour).lines().map(indented).collect::<String>()
     }
 
-    fn failed(&self, Entered { output, exit_code, unmet, place, .. }: &Entered) -> String {
+    fn failed(&self, Entered { output, exit_code, unmet, place, index, .. }: &Entered) -> String {
         let labelled = |label: &str, text: &str| {
             let rows = harmless(text.trim_end(), false).replace('\n', "\n            ");
             format!("  {label:<10}{rows}\n")
         };
         let head = Line::new(BAD, format!("{}:{place}: this line did not do what was expected", self.name));
-        let typed = self.transcript.steps.last().and_then(|step| step.lines.last());
+        let typed = self.transcript.typed().nth(*index);
         let mut text = self.look.render(&[Line::default(), head]);
-        text.extend(typed.map(|it| labelled("line:", &it.typed.line)));
+        text.extend(typed.map(|it| labelled("line:", &it.line)));
         text.extend(unmet.iter().map(|it| labelled("expected:", it)));
         let printed = if output.trim().is_empty() { "no output" } else { "this output:" };
         text + &labelled("actual:", &format!("exit code {exit_code}, and {printed}\n{}", last_rows(output)))
@@ -128,6 +132,16 @@ impl<'a> Narrator<'a> {
         }
     }
 
+    async fn ask(&mut self, Prediction { question, choices, answer }: &Prediction) {
+        let mut lines = vec![Line::default(), Line::new(STRONG, "Predict")];
+        lines.extend(self.prose(question));
+        lines
+            .extend((1..).zip(choices).map(|(number, choice)| Line::new(PLAIN, format!("{INDENT}{number}. {choice}"))));
+        self.print(self.look.render(&lines)).await;
+        self.pause().await;
+        self.print(self.look.render(&[Line::new(GOOD, format!("The answer is {answer}."))])).await;
+    }
+
     async fn pause(&mut self) {
         self.console.eprint("\nPress Enter to go on. ").await;
         // With nobody left to press it, tell the rest.
@@ -141,8 +155,12 @@ impl Observer for Narrator<'_> {
     async fn observe(&mut self, event: PlayEvent) -> ControlFlow<()> {
         match &event {
             &PlayEvent::Step { index, at_ms } => {
-                if self.pace == Pace::Pausing && index > 0 {
-                    self.pause().await;
+                let scenario = self.scenario;
+                match scenario.steps.get(index).and_then(|step| step.prediction.as_ref()) {
+                    _ if self.pace != Pace::Pausing => {}
+                    Some(prediction) => self.ask(prediction).await,
+                    None if index > 0 => self.pause().await,
+                    None => {}
                 }
                 self.print(self.heading(index, at_ms)).await;
             }

@@ -11,17 +11,19 @@ use toml::de::ValueDeserializer;
 
 use super::expect::pattern;
 use super::player::LINE_LIMIT;
-use super::{ClusterSpec, Exit, Expect, Line, Mistake, Place, Scenario, Step, VERSION};
+use super::{CTRL_C, ClusterSpec, Exit, Expect, Line, Mistake, Place, Prediction, Scenario, Step, TERMINALS, VERSION};
 use crate::scenario::SimulationSpec;
 
 pub const FILE_BYTES_MAX: u64 = 1 << 20;
-const STEPS_MAX: usize = 1000;
+pub const STEPS_MAX: usize = 1000;
 const LINES_MAX: usize = 10_000;
-const AT_MAX: Duration = Duration::from_secs(20 * 3600);
+const CHOICES_MAX: usize = 6;
+pub const AT_MAX: Duration = Duration::from_secs(20 * 3600);
 
-const FILE_KEYS: &[&str] = &["version", "title", "summary", "takeaway", "exact_timing", "cluster", "trial", "step"];
-const STEP_KEYS: &[&str] = &["title", "text", "at", "run"];
-const LINE_KEYS: &[&str] = &["line", "say", "at", "exit", "shows", "lacks", "matches", "prints", "within"];
+const FILE_KEYS: &[&str] =
+    &["version", "title", "summary", "takeaway", "exact_timing", "seed", "cluster", "trial", "step"];
+const STEP_KEYS: &[&str] = &["title", "text", "at", "run", "moment", "ask", "choices", "answer"];
+const LINE_KEYS: &[&str] = &["line", "say", "at", "terminal", "exit", "shows", "lacks", "matches", "prints", "within"];
 
 /// The error is one sentence.
 type CheckLine = fn(&str) -> Result<(), String>;
@@ -46,6 +48,9 @@ fn scenario(root: Field<'_>, location: Location<'_>, check: CheckLine) -> Result
         summary: file.prose("summary")?,
         takeaway: file.prose("takeaway")?,
         exact_timing: file.read("exact_timing", Field::text)?.map(|reason| reason.trim().to_owned()),
+        seed: file.read("seed", |it| {
+            it.integer().and_then(|seed| seed.try_into().ok()).ok_or(it.is_not("a whole number from 0"))
+        })?,
         cluster: file.read("cluster", |it| ClusterSpec::read(it, location))?.unwrap_or_default(),
         simulation: file.read("trial", simulation)?,
         steps: self::steps(&steps, check)?,
@@ -82,14 +87,35 @@ fn steps(fields: &[Field<'_>], check: CheckLine) -> Result<Vec<Step>, Mistake> {
             return Err(too_many(extra, LINES_MAX, "lines"));
         }
         room -= lines.len();
-        steps.push(Step {
+        let read = Step {
             title: title(&step)?,
             text: step.prose("text")?,
             at: at(&step, &mut latest)?,
             lines: lines.into_iter().map(|it| line(it, &mut latest, check)).collect::<Result<_, _>>()?,
-        });
+            moment: step.read("moment", Field::text)?.map(|part| part.trim().to_owned()),
+            prediction: prediction(&step)?,
+        };
+        if let Some(moment) = step.get("moment").filter(|_| read.moment_line().is_none()) {
+            return Err(moment.is_not("a part of one of this step's lines"));
+        }
+        steps.push(read);
     }
     Ok(steps)
+}
+
+fn prediction(step: &Fields<'_>) -> Result<Option<Prediction>, Mistake> {
+    if ["ask", "choices", "answer"].into_iter().all(|key| step.get(key).is_none()) {
+        return Ok(None);
+    }
+    step.require("ask", "\"What happens next?\"")?;
+    let listed = step.require("choices", "[\"This\", \"That\"]")?;
+    let choices = listed.items().into_iter().map(|it| Ok(it.text()?.trim().to_owned()));
+    let choices = choices.collect::<Result<Vec<_>, Mistake>>()?;
+    if !(2..=CHOICES_MAX).contains(&choices.len()) {
+        return Err(listed.is_not(&format!("a list of 2 to {CHOICES_MAX} texts")));
+    }
+    let answer = step.require("answer", "1")?.number(1..=choices.len() as u16)?;
+    Ok(Some(Prediction { question: step.prose("ask")?, choices, answer }))
 }
 
 /// `latest` is the last time that the file has given so far.
@@ -106,16 +132,22 @@ fn at(fields: &Fields<'_>, latest: &mut Duration) -> Result<Option<Duration>, Mi
 }
 
 fn line(field: Field<'_>, latest: &mut Duration, check: CheckLine) -> Result<Line, Mistake> {
-    let (typed, line) = if field.text().is_ok() {
-        (field, Line::default())
+    let (typed, line, states_exit) = if field.text().is_ok() {
+        (field, Line::default(), false)
     } else {
         let fields = field.table(LINE_KEYS)?;
         let (say, at) = (fields.prose("say")?, at(&fields, latest)?);
-        (fields.require("line", "\"what to type\"")?, Line { say, at, expect: expect(&fields)?, ..Line::default() })
+        let terminal = fields.read("terminal", |it| it.number(TERMINALS))?;
+        if let Some(within) = fields.get("within").filter(|_| terminal.is_some()) {
+            return Err(within.mistake("a line with a `terminal` is not repeated; leave out one of the two keys"));
+        }
+        let line = Line { say, at, terminal, expect: expect(&fields)?, ..Line::default() };
+        (fields.require("line", "\"what to type\"")?, line, fields.get("exit").is_some())
     };
     let text = typed.text()?.trim();
-    // A line that is meant to fail may be wrong on purpose.
-    if !matches!(line.expect.exit, Exit::Code(1..)) {
+    // A line that is meant to fail may be wrong on purpose, and a saved session holds whatever was typed.
+    let is_as_typed = line.terminal.is_some() && (states_exit || text == CTRL_C);
+    if !matches!(line.expect.exit, Exit::Code(1..)) && !is_as_typed {
         check(text).map_err(|problem| typed.mistake(problem))?;
     }
     Ok(Line { text: text.to_owned(), place: Place(typed.line()), ..line })
@@ -183,6 +215,11 @@ mod tests {
             (step(&format!("run = [{}]", "\"\",".repeat(LINES_MAX + 1))), 5, "10000 lines at most"),
             (format!("{HEAD}{}", STEP.repeat(STEPS_MAX + 1)), 2003, "1000 steps at most"),
             (format!("a = {}", "[".repeat(100_000)), 1, "not TOML"),
+            (step("moment = \"stall\"\nrun = \"ls\""), 5, "one of this step's lines"),
+            (step("ask = \"Why?\""), 3, "has no `choices`"),
+            (step("ask = \"Why?\"\nchoices = [\"a\", \"b\"]\nanswer = 3"), 7, "from 1 to 2"),
+            (step("run = [{ line = \"ls\", terminal = 17 }]"), 5, "from 1 to 16"),
+            (step("run = [{ line = \"ls\", terminal = 2, within = \"1s\" }]"), 5, "not repeated"),
             (cluster("brokers = 0"), 4, "from 1 to 32"),
             (cluster("[cluster.settings]\n\nmin.insync.replica = 1"), 6, "did you mean min.insync.replicas?"),
         ] {

@@ -34,12 +34,16 @@ impl Transcript {
                 PlayedStep { title: step.title.clone(), text: step.text.clone(), at_ms, lines: Vec::new() }
             })),
             (PlayEvent::Typed(typed), Some(step)) => step.lines.push(PlayedLine { typed, entered: None }),
-            (PlayEvent::Entered(entered), Some(step)) => {
-                if let Some(line) = step.lines.last_mut() {
+            (PlayEvent::Entered(entered), _) => {
+                if let Some(line) = self.steps.iter_mut().flat_map(|step| &mut step.lines).nth(entered.index) {
                     line.entered = Some(entered);
                 }
             }
-            (_, None) => {}
+            (PlayEvent::Typed(_), None) => {}
         }
+    }
+
+    pub fn typed(&self) -> impl Iterator<Item = &Typed> {
+        self.steps.iter().flat_map(|step| &step.lines).map(|line| &line.typed)
     }
 }

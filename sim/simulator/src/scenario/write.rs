@@ -5,11 +5,12 @@ use std::time::Duration;
 use tercet_security::acl::{Acl, ResourceType};
 use tercet_security::quota::{Entity, Quota};
 use tercet_settings::{Overrides, Timing, shown};
+use tercet_shell::terminal;
 use tercet_supervisor::SeededTopic;
 use tercet_text::units;
 use toml::Value;
 
-use super::{ClusterSpec, Exit, Line, Scenario, Step, VERSION};
+use super::{CTRL_C, ClusterSpec, Exit, Line, Prediction, Scenario, Step, VERSION};
 
 /// Keys and values, in the order in which they are written. What has its default is left out.
 #[derive(Default)]
@@ -22,7 +23,8 @@ impl Scenario {
             .with("title", Some(&*self.title))
             .prose("summary", &self.summary)
             .prose("takeaway", &self.takeaway)
-            .with("exact_timing", self.exact_timing.as_deref());
+            .with("exact_timing", self.exact_timing.as_deref())
+            .with("seed", self.seed.and_then(|seed| i64::try_from(seed).ok()));
         let mut sections = vec![head.0.join("\n")];
         sections.extend(cluster(&self.cluster));
         let simulation = self.simulation.as_ref().and_then(|spec| toml::to_string(spec).ok());
@@ -94,17 +96,23 @@ fn quota(Quota { entity: Entity { user, client_id, ip }, rates }: &Quota) -> Pai
 
 fn step(step: &Step) -> String {
     let head = Pairs::default().with("title", Some(&*step.title)).prose("text", &step.text).span("at", step.at);
+    let mut head = head.with("moment", step.moment.as_deref());
+    if let Some(Prediction { question, choices, answer }) = &step.prediction {
+        head = head.prose("ask", question).list("choices", choices).with("answer", Some(i64::from(*answer)));
+    }
     let lines: String = step.lines.iter().map(|it| format!("  {},\n", line(it))).collect();
     format!("[[step]]\n{}\nrun = [\n{lines}]", head.0.join("\n"))
 }
 
-fn line(Line { text, say, at, expect, .. }: &Line) -> String {
+fn line(Line { text, say, at, terminal, expect, .. }: &Line) -> String {
     let exit = match expect.exit {
         Exit::Any => Some(Value::from("any")),
-        Exit::Code(code) => (code != 0).then(|| Value::from(i64::from(code))),
+        Exit::Code(0) if terminal.is_none() || text == CTRL_C || terminal::check(text).is_ok() => None,
+        Exit::Code(code) => Some(Value::from(i64::from(code))),
     };
     let pairs = Pairs::default()
         .span("at", *at)
+        .with("terminal", terminal.map(i64::from))
         .prose("say", say)
         .with("line", Some(&**text))
         .with("exit", exit)

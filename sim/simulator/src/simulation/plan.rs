@@ -127,5 +127,5 @@ fn stuck(verdict: &Verdict) -> Option<&str> {
 /// A role that nobody has just now is no target, so a line may fail, and its fault is passed over.
 fn step(FaultStep { at, title, line }: FaultStep) -> Step {
     let line = Line { expect: Expect { exit: Exit::Any, ..Expect::default() }, ..Line::new(line) };
-    Step { title: title.to_owned(), text: String::new(), at: Some(at), lines: vec![line] }
+    Step { title: title.to_owned(), at: Some(at), lines: vec![line], ..Step::default() }
 }

@@ -2,7 +2,7 @@
 
 use tercet_api::Error;
 
-use crate::cluster::{Setup, VirtualCluster};
+use crate::cluster::{self, Setup, VirtualCluster};
 use crate::scenario::{Scenario, SimulationSpec};
 use crate::simulation::Verdict;
 
@@ -13,7 +13,16 @@ impl Scenario {
         seed: u64,
         story: impl AsyncFnOnce(&VirtualCluster) -> T,
     ) -> Result<(T, Option<Verdict>), Error> {
-        Setup::of(&self.cluster, seed).play(async |cluster| {
+        cluster::runtime()?.block_on(self.run_virtually(seed, story))
+    }
+
+    /// The same on a [runtime](cluster::runtime) that the caller drives.
+    pub async fn run_virtually<T>(
+        &self,
+        seed: u64,
+        story: impl AsyncFnOnce(&VirtualCluster) -> T,
+    ) -> Result<(T, Option<Verdict>), Error> {
+        let with_trial = async |cluster: &VirtualCluster| {
             let Some(spec) = &self.simulation else { return Ok((story(cluster).await, None)) };
             let mut told = None;
             let steps = async { told = Some(story(cluster).await) };
@@ -24,6 +33,7 @@ impl Scenario {
                 })?,
                 Some(verdict),
             ))
-        })?
+        };
+        Setup::of(&self.cluster, seed).run(with_trial).await?
     }
 }

@@ -9,7 +9,6 @@ mod enforce;
 mod event_filter;
 mod faults;
 mod fill;
-mod frame;
 mod gather;
 mod groups;
 mod heal;
@@ -21,6 +20,7 @@ mod lifecycle;
 mod log_maintenance;
 mod membership;
 mod metrics;
+mod monitor;
 mod node_faults;
 mod outages;
 mod records;
@@ -44,11 +44,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use frame::Frame;
 use hit_counter::HitCounter;
 pub use joined::describe_broker;
 use journal::Journal;
 use lifecycle::ProcessState;
+pub use monitor::{Frame, Monitor, News};
 use parking_lot::Mutex;
 use tercet_admin::Client;
 use tercet_api::Error;
@@ -83,6 +83,8 @@ struct Shared {
     rule_targets: Vec<RuleTarget>,
     state: Watch<State>,
     traces: Mutex<trace::Collected>,
+    /// The newest metadata that an observer has fetched, with the count of restores at the time.
+    observed_image: Mutex<(u64, Arc<Image>)>,
     /// See [`enforce::Changing`].
     changing: tokio::sync::Mutex<()>,
     /// Held throughout a change of members, a snapshot or a restore. It is taken before `changing`.
@@ -133,6 +135,7 @@ impl Cluster {
             rule_targets,
             state: Watch::default(),
             traces: Mutex::default(),
+            observed_image: Mutex::default(),
             changing: Default::default(),
             reshaping: Default::default(),
         }))

@@ -41,8 +41,41 @@ impl Cluster {
         let looks = self.layout().nodes().map(|node| async move { (node, self.look_at(node).await) });
         let mut nodes: BTreeMap<NodeId, Seen> = join_all(looks).await.into_iter().collect();
 
-        // The metadata can be large, so it is fetched from one node, and only when it has changed.
-        let known = self.image().map_or(0, |image| image.offset);
+        let image = match tercet_host::is_observing() {
+            true => self.observe_image(&nodes, restores).await,
+            false => self.update_image(&nodes, restores).await,
+        };
+        let adopted = self.adopt_brokers(&image).await;
+        // Another survey may have adopted some meanwhile.
+        let unseen = Vec::from_iter(self.layout().nodes().filter(|it| adopted.contains(it) || !nodes.contains_key(it)));
+        nodes.extend(join_all(unseen.into_iter().map(|node| async move { (node, self.look_at(node).await) })).await);
+        nodes.retain(|&node, seen| !matches!(seen, Seen::Down(_)) || !self.has_left(node, &image));
+        Survey { nodes, image }
+    }
+
+    async fn update_image(&self, nodes: &BTreeMap<NodeId, Seen>, restores: u64) -> Arc<Image> {
+        if let Some(image) = self.image_after(nodes, self.image().map_or(0, |image| image.offset)).await {
+            self.0.state.update(|state| {
+                if state.restores == restores && state.image.as_ref().is_none_or(|held| held.offset < image.offset) {
+                    state.image = Some(image);
+                }
+            });
+        }
+        self.image().unwrap_or_default()
+    }
+
+    /// Observers keep a copy of their own. Otherwise they would save a later survey a call, and so change its timing.
+    async fn observe_image(&self, nodes: &BTreeMap<NodeId, Seen>, restores: u64) -> Arc<Image> {
+        let (restores_then, observed) = self.0.observed_image.lock().clone();
+        let known = self.image().into_iter().chain((restores_then == restores).then_some(observed));
+        let known = known.max_by_key(|image| image.offset).unwrap_or_default();
+        let image = self.image_after(nodes, known.offset).await.unwrap_or(known);
+        *self.0.observed_image.lock() = (restores, image.clone());
+        image
+    }
+
+    /// The metadata can be large, so it is fetched from one node, and only when it has changed.
+    async fn image_after(&self, nodes: &BTreeMap<NodeId, Seen>, known: u64) -> Option<Arc<Image>> {
         let ahead = nodes.values().filter_map(Seen::status).filter(|status| status.metadata_offset > known);
         let mut ahead: Vec<&Status> = ahead.collect();
         ahead.sort_by_key(|status| std::cmp::Reverse(status.metadata_offset));
@@ -50,22 +83,10 @@ impl Cluster {
             if let Ok(Status { image: Some(image), .. }) =
                 self.ask(status.node, &StatusRequest { with_image: true }).await
             {
-                self.0.state.update(|state| {
-                    if state.restores == restores && state.image.as_ref().is_none_or(|held| held.offset < image.offset)
-                    {
-                        state.image = Some(image);
-                    }
-                });
-                break;
+                return Some(image);
             }
         }
-        let image = self.image().unwrap_or_default();
-        let adopted = self.adopt_brokers(&image).await;
-        // Another survey may have adopted some meanwhile.
-        let unseen = Vec::from_iter(self.layout().nodes().filter(|it| adopted.contains(it) || !nodes.contains_key(it)));
-        nodes.extend(join_all(unseen.into_iter().map(|node| async move { (node, self.look_at(node).await) })).await);
-        nodes.retain(|&node, seen| !matches!(seen, Seen::Down(_)) || !self.has_left(node, &image));
-        Survey { nodes, image }
+        None
     }
 
     /// A broker that joined by hand is not missed once it is fenced and has no replicas.

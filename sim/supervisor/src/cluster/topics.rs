@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tercet_admin::NewTopic;
 use tercet_api::{CreateTopic, Error, Serve, TopicCreated};
-use tercet_ids::BrokerId;
+use tercet_ids::{BrokerId, Uuid};
 use tercet_proto::metadata::{Partition, Topic};
 use tercet_settings::{Layers, StaticSettings};
 
@@ -48,6 +48,11 @@ impl Serve<CreateTopic> for Cluster {
 }
 
 impl Cluster {
+    /// `None` if there is no such topic.
+    pub async fn topic_id(&self, name: &str) -> Option<Uuid> {
+        self.survey().await.image.topics.get(name).map(|topic| topic.id)
+    }
+
     async fn served(&self, name: &str) -> Result<Survey, Error> {
         let served = |survey: &Survey| match survey.image.topics.contains_key(name) {
             true => Ok(conditions::brokers_behind(survey)),

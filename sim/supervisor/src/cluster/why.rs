@@ -31,7 +31,9 @@ impl Serve<Question> for Cluster {
         let partitions = || topic.numbered().filter(|(number, _)| only.is_none_or(|only| only == *number));
         let reachable =
             ReachableBrokers::of(&survey, partitions().flat_map(|(_, partition)| partition.replicas.clone()));
-        self.catch_up(&survey, &reachable, Some(&topic.name), CATCH_UP_LIMIT).await;
+        if !tercet_host::is_observing() {
+            self.catch_up(&survey, &reachable, Some(&topic.name), CATCH_UP_LIMIT).await;
+        }
 
         let request = WhyRequest { topic: topic.name.clone(), partition: only, with: set };
         let answers =

@@ -64,7 +64,7 @@ pub struct Args {
     /// Log in as this one of the cluster's users [default: Tercet's own, a super user]
     #[arg(long, value_name = "NAME")]
     user: Option<String>,
-    /// What `rule`, `quota`, `evict` and the group tools know it by
+    /// What `rule`, `quota`, `evict` and the group tools know it by [default: its name in the background, or else tercet]
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
     /// In the terminal: go on under this name until --stop, counting failures; a writer's rate defaults to 10
@@ -184,7 +184,7 @@ impl Args {
 
     fn client(&self, cluster: &Attached, host: &Host) -> Client {
         let client = cluster.client(host);
-        match self.client_id.clone() {
+        match self.client_id.clone().or(self.background.clone()) {
             Some(client_id) => client.reconfigured(ClientConfig { client_id, ..client.config().clone() }),
             None => client,
         }

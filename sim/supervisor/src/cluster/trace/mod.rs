@@ -33,7 +33,8 @@ impl Serve<TraceQuery> for Cluster {
         let finished = collected.finished().after(query.after).map(|(number, request)| (Some(number), request));
         let all = finished.chain(collected.waiting().map(|request| (None, request.clone())));
         let mut requests = Vec::from_iter(all.filter_map(|(number, request)| filter.admitted(number, request)));
-        requests.sort_by_key(|request| request.at_us);
+        // Not by number, which depends on when the brokers were asked.
+        requests.sort_by_key(|request| (request.at_us, request.broker));
         requests.drain(..query.tail.map_or(0, |tail| requests.len().saturating_sub(tail)));
         Ok(Trace { requests, last: collected.finished().last(), missed: collected.missed(), silent })
     }
@@ -89,7 +90,7 @@ impl Cluster {
         self.0.traces.lock().set_unwanted();
     }
 
-    async fn collect_traces(&self, nodes: &[NodeId]) -> Vec<NodeId> {
+    pub(super) async fn collect_traces(&self, nodes: &[NodeId]) -> Vec<NodeId> {
         let runs = nodes.iter().filter_map(|&node| Some((broker_of(node)?, self.run_of(node)?)));
         let collect = runs.map(|(broker, run)| async move {
             let request = self.0.traces.lock().next_request(broker);

@@ -1,0 +1,3 @@
+// The page of the static site.
+import "./backend.js";
+import "../main.js";
