@@ -2,11 +2,13 @@
 
 import statistics
 import subprocess
+import tempfile
+from pathlib import Path
 
 from playwright.sync_api import Browser, Page
 
-from harness.common import TERCET
-from harness.playground import Play, chromium
+from harness.common import ROOT, TERCET
+from harness.playground import Play, launch, serving
 from harness.tercet import Tercet
 
 RUNS, WATCH_MS = 5, 5000
@@ -58,6 +60,23 @@ def recording(browser: Browser) -> None:
     row("A step back", back)
 
 
+def site(browser: Browser) -> None:
+    with tempfile.TemporaryDirectory() as files, serving(Path(files)) as address:
+        subprocess.run([ROOT / "deploy/site", files], check=True, stdout=subprocess.DEVNULL)
+        largest = max(Path(files).glob("stories/*"), key=lambda it: it.stat().st_size).name.split(".")[0]
+        for name, link in [
+            ("the largest story", f"#scenario={largest}&step=2"),
+            ("a story under another seed", "#scenario=partition-on-disk&seed=2&step=5"),
+            ("free play", "#free"),
+        ]:
+            usable = []
+            for _ in range(RUNS):
+                page, ms = visit(browser, address + link)
+                usable.append(ms)
+                page.close()
+            row(f"The static site, {name}, until usable", usable)
+
+
 def live(browser: Browser, partitions: int) -> None:
     with Tercet() as cluster:
         small = ["--config", "segment.bytes=4194304", "--config", "retention.bytes=20000000"]
@@ -81,8 +100,9 @@ def live(browser: Browser, partitions: int) -> None:
 
 def main() -> None:
     print("| Milliseconds | Median | 95th percentile | Worst |\n|---|---|---|---|")
-    with chromium() as browser:
+    with launch("chromium") as browser:
         recording(browser)
+        site(browser)
         for partitions in (3, 300):
             live(browser, partitions)
 
