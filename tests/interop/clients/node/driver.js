@@ -46,12 +46,11 @@ const commands = {
       producer = kafka.producer();
       await producer.connect();
     }
-    const messages = words.map((word) => ({ key: word, value: word }));
-    try {
-      await producer.send({ topic, messages, compression: CODECS[codec] });
-      words.forEach((word) => say("acked", word));
-    } catch (error) {
-      words.forEach((word) => say("failed", word, error));
+    // One record to a send. A retry skips each broker that has answered, even if it has since taken over a partition.
+    const send = (word) => producer.send({ topic, messages: [{ key: word, value: word }], compression: CODECS[codec] });
+    for (const [index, { status, reason }] of (await Promise.allSettled(words.map(send))).entries()) {
+      if (status === "fulfilled") say("acked", words[index]);
+      else say("failed", words[index], reason);
     }
   },
 
