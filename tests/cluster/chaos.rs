@@ -101,6 +101,7 @@ fn the_users_check_runs_beside_each_cluster_and_has_the_last_word() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_program_that_gives_nothing_to_judge_is_told_why() {
     let sandbox = Sandbox::new();
     sandbox.run("chaos -- ./nothing").fails(1, &["cannot start ./nothing"]);

@@ -106,6 +106,7 @@ fn when_too_many_are_emptied_the_cluster_says_so_and_brokers_keep_their_logs() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_created_topic_is_lost_under_random_faults_while_one_controller_at_a_time_is_empty() {
     for seed in 0..12 {
         simulate(seed, async |cluster| {

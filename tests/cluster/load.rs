@@ -3,6 +3,7 @@
 use crate::support::{Outcome, Setup, VirtualCluster, simulate};
 
 #[test]
+#[ignore = "slow"]
 fn a_batch_larger_than_a_fetch_is_copied_while_other_partitions_are_busy() {
     let mut setup = Setup::new(1);
     setup.settings.overrides.insert("replica.fetch.max.bytes".into(), "1000".into());

@@ -29,6 +29,7 @@ fn every_built_in_scenario_gives_its_recorded_transcript() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_built_in_scenario_passes_under_another_seed() {
     for (seed, built_in) in (2..).zip(library::all()) {
         let scenario = built_in.scenario().unwrap();

@@ -76,11 +76,13 @@ fn a_brokers_default_policy_does_not_change_the_trials_topics() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn settings_that_stop_the_load_are_refused_and_accuse_nobody() {
     Sandbox::new().run("sim --duration 5s --set message.max.bytes=10").fails(2, &["even with no faults", "--set"]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn small_segments_a_warp_and_a_topic_made_again_accuse_nobody() {
     let again = "'topics --delete --topic mine', 'topics --create --topic mine --replica-assignment 2', 'sleep 2s'";
     let steps = format!("['topics --create --topic mine --replica-assignment 1', 'load mine', {again}, 'warp 2d']");
@@ -114,6 +116,7 @@ fn records_that_a_step_deletes_are_not_held_against_retention() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_step_that_changes_the_loads_own_topics_or_groups_accuses_nobody() {
     for (line, said) in [
         ("load events", "wrote to events-"),
@@ -156,6 +159,7 @@ fn a_seed_has_one_trace_in_any_process_and_on_any_thread() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failure_shrinks_to_a_scenario_that_replays_it_exactly() {
     let sandbox = Sandbox::new();
     let seed = (1..=30).find(|&seed| loses(Simulation { acks: Acks::Leader, ..simulation(seed, 20) })).unwrap();

@@ -68,7 +68,8 @@ SOUND = {
 }
 
 
-@pytest.mark.parametrize("name", [pytest.param(it, marks=[] if it == "copier" else slow) for it in SOUND])
+@slow
+@pytest.mark.parametrize("name", SOUND)
 def test_a_sound_program_passes(name):
     flags, habits, fired = SOUND[name]
     assert_passes(service(flags, habits), fired)

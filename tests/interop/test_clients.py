@@ -38,6 +38,7 @@ def test_confluent_kafka(tercet):
 
 
 @pytest.mark.parametrize("codec", CODECS)
+@pytest.mark.slow
 def test_kafkas_console_producer(tercet, codec):
     options = ["--bootstrap-server", tercet.bootstrap, "--topic", "sources", "--compression-codec", codec]
     apache.tool("console-producer", *options, stdin=TEXT)

@@ -142,6 +142,7 @@ def test_each_listener_tells_its_own_addresses(nodes, tercet):
     assert write_and_read(nodes, HOST, "localhost:9093").count(HOST) == 3
 
 
+@pytest.mark.slow
 def test_nothing_acknowledged_is_lost_when_links_go_down(nodes, tercet):
     tercet("topics --create --topic orders --replica-assignment 1:2:3")
     active = next(it["id"] for it in json.loads(tercet("status --json"))["controllers"] if it["active"])

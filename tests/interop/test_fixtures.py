@@ -138,6 +138,7 @@ def test_python_is_typed_and_tidy(python):
     python.run(sys.executable, "-m", "mypy", "--cache-dir", BUILT / "mypy", PYTHONPATH="")
 
 
+@pytest.mark.slow
 def test_python_scopes_faults_and_explains_a_failure(python):
     output = python.run(*PYTEST, "user/faults.py", fails=True)
     assert "1 failed, 6 passed, 1 xfailed" in output, output

@@ -75,7 +75,7 @@ def steady_writes(producer, acknowledged):
 
 @pytest.mark.parametrize(
     ("client", "option"),
-    [case(it, "", quick=["java"]) for it in CLIENTS]
+    [case(it, "", quick=[]) for it in CLIENTS]
     + [case(it, "kip-848", quick=["confluent-kafka"]) for it in OF_BOTH_PROTOCOLS],
 )
 def test_a_group_of_two_reads_all_that_is_acknowledged_through_kills(tercet, start, client, option):

@@ -57,6 +57,7 @@ def files_for_twins(both, partitions):
         both.file(f"{topic}.json", json.dumps({"partitions": [{"topic": topic} | entry for entry in partitions]}))
 
 
+@pytest.mark.slow
 def test_consumers_of_a_group_go_on_where_the_other_stopped(both):
     both.create()
     write(both, 6)
@@ -71,6 +72,7 @@ def test_consumers_of_a_group_go_on_where_the_other_stopped(both):
     )
 
 
+@pytest.mark.slow
 def test_a_group_is_shared_with_a_java_member_whoever_leads(both):
     both.create("--partitions 4")
     name, *args = both.words("console-consumer --topic {t} --group {t} --from-beginning")
@@ -160,6 +162,7 @@ def test_listing_and_describing_groups(both):
     )
 
 
+@pytest.mark.slow
 def test_resetting_offsets(both):
     both.create("--partitions 3")
     read_by_group(both)
@@ -277,6 +280,7 @@ def test_electing_leaders(both):
     )
 
 
+@pytest.mark.slow
 def test_reassigning_with_a_throttle(both):
     both.create("--replica-assignment 1:2,2:1")
     both.ours("console-producer --topic {t}", b"".join([b"x" * 10_000 + b"\n"] * 1200))

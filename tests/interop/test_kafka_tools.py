@@ -169,6 +169,7 @@ EVERY_COLUMN = " ".join(
     ],
     ids=lambda value: str(value)[:30],
 )
+@pytest.mark.slow
 def test_console_producer(both, options, lines, code):
     both.create("--replication-factor 1")
     both.file("reader", "parse.headers=true\nheaders.separator=[;|]\nheaders.key.separator==\nignore.error=true\n")
@@ -192,6 +193,7 @@ def test_console_producer_partitions_by_key_and_survives_refusals(both):
     both.agree("get-offsets --topic {t}", twin=True)
 
 
+@pytest.mark.slow
 def test_console_consumer(both):
     both.create()
     reader = "--property parse.key=true --property parse.headers=true --property null.marker=N"
@@ -267,6 +269,7 @@ def test_console_consumer_reads_what_a_group_would_and_skips_what_was_aborted(ja
     assert b"endTxnMarker: ABORT" in dumped and b"lastStableOffset" in dumped
 
 
+@pytest.mark.slow
 def test_get_offsets(both):
     both.create("--partitions 12 --replication-factor 1")
     both.ours("console-producer --topic {t} --property parse.key=true", b"a\t1\nb\t2\nc\t3\na\t4\n")
@@ -423,6 +426,7 @@ def test_dump_log_refuses_what_kafkas_refuses(java, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_hints_name_the_right_way_and_lenient_allows_the_wrong_one(java, shared_tercet, tmp_path):
     steps = [
         ("topics --create --topic {t}a --config log.segment.bytes=1048576", b"called segment.bytes"),

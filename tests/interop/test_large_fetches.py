@@ -68,7 +68,9 @@ def test_a_power_cut_does_not_change_what_a_client_has_been_sent():
         assert records(connection.receive("Fetch", 12)) == [stored]
 
 
-@pytest.mark.parametrize(("fault", "batches"), [("isolate", 2), ("kill", 2), ("isolate", 600)])
+@pytest.mark.parametrize(
+    ("fault", "batches"), [("isolate", 2), ("kill", 2), pytest.param("isolate", 600, marks=pytest.mark.slow)]
+)
 def test_an_unclean_election_does_not_change_an_answer_that_is_under_way(fault, batches):
     with Tercet() as cluster, Connection(cluster.brokers[0].address) as connection:
         old, new = cluster.brokers[:2]

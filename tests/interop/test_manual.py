@@ -35,7 +35,14 @@ def steps(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/transactions.md", "docs/clients.md", "docs/security.md"]
+    "page",
+    [
+        pytest.param("README.md", marks=pytest.mark.slow),
+        "docs/tutorial.md",
+        "docs/transactions.md",
+        "docs/clients.md",
+        "docs/security.md",
+    ],
 )
 def test_the_commands_run_and_print_what_is_shown(page, tmp_path):
     commands, shown = zip(*steps(page), strict=True)

@@ -23,6 +23,7 @@ def bases(segments):
     return [int(label.split()[1].rstrip(",")) for label in segments.evaluate_all("all => all.map(it => it.title)")]
 
 
+@pytest.mark.slow
 def test_a_scenario_plays_through_its_five_steps(ui, play, steps):
     ui.page.goto(play.url)
     ui.page.get_by_role("link", name="A partition on disk").click()
@@ -83,6 +84,7 @@ def test_the_scenarios_commands_can_be_typed(ui, play, steps):
     expect(ui["#events"]).to_contain_text("deleted segment 0")
 
 
+@pytest.mark.slow
 def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
     ui.start_free_play(play.url)
     line = ui["#line"]
@@ -107,6 +109,7 @@ def test_the_terminal_recalls_completes_interrupts_and_clears(ui, play):
     expect(ui["#terminal-log"]).to_have_text("fresh")
 
 
+@pytest.mark.slow
 def test_a_heal_does_not_wait_for_the_write_that_waits_for_it(ui, play):
     ui.start_free_play(play.url)
     ui.type("stall 2; stall 3; wait isr orders-0 --size 1")
@@ -259,6 +262,7 @@ def test_scenario_text_stays_text(ui, tmp_path):
             expect(ui["img"]).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_bad_link_says_what_is_wrong(ui, play):
     for link, complaint in [
         ("#scenario=<b>nope", 'no scenario named "<b>nope"'),
@@ -279,6 +283,7 @@ def test_a_bad_link_says_what_is_wrong(ui, play):
     ui.excuse("400")
 
 
+@pytest.mark.slow
 def test_a_server_that_wants_a_token_gets_it(ui, play):
     def guard(route):
         if route.request.headers.get("authorization") == "Bearer secret":
@@ -298,6 +303,7 @@ def test_a_server_that_wants_a_token_gets_it(ui, play):
     ui.excuse("401")
 
 
+@pytest.mark.slow
 def test_the_keyboard_is_enough(ui, play):
     keys, tab_to = ui.page.keyboard, ui.tab_to
     ui.page.goto(f"{play.url}{STORY}3")
@@ -329,6 +335,7 @@ def test_the_keyboard_is_enough(ui, play):
     expect(ui["#terminal"]).to_be_hidden()
 
 
+@pytest.mark.slow
 def test_of_300_partitions_only_those_in_view_are_drawn(ui, play):
     ui.start_free_play(play.url)
     ui.type("kafka-topics --create --topic wide --partitions 300")
@@ -341,6 +348,7 @@ def test_of_300_partitions_only_those_in_view_are_drawn(ui, play):
     expect(ui[".row h3"]).to_have_text(["wide-150"])
 
 
+@pytest.mark.slow
 def test_an_export_plays_in_a_frame_with_the_network_off(ui, play, tmp_path):
     ui.page.goto(f"{play.url}{STORY}4")
     ui.click("Share")

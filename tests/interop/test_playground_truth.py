@@ -111,6 +111,7 @@ def test_a_pasted_block_runs_whole_and_a_slow_button_holds_up_no_other(ui, play)
     expect(ui["#action-log .entry"].first).to_contain_text("exit code")
 
 
+@slow
 def test_a_cluster_outlives_a_reload_a_link_and_its_server(ui):
     def is_back():
         expect(ui["#terminal-log"]).to_contain_text("Stalled broker-3")
@@ -196,6 +197,7 @@ def test_offsets_and_tables_can_be_read_at_1280(ui, play):
     assert ui["#terminal-log pre"].last.bounding_box()["height"] < 20 * len(output.splitlines())
 
 
+@slow
 def test_the_text_stays_where_the_reader_has_put_it(ui, play):
     ui.page.set_viewport_size({"width": 900, "height": 560})
     ui.page.goto(f"{play.url}{STORY}2")
@@ -211,6 +213,7 @@ def test_the_text_stays_where_the_reader_has_put_it(ui, play):
     assert ui["#story, #terminal-log"].evaluate_all("all => all.map(it => it.scrollTop)") == tops
 
 
+@slow
 def test_autoplay_leaves_time_to_read(ui, play):
     ui.page.clock.install()
     ui.page.goto(f"{play.url}#scenario=shared-group-id&path=developer&step=2")
@@ -250,6 +253,7 @@ TOO_SMALL = """all => all.filter(it => it.checkVisibility() && it.getBoundingCli
     .map(it => it.outerHTML)"""
 
 
+@slow
 def test_a_phone_hides_nothing_and_has_room_for_a_finger(ui, play):
     ui.page.set_viewport_size({"width": 390, "height": 640})
     ui.page.goto(f"{play.url}{STORY}4")

@@ -95,6 +95,7 @@ MISTAKES = {
 @pytest.mark.parametrize(
     ("client", "mistake"), [case(c, it, quick=QUICK_TO_INSTALL) for c in CLIENTS for it in MISTAKES]
 )
+@pytest.mark.slow
 def test_a_secured_client_on_a_plain_cluster_is_explained_within_seconds(client, mistake):
     settings, explanation = MISTAKES[mistake]
     env = {f"KAFKA_{name}": value for name, value in settings.items()}

@@ -19,6 +19,7 @@ async fn work(cluster: &VirtualCluster, flags: &str) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_slow_worker_locks_only_the_record_that_it_works_on() {
     with_jobs(async |cluster| {
         for (flags, read) in [("--work 40s --renew --count 2", 2), ("--work 20s", 28)] {
