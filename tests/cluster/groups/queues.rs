@@ -31,6 +31,17 @@ fn a_slow_worker_locks_only_the_record_that_it_works_on() {
 }
 
 #[test]
+fn load_fails_if_its_group_did_not_take_a_commit() {
+    with_jobs(async |cluster| {
+        run(cluster, &["configs --alter --group workers --add-config share.record.lock.duration.ms=1000"]).await;
+        let late = cluster.run(&format!("{WORK} --work 2s --count 1")).await;
+        late.fails(1, &["1 commit failed, so the group may be given those records again"]);
+        run(cluster, &["rule --api OffsetCommit --error OFFSET_METADATA_TOO_LARGE"]).await;
+        cluster.run("load jobs --group readers --work 0s --count 1").await.fails(1, &["1 commit failed"]);
+    });
+}
+
+#[test]
 fn a_record_that_crashes_its_worker_costs_no_other() {
     with_jobs(async |cluster| {
         let report = work(cluster, "--crash-on 'record-17 ' --rate 1000 --count 29").await;

@@ -48,6 +48,17 @@ impl Report {
         lines.concat()
     }
 
+    fn all_committed(&self) -> Result<(), Error> {
+        match self.errors.values().sum() {
+            0 => Ok(()),
+            failed => Err(Error::failed(format!(
+                "{} failed, so the group may be given those records again; `tercet events --group {}` may show why",
+                counted(failed, "commit"),
+                printable(&self.group)
+            ))),
+        }
+    }
+
     pub(super) fn note(&mut self, committed: Result<(), tercet_admin::Error>) {
         committed.err().into_iter().for_each(|error| *self.errors.entry(name(error)).or_default() += 1);
     }
@@ -69,7 +80,7 @@ pub(super) async fn run(args: &Args, group: &str, context: Context<'_>) -> Resul
         let setting = "unless share.auto.offset.reset=earliest was set on it before its first fetch";
         context.console.eprintln(format!("hint: a new share group starts at the end of the log, {setting}")).await;
     }
-    Ok(outcome?)
+    Ok(outcome.and(report.all_committed())?)
 }
 
 /// Reads until it is done or `stop` comes, and then commits and leaves. Without `ends` it waits out any lull or failure.
@@ -98,7 +109,7 @@ async fn take_part(
     if args.member.is_share() {
         let mut worker = Worker::new(args, group, context);
         outcome = until(stop, worker.run(ends.is_some(), report)).await;
-        closed = if args.member.no_leave { Ok(()) } else { worker.close().await };
+        closed = if args.member.no_leave { Ok(()) } else { worker.close(report).await };
     } else {
         let auto_commit = Some(COMMIT_INTERVAL).filter(|_| args.member.work.is_none());
         let mut config = args.member.config(GroupConfig {

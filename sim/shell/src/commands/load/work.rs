@@ -100,7 +100,9 @@ impl<'a> Worker<'a> {
             .all(|it| offsets.get(it).copied().flatten().is_some_and(|it| it.lag == Some(0)))
     }
 
-    pub async fn close(self) -> Result<(), tercet_admin::Error> {
-        self.consumer.close().await.1
+    pub async fn close(self, report: &mut Report) -> Result<(), tercet_admin::Error> {
+        let (last, left) = self.consumer.close().await;
+        last.into_iter().for_each(|it| report.note(it.outcome));
+        left
     }
 }
