@@ -24,7 +24,8 @@ pub struct Classic {
 enum Phase {
     Out,
     Joining(Task<Result<Joined, Error>>),
-    In(Task<Result<(), Error>>),
+    /// It ends when it is time to join again, with the task that sends heartbeats until a poll finds that out.
+    In(Task<Result<Task, Error>>),
 }
 
 impl Classic {
@@ -62,15 +63,17 @@ impl Classic {
                     assignment.retain(|partition, _| !kept.contains(partition));
                     // The partitions that it gives up are handed on in another round.
                     if kept.is_subset(&self.held) {
-                        let session = self.session.clone();
-                        self.phase =
-                            Phase::In(host.spawn_owned(async move { session.stay(&generation, &shared_out).await }));
+                        let (session, own_host) = (self.session.clone(), host.clone());
+                        self.phase = Phase::In(host.spawn_owned(async move {
+                            session.stay(&generation, &shared_out).await?;
+                            Ok(own_host.spawn_owned(session.stay_until_polled(generation)))
+                        }));
                     }
                     self.untold.extend((!revoked.is_empty()).then_some(Change::Revoked(revoked)));
                     self.untold.push_back(Change::Assigned(assignment));
                 }
                 Phase::In(staying) => {
-                    let ended = if *topics == self.joined_with { finish(staying).await } else { Ok(()) };
+                    let ended = if *topics == self.joined_with { finish(staying).await.map(drop) } else { Ok(()) };
                     self.phase = Phase::Out;
                     ended.inspect_err(|_| self.fail())?;
                     if !self.session.keeps_partitions() {

@@ -198,16 +198,28 @@ impl Session {
         }
     }
 
-    async fn send_heartbeats(&self, generation: &Generation) -> Result<(), Error> {
+    /// As Java's does, a busy member keeps its session through a rebalance, so only the rebalance timeout removes it.
+    pub async fn stay_until_polled(self, generation: Generation) {
+        loop {
+            self.coordinator.client.host().sleep(self.config.heartbeat_interval).await;
+            if self.heartbeat(&generation).await.is_err_and(|error| !error.is(RebalanceInProgress) && !passes(&error)) {
+                return;
+            }
+        }
+    }
+
+    async fn heartbeat(&self, generation: &Generation) -> Result<(), Error> {
         let request = HeartbeatRequest::default()
             .with_group_id(self.coordinator.group())
             .with_generation_id(generation.id)
             .with_member_id(generation.member.clone())
             .with_group_instance_id(self.instance());
+        self.coordinator.ask_once(&request, i16::MAX, |answer, _| Error::check(answer.error_code, None)).await
+    }
+
+    async fn send_heartbeats(&self, generation: &Generation) -> Result<(), Error> {
         loop {
-            let asked =
-                self.coordinator.ask_once(&request, i16::MAX, |answer, _| Error::check(answer.error_code, None));
-            match asked.await {
+            match self.heartbeat(generation).await {
                 Ok(()) => {
                     self.state.lock().last_error = None;
                     self.coordinator.client.host().sleep(self.config.heartbeat_interval).await;

@@ -26,6 +26,18 @@ fn a_member_that_waits_for_its_partitions_has_not_reached_the_end() {
 }
 
 #[test]
+fn a_busy_classic_member_outlasts_its_session_timeout_in_a_rebalance() {
+    simulate(1, async |cluster| {
+        let busy = async { run(cluster, &["load orders --group g --work 10s --count 1"]).await };
+        let newcomer =
+            async { run(cluster, &["wait group g --members 1", "load orders --group g --timeout 60s"]).await };
+        run(cluster, &["load orders"]).await;
+        let (_, report) = tokio::join!(busy, newcomer);
+        assert!(report.starts_with("Read 9 records"), "{report}");
+    });
+}
+
+#[test]
 fn what_does_not_go_together_is_refused() {
     simulate(1, async |cluster| {
         run(cluster, &["load orders"]).await;
