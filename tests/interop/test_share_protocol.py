@@ -243,6 +243,24 @@ def test_offsets_are_described_altered_and_deleted(same):
     same(90, script)
 
 
+@pytest.mark.slow
+def test_a_reset_is_unseen_by_a_leader_with_an_open_session_until_it_stores_something(same):
+    def script(side, name, version):
+        group = Queue(side, name, batches=[2, 2, 2, 2])
+        yield acquired(group.fetch("a", MaxRecords=2))
+        yield group.acknowledge("a", (0, 1, [ACCEPT]))
+        group.beat("a", -1)
+        topics = [{"TopicName": name, "Partitions": [{"PartitionIndex": 0, "StartOffset": 6}]}]
+        yield group.ask("AlterShareGroupOffsets", 0, Topics=topics)
+        until(lambda: group.enter("b")["Assignment"]["TopicPartitions"], "an assignment", every=0.1)
+        assert acquired(group.fetch("b", MaxRecords=2)) == [(2, 3, 1)]
+        yield errors(group.acknowledge("b", (2, 3, [ACCEPT])))
+        assert until(lambda: acquired(group.fetch("b", MaxRecords=2)), "records") == [(6, 7, 1)]
+        yield group.offsets()
+
+    same(91, script)
+
+
 def test_the_share_coordinator(same):
     def script(side, name, version):
         topic_id = Queue(side, f"{name}-other").topic["TopicId"]
