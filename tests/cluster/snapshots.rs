@@ -158,6 +158,17 @@ fn a_damaged_snapshot_is_refused_and_the_cluster_keeps_its_data() {
 }
 
 #[test]
+fn what_a_restore_replaced_is_removed_while_the_cluster_runs() {
+    let sandbox = with_snapshot();
+    for line in ["restore five", "reset", "restore five"] {
+        sandbox.run(line).ok();
+    }
+    let is_kept = |name| sandbox.dir.join("tercet-created").join(name).exists();
+    eventually("the old files are gone", || !is_kept("previous") && !is_kept("replaced"));
+    assert_eq!(offsets(&sandbox), "orders:0:5");
+}
+
+#[test]
 fn a_crash_in_the_middle_of_a_restore_loses_neither_state() {
     let sandbox = with_snapshot();
     for sign in ["previous", "previous/broker-2", "previous/whole"] {

@@ -26,6 +26,8 @@ pub(super) enum Spare {
     Previous,
     /// A copy that is being made or removed.
     Unfinished,
+    /// What a restore has replaced, while it is being removed.
+    Replaced,
 }
 
 impl ClusterDir {
@@ -111,6 +113,7 @@ impl ClusterDir {
             Spare::Start => "start",
             Spare::Previous => "previous",
             Spare::Unfinished => "unfinished",
+            Spare::Replaced => "replaced",
         }))
     }
 

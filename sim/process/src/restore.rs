@@ -25,8 +25,13 @@ pub(super) fn begin(dir: &ClusterDir, source: Option<&ClusterDir>) -> Result<(),
     source.map_or(Ok(()), |source| transfer::nodes(source, dir, How::Copy).and_then(|()| transfer::sync(dir)))
 }
 
+/// The caller does not wait for the old files to go, which for a group's 150 replicas takes longer than the rest.
 pub(super) fn commit(dir: &ClusterDir) -> Result<(), Error> {
-    transfer::discard(dir, Spare::Previous)
+    transfer::replace(dir, Spare::Previous, Spare::Replaced)?;
+    let dir = dir.clone();
+    // What this leaves is removed by the next restore, or when the supervisor ends.
+    drop(std::thread::Builder::new().spawn(move || transfer::clear(&dir, Spare::Replaced)));
+    Ok(())
 }
 
 pub(super) fn undo(dir: &ClusterDir) -> Result<(), Error> {
@@ -43,7 +48,9 @@ pub(super) fn undo(dir: &ClusterDir) -> Result<(), Error> {
 
 /// Clears up after a supervisor, however it ended. No node may be running.
 pub(super) fn recover(dir: &ClusterDir) -> Result<(), Error> {
-    undo(dir).and_then(|()| transfer::discard(dir, Spare::Start))
+    undo(dir)?;
+    transfer::clear(dir, Spare::Replaced)?;
+    transfer::discard(dir, Spare::Start)
 }
 
 fn mark(dir: &ClusterDir) -> PathBuf {

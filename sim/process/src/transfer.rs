@@ -59,12 +59,24 @@ pub(super) fn bytes_in_use(file: &Metadata) -> u64 {
 
 /// Removes a spare directory so that it is either whole or gone.
 pub(super) fn discard(dir: &ClusterDir, spare: Spare) -> Result<(), Error> {
-    let (path, unfinished) = (dir.spare(spare), dir.spare(Spare::Unfinished));
-    let unless_absent =
-        |done: io::Result<()>| done.or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) });
-    let clear = || unless_absent(fs::remove_dir_all(unfinished.path()));
-    let renamed = clear().and_then(|()| unless_absent(fs::rename(path.path(), unfinished.path())));
-    renamed.and_then(|()| clear()).map_err(cannot("remove", path.path()))
+    replace(dir, spare, Spare::Unfinished).and_then(|()| clear(dir, Spare::Unfinished))
+}
+
+/// Gives a spare directory the name of another, which is removed first.
+pub(super) fn replace(dir: &ClusterDir, from: Spare, to: Spare) -> Result<(), Error> {
+    clear(dir, to)?;
+    let from = dir.spare(from);
+    unless_absent(fs::rename(from.path(), dir.spare(to).path())).map_err(cannot("remove", from.path()))
+}
+
+/// Two threads may do this at once.
+pub(super) fn clear(dir: &ClusterDir, spare: Spare) -> Result<(), Error> {
+    let spare = dir.spare(spare);
+    unless_absent(fs::remove_dir_all(spare.path())).map_err(cannot("remove", spare.path()))
+}
+
+fn unless_absent(done: io::Result<()>) -> io::Result<()> {
+    done.or_else(|error| if is_absent(&error) { Ok(()) } else { Err(error) })
 }
 
 /// One call, where a sync of each small file would take seconds.
