@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use tercet_host::Host;
+use tercet_host::disk::Open;
 use tercet_host::memory::World;
 
 use crate::allocator::largest_request;
@@ -14,8 +16,8 @@ const CORPUS_MAX: usize = 20_000;
 /// Room for the 8 MiB that a batch may decompress to unmeasured, in a buffer that doubles.
 pub const ALLOCATION_BYTES_MAX: usize = 32 << 20;
 
-/// Lengths, varints and numbers at which parsers go wrong.
-const WORDS: [&[u8]; 16] = [
+/// Lengths, varints, numbers and signs at which parsers go wrong.
+const WORDS: &[&[u8]] = &[
     &[0],
     &[1],
     &[2],
@@ -32,6 +34,14 @@ const WORDS: [&[u8]; 16] = [
     b" -1",
     b"9223372036854775807",
     b"2147483648",
+    b"18446744073709551615",
+    b"1e308",
+    b"\"",
+    b"\\",
+    b"[[[[[[[[",
+    b"$(",
+    "é".as_bytes(),
+    "\u{130}\u{a0}".as_bytes(),
 ];
 
 /// Runs `target` on `rounds` inputs, or for `FUZZ_SECONDS`. It returns a few words on what came of each.
@@ -60,6 +70,22 @@ pub fn fuzz(name: &str, rounds: u64, mut corpus: Vec<Vec<u8>>, mut target: impl 
     }
     let (outcomes, branches) = (outcomes.len(), coverage.branches());
     println!("{name}: {round} inputs, {outcomes} outcomes, {branches} branches, FUZZ_SEED={seed}");
+}
+
+/// The same, for a target that takes text. It is given what is left of the bytes as UTF-8.
+pub fn fuzz_text(name: &str, rounds: u64, seeds: &[&str], mut target: impl FnMut(&str) -> String) {
+    let seeds = seeds.iter().map(|seed| seed.as_bytes().to_vec()).collect();
+    fuzz(name, rounds, seeds, |input| target(&String::from_utf8_lossy(input)));
+}
+
+/// A machine with these files.
+pub fn host_with(files: &[(&str, &[u8])]) -> Host {
+    let world = World::new(0);
+    let host = world.host("here", world.disk());
+    for (path, content) in files {
+        host.disk().open(path.as_ref(), Open::Truncate).unwrap().write_at(0, content).unwrap();
+    }
+    host
 }
 
 /// An error without its numbers, so that one fault at two places is one outcome.
