@@ -14,6 +14,7 @@ use tercet_ids::{
     BrokerEpoch, BrokerId, ControllerId, LeaderEpoch, Offset, PartitionEpoch, ProducerEpoch, ProducerId,
     TopicPartition, Uuid,
 };
+use tercet_security::SharedMap;
 use tercet_settings::Overrides;
 
 use crate::pb;
@@ -251,5 +252,15 @@ impl<MK: Ord, MV, K: Convert<MK> + Ord, V: Convert<MV>> Convert<BTreeMap<MK, MV>
 
     fn from_message(message: BTreeMap<MK, MV>) -> Result<Self, BadMessage> {
         message.into_iter().map(|(key, value)| Ok((K::from_message(key)?, V::from_message(value)?))).collect()
+    }
+}
+
+impl<M, V: Convert<M>> Convert<BTreeMap<String, M>> for SharedMap<String, V> {
+    fn to_message(&self) -> BTreeMap<String, M> {
+        self.iter().map(|(key, value)| (key.clone(), value.to_message())).collect()
+    }
+
+    fn from_message(message: BTreeMap<String, M>) -> Result<Self, BadMessage> {
+        message.into_iter().map(|(key, value)| Ok((key, V::from_message(value)?))).collect()
     }
 }

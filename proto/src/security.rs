@@ -1,13 +1,11 @@
 //! What the metadata holds of security, the faults that override it, and their messages.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use tercet_security::acl::{Acl, AclFilter, Acls, Fields};
 use tercet_security::quota::{Entity, Quota, QuotaKey, Quotas};
 use tercet_security::sasl::scram::{Credential, ScramMechanism};
 use tercet_security::sasl::token::Token;
-use tercet_security::{Protocol, Secret, User};
+use tercet_security::{Protocol, Secret, SharedMap, User};
 use tercet_settings::Overrides;
 
 use crate::convert::{BadMessage, Convert, scalar, wrapper};
@@ -17,13 +15,13 @@ use crate::{convert, message, oneof, pb};
 pub struct SecurityImage {
     pub acls: Acls,
     /// By user.
-    pub scram: BTreeMap<String, Vec<Credential>>,
+    pub scram: SharedMap<String, Vec<Credential>>,
     pub quotas: Quotas,
     /// By id.
-    pub tokens: BTreeMap<String, Token>,
+    pub tokens: SharedMap<String, Token>,
     /// The revision of each user that controllers were started with. Such a user is added once, and may then be
     /// changed or deleted like any other.
-    pub seeded_users: BTreeMap<String, u64>,
+    pub seeded_users: SharedMap<String, u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,5 @@
 //! What a stranger sends to log in, and the keys and rules that an operator gives.
 
-use std::collections::BTreeMap;
-
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use tercet_host::memory::runtime;
@@ -11,7 +9,7 @@ use tercet_security::sasl::{Mechanism, jaas};
 use tercet_security::tls::TlsServer;
 use tercet_security::tls::authority::{Authority, Claims, Keys};
 use tercet_security::tls::principal::MappingRules;
-use tercet_security::User;
+use tercet_security::{SharedMap, User};
 use tercet_settings::Overrides;
 
 use crate::engine::{fuzz, fuzz_text, host_with, kind_of};
@@ -34,8 +32,8 @@ fn login() {
     let runtime = runtime().unwrap();
     let (_paused_clock, host, user) = (runtime.enter(), host_with(&[]), User::new("ann", PASSWORD));
     let stored = ScramMechanism::BOTH.map(|it| Credential::of_password(it, &user.password, b"salt"));
-    let scram = BTreeMap::from([(user.name.clone(), stored.into())]);
-    let credentials = Credentials { scram: &scram, tokens: &BTreeMap::new(), token_key: None };
+    let scram = SharedMap::from_iter([(user.name.clone(), stored.into())]);
+    let credentials = Credentials { scram: &scram, tokens: &SharedMap::default(), token_key: None };
     let all = settings(&[("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER")]);
     let server = SaslServer::new(&all, &[user], &host).unwrap();
     let log_in = |text: &str| {
@@ -75,7 +73,7 @@ fn token_keys() {
     let _paused_clock = runtime.enter();
     let asked =
         settings(&[("sasl.enabled.mechanisms", "OAUTHBEARER"), ("sasl.oauthbearer.jwks.endpoint.url", "file:/keys")]);
-    let credentials = Credentials { scram: &BTreeMap::new(), tokens: &BTreeMap::new(), token_key: None };
+    let credentials = Credentials { scram: &SharedMap::default(), tokens: &SharedMap::default(), token_key: None };
     let keys = r#"{"keys":[{"kty":"RSA","kid":"k","n":"AQAB","e":"AQAB"},{"kty":"EC","kid":"k","x":"AQ","y":"AQ"}]}"#;
     fuzz_text("token_keys", 2000, &[keys], |keys| {
         let host = host_with(&[("/keys", keys.as_bytes())]);

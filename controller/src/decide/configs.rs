@@ -98,7 +98,7 @@ fn alter_named(draft: &mut Draft<'_>, request: &AlterConfigsRequest, asked: &Res
     if request.validate_only || configs == stored {
         return Ok(());
     }
-    if stored.is_empty() && all.len() >= NAMED_MAX {
+    if stored.is_empty() && all.size() >= NAMED_MAX {
         return Err(invalid_config(format!("At most {NAMED_MAX} {kind}s may have settings; delete those of another.")));
     }
     let resource = format!("{kind} {}", name.escape_debug());

@@ -116,7 +116,7 @@ fn set_credential(
     let all = &draft.image.security.scram;
     let mut credentials = all.get(&user).cloned().unwrap_or_default();
     match &credential {
-        Some(_) if credentials.is_empty() => check_room(all.len(), ENTRIES_MAX, "users")?,
+        Some(_) if credentials.is_empty() => check_room(all.size(), ENTRIES_MAX, "users")?,
         None if credentials.iter().all(|it| it.mechanism != mechanism) => {
             let message = "Attempt to delete a user credential that does not exist";
             return Err(Failure::new(ErrorCode::RESOURCE_NOT_FOUND, message));
@@ -142,7 +142,7 @@ fn set_quota(draft: &mut Draft<'_>, Quota { entity, rates: changes }: Quota) -> 
         return Ok(None);
     }
     if stored.is_empty() {
-        check_room(all.len(), ENTRIES_MAX, "entities with quotas")?;
+        check_room(all.size(), ENTRIES_MAX, "entities with quotas")?;
     }
     let now = Vec::from_iter(rates.iter().map(|(key, rate)| format!("{key}={rate}"))).join(", ");
     let told = format!("the quotas of {entity} are now {}", if now.is_empty() { "none" } else { &now });
@@ -151,7 +151,7 @@ fn set_quota(draft: &mut Draft<'_>, Quota { entity, rates: changes }: Quota) -> 
 }
 
 fn create_token(draft: &mut Draft<'_>, token: Token) -> Result<Option<String>, Failure> {
-    check_room(draft.image.security.tokens.len(), ENTRIES_MAX, "delegation tokens")?;
+    check_room(draft.image.security.tokens.size(), ENTRIES_MAX, "delegation tokens")?;
     let told = format!("a delegation token was issued to {}", token.owner);
     draft.record(Record::Token { id: token.id.clone(), token: Some(token) });
     Ok(Some(told))

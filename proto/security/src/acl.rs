@@ -1,11 +1,14 @@
 //! ACLs, the filters that pick them, and the set that a cluster holds. Numbers and names are Kafka's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Bound;
 
+use rpds::RedBlackTreeSetSync as SharedSet;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
+
+use crate::SharedMap;
 
 /// As a name, every resource of its type. As a host, every host.
 pub const WILDCARD: &str = "*";
@@ -121,7 +124,7 @@ pub struct Fields<'a> {
 #[serde(from = "Vec<Acl>", into = "Vec<Acl>")]
 pub struct Acls {
     /// By type and whether prefixed, and then by name.
-    by_pattern: BTreeMap<(ResourceType, bool), BTreeMap<String, BTreeSet<Acl>>>,
+    by_pattern: BTreeMap<(ResourceType, bool), SharedMap<String, SharedSet<Acl>>>,
     count: usize,
 }
 
@@ -328,7 +331,7 @@ impl Acls {
 
     /// Those of one resource pattern are next to each other.
     pub fn iter(&self) -> impl Iterator<Item = &Acl> {
-        self.by_pattern.values().flat_map(BTreeMap::values).flatten()
+        self.by_pattern.values().flat_map(SharedMap::values).flatten()
     }
 
     pub fn contains(&self, acl: &Acl) -> bool {
@@ -337,16 +340,20 @@ impl Acls {
 
     pub fn insert(&mut self, acl: Acl) {
         let by_name = self.by_pattern.entry((acl.resource_type, acl.is_prefixed)).or_default();
-        self.count += usize::from(by_name.entry(acl.name.clone()).or_default().insert(acl));
+        let mut acls = by_name.get(&acl.name).cloned().unwrap_or_default();
+        self.count += usize::from(!acls.contains(&acl));
+        let name = acl.name.clone();
+        acls.insert_mut(acl);
+        by_name.insert_mut(name, acls);
     }
 
     pub fn remove(&mut self, acl: &Acl) {
         let pattern = (acl.resource_type, acl.is_prefixed);
         let Some(by_name) = self.by_pattern.get_mut(&pattern) else { return };
         let Some(acls) = by_name.get_mut(&acl.name) else { return };
-        self.count -= usize::from(acls.remove(acl));
+        self.count -= usize::from(acls.remove_mut(acl));
         if acls.is_empty() {
-            by_name.remove(&acl.name);
+            by_name.remove_mut(&acl.name);
         }
         if by_name.is_empty() {
             self.by_pattern.remove(&pattern);
@@ -370,13 +377,13 @@ impl Acls {
         literal.chain(prefixed).flatten()
     }
 
-    fn named(&self, kind: ResourceType, is_prefixed: bool, name: &str) -> Option<&BTreeSet<Acl>> {
+    fn named(&self, kind: ResourceType, is_prefixed: bool, name: &str) -> Option<&SharedSet<Acl>> {
         self.by_pattern.get(&(kind, is_prefixed))?.get(name)
     }
 }
 
 /// Walks down from `name`, and jumps over each run of keys that cannot be a prefix of it.
-fn prefixes_of<'a, T>(all: &'a BTreeMap<String, T>, name: &'a str) -> impl Iterator<Item = &'a T> {
+fn prefixes_of<'a, T>(all: &'a SharedMap<String, T>, name: &'a str) -> impl Iterator<Item = &'a T> {
     let mut upper = Bound::Included(name);
     std::iter::from_fn(move || {
         loop {
@@ -401,18 +408,20 @@ impl From<Vec<Acl>> for Acls {
 
 impl From<Acls> for Vec<Acl> {
     fn from(acls: Acls) -> Self {
-        acls.by_pattern.into_values().flat_map(BTreeMap::into_values).flatten().collect()
+        acls.iter().cloned().collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
 
     #[test]
     fn every_prefix_is_found_and_nothing_else() {
         let keys = ["a", "ab", "aba", "abb", "abc", "abcd", "ac", "b", "é", "éa", "è"];
-        let all = BTreeMap::from_iter(keys.map(|key| (key.to_owned(), key)));
+        let all = SharedMap::from_iter(keys.map(|key| (key.to_owned(), key)));
         for name in ["", "a", "abc", "abd", "abcde", "ad", "c", "éb", "ê"] {
             let found = BTreeSet::from_iter(prefixes_of(&all, name).copied());
             assert_eq!(found, keys.into_iter().filter(|key| name.starts_with(key)).collect(), "{name}");

@@ -18,6 +18,8 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use bytes::Bytes;
 pub use client::{ClientSecurity, is_client_setting};
+/// An ordered map whose clones share their entries, so that a change to the metadata does not copy them all.
+pub use rpds::RedBlackTreeMapSync as SharedMap;
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use tercet_host::Host;

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::SharedMap;
+
 pub const USER: &str = "user";
 pub const CLIENT_ID: &str = "client-id";
 pub const IP: &str = "ip";
@@ -40,7 +42,7 @@ pub struct Quota {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Vec<Quota>", into = "Vec<Quota>")]
-pub struct Quotas(pub BTreeMap<Entity, Rates>);
+pub struct Quotas(pub SharedMap<Entity, Rates>);
 
 /// The quota that applies to a client.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,10 +102,10 @@ impl fmt::Display for Entity {
 impl Quotas {
     pub fn set(&mut self, Quota { entity, rates }: Quota) {
         if rates.is_empty() {
-            self.0.remove(&entity)
+            self.0.remove_mut(&entity);
         } else {
-            self.0.insert(entity, rates)
-        };
+            self.0.insert_mut(entity, rates);
+        }
     }
 
     /// The most specific one that is set.
@@ -138,7 +140,7 @@ impl From<Vec<Quota>> for Quotas {
 
 impl From<Quotas> for Vec<Quota> {
     fn from(quotas: Quotas) -> Self {
-        quotas.0.into_iter().map(|(entity, rates)| Quota { entity, rates }).collect()
+        quotas.0.iter().map(|(entity, rates)| Quota { entity: entity.clone(), rates: rates.clone() }).collect()
     }
 }
 

@@ -16,6 +16,7 @@ pub use record::{Commit, ConfigResource, Record};
 use serde::{Deserialize, Serialize};
 use tercet_host::Address;
 use tercet_ids::{BrokerEpoch, BrokerId, LeaderEpoch, PartitionEpoch, ProducerId, TopicPartition, Uuid, Warps};
+use tercet_security::SharedMap;
 use tercet_settings::{Layers, Overrides, StaticSettings};
 
 use crate::security::SecurityImage;
@@ -37,10 +38,10 @@ pub struct Image {
     pub broker_configs: BTreeMap<BrokerId, Overrides>,
     /// By group id. The group need not exist.
     #[serde(default)]
-    pub group_configs: Arc<BTreeMap<String, Overrides>>,
+    pub group_configs: SharedMap<String, Overrides>,
     /// By the name of the subscription.
     #[serde(default)]
-    pub client_metrics_configs: Arc<BTreeMap<String, Overrides>>,
+    pub client_metrics_configs: SharedMap<String, Overrides>,
     pub next_producer_id: ProducerId,
     /// How many topics were ever created, which moves each one's first replica along.
     pub topics_created: u64,

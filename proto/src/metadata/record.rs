@@ -1,8 +1,8 @@
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tercet_ids::{BrokerId, ProducerId, Uuid, Warp};
+use tercet_security::SharedMap;
 use tercet_security::acl::Acl;
 use tercet_security::quota::Quota;
 use tercet_security::sasl::scram::Credential;
@@ -161,13 +161,13 @@ impl Image {
     }
 }
 
-fn set_named(all: &mut Arc<BTreeMap<String, Overrides>>, name: &str, configs: &Overrides) {
-    set(Arc::make_mut(all), name, Some(configs).filter(|it| !it.is_empty()));
+fn set_named(all: &mut SharedMap<String, Overrides>, name: &str, configs: &Overrides) {
+    set(all, name, Some(configs).filter(|it| !it.is_empty()));
 }
 
-fn set<T: Clone>(all: &mut BTreeMap<String, T>, name: &str, value: Option<&T>) {
+fn set<T: Clone>(all: &mut SharedMap<String, T>, name: &str, value: Option<&T>) {
     match value {
-        Some(value) => all.insert(name.to_owned(), value.clone()),
-        None => all.remove(name),
-    };
+        Some(value) => all.insert_mut(name.to_owned(), value.clone()),
+        None => _ = all.remove_mut(name),
+    }
 }

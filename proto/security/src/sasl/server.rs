@@ -12,7 +12,7 @@ use super::oauth::Validator;
 use super::scram::{Credential, ScramMechanism, attribute};
 use super::token::Token;
 use super::{Mechanism, jaas};
-use crate::{Secret, User, given, list};
+use crate::{Secret, SharedMap, User, given, list};
 
 const OTHER_AUTHORIZATION_ID: &str =
     "Authentication failed: Client requested an authorization id that is different from username";
@@ -30,8 +30,8 @@ pub struct SaslServer {
 
 /// What the cluster's metadata holds.
 pub struct Credentials<'a> {
-    pub scram: &'a BTreeMap<String, Vec<Credential>>,
-    pub tokens: &'a BTreeMap<String, Token>,
+    pub scram: &'a SharedMap<String, Vec<Credential>>,
+    pub tokens: &'a SharedMap<String, Token>,
     pub token_key: Option<Secret>,
 }
 

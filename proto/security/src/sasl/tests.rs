@@ -1,7 +1,5 @@
 //! A client against a server, with no network.
 
-use std::collections::BTreeMap;
-
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use ring::signature::{Ed25519KeyPair, KeyPair};
@@ -15,7 +13,7 @@ use super::client::SaslClient;
 use super::scram::{Credential, ScramMechanism};
 use super::server::{Credentials, Exchange, Identity, Rejection, SaslServer, Step};
 use super::{Mechanism, jaas};
-use crate::User;
+use crate::{SharedMap, User};
 
 const ALL: (&str, &str) = ("sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER");
 
@@ -35,8 +33,8 @@ fn write(host: &Host, path: &str, text: &str) {
 fn log_in(host: &Host, server: &[(&str, &str)], client: &[(&str, &str)]) -> Result<Identity, Rejection> {
     let user = User::new("a,=b", "hunter2");
     let credentials = ScramMechanism::BOTH.map(|it| Credential::of_password(it, &user.password, b"salt"));
-    let scram = BTreeMap::from([(user.name.clone(), credentials.into())]);
-    let credentials = Credentials { scram: &scram, tokens: &BTreeMap::new(), token_key: None };
+    let scram = SharedMap::from_iter([(user.name.clone(), credentials.into())]);
+    let credentials = Credentials { scram: &scram, tokens: &SharedMap::default(), token_key: None };
     let server = SaslServer::new(&settings(server), &[user], host).unwrap();
     let client = SaslClient::new(&settings(client), host).unwrap();
     let ((mut message, mut expected), mut exchange) = (client.first(host), Exchange::Begun(client.mechanism));
