@@ -25,8 +25,8 @@ use tercet_process::ClusterDir;
 use tercet_shell::commands;
 use tercet_shell::commands::{Context, Failure, Look};
 
-/// musl's own allocator has one lock for all threads.
-#[cfg(target_env = "musl")]
+/// musl's own allocator has one lock for all threads, and glibc's takes a seventh of a simulation's time.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

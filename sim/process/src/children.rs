@@ -73,6 +73,8 @@ impl Processes for Children {
             .args(["node", &node.to_string()])
             // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.
             .env("MALLOC_ARENA_MAX", "1")
+            // For a kernel that gives huge pages unasked.
+            .env("MIMALLOC_ALLOW_THP", "0")
             .env_remove(detach::ARGUMENTS_VARIABLE)
             .env_remove(tercet_supervisor::security::USERS_VARIABLE)
             .stdin(Stdio::piped())
