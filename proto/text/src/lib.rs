@@ -20,6 +20,9 @@ pub fn mistakes(all: &[impl ToString]) -> String {
 
 /// Escapes control characters, since clients choose some of what we print and a terminal would obey them.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         let turns_direction = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

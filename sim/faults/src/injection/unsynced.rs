@@ -5,6 +5,7 @@
 //! keeping bytes: cutting synced ones would be a fault that no disk has.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -29,7 +30,8 @@ pub(super) struct Unsynced {
     path: PathBuf,
     /// `None` once they could not be written, after which a power cut loses nothing.
     notes: Option<Notes>,
-    ids: BTreeMap<PathBuf, FileId>,
+    /// By [`key`].
+    ids: BTreeMap<OsString, FileId>,
     files: BTreeMap<FileId, Line>,
     last_id: FileId,
 }
@@ -59,13 +61,11 @@ impl Unsynced {
     }
 
     pub(super) fn identify(&mut self, path: &Path) -> FileId {
-        if let Some(&id) = self.ids.get(path) {
-            return id;
-        }
-        self.last_id += 1;
-        self.ids.insert(path.to_owned(), self.last_id);
-        self.files.insert(self.last_id, (path.to_owned(), None));
-        self.last_id
+        *self.ids.entry(key(path)).or_insert_with(|| {
+            self.last_id += 1;
+            self.files.insert(self.last_id, (path.to_owned(), None));
+            self.last_id
+        })
     }
 
     pub(super) fn changing(&mut self, id: FileId, file: &dyn File) -> io::Result<()> {
@@ -88,7 +88,7 @@ impl Unsynced {
     }
 
     pub(super) fn forget(&mut self, path: &Path) {
-        if let Some(id) = self.ids.remove(path) {
+        if let Some(id) = self.ids.remove(&key(path)) {
             self.set(id, None);
             self.files.remove(&id);
         }
@@ -96,8 +96,11 @@ impl Unsynced {
 
     /// Renames a file or a directory. Notes are withdrawn first, lest a kill leave one on the wrong file.
     pub(super) fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let below = self.ids.range(from.to_owned()..).take_while(|(path, _)| path.starts_with(from));
-        let moving: Vec<_> = below.map(|(path, &id)| (path.clone(), id, self.length(id))).collect();
+        let first = key(from);
+        let alike = |(path, _): &(&OsString, _)| path.as_encoded_bytes().starts_with(first.as_encoded_bytes());
+        let below = self.ids.range(first.clone()..).take_while(alike).map(|(path, &id)| (PathBuf::from(path), id));
+        let below = below.filter(|(path, _)| path.starts_with(from));
+        let moving: Vec<_> = below.map(|(path, id)| (path, id, self.length(id))).collect();
         moving.iter().for_each(|(path, ..)| self.forget(path));
         self.forget(to);
         let renamed = self.disk.rename(from, to);
@@ -106,7 +109,7 @@ impl Unsynced {
                 Ok(rest) if renamed.is_ok() => to.components().chain(rest.components()).collect(),
                 _ => path,
             };
-            self.ids.insert(path.clone(), id);
+            self.ids.insert(key(&path), id);
             self.files.insert(id, (path, None));
             self.set(id, length);
         }
@@ -154,6 +157,13 @@ impl Notes {
         (self.bytes, self.lines) = (self.bytes + text.len() as u64, self.lines + 1);
         Ok(())
     }
+}
+
+/// Equal for equal paths, and much quicker to compare.
+fn key(path: &Path) -> OsString {
+    let mut plain = PathBuf::with_capacity(path.as_os_str().len());
+    plain.extend(path.components());
+    plain.into()
 }
 
 pub fn file(notes: &Path) -> PathBuf {
@@ -231,7 +241,8 @@ mod tests {
             log.write_at(0, b"kept").unwrap();
             disk.open(Path::new("/data/a/log"), Open::Read).unwrap().sync().unwrap();
         }
-        disk.rename(Path::new("/data/a"), Path::new("/data/b")).unwrap();
+        disk.open(Path::new("/data/a.log"), Open::Write).unwrap().write_at(0, b"12").unwrap();
+        disk.rename(Path::new("/data//a/"), Path::new("/data/b")).unwrap();
         log.write_at(4, b" lost").unwrap();
         disk.rename(Path::new("/data/b/log"), Path::new("/data/log")).unwrap();
         disk.open(Path::new("/data/replaced"), Open::Write).unwrap().write_at(0, b"old").unwrap();
@@ -239,7 +250,7 @@ mod tests {
         disk.open(Path::new("/outside"), Open::Write).unwrap().write_at(0, b"safe").unwrap();
         process().open(Path::new("/data/log"), Open::Write).unwrap().write_at(9, b" too").unwrap();
 
-        assert_eq!(cut_back(&*disk, dir, notes, None).unwrap(), 9);
+        assert_eq!(cut_back(&*disk, dir, notes, None).unwrap(), 11);
         let content = ["/data/log", "/data/replaced", "/outside"].map(|path| disk.read(Path::new(path), 99).unwrap());
         assert_eq!(content, ["kept", "whole", "safe"]);
     }

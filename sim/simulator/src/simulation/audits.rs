@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use tercet_api::CheckRequest;
+use tercet_api::{CheckRequest, ReplicasQuery};
 use tercet_checker::{Checker, Property};
+use tercet_ids::Offset;
 
 use super::workload::RECREATED;
 use crate::cluster::VirtualCluster;
@@ -33,8 +34,7 @@ pub async fn of_each_recreated_topic(cluster: &VirtualCluster, checker: &RefCell
         cluster.host().sleep(EVERY).await;
         let topic = cluster.supervisor().image().and_then(|image| image.topics.get(RECREATED).cloned());
         let Some(topic) = topic.filter(|topic| Some(topic.id) != checked_last) else { continue };
-        let has_records = format!("wait high-watermark {RECREATED}-0 1 --timeout 0s");
-        if cluster.run(&has_records).await.code != 0 || cluster.run("wait healthy --timeout 0s").await.code != 0 {
+        if !cluster.supervisor().status().await.healthy || !has_records(cluster).await {
             continue;
         }
         if let Ok(checked) = cluster.attached().control.call(&CheckRequest::default()).await {
@@ -42,4 +42,10 @@ pub async fn of_each_recreated_topic(cluster: &VirtualCluster, checker: &RefCell
             checked_last = Some(topic.id);
         }
     }
+}
+
+async fn has_records(cluster: &VirtualCluster) -> bool {
+    let topic = cluster.attached().control.call(&ReplicasQuery::of(RECREATED)).await;
+    let mut replicas = topic.iter().flat_map(|topic| &topic.partitions).flat_map(|partition| &partition.replicas);
+    replicas.any(|replica| replica.high_watermark > Some(Offset(0)))
 }
