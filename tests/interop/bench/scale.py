@@ -8,7 +8,7 @@ import resource
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import repeat
 from urllib.parse import urlsplit
 
@@ -16,11 +16,11 @@ from harness.common import until
 from harness.tercet import Tercet
 from harness.wire import Connection
 
-from . import load
+from . import load, scale_state
 from .load import GIB
 from .process import idle_percent, memory_mib, sampled, timed
+from .scale_state import Figures
 
-Figures = Iterator[tuple[str, float]]
 SATURATED_S = 60
 GROWTH_MAX = 1.2
 
@@ -133,13 +133,18 @@ SIZES: dict[str, tuple[Callable[[Tercet, int], Figures], int]] = {
     "connections": (connections, 100),
     "groups": (groups, 10),
     "GB": (gigabytes, 1),
+    "transactional-ids": (scale_state.transactional_ids, 1000),
+    "members": (scale_state.members, 200),
+    "ACLs": (scale_state.acls, 2000),
+    "users": (scale_state.users, 1000),
+    "traced-requests": (scale_state.traced_requests, 10_000),
 }
 
 
 def ten_times(name: str) -> None:
     def at(count: int) -> dict[str, float]:
         os.sync()
-        with Tercet("--lenient") as cluster:
+        with Tercet("--lenient", *(scale_state.WITH_ACLS if name == "ACLs" else [])) as cluster:
             return dict(measure(cluster, count))
 
     measure, usual = SIZES[name]
