@@ -1,71 +1,118 @@
-"""A long run of real clients under random faults. It fails unless memory stays flat and `check` is clean."""
+"""A long run of real clients under random faults. It fails if anything is lost, or if memory does not stay flat."""
 
 import argparse
+import json
 import random
 import statistics
 import sys
 import time
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from confluent_kafka import Consumer, Producer
-
+from harness.drivers import Driver
 from harness.tercet import Tercet
 
-from . import load
+from . import soak_clients as clients
 from .process import memory_mib
 
-RECORDS_PER_S, RECORD_BYTES, KEYS = 2000, 1000, 50_000
+PARTITIONS = 6
+FOR_EVER: dict[str, object] = {"retention.ms": -1}
 TOPICS: dict[str, dict[str, object]] = {
-    "events": {"segment.bytes": 4 << 20, "retention.bytes": 64 << 20},
-    "balances": {"segment.bytes": 4 << 20, "cleanup.policy": "compact"},
+    "events": {"segment.bytes": 2 << 20, "retention.bytes": 8 << 20},
+    "balances": {"segment.bytes": 2 << 20, "cleanup.policy": "compact"},
+    "payments": FOR_EVER,
+    "jobs": FOR_EVER,
+    "done": FOR_EVER,
 }
 # Broker 1 and controller 1 get only these, so a restart cannot hide what they leak.
 GENTLE = ["stall {b}", "pause {b}", "isolate {b}", "cut {b} clients", "disk {b} slow", "pause {c}", "isolate {c}"]
-GENTLE += ["slow {b} {c} --latency 200ms", "rule --api Produce --drop-response --times 3", "evict soak"]
+GENTLE += ["slow {b} {c} --latency 200ms", "evict classic", "evict consumer", "evict workers"]
+GENTLE += [f"rule --api {api} --drop-response --times 1" for api in ["Produce", "EndTxn", "ShareAcknowledge"]]
 FATAL = ["kill {b}", "stop {b}", "powercut {b} --torn", "wipe {b}", "disk {b} fail", "kill {c}", "powercut {c}"]
+# A fault lasts up to this long, so that some outlast a broker's session.
+FAULT_S = 3
 PERIODS = 6
 COLUMNS = ["All", "Supervisor", "Broker 1", "Controller 1"]
 # Flat means that no period of the second half is so much above the highest of the first.
 RISE_MAX = 0.1
 
-
-def produce(bootstrap: str, done: Event) -> Counter[str]:
-    outcomes, rng = Counter[str](), random.Random(1)
-    producer = Producer({"bootstrap.servers": bootstrap, "enable.idempotence": True, "linger.ms": 50, "log_level": 0})
-
-    def note(error: object, _: object) -> None:
-        outcomes["failed" if error else "acknowledged"] += 1
-
-    while not done.wait(0.1):
-        for _ in range(RECORDS_PER_S // 10):
-            key = b"%d" % rng.randrange(KEYS)
-            producer.produce(rng.choice(list(TOPICS)), bytes(RECORD_BYTES), key, on_delivery=note)
-        producer.poll(0)
-    producer.flush()
-    return outcomes
+Change = Callable[[Tercet, random.Random], None]
 
 
-def consume(bootstrap: str, done: Event) -> int:
-    settings = {"bootstrap.servers": bootstrap, "group.id": "soak", "auto.offset.reset": "earliest", "log_level": 0}
-    consumer, count = Consumer(settings), 0
-    consumer.subscribe(list(TOPICS))
-    while not done.is_set():
-        count += sum(not message.error() for message in consumer.consume(1000, 0.5))
-    consumer.close()
-    return count
+def reassign(cluster: Tercet, rng: random.Random) -> None:
+    brokers = [it["id"] for it in cluster.json("status")["brokers"]]
+    move = {"topic": rng.choice(list(TOPICS)), "partition": rng.randrange(PARTITIONS)}
+    plan = json.dumps({"version": 1, "partitions": [move | {"replicas": rng.sample(brokers, 3)}]})
+    flags = ["--execute", "--additional", "--reassignment-json-file", "/dev/stdin"]
+    cluster.run("reassign-partitions", *flags, stdin=plan.encode())
 
 
-def one_fault(cluster: Tercet, rng: random.Random) -> None:
-    fault = rng.choice(GENTLE + FATAL)
+def make_a_topic_again(cluster: Tercet, _: random.Random) -> None:
+    cluster.run("topics", "--delete", "--if-exists", "--topic", "scratch")
+    cluster.run("load", "scratch", "--count", 20)
+
+
+def warp(cluster: Tercet, rng: random.Random) -> None:
+    cluster.run("warp", f"{rng.randint(1, 48)}h")
+
+
+def add_or_remove_a_broker(cluster: Tercet, rng: random.Random) -> None:
+    brokers = [it["id"] for it in cluster.json("status")["brokers"]]
+    if len(brokers) > 3:
+        cluster.run("remove-broker", max(brokers), "--drain")
+    else:
+        cluster.run("add-broker")
+        reassign(cluster, rng)
+
+
+CHANGES: list[Change] = [reassign, make_a_topic_again, warp, add_or_remove_a_broker]
+
+
+def one_round(cluster: Tercet, rng: random.Random) -> list[str]:
+    """A fault, and half the time a change just before it, which the fault may then interrupt. Returns their kinds."""
+    changes, fault = rng.sample(CHANGES, rng.randrange(2)), rng.choice(GENTLE + FATAL)
+    for change in changes:
+        change(cluster, rng)
     node = rng.randint(1 if fault in GENTLE else 2, 3)
-    # The group may be between members just now.
+    # A group may be between members just now.
     cluster.run(*fault.format(b=f"broker-{node}", c=f"controller-{node}").split(), check=not fault.startswith("evict"))
-    time.sleep(rng.uniform(1, 8))
+    time.sleep(rng.uniform(0, FAULT_S))
     cluster.run("heal")
     cluster.run("wait", "healthy", "--timeout", "2m")
-    time.sleep(rng.uniform(1, 5))
+    time.sleep(rng.uniform(0, 1))
+    return [*(it.__name__ for it in changes), fault.split()[0]]
+
+
+def memory(cluster: Tercet) -> tuple[float, ...]:
+    """A broker that was added is left out."""
+    status = cluster.json("status")
+    each = [memory_mib([it["pid"]]) for it in [status, *status["brokers"][:3], *status["controllers"]]]
+    return sum(each), each[0], each[1], each[4]
+
+
+def disturb(cluster: Tercet, minutes: float, rng: random.Random) -> list[list[float]]:
+    """Returns the median memory of each period."""
+    faults, rows, began = Counter[str](), list[list[float]](), time.monotonic()
+    print(f"| Median MiB, up to minute | {' | '.join(COLUMNS)} |\n|---|---|---|---|---|")
+    for period in range(1, PERIODS + 1):
+        samples, minute = list[tuple[float, ...]](), minutes * period / PERIODS
+        while not samples or time.monotonic() < began + minute * 60:
+            faults.update(one_round(cluster, rng))
+            samples.append(memory(cluster))
+        rows.append([statistics.median(column) for column in zip(*samples, strict=True)])
+        print(f"| {minute:g} | {' | '.join(f'{it:.1f}' for it in rows[-1])} |", flush=True)
+    print(f"{faults.total()} faults and changes: {dict(faults)}")
+    return rows
+
+
+def judge_transactions(cluster: Tercet, ended: clients.Transactions) -> None:
+    copies = Counter(map(int, cluster.read("payments")))
+    assert not (torn := {n for n, count in copies.items() if count != clients.PAYMENT_PARTITIONS}), f"torn: {torn}"
+    assert not (lost := ended.committed - copies.keys()), f"committed and lost: {lost}"
+    assert not (shown := ended.aborted & copies.keys()), f"aborted and read: {shown}"
+    print(f"Of {ended.begun} transactions, {len(ended.committed)} were committed and {len(ended.aborted)} aborted.")
 
 
 def rise(medians: tuple[float, ...]) -> float:
@@ -74,32 +121,33 @@ def rise(medians: tuple[float, ...]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=60)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    rng, done, faults = random.Random(arguments.seed), Event(), 0
-    rows: list[list[float]] = []
+    written_all, read_all = Event(), Event()
 
-    with Tercet() as cluster, ThreadPoolExecutor() as pool:
+    with Tercet() as cluster, ThreadPoolExecutor(4) as pool:
         for topic, settings in TOPICS.items():
-            load.create(cluster.brokers, topic, 6, settings)
-        written, read = pool.submit(produce, cluster.bootstrap, done), pool.submit(consume, cluster.bootstrap, done)
-        print(f"| Median MiB, up to minute | {' | '.join(COLUMNS)} |\n|---|---|---|---|---|")
+            configs = [f"--config={name}={value}" for name, value in settings.items()]
+            cluster.run("topics", "--create", "--topic", topic, "--partitions", PARTITIONS, *configs)
+        cluster.run("configs", "--alter", "--group", "workers", "--add-config", "share.auto.offset.reset=earliest")
+        written = pool.submit(clients.produce, cluster.bootstrap, written_all)
+        ended = pool.submit(clients.transact, cluster.bootstrap, written_all)
+        read = {it: pool.submit(clients.consume, cluster.bootstrap, it, read_all) for it in ["classic", "consumer"]}
         try:
-            began = time.monotonic()
-            for period in range(1, PERIODS + 1):
-                samples, minute = list[tuple[float, ...]](), arguments.minutes * period / PERIODS
-                while not samples or time.monotonic() < began + minute * 60:
-                    one_fault(cluster, rng)
-                    each = [memory_mib([pid]) for pid in cluster.pids()]
-                    samples.append((sum(each), each[0], each[1], each[1 + len(cluster.brokers)]))
-                faults += len(samples)
-                rows.append([statistics.median(column) for column in zip(*samples, strict=True)])
-                print(f"| {minute:g} | {' | '.join(f'{it:.1f}' for it in rows[-1])} |", flush=True)
+            with Driver("worker", cluster.bootstrap, "careful"):
+                rows = disturb(cluster, arguments.minutes, random.Random(arguments.seed))
+                written_all.set()
+                (outcomes, queued), transactions = written.result(), ended.result()
+                for group in [*read, "workers"]:
+                    cluster.run("wait", "lag", group, 0, "--timeout", "4m")
         finally:
-            done.set()
-        print(f"{faults} faults; writes: {dict(written.result())}; {read.result()} records read.")
-        print(cluster.run("check").stdout.decode(), end="")
+            written_all.set()
+            read_all.set()
+        print(f"Writes: {dict(outcomes)}. Read: { {group: it.result() for group, it in read.items()} }.")
+        judge_transactions(cluster, transactions)
+        assert not (lost := queued - set(cluster.read("done"))), f"queued and never done: {lost}"
+        print(f"All {len(queued)} jobs were done.", cluster.run("check").stdout.decode(), end="")
     rises = dict(zip(COLUMNS, map(rise, zip(*rows, strict=True)), strict=True))
     print("The second half against the first:", ", ".join(f"{name} {it:+.1%}" for name, it in rises.items()))
     if max(rises.values()) > RISE_MAX:
