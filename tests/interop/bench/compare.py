@@ -15,7 +15,7 @@ from harness.common import Broker, run, until
 from harness.tercet import Tercet
 from harness.wire import Connection
 
-from . import load, transactions
+from . import end_to_end, load, transactions
 from .copies import three_copies
 from .load import GIB
 from .process import idle_percent, memory_mib, sampled, settle, timed
@@ -31,6 +31,7 @@ LATENCY_WRITES = 10_000
 TRANSACTIONS, TRANSACTIONS_TO_WARM_UP, TRANSACTIONS_FOR_MEMORY = 500, 1000, 100_000
 KEYS, KEYS_PER_BATCH, VALUE_BYTES = 1_000_000, 500, 250
 PERF_RECORDS = 500_000
+SMALL_WRITES = 100_000
 
 IDLE_MEMORY, ONE_CONTROLLER = "Idle memory (MiB)", "Idle memory, `--controllers 1` (MiB)"
 RESTART, SAME_WAITS = "Restart after SIGKILL, 1 GiB unflushed (s)", "The same with `--timing kafka` (s)"
@@ -50,6 +51,8 @@ def warm_up(cluster: Cluster) -> Figures:
         load.consume(cluster.brokers, "warm")
     yield "Memory under full load (MiB)", max(samples)
     load.latencies_ms(cluster.brokers[0], "warm", 2 * LATENCY_WRITES)
+    load.produce_small(cluster.brokers, "warm", 2 * SMALL_WRITES)
+    load.produce(cluster.brokers, "warm", GIB // 4, records=load.compressed_batch())
     compact(cluster, "warm-keys", GIB // 4)
 
 
@@ -92,15 +95,17 @@ def keyed_batches() -> list[bytes]:
 
 def is_clean(broker: Broker, topic: str) -> bool:
     checkpoint = broker.log_dir / "cleaner-offset-checkpoint"
+    lines = checkpoint.read_text().splitlines() if checkpoint.exists() else []
+    files = list((broker.log_dir / f"{topic}-0").iterdir())
     # The last segment is never renamed, so a listing cannot miss it.
-    active = max(int(file.stem) for file in (broker.log_dir / f"{topic}-0").glob("*.log"))
-    return checkpoint.exists() and f"{topic} 0 {active}" in checkpoint.read_text().splitlines()
+    active = max(int(file.stem) for file in files if file.suffix == ".log")
+    return f"{topic} 0 {active}" in lines and not any(file.suffix == ".deleted" for file in files)
 
 
 def compact(cluster: Cluster, topic: str, size: int) -> float:
-    """Seconds from the change of policy until all three replicas are clean."""
-    # By default Kafka unlinks the old segments a minute later, and Tercet at once. This way neither does.
-    load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20, "file.delete.delay.ms": 3_600_000})
+    """Seconds from the change of policy until all three replicas are clean, and their old segments gone."""
+    # By default Kafka unlinks the old segments a minute later, and Tercet at once. This way both do so at once.
+    load.create(cluster.brokers, topic, 1, {"segment.bytes": 64 << 20, "file.delete.delay.ms": 0})
     batches = keyed_batches()
     load.send(cluster.brokers[0], topic, (load.write(topic, 0, it) for it in batches[: size // len(batches[0])]))
     settle()
@@ -129,19 +134,36 @@ def kafka_tools(cluster: Cluster) -> Figures:
     yield "`kafka-consumer-perf-test` (MB/s)", rate(r"([\d.]+), [\d.]+\n", "consumer-perf-test", "")
 
 
-def throughput(cluster: Cluster) -> Figures:
-    load.create(cluster.brokers, "bulk", 3)
-    for _ in range(2):
-        settle()
-        with timed(cluster.pids()) as cost:
-            size = load.produce(cluster.brokers, "bulk", GIB)
-        yield PRODUCE, size / 1e6 / cost.seconds
-        yield PRODUCE_CPU, cost.cpu_s / (size / 1e9)
-
+def rate_and_cpu(cluster: Cluster, name: str, work: Callable[[], int]) -> Figures:
     with timed(cluster.pids()) as cost:
-        size = sum(load.consume(cluster.brokers, "bulk") for _ in range(2))
-    yield "Consume from the start (MB/s)", size / 1e6 / cost.seconds
-    yield "Consume, CPU (s/GB)", cost.cpu_s / (size / 1e9)
+        size = work()
+    yield f"{name} (MB/s)", size / 1e6 / cost.seconds
+    yield f"{name}, CPU (s/GB)", cost.cpu_s / (size / 1e9)
+
+
+def throughput(cluster: Cluster) -> Figures:
+    brokers = cluster.brokers
+    load.create(brokers, "bulk", 3)
+    settle()
+    yield from (figures := dict(rate_and_cpu(cluster, "Produce", lambda: load.produce(brokers, "bulk", GIB)))).items()
+    for name, work in {
+        "Produce, one in flight": partial(load.produce, brokers, "bulk", GIB, in_flight=1),
+        "Produce, 1 KiB from 50 connections": partial(load.produce_small, brokers, "bulk", SMALL_WRITES),
+        "Produce, LZ4": partial(load.produce, brokers, "bulk", GIB // 4, records=load.compressed_batch()),
+    }.items():
+        settle()
+        yield from rate_and_cpu(cluster, name, work)
+
+    load.create(brokers, "live", 3)
+    settle()
+    times = end_to_end.latencies_ms(brokers, "live", figures[PRODUCE] * 1e6 / 2, GIB // 2)
+    yield "End to end at half load, median (ms)", times[len(times) // 2]
+    yield "End to end at half load, p99 (ms)", times[len(times) * 99 // 100]
+
+    load.create(brokers, "read", 3)
+    load.produce(brokers, "read", GIB)
+    settle()
+    yield from rate_and_cpu(cluster, "Consume", lambda: sum(load.consume(brokers, "read") for _ in range(4)))
 
 
 def restart(cluster: Cluster) -> Figures:
@@ -210,10 +232,11 @@ def spread(values: list[float]) -> str:
 
 
 def advantage(name: str, ours: list[float], theirs: list[float]) -> str:
+    """The median of the rounds' ratios, and the lowest."""
     if not ours or not theirs:
         return ""
-    ratio = statistics.median(ours) / statistics.median(theirs)
-    return f"{ratio if name.endswith('(MB/s)') else 1 / ratio:.1f}x"
+    ratios = [our / their if name.endswith("(MB/s)") else their / our for our, their in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(ratios):.1f}x ({min(ratios):.1f}x)"
 
 
 def main() -> None:
@@ -224,14 +247,13 @@ def main() -> None:
     arguments = parser.parse_args()
 
     rows: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for _ in range(arguments.rounds):
-        for side in arguments.sides:
+    for done in range(arguments.rounds):
+        for side in reversed(arguments.sides) if done % 2 else arguments.sides:
             for name, value in SIDES[side](arguments.phases):
                 print(f"{side}: {name} {number(value)}", file=sys.stderr, flush=True)
                 rows[name][side].append(value)
-    print(
-        "| Median (range) | Tercet | Apache Kafka | Tercet is better by | Three plain copies |\n|---|---|---|---|---|"
-    )
+    print("| Median (range) | Tercet | Apache Kafka | Tercet is better by (at least) | Three plain copies |")
+    print("|---|---|---|---|---|")
     for name, row in rows.items():
         ours, theirs = row["tercet"], row["kafka"]
         print(

@@ -5,15 +5,18 @@ by broker N + 1.
 """
 
 import os
+import random
+import selectors
 import socket
 import ssl
 import struct
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import repeat
 
-from harness.batch import Record, batch
+from harness.batch import LZ4, Record, batch
 from harness.common import Broker, until
 from harness.wire import Connection, frame
 
@@ -57,8 +60,20 @@ class Line:
         self.socket.close()
 
 
-def now(records: Sequence[Record]) -> bytes:
-    return batch(records, timestamp=time.time_ns() // 10**6)
+def now(records: Sequence[Record], attributes: int = 0) -> bytes:
+    return batch(records, timestamp=time.time_ns() // 10**6, attributes=attributes)
+
+
+def full_batch() -> bytes:
+    """128 records of 1 KiB."""
+    return now([(None, os.urandom(1014)) for _ in range(BATCH_BYTES >> 10)])
+
+
+def compressed_batch() -> bytes:
+    """As many records, of words that LZ4 packs to about a third."""
+    rng = random.Random(1)
+    words = [rng.randbytes(6).hex().encode() for _ in range(200)]
+    return now([(None, b" ".join(rng.choices(words, k=78))) for _ in range(BATCH_BYTES >> 10)], LZ4)
 
 
 def write(topic: str, partition: int, records: Sequence[Record] | bytes) -> bytes:
@@ -96,13 +111,15 @@ def await_write(broker: Broker, topic: str, partition: int) -> None:
     until(lambda: is_writable(broker, topic, partition), f"a write to {topic}-{partition}", seconds=300, every=0.001)
 
 
-def send(broker: Broker, topic: str, requests: Iterable[bytes], tls: ssl.SSLContext | None = None) -> None:
+def send(
+    broker: Broker, topic: str, requests: Iterable[bytes], tls: ssl.SSLContext | None = None, in_flight: int = IN_FLIGHT
+) -> None:
     with Line(broker, tls) as line:
         waiting = 0
         for request in requests:
             line.socket.sendall(request)
             waiting += 1
-            if waiting == IN_FLIGHT:
+            if waiting == in_flight:
                 assert not (code := line.acknowledgement(topic)), f"error {code}"
                 waiting -= 1
         for _ in range(waiting):
@@ -114,17 +131,45 @@ def on_each(brokers: Sequence[Broker], job: Callable[[int, Broker], int]) -> int
         return sum(pool.map(job, range(len(brokers)), brokers))
 
 
-def produce(brokers: Sequence[Broker], topic: str, size: int, tls: ssl.SSLContext | None = None) -> int:
-    """Batches of 128 records of 1 KiB, over one connection to each broker. Returns the bytes written."""
-    records = [(None, os.urandom(1014)) for _ in range(BATCH_BYTES >> 10)]
-    batch_bytes = len(batch(records))
-    count = size // batch_bytes // len(brokers)
+def produce(
+    brokers: Sequence[Broker],
+    topic: str,
+    size: int,
+    tls: ssl.SSLContext | None = None,
+    in_flight: int = IN_FLIGHT,
+    records: bytes | None = None,
+) -> int:
+    """One batch again and again, over one connection to each broker. Returns the bytes written."""
+    records = records or full_batch()
+    count = size // len(records) // len(brokers)
 
     def job(partition: int, broker: Broker) -> int:
-        send(broker, topic, repeat(write(topic, partition, records), count), tls)
-        return count * batch_bytes
+        send(broker, topic, repeat(write(topic, partition, records), count), tls, in_flight)
+        return count * len(records)
 
     return on_each(brokers, job)
+
+
+def produce_small(brokers: Sequence[Broker], topic: str, count: int, connections: int = 50) -> int:
+    """Batches of one record of 1 KiB, with one in flight on each connection. Returns the bytes written."""
+    records = now([(None, os.urandom(954))])
+    with ExitStack() as stack, selectors.DefaultSelector() as waiting:
+        for number in range(connections):
+            partition = number % len(brokers)
+            line, request = stack.enter_context(Line(brokers[partition])), write(topic, partition, records)
+            waiting.register(line.socket, selectors.EVENT_READ, (line, request))
+            line.socket.sendall(request)
+        unsent = count - connections
+        while waiting.get_map():
+            for key, _ in waiting.select():
+                line, request = key.data
+                assert not (code := line.acknowledgement(topic)), f"error {code}"
+                if unsent:
+                    line.socket.sendall(request)
+                    unsent -= 1
+                else:
+                    waiting.unregister(line.socket)
+    return count * len(records)
 
 
 def latencies_ms(broker: Broker, topic: str, count: int) -> list[float]:
@@ -146,20 +191,29 @@ def fetch(topic: str, partition: int, offset: int, size: int = FETCH_BYTES) -> b
     return frame("Fetch", 4, body)
 
 
+def fetches(broker: Broker, topic: str, partition: int) -> Iterator[tuple[int, int, int]]:
+    """From the start, for ever. For each answer: the bytes of whole batches, the offset after them, and the end."""
+    request, offset = bytearray(fetch(topic, partition, 0)), 0
+    with Line(broker) as line:
+        while True:
+            struct.pack_into(">q", request, len(request) - 12, offset)
+            line.socket.sendall(request)
+            answer = line.receive()[22 + len(topic) :]
+            code, end = struct.unpack_from(">hq", answer)
+            assert not code, f"error {code}"
+            size, offset = whole_batches(answer[26:], offset)
+            yield size, offset, end
+
+
 def consume(brokers: Sequence[Broker], topic: str) -> int:
     """From the start to the end, over one connection to each broker. Returns the bytes of whole batches read."""
 
     def job(partition: int, broker: Broker) -> int:
-        request, offset, end, total = bytearray(fetch(topic, partition, 0)), 0, 1, 0
-        with Line(broker) as line:
-            while offset < end:
-                struct.pack_into(">q", request, len(request) - 12, offset)
-                line.socket.sendall(request)
-                answer = line.receive()[22 + len(topic) :]
-                code, end = struct.unpack_from(">hq", answer)
-                assert not code, f"error {code}"
-                size, offset = whole_batches(answer[26:], offset)
-                total += size
+        total = 0
+        for size, offset, end in fetches(broker, topic, partition):
+            total += size
+            if offset >= end:
+                break
         return total
 
     return on_each(brokers, job)

@@ -5,13 +5,14 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
+import lz4.frame
 from crc32c import crc32c
 
 from .wire import varint
 
 Record = tuple[bytes | None, bytes | None]
 TIMESTAMP = 1_700_000_000_000
-GZIP = 1
+GZIP, LZ4 = 1, 3
 # By their numbers in a batch's attributes.
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
 
@@ -35,6 +36,8 @@ def batch(
     payload = b"".join(map(sized, bodies))
     if attributes & 7 == GZIP:
         payload = gzip.compress(payload, mtime=0)
+    if attributes & 7 == LZ4:
+        payload = lz4.frame.compress(payload, block_linked=False, store_size=False)
     last = len(records) - 1
     covered = struct.pack(">hiqqqhii", attributes, last, timestamp, timestamp + last, *producer, len(records)) + payload
     return struct.pack(">qiibI", 0, len(covered) + 9, -1, 2, crc32c(covered)) + covered
