@@ -16,22 +16,29 @@ pub struct Classic {
     joined_with: Topics,
     phase: Phase,
     /// The last one that was joined. It outlasts the assignment, for the commit that ends it.
-    pub generation: Option<Generation>,
+    generation: Option<Generation>,
     held: Partitions,
     untold: VecDeque<Change>,
+    /// Sends heartbeats while it is out, since a member that kept partitions may be busy with their records.
+    between_joins: Option<Task>,
 }
 
 enum Phase {
     Out,
-    Joining(Task<Result<Joined, Error>>),
-    /// It ends when it is time to join again, with the task that sends heartbeats until a poll finds that out.
+    /// Each of these ends with a task that sends heartbeats until a poll finds that it has ended.
+    Joining(Task<Result<(Joined, Task), Error>>),
     In(Task<Result<Task, Error>>),
 }
 
 impl Classic {
     pub fn new(session: Session) -> Self {
-        let (joined_with, held, untold) = Default::default();
-        Self { session, joined_with, phase: Phase::Out, generation: None, held, untold }
+        let (joined_with, held, untold, between_joins) = Default::default();
+        Self { session, joined_with, phase: Phase::Out, generation: None, held, untold, between_joins }
+    }
+
+    /// As in Java, a member that was busy while it joined again commits what it kept in the new generation.
+    pub fn generation(&self) -> Option<Generation> {
+        self.session.kept_into().or_else(|| self.generation.clone())
     }
 
     pub fn is_in(&self) -> bool {
@@ -48,14 +55,18 @@ impl Classic {
             match &mut self.phase {
                 Phase::Out => {
                     await_commit(committing).await;
-                    self.joined_with = topics.clone();
+                    (self.joined_with, self.between_joins) = (topics.clone(), None);
                     let (session, topics) = (self.session.clone(), topics.clone());
-                    self.phase = Phase::Joining(host.spawn_owned(async move { session.join(&topics).await }));
+                    self.phase = Phase::Joining(host.spawn_owned(async move {
+                        let joined = session.join(&topics).await?;
+                        let heartbeats = session.stay_until_polled(joined.generation.clone());
+                        Ok((joined, heartbeats))
+                    }));
                 }
                 Phase::Joining(joining) => {
                     let joined = finish(joining).await;
                     self.phase = Phase::Out;
-                    let Joined { generation, mut assignment, kept, shared_out } =
+                    let (Joined { generation, mut assignment, kept, shared_out }, heartbeats) =
                         joined.inspect_err(|_| self.fail())?;
                     self.generation = Some(generation.clone());
                     let all = Partitions::from_iter(assignment.keys().cloned());
@@ -63,19 +74,21 @@ impl Classic {
                     assignment.retain(|partition, _| !kept.contains(partition));
                     // The partitions that it gives up are handed on in another round.
                     if kept.is_subset(&self.held) {
-                        let (session, own_host) = (self.session.clone(), host.clone());
+                        let session = self.session.clone();
                         self.phase = Phase::In(host.spawn_owned(async move {
                             session.stay(&generation, &shared_out).await?;
-                            Ok(own_host.spawn_owned(session.stay_until_polled(generation)))
+                            Ok(session.stay_until_polled(generation))
                         }));
+                    } else {
+                        self.between_joins = Some(heartbeats);
                     }
                     self.untold.extend((!revoked.is_empty()).then_some(Change::Revoked(revoked)));
                     self.untold.push_back(Change::Assigned(assignment));
                 }
                 Phase::In(staying) => {
-                    let ended = if *topics == self.joined_with { finish(staying).await.map(drop) } else { Ok(()) };
+                    let ended = if *topics == self.joined_with { finish(staying).await.map(Some) } else { Ok(None) };
                     self.phase = Phase::Out;
-                    ended.inspect_err(|_| self.fail())?;
+                    self.between_joins = ended.inspect_err(|_| self.fail())?;
                     if !self.session.keeps_partitions() {
                         return Ok(Change::Revoked(std::mem::take(&mut self.held)));
                     }
@@ -90,7 +103,7 @@ impl Classic {
     }
 
     pub async fn leave(&mut self) -> Result<(), Error> {
-        self.phase = Phase::Out;
+        (self.phase, self.between_joins) = (Phase::Out, None);
         self.session.leave().await
     }
 }

@@ -13,6 +13,7 @@ use kafka_protocol::messages::sync_group_request::SyncGroupRequestAssignment;
 use kafka_protocol::messages::{HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest};
 use kafka_protocol::protocol::StrBytes;
 use parking_lot::Mutex;
+use tercet_host::Task;
 
 use super::assignor::PartitionCounts;
 use super::member::{Assignment, passes};
@@ -42,6 +43,8 @@ struct State {
     member: StrBytes,
     /// Its last assignment and the generation of that, unless the group has gone on without it.
     previous: Option<(Partitions, i32)>,
+    /// The generation of the last join, if the member kept its partitions through that.
+    kept_into: Option<Generation>,
     last_error: Option<Error>,
 }
 
@@ -67,6 +70,10 @@ impl Session {
     /// It has given up its partitions, whatever its assignors allow.
     pub fn forget_partitions(&self) {
         self.state.lock().previous = None;
+    }
+
+    pub fn kept_into(&self) -> Option<Generation> {
+        self.state.lock().kept_into.clone()
     }
 
     fn instance(&self) -> Option<StrBytes> {
@@ -143,6 +150,7 @@ impl Session {
         let assignment = partitions.iter().map(|partition| (partition.clone(), committed.get(partition).copied()));
         let assignment = assignment.collect();
         self.state.lock().previous = Some((partitions, generation.id));
+        self.state.lock().kept_into = (!kept.is_empty()).then(|| generation.clone());
         Ok(Joined { generation, assignment, kept, shared_out })
     }
 
@@ -199,13 +207,17 @@ impl Session {
     }
 
     /// As Java's does, a busy member keeps its session through a rebalance, so only the rebalance timeout removes it.
-    pub async fn stay_until_polled(self, generation: Generation) {
-        loop {
-            self.coordinator.client.host().sleep(self.config.heartbeat_interval).await;
-            if self.heartbeat(&generation).await.is_err_and(|error| !error.is(RebalanceInProgress) && !passes(&error)) {
-                return;
+    pub fn stay_until_polled(self, generation: Generation) -> Task {
+        let host = self.coordinator.client.host().clone();
+        host.clone().spawn_owned(async move {
+            let is_final = |error: Error| !error.is(RebalanceInProgress) && !passes(&error);
+            loop {
+                host.sleep(self.config.heartbeat_interval).await;
+                if self.heartbeat(&generation).await.is_err_and(is_final) {
+                    return;
+                }
             }
-        }
+        })
     }
 
     async fn heartbeat(&self, generation: &Generation) -> Result<(), Error> {

@@ -78,7 +78,7 @@ impl Member {
 
     fn last_generation(&self) -> Option<Generation> {
         match &self.protocol {
-            Protocol::Classic(member) => member.generation.clone(),
+            Protocol::Classic(member) => member.generation(),
             Protocol::Modern(Modern { heartbeats, .. }) => {
                 let (id, instance) = (heartbeats.state().epoch, self.instance_id.clone().map(Into::into));
                 Some(Generation { id, member: heartbeats.member(), instance })

@@ -38,6 +38,18 @@ fn a_busy_classic_member_outlasts_its_session_timeout_in_a_rebalance() {
 }
 
 #[test]
+fn a_busy_cooperative_member_keeps_its_session_between_two_joins() {
+    simulate(1, async |cluster| {
+        run(cluster, &["topics --create --topic orders --partitions 4", "load orders --count 40"]).await;
+        let busy = "load orders --group g --assignor cooperative-sticky --work 8s";
+        let (first, second) = (format!("{busy} --count 5"), format!("{busy} --count 1 --timeout 60s"));
+        let (first, second) = ([&*first], ["wait group g --members 1", &second]);
+        tokio::join!(run(cluster, &first), run(cluster, &second));
+        assert!(!run(cluster, &["events --group g"]).await.contains("sent no heartbeat"));
+    });
+}
+
+#[test]
 fn what_does_not_go_together_is_refused() {
     simulate(1, async |cluster| {
         run(cluster, &["load orders"]).await;
