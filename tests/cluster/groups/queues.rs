@@ -35,9 +35,10 @@ fn load_fails_if_its_group_did_not_take_a_commit() {
     with_jobs(async |cluster| {
         run(cluster, &["configs --alter --group workers --add-config share.record.lock.duration.ms=1000"]).await;
         let late = cluster.run(&format!("{WORK} --work 2s --count 1")).await;
-        late.fails(1, &["1 commit failed, so the group may be given those records again"]);
+        late.fails(1, &["1 acknowledgement failed"]);
         run(cluster, &["rule --api OffsetCommit --error OFFSET_METADATA_TOO_LARGE"]).await;
         cluster.run("load jobs --group readers --work 0s --count 1").await.fails(1, &["1 commit failed"]);
+        cluster.run("load jobs --group others --timeout 2s").await.fails(1, &["cannot commit", "METADATA_TOO_LARGE"]);
     });
 }
 

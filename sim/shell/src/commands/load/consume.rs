@@ -31,6 +31,8 @@ pub(super) struct Report {
     /// How many commits after `--work`, or acknowledgements, failed, by Kafka's name for the error.
     errors: BTreeMap<&'static str, u64>,
     elapsed_ms: u64,
+    #[serde(skip)]
+    is_share: bool,
 }
 
 impl Report {
@@ -42,20 +44,18 @@ impl Report {
             (self.redelivered > 0).then(|| format!("{} of them had been delivered before.\n", self.redelivered)),
         );
         lines.extend((self.crashes > 0).then(|| format!("It crashed {}.\n", counted(self.crashes, "time"))));
-        lines.extend(
-            self.errors.iter().map(|(name, &count)| format!("{} failed with {name}.\n", counted(count, "commit"))),
-        );
+        lines.extend(self.errors.iter().map(|(name, &count)| format!("{} failed with {name}.\n", self.commits(count))));
         lines.concat()
+    }
+
+    fn commits(&self, count: u64) -> String {
+        counted(count, if self.is_share { "acknowledgement" } else { "commit" })
     }
 
     fn all_committed(&self) -> Result<(), Error> {
         match self.errors.values().sum() {
             0 => Ok(()),
-            failed => Err(Error::failed(format!(
-                "{} failed, so the group may be given those records again; `tercet events --group {}` may show why",
-                counted(failed, "commit"),
-                printable(&self.group)
-            ))),
+            failed => Err(Error::failed(format!("{} failed; see `tercet trace --errors`", self.commits(failed)))),
         }
     }
 
@@ -92,7 +92,8 @@ pub(super) async fn read(
     context: Context<'_>,
 ) -> (Report, Result<(), Error>) {
     let began = context.host.now();
-    let mut report = Report { topic: args.topic.clone(), group: group.to_owned(), ..Report::default() };
+    let is_share = args.member.is_share();
+    let mut report = Report { topic: args.topic.clone(), group: group.to_owned(), is_share, ..Report::default() };
     let outcome = take_part(args, group, ends, stop, &mut report, context).await;
     (Report { elapsed_ms: units::ms(context.host.now() - began), ..report }, outcome)
 }
@@ -123,7 +124,7 @@ async fn take_part(
         outcome = until(stop, consume(args, &mut consumer, ends, report, context)).await;
         closed = if args.member.no_leave { Ok(()) } else { consumer.close().await };
     }
-    outcome.and(closed.map_err(|error| Error::failed(format!("cannot commit and leave: {error}"))))
+    outcome.and(closed.map_err(|error| Error::failed(format!("cannot commit, or cannot leave the group: {error}"))))
 }
 
 async fn until(stop: impl Future, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
@@ -167,18 +168,19 @@ async fn consume(
             host.sleep_until(polled_at + Duration::from_secs_f64(taken as f64 / rate)).await;
         }
         let Some(ends) = ends else { continue };
-        if args.count.is_none()
+        let may_be_done = args.count.is_none()
             && args.rate.is_none()
             && taken == 0
-            && is_settled(args, consumer.assignment(), context).await
-            && has_reached(consumer, ends).await
-        {
+            && is_settled(args, consumer.assignment(), context).await;
+        let reached = if may_be_done { has_reached(consumer, ends).await } else { Ok(false) };
+        if reached == Ok(true) {
             break;
         }
         let waits_for_records = args.count.is_none() && args.rate.is_some() && consumer.generation().is_some();
         if taken > 0 || waits_for_records {
             progress_at = host.now();
         } else if host.now() - progress_at >= args.timeout() {
+            reached.map_err(|error| Error::failed(format!("cannot commit: {error} ({})", name(error.clone()))))?;
             return Err(args.no_record_came(consumer.last_error()));
         }
     }
@@ -196,13 +198,13 @@ async fn is_settled(args: &Args, held: &[TopicPartition], context: Context<'_>) 
     stable.flat_map(|group| group.members).any(|member| member.partitions == held)
 }
 
-/// Whether this member has read its partitions up to where they ended at the start.
-async fn has_reached(consumer: &mut GroupConsumer, ends: &TopicReplicas) -> bool {
-    let Ok(positions) = consumer.commit().await else { return false };
-    consumer.generation().is_some()
+/// Commits, and says whether this member has read its partitions up to where they ended at the start.
+async fn has_reached(consumer: &mut GroupConsumer, ends: &TopicReplicas) -> Result<bool, tercet_admin::Error> {
+    let positions = consumer.commit().await?;
+    Ok(consumer.generation().is_some()
         && consumer.assignment().iter().all(|name| {
             let partition = ends.partitions.iter().find(|partition| partition.partition == name.partition);
             let end = partition.and_then(|partition| partition.replicas.iter().filter_map(|r| r.high_watermark).max());
             positions.get(name).is_some_and(|position| Some(position.offset) >= end)
-        })
+        }))
 }
