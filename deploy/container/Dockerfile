@@ -10,8 +10,8 @@ COPY deploy/container/prepare /tmp/prepare
 RUN useradd --uid 1000 --create-home appuser && sh /tmp/prepare && rm /tmp/prepare
 ENV PATH=/opt/kafka/bin:/usr/local/bin:/usr/bin:/bin
 ENV TERCET_DIR=/var/lib/tercet
-# For nodes that run alone. A supervisor sets it for its own.
-ENV MALLOC_ARENA_MAX=1
+# For nodes that run alone. A supervisor sets them for its own.
+ENV MALLOC_ARENA_MAX=1 MIMALLOC_ALLOW_THP=0
 USER 1000:1000
 EXPOSE 8092 9092 9093 9094
 ENTRYPOINT ["tercet"]
