@@ -27,12 +27,14 @@ fn fuzz_records<R: CoordinatorRecord>(name: &str, types: u8) {
     let seed =
         |(kind, version), body: &[u8]| [&[30, 0, kind][..], &[0, 1, b'a'].repeat(9), &[0, 0, version], body].concat();
     let seeds = heads.flat_map(|head| bodies.iter().map(move |body| seed(head, body))).collect();
+    let mut values_read = 0;
     fuzz(name, 20_000, seeds, |input| {
         let split = input.split_first().and_then(|(&length, rest)| rest.split_at_checked(length.into()));
         let Some((key, value)) = split else { return String::new() };
         match R::decode(key, Some(value).filter(|value| !value.is_empty())) {
             Ok(Some(record)) => {
                 let written = record.encode();
+                values_read += usize::from(written.1.is_some());
                 assert_eq!(R::decode(&written.0, written.1.as_deref()).unwrap().unwrap().encode(), written);
                 format!("{:?} {}", &key[..2], written.1.map_or(0, |value| value.len().min(256) / 4))
             }
@@ -40,4 +42,5 @@ fn fuzz_records<R: CoordinatorRecord>(name: &str, types: u8) {
             Err(error) => kind_of(error),
         }
     });
+    assert!(values_read > 100);
 }

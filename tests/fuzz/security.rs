@@ -58,11 +58,12 @@ fn login() {
     let token = |header: &str, claims: &str| format!("OAUTHBEARER\n{}\n\x01", bearer(header, claims));
     let seeds = [
         "PLAIN\nann\0ann\0hunter2",
-        "SCRAM-SHA-256\nn,a=ann,n=ann,r=abc\nc=bixhPWFubiw=,#,p=AAAA",
+        &format!("SCRAM-SHA-256\nn,a=ann,n=ann,r=abc\nc=bixhPWFubiw=,#,p={}=", "A".repeat(43)),
         "SCRAM-SHA-512\nn,,n=a=2Cb=3D,r=abc,tokenauth=true\nc=biws,#,x=y,p=AAAA",
         &token(r#"{"alg":"none"}"#, CLAIMS),
     ];
     assert_eq!([seeds[0], seeds[3]].map(log_in), ["in by PLAIN", "in by OAUTHBEARER"]);
+    assert_eq!(log_in(seeds[1]), kind_of("the password is wrong"));
     fuzz_text("login", 10_000, &seeds, log_in);
     fuzz_text("claims", 5000, &[CLAIMS], |claims| log_in(&token(r#"{"alg":"none"}"#, claims)));
 }
@@ -100,9 +101,11 @@ fn key_store() {
     let pem = [identity.key.reveal(), &identity.certificate].concat();
     let pkcs12 = [0x30, 0x82, 0, 20, 2, 1, 3, 0x30, 15, 6, 9, 42, 134, 72, 134, 247, 13, 1, 7, 1, 0xa0, 2, 4, 0];
     let asked = settings(&[("ssl.keystore.location", "/store"), ("ssl.truststore.location", "/store")]);
-    fuzz("key_store", 300, vec![pem.into(), pkcs12.into()], |store| {
-        TlsServer::new(&asked, &host_with(&[("/store", store)])).map_or_else(kind_of, |_| String::new())
-    });
+    let open = |store: &[u8]| {
+        TlsServer::new(&asked, &host_with(&[("/store", store)])).map_or_else(kind_of, |_| "read".to_owned())
+    };
+    assert_eq!(open(pem.as_bytes()), "read");
+    fuzz("key_store", 300, vec![pem.into(), pkcs12.into()], open);
 }
 
 #[test]

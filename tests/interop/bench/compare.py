@@ -157,8 +157,8 @@ def throughput(cluster: Cluster) -> Figures:
     load.create(brokers, "live", 3)
     settle()
     times = end_to_end.latencies_ms(brokers, "live", figures[PRODUCE] * 1e6 / 2, GIB // 2)
-    yield "End to end at half load, median (ms)", times[len(times) // 2]
-    yield "End to end at half load, p99 (ms)", times[len(times) * 99 // 100]
+    yield "End to end at half of its own rate, median (ms)", times[len(times) // 2]
+    yield "End to end at half of its own rate, p99 (ms)", times[len(times) * 99 // 100]
 
     load.create(brokers, "read", 3)
     load.produce(brokers, "read", GIB)

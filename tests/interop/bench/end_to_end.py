@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from harness.common import Broker
 
@@ -17,12 +17,12 @@ def paced(request: bytes, due: Sequence[float]) -> Iterator[bytes]:
         yield request
 
 
-def arrivals(broker: Broker, topic: str, partition: int, count: int) -> list[float]:
+def arrivals(broker: Broker, topic: str, partition: int, count: int, written: Future[None]) -> list[float]:
     """When each of the next `count` batches was read. The partition holds fewer records than a batch before them."""
     times: list[float] = []
     for _, offset, _ in load.fetches(broker, topic, partition):
         times += [time.perf_counter()] * (offset // RECORDS_PER_BATCH - len(times))
-        if len(times) == count:
+        if len(times) == count or written.done() and written.exception():
             break
     return times
 
@@ -37,7 +37,7 @@ def latencies_ms(brokers: Sequence[Broker], topic: str, bytes_per_s: float, size
         for partition, broker in enumerate(brokers):
             due = [began + (number * len(brokers) + partition) * gap for number in range(count)]
             written = pool.submit(load.send, broker, topic, paced(load.write(topic, partition, records), due))
-            jobs.append((due, written, pool.submit(arrivals, broker, topic, partition, count)))
+            jobs.append((due, written, pool.submit(arrivals, broker, topic, partition, count, written)))
         for due, written, read in jobs:
             written.result()
             found += [(arrived - instant) * 1000 for instant, arrived in zip(due, read.result(), strict=True)]

@@ -33,6 +33,7 @@ GENTLE += [f"rule --api {api} --drop-response --times 1" for api in ["Produce", 
 FATAL = ["kill {b}", "stop {b}", "powercut {b} --torn", "wipe {b}", "disk {b} fail", "kill {c}", "powercut {c}"]
 # A fault lasts up to this long, so that some outlast a broker's session.
 FAULT_S = 3
+TRANSACTIONS_PER_MINUTE_MIN = 30
 PERIODS = 6
 COLUMNS = ["All", "Supervisor", "Broker 1", "Controller 1"]
 # Flat means that no period of the second half is so much above the highest of the first.
@@ -109,6 +110,7 @@ def disturb(cluster: Tercet, minutes: float, rng: random.Random) -> list[list[fl
 
 def judge_transactions(cluster: Tercet, ended: clients.Transactions) -> None:
     copies = Counter(map(int, cluster.read("payments")))
+    assert ended.committed & set(range(ended.begun - 10, ended.begun + 1)), "none of the last transactions committed"
     assert not (torn := {n for n, count in copies.items() if count != clients.PAYMENT_PARTITIONS}), f"torn: {torn}"
     assert not (lost := ended.committed - copies.keys()), f"committed and lost: {lost}"
     assert not (shown := ended.aborted & copies.keys()), f"aborted and read: {shown}"
@@ -144,7 +146,9 @@ def main() -> None:
         finally:
             written_all.set()
             read_all.set()
+        assert transactions.begun > arguments.minutes * TRANSACTIONS_PER_MINUTE_MIN, "the transactions were stuck"
         print(f"Writes: {dict(outcomes)}. Read: { {group: it.result() for group, it in read.items()} }.")
+        assert queued and not outcomes["failed"], "every fault was healed well within the delivery timeout"
         judge_transactions(cluster, transactions)
         assert not (lost := queued - set(cluster.read("done"))), f"queued and never done: {lost}"
         print(f"All {len(queued)} jobs were done.", cluster.run("check").stdout.decode(), end="")
