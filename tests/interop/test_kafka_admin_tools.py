@@ -141,11 +141,12 @@ def test_listing_and_describing_groups(both):
             {GROUPS} --list --state stable,Reconciling --type
             {GROUPS} --list --type consumer
             {GROUPS} --describe --group nothing
-            {GROUPS} --delete --group {{t}} --group nothing
             {GROUPS} --delete-offsets --group {{t}} --topic {{t}} --topic nothing
             {GROUPS} --reset-offsets --group {{t}} --all-topics --to-earliest --execute
             """
         )
+        # Kafka prints these from a hash map, in no fixed order if the two names share a bucket.
+        both.agree(f"{GROUPS} --delete --group {{t}} --group nothing", normalize=lambda text: sorted(text.splitlines()))
         both.agree(f"{GROUPS} --list\n{GROUPS} --list --state", normalize=sorted_lines)
     both.agree(
         f"""
