@@ -27,10 +27,8 @@ pub(super) fn assign(members: &[Candidate<'_>], tasks: &[(Task, usize)]) -> Vec<
     let mut owners: Vec<Option<usize>> = vec![None; tasks.len()];
     for round in [Some(Role::Active), Some(Role::Standby), None] {
         let mut unowned = Vec::from_iter(tasks.iter().zip(&mut owners).filter(|(_, owner)| owner.is_none()));
-        // A member that must shed tasks keeps some of each subtopology, since one may be far more work than another.
-        if round.is_some() {
-            unowned.sort_by_key(|((task, _), _)| task.partition);
-        }
+        // Either way a member has some of each subtopology, since one may be far more work than another.
+        unowned.sort_by_cached_key(|((task, _), _)| (round.map(|_| task.partition), task.clone()));
         for ((task, _), owner) in unowned {
             let has_room = |&place: &usize| targets[place].len() < least + usize::from(spare > 0);
             *owner = match round {
@@ -65,12 +63,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_subtopology_is_split_with_a_newcomer() {
+    fn each_subtopology_is_split_from_the_start_and_with_a_newcomer() {
         let task = |(id, partition): (&str, i32)| (Task { role: Role::Active, subtopology: id.into(), partition }, 0);
-        let tasks = [("0", 0), ("0", 1), ("1", 0), ("1", 1)].map(task);
+        let tasks = [("0", 0), ("1", 0), ("0", 1), ("1", 1)].map(task);
         let (all, none) = (tasks.iter().map(|(task, _)| task.clone()).collect(), BTreeSet::new());
-        let targets = assign(&[Candidate { process: "a", had: &all }, Candidate { process: "b", had: &none }], &tasks);
-        assert_eq!(targets[1], [tasks[1].0.clone(), tasks[3].0.clone()].into());
+        for had in [&all, &none] {
+            let targets = assign(&[Candidate { process: "a", had }, Candidate { process: "b", had: &none }], &tasks);
+            assert_eq!(targets[1], [tasks[2].0.clone(), tasks[3].0.clone()].into());
+        }
     }
 
     #[test]

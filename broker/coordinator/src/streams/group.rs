@@ -255,13 +255,11 @@ impl StreamsGroup {
         }
         let ready =
             stored.detail().filter(|_| configured.problem.is_none()).into_iter().flat_map(|it| &it.subtopologies);
-        let mut tasks = Vec::from_iter(ready.flat_map(|it| {
+        let tasks = Vec::from_iter(ready.flat_map(|it| {
             let standbys = if it.changelogs.is_empty() { 0 } else { settings.standby_replicas };
             let task = move |partition| (Task { role: Role::Active, subtopology: it.id.clone(), partition }, standbys);
             (0..configured.task_counts[&it.id]).map(task)
         }));
-        // So that what a member gives up is from every subtopology.
-        tasks.sort_by_key(|(task, _)| task.partition);
         let members =
             stored.members.iter().map(|(id, it)| Candidate { process: &it.process_id, had: stored.target(id) });
         self.put_targets(assignor::assign(&Vec::from_iter(members), &tasks), now);
