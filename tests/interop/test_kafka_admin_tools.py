@@ -125,6 +125,7 @@ def test_a_consumer_without_a_group_shows_in_a_made_up_one(java, tercet, tmp_pat
         assert re.fullmatch(rb"console-consumer-\d+\n", both.ours(f"{GROUPS} --list").stdout)
 
 
+@pytest.mark.slow
 def test_listing_and_describing_groups(both):
     both.create("--partitions 12")
     read_by_group(both)

@@ -67,6 +67,7 @@ def test_topics(both):
     both.agree("topics --delete --topic {t}.*", twin=True)
 
 
+@pytest.mark.slow
 def test_configs_of_topics(both):
     both.create()
     both.file("settings", "# A comment\r\nsegment.ms = 70000\r\ncleanup.policy=compact,delete\r\n")
@@ -118,6 +119,7 @@ def test_configs_of_topics(both):
     )
 
 
+@pytest.mark.slow
 def test_configs_of_brokers(both):
     both.agree(
         """
@@ -296,6 +298,7 @@ def test_get_offsets(both):
     )
 
 
+@pytest.mark.slow
 def test_delete_records(both):
     both.create("--partitions 3")
     both.ours("topics --create --topic {t}c --config cleanup.policy=compact")
@@ -320,6 +323,7 @@ def test_delete_records(both):
     both.agree("delete-records --offset-json-file {d}/offsets\ndelete-records --offset-json-file {d}/none", code=1)
 
 
+@pytest.mark.slow
 def test_log_dirs(both):
     both.create("--partitions 14 --replication-factor 1")
     both.ours("console-producer --topic {t} --sync", b"v\n" * 5)
@@ -391,6 +395,7 @@ def flipped(data, at):
     ],
     ids=lambda value: len(value) if isinstance(value, bytes) else value,
 )
+@pytest.mark.slow
 def test_dump_log_says_where_a_file_is_damaged(java, tmp_path, name, content, code, byte):
     both = Both(java, tmp_path)
     both.file("0.log", LOG)
@@ -400,6 +405,7 @@ def test_dump_log_says_where_a_file_is_damaged(java, tmp_path, name, content, co
     assert re.search(rf"at byte {byte}\b", ours.stderr.decode())
 
 
+@pytest.mark.slow
 def test_dump_log_does_not_take_text_for_a_torn_batch(java, tmp_path):
     both = Both(java, tmp_path)
     both.file("0.log", "This is not a segment, but some text.\n")
@@ -407,6 +413,7 @@ def test_dump_log_does_not_take_text_for_a_torn_batch(java, tmp_path):
     assert b"magic" in said and b"cut short" not in said
 
 
+@pytest.mark.slow
 def test_dump_log_refuses_what_kafkas_refuses(java, tmp_path):
     both = Both(java, tmp_path)
     both.file("0.log", LOG)
