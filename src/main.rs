@@ -25,8 +25,8 @@ use tercet_process::ClusterDir;
 use tercet_shell::commands;
 use tercet_shell::commands::{Context, Failure, Look};
 
-/// musl's own allocator has one lock for all threads, and glibc's takes a seventh of a simulation's time.
-#[cfg(target_os = "linux")]
+/// musl's own allocator has one lock for all threads. In glibc's place, this one costs a live cluster memory and speed.
+#[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
