@@ -106,6 +106,7 @@ def test_a_pasted_block_runs_whole_and_a_slow_button_holds_up_no_other(ui, play)
     assert ui.type("echo one  # a remark\n# another\necho \\\n  two\r\necho '# three'") == "one\ntwo\n# three"
     ui.type("rule --api Produce --client-id tercet --hold")
     ui.click("Write 10")
+    expect(ui["#action-log .entry.running"]).to_have_count(1)
     assert "broker-1" in ui.act("Status")
     ui.click("Stop load orders --count 10 --keys 3")
     expect(ui["#action-log .entry"].first).to_contain_text("exit code")
