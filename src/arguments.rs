@@ -82,12 +82,6 @@ pub enum Command {
     /// Print a script that completes these commands in your shell
     #[command(after_help = "Example: eval \"$(tercet completions bash)\"")]
     Completions(crate::completions::Args),
-    /// Run as a supervisor's child
-    #[command(hide = true)]
-    Node {
-        /// Only for `ps` to show
-        name: String,
-    },
 }
 
 impl Arguments {

@@ -31,8 +31,13 @@ use tercet_shell::commands::{Context, Failure, Look};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::io::Result<()> {
-    let Arguments { dir, command } = Arguments::of_this_process();
     let runtime = live_host::runtime()?;
+    // Building the parser of all commands would cost each node time, and memory that it never gets back.
+    if tercet_process::node::is_this_process() {
+        runtime.block_on(tercet_process::node::supervised(PARTS));
+        std::process::exit(0);
+    }
+    let Arguments { dir, command } = Arguments::of_this_process();
     let code = runtime.block_on(async {
         let (host, console) = (live_host::host(Ports::Exclusive), Console::standard());
         let outcome = run(command, dir, &host, &console).await;
@@ -77,9 +82,5 @@ async fn run(command: Command, given_dir: Option<PathBuf>, host: &Host, console:
         Command::Controller(args) => standalone::controller(args, &dir()?, console).await,
         Command::Attach(args) => tercet_process::attach::run(args, &dir()?, console, PARTS).await,
         Command::Completions(args) => completions::run(args, Arguments::command(), console).await,
-        Command::Node { .. } => {
-            tercet_process::node::supervised(PARTS).await;
-            Ok(())
-        }
     }
 }

@@ -70,7 +70,7 @@ impl Processes for Children {
         };
         let orders = serde_json::to_string(&orders)? + "\n";
         let mut child = Command::new(&self.program)
-            .args(["node", &node.to_string()])
+            .args([super::node::COMMAND, &node.to_string()])
             // glibc would give each thread a heap of its own, and each would keep megabytes that it has freed.
             .env("MALLOC_ARENA_MAX", "1")
             // For a kernel that gives huge pages unasked.

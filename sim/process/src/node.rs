@@ -15,6 +15,7 @@ use tercet_host::live::{self, LiveMachine, Ports};
 use tercet_host::sync::Watch;
 use tercet_proto::audit::Journal;
 use tercet_proto::launch::{METADATA_FILES, NodeConfig, Stop};
+use tercet_proto::node::NodeId;
 
 use super::created::{Record, Writer};
 use super::former_ports::WithoutFormerPorts;
@@ -41,6 +42,16 @@ pub(super) struct NodeSetup {
     pub token: Option<String>,
     /// Its process id.
     pub supervisor: u32,
+}
+
+/// The first of a child's two arguments. The second is its name, for `ps` to show.
+pub(super) const COMMAND: &str = "node";
+
+pub fn is_this_process() -> bool {
+    let mut words = std::env::args_os();
+    words.len() == 3
+        && words.nth(1).is_some_and(|word| word == COMMAND)
+        && words.all(|name| name.to_string_lossy().parse::<NodeId>().is_ok())
 }
 
 /// Runs as a supervisor's child.
