@@ -22,12 +22,14 @@ use super::{
     Authorization, CONNECTION_WINDOW, CONTENT_TYPE, FRAME_BYTES, PING_INTERVAL, PING_TIMEOUT, STREAM_WINDOW,
     WRONG_TOKEN, root_cause,
 };
-use crate::Rope;
 use crate::net::{Address, CallError};
+use crate::{Instant, Rope};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// For each peer and method.
 const IDLE_LINES_MAX: usize = 4;
+/// Brokers come and go at ever new addresses. Each new peer makes room by closing those not called for so long.
+const UNUSED_LIMIT: Duration = Duration::from_secs(60);
 
 /// One connection to each peer, made on first use and again after it breaks.
 pub(in crate::live) struct Channels {
@@ -39,6 +41,7 @@ struct Peer {
     channel: Channel,
     idle: BTreeMap<&'static str, Vec<OpenStream>>,
     has_refused_token: bool,
+    called_at: Instant,
 }
 
 /// An open stream. A call that is given up drops it, which tells the other side.
@@ -82,7 +85,9 @@ impl Channels {
 
     fn idle_line(&self, to: &Address, method: &str) -> Option<OpenStream> {
         let mut peers = self.peers.lock();
-        let idle = peers.get_mut(to)?.idle.get_mut(method)?;
+        let peer = peers.get_mut(to)?;
+        peer.called_at = Instant::now();
+        let idle = peer.idle.get_mut(method)?;
         // Nothing is due on an idle line, so whatever has come is its end.
         std::iter::from_fn(|| idle.pop()).find_map(|mut it| it.replies.next().now_or_never().is_none().then_some(it))
     }
@@ -111,7 +116,14 @@ impl Channels {
                 }))
             }
         };
-        peers.insert(to.clone(), Peer { channel: channel.clone(), idle: BTreeMap::new(), has_refused_token: false });
+        peers.retain(|_, peer| peer.called_at.elapsed() < UNUSED_LIMIT);
+        let peer = Peer {
+            channel: channel.clone(),
+            idle: BTreeMap::new(),
+            has_refused_token: false,
+            called_at: Instant::now(),
+        };
+        peers.insert(to.clone(), peer);
         Ok(channel)
     }
 }
@@ -151,4 +163,21 @@ fn failure(status: Status) -> CallError {
 fn unreachable(error: &(dyn Error + 'static)) -> CallError {
     let cause = root_cause(error);
     if cause == WRONG_TOKEN { CallError::Refused(cause) } else { CallError::Unreachable(cause) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn peers_that_are_no_longer_called_are_forgotten() {
+        let (channels, stays) = (Channels::new(None), Address::new("127.0.0.1", 1));
+        channels.channel(&stays).unwrap();
+        for port in 2..100 {
+            tokio::time::advance(UNUSED_LIMIT / 2).await;
+            channels.idle_line(&stays, "/t.T/Echo");
+            channels.channel(&Address::new("127.0.0.1", port)).unwrap();
+        }
+        assert_eq!(Vec::from_iter(channels.peers.lock().keys().map(|it| it.port)), [1, 98, 99]);
+    }
 }
