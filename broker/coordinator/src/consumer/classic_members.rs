@@ -89,7 +89,7 @@ impl ConsumerGroup {
         let can_advance = match assignment.progress {
             Progress::Stable => false,
             Progress::Unrevoked => true,
-            Progress::Unreleased => stored.target(id).is_disjoint(&stored.owned_by_others(id)),
+            Progress::Unreleased => stored.withheld_from(id).is_empty(),
         };
         // With no member of the new protocol left, only a join computes the next target.
         let is_all_classic = || stored.members.values().all(|member| member.classic.is_some());

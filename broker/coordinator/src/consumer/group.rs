@@ -45,13 +45,16 @@ impl Protocol for Consumer {
         Profile {
             client_id: &member.client_id,
             instance_id: member.instance_id.as_deref(),
+            topics: &member.topics,
+            regex: Some(&member.regex),
             rebalance_timeout_ms: member.rebalance_timeout_ms,
             session_timeout_ms: member.classic.as_ref().map(|it| it.session_timeout_ms),
         }
     }
 
     fn subscribed_topics(stored: &Stored) -> BTreeSet<&String> {
-        stored.members.values().flat_map(|member| stored.topics_of(member)).collect()
+        let matched = stored.counts.regexes.keys().filter_map(|it| stored.details.get(it)).flat_map(|it| &it.topics);
+        stored.counts.topics.keys().chain(matched).collect()
     }
 
     fn unit_of(_: &Stored, name: &TopicPartition, topic_id: Option<Uuid>) -> Option<Partition> {
@@ -77,10 +80,6 @@ impl Stored {
             *votes.entry(name).or_default() += 1;
         }
         votes.into_iter().max_by_key(|&(_, count)| count).map(|(name, _)| name)
-    }
-
-    pub(super) fn static_member(&self, instance_id: &str) -> Option<&String> {
-        self.members.iter().find(|(_, member)| member.instance_id.as_deref() == Some(instance_id)).map(|(id, _)| id)
     }
 
     fn topics_of<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a String> {

@@ -167,7 +167,7 @@ impl ConsumerGroup {
             has_resubscribed,
             owned,
         };
-        let next = reconciliation.next(|| stored.owned_by_others(id));
+        let next = reconciliation.next(|| stored.withheld_from(id));
         let has_changed = next != *current;
         self.put(Change::Assignment(id.to_owned(), Some(next)));
         has_changed

@@ -36,7 +36,7 @@ fn for_whole_names(pattern: &str, size_limit: usize) -> Result<Regex, regex_lite
 
 impl ConsumerGroup {
     fn regexes_in_use(&self) -> BTreeSet<&String> {
-        self.latest.members.values().map(|member| &member.regex).filter(|regex| !regex.is_empty()).collect()
+        self.latest.counts.regexes.keys().collect()
     }
 
     pub(super) fn drop_unused_regexes(&mut self) {

@@ -10,6 +10,7 @@ use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
 use tercet_settings::{GroupSettings, Membership};
 
+use super::deadlines::{Deadlines, Due};
 use super::records::TargetEpoch;
 use super::{Change, Progress, Protocol, Refusal, State, Stored};
 use crate::classic::{Caller, millis};
@@ -23,7 +24,7 @@ pub struct ModernGroup<P: Protocol> {
     pub(crate) latest: Stored<P>,
     pub(crate) committed: Stored<P>,
     pub(crate) memory: P::Memory,
-    deadlines: BTreeMap<String, Deadlines>,
+    deadlines: Deadlines,
     /// It has been reported to rebalance, and not yet to be stable.
     pub(crate) is_rebalancing: bool,
     /// Those of the present request, each with the change that takes it back.
@@ -31,12 +32,6 @@ pub struct ModernGroup<P: Protocol> {
     events: Vec<PendingEvent>,
     /// What takes the last write back.
     undo: Vec<Change<P>>,
-}
-
-struct Deadlines {
-    session_ends: Instant,
-    /// By when it must do what it has been told, and what is said if it does not.
-    duty: Option<(Instant, &'static str)>,
 }
 
 /// After a removal that could not be written.
@@ -51,7 +46,7 @@ impl<P: Protocol> ModernGroup<P> {
             latest: Stored::default(),
             committed: Stored::default(),
             memory: P::Memory::default(),
-            deadlines: BTreeMap::new(),
+            deadlines: Deadlines::default(),
             is_rebalancing: false,
             changes: Vec::new(),
             events: Vec::new(),
@@ -112,9 +107,10 @@ impl<P: Protocol> ModernGroup<P> {
     pub(crate) fn resume_from_records(&mut self, now: Now) {
         self.memory = P::Memory::default();
         self.is_rebalancing = !self.latest.members.is_empty() && !self.is_stable();
-        self.deadlines.retain(|id, _| self.latest.members.contains_key(id));
+        let gone = self.deadlines.all().into_iter().filter(|(id, _)| !self.latest.members.contains_key(id));
+        gone.for_each(|(id, _)| self.deadlines.remove(&id));
         for id in Vec::from_iter(self.latest.members.keys().cloned()) {
-            if !self.deadlines.contains_key(&id) {
+            if self.deadlines.get(&id).is_none() {
                 self.renew_session(&id, now);
             }
             let is_classic = P::profile(&self.latest.members[&id]).session_timeout_ms.is_some();
@@ -128,15 +124,14 @@ impl<P: Protocol> ModernGroup<P> {
     pub(crate) fn renew_session(&mut self, id: &str, now: Now) {
         let own = self.latest.members.get(id).and_then(|member| P::profile(member).session_timeout_ms);
         let session_ends = now.instant + own.map_or_else(|| P::membership(&self.settings()).session_timeout, millis);
-        self.deadlines.entry(id.to_owned()).or_insert(Deadlines { session_ends, duty: None }).session_ends =
-            session_ends;
+        self.deadlines.set(id, Due { session_ends, duty: self.deadlines.get(id).and_then(|it| it.duty) });
     }
 
     /// Gives a member its rebalance timeout to do something, or lets it off.
     pub(crate) fn set_duty(&mut self, id: &str, failure: Option<&'static str>, now: Now) {
-        if let Some((deadlines, member)) = self.deadlines.get_mut(id).zip(self.latest.members.get(id)) {
+        if let Some((deadlines, member)) = self.deadlines.get(id).zip(self.latest.members.get(id)) {
             let due = now.instant + millis(P::profile(member).rebalance_timeout_ms);
-            deadlines.duty = failure.map(|failure| (due, failure));
+            self.deadlines.set(id, Due { duty: failure.map(|failure| (due, failure)), ..deadlines });
         }
     }
 
@@ -303,21 +298,16 @@ impl<P: Protocol> AnyGroup for ModernGroup<P> {
     }
 
     fn start_serving(&mut self, now: Now) {
-        self.deadlines.clear();
+        self.deadlines = Deadlines::default();
         self.resume_from_records(now);
     }
 
     fn earliest_deadline(&self) -> Option<Instant> {
-        self.deadlines.values().map(|it| it.duty.map_or(it.session_ends, |(at, _)| at.min(it.session_ends))).min()
+        self.deadlines.earliest()
     }
 
     fn act_on_deadlines(&mut self, now: Now) {
-        let overdue = self.deadlines.iter().filter_map(|(id, it)| {
-            let silence = (it.session_ends, "sent no heartbeat within its session timeout");
-            let (_, failure) = [Some(silence), it.duty].into_iter().flatten().find(|&(at, _)| at <= now.instant)?;
-            Some((id.clone(), failure))
-        });
-        self.remove(overdue.collect());
+        self.remove(self.deadlines.overdue(now.instant));
     }
 
     fn evict(&mut self, which: Option<&str>) -> Vec<String> {
@@ -334,10 +324,10 @@ impl<P: Protocol> AnyGroup for ModernGroup<P> {
         if !self.undo.is_empty() {
             std::mem::take(&mut self.undo).into_iter().rev().for_each(|change| _ = self.latest.apply(change));
             self.resume_from_records(now);
-            for (due, _) in
-                self.deadlines.values_mut().filter_map(|it| it.duty.as_mut()).filter(|it| it.0 <= now.instant)
-            {
-                *due = now.instant + RETRY;
+            for (id, due) in self.deadlines.all() {
+                if let Some((_, failure)) = due.duty.filter(|&(at, _)| at <= now.instant) {
+                    self.deadlines.set(&id, Due { duty: Some((now.instant + RETRY, failure)), ..due });
+                }
             }
         }
     }

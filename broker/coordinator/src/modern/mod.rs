@@ -10,10 +10,12 @@
 
 pub mod assignors;
 mod commits;
+mod deadlines;
 mod group;
 mod reconcile;
 pub(crate) mod records;
 mod stored;
+mod tally;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
@@ -70,6 +72,9 @@ pub trait Protocol: Clone + Debug + PartialEq + Sized + 'static {
 pub struct Profile<'a> {
     pub client_id: &'a str,
     pub instance_id: Option<&'a str>,
+    /// Those that it subscribes to by name.
+    pub topics: &'a [String],
+    pub regex: Option<&'a String>,
     pub rebalance_timeout_ms: i32,
     /// Only a member that speaks the classic protocol has one of its own.
     pub session_timeout_ms: Option<i32>,

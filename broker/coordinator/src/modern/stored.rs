@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Protocol;
 use super::records::TargetEpoch;
+use super::tally::Tally;
 
 const FIRST_EPOCH: i32 = 1;
 
@@ -19,6 +20,19 @@ pub struct Stored<P: Protocol> {
     /// For a member that has no record of them yet.
     no_target: BTreeSet<P::Unit>,
     no_assignment: Assignment<P::Unit>,
+    pub(crate) counts: Counts<P::Unit>,
+}
+
+/// Of members, by what their records say.
+pub(crate) struct Counts<Unit> {
+    pub topics: Tally<String>,
+    pub regexes: Tally<String>,
+    pub targets: Tally<Unit>,
+    /// Each instance id, with its member's id.
+    instances: Tally<(String, String)>,
+    owned: Tally<Unit>,
+    /// The epochs of those that have nothing to give up or to wait for.
+    stable_at: Tally<i32>,
 }
 
 /// One record. `None` is a tombstone.
@@ -95,6 +109,14 @@ impl<P: Protocol> Default for Stored<P> {
             assignments: BTreeMap::new(),
             details: BTreeMap::new(),
             no_target: BTreeSet::new(),
+            counts: Counts {
+                topics: Tally::default(),
+                regexes: Tally::default(),
+                targets: Tally::default(),
+                instances: Tally::default(),
+                owned: Tally::default(),
+                stable_at: Tally::default(),
+            },
             no_assignment: Assignment { epoch: 0, previous_epoch: -1, progress: Progress::Stable, assigned, revoking },
         }
     }
@@ -109,13 +131,45 @@ impl<P: Protocol> Stored<P> {
                 None => map.remove(key),
             }
         }
-        match change {
+        self.count(&change, -1);
+        let undo = match change {
             Change::Epoch(value) => Change::Epoch(std::mem::replace(&mut self.epoch, value)),
             Change::TargetEpoch(value) => Change::TargetEpoch(std::mem::replace(&mut self.target_epoch, value)),
             Change::Member(id, value) => Change::Member(id.clone(), set(&mut self.members, &id, value)),
             Change::Target(id, value) => Change::Target(id.clone(), set(&mut self.targets, &id, value)),
             Change::Assignment(id, value) => Change::Assignment(id.clone(), set(&mut self.assignments, &id, value)),
             Change::Detail(name, value) => Change::Detail(name.clone(), set(&mut self.details, &name, value)),
+        };
+        self.count(&undo, 1);
+        undo
+    }
+
+    /// Counts what is now stored under the key of `change`.
+    fn count(&mut self, change: &Change<P>, by: isize) {
+        let counts = &mut self.counts;
+        match change {
+            Change::Member(id, _) => self.members.get(id).map(P::profile).into_iter().for_each(|member| {
+                member.topics.iter().for_each(|topic| counts.topics.change(topic, by));
+                member.regex.filter(|it| !it.is_empty()).into_iter().for_each(|it| counts.regexes.change(it, by));
+                member.instance_id.into_iter().for_each(|it| counts.instances.change(&(it.to_owned(), id.clone()), by));
+            }),
+            Change::Target(id, _) => {
+                self.targets.get(id).into_iter().flatten().for_each(|it| counts.targets.change(it, by))
+            }
+            Change::Assignment(id, _) => {
+                self.assignments
+                    .get(id)
+                    .into_iter()
+                    .flat_map(Assignment::owned)
+                    .for_each(|it| counts.owned.change(&it, by));
+            }
+            Change::Epoch(_) | Change::TargetEpoch(_) | Change::Detail(..) => {}
+        }
+        if let Change::Member(id, _) | Change::Assignment(id, _) = change
+            && self.members.contains_key(id)
+            && let &Assignment { progress: Progress::Stable, epoch, .. } = self.assignment(id)
+        {
+            self.counts.stable_at.change(&epoch, by);
         }
     }
 
@@ -154,14 +208,22 @@ impl<P: Protocol> Stored<P> {
             State::Empty
         } else if self.epoch() > self.target_epoch() {
             State::Assigning
-        } else if self.members.keys().all(|id| self.assignment(id).has_reached(self.target_epoch())) {
+        } else if self.counts.stable_at.count(&self.target_epoch()) == self.members.len() {
             State::Stable
         } else {
             State::Reconciling
         }
     }
 
-    pub(crate) fn owned_by_others(&self, member: &str) -> BTreeSet<P::Unit> {
-        self.assignments.iter().filter(|(id, _)| *id != member).flat_map(|(_, it)| it.owned()).collect()
+    /// The part of a member's target that others still own.
+    pub(crate) fn withheld_from(&self, member: &str) -> BTreeSet<P::Unit> {
+        let Assignment { assigned, revoking, .. } = self.assignment(member);
+        let own = |unit| usize::from(assigned.contains_key(unit)) + usize::from(revoking.contains_key(unit));
+        self.target(member).iter().filter(|&unit| self.counts.owned.count(unit) > own(unit)).cloned().collect()
+    }
+
+    pub(crate) fn static_member(&self, instance_id: &str) -> Option<&String> {
+        let first = self.counts.instances.first_from((instance_id.to_owned(), String::new()));
+        first.filter(|(found, _)| found == instance_id).map(|(_, member)| member)
     }
 }

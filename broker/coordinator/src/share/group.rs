@@ -66,7 +66,7 @@ impl Protocol for Share {
     }
 
     fn profile(member: &Member) -> Profile<'_> {
-        Profile { client_id: &member.client_id, ..Profile::default() }
+        Profile { client_id: &member.client_id, topics: &member.topics, ..Profile::default() }
     }
 
     fn state(stored: &Stored) -> State {
@@ -74,7 +74,7 @@ impl Protocol for Share {
     }
 
     fn subscribed_topics(stored: &Stored) -> BTreeSet<&String> {
-        stored.members.values().flat_map(|member| &member.topics).collect()
+        stored.counts.topics.keys().collect()
     }
 
     fn unit_of(_: &Stored, _: &TopicPartition, _: Option<Uuid>) -> Option<Partition> {
@@ -187,7 +187,7 @@ impl ShareGroup {
         {
             return Some(TOPICS_CHANGED);
         }
-        let assigned = BTreeSet::from_iter(stored.targets.values().flatten()).len();
+        let assigned = stored.counts.targets.keys().count();
         let is_behind = stored.target_epoch() >= stored.epoch() && assigned != sizes.values().sum::<i32>() as usize;
         is_behind.then_some("the share coordinator has a state for more of its partitions")
     }
