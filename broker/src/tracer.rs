@@ -82,7 +82,7 @@ impl Tracer {
                 clients.add(&client);
             }
         }
-        let finished = state.finished.after(0).map(|(_, request)| request).collect();
+        let finished = state.finished.encoded();
         let needed = self.permissions.lock();
         let known = if request.incarnation == incarnation { request.permissions_after as usize } else { 0 };
         TracePage {

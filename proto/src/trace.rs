@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use prost::Message;
 use tercet_host::Disk;
 use tercet_host::disk::Open;
@@ -19,31 +20,60 @@ const CLIENTS_MAX: usize = 1024;
 /// Far above what a broker's bounds allow.
 const FILE_BYTES_MAX: u64 = 64 << 20;
 
-/// The latest requests, numbered from 1. They are held encoded, in a fifth of the memory.
+/// The latest requests, numbered from 1. They are held encoded, in a fifth of the memory, and in chunks,
+/// since thousands of small blocks that outlive their neighbours would pin far more of the heap than they fill.
 #[derive(Default)]
 pub struct RequestLog<const BYTES_MAX: usize> {
-    held: VecDeque<Box<[u8]>>,
+    chunks: VecDeque<Chunk>,
+    /// What the chunks have room for.
     bytes: usize,
+    forgotten: u64,
     last: u64,
 }
 
+struct Chunk {
+    /// The number of its first request, which may be forgotten.
+    first: u64,
+    /// When the latest of its requests began.
+    latest_us: i64,
+    /// Each has its length before it.
+    encoded: Vec<u8>,
+}
+
 impl<const BYTES_MAX: usize> RequestLog<BYTES_MAX> {
+    const CHUNK_BYTES: usize = BYTES_MAX / 64;
+
     pub fn push(&mut self, request: &TracedRequest) {
-        let encoded = request.encode_to_vec().into_boxed_slice();
-        self.bytes += encoded.len();
-        self.held.push_back(encoded);
         self.last += 1;
+        let length = request.encoded_len();
+        let needed = prost::length_delimiter_len(length) + length;
+        if self.chunks.back().is_none_or(|it| it.encoded.capacity() - it.encoded.len() < needed) {
+            let encoded = Vec::with_capacity(needed.max(Self::CHUNK_BYTES));
+            self.bytes += encoded.capacity();
+            self.chunks.push_back(Chunk { first: self.last, latest_us: i64::MIN, encoded });
+        }
+        if let Some(Chunk { latest_us, encoded, .. }) = self.chunks.back_mut() {
+            *latest_us = request.at_us.max(*latest_us);
+            prost::encoding::encode_varint(length as u64, encoded);
+            request.encode_raw(encoded);
+        }
         while self.bytes > BYTES_MAX {
-            self.drop_oldest();
+            self.forget_up_to(self.end_of_oldest());
         }
     }
 
-    fn drop_oldest(&mut self) {
-        self.bytes -= self.held.pop_front().map_or(0, |oldest| oldest.len());
+    /// The number of the last request in the oldest chunk.
+    fn end_of_oldest(&self) -> u64 {
+        self.chunks.get(1).map_or(self.last, |next| next.first - 1)
     }
 
     pub fn forget_up_to(&mut self, number: u64) {
-        (0..number.min(self.last).saturating_sub(self.forgotten())).for_each(|_| self.drop_oldest());
+        self.forgotten = number.clamp(self.forgotten, self.last);
+        while self.end_of_oldest() <= self.forgotten
+            && let Some(oldest) = self.chunks.pop_front()
+        {
+            self.bytes -= oldest.encoded.capacity();
+        }
     }
 
     pub fn last(&self) -> u64 {
@@ -52,13 +82,44 @@ impl<const BYTES_MAX: usize> RequestLog<BYTES_MAX> {
 
     /// The number of the last request that is no longer held.
     pub fn forgotten(&self) -> u64 {
-        self.last - self.held.len() as u64
+        self.forgotten
     }
 
     /// Those that are held and numbered above `number`.
     pub fn after(&self, number: u64) -> impl Iterator<Item = (u64, TracedRequest)> {
-        let numbered = (self.forgotten() + 1..).zip(&self.held).skip_while(move |&(own, _)| own <= number);
-        numbered.filter_map(|(own, encoded)| Some((own, TracedRequest::decode(&**encoded).ok()?)))
+        self.chunks_after(number).flat_map(|(_, requests)| requests)
+    }
+
+    /// The same a chunk at a time, each with when its latest request began. One that is passed over is not decoded.
+    pub fn chunks_after(&self, number: u64) -> impl Iterator<Item = (i64, impl Iterator<Item = (u64, TracedRequest)>)> {
+        let number = number.max(self.forgotten);
+        let passed = self.chunks.partition_point(|it| it.first <= number).saturating_sub(1);
+        self.chunks.range(passed..).map(move |chunk| {
+            let encoded = chunk.requests().skip_while(move |&(own, _)| own <= number);
+            (chunk.latest_us, encoded.filter_map(|(own, encoded)| Some((own, TracedRequest::decode(encoded).ok()?))))
+        })
+    }
+
+    /// All that are held, as a [`TracePage`] has them.
+    pub fn encoded(&self) -> Vec<Bytes> {
+        let held = self.chunks.iter().flat_map(Chunk::requests).skip_while(|&(own, _)| own <= self.forgotten);
+        held.map(|(_, encoded)| Bytes::copy_from_slice(encoded)).collect()
+    }
+}
+
+impl TracePage {
+    pub fn decode_finished(&self) -> impl Iterator<Item = TracedRequest> {
+        self.finished.iter().filter_map(|encoded| TracedRequest::decode(&encoded[..]).ok())
+    }
+}
+
+impl Chunk {
+    fn requests(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let mut rest = &self.encoded[..];
+        (self.first..).zip(std::iter::from_fn(move || {
+            let length = prost::decode_length_delimiter(&mut rest).ok()?;
+            rest.split_off(..length)
+        }))
     }
 }
 
@@ -150,12 +211,22 @@ mod tests {
 
     #[test]
     fn a_log_keeps_the_latest_requests_that_fit_and_their_numbers() {
-        let mut log = RequestLog::<6>::default();
-        (1..=5).for_each(|at_us| log.push(&TracedRequest { at_us, ..TracedRequest::default() }));
-        let after = |log: &RequestLog<6>, number| Vec::from_iter(log.after(number).map(|(own, it)| (own, it.at_us)));
-        assert_eq!((log.forgotten(), after(&log, 0)), (2, vec![(3, 3), (4, 4), (5, 5)]));
-        log.forget_up_to(3);
-        assert_eq!((log.forgotten(), after(&log, 4)), (3, vec![(5, 5)]));
+        let mut log = RequestLog::<6400>::default();
+        let request =
+            |at_us| TracedRequest { at_us, client_id: "x".repeat(at_us as usize % 150), ..Default::default() };
+        for last in 1..=600 {
+            log.push(&request(last as i64));
+            if last % 250 == 0 {
+                log.forget_up_to(last - 3);
+                assert_eq!(log.forgotten(), last - 3);
+            }
+            for number in [0, last - 1, last.saturating_sub(7), last, u64::MAX] {
+                let from = number.clamp(log.forgotten(), last);
+                assert!(log.after(number).eq((from + 1..=last).map(|own| (own, request(own as i64)))));
+            }
+        }
+        let held: usize = log.after(0).map(|(_, it)| it.encoded_len()).sum();
+        assert!((4000..=6400).contains(&held), "{held}");
     }
 
     #[test]

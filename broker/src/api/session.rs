@@ -18,6 +18,8 @@ const CLIENT_ID_BYTES_MAX: usize = 256;
 
 pub(super) struct Session {
     pub peer: Address,
+    /// As the trace of each request has it.
+    pub peer_text: String,
     pub listener: ListenerContext,
     /// From the latest request.
     client_id: String,
@@ -54,6 +56,7 @@ impl Session {
         Self {
             trace: broker.tracer.connected(peer.host.clone()),
             login: Mutex::new(Login::new(&listener.security)),
+            peer_text: peer.to_string(),
             peer,
             listener,
             client_id: String::new(),

@@ -96,7 +96,7 @@ pub(super) fn begin(key: i16, call: &Call<'_>) {
 }
 
 fn head(api_key: i32, broker: &Broker, session: &Session) -> TracedRequest {
-    let (client_id, peer) = (session.client_id().to_owned(), session.peer.to_string());
+    let (client_id, peer) = (session.client_id().to_owned(), session.peer_text.clone());
     TracedRequest {
         broker: broker.id.0,
         client_id,

@@ -51,11 +51,10 @@ impl Collected {
         }
         let known = self.pages.get(&broker).map_or(0, |known| known.last);
         let Some(new) = page.last.checked_sub(known) else { return };
-        let finished = std::mem::take(&mut page.finished);
-        self.missed_by_brokers += new.saturating_sub(finished.len() as u64);
-        let repeated = (finished.len() as u64).saturating_sub(new);
-        finished.iter().skip(repeated as usize).for_each(|request| self.finished.push(request));
-        self.pages.insert(broker, page);
+        let sent = page.finished.len() as u64;
+        self.missed_by_brokers += new.saturating_sub(sent);
+        page.decode_finished().skip(sent.saturating_sub(new) as usize).for_each(|it| self.finished.push(&it));
+        self.pages.insert(broker, TracePage { finished: Vec::new(), ..page });
     }
 
     pub fn process_ended(&mut self, broker: BrokerId) {
@@ -111,9 +110,10 @@ mod tests {
     fn each_request_is_kept_once_and_a_gap_is_counted() {
         let mut collected = Collected::default();
         for (incarnation, numbers) in [("a", 1..=2), ("a", 1..=3), ("a", 1..=2), ("a", 6..=6), ("b", 1..=1)] {
-            let finished = numbers.clone().map(|at_us| TracedRequest { at_us, ..Default::default() }).collect();
+            let mut log = RequestLog::<1000>::default();
+            numbers.clone().for_each(|at_us| log.push(&TracedRequest { at_us, ..Default::default() }));
             let page = TracePage { incarnation: incarnation.into(), last: *numbers.end() as u64, ..Default::default() };
-            collected.add(BrokerId(1), TracePage { finished, ..page });
+            collected.add(BrokerId(1), TracePage { finished: log.encoded(), ..page });
         }
         let kept = Vec::from_iter(collected.finished().after(0).map(|(_, request)| request.at_us));
         assert_eq!((kept, collected.missed()), (vec![1, 2, 3, 6, 1], 2));

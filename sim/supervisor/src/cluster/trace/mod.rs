@@ -30,12 +30,7 @@ impl Serve<TraceQuery> for Cluster {
         let filter = Filter::new(&query, &self.0.rule_targets)?;
         let silent = self.collect_all_traces().await;
         let collected = self.0.traces.lock();
-        let finished = collected.finished().after(query.after).map(|(number, request)| (Some(number), request));
-        let all = finished.chain(collected.waiting().map(|request| (None, request.clone())));
-        let mut requests = Vec::from_iter(all.filter_map(|(number, request)| filter.admitted(number, request)));
-        // Not by number, which depends on when the brokers were asked.
-        requests.sort_by_key(|request| (request.at_us, request.broker));
-        requests.drain(..query.tail.map_or(0, |tail| requests.len().saturating_sub(tail)));
+        let requests = filter.latest(&collected);
         Ok(Trace { requests, last: collected.finished().last(), missed: collected.missed(), silent })
     }
 }
