@@ -1,7 +1,7 @@
 //! A disk in memory, which can lose power.
 
 use std::io::{self, ErrorKind};
-use std::path::{Component, Path};
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -56,22 +56,23 @@ impl MemoryDisk {
     }
 
     fn find(&self, path: &Path) -> io::Result<Node> {
-        names(path).try_fold(Node::Dir(self.root.clone()), |node, name| match node {
-            Node::Dir(dir) => dir.lock().entries.get(name).cloned().ok_or(ErrorKind::NotFound.into()),
-            Node::File(_) => Err(ErrorKind::NotADirectory.into()),
+        self.follow(names(path))
+    }
+
+    fn follow<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> io::Result<Node> {
+        names.try_fold(Node::Dir(self.root.clone()), |node, name| {
+            node.into_dir()?.lock().entries.get(name).cloned().ok_or(ErrorKind::NotFound.into())
         })
     }
 
     fn dir(&self, path: &Path) -> io::Result<Arc<Mutex<Directory>>> {
-        match self.find(path)? {
-            Node::Dir(dir) => Ok(dir),
-            Node::File(_) => Err(ErrorKind::NotADirectory.into()),
-        }
+        self.find(path)?.into_dir()
     }
 
     fn parent<'a>(&self, path: &'a Path) -> io::Result<(Arc<Mutex<Directory>>, &'a str)> {
-        let name = path.file_name().and_then(|name| name.to_str()).ok_or(ErrorKind::InvalidInput)?;
-        Ok((self.dir(path.parent().unwrap_or(Path::new("")))?, name))
+        let mut names = names(path);
+        let name = names.next_back().ok_or(ErrorKind::InvalidInput)?;
+        Ok((self.follow(names)?.into_dir()?, name))
     }
 
     fn content(&self, path: &Path, create: bool) -> io::Result<Arc<Mutex<Content>>> {
@@ -98,11 +99,10 @@ impl MemoryDisk {
     }
 }
 
-fn names(path: &Path) -> impl Iterator<Item = &str> {
-    path.components().filter(|part| !matches!(part, Component::RootDir | Component::CurDir)).map(|part| {
-        // No file has the empty name, so a name that is not UTF-8 finds nothing.
-        part.as_os_str().to_str().unwrap_or_default()
-    })
+/// A simulation spends much of its time on files, and `Path::components` would be a good part of that.
+fn names(path: &Path) -> impl DoubleEndedIterator<Item = &str> {
+    // No file has a NUL in its name, so a path that is not UTF-8 finds nothing.
+    path.to_str().unwrap_or("\0").split('/').filter(|name| !matches!(*name, "" | "."))
 }
 
 impl Disk for MemoryDisk {

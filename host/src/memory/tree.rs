@@ -1,6 +1,7 @@
 //! Files and directories that remember what was last synced.
 
 use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -108,6 +109,13 @@ impl Directory {
 }
 
 impl Node {
+    pub fn into_dir(self) -> io::Result<Arc<Mutex<Directory>>> {
+        match self {
+            Self::Dir(dir) => Ok(dir),
+            Self::File(_) => Err(ErrorKind::NotADirectory.into()),
+        }
+    }
+
     pub fn power_cut(&self, spare: Spare<'_>) {
         match self {
             Self::File(content) => content.lock().power_cut(spare),

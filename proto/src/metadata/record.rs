@@ -129,9 +129,11 @@ impl Image {
                     stored.clone_from(configs);
                 }
             }
-            Record::GroupConfigs { group, configs } => set_named(&mut self.group_configs, group, configs),
+            Record::GroupConfigs { group, configs } => {
+                set(&mut self.group_configs, group, Some(configs).filter(|it| !it.is_empty()))
+            }
             Record::ClientMetricsConfigs { name, configs } => {
-                set_named(&mut self.client_metrics_configs, name, configs)
+                set(&mut self.client_metrics_configs, name, Some(configs).filter(|it| !it.is_empty()))
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
             Record::Warp(warp) => Arc::make_mut(&mut self.warps).0.push(*warp),
@@ -159,10 +161,6 @@ impl Image {
             ConfigResource::Topic(id) => self.topic_mut(id).map(|topic| &mut topic.configs),
         }
     }
-}
-
-fn set_named(all: &mut SharedMap<String, Overrides>, name: &str, configs: &Overrides) {
-    set(all, name, Some(configs).filter(|it| !it.is_empty()));
 }
 
 fn set<T: Clone>(all: &mut SharedMap<String, T>, name: &str, value: Option<&T>) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tercet_ids::TopicPartition;
 use tercet_proto::events::EventKind;
 use tercet_proto::metadata::is_internal_topic;
-use tercet_text::counted;
+use tercet_text::{counted, printable};
 
 use super::NumberedEvent;
 
@@ -39,7 +39,7 @@ pub struct Folded {
 }
 
 impl EventSummary {
-    /// Picks `count` of the `recent` events.
+    /// Picks `count` of the `recent` events, and gives those their text.
     pub fn of(mut recent: Vec<NumberedEvent>, count: usize) -> Self {
         sort_by_time(&mut recent);
         let (internal, mut events): (Vec<_>, Vec<_>) = recent.into_iter().partition(|it| is_internal(&it.event.kind));
@@ -50,6 +50,7 @@ impl EventSummary {
         events.sort_by_key(|it| (!causes.contains(&it.number), is_detail(&it.event.kind)));
         events.truncate(count);
         sort_by_time(&mut events);
+        events.iter_mut().for_each(|it| it.text = printable(&it.to_string()));
 
         let since_ms = events.first().map_or(i64::MIN, |first| first.event.at_ms);
         let mut folded = Folded::default();

@@ -4,9 +4,10 @@
 //! removals stay, as they might on a real disk. Wherever a note could be wrong, it errs towards
 //! keeping bytes: cutting synced ones would be a fault that no disk has.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ pub(super) struct Unsynced {
     /// `None` once they could not be written, after which a power cut loses nothing.
     notes: Option<Notes>,
     /// By [`key`].
-    ids: BTreeMap<OsString, FileId>,
+    ids: BTreeMap<String, FileId>,
     files: BTreeMap<FileId, Line>,
     last_id: FileId,
 }
@@ -61,8 +62,10 @@ impl Unsynced {
     }
 
     pub(super) fn identify(&mut self, path: &Path) -> FileId {
-        *self.ids.entry(key(path)).or_insert_with(|| {
+        let key = key(path);
+        self.ids.get(&*key).copied().unwrap_or_else(|| {
             self.last_id += 1;
+            self.ids.insert(key.into_owned(), self.last_id);
             self.files.insert(self.last_id, (path.to_owned(), None));
             self.last_id
         })
@@ -88,7 +91,7 @@ impl Unsynced {
     }
 
     pub(super) fn forget(&mut self, path: &Path) {
-        if let Some(id) = self.ids.remove(&key(path)) {
+        if let Some(id) = self.ids.remove(&*key(path)) {
             self.set(id, None);
             self.files.remove(&id);
         }
@@ -96,21 +99,18 @@ impl Unsynced {
 
     /// Renames a file or a directory. Notes are withdrawn first, lest a kill leave one on the wrong file.
     pub(super) fn rename(&mut self, from: &Path, to: &Path) -> io::Result<()> {
-        let first = key(from);
-        let alike = |(path, _): &(&OsString, _)| path.as_encoded_bytes().starts_with(first.as_encoded_bytes());
-        let below = self.ids.range(first.clone()..).take_while(alike).map(|(path, &id)| (PathBuf::from(path), id));
-        let below = below.filter(|(path, _)| path.starts_with(from));
-        let moving: Vec<_> = below.map(|(path, id)| (path, id, self.length(id))).collect();
-        moving.iter().for_each(|(path, ..)| self.forget(path));
+        let (old, new) = (key(from), key(to));
+        let alike = self.ids.range::<str, _>((Bound::Included(&*old), Bound::Unbounded));
+        let below = alike.map_while(|(path, &id)| Some((path.strip_prefix(&*old)?, id)));
+        let below = below.filter(|(rest, _)| rest.is_empty() || rest.starts_with('/'));
+        let moving: Vec<_> = below.map(|(rest, id)| (rest.to_owned(), id, self.length(id))).collect();
+        moving.iter().for_each(|(rest, ..)| self.forget(Path::new(&[&*old, rest].concat())));
         self.forget(to);
         let renamed = self.disk.rename(from, to);
-        for (path, id, length) in moving {
-            let path = match path.strip_prefix(from) {
-                Ok(rest) if renamed.is_ok() => to.components().chain(rest.components()).collect(),
-                _ => path,
-            };
-            self.ids.insert(key(&path), id);
-            self.files.insert(id, (path, None));
+        for (rest, id, length) in moving {
+            let path = [if renamed.is_ok() { &*new } else { &*old }, &rest].concat();
+            self.files.insert(id, (PathBuf::from(&path), None));
+            self.ids.insert(path, id);
             self.set(id, length);
         }
         renamed
@@ -159,11 +159,13 @@ impl Notes {
     }
 }
 
-/// Equal for equal paths, and much quicker to compare.
-fn key(path: &Path) -> OsString {
-    let mut plain = PathBuf::with_capacity(path.as_os_str().len());
-    plain.extend(path.components());
-    plain.into()
+/// Equal for equal paths, and much quicker to compare. Nearly every path is its own.
+fn key(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+    if text.split('/').skip(1).all(|name| !matches!(name, "" | ".")) {
+        return text;
+    }
+    PathBuf::from_iter(path.components()).to_string_lossy().into_owned().into()
 }
 
 pub fn file(notes: &Path) -> PathBuf {

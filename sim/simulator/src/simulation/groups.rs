@@ -35,6 +35,7 @@ pub struct Load<'a> {
     cluster: &'a VirtualCluster,
     checker: &'a RefCell<Checker>,
     seed: u64,
+    delivery_limit: i16,
     ending: Cell<bool>,
     is_writing: Cell<bool>,
 }
@@ -49,7 +50,10 @@ impl<'a> Load<'a> {
             .create_topic(&NewTopic { partitions: Some(count), configs, ..NewTopic::new(JOBS) })
             .await
             .map_err(failed)?;
-        Ok(Self { cluster, checker, seed, ending: Cell::new(false), is_writing: Cell::new(true) })
+        let (image, layout) = (cluster.supervisor().image().unwrap_or_default(), cluster.supervisor().layout());
+        let on_broker = |it: &BrokerConfig| image.settings(&it.settings, Some(it.id)).broker().of_group(None);
+        let delivery_limit = layout.brokers.values().next().map_or(0, |it| on_broker(it).delivery.delivery_count_limit);
+        Ok(Self { cluster, checker, seed, delivery_limit, ending: Cell::new(false), is_writing: Cell::new(true) })
     }
 
     fn host(&self) -> &Host {
@@ -128,8 +132,7 @@ impl<'a> Load<'a> {
             let ends_at = self.host().now() + rng.ms_below(LIFE_MAX_MS);
             while self.host().now() < ends_at || self.ending.get() {
                 let records = consumer.poll(POLL * 3).await.unwrap_or_default();
-                let (limit, before) =
-                    (self.delivery_limit(), std::mem::replace(&mut unanswered, consumer.unanswered()));
+                let (limit, before) = (self.delivery_limit, std::mem::replace(&mut unanswered, consumer.unanswered()));
                 for record in &records {
                     let (how, count) = (verdict(record), record.deliveries.unwrap_or_default());
                     let finishes = matches!(how, Some(Acknowledge::Accept | Acknowledge::Reject));
@@ -163,16 +166,9 @@ impl<'a> Load<'a> {
                 let Some(offset) = offset else { continue };
                 // The stored start offset trails by one acknowledgement, as in Kafka.
                 let start = if is_complete && offset.lag == Some(0) { Offset(i64::MAX) } else { offset.start };
-                self.checker.borrow_mut().groups.passed(&partition, start, self.delivery_limit(), WORKER_COUNT);
+                self.checker.borrow_mut().groups.passed(&partition, start, self.delivery_limit, WORKER_COUNT);
             }
         }
-    }
-
-    fn delivery_limit(&self) -> i16 {
-        let (image, layout) =
-            (self.cluster.supervisor().image().unwrap_or_default(), self.cluster.supervisor().layout());
-        let on_broker = |it: &BrokerConfig| image.settings(&it.settings, Some(it.id)).broker().of_group(None);
-        layout.brokers.values().next().map_or(0, |it| on_broker(it).delivery.delivery_count_limit)
     }
 
     pub fn begin_to_end(&self) {

@@ -70,7 +70,8 @@ impl Cluster {
     }
 
     pub fn event_summary(&self, query: SummaryQuery) -> EventSummary {
-        EventSummary::of(self.recent_events(SUMMARY_FROM), query.tail.map_or(SUMMARY_DEFAULT, |tail| tail as usize))
+        let recent = self.0.state.read(|state| state.journal.recent_without_text(SUMMARY_FROM));
+        EventSummary::of(recent, query.tail.map_or(SUMMARY_DEFAULT, |tail| tail as usize))
     }
 
     /// The last `count` events that are still held, oldest first.

@@ -64,10 +64,19 @@ impl Journal {
     pub(super) fn recent(&self, count: usize) -> Vec<NumberedEvent> {
         self.held.after(self.newest().saturating_sub(count as u64)).map(numbered).collect()
     }
+
+    /// The same with no text, which costs more than all else.
+    pub(super) fn recent_without_text(&self, count: usize) -> Vec<NumberedEvent> {
+        self.held.after(self.newest().saturating_sub(count as u64)).map(without_text).collect()
+    }
 }
 
-fn numbered((number, event): (u64, Event)) -> NumberedEvent {
-    let numbered = NumberedEvent { number, event, text: String::new() };
+fn without_text((number, event): (u64, Event)) -> NumberedEvent {
+    NumberedEvent { number, event, text: String::new() }
+}
+
+fn numbered(event: (u64, Event)) -> NumberedEvent {
+    let numbered = without_text(event);
     NumberedEvent { text: printable(&numbered.to_string()), ..numbered }
 }
 
