@@ -35,6 +35,16 @@ fn describe_configs(kind: i8, names: impl Iterator<Item = String>) -> DescribeCo
 }
 
 #[test]
+fn a_member_with_too_many_protocols_is_refused_with_an_event() {
+    with_orders(async |cluster| {
+        let request = JoinGroupRequest::default().with_group_id(GroupId("g".into())).with_session_timeout_ms(10_000);
+        let response =
+            refused(cluster, request.with_protocols(vec![Default::default(); 101]), 9, "100 protocols").await;
+        assert_eq!(response.unwrap().error_code, INVALID_REQUEST);
+    });
+}
+
+#[test]
 fn a_name_may_be_repeated_five_times_and_no_more() {
     with_orders(async |cluster| {
         let five = describe_configs(4, std::iter::repeat_n("1".to_owned(), 5));

@@ -2,13 +2,16 @@
 
 use super::Unreadable;
 
-/// Each variant stands for one Kafka error. Only those about single records carry a message on the
-/// wire, which is their `Display`; the other texts are for logs.
+/// Each variant stands for one Kafka error. Only those about single records or Tercet's own limit carry a
+/// message on the wire, which is their `Display`; the other texts are for logs.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
     /// INVALID_RECORD.
     #[error("{0}")]
     Invalid(&'static str),
+    /// INVALID_RECORD.
+    #[error("The batch's records decompress to more than {limit} bytes; send smaller batches.")]
+    ExpandsTooFar { limit: usize },
     /// CORRUPT_MESSAGE.
     #[error("{0}")]
     Corrupt(&'static str),
@@ -37,7 +40,7 @@ pub enum Rejection {
 impl Rejection {
     /// The response's error message.
     pub fn message(&self) -> Option<String> {
-        (!self.record_errors().is_empty()).then(|| self.to_string())
+        (!self.record_errors().is_empty() || matches!(self, Self::ExpandsTooFar { .. })).then(|| self.to_string())
     }
 
     pub fn record_errors(&self) -> &[RecordError] {
@@ -53,7 +56,7 @@ impl From<Unreadable> for Rejection {
         match unreadable {
             Unreadable::UnknownCodec => Self::Undecodable("the batch names a compression codec that does not exist"),
             Unreadable::Stream(_) => Self::Undecodable("the batch's records cannot be decompressed"),
-            Unreadable::TooLarge { .. } => Self::Invalid("the batch's records decompress to more than a broker holds"),
+            Unreadable::TooLarge { limit } => Self::ExpandsTooFar { limit },
             Unreadable::Malformed { .. } => Self::Invalid("a record is malformed"),
             Unreadable::Count { .. } => Self::Invalid("the batch does not hold as many records as it claims"),
         }

@@ -62,7 +62,9 @@ pub(super) fn explained(refusal: Refusal) -> (i16, Option<StrBytes>) {
 
 pub(super) fn rejected(rejection: &Rejection) -> ResponseError {
     match rejection {
-        Rejection::Invalid(_) | Rejection::MissingKeys(_) => ResponseError::InvalidRecord,
+        Rejection::Invalid(_) | Rejection::ExpandsTooFar { .. } | Rejection::MissingKeys(_) => {
+            ResponseError::InvalidRecord
+        }
         Rejection::Corrupt(_) => ResponseError::CorruptMessage,
         Rejection::TooLarge { .. } => ResponseError::MessageTooLarge,
         Rejection::ZstdTooEarly => ResponseError::UnsupportedCompressionType,

@@ -9,6 +9,7 @@ use kafka_protocol::messages::{JoinGroupRequest, JoinGroupResponse};
 use tercet_coordinator::TEXT_BYTES_MAX;
 use tercet_coordinator::classic::{Join, Joined, MemberMetadata};
 use tercet_coordinator::group::Group;
+use tercet_proto::events::EventKind;
 
 use super::awaited;
 use crate::api::cluster_view::text;
@@ -61,6 +62,11 @@ async fn join(
         &request.protocol_type,
     ]);
     if request.protocols.len() > PROTOCOLS_MAX || texts.any(|text| text.len() > TEXT_BYTES_MAX) {
+        // The response has no room for a reason.
+        let cause = format!(
+            "its JoinGroup request was refused: a member may have {PROTOCOLS_MAX} protocols, and names of {TEXT_BYTES_MAX} bytes"
+        );
+        call.refusals.report_once(cause.clone(), EventKind::ClientRefused { client: call.session.client() }, cause);
         return Err(ResponseError::InvalidRequest);
     }
     let member = MemberMetadata {
