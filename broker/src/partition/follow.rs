@@ -66,10 +66,10 @@ impl Partition {
 
     fn store(&self, state: &mut State, leader: BrokerId, fetched: Fetched) -> Result<FollowOutcome, LogError> {
         let (has_records, old_end) = (!fetched.records.is_empty(), state.log.log_end());
-        if has_records {
-            self.context.traffic.lock().replication_bytes_in += fetched.records.len() as u64;
-            state.log.gaps_left_by(&fetched.records).into_iter().for_each(|gap| self.note_compacted(gap));
-            match state.log.append_as_follower(fetched.records, state.leader_epoch) {
+        for records in has_records.then_some(fetched.records).into_iter().chain(fetched.more_records) {
+            self.context.traffic.lock().replication_bytes_in += records.len() as u64;
+            state.log.gaps_left_by(&records).into_iter().for_each(|gap| self.note_compacted(gap));
+            match state.log.append_as_follower(records, state.leader_epoch) {
                 Ok(()) => {}
                 Err(ReplicateError::Storage(error)) => return Err(error),
                 Err(refusal) => {

@@ -3,6 +3,7 @@
 //! The rules of leadership are plain functions in [`leader`]. This shell holds the lock, applies
 //! their answers to the log, and wakes whoever waits.
 
+mod awaited_batches;
 mod context;
 mod coordinator_log;
 mod damage;
@@ -68,7 +69,7 @@ struct State {
     unsaved_log_start: Option<Offset>,
     /// The damage for which this replica gives up the lead. It then follows nobody until its log is discarded.
     damage: Option<String>,
-    latest_batch: Weak<produce::LatestBatch>,
+    awaited_batches: awaited_batches::AwaitedBatches,
     /// In this leader epoch, each producer's last marker in the older protocol: its coordinator's epoch and serial,
     /// and its offset.
     last_markers: BTreeMap<ProducerId, ((i32, u64), Offset)>,
@@ -154,7 +155,7 @@ impl Partition {
             missed_markers: BTreeSet::new(),
             unsaved_log_start: None,
             damage: None,
-            latest_batch: Weak::new(),
+            awaited_batches: Default::default(),
             last_markers: BTreeMap::new(),
             on_append: Waiters::default(),
             on_commit: Waiters::default(),

@@ -1,6 +1,6 @@
 //! Writing to a partition, and waiting for the write to be committed.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use tercet_host::Instant;
@@ -8,6 +8,7 @@ use tercet_ids::{LeaderEpoch, Offset};
 use tercet_log::{AppendError, Appended, Log, Writer};
 use tercet_proto::audit::{Entry, EpochStart};
 
+use super::awaited_batches::AwaitedBatch;
 use super::{Partition, PartitionError, State, Waiter};
 
 /// Where a batch was written. It is not yet committed.
@@ -20,16 +21,7 @@ pub(crate) struct LogAppendInfo {
     /// The epoch in which it was first written. `None` for a retry of a batch that retention has taken.
     pub leader_epoch: Option<LeaderEpoch>,
     leader_since: LeaderEpoch,
-    _latest_batch: Option<Arc<LatestBatch>>,
-}
-
-/// The latest batch, for as long as its producer waits. Followers then get it without a read of the file.
-#[derive(Debug)]
-pub(super) struct LatestBatch {
-    /// The log cannot have been cut while this replica has led.
-    pub leader_since: LeaderEpoch,
-    pub base_offset: Offset,
-    pub bytes: Bytes,
+    _awaited: Option<Arc<AwaitedBatch>>,
 }
 
 impl Partition {
@@ -58,16 +50,16 @@ impl Partition {
             AppendError::Storage(error) => self.disk_failed(&error),
             refusal => PartitionError::Rejected(refusal),
         })?;
-        let latest_batch = appended
-            .stored
-            .map(|bytes| Arc::new(LatestBatch { leader_since, base_offset: appended.base_offset, bytes }));
-        state.latest_batch = latest_batch.as_ref().map_or_else(Weak::new, Arc::downgrade);
+        let Appended { base_offset, last_offset, .. } = appended;
+        let awaited =
+            appended.stored.map(|bytes| Arc::new(AwaitedBatch { leader_since, base_offset, last_offset, bytes }));
+        awaited.iter().for_each(|batch| state.awaited_batches.add(batch));
         self.step_leader(state, |_, _| None);
         state.on_append.wake();
         let leader_epoch = state.log.epoch_at(appended.base_offset);
         let follows = state.log.epoch_at(appended.base_offset - 1);
         // Even if nobody is told of this batch, it may take the place of some that were acknowledged.
-        if let Some(epoch) = leader_epoch.filter(|_| latest_batch.is_some() && follows != leader_epoch) {
+        if let Some(epoch) = leader_epoch.filter(|_| awaited.is_some() && follows != leader_epoch) {
             self.note(Entry::Epoch(self.id(), epoch, EpochStart { offset: appended.base_offset, follows }));
         }
         Ok(LogAppendInfo {
@@ -77,7 +69,7 @@ impl Partition {
             log_start: state.log.log_start(),
             leader_epoch,
             leader_since,
-            _latest_batch: latest_batch,
+            _awaited: awaited,
         })
     }
 

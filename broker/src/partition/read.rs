@@ -39,12 +39,20 @@ pub(crate) struct FollowerId {
 pub(crate) struct Fetched<R = Bytes> {
     /// Whole batches. The first may begin before the offset asked for.
     pub records: R,
+    /// The batches after those, for a follower. They are apart only so that none is copied.
+    pub more_records: Vec<Bytes>,
     pub log_start: Offset,
     pub high_watermark: Offset,
     /// Where the fetcher's log parts from this one. There are then no records.
     pub diverging: Option<EpochEnd>,
     /// What this replica has lost with a segment file, beyond the offset asked for.
     pub missing: Vec<Range<Offset>>,
+}
+
+impl Fetched {
+    pub fn record_bytes(&self) -> usize {
+        self.records.len() + self.more_records.iter().map(Bytes::len).sum::<usize>()
+    }
 }
 
 /// What a consumer gets.
@@ -187,18 +195,13 @@ impl Partition {
         let state = &mut *self.state.lock();
         self.admit(state, follower, position)?;
         let below = state.log.log_end();
-        let (since, offset) = (state.leader()?.since, position.offset);
-        let latest_batch =
-            state.latest_batch.upgrade().filter(|it| (it.leader_since, it.base_offset) == (since, offset));
-        let Some(latest_batch) = latest_batch.filter(|it| limit.at_least_one || it.bytes.len() <= limit.max_bytes)
-        else {
-            return self.read(state, position, below, limit);
-        };
+        let mut awaited = state.awaited_batches.run_from(state.leader()?.since, position.offset, limit).into_iter();
+        let Some(records) = awaited.next() else { return self.read(state, position, below, limit) };
         let fetched = self.read(state, position, below, ReadLimit::NOTHING)?;
         Ok(if fetched.diverging.is_some() {
             fetched
         } else {
-            Fetched { records: latest_batch.bytes.clone(), ..fetched }
+            Fetched { records, more_records: awaited.collect(), ..fetched }
         })
     }
 
@@ -297,7 +300,7 @@ impl Partition {
         })?;
         let (log_start, high_watermark) = (state.log.log_start(), state.log.high_watermark());
         let missing = state.gaps.missing.iter().filter(|range| range.end > position.offset).cloned().collect();
-        Ok(Fetched { records, log_start, high_watermark, diverging, missing })
+        Ok(Fetched { records, more_records: Vec::new(), log_start, high_watermark, diverging, missing })
     }
 }
 

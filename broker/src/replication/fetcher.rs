@@ -122,7 +122,7 @@ impl Fetcher {
         let Some(followed) = self.followed.get_mut(&key) else { return };
         let Some((asked, _)) = followed.sent else { return };
         self.unsettled.insert(key);
-        let bytes = reply.records.len();
+        let bytes = reply.records.len() + reply.more_records.iter().map(|it| it.len()).sum::<usize>();
         let outcome = match messages::decode_reply(reply) {
             Ok(reply) => followed.partition.handle_reply(self.leader, asked, reply),
             Err(code) => {

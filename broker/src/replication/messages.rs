@@ -41,6 +41,7 @@ pub(super) fn encode_reply(key: Key, reply: Result<LeaderReply, PartitionError>)
                 .diverging
                 .map(|it| pb::EpochEnd { epoch: it.epoch.0, end_offset: it.end_offset.0 }),
             records: fetched.records,
+            more_records: fetched.more_records,
             missing: fetched.missing.iter().map(|it| pb::OffsetRange { start: it.start.0, end: it.end.0 }).collect(),
             ..blank
         },
@@ -70,6 +71,7 @@ pub(super) fn decode_reply(message: pb::FetchedPartition) -> Result<LeaderReply,
     match message.error_code.into() {
         ErrorCode::NONE => Ok(LeaderReply::Fetched(Fetched {
             records: message.records,
+            more_records: message.more_records,
             log_start,
             high_watermark: Offset(message.high_watermark),
             diverging: message.diverging_epoch.map(epoch_end),

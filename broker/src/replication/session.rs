@@ -141,9 +141,9 @@ impl Session {
                     if fetched.records.is_empty() && entry.told == Some((fetched.log_start, fetched.high_watermark)) {
                         continue;
                     }
-                    updates.record_bytes += fetched.records.len();
+                    updates.record_bytes += fetched.record_bytes();
                     if let Some(throttled) = throttled.filter(|_| !fetched.records.is_empty()) {
-                        updates.throttled.get_or_insert((0, throttled.rate)).0 += fetched.records.len();
+                        updates.throttled.get_or_insert((0, throttled.rate)).0 += fetched.record_bytes();
                     }
                 }
                 _ => updates.urgent = true,
