@@ -32,6 +32,7 @@ mod logs;
 mod membership;
 mod metrics;
 mod own_files;
+mod pipelined_writes;
 mod playground;
 mod quorum;
 mod request_cost;

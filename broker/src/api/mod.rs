@@ -16,6 +16,7 @@ mod handler;
 mod listener;
 mod login;
 mod path;
+mod pipeline;
 mod quotas;
 mod refusal;
 mod rules;
