@@ -163,7 +163,9 @@ def throughput(cluster: Cluster) -> Figures:
     load.create(brokers, "read", 3)
     load.produce(brokers, "read", GIB)
     settle()
-    yield from rate_and_cpu(cluster, "Consume", lambda: sum(load.consume(brokers, "read") for _ in range(4)))
+    # A virtual machine may have dropped some of the page cache meanwhile.
+    load.consume(brokers, "read")
+    yield from rate_and_cpu(cluster, "Consume", partial(load.consume, brokers, "read", times=8))
 
 
 def restart(cluster: Cluster) -> Figures:
@@ -189,7 +191,7 @@ def one_round(start: Callable[[], Cluster], phases: list[str]) -> Figures:
         cluster = start()
     with cluster:
         with timed() as writing:
-            load.create(cluster.brokers, "first", 1)
+            load.create_at_once(cluster.brokers, "first", 1)
         yield "Start to first acks=all write (s)", cost.seconds + writing.seconds
         for phase in phases:
             yield from PHASES[phase](cluster)

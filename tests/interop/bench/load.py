@@ -4,6 +4,7 @@ It builds each request once, and reads only the few bytes of an answer that it n
 by broker N + 1.
 """
 
+import multiprocessing
 import os
 import random
 import selectors
@@ -12,8 +13,9 @@ import ssl
 import struct
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import repeat
 
 from harness.batch import LZ4, Record, batch
@@ -92,9 +94,15 @@ def is_writable(broker: Broker, topic: str, partition: int) -> bool:
 
 
 def create(brokers: Sequence[Broker], topic: str, partitions: int, settings: dict[str, object] | None = None) -> None:
-    """Returns once each leader has acknowledged a write."""
     # So that what is timed next does not share the disk with what was written before.
     os.sync()
+    create_at_once(brokers, topic, partitions, settings)
+
+
+def create_at_once(
+    brokers: Sequence[Broker], topic: str, partitions: int, settings: dict[str, object] | None = None
+) -> None:
+    """Returns once each leader has acknowledged a write."""
     ids = [broker.id for broker in brokers]
     placed = [{"PartitionIndex": n, "BrokerIds": ids[n % 3 :] + ids[: n % 3]} for n in range(partitions)]
     configs = [{"Name": name, "Value": str(value)} for name, value in (settings or {}).items()]
@@ -205,18 +213,21 @@ def fetches(broker: Broker, topic: str, partition: int) -> Iterator[tuple[int, i
             yield size, offset, end
 
 
-def consume(brokers: Sequence[Broker], topic: str) -> int:
-    """From the start to the end, over one connection to each broker. Returns the bytes of whole batches read."""
-
-    def job(partition: int, broker: Broker) -> int:
-        total = 0
+def read_through(topic: str, times: int, partition: int, broker: Broker) -> int:
+    total = 0
+    for _ in range(times):
         for size, offset, end in fetches(broker, topic, partition):
             total += size
             if offset >= end:
                 break
-        return total
+    return total
 
-    return on_each(brokers, job)
+
+def consume(brokers: Sequence[Broker], topic: str, times: int = 1) -> int:
+    """From the start to the end, over one connection to each broker. Returns the bytes of whole batches read."""
+    # At these rates, threads would mostly wait for the interpreter's lock.
+    with ProcessPoolExecutor(len(brokers), multiprocessing.get_context("fork")) as pool:
+        return sum(pool.map(partial(read_through, topic, times), range(len(brokers)), brokers))
 
 
 def whole_batches(records: memoryview, offset: int) -> tuple[int, int]:

@@ -63,7 +63,7 @@ def segments(cluster: Tercet, count: int) -> Figures:
     assert len(list((leader.log_dir / "long-0").glob("*.log"))) >= count
     yield "write (s)", cost.seconds
     with timed() as cost:
-        load.consume([leader], "long")
+        load.read_through("long", 1, 0, leader)
     yield "read (s)", cost.seconds
     yield "idle CPU (% of a core)", idle_percent(cluster.pids(), watch_s=5)
     yield "memory (MiB)", memory_mib(cluster.pids())
