@@ -34,11 +34,13 @@ pub struct SimulationSpec {
     pub transactions: bool,
     /// Whether a consumer group of the newer protocol and a share group run too.
     pub groups: bool,
+    /// Whether an operator uses Kafka's tools meanwhile.
+    pub operator: bool,
 }
 
 impl SimulationSpec {
     pub const KEYS: &[&str] =
-        &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions", "groups"];
+        &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions", "groups", "operator"];
 }
 
 impl Default for SimulationSpec {
@@ -53,6 +55,7 @@ impl Default for SimulationSpec {
             keys: 60,
             transactions: false,
             groups: false,
+            operator: false,
         }
     }
 }

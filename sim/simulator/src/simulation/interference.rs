@@ -4,7 +4,7 @@ use tercet_checker::Checker;
 use tercet_proto::events::{Event, EventKind};
 
 use super::workload::{COUNTER_GROUP, EVENTS};
-use super::{groups, transactions};
+use super::{groups, operator, transactions};
 use crate::scenario::Scenario;
 
 /// No event tells of an offset that was reset or deleted.
@@ -24,7 +24,8 @@ pub fn in_event(event: &Event, checker: &mut Checker) {
     let what = match &event.kind {
         // The simulation's own reassignments change only throttles. A broker's settings are its topics' defaults.
         EventKind::SettingsChanged { resource }
-            if resource.strip_prefix("topic ").is_none_or(|topic| checker.is_written_by_clients(topic))
+            if resource.strip_prefix("group ") != Some(operator::OWN)
+                && resource.strip_prefix("topic ").is_none_or(|topic| checker.is_written_by_clients(topic))
                 && event.cause.split(", ").any(|change| !change.contains(".replication.throttled.")) =>
         {
             format!("changed the settings of {resource}")

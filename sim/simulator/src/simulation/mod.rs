@@ -5,6 +5,7 @@
 mod audits;
 mod groups;
 mod interference;
+mod operator;
 mod plan;
 mod rng;
 mod scenario_run;

@@ -109,6 +109,7 @@ impl Simulation {
                 keys,
                 transactions: true,
                 groups: true,
+                operator: seed % 4 == 2,
             }),
             steps: steps.into_iter().map(step).collect(),
             ..Scenario::default()

@@ -16,6 +16,7 @@ use tercet_host::Host;
 use tercet_ids::{Offset, TopicPartition};
 use tercet_proto::launch::BrokerConfig;
 
+use super::operator::Operator;
 use super::rng::Rng;
 use super::{groups, transactions};
 use crate::cluster::VirtualCluster;
@@ -50,6 +51,7 @@ pub struct Workload<'a> {
     awaited: RefCell<String>,
     transactions: Option<transactions::Load<'a>>,
     groups: Option<groups::Load<'a>>,
+    operator: Option<Operator<'a>>,
 }
 
 fn partitions() -> Vec<TopicPartition> {
@@ -92,7 +94,8 @@ impl<'a> Workload<'a> {
         let transactions =
             if spec.transactions { Some(transactions::Load::create(cluster, spec, checker).await?) } else { None };
         let groups = if spec.groups { Some(groups::Load::create(cluster, spec.seed, checker).await?) } else { None };
-        Ok(Self { cluster, spec, checker, ending, producers_left, awaited: RefCell::default(), transactions, groups })
+        let (awaited, operator) = (RefCell::default(), spec.operator.then(|| Operator::new(cluster)));
+        Ok(Self { cluster, spec, checker, ending, producers_left, awaited, transactions, groups, operator })
     }
 
     fn host(&self) -> &Host {
@@ -110,6 +113,7 @@ impl<'a> Workload<'a> {
         clients.push(self.count_by_commits().boxed_local());
         clients.extend(self.transactions.iter().map(|load| load.run().boxed_local()));
         clients.extend(self.groups.iter().flat_map(groups::Load::clients));
+        clients.extend(self.operator.iter().map(|operator| operator.run(self.spec.seed).boxed_local()));
         loop {
             clients.next().await;
         }
@@ -232,6 +236,9 @@ impl<'a> Workload<'a> {
         self.ending.set(true);
         self.transactions.iter().for_each(transactions::Load::begin_to_end);
         self.groups.iter().for_each(groups::Load::begin_to_end);
+        if let Some(operator) = &self.operator {
+            operator.finish().await;
+        }
         self.awaited.replace("some partition takes no write".to_owned());
         while self.producers_left.get() > 0 {
             self.host().sleep(POLL).await;
