@@ -98,21 +98,22 @@ fn five_wait_at_most_and_each_times_out_in_its_turn() {
 #[test]
 fn any_other_connection_has_one_waiting_as_in_kafka() {
     let cases = [
-        (Timing::Kafka, 5, "status"),
-        (Timing::Fast, 1, "status"),
-        (Timing::Fast, 5, "sleep 30ms"),
-        (Timing::Fast, 5, "rule --api Produce --skip 1000 --drop-request"),
+        (Timing::Kafka, 5, 0, "status"),
+        (Timing::Fast, 1, 0, "status"),
+        (Timing::Fast, 5, 30, "status"),
+        (Timing::Fast, 5, 0, "rule --api Produce --skip 1000 --drop-request"),
     ];
-    for (timing, in_flight, line) in cases {
+    for (timing, in_flight, pause_ms, line) in cases {
         let mut setup = Setup::new(1);
         setup.settings.timing = timing;
         let appended = setup.play(async |cluster| {
             cluster.run("topics --create --topic orders").await.ok();
             let mut writer = Writer::after_100_writes(cluster, in_flight).await;
             cluster.run(line).await.ok();
+            cluster.host().sleep(Duration::from_millis(pause_ms)).await;
             writer.stalled().await
         });
-        assert_eq!(appended.unwrap(), 1, "{timing:?}, {in_flight} in flight, {line}");
+        assert_eq!(appended.unwrap(), 1, "{timing:?}, {in_flight} in flight, {pause_ms} ms, {line}");
     }
 }
 
@@ -122,7 +123,8 @@ fn writes_whose_client_has_gone_land_in_order_and_do_not_count_as_acknowledged()
         let mut writer = Writer::after_100_writes(cluster, 5).await;
         assert_eq!(writer.stalled().await, 5);
         drop(writer);
-        run_all(cluster, "sleep 10ms; heal; wait high-watermark orders-0 108").await;
+        cluster.host().idle().await;
+        run_all(cluster, "heal; wait high-watermark orders-0 108").await;
         let expected = Vec::from_iter((0..108).map(|number| format!("{number} null={number}")));
         assert_eq!(texts(read_all(&cluster.client(), "orders-0").await), expected);
         assert_eq!(cluster.run("check --json").await.json()["acknowledged"], 100);
