@@ -51,6 +51,24 @@ fn a_rule_stays_spent_when_its_broker_exits_by_itself() {
 }
 
 #[test]
+fn a_node_that_was_paused_while_its_disk_ended_it_is_started_when_it_resumes() {
+    for ending in ["heal", "resume 1", "heal 3"] {
+        simulate(1, async |cluster| {
+            // With no controller to tell, it is slow to exit.
+            for line in ["topics --create --topic orders --replica-assignment 1", "disk 1 full", "isolate 1"] {
+                cluster.run(line).await.ok();
+            }
+            write_once(&cluster.client(), "orders-0", Acks::All, "x").await.unwrap_err();
+            let paused = cluster.run("pause 1 --json").await.json()["faults"][0]["id"].to_string();
+            for line in ["heal 1", "heal 2", &ending.replace('3', &paused), "wait healthy"] {
+                cluster.run(line).await.ok();
+            }
+            write_once(&cluster.client(), "orders-0", Acks::All, "x").await.unwrap();
+        });
+    }
+}
+
+#[test]
 fn ending_one_fault_leaves_a_node_down_by_another() {
     with_orders(async |cluster| {
         for line in ["kill 3", "powercut 3 --for 200ms", "wipe 3"] {

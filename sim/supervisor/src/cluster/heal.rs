@@ -78,7 +78,9 @@ impl Cluster {
     ) -> Result<Healed, Error> {
         let (changing, mut table, nodes) = loop {
             let (changing, table) = self.begin_change().await;
-            let nodes = to_start(&table, also, &chosen);
+            let mut nodes = to_start(&table, also, &chosen);
+            let resumed = table.all().filter(|it| it.kind == FaultKind::Pause && chosen(it)).filter_map(|it| it.node);
+            nodes.extend(resumed.filter(|node| self.0.state.read(|state| state.refused_by_disk.contains(node))));
             let mut leaving = nodes.iter().filter(|&&node| table.keeping_down(node).is_some());
             let Some(run) = leaving.find_map(|&node| self.run_of(node)) else { break (changing, table, nodes) };
             drop(changing);
@@ -88,7 +90,8 @@ impl Cluster {
             |fault: &Fault| fault.kind.ends_the_process() && fault.node.is_some_and(|n| nodes.contains(&n));
         let healed = table.lift(|fault| chosen(fault) || keeps_down(fault));
         self.put_in_force(table, &changing).await?;
-        join_all(healed.iter().filter(|fault| fault.kind.is_fatal()).map(|fault| self.let_die(fault))).await;
+        healed.iter().filter(|fault| fault.kind.is_fatal()).for_each(|fault| self.note_refusal(fault));
+        join_all(nodes.iter().map(|&node| self.let_die(node))).await;
 
         let down = self.layout().nodes().filter(|node| nodes.contains(node) && self.run_of(*node).is_none());
         let (attached, mut started): (Vec<NodeId>, Vec<NodeId>) = down.partition(|&node| self.is_attached(node));
@@ -130,12 +133,23 @@ impl Cluster {
         nodes.into_iter().filter_map(|node| Some(stays_down(node, table.keeping_down(node)?))).collect()
     }
 
-    /// A node that met a disk fault just before it was lifted would otherwise exit after the heal.
-    async fn let_die(&self, fault: &Fault) {
+    fn note_refusal(&self, fault: &Fault) {
         let Some(run) = fault.node.and_then(|node| self.run_of(node)) else { return };
         self.note_last_hits(run.node);
         if self.0.state.read(|state| state.hit_counter.hit_present_process(fault.id, run.node)) {
-            let _ = self.host().timeout(DYING_LIMIT, self.ended(&run)).await;
+            self.0.state.update(|state| state.refused_by_disk.insert(run.node));
+        }
+    }
+
+    /// A node that met a disk fault just before it was lifted would otherwise exit after the heal.
+    /// One that is paused exits only once it is resumed.
+    async fn let_die(&self, node: NodeId) {
+        let is_dying =
+            self.0.state.read(|state| state.refused_by_disk.contains(&node) && !state.paused.contains(&node));
+        if let Some(run) = self.run_of(node).filter(|_| is_dying)
+            && self.host().timeout(DYING_LIMIT, self.ended(&run)).await.is_err()
+        {
+            self.0.state.update(|state| state.refused_by_disk.remove(&node));
         }
     }
 

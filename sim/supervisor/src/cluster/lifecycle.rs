@@ -96,6 +96,7 @@ impl Cluster {
             own.into_iter().for_each(|(id, hits)| state.hit_counter.note(run.node, id, hits));
             state.nodes.insert(run.node, ProcessState::Down(exit));
             state.hit_counter.process_ended(run.node);
+            state.refused_by_disk.remove(&run.node);
             state.paused.remove(&run.node)
         });
         if was_paused {

@@ -97,6 +97,8 @@ struct State {
     nodes: BTreeMap<NodeId, ProcessState>,
     /// The nodes whose processes are stopped just now.
     paused: BTreeSet<NodeId>,
+    /// Those whose processes have met a disk fault that is now lifted, and have not exited yet.
+    refused_by_disk: BTreeSet<NodeId>,
     /// The brokers that others started while this supervisor ran.
     joined: BTreeSet<BrokerId>,
     /// The files of the brokers that others started.
