@@ -34,13 +34,25 @@ pub struct SimulationSpec {
     pub transactions: bool,
     /// Whether a consumer group of the newer protocol and a share group run too.
     pub groups: bool,
+    /// Whether a streams group runs too.
+    pub streams: bool,
     /// Whether an operator uses Kafka's tools meanwhile.
     pub operator: bool,
 }
 
 impl SimulationSpec {
-    pub const KEYS: &[&str] =
-        &["seed", "duration", "acks", "segment_bytes", "retention", "keys", "transactions", "groups", "operator"];
+    pub const KEYS: &[&str] = &[
+        "seed",
+        "duration",
+        "acks",
+        "segment_bytes",
+        "retention",
+        "keys",
+        "transactions",
+        "groups",
+        "streams",
+        "operator",
+    ];
 }
 
 impl Default for SimulationSpec {
@@ -55,6 +67,7 @@ impl Default for SimulationSpec {
             keys: 60,
             transactions: false,
             groups: false,
+            streams: false,
             operator: false,
         }
     }

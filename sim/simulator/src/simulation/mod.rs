@@ -11,6 +11,7 @@ mod rng;
 mod scenario_run;
 mod schedule;
 mod shrink;
+mod streams;
 mod transactions;
 mod watch;
 mod workload;

@@ -27,7 +27,7 @@ const CREATE: &str = "topics --create --if-not-exists --topic scratch --partitio
 const WRITE: &str = "load scratch --count 20 --keys 5 --timeout 5s";
 const READ_IN_BACKGROUND: &str = "load scratch --group scratch --rate 5 --timeout 30s --background";
 
-/// Each follows [`CREATE`]. On a healthy cluster, each of its lines succeeds.
+/// Each follows [`CREATE`]. On a healthy cluster with ACLs, each of its lines succeeds.
 fn procedures() -> Vec<Vec<String>> {
     let alter = |entity: &str, name: &str, value: &str| {
         let change = format!("configs --alter --{entity} scratch");
@@ -44,6 +44,7 @@ fn procedures() -> Vec<Vec<String>> {
     };
     let delete_records = r#"echo '{"partitions": [{"topic": "scratch", "partition": 0, "offset": -1}]}' | delete-records --offset-json-file /dev/stdin"#;
     let transact = "load scratch --keys 5 --timeout 5s --transactional-id scratch --transaction-timeout 5s";
+    let right = "--allow-principal User:scratch --operation Read --topic scratch";
     let share = "load scratch --group scratch-queue --protocol share --work 300ms --renew --background worker";
     vec![
         each(&[WRITE, "topics --describe --topic scratch", "topics --delete --topic scratch"]),
@@ -58,6 +59,15 @@ fn procedures() -> Vec<Vec<String>> {
         under("topic", "cleanup.policy", "[compact,delete]", &[WRITE, WRITE, "roll scratch", "compact scratch"]),
         under("topic", "retention.bytes", "1000", &[WRITE, "roll scratch", "retain scratch"]),
         under("topic", "compression.type", "zstd", &[WRITE, "configs --describe --all --topic scratch"]),
+        ["gzip", "snappy", "lz4"].map(|codec| under("topic", "compression.type", codec, &[WRITE])).concat(),
+        each(&[
+            WRITE,
+            "why scratch",
+            "why scratch-0",
+            "streams-groups --list",
+            "streams-groups --describe --all-groups --members",
+        ]),
+        each(&[&format!("acls --add {right}"), "acls --list", &format!("acls --remove --force {right}")]),
         under("topic", "message.timestamp.type", "LogAppendTime", &[WRITE]),
         under("topic", "flush.messages", "1", &[WRITE]),
         under("client", "producer_byte_rate", "200", &["load scratch --count 20 --keys 5 --client-id scratch"]),
@@ -185,13 +195,16 @@ async fn follow(cluster: &VirtualCluster, lines: &[String]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use tercet_supervisor::security::SecuritySpec;
+
     use super::*;
     use crate::cluster::Setup;
     use crate::simulation::Simulation;
 
     #[test]
     fn on_a_healthy_cluster_every_line_succeeds_in_time() {
-        let cluster = Simulation::new(1).scenario().unwrap().cluster;
+        let security = SecuritySpec { sasl: true, acls: true, ..SecuritySpec::default() };
+        let cluster = Simulation { security, ..Simulation::new(1) }.scenario().unwrap().cluster;
         let follow_alone = |lines: &Vec<String>| {
             let play = async |cluster: &VirtualCluster| cluster.host().timeout(PATIENCE, follow(cluster, lines)).await;
             Setup::of(&cluster, 1).play(play).unwrap().unwrap()

@@ -83,6 +83,8 @@ impl Simulation {
             ("group.share.session.timeout.ms", "8000"),
             ("group.share.record.lock.duration.ms", "4000"),
             ("group.share.delivery.count.limit", "8"),
+            ("group.streams.session.timeout.ms", "8000"),
+            ("group.streams.num.standby.replicas", "1"),
             ("transaction.version", rng.pick(["1", "2", "2", "2"])),
         ];
         let mut settings: Overrides = picked.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
@@ -97,6 +99,8 @@ impl Simulation {
             steps.extend(zones::pick(Rng::new(seed, ZONES_STREAM), brokers, duration));
             steps.sort_by_key(|step| step.at);
         }
+        // Not on every seed, since they slow a run.
+        let has_more = seed % 4 == 2;
         Ok(Scenario {
             title: format!("Seed {seed}"),
             cluster: ClusterSpec { racks, settings, security: self.security.clone(), ..ClusterSpec::default() },
@@ -109,7 +113,8 @@ impl Simulation {
                 keys,
                 transactions: true,
                 groups: true,
-                operator: seed % 4 == 2,
+                streams: has_more,
+                operator: has_more,
             }),
             steps: steps.into_iter().map(step).collect(),
             ..Scenario::default()

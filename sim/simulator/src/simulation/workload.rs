@@ -18,14 +18,14 @@ use tercet_proto::launch::BrokerConfig;
 
 use super::operator::Operator;
 use super::rng::Rng;
-use super::{groups, transactions};
+use super::{groups, streams, transactions};
 use crate::cluster::VirtualCluster;
 use crate::scenario::SimulationSpec;
 
 /// Retained by time.
 pub const EVENTS: &str = "events";
 /// Compacted.
-const TABLE: &str = "table";
+pub const TABLE: &str = "table";
 pub const PARTITIONS: [(&str, i32); 2] = [(EVENTS, 4), (TABLE, 2)];
 /// Steps delete it, make it again and write to it.
 pub const RECREATED: &str = "recreated";
@@ -51,6 +51,7 @@ pub struct Workload<'a> {
     awaited: RefCell<String>,
     transactions: Option<transactions::Load<'a>>,
     groups: Option<groups::Load<'a>>,
+    streams: Option<streams::Load<'a>>,
     operator: Option<Operator<'a>>,
 }
 
@@ -94,8 +95,9 @@ impl<'a> Workload<'a> {
         let transactions =
             if spec.transactions { Some(transactions::Load::create(cluster, spec, checker).await?) } else { None };
         let groups = if spec.groups { Some(groups::Load::create(cluster, spec.seed, checker).await?) } else { None };
+        let streams = spec.streams.then(|| streams::Load::new(cluster, checker));
         let (awaited, operator) = (RefCell::default(), spec.operator.then(|| Operator::new(cluster)));
-        Ok(Self { cluster, spec, checker, ending, producers_left, awaited, transactions, groups, operator })
+        Ok(Self { cluster, spec, checker, ending, producers_left, awaited, transactions, groups, streams, operator })
     }
 
     fn host(&self) -> &Host {
@@ -113,6 +115,7 @@ impl<'a> Workload<'a> {
         clients.push(self.count_by_commits().boxed_local());
         clients.extend(self.transactions.iter().map(|load| load.run().boxed_local()));
         clients.extend(self.groups.iter().flat_map(groups::Load::clients));
+        clients.extend(self.streams.iter().flat_map(|load| load.clients(self.spec.seed)));
         clients.extend(self.operator.iter().map(|operator| operator.run(self.spec.seed).boxed_local()));
         loop {
             clients.next().await;
@@ -236,6 +239,7 @@ impl<'a> Workload<'a> {
         self.ending.set(true);
         self.transactions.iter().for_each(transactions::Load::begin_to_end);
         self.groups.iter().for_each(groups::Load::begin_to_end);
+        self.streams.iter().for_each(streams::Load::begin_to_end);
         if let Some(operator) = &self.operator {
             operator.finish().await;
         }
@@ -267,6 +271,9 @@ impl<'a> Workload<'a> {
         }
         let awaiting = |awaited: &str| drop(self.awaited.replace(awaited.to_owned()));
         if let Some(load) = &self.groups {
+            load.finish(awaiting).await;
+        }
+        if let Some(load) = &self.streams {
             load.finish(awaiting).await;
         }
         match &self.transactions {
