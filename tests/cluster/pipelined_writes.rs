@@ -15,6 +15,7 @@ use crate::support::{Outcome, Setup, VirtualCluster, read_all, run_all, texts, w
 const VERSION: i16 = 9;
 const TIMEOUT: Duration = Duration::from_millis(100);
 const REQUEST_TIMED_OUT: i16 = 7;
+const NOT_ENOUGH_REPLICAS: i16 = 19;
 
 /// Writes 0, 1, 2 and so on to `orders-0`, one to a request.
 struct Writer<'a> {
@@ -22,6 +23,7 @@ struct Writer<'a> {
     stream: Framed<Box<dyn Stream>>,
     sent: i32,
     answered: i32,
+    timeout: Duration,
 }
 
 impl<'a> Writer<'a> {
@@ -29,7 +31,7 @@ impl<'a> Writer<'a> {
         let address = &cluster.supervisor().layout().brokers[&BrokerId(1)].client.advertise;
         cluster.run("wait healthy").await.ok();
         let stream = Framed::new(cluster.host().network().connect(address).await.unwrap());
-        let mut writer = Self { cluster, stream, sent: 0, answered: 0 };
+        let mut writer = Self { cluster, stream, sent: 0, answered: 0, timeout: TIMEOUT };
         while writer.answered < 100 {
             writer.fill((100 - writer.answered).min(in_flight)).await;
             assert_eq!(writer.answer().await, 0);
@@ -45,7 +47,7 @@ impl<'a> Writer<'a> {
             let topic = TopicProduceData::default().with_name(TopicName("orders".into()));
             let request = ProduceRequest::default()
                 .with_acks(-1)
-                .with_timeout_ms(TIMEOUT.as_millis() as i32)
+                .with_timeout_ms(self.timeout.as_millis() as i32)
                 .with_topic_data(vec![topic.with_partition_data(vec![partition])]);
             let frame = tercet_wire::encode_request(&request, VERSION, self.sent, "busy").unwrap();
             self.stream.write_frame(&frame).await.unwrap();
@@ -92,6 +94,19 @@ fn five_wait_at_most_and_each_times_out_in_its_turn() {
         run_all(cluster, "heal; wait high-watermark orders-0 108; check").await;
         let expected = Vec::from_iter((0..108).map(|number| format!("{number} null={number}")));
         assert_eq!(texts(read_all(&cluster.client(), "orders-0").await), expected);
+    });
+}
+
+#[test]
+fn below_the_min_isr_those_that_were_appended_time_out_and_the_rest_are_refused() {
+    with_orders(async |cluster| {
+        let mut writer = Writer::after_100_writes(cluster, 5).await;
+        writer.timeout = Duration::from_secs(10);
+        cluster.run("stall broker-2").await.ok();
+        assert_eq!(writer.stalled().await, 5);
+        for expected in [[REQUEST_TIMED_OUT; 5].as_slice(), &[NOT_ENOUGH_REPLICAS; 3]].concat() {
+            assert_eq!(writer.answer().await, expected);
+        }
     });
 }
 
