@@ -186,6 +186,9 @@ PHASES = {it.__name__: it for it in (idle, warm_up, latency, transaction, throug
 
 
 def one_round(start: Callable[[], Cluster], phases: list[str]) -> Figures:
+    # While the other side ran, this one's program may have left the page cache.
+    with start() as cluster:
+        load.create(cluster.brokers, "first", 1)
     os.sync()
     with timed() as cost:
         cluster = start()
@@ -245,7 +248,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
-    parser.add_argument("--phases", nargs="+", choices=PHASES, default=list(PHASES))
+    parser.add_argument("--phases", nargs="*", choices=PHASES, default=list(PHASES))
     arguments = parser.parse_args()
 
     rows: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))

@@ -34,6 +34,8 @@ FATAL = ["kill {b}", "stop {b}", "powercut {b} --torn", "wipe {b}", "disk {b} fa
 # A fault lasts up to this long, so that some outlast a broker's session.
 FAULT_S = 3
 TRANSACTIONS_PER_MINUTE_MIN = 30
+# No id is used twice, and they end at 99.
+BROKER_CHANGES_MAX = 180
 PERIODS = 6
 COLUMNS = ["All", "Supervisor", "Broker 1", "Controller 1"]
 # Flat means that no period of the second half is so much above the highest of the first.
@@ -71,9 +73,9 @@ def add_or_remove_a_broker(cluster: Tercet, rng: random.Random) -> None:
 CHANGES: list[Change] = [reassign, make_a_topic_again, warp, add_or_remove_a_broker]
 
 
-def one_round(cluster: Tercet, rng: random.Random) -> list[str]:
+def one_round(cluster: Tercet, rng: random.Random, weights: list[float]) -> list[str]:
     """A fault, and half the time a change just before it, which the fault may then interrupt. Returns their kinds."""
-    changes, fault = rng.sample(CHANGES, rng.randrange(2)), rng.choice(GENTLE + FATAL)
+    changes, fault = rng.choices(CHANGES, weights, k=rng.randrange(2)), rng.choice(GENTLE + FATAL)
     for change in changes:
         change(cluster, rng)
     node = rng.randint(1 if fault in GENTLE else 2, 3)
@@ -100,7 +102,8 @@ def disturb(cluster: Tercet, minutes: float, rng: random.Random) -> list[list[fl
     for period in range(1, PERIODS + 1):
         samples, minute = list[tuple[float, ...]](), minutes * period / PERIODS
         while not samples or time.monotonic() < began + minute * 60:
-            faults.update(one_round(cluster, rng))
+            is_due = faults[add_or_remove_a_broker.__name__] < BROKER_CHANGES_MAX * period / PERIODS
+            faults.update(one_round(cluster, rng, [1, 1, 1, is_due]))
             samples.append(memory(cluster))
         rows.append([statistics.median(column) for column in zip(*samples, strict=True)])
         print(f"| {minute:g} | {' | '.join(f'{it:.1f}' for it in rows[-1])} |", flush=True)
