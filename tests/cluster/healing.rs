@@ -51,6 +51,21 @@ fn a_rule_stays_spent_when_its_broker_exits_by_itself() {
 }
 
 #[test]
+fn a_disk_fault_that_was_lifted_during_a_pause_does_not_end_the_node() {
+    for fault in ["full", "fail"] {
+        with_orders(async |cluster| {
+            // A checkpoint falls due meanwhile, and is the first thing that it writes.
+            for line in ["load orders", &format!("disk 3 {fault} --for 1s"), "pause 3 --for 20s"] {
+                cluster.run(line).await.ok();
+            }
+            cluster.host().sleep(Duration::from_secs(21)).await;
+            cluster.run("wait healthy").await.ok();
+            assert!(!cluster.run("events").await.ok().contains("broker-3 exited"), "{fault}");
+        });
+    }
+}
+
+#[test]
 fn a_node_that_was_paused_while_its_disk_ended_it_is_started_when_it_resumes() {
     for ending in ["heal", "resume 1", "heal 3"] {
         simulate(1, async |cluster| {

@@ -18,7 +18,7 @@ const ONCE_FAILED: &[(u64, u64)] = &[
     (81, 600),  // A checker took a cut-off coordinator's stale answer for a lost commit.
     (477, 600), // A checker judged an archived record again when a deposed leader delivered it.
     (886, 600), // Likewise.
-    (1292, 15), // A broker that was paused while a full disk was ending it stayed down after `heal`.
+    (1292, 15), // A broker that woke from a pause died of a disk fault that had been lifted meanwhile.
 ];
 
 fn simulation(seed: u64, seconds: u64) -> Simulation {

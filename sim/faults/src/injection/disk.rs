@@ -31,9 +31,12 @@ impl Injector {
 
     /// Whether a change that writes so many bytes may go ahead.
     fn admit(&self, bytes: u64) -> io::Result<()> {
-        for DiskFault { id, effect } in self.table.read(|table| table.disks.clone()) {
+        let (disks, is_frozen) = self.table.read(|table| (table.disks.clone(), table.frozen));
+        for DiskFault { id, effect } in disks {
             // In Linux's words wherever it runs, so that a seed gives one transcript.
             let refusal = match effect {
+                // It has just woken, and the fault may have been lifted during its pause.
+                DiskEffect::Fail | DiskEffect::Full { .. } if is_frozen => continue,
                 DiskEffect::Fail => io::Error::other("Input/output error (os error 5)"),
                 DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => {
                     io::Error::new(io::ErrorKind::StorageFull, "No space left on device (os error 28)")
