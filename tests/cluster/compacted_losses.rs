@@ -73,3 +73,15 @@ fn replicas_that_all_copied_a_compacted_log_have_lost_nothing() {
         });
     }
 }
+
+#[test]
+fn replicas_that_missed_a_compaction_agree_once_the_topic_is_no_longer_compacted() {
+    simulate(1, async |cluster| {
+        // Only broker 1 cleans. The others keep what each had, and one of them leads in the end.
+        let story = "topics --create --topic t --replica-assignment 1:2:3 --config cleanup.policy=compact \
+            --config min.insync.replicas=1; all a b; stop 2; all a b; stop 3; all a b; roll t; compact t; \
+            configs --alter --topic t --add-config cleanup.policy=delete; heal; wait healthy; restart 1; wait healthy";
+        play(cluster, story).await;
+        assert!(cluster.run("check").await.ok().contains("the replicas agree"));
+    });
+}

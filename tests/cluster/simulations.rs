@@ -19,6 +19,8 @@ const ONCE_FAILED: &[(u64, u64)] = &[
     (477, 600), // A checker judged an archived record again when a deposed leader delivered it.
     (886, 600), // Likewise.
     (1292, 15), // A broker that woke from a pause died of a disk fault that had been lifted meanwhile.
+    (7718, 15), // `check` took a compaction for a divergence, once the topic was no longer compacted.
+    (7975, 15), // As 1292.
 ];
 
 fn simulation(seed: u64, seconds: u64) -> Simulation {

@@ -74,6 +74,8 @@ pub struct Digest {
     pub checksum: u64,
     /// The first hundred.
     pub flaws: Vec<Flaw>,
+    /// Some of the offsets have no record.
+    pub has_gaps: bool,
 }
 
 /// A transaction that a `read_committed` consumer does not get as its coordinator decided.
@@ -113,6 +115,6 @@ message!(Forgotten as pb::Forgotten { error });
 method!(DigestRequest => Result<Digest, String>, as pb::DigestRequest);
 message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only, stable_to, markers_by_hand });
 fallible!(Digest as pb::DigestResponse { digest });
-message!(Digest as pb::Digest { checksum, flaws });
+message!(Digest as pb::Digest { checksum, flaws, has_gaps });
 message!(Flaw as pb::Flaw { kind, producer_id, first_offset });
 enumeration!(FlawKind as pb::FlawKind { Torn, Misindexed });

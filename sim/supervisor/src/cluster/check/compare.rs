@@ -84,16 +84,26 @@ impl Cluster {
         }
         let latest_only = subject.compacted || cleaned_to.is_some();
         let markers_by_hand = digests.markers_by_hand.clone();
-        let request =
+        let mut request =
             DigestRequest { partition: subject.name.clone(), from, to, latest_only, stable_to, markers_by_hand };
-        let ours = match digests.known.iter().find(|(asked, _)| *asked == request) {
-            Some((_, digest)) => digest.clone(),
-            None => self.digest(leader, &request).await?,
-        };
-        let checksum = ours.checksum;
-        digests.known.push((request.clone(), ours));
-        let differs = broker != leader && self.digest(broker, &request).await?.checksum != checksum;
-        Ok(differs.then_some(Divergence { partition: request.partition, broker, leader, from, to }))
+        loop {
+            let of_leader = match digests.known.iter().find(|(asked, _)| *asked == request) {
+                Some((_, digest)) => digest.clone(),
+                None => self.digest(leader, &request).await?,
+            };
+            digests.known.push((request.clone(), of_leader.clone()));
+            let other = if broker == leader { of_leader.clone() } else { self.digest(broker, &request).await? };
+            if other.checksum == of_leader.checksum {
+                return Ok(None);
+            }
+            // Once a topic is no longer compacted, only its gaps may show that it was.
+            let was_compacted =
+                (of_leader.has_gaps || other.has_gaps) && ours.missing.is_empty() && theirs.missing.is_empty();
+            if request.latest_only || !was_compacted {
+                return Ok(Some(Divergence { partition: request.partition, broker, leader, from, to }));
+            }
+            request.latest_only = true;
+        }
     }
 
     async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<Digest, Obstacle> {
