@@ -12,15 +12,16 @@ use crate::support::{Outcome, Ran, Sandbox};
 
 /// Every seed that has ever failed, with the seconds that it takes to get there.
 const ONCE_FAILED: &[(u64, u64)] = &[
-    (3, 120),   // A torn partition.metadata kept a broker from starting.
-    (4, 600),   // Likewise.
-    (8, 600),   // Likewise.
-    (81, 600),  // A checker took a cut-off coordinator's stale answer for a lost commit.
-    (477, 600), // A checker judged an archived record again when a deposed leader delivered it.
-    (886, 600), // Likewise.
-    (1292, 15), // A broker that woke from a pause died of a disk fault that had been lifted meanwhile.
-    (7718, 15), // `check` took a compaction for a divergence, once the topic was no longer compacted.
-    (7975, 15), // As 1292.
+    (3, 120),    // A torn partition.metadata kept a broker from starting.
+    (4, 600),    // Likewise.
+    (8, 600),    // Likewise.
+    (81, 600),   // A checker took a cut-off coordinator's stale answer for a lost commit.
+    (477, 600),  // A checker judged an archived record again when a deposed leader delivered it.
+    (886, 600),  // Likewise.
+    (1292, 15),  // A broker that woke from a pause died of a disk fault that had been lifted meanwhile.
+    (7718, 15),  // `check` took a compaction for a divergence, once the topic was no longer compacted.
+    (7975, 15),  // As 1292.
+    (10990, 15), // As 7718.
 ];
 
 fn simulation(seed: u64, seconds: u64) -> Simulation {
