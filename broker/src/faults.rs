@@ -38,10 +38,6 @@ impl FaultTable {
         self.faults.rules.iter().any(|rule| rule.id == id) || self.faults.security.iter().any(|it| it.id == id)
     }
 
-    pub fn concerns_clients(&self) -> bool {
-        !self.faults.rules.is_empty() || !self.faults.security.is_empty()
-    }
-
     /// The newest of the security faults that `pick` gives something for.
     pub fn security<T>(&self, pick: impl Fn(&SecurityFault) -> Option<T>) -> Option<(u64, T)> {
         self.faults.security.iter().rev().find_map(|fault| Some((fault.id, pick(fault)?)))

@@ -1,4 +1,4 @@
-//! A busy connection's next writes are appended while an earlier one waits. Nothing else is, and order is kept.
+//! However busy a connection is, only one of its writes is appended and unanswered, as in Kafka.
 
 use std::time::Duration;
 
@@ -7,12 +7,12 @@ use kafka_protocol::messages::{ProduceRequest, TopicName};
 use tercet_host::net::Stream;
 use tercet_ids::BrokerId;
 use tercet_records::{Builder, NewRecord};
-use tercet_settings::Timing;
 use tercet_wire::Framed;
 
-use crate::support::{Outcome, Setup, VirtualCluster, read_all, run_all, texts, with_orders};
+use crate::support::{Outcome, VirtualCluster, read_all, run_all, texts, with_orders};
 
 const VERSION: i16 = 9;
+const IN_FLIGHT: i32 = 5;
 const TIMEOUT: Duration = Duration::from_millis(100);
 const REQUEST_TIMED_OUT: i16 = 7;
 const NOT_ENOUGH_REPLICAS: i16 = 19;
@@ -27,13 +27,13 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    async fn after_100_writes(cluster: &'a VirtualCluster, in_flight: i32) -> Self {
+    async fn after_100_writes(cluster: &'a VirtualCluster) -> Self {
         let address = &cluster.supervisor().layout().brokers[&BrokerId(1)].client.advertise;
         cluster.run("wait healthy").await.ok();
         let stream = Framed::new(cluster.host().network().connect(address).await.unwrap());
         let mut writer = Self { cluster, stream, sent: 0, answered: 0, timeout: TIMEOUT };
         while writer.answered < 100 {
-            writer.fill((100 - writer.answered).min(in_flight)).await;
+            writer.fill((100 - writer.answered).min(IN_FLIGHT)).await;
             assert_eq!(writer.answer().await, 0);
         }
         writer
@@ -81,16 +81,16 @@ impl<'a> Writer<'a> {
 }
 
 #[test]
-fn five_wait_at_most_and_each_times_out_in_its_turn() {
+fn each_times_out_in_its_turn() {
     with_orders(async |cluster| {
-        let mut writer = Writer::after_100_writes(cluster, 5).await;
+        let mut writer = Writer::after_100_writes(cluster).await;
         let began = cluster.host().now();
-        assert_eq!(writer.stalled().await, 5);
+        assert_eq!(writer.stalled().await, 1);
         for _ in 0..6 {
             assert_eq!(writer.answer().await, REQUEST_TIMED_OUT);
         }
         assert!(cluster.host().now() - began >= 6 * TIMEOUT);
-        assert_eq!(writer.appended().await, 1, "one slow answer ends it");
+        assert_eq!(writer.appended().await, 1);
         run_all(cluster, "heal; wait high-watermark orders-0 108; check").await;
         let expected = Vec::from_iter((0..108).map(|number| format!("{number} null={number}")));
         assert_eq!(texts(read_all(&cluster.client(), "orders-0").await), expected);
@@ -98,45 +98,23 @@ fn five_wait_at_most_and_each_times_out_in_its_turn() {
 }
 
 #[test]
-fn below_the_min_isr_those_that_were_appended_time_out_and_the_rest_are_refused() {
+fn below_the_min_isr_one_times_out_and_the_rest_are_refused() {
     with_orders(async |cluster| {
-        let mut writer = Writer::after_100_writes(cluster, 5).await;
+        let mut writer = Writer::after_100_writes(cluster).await;
         writer.timeout = Duration::from_secs(10);
         cluster.run("stall broker-2").await.ok();
-        assert_eq!(writer.stalled().await, 5);
-        for expected in [[REQUEST_TIMED_OUT; 5].as_slice(), &[NOT_ENOUGH_REPLICAS; 3]].concat() {
+        assert_eq!(writer.stalled().await, 1);
+        for expected in [[REQUEST_TIMED_OUT].as_slice(), &[NOT_ENOUGH_REPLICAS; 7]].concat() {
             assert_eq!(writer.answer().await, expected);
         }
     });
 }
 
 #[test]
-fn any_other_connection_has_one_waiting_as_in_kafka() {
-    let cases = [
-        (Timing::Kafka, 5, 0, "status"),
-        (Timing::Fast, 1, 0, "status"),
-        (Timing::Fast, 5, 30, "status"),
-        (Timing::Fast, 5, 0, "rule --api Produce --skip 1000 --drop-request"),
-    ];
-    for (timing, in_flight, pause_ms, line) in cases {
-        let mut setup = Setup::new(1);
-        setup.settings.timing = timing;
-        let appended = setup.play(async |cluster| {
-            cluster.run("topics --create --topic orders").await.ok();
-            let mut writer = Writer::after_100_writes(cluster, in_flight).await;
-            cluster.run(line).await.ok();
-            cluster.host().sleep(Duration::from_millis(pause_ms)).await;
-            writer.stalled().await
-        });
-        assert_eq!(appended.unwrap(), 1, "{timing:?}, {in_flight} in flight, {pause_ms} ms, {line}");
-    }
-}
-
-#[test]
 fn writes_whose_client_has_gone_land_in_order_and_do_not_count_as_acknowledged() {
     with_orders(async |cluster| {
-        let mut writer = Writer::after_100_writes(cluster, 5).await;
-        assert_eq!(writer.stalled().await, 5);
+        let mut writer = Writer::after_100_writes(cluster).await;
+        assert_eq!(writer.stalled().await, 1);
         drop(writer);
         cluster.host().idle().await;
         run_all(cluster, "heal; wait high-watermark orders-0 108").await;

@@ -1,7 +1,7 @@
 //! One client's connection.
 //!
 //! As in Kafka, the next request is not taken until the last is answered. Responses are therefore in
-//! order, and a parked fetch or `acks=all` write holds back everything behind it. A [`Pipeline`] is the one exception.
+//! order, and a parked fetch or `acks=all` write holds back everything behind it.
 //!
 //! A client that closes its connection takes nothing back: each request that arrived whole is still carried
 //! out in its turn, with no answer. That is how a write that timed out can still land.
@@ -22,9 +22,9 @@ use tercet_security::sasl::server::Rejection;
 use tercet_wire::{DecodeError, FrameError, Framed, RequestHead};
 use tokio::io::AsyncWriteExt;
 
+use super::handler::Delivery;
 use super::listener::Shared;
-use super::path::{self, Answer};
-use super::pipeline::{Body, Pipeline, Request};
+use super::path::Answer;
 use super::refusal::Refusal;
 use super::session::{Muted, Session};
 use super::{APIS, Api, Call, login, tls, trace};
@@ -41,7 +41,6 @@ const SMALL_LOGIN_BYTES: usize = 16 << 10;
 pub(super) struct Connection {
     stream: Framed<Box<dyn Stream>>,
     session: Session,
-    pipeline: Pipeline,
     login_deadline: Instant,
 }
 
@@ -77,7 +76,7 @@ impl Connection {
                 return shared.refusals.report(&session, &refusal);
             }
         };
-        let mut this = Self { stream, session, pipeline: Pipeline::default(), login_deadline };
+        let mut this = Self { stream, session, login_deadline };
         let end = loop {
             if let Err(end) = this.serve_one(&shared).await {
                 break end;
@@ -95,15 +94,9 @@ impl Connection {
 
     async fn serve_one(&mut self, shared: &Shared) -> Result<(), End> {
         let (host, settings) = (&shared.broker.host, shared.broker.settings());
-        let Answer { frame, refusal } = match self.pipeline.next_in_turn() {
-            Some(request) => self.serve_request(shared, request?).await,
-            None => match self.next_frame(shared).await? {
-                (Some(api), frame) => {
-                    let request = self.pipeline.take(shared, &self.session, api, frame)?;
-                    self.serve_request(shared, request).await
-                }
-                (None, message) => self.serve_bare_frame(shared, &message),
-            },
+        let Answer { frame, refusal } = match self.next_frame(shared).await? {
+            (Some(api), frame) => self.serve_request(shared, api, frame).await?,
+            (None, message) => self.serve_bare_frame(shared, &message),
         };
         if let Some(Refusal::Login(_)) = refusal {
             host.sleep(settings.security.failed_authentication_delay).await;
@@ -167,21 +160,20 @@ impl Connection {
         }
     }
 
-    async fn serve_request(&mut self, shared: &Shared, Request { api, head, body }: Request) -> Answer {
+    async fn serve_request(&mut self, shared: &Shared, api: &Api, frame: Bytes) -> Result<Answer, End> {
         let host = &shared.broker.host;
+        let (head, rest) = RequestHead::split(frame).map_err(Refusal::MalformedHead)?;
         let is_first = self.session.client_id().is_empty();
         self.session.note_client_id(&head.client_id);
         if is_first && self.session.listener.security.tls.is_some() {
             self.stream.stream_mut().note_client_id(self.session.client_id());
         }
         let began = host.now();
-        let answer = self.answer(shared, api, &head, body).await;
-        let is_unthrottled_write = api.key == ApiKey::Produce as i16 && self.session.muted.lock().is_none();
-        self.pipeline.note_answer(host.now(), is_unthrottled_write, !self.stream.buffered().is_empty());
+        let answer = self.answer(shared, api, &head, rest).await;
         let has_gone_unnoticed =
             !api.parks && host.now() - began >= PATIENCE_MIN && self.stream.closed().now_or_never().is_some();
         trace::finish(&answer, &self.session, has_gone_unnoticed || self.session.client_gone.get());
-        answer
+        Ok(answer)
     }
 
     fn serve_bare_frame(&self, shared: &Shared, message: &[u8]) -> Answer {
@@ -236,16 +228,19 @@ impl Connection {
         Refusal::other_protocol(self.stream.buffered()).unwrap_or(Refusal::BadFrame { key, error }).into()
     }
 
-    async fn answer(&mut self, shared: &Shared, api: &'static Api, head: &RequestHead, body: Body) -> Answer {
-        let (call, is_appended) = (Call::new(shared, &self.session, head), matches!(body, Body::Appended { .. }));
-        let answer = match body {
-            Body::Encoded(rest) => (api.answer)(&call, rest),
-            Body::Appended { appended, bytes } => path::serve_appended(&call, *appended, bytes).boxed(),
+    async fn answer(&mut self, shared: &Shared, api: &Api, head: &RequestHead, rest: Bytes) -> Answer {
+        let call = Call {
+            broker: &shared.broker,
+            auto_creation: &shared.auto_creation,
+            unsent_bytes: &shared.unsent_bytes,
+            refusals: &shared.refusals,
+            session: &self.session,
+            client_id: &head.client_id,
+            version: head.version,
+            correlation_id: head.correlation_id,
+            delivery: Delivery::AtOnce,
         };
         let watch_for_close = async {
-            if is_appended {
-                self.pipeline.read_ahead(shared, &self.session, api, &mut self.stream).await;
-            }
             // This reads the next request, which can wait until the followers have been sent this one.
             tokio::task::yield_now().await;
             self.stream.closed().await;
@@ -254,7 +249,7 @@ impl Connection {
         };
         tokio::select! {
             biased;
-            reply = answer => reply,
+            reply = (api.answer)(&call, rest) => reply,
             never = watch_for_close, if api.parks => never,
         }
     }

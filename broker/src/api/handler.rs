@@ -7,12 +7,11 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use tercet_host::{Extent, Instant, Region};
-use tercet_wire::{EncodeError, RequestHead, encode_response};
+use tercet_wire::{EncodeError, encode_response};
 
 use super::access::Authorized;
 use super::auto_creation::AutoCreation;
 use super::cost::Listed;
-use super::listener::Shared;
 use super::refusal::{Refusal, Refusals};
 use super::rules::{Subject, Throttled};
 use super::session::Session;
@@ -81,21 +80,7 @@ pub(super) enum Reply<R> {
 /// For each of a response's partitions in turn, the records that it leaves out because they are still in a file.
 pub(super) type Regions = Vec<Option<Region>>;
 
-impl<'a> Call<'a> {
-    pub fn new(shared: &'a Shared, session: &'a Session, head: &'a RequestHead) -> Self {
-        Self {
-            broker: &shared.broker,
-            auto_creation: &shared.auto_creation,
-            unsent_bytes: &shared.unsent_bytes,
-            refusals: &shared.refusals,
-            session,
-            client_id: &head.client_id,
-            version: head.version,
-            correlation_id: head.correlation_id,
-            delivery: Delivery::AtOnce,
-        }
-    }
-
+impl Call<'_> {
     /// Carries a request out, even if its client has gone. Only a wait for that client's sake is cut short.
     pub async fn carry_out<H: Handler>(&self, request: H) -> Reply<H::Response> {
         tokio::select! {

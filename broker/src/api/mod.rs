@@ -16,7 +16,6 @@ mod handler;
 mod listener;
 mod login;
 mod path;
-mod pipeline;
 mod quotas;
 mod refusal;
 mod rules;

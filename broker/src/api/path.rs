@@ -16,15 +16,13 @@ use std::ops::RangeInclusive;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use kafka_protocol::ResponseError;
-use kafka_protocol::messages::{ApiKey, ProduceRequest};
-use kafka_protocol::protocol::Request;
+use kafka_protocol::messages::ApiKey;
 use tercet_host::{Extent, Instant};
 use tercet_wire::{api_name, decode_request};
 
 use super::access::{Access, Denied};
 use super::cost::{self, Excess};
 use super::login::Admission;
-use super::produce::Appended;
 use super::refusal::Refusal;
 use super::{Call, Handler, Reply, api_versions, quotas, rules, trace};
 
@@ -106,33 +104,6 @@ async fn serve<H: Handler>(call: &Call<'_>, body: Bytes) -> Answer {
         Err(answer) => answer,
     };
     log(H::KEY, call, &answer, began);
-    answer
-}
-
-/// Steps 1 to 6 for a write that no ACL or rule is about, as far as its append. `None` if it must take the usual way.
-pub(super) fn append_early(call: &Call<'_>, body: Bytes) -> Option<Appended> {
-    let is_plain = call.session.listener.security.sasl.is_none()
-        && !call.access().matters()
-        && !call.broker.faults.lock().concerns_clients()
-        && !call.broker.tracer.has_file();
-    let request =
-        (is_plain && ProduceRequest::SERVED.contains(&call.version)).then(|| decode_request(body, call.version));
-    Appended::at_once(request?.ok().filter(|request: &ProduceRequest| cost::check(request).is_ok())?, call)
-}
-
-/// The rest, in its turn. As in Kafka, its timeout and its trace begin only now.
-pub(super) async fn serve_appended(call: &Call<'_>, appended: Appended, bytes: usize) -> Answer {
-    let (began, deadline) = (call.broker.host.now(), call.deadline(appended.request.timeout_ms));
-    trace::begin(ProduceRequest::KEY, call);
-    trace::note_request(&appended.request, call);
-    let mut reply = tokio::select! {
-        biased;
-        reply = appended.settle(call, deadline) => reply,
-        () = call.session.nobody_waits() => Reply::Nothing,
-    };
-    quotas::throttle::<ProduceRequest>(&mut reply, bytes, call);
-    let answer = encode::<ProduceRequest>(reply, call);
-    log(ProduceRequest::KEY, call, &answer, began);
     answer
 }
 

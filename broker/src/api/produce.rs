@@ -36,7 +36,6 @@ struct Pending {
 }
 
 type Admitted = Result<Pending, PartitionProduceResponse>;
-type Entries = Vec<(Option<TopicPartition>, Admitted)>;
 type Written = Result<(Arc<Partition>, LogAppendInfo), PartitionProduceResponse>;
 
 impl Handler for ProduceRequest {
@@ -48,48 +47,37 @@ impl Handler for ProduceRequest {
 
     async fn answer(mut self, call: &Call<'_>) -> Reply<ProduceResponse> {
         let (image, deadline) = (call.broker.image(), call.deadline(self.timeout_ms));
-        let mut entries = admit_all(&self, call, &image);
-        self.topic_data.iter_mut().flat_map(|topic| &mut topic.partition_data).for_each(|data| data.records = None);
-        if is_transactional(&entries) {
+        let mut entries = Vec::new();
+        for topic in &mut self.topic_data {
+            let name = topic_named(&image, &topic.name, topic.topic_id, call.version >= FIRST_WITH_TOPIC_IDS);
+            for data in &mut topic.partition_data {
+                let name = name.map(|name| TopicPartition::new(name, data.index));
+                let records = data.records.take().unwrap_or_default();
+                let pending = name.as_ref().map_err(|error| failed(*error));
+                let pending = pending.and_then(|name| admit(call, &image, name, records, self.acks));
+                entries.push((name.ok(), pending));
+            }
+        }
+        if entries.iter().flat_map(|(_, pending)| pending).any(|it| it.header.attributes.is_transactional()) {
             let pending = entries.iter_mut().map(|(_, pending)| pending).collect();
             call.work(verify(call, self.transactional_id.as_deref().map(|id| &**id), pending)).await;
         }
-        Appended::write(self, entries, image).settle(call, deadline).await
-    }
-}
+        // All is written before anything is waited for.
+        let writes = entries.into_iter().map(|(name, pending)| (name, pending.and_then(|it| it.write(self.acks))));
+        let mut writes = Vec::from_iter(writes).into_iter();
 
-/// A request whose batches have all been appended or refused.
-pub(super) struct Appended {
-    pub request: ProduceRequest,
-    writes: Vec<(Option<TopicPartition>, Written)>,
-    image: Arc<Image>,
-}
-
-impl Appended {
-    /// `None`, with nothing appended, unless all that is then left to wait for is the followers.
-    pub fn at_once(request: ProduceRequest, call: &Call<'_>) -> Option<Self> {
-        let image = call.broker.image();
-        let entries = admit_all(&request, call, &image);
-        (request.acks == -1 && !is_transactional(&entries)).then(|| Self::write(request, entries, image))
-    }
-
-    fn write(request: ProduceRequest, entries: Entries, image: Arc<Image>) -> Self {
-        let writes = entries.into_iter().map(|(name, pending)| (name, pending.and_then(|it| it.write(request.acks))));
-        Self { writes: writes.collect(), request, image }
-    }
-
-    /// Waits for the followers, if the client has asked for that, and makes the response.
-    pub async fn settle(self, call: &Call<'_>, deadline: Instant) -> Reply<ProduceResponse> {
-        let (acks, mut writes) = (self.request.acks, self.writes.into_iter());
         let mut response = ProduceResponse::default();
         let (mut leaders, mut acknowledged) = (BTreeMap::new(), Vec::new());
-        for asked in self.request.topic_data {
+        for asked in self.topic_data {
             let mut topic = TopicProduceResponse::default().with_name(asked.name).with_topic_id(asked.topic_id);
             for (data, (name, written)) in asked.partition_data.iter().zip(writes.by_ref()) {
-                let ack = written.as_ref().ok().and_then(|(partition, it)| partition.acknowledgement(it, acks));
-                let mut result = settle(written, acks, deadline).await.with_index(data.index);
-                acknowledged.extend(ack.filter(|_| result.error_code == 0 && acks != 0));
-                if acks == 0 && result.error_code != 0 {
+                let ack = written
+                    .as_ref()
+                    .ok()
+                    .and_then(|(partition, append_info)| partition.acknowledgement(append_info, self.acks));
+                let mut result = settle(written, self.acks, deadline).await.with_index(data.index);
+                acknowledged.extend(ack.filter(|_| result.error_code == 0 && self.acks != 0));
+                if self.acks == 0 && result.error_code != 0 {
                     let partition = name.map_or_else(|| "an unknown topic".to_owned(), |name| name.to_string());
                     return Reply::Close(Refusal::UnacknowledgedWriteFailed { partition, code: result.error_code });
                 }
@@ -100,34 +88,15 @@ impl Appended {
             }
             response.responses.push(topic);
         }
-        if !acknowledged.is_empty() && call.is_heard::<ProduceRequest>(&response).await {
-            call.broker.journal.note(&self.image, &acknowledged);
+        if !acknowledged.is_empty() && call.is_heard::<Self>(&response).await {
+            call.broker.journal.note(&image, &acknowledged);
         }
-        if acks == 0 {
+        if self.acks == 0 {
             Reply::Nothing
         } else {
             Reply::Send(response.with_node_endpoints(leaders.into_values().collect()))
         }
     }
-}
-
-fn admit_all(request: &ProduceRequest, call: &Call<'_>, image: &Image) -> Entries {
-    let mut entries = Vec::new();
-    for topic in &request.topic_data {
-        let name = topic_named(image, &topic.name, topic.topic_id, call.version >= FIRST_WITH_TOPIC_IDS);
-        for data in &topic.partition_data {
-            let name = name.map(|name| TopicPartition::new(name, data.index));
-            let records = data.records.clone().unwrap_or_default();
-            let pending = name.as_ref().map_err(|error| failed(*error));
-            let pending = pending.and_then(|name| admit(call, image, name, records, request.acks));
-            entries.push((name.ok(), pending));
-        }
-    }
-    entries
-}
-
-fn is_transactional(entries: &Entries) -> bool {
-    entries.iter().flat_map(|(_, pending)| pending).any(|it| it.header.attributes.is_transactional())
 }
 
 /// The order of the checks is Kafka's.
