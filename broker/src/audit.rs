@@ -44,7 +44,6 @@ pub(crate) async fn forget(broker: Arc<Broker>, _: ForgetRequest) -> Forgotten {
 pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Result<Digest, String> {
     let partition = broker.partition(&request.partition).map_err(|error| error.to_string())?;
     let (mut contents, mut endings, mut next) = (Contents::default(), Endings::default(), request.from);
-    let mut has_gaps = false;
     while next < request.to {
         if partition.read_log(Log::log_start) > next {
             return Err(format!("offset {next} was deleted while it was being read"));
@@ -56,8 +55,6 @@ pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Resul
         }
         for batch in Batches::new(chunk) {
             let header = batch.header();
-            let lacks_records = header.base_offset > next || header.record_count <= header.last_offset_delta;
-            has_gaps |= lacks_records && next < request.to;
             next = header.next_offset();
             if header.base_offset < request.to {
                 let is_aborted = Some(aborted.includes(header)).filter(|_| header.base_offset < request.stable_to);
@@ -69,7 +66,7 @@ pub(crate) async fn digest(broker: Arc<Broker>, request: DigestRequest) -> Resul
         tokio::task::yield_now().await;
     }
     contents.latest.hash(&mut contents.batches);
-    Ok(Digest { checksum: contents.batches.finish(), flaws: endings.flaws, has_gaps })
+    Ok(Digest { checksum: contents.batches.finish(), flaws: endings.flaws })
 }
 
 #[derive(Default)]
@@ -84,11 +81,10 @@ impl Contents {
     fn add(&mut self, batch: &Batch, is_aborted: Option<bool>, request: &DigestRequest) -> Option<()> {
         batch.crc_is_valid().then_some(())?;
         let is_control = batch.header().attributes.is_control();
-        if !request.latest_only || is_aborted.is_none() {
+        if request.cleaned_to.is_none_or(|it| batch.header().base_offset >= it) || is_aborted.is_none() {
             (batch.bytes(), is_aborted.filter(|_| !is_control)).hash(&mut self.batches);
-            return Some(());
         }
-        if is_control || is_aborted == Some(true) {
+        if request.cleaned_to.is_none() || is_control || is_aborted != Some(false) {
             return Some(());
         }
         let records = batch.records(DECOMPRESSED_BYTES_MAX).ok()?;

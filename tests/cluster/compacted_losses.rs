@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tercet_admin::{Acks, Producer, ProducerConfig, Record};
 
-use crate::support::{Outcome, VirtualCluster, simulate};
+use crate::support::{LogFiles, Outcome, VirtualCluster, simulate};
 
 /// Runs commands, and writes each key of `all KEY…` or `one KEY…` with those acks. Returns what `check` then finds.
 async fn play(cluster: &VirtualCluster, story: &str) -> Value {
@@ -83,5 +83,34 @@ fn replicas_that_missed_a_compaction_agree_once_the_topic_is_no_longer_compacted
             configs --alter --topic t --add-config cleanup.policy=delete; heal; wait healthy; restart 1; wait healthy";
         play(cluster, story).await;
         assert!(cluster.run("check").await.ok().contains("the replicas agree"));
+    });
+}
+
+#[test]
+fn what_follows_a_compaction_is_compared_with_or_without_keys() {
+    for (policy, keys) in [("delete", ""), ("compact", "--keys 1")] {
+        simulate(1, async |cluster| {
+            cluster.run(CREATE).await.ok();
+            let story = format!(
+                "all a a; roll t; compact t; configs --alter --topic t --add-config cleanup.policy={policy}; stall 2; \
+                load t --count 5 {keys}; stall 1; pause 1; wait leader t-0 --not 1; heal 1; \
+                load t --count 5 --size 7 {keys}; resume 1"
+            );
+            let found = play(cluster, &story).await;
+            assert_eq!(found["diverged"][0]["broker"], 1, "{policy}: {found}");
+        });
+    }
+}
+
+#[test]
+fn a_gap_is_no_proof_of_compaction() {
+    simulate(1, async |cluster| {
+        play(cluster, "topics --create --topic t --replica-assignment 1:2:3; all a a a; roll t; stop 2").await;
+        let (files, segment) = (LogFiles::of(cluster, 2), "t-0/00000000000000000000.log");
+        let whole = files.read(segment);
+        let batches = Vec::from_iter(whole.chunks(whole.len() / 3));
+        files.write(segment, &[batches[0], batches[2]].concat());
+        let found = play(cluster, "heal; wait healthy").await;
+        assert_eq!(found["diverged"][0]["broker"], 2, "{found}");
     });
 }

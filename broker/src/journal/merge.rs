@@ -18,6 +18,7 @@ pub(super) fn shrink(journal: &mut Journal, image: &Image) {
     journal.removals.retain(|&((topic, _), _), _| !is_deleted(topic));
     journal.markers_by_hand.retain(|&((topic, _), _)| !is_deleted(topic));
     journal.gaps.retain(|&(topic, _), _| !is_deleted(topic));
+    journal.cleaned_to.retain(|&(topic, _), _| !is_deleted(topic));
     journal.acks.retain(|ack| !is_deleted(ack.partition.0));
 
     let acks = &mut journal.acks;

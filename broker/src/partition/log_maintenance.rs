@@ -2,6 +2,7 @@
 
 use tercet_ids::{BrokerId, Offset};
 use tercet_log::{Cleaned, Dirtiness, Log, LogError};
+use tercet_proto::audit::Entry;
 use tercet_proto::events::EventKind;
 
 use super::{Partition, Role, State};
@@ -66,6 +67,7 @@ impl Partition {
         if matches!(state.role, Role::Gone) {
             return Ok(false);
         }
+        self.note(Entry::Cleaned(self.id(), cleaned.gap_after().end));
         self.note_compacted(cleaned.gap_after());
         match state.log.swap_in(cleaned) {
             Ok(swapped) => {

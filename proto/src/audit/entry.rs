@@ -18,6 +18,7 @@ const COMPACTED: u8 = 6;
 const MISSING: u8 = 7;
 const TRUNCATED: u8 = 8;
 const RESTORED: u8 = 9;
+const CLEANED: u8 = 10;
 /// No entry begins with it. A file that lacks it has been cut short.
 pub const END: u8 = 0xff;
 /// The longest is a topic's, whose name has at most 249 bytes.
@@ -46,6 +47,8 @@ pub enum Entry {
     Truncated(PartitionId, Offset),
     /// This broker's replica holds records again where they were missing.
     Restored(PartitionId, Range<Offset>),
+    /// The cleaner is about to change records below this offset. Any replica may later copy the result.
+    Cleaned(PartitionId, Offset),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,6 +141,7 @@ impl Entry {
             Self::Missing(partition, range) => put_offsets(into, MISSING, partition, &[range.start, range.end]),
             Self::Restored(partition, range) => put_offsets(into, RESTORED, partition, &[range.start, range.end]),
             Self::Truncated(partition, offset) => put_offsets(into, TRUNCATED, partition, &[*offset]),
+            Self::Cleaned(partition, offset) => put_offsets(into, CLEANED, partition, &[*offset]),
         }
     }
 
@@ -185,6 +189,7 @@ impl Entry {
             MISSING => Self::Missing(partition(body)?, range(body)?),
             TRUNCATED => Self::Truncated(partition(body)?, offset(body)?),
             RESTORED => Self::Restored(partition(body)?, range(body)?),
+            CLEANED => Self::Cleaned(partition(body)?, offset(body)?),
             _ => return None,
         })
     }

@@ -35,6 +35,8 @@ pub struct Journal {
     pub removals: BTreeMap<(PartitionId, LeaderEpoch), Offset>,
     pub markers_by_hand: BTreeSet<(PartitionId, Offset)>,
     pub gaps: BTreeMap<PartitionId, Gaps>,
+    /// The furthest that this broker has ever compacted each.
+    pub cleaned_to: BTreeMap<PartitionId, Offset>,
     /// Some entries are missing.
     pub incomplete: bool,
     /// There is no file. A broker makes one when it starts.
@@ -112,6 +114,10 @@ impl Journal {
                 let known = self.removals.entry((partition, epoch)).or_default();
                 *known = below.max(*known);
             }
+            Entry::Cleaned(partition, below) => {
+                let known = self.cleaned_to.entry(partition).or_default();
+                *known = below.max(*known);
+            }
             Entry::Compacted(partition, range) => self.gaps.entry(partition).or_default().compacted.insert(range),
             Entry::Missing(partition, range) => self.gaps.entry(partition).or_default().missing.insert(range),
             Entry::Restored(partition, range) => self.gaps.entry(partition).or_default().missing.remove(range),
@@ -150,9 +156,10 @@ impl Journal {
             let compacted = compacted.iter().map(move |range| Entry::Compacted(partition, range.clone()));
             compacted.chain(missing.iter().map(move |range| Entry::Missing(partition, range.clone())))
         });
+        let cleanings = self.cleaned_to.iter().map(|(&partition, &below)| Entry::Cleaned(partition, below));
         let mut bytes = HEADER.to_vec();
         let entries = gap.into_iter().chain(topics).chain(epochs).chain(acks).chain(removals).chain(markers);
-        entries.chain(gaps).for_each(|entry| entry.put(&mut bytes));
+        entries.chain(gaps).chain(cleanings).for_each(|entry| entry.put(&mut bytes));
         bytes.push(END);
         bytes
     }

@@ -60,9 +60,9 @@ pub struct DigestRequest {
     pub partition: TopicPartition,
     pub from: Offset,
     pub to: Offset,
-    /// Cover only each key's latest record, and no key whose latest is a tombstone. Replicas then
-    /// agree however far each has been compacted, if none is cleaned beyond `stable_to`.
-    pub latest_only: bool,
+    /// Below this, cover only each key's latest record, and no key whose latest is a tombstone. Replicas then
+    /// agree however far each has been compacted, if none is cleaned beyond this or `stable_to`.
+    pub cleaned_to: Option<Offset>,
     /// Below this every transaction has ended, and the checksum covers how.
     pub stable_to: Offset,
     /// The markers that a client wrote into a transaction which its coordinator still had open.
@@ -74,8 +74,6 @@ pub struct Digest {
     pub checksum: u64,
     /// The first hundred.
     pub flaws: Vec<Flaw>,
-    /// Some of the offsets have no record.
-    pub has_gaps: bool,
 }
 
 /// A transaction that a `read_committed` consumer does not get as its coordinator decided.
@@ -113,8 +111,8 @@ message!(ForgetRequest as pb::ForgetRequest {});
 message!(Forgotten as pb::Forgotten { error });
 
 method!(DigestRequest => Result<Digest, String>, as pb::DigestRequest);
-message!(DigestRequest as pb::DigestRequest { partition, from, to, latest_only, stable_to, markers_by_hand });
+message!(DigestRequest as pb::DigestRequest { partition, from, to, cleaned_to, stable_to, markers_by_hand });
 fallible!(Digest as pb::DigestResponse { digest });
-message!(Digest as pb::Digest { checksum, flaws, has_gaps });
+message!(Digest as pb::Digest { checksum, flaws });
 message!(Flaw as pb::Flaw { kind, producer_id, first_offset });
 enumeration!(FlawKind as pb::FlawKind { Torn, Misindexed });

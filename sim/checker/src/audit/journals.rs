@@ -12,6 +12,7 @@ pub struct Journals {
     pub(super) partitions: BTreeMap<PartitionId, Noted>,
     pub(super) topics: BTreeMap<Uuid, TopicName>,
     pub(super) markers_by_hand: BTreeSet<(PartitionId, Offset)>,
+    pub(super) cleaned_to: BTreeMap<PartitionId, Offset>,
     /// The brokers of which some entries are missing, each with the reason.
     pub(super) incomplete: BTreeMap<BrokerId, String>,
     /// Some entries are missing for good.
@@ -63,6 +64,10 @@ impl Journals {
         }
         for ((partition, epoch), below) in journal.removals {
             let known = self.partitions.entry(partition).or_default().removals.entry(epoch).or_default();
+            *known = below.max(*known);
+        }
+        for (partition, below) in journal.cleaned_to {
+            let known = self.cleaned_to.entry(partition).or_default();
             *known = below.max(*known);
         }
         for ack in journal.acks {

@@ -101,6 +101,11 @@ impl Audit {
         all.filter(|(id, _)| *id == partition).map(|&(_, offset)| offset).collect()
     }
 
+    /// The furthest that any broker has compacted it. A replica forgets that once the topic's policy changes.
+    pub fn cleaned_to(&self, partition: PartitionId) -> Option<Offset> {
+        self.evidence.journals.cleaned_to.get(&partition).copied()
+    }
+
     /// Says that what is unjudged will stay so, however long the caller waits.
     pub fn block(&mut self) {
         self.is_blocked = true;
@@ -124,7 +129,9 @@ impl Audit {
             return None;
         }
         let replicas = Vec::from_iter(state.replicas.iter().filter_map(|&broker| self.history(*id, broker)));
-        let may_be_compacted = subject.compacted || replicas.iter().any(|replica| replica.cleaned_to.is_some());
+        let may_be_compacted = subject.compacted
+            || self.cleaned_to(*id).is_some()
+            || replicas.iter().any(|replica| replica.cleaned_to.is_some());
         let lineage = lineage::trace(history, &replicas, &noted, may_be_compacted);
         // A removal may have been among the entries that a journal lacks.
         let missing = if self.evidence.journals.incomplete.is_empty() {

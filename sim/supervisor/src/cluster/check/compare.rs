@@ -18,6 +18,8 @@ const DIGEST_LIMIT: Duration = Duration::from_secs(120);
 struct Digests {
     known: Vec<(DigestRequest, Digest)>,
     markers_by_hand: Vec<Offset>,
+    /// By the journals.
+    cleaned_to: Option<Offset>,
 }
 
 /// Why two replicas could not be compared.
@@ -30,7 +32,8 @@ enum Obstacle {
 
 impl Cluster {
     pub(super) async fn compare_replicas(&self, audit: &mut Audit, subject: &Subject<'_>, leader: BrokerId) {
-        let mut digests = Digests { known: Vec::new(), markers_by_hand: audit.markers_by_hand(subject.id) };
+        let (markers_by_hand, cleaned_to) = (audit.markers_by_hand(subject.id), audit.cleaned_to(subject.id));
+        let mut digests = Digests { known: Vec::new(), markers_by_hand, cleaned_to };
         // The leader is compared with itself first. That reads all of its log, even if no follower has it.
         let followers = subject.state.replicas.iter().copied().filter(|&broker| broker != leader);
         for broker in std::iter::once(leader).chain(followers) {
@@ -74,7 +77,9 @@ impl Cluster {
         let (ours, theirs) = (history(leader)?, history(broker)?);
         let (from, to) = (ours.log_start.max(theirs.log_start), ours.high_watermark.min(theirs.high_watermark));
         let stable_to = ours.last_stable_offset.min(theirs.last_stable_offset);
-        let cleaned_to = ours.cleaned_to.max(theirs.cleaned_to);
+        // An unclean election may have taken the leader back below what was once cleaned.
+        let noted = digests.cleaned_to.map(|it| it.min(ours.last_stable_offset));
+        let cleaned_to = ours.cleaned_to.max(theirs.cleaned_to).max(noted);
         if from >= to {
             return Ok(None);
         }
@@ -82,28 +87,18 @@ impl Cluster {
             let reason = format!("broker-{broker} is behind what its leader has compacted; `heal` lets it catch up");
             return Err(Obstacle::Other(reason));
         }
-        let latest_only = subject.compacted || cleaned_to.is_some();
+        // The cleaner may move on while they are read.
+        let cleaned_to = if subject.compacted { Some(stable_to) } else { cleaned_to };
         let markers_by_hand = digests.markers_by_hand.clone();
-        let mut request =
-            DigestRequest { partition: subject.name.clone(), from, to, latest_only, stable_to, markers_by_hand };
-        loop {
-            let of_leader = match digests.known.iter().find(|(asked, _)| *asked == request) {
-                Some((_, digest)) => digest.clone(),
-                None => self.digest(leader, &request).await?,
-            };
-            digests.known.push((request.clone(), of_leader.clone()));
-            let other = if broker == leader { of_leader.clone() } else { self.digest(broker, &request).await? };
-            if other.checksum == of_leader.checksum {
-                return Ok(None);
-            }
-            // Once a topic is no longer compacted, only its gaps may show that it was.
-            let was_compacted =
-                (of_leader.has_gaps || other.has_gaps) && ours.missing.is_empty() && theirs.missing.is_empty();
-            if request.latest_only || !was_compacted {
-                return Ok(Some(Divergence { partition: request.partition, broker, leader, from, to }));
-            }
-            request.latest_only = true;
-        }
+        let request =
+            DigestRequest { partition: subject.name.clone(), from, to, cleaned_to, stable_to, markers_by_hand };
+        let of_leader = match digests.known.iter().find(|(asked, _)| *asked == request) {
+            Some((_, digest)) => digest.clone(),
+            None => self.digest(leader, &request).await?,
+        };
+        digests.known.push((request.clone(), of_leader.clone()));
+        let agrees = broker == leader || self.digest(broker, &request).await?.checksum == of_leader.checksum;
+        Ok((!agrees).then_some(Divergence { partition: request.partition, broker, leader, from, to }))
     }
 
     async fn digest(&self, broker: BrokerId, request: &DigestRequest) -> Result<Digest, Obstacle> {
