@@ -18,6 +18,7 @@ pub enum Property {
     LastStableOffsetCatchesUp,
     NoAcknowledgedRecordLost,
     NoDuplicateOrReordering,
+    NodesKeepRunning,
     OneLeaderPerEpoch,
     OneOwnerPerPartition,
     OneRecordPerOffset,

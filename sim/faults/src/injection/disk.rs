@@ -14,6 +14,10 @@ use tercet_host::{Disk, Instant};
 use super::unsynced::FileId;
 use super::{DiskEffect, DiskFault, Injector};
 
+/// In Linux's words wherever it runs, so that a seed gives one transcript.
+pub const DISK_FAILED: &str = "Input/output error (os error 5)";
+pub const DISK_FULL: &str = "No space left on device (os error 28)";
+
 pub(super) struct Faulty(pub Arc<Injector>);
 
 struct FaultyFile {
@@ -33,13 +37,12 @@ impl Injector {
     fn admit(&self, bytes: u64) -> io::Result<()> {
         let (disks, is_frozen) = self.table.read(|table| (table.disks.clone(), table.frozen));
         for DiskFault { id, effect } in disks {
-            // In Linux's words wherever it runs, so that a seed gives one transcript.
             let refusal = match effect {
-                // It has just woken, and the fault may have been lifted during its pause.
+                // The node has just woken, and the fault may have been lifted during its pause.
                 DiskEffect::Fail | DiskEffect::Full { .. } if is_frozen => continue,
-                DiskEffect::Fail => io::Error::other("Input/output error (os error 5)"),
+                DiskEffect::Fail => io::Error::other(DISK_FAILED),
                 DiskEffect::Full { at_bytes } if bytes > 0 && !self.has_room(bytes, at_bytes) => {
-                    io::Error::new(io::ErrorKind::StorageFull, "No space left on device (os error 28)")
+                    io::Error::new(io::ErrorKind::StorageFull, DISK_FULL)
                 }
                 DiskEffect::Slow { latency_ms } if bytes > 0 => {
                     self.written_at.lock().insert(id, Instant::now() + Duration::from_millis(latency_ms));

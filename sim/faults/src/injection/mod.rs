@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use client_id::CLIENT_ID_BYTES_MAX;
+pub use disk::{DISK_FAILED, DISK_FULL};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -6,10 +6,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tercet_checker::{Checker, Fnv};
-use tercet_proto::events::EventKind;
+use tercet_checker::{Checker, Fnv, Property};
+use tercet_faults::injection::{DISK_FAILED, DISK_FULL};
+use tercet_proto::events::{Event, EventKind};
 use tercet_proto::node::ReplicasRequest;
 use tercet_proto::rpc;
+use tercet_supervisor::Exit;
 
 use super::interference;
 use super::workload::EVENTS;
@@ -44,6 +46,9 @@ impl Watcher {
             if let EventKind::FaultInjected { fault, .. } = &event.event.kind {
                 *self.faults.entry(fault.split(' ').take(1).collect()).or_default() += 1;
             }
+            if is_unexplained_exit(&event.event) {
+                checker.violated(Property::NodesKeepRunning, event.text.clone());
+            }
             interference::in_event(&event.event, checker);
             checker.event(&event.event);
         }
@@ -58,6 +63,13 @@ impl Watcher {
         self.hash.add(&clients.to_be_bytes());
         format!("{:016x}", self.hash.0)
     }
+}
+
+/// `heal` starts every node that is down, so nothing else would show it.
+fn is_unexplained_exit(event: &Event) -> bool {
+    matches!(event.kind, EventKind::NodeExited { .. })
+        && [Exit::Stopped, Exit::Killed].iter().all(|asked| event.cause != asked.to_string())
+        && [DISK_FAILED, DISK_FULL].iter().all(|error| !event.cause.contains(error))
 }
 
 pub async fn watch(
@@ -80,5 +92,37 @@ pub async fn watch(
                 checker.retention(&replica, host.wall_ms() - spec.retention.as_millis() as i64);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tercet_host::disk::Open;
+    use tercet_ids::BrokerId;
+
+    use super::*;
+    use crate::cluster::Setup;
+
+    #[test]
+    fn only_a_node_that_ends_by_itself_on_a_sound_disk_is_a_violation() {
+        let story = async |cluster: &VirtualCluster| {
+            let (mut watcher, mut checker) = (Watcher::new(true), Checker::default());
+            for line in ["load t", "disk 1 fail", "disk 2 full", "load t --timeout 5s", "kill 3", "heal", "stop 2"] {
+                cluster.run(line).await;
+            }
+            watcher.take_events(cluster, &mut checker);
+            assert!(
+                watcher.trace.iter().flatten().any(|it| it.contains("broker-1 exited") && it.contains(DISK_FAILED))
+            );
+            assert_eq!(checker.violations(), []);
+
+            let (supervisor, broker) = (cluster.supervisor(), BrokerId(2));
+            let path = supervisor.layout().brokers[&broker].log_root.join("meta.properties");
+            supervisor.disk(broker).open(&path, Open::Truncate).unwrap();
+            cluster.run("start 2").await;
+            watcher.take_events(cluster, &mut checker);
+            Vec::from_iter(checker.violations().iter().map(|it| it.property))
+        };
+        assert_eq!(Setup::new(1).play(story).unwrap(), [Property::NodesKeepRunning]);
     }
 }
