@@ -40,6 +40,7 @@ fn a_member_with_too_many_protocols_is_refused_with_an_event() {
         let request = JoinGroupRequest::default().with_group_id(GroupId("g".into())).with_session_timeout_ms(10_000);
         let response =
             refused(cluster, request.with_protocols(vec![Default::default(); 101]), 9, "100 protocols").await;
+        assert!(!cluster.run("events").await.ok().contains("was closed"));
         assert_eq!(response.unwrap().error_code, INVALID_REQUEST);
     });
 }

@@ -220,6 +220,10 @@ pub enum EventKind {
     ClientRefused {
         client: String,
     },
+    /// A request was beyond a limit, and its response has no room for the reason.
+    RequestRefused {
+        client: String,
+    },
     /// TLS or SASL failed. `principal` is who it claimed to be.
     LoginRefused {
         client: String,
@@ -355,6 +359,7 @@ impl fmt::Display for EventKind {
             }
             Self::FaultFired { id } => write!(f, "fault {id} fired"),
             Self::ClientRefused { client } => write!(f, "the connection of {client} was closed"),
+            Self::RequestRefused { client } => write!(f, "a request of {client} was refused"),
             Self::LoginRefused { client, principal: None } => write!(f, "{client} could not log in"),
             Self::LoginRefused { client, principal: Some(name) } => {
                 write!(f, "{client} could not log in as {}", printable(name))

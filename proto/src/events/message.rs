@@ -55,6 +55,7 @@ oneof!(EventKind as pb::event::Kind {
     TransactionalIdExpired { transactional_id } in pb::TransactionEvent,
     FaultFired { id } in pb::FaultFired,
     ClientRefused { client } in pb::ClientRefused,
+    RequestRefused { client } in pb::ClientRefused,
     LoginRefused { client, principal } in pb::LoginRefused,
     RequestDenied { client, principal, operation, resource } in pb::RequestDenied,
     ClientThrottled { client, quota } in pb::ClientThrottled,

@@ -112,7 +112,7 @@ def status_mib(pid: int, field: str) -> float:
 
 def refusals(cluster: Tercet) -> list[str]:
     events = map(json.loads, cluster.run("events", "--json").stdout.splitlines())
-    return [it["cause"] for it in events if it["type"] == "client_refused"]
+    return [it["cause"] for it in events if it["type"] in ["client_refused", "request_refused"]]
 
 
 def refuse(cluster: Tercet, to: str, request: bytes, api: str, version: int) -> tuple[float, float, str]:

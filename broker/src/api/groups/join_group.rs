@@ -61,12 +61,13 @@ async fn join(
         call.client_id,
         &request.protocol_type,
     ]);
-    if request.protocols.len() > PROTOCOLS_MAX || texts.any(|text| text.len() > TEXT_BYTES_MAX) {
-        // The response has no room for a reason.
-        let cause = format!(
-            "its JoinGroup request was refused: a member may have {PROTOCOLS_MAX} protocols, and names of {TEXT_BYTES_MAX} bytes"
-        );
-        call.refusals.report_once(cause.clone(), EventKind::ClientRefused { client: call.session.client() }, cause);
+    let excess = match request.protocols.len() > PROTOCOLS_MAX {
+        true => Some(format!("more than {PROTOCOLS_MAX} protocols")),
+        false => texts.any(|it| it.len() > TEXT_BYTES_MAX).then(|| format!("a name of over {TEXT_BYTES_MAX} bytes")),
+    };
+    if let Some(excess) = excess {
+        let cause = format!("its JoinGroup request has {excess}");
+        call.refusals.report_once(cause.clone(), EventKind::RequestRefused { client: call.session.client() }, cause);
         return Err(ResponseError::InvalidRequest);
     }
     let member = MemberMetadata {
