@@ -34,6 +34,8 @@ FATAL = ["kill {b}", "stop {b}", "powercut {b} --torn", "wipe {b}", "disk {b} fa
 # A fault lasts up to this long, so that some outlast a broker's session.
 FAULT_S = 3
 TRANSACTIONS_PER_MINUTE_MIN = 30
+# Retention and compaction may take some records before a group that is rebalancing reads them.
+READ_MIN = 0.95
 # No id is used twice, and they end at 99.
 BROKER_CHANGES_MAX = 180
 PERIODS = 6
@@ -80,12 +82,13 @@ def one_round(cluster: Tercet, rng: random.Random, weights: list[float]) -> list
         change(cluster, rng)
     node = rng.randint(1 if fault in GENTLE else 2, 3)
     # A group may be between members just now.
-    cluster.run(*fault.format(b=f"broker-{node}", c=f"controller-{node}").split(), check=not fault.startswith("evict"))
+    words = fault.format(b=f"broker-{node}", c=f"controller-{node}").split()
+    struck = words[:1] if cluster.run(*words, check=words[0] != "evict").returncode == 0 else []
     time.sleep(rng.uniform(0, FAULT_S))
     cluster.run("heal")
     cluster.run("wait", "healthy", "--timeout", "2m")
     time.sleep(rng.uniform(0, 1))
-    return [*(it.__name__ for it in changes), fault.split()[0]]
+    return [*(it.__name__ for it in changes), *struck]
 
 
 def memory(cluster: Tercet) -> tuple[float, ...]:
@@ -120,6 +123,12 @@ def judge_transactions(cluster: Tercet, ended: clients.Transactions) -> None:
     print(f"Of {ended.begun} transactions, {len(ended.committed)} were committed and {len(ended.aborted)} aborted.")
 
 
+def judge_group(group: str, read: clients.Reading, written: clients.Reading) -> None:
+    print(f"The {group} group read {read.records} of {written.records} records.")
+    assert read.latest == written.latest, f"the {group} group did not read the latest record of every key"
+    assert read.records >= READ_MIN * written.records, f"the {group} group skipped too many records"
+
+
 def rise(medians: tuple[float, ...]) -> float:
     return max(medians[PERIODS // 2 :]) / max(medians[: PERIODS // 2]) - 1
 
@@ -143,14 +152,16 @@ def main() -> None:
             with Driver("worker", cluster.bootstrap, "careful"):
                 rows = disturb(cluster, arguments.minutes, random.Random(arguments.seed))
                 written_all.set()
-                (outcomes, queued), transactions = written.result(), ended.result()
+                (outcomes, queued, readable), transactions = written.result(), ended.result()
                 for group in [*read, "workers"]:
                     cluster.run("wait", "lag", group, 0, "--timeout", "4m")
         finally:
             written_all.set()
             read_all.set()
         assert transactions.begun > arguments.minutes * TRANSACTIONS_PER_MINUTE_MIN, "the transactions were stuck"
-        print(f"Writes: {dict(outcomes)}. Read: { {group: it.result() for group, it in read.items()} }.")
+        print(f"Writes: {dict(outcomes)}.")
+        for group, reading in read.items():
+            judge_group(group, reading.result(), readable)
         assert queued and not outcomes["failed"], "every fault was healed well within the delivery timeout"
         judge_transactions(cluster, transactions)
         assert not (lost := queued - set(cluster.read("done"))), f"queued and never done: {lost}"

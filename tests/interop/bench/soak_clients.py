@@ -25,20 +25,40 @@ class Transactions:
     begun: int = 0
 
 
+@dataclass
+class Reading:
+    """What one group has read. A record that it reads again counts once."""
+
+    records: int = 0
+    #: The offset of each key's latest record in the compacted topic.
+    latest: dict[bytes, int] = field(default_factory=dict)
+    ends: dict[tuple[str, int], int] = field(default_factory=dict)
+
+    def add(self, message: Message) -> None:
+        partition = message.topic(), message.partition()
+        if message.offset() >= self.ends.get(partition, 0):
+            self.records += 1
+            self.ends[partition] = message.offset() + 1
+            if message.topic() == "balances":
+                self.latest[message.key()] = message.offset()
+
+
 def connect(bootstrap: str, **settings: object) -> dict[str, object]:
     usual = {"bootstrap.servers": bootstrap, "log_level": 0, "reconnect.backoff.max.ms": 1000}
     return usual | {name.replace("_", "."): value for name, value in settings.items()}
 
 
-def produce(bootstrap: str, done: Event) -> tuple[Counter[str], set[str]]:
-    """How the writes ended, and the jobs that were queued."""
-    outcomes, queued, rng = Counter[str](), set[str](), random.Random(1)
+def produce(bootstrap: str, done: Event) -> tuple[Counter[str], set[str], Reading]:
+    """How the writes ended, the jobs that were queued, and all that a group could read."""
+    outcomes, queued, readable, rng = Counter[str](), set[str](), Reading(), random.Random(1)
     producer = Producer(connect(bootstrap, enable_idempotence=True, linger_ms=50))
 
     def note(error: object, message: Message) -> None:
         outcomes["failed" if error else "acknowledged"] += 1
         if message.topic() == "jobs" and not error:
             queued.add(message.value().decode())
+        elif not error:
+            readable.add(message)
 
     for tick in itertools.takewhile(lambda _: not done.wait(TICK_S), itertools.count()):
         for _ in range(RECORDS_PER_TICK):
@@ -46,18 +66,20 @@ def produce(bootstrap: str, done: Event) -> tuple[Counter[str], set[str]]:
         producer.produce("jobs", b"job-%d" % tick, on_delivery=note)
         producer.poll(0)
     producer.flush()
-    return outcomes, queued
+    return outcomes, queued, readable
 
 
-def consume(bootstrap: str, protocol: str, done: Event) -> int:
+def consume(bootstrap: str, protocol: str, done: Event) -> Reading:
     """Its group is named after its protocol."""
     settings = {"group_id": protocol, "group_protocol": protocol, "auto_offset_reset": "earliest"}
-    consumer, count = Consumer(connect(bootstrap, **settings)), 0
+    consumer, reading = Consumer(connect(bootstrap, **settings)), Reading()
     consumer.subscribe(STREAMS)
     while not done.is_set():
-        count += sum(not message.error() for message in consumer.consume(1000, 0.5))
+        for message in consumer.consume(1000, 0.5):
+            if not message.error():
+                reading.add(message)
     consumer.close()
-    return count
+    return reading
 
 
 def transact(bootstrap: str, done: Event) -> Transactions:
