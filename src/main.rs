@@ -25,7 +25,7 @@ use tercet_process::ClusterDir;
 use tercet_shell::commands;
 use tercet_shell::commands::{Context, Failure, Look};
 
-/// musl's own allocator has one lock for all threads. In glibc's place, this one costs a live cluster memory and speed.
+/// musl's own allocator has one lock for all threads. glibc's stays, since a live cluster is smaller and faster with it.
 #[cfg(target_env = "musl")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

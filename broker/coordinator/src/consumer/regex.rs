@@ -1,7 +1,5 @@
 //! Subscriptions by regular expression, which the coordinator matches against the topics.
 
-use std::collections::BTreeSet;
-
 use kafka_protocol::ResponseError;
 use regex_lite::{Regex, RegexBuilder};
 use tercet_proto::metadata::Image;
@@ -35,13 +33,9 @@ fn for_whole_names(pattern: &str, size_limit: usize) -> Result<Regex, regex_lite
 }
 
 impl ConsumerGroup {
-    fn regexes_in_use(&self) -> BTreeSet<&String> {
-        self.latest.counts.regexes.keys().collect()
-    }
-
     pub(super) fn drop_unused_regexes(&mut self) {
-        let in_use = self.regexes_in_use();
-        let unused = Vec::from_iter(self.latest.details.keys().filter(|regex| !in_use.contains(regex)).cloned());
+        let in_use = &self.latest.counts.regexes;
+        let unused = Vec::from_iter(self.latest.details.keys().filter(|regex| in_use.count(regex) == 0).cloned());
         unused.into_iter().for_each(|regex| self.put(Change::Detail(regex, None)));
     }
 
@@ -57,7 +51,7 @@ impl ConsumerGroup {
         let basis = if is_hidden.is_some() { image.offset } else { image.topics_created };
         let has_new_topics = self.memory.regexes_matched.is_none_or(|(matched, _)| matched != basis);
         let due =
-            self.regexes_in_use().into_iter().filter(|&it| has_new_topics || !self.latest.details.contains_key(it));
+            self.latest.counts.regexes.keys().filter(|&it| has_new_topics || !self.latest.details.contains_key(it));
         let due = Vec::from_iter(due.cloned());
         if due.is_empty()
             || self.memory.regexes_matched.is_some_and(|(_, at)| now.instant < at + settings.regex_interval)

@@ -30,7 +30,10 @@ impl<K: Clone + Ord> Tally<K> {
         match self.0.get_mut(key) {
             Some(count) if count.wrapping_add_signed(by) > 0 => *count = count.wrapping_add_signed(by),
             Some(_) => _ = self.0.remove(key),
-            None => _ = self.0.insert(key.clone(), by.unsigned_abs()),
+            None => {
+                debug_assert!(by > 0, "only what was counted is taken away");
+                self.0.insert(key.clone(), by.unsigned_abs());
+            }
         }
     }
 }

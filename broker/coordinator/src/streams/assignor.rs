@@ -27,7 +27,7 @@ pub(super) fn assign(members: &[Candidate<'_>], tasks: &[(Task, usize)]) -> Vec<
     let mut owners: Vec<Option<usize>> = vec![None; tasks.len()];
     for round in [Some(Role::Active), Some(Role::Standby), None] {
         let mut unowned = Vec::from_iter(tasks.iter().zip(&mut owners).filter(|(_, owner)| owner.is_none()));
-        // Either way a member has some of each subtopology, since one may be far more work than another.
+        // One subtopology may be far more work than another, so members keep by partition and are dealt by subtopology.
         unowned.sort_by_cached_key(|((task, _), _)| (round.map(|_| task.partition), task.clone()));
         for ((task, _), owner) in unowned {
             let has_room = |&place: &usize| targets[place].len() < least + usize::from(spare > 0);
