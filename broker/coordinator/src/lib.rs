@@ -13,6 +13,7 @@ pub mod modern;
 pub mod runtime;
 pub mod share;
 pub mod streams;
+mod tally;
 pub mod transaction;
 
 /// The longest id or name. Kafka's records have room for 32,767 bytes, and a member's id adds 37 to its client's.

@@ -135,6 +135,7 @@ SIZES: dict[str, tuple[Callable[[Tercet, int], Figures], int]] = {
     "GB": (gigabytes, 1),
     "transactional-ids": (scale_state.transactional_ids, 1000),
     "members": (scale_state.members, 200),
+    "classic-members": (scale_state.classic_members, 200),
     "ACLs": (scale_state.acls, 2000),
     "users": (scale_state.users, 1000),
     "traced-requests": (scale_state.traced_requests, 10_000),

@@ -6,7 +6,7 @@ from itertools import repeat
 
 from harness.common import until
 from harness.tercet import Tercet
-from harness.wire import Connection, Message
+from harness.wire import Connection, Message, frame
 
 from . import load
 from .groups import coordinator
@@ -77,6 +77,33 @@ def members(cluster: Tercet, count: int) -> Figures:
             assert all(round_settles() for _ in range(10))
         yield "ten heartbeats each, CPU (s)", cost.cpu_s
     yield "memory (MiB)", memory_mib(cluster.pids())
+
+
+def classic_members(cluster: Tercet, count: int) -> Figures:
+    """Static members of one group, each on a connection of its own."""
+    address = coordinator(cluster.brokers, "g")
+    with contextlib.ExitStack() as stack:
+        connections = {str(number): stack.enter_context(Connection(address)) for number in range(count)}
+
+        def ask_all(api: str, version: int, fields: dict[str, Message]) -> dict[str, Message]:
+            for name, it in connections.items():
+                it.socket.sendall(frame(api, version, {"GroupId": "g", "GroupInstanceId": name, **fields[name]}))
+            answers = {name: it.receive(api, version) for name, it in connections.items()}
+            assert not any(it["ErrorCode"] for it in answers.values()), answers
+            return answers
+
+        joining: Message = {"SessionTimeoutMs": 60_000, "RebalanceTimeoutMs": 60_000, "ProtocolType": "other"}
+        joining["Protocols"] = [{"Name": "range", "Metadata": b""}]
+        with timed(cluster.pids()) as cost:
+            joined = ask_all("JoinGroup", 5, dict.fromkeys(connections, joining))
+            callers = {name: {key: it[key] for key in ["MemberId", "GenerationId"]} for name, it in joined.items()}
+            ask_all("SyncGroup", 3, callers)
+        yield "join and sync, CPU (s)", cost.cpu_s
+        with timed(cluster.pids()) as cost:
+            for _ in range(50):
+                ask_all("Heartbeat", 3, callers)
+        yield "fifty heartbeats each, CPU (s)", cost.cpu_s
+        yield "memory (MiB)", memory_mib(cluster.pids())
 
 
 def acls(cluster: Tercet, count: int) -> Figures:

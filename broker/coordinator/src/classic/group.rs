@@ -15,10 +15,9 @@ use bytes::Bytes;
 use kafka_protocol::ResponseError;
 use tercet_host::Instant;
 use tercet_proto::events::EventKind;
-use tokio::sync::oneshot;
 
 use super::Continuation;
-use super::rebalance::{Joined, Synced};
+use super::members::{Member, Members};
 use super::records::{GroupMetadataValue, MemberMetadata, subscribed_topics};
 use crate::group::{Group, Record};
 use crate::runtime::{Now, PendingEvent, Write};
@@ -35,7 +34,7 @@ pub struct ClassicGroup {
     pub protocol_type: String,
     pub protocol: Option<String>,
     pub(super) leader: Option<String>,
-    pub(super) members: BTreeMap<String, Member>,
+    pub(super) members: Members,
     /// Ids that were handed out and have not yet joined, each with when it lapses.
     pub(super) pending_members: BTreeMap<String, Instant>,
     pub(crate) write: Option<Write<Group>>,
@@ -58,18 +57,6 @@ pub(super) enum State {
     Stable,
 }
 
-pub(super) struct Member {
-    /// Its subscription is that for the group's protocol.
-    pub stored: MemberMetadata,
-    /// In order of preference.
-    pub protocols: Vec<(String, Bytes)>,
-    pub heard_at: Instant,
-    /// Until it has fetched its assignment, when it must have.
-    pub sync_by: Option<Instant>,
-    pub joining: Option<oneshot::Sender<Result<Joined, ResponseError>>>,
-    pub syncing: Option<oneshot::Sender<Result<Synced, ResponseError>>>,
-}
-
 /// Who a request says that it comes from.
 #[derive(Clone, Copy)]
 pub struct Caller<'a> {
@@ -88,23 +75,6 @@ pub(crate) fn millis(ms: i32) -> Duration {
     Duration::from_millis(ms.try_into().unwrap_or(0))
 }
 
-impl Member {
-    /// A member cannot heartbeat while the group keeps it waiting.
-    fn session_ends(&self) -> Option<Instant> {
-        (self.joining.is_none() && self.syncing.is_none())
-            .then(|| self.heard_at + millis(self.stored.session_timeout_ms))
-    }
-
-    pub fn fail_waits(&mut self, error: ResponseError) {
-        if let Some(waiter) = self.joining.take() {
-            let _ = waiter.send(Err(error));
-        }
-        if let Some(waiter) = self.syncing.take() {
-            let _ = waiter.send(Err(error));
-        }
-    }
-}
-
 impl ClassicGroup {
     pub(crate) fn new(id: &str) -> Self {
         Self { id: id.to_owned(), ..Self::default() }
@@ -112,19 +82,17 @@ impl ClassicGroup {
 
     /// Takes over from another coordinator: the same members and generation, with fresh sessions.
     pub(crate) fn restore(&mut self, stored: GroupMetadataValue, now: Instant) {
-        let member = |member: MemberMetadata| {
+        self.members = Members::default();
+        for member in stored.members {
             let protocols = vec![(stored.protocol.clone().unwrap_or_default(), member.subscription.clone())];
             let rebalance_timeout_ms = Some(member.rebalance_timeout_ms).filter(|&ms| ms >= 0);
             let stored = MemberMetadata {
                 rebalance_timeout_ms: rebalance_timeout_ms.unwrap_or(member.session_timeout_ms),
                 ..member
             };
-            (
-                stored.id.clone(),
-                Member { stored, protocols, heard_at: now, sync_by: None, joining: None, syncing: None },
-            )
-        };
-        self.members = stored.members.into_iter().map(member).collect();
+            let member = Member { stored, protocols, heard_at: now, sync_by: None, joining: None, syncing: None };
+            self.members.insert(member.stored.id.clone(), member);
+        }
         self.state = if self.members.is_empty() { State::Empty } else { State::Stable };
         self.state_since_ms = Some(stored.state_since_ms).filter(|&since| since >= 0);
         (self.generation, self.protocol_type) = (stored.generation, stored.protocol_type);
@@ -133,16 +101,16 @@ impl ClassicGroup {
 
     /// Gives a member the protocols that its record has no room for.
     pub(crate) fn restore_protocols(&mut self, id: &str, protocols: Vec<(String, Bytes)>) {
-        self.members.entry(id.to_owned()).and_modify(|member| member.protocols = protocols);
+        self.members.change(id, |member| member.protocols = protocols);
     }
 
     pub(crate) fn renew_sessions(&mut self, now: Now) {
-        self.members.values_mut().for_each(|member| member.heard_at = now.instant);
+        self.members.change_each(|member| member.heard_at = now.instant);
     }
 
     /// Tells each member that waits to join again.
     pub(crate) fn end_waits(&mut self) {
-        self.members.values_mut().for_each(|member| member.fail_waits(ResponseError::RebalanceInProgress));
+        self.members.change_each(|member| member.fail_waits(ResponseError::RebalanceInProgress));
     }
 
     pub(crate) fn members_with_protocols(&self) -> impl Iterator<Item = (&MemberMetadata, &[(String, Bytes)])> {
@@ -213,27 +181,22 @@ impl ClassicGroup {
         (self.state, self.state_since_ms) = (state, Some(now.wall_ms));
     }
 
-    pub(super) fn static_member(&self, instance_id: &str) -> Option<&str> {
-        self.members().find(|member| member.instance_id.as_deref() == Some(instance_id)).map(|member| &*member.id)
-    }
-
-    pub(super) fn member(&mut self, id: &str, instance_id: Option<&str>) -> Result<&mut Member, ResponseError> {
-        match instance_id.map(|instance_id| self.static_member(instance_id)) {
+    pub(super) fn member(&self, id: &str, instance_id: Option<&str>) -> Result<&Member, ResponseError> {
+        match instance_id.map(|instance_id| self.members.id_of_instance(instance_id)) {
             Some(None) => Err(ResponseError::UnknownMemberId),
             Some(Some(current)) if current != id => Err(ResponseError::FencedInstanceId),
-            _ => self.members.get_mut(id).ok_or(ResponseError::UnknownMemberId),
+            _ => self.members.get(id).ok_or(ResponseError::UnknownMemberId),
         }
     }
 
     /// Checks that a request comes from a member of this generation, and renews its session.
-    pub(super) fn hear_from(&mut self, caller: Caller<'_>, now: Now) -> Result<&mut Member, ResponseError> {
-        let generation = self.generation;
-        let member = self.member(caller.member_id, caller.instance_id)?;
-        if caller.generation != generation {
+    pub(super) fn hear_from(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
+        self.member(caller.member_id, caller.instance_id)?;
+        if caller.generation != self.generation {
             return Err(ResponseError::IllegalGeneration);
         }
-        member.heard_at = now.instant;
-        Ok(member)
+        self.members.change(caller.member_id, |member| member.heard_at = now.instant);
+        Ok(())
     }
 
     pub fn heartbeat(&mut self, caller: Caller<'_>, now: Now) -> Result<(), ResponseError> {
@@ -277,7 +240,8 @@ impl ClassicGroup {
             if self.pending_members.remove(id).is_some() {
                 return Ok(());
             }
-            let named = instance_id.filter(|_| id.is_empty()).and_then(|instance_id| self.static_member(instance_id));
+            let named =
+                instance_id.filter(|_| id.is_empty()).and_then(|instance_id| self.members.id_of_instance(instance_id));
             let id = named.unwrap_or(id).to_owned();
             self.member(&id, instance_id)?;
             if gone.insert(id) { Ok(()) } else { Err(ResponseError::UnknownMemberId) }
@@ -301,16 +265,14 @@ impl ClassicGroup {
 
     pub(crate) fn earliest_deadline(&self) -> Option<Instant> {
         let rebalance = if let State::Preparing { deadline, .. } = self.state { Some(deadline) } else { None };
-        let members = self.members.values().flat_map(|member| [member.session_ends(), member.sync_by]).flatten();
-        members.chain(self.pending_members.values().copied()).chain(rebalance).min()
+        self.pending_members.values().copied().chain(self.members.earliest_deadline()).chain(rebalance).min()
     }
 
     /// Acts on every deadline that has passed.
     pub(crate) fn act_on_deadlines(&mut self, now: Now) {
         self.pending_members.retain(|_, lapses| *lapses > now.instant);
         let overdue = |group: &Self, deadline: fn(&Member) -> Option<Instant>| {
-            let late = group.members.iter().filter(|(_, member)| deadline(member).is_some_and(|at| at <= now.instant));
-            Vec::from_iter(late.map(|(id, _)| id.clone()))
+            group.members.ids_where(|member| deadline(member).is_some_and(|at| at <= now.instant))
         };
         self.remove(overdue(self, Member::session_ends), "sent no heartbeat within its session.timeout.ms", now);
         self.remove(overdue(self, |member| member.sync_by), "did not fetch its assignment in time", now);

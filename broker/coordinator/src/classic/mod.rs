@@ -1,6 +1,7 @@
 //! The members of a group under the classic protocol, in which one of them assigns the partitions.
 
 mod group;
+mod members;
 mod rebalance;
 mod records;
 #[cfg(test)]

@@ -9,7 +9,8 @@ use tercet_proto::events::EventKind;
 use tokio::sync::oneshot;
 
 use super::Continuation;
-use super::group::{Caller, ClassicGroup, Member, State, millis};
+use super::group::{Caller, ClassicGroup, State, millis};
+use super::members::Member;
 use super::records::MemberMetadata;
 use crate::runtime::Now;
 
@@ -66,8 +67,11 @@ impl ClassicGroup {
     /// MEMBER_ID_REQUIRED tells the client to come back as `new_id`.
     pub fn join(&mut self, mut join: Join, now: Now) -> Result<Answer<Joined>, ResponseError> {
         let (id, instance_id) = (join.member.id.clone(), join.member.instance_id.clone());
-        let replaced =
-            instance_id.as_deref().filter(|_| id.is_empty()).and_then(|it| self.static_member(it)).map(str::to_owned);
+        let replaced = instance_id
+            .as_deref()
+            .filter(|_| id.is_empty())
+            .and_then(|it| self.members.id_of_instance(it))
+            .map(str::to_owned);
         let is_known = replaced.is_some() || self.members.contains_key(&id) || self.pending_members.contains_key(&id);
         if !is_known && self.members.len() + self.pending_members.len() >= join.size_max {
             return Err(ResponseError::GroupMaxSizeReached);
@@ -91,9 +95,8 @@ impl ClassicGroup {
             return Ok(self.await_rebalance(join, "joined", now));
         }
 
-        let member = self.member(&id, instance_id.as_deref())?;
-        member.heard_at = now.instant;
-        let unchanged = member.protocols == join.protocols;
+        let unchanged = self.member(&id, instance_id.as_deref())?.protocols == join.protocols;
+        self.members.change(&id, |member| member.heard_at = now.instant);
         match self.state {
             // Its last answer was lost.
             State::Completing if unchanged => Ok(at_once(self.joined(&id))),
@@ -115,11 +118,7 @@ impl ClassicGroup {
     fn supports(&self, join: &Join) -> bool {
         let same_type =
             if self.is_empty() { !join.protocol_type.is_empty() } else { self.protocol_type == join.protocol_type };
-        same_type && join.protocols.iter().any(|(name, _)| self.all_support(name))
-    }
-
-    fn all_support(&self, protocol: &str) -> bool {
-        self.members.values().all(|member| member.protocols.iter().any(|(name, _)| name == protocol))
+        same_type && join.protocols.iter().any(|(name, _)| self.members.all_support(name))
     }
 
     /// Adds or updates the member, and leaves it waiting for the join round to end.
@@ -182,11 +181,8 @@ impl ClassicGroup {
 
     /// If a rebalance has begun meanwhile, the member goes on waiting, for that.
     fn replacement_stored(&mut self, joined: Joined, outcome: Result<(), ResponseError>, now: Now) {
-        let is_current = self.is_stable() && self.generation == joined.generation;
-        let Some(member) = self.members.get_mut(&joined.member_id).filter(|_| is_current) else { return };
-        if let Some(waiter) = member.joining.take() {
-            member.heard_at = now.instant;
-            let _ = waiter.send(outcome.map(|()| joined));
+        if self.is_stable() && self.generation == joined.generation {
+            self.members.change(&joined.member_id.clone(), |member| member.answer_join(outcome.map(|()| joined), now));
         }
     }
 
@@ -198,13 +194,15 @@ impl ClassicGroup {
     }
 
     pub(super) fn begin_rebalance(&mut self, cause: String, initial_delay: Duration, now: Now) {
+        if matches!(self.state, State::Preparing { .. }) {
+            return;
+        }
         let limit = now.instant + self.rebalance_timeout();
-        let state = match self.state {
-            State::Preparing { .. } => return,
-            State::Empty => {
+        let state = match self.is_empty() {
+            true => {
                 State::Preparing { deadline: (now.instant + initial_delay).min(limit), gathering_until: Some(limit) }
             }
-            State::Completing | State::Stable => State::Preparing { deadline: limit, gathering_until: None },
+            false => State::Preparing { deadline: limit, gathering_until: None },
         };
         self.fail_syncs(ResponseError::RebalanceInProgress, now);
         self.enter(state, now);
@@ -212,13 +210,10 @@ impl ClassicGroup {
     }
 
     fn fail_syncs(&mut self, error: ResponseError, now: Now) {
-        for member in self.members.values_mut() {
+        self.members.change_each(|member| {
             member.sync_by = None;
-            if let Some(waiter) = member.syncing.take() {
-                member.heard_at = now.instant;
-                let _ = waiter.send(Err(error));
-            }
-        }
+            member.answer_sync(Err(error), now);
+        });
     }
 
     fn rebalance_timeout(&self) -> Duration {
@@ -227,13 +222,13 @@ impl ClassicGroup {
 
     pub(super) fn try_to_complete_join(&mut self, now: Now) {
         let State::Preparing { deadline, gathering_until } = self.state else { return };
-        let all_here = self.pending_members.is_empty() && self.members.values().all(|member| member.joining.is_some());
+        let all_here = self.pending_members.is_empty() && self.members.all_are_joining();
         if now.instant < deadline && (!all_here || gathering_until.is_some()) {
             return;
         }
         // A static member keeps its place until its session ends.
-        let is_late = |_: &String, member: &mut Member| member.joining.is_none() && member.stored.instance_id.is_none();
-        for (member, _) in self.members.extract_if(.., is_late) {
+        for member in self.members.ids_where(|it| it.joining.is_none() && it.stored.instance_id.is_none()) {
+            self.members.remove(&member);
             let cause = "it did not join within the rebalance timeout (max.poll.interval.ms)".to_owned();
             self.events_once_stored.push((EventKind::MemberRemoved { group: self.id.clone(), member }, cause));
         }
@@ -260,12 +255,9 @@ impl ClassicGroup {
         let sync_by = now.instant + self.rebalance_timeout();
         for id in Vec::from_iter(self.members.keys().cloned()) {
             let joined = self.joined(&id);
-            self.members.entry(id).and_modify(|member| {
+            self.members.change(&id, |member| {
                 member.sync_by = Some(sync_by);
-                if let Some(waiter) = member.joining.take() {
-                    member.heard_at = now.instant;
-                    let _ = waiter.send(Ok(joined));
-                }
+                member.answer_join(Ok(joined), now);
             });
         }
     }
@@ -274,7 +266,7 @@ impl ClassicGroup {
     fn elect_protocol(&self) -> Option<String> {
         let mut votes: BTreeMap<&String, usize> = BTreeMap::new();
         for member in self.members.values() {
-            let choice = member.protocols.iter().map(|(name, _)| name).find(|name| self.all_support(name))?;
+            let choice = member.protocols.iter().map(|(name, _)| name).find(|name| self.members.all_support(name))?;
             *votes.entry(choice).or_default() += 1;
         }
         votes.into_iter().max_by_key(|&(_, count)| count).map(|(name, _)| name.clone())
@@ -287,10 +279,10 @@ impl ClassicGroup {
     }
 
     fn note_subscriptions(&mut self) {
-        for member in self.members.values_mut() {
+        self.members.change_each(|member| {
             let chosen = member.protocols.iter().find(|(name, _)| Some(name) == self.protocol.as_ref());
             member.stored.subscription = chosen.map(|(_, subscription)| subscription.clone()).unwrap_or_default();
-        }
+        });
     }
 
     fn joined(&self, id: &str) -> Joined {
@@ -310,7 +302,7 @@ impl ClassicGroup {
         let differs = sync.protocol_type.is_some_and(|given| given != self.protocol_type)
             || sync.protocol.is_some_and(|given| Some(given) != self.protocol.as_deref());
         let (preparing, stable) = (matches!(self.state, State::Preparing { .. }), self.is_stable());
-        let member = self.hear_from(sync.caller, now)?;
+        self.hear_from(sync.caller, now)?;
         if differs {
             return Err(ResponseError::InconsistentGroupProtocol);
         }
@@ -318,16 +310,19 @@ impl ClassicGroup {
             return Err(ResponseError::RebalanceInProgress);
         }
         let (sender, answer) = oneshot::channel();
-        member.fail_waits(ResponseError::RebalanceInProgress);
-        (member.syncing, member.sync_by) = (Some(sender), None);
-        if stable {
-            self.hand_out_assignments(now);
-        } else if self.leader.as_deref() == Some(sync.caller.member_id) {
-            for (id, member) in &mut self.members {
-                // A copy, so that the group does not keep the request's whole buffer alive.
-                member.stored.assignment =
-                    sync.assignments.get(&**id).map(|it| Bytes::copy_from_slice(it)).unwrap_or_default();
+        self.members.change(sync.caller.member_id, |member| {
+            member.fail_waits(ResponseError::RebalanceInProgress);
+            (member.syncing, member.sync_by) = (Some(sender), None);
+            if stable {
+                member.hand_out(&self.protocol_type, self.protocol.as_ref(), now);
             }
+        });
+        if !stable && self.leader.as_deref() == Some(sync.caller.member_id) {
+            self.members.change_each(|Member { stored, .. }| {
+                // A copy, so that the group does not keep the request's whole buffer alive.
+                stored.assignment =
+                    sync.assignments.get(&*stored.id).map(|it| Bytes::copy_from_slice(it)).unwrap_or_default();
+            });
             self.store(Some(Continuation::Assignment { generation: self.generation }));
         }
         Ok(answer)
@@ -346,17 +341,6 @@ impl ClassicGroup {
         self.enter(State::Stable, now);
         let stable = EventKind::GroupStable { group: self.id.clone(), generation, members: self.members.len() };
         self.events.push((stable, String::new()));
-        self.hand_out_assignments(now);
-    }
-
-    fn hand_out_assignments(&mut self, now: Now) {
-        for member in self.members.values_mut() {
-            if let Some(waiter) = member.syncing.take() {
-                member.heard_at = now.instant;
-                let (protocol_type, protocol) = (self.protocol_type.clone(), self.protocol.clone());
-                let _ =
-                    waiter.send(Ok(Synced { protocol_type, protocol, assignment: member.stored.assignment.clone() }));
-            }
-        }
+        self.members.change_each(|member| member.hand_out(&self.protocol_type, self.protocol.as_ref(), now));
     }
 }

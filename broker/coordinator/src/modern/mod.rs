@@ -15,7 +15,6 @@ mod group;
 mod reconcile;
 pub(crate) mod records;
 mod stored;
-mod tally;
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Protocol;
 use super::records::TargetEpoch;
-use super::tally::Tally;
+use crate::tally::Tally;
 
 const FIRST_EPOCH: i32 = 1;
 

@@ -1,4 +1,4 @@
-//! Counts that follow a group's records, so that no heartbeat has to look at every member.
+//! Counts that follow a group's changes, so that no request has to look at every member.
 
 use std::collections::BTreeMap;
 
