@@ -83,6 +83,12 @@ fn replicas_that_missed_a_compaction_agree_once_the_topic_is_no_longer_compacted
             configs --alter --topic t --add-config cleanup.policy=delete; heal; wait healthy; restart 1; wait healthy";
         play(cluster, story).await;
         assert!(cluster.run("check").await.ok().contains("the replicas agree"));
+
+        // The only broker that knows of the compaction goes.
+        play(cluster, "add-broker; remove-broker 1 --drain; wait healthy").await;
+        for line in ["check", "check --forget", "check"] {
+            assert!(cluster.run(line).await.ok().contains("the replicas agree"), "{line}");
+        }
     });
 }
 

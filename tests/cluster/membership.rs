@@ -132,6 +132,7 @@ fn members_racks_and_ports_outlast_a_restart() {
     assert_eq!(racks(&again), [(2, "b"), (3, "c"), (4, "x")].into());
     assert_eq!(again["brokers"][2]["address"], added["address"]);
     assert_eq!(sandbox.run("check --json").json()["acknowledged"], 30);
+    assert_eq!(sandbox.run("check --forget --json").json()["acknowledged"], 0);
     sandbox.run("down --wipe").ok();
     assert!(sandbox.is_untouched());
 }

@@ -73,13 +73,10 @@ impl Journal {
         self.gaps.lock().remove(&partition).unwrap_or_default()
     }
 
-    /// Drops every acknowledgement, and with them the need for any that is missing.
     pub fn forget(&self, image: &Image) -> io::Result<()> {
         let dir = self.dir.as_ref().ok_or_else(|| io::Error::other("it keeps no journal"))?;
         let state = &mut *self.state.lock();
-        let mut journal = audit::Journal::read(&*self.disk, dir)?;
-        journal.acks.clear();
-        journal.incomplete = false;
+        let journal = audit::Journal::read(&*self.disk, dir)?.without_writes();
         state.newest = None;
         *state = State { newest: Some(self.replace_files(dir, image, journal)?), has_gap: false };
         Ok(())

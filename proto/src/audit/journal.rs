@@ -125,6 +125,11 @@ impl Journal {
         }
     }
 
+    /// Drops every acknowledgement, and with them the need for any that is missing. What explains a log stays.
+    pub fn without_writes(self) -> Self {
+        Self { acks: Vec::new(), incomplete: false, ..self }
+    }
+
     /// Writes all of it to a new file, which gets its name only when it is whole. Returns the file and its size.
     pub fn write(&self, disk: &dyn Disk, dir: &Path, number: u64) -> io::Result<(Arc<dyn File>, u64)> {
         let (path, bytes) = (journal_file(dir, number), self.to_bytes());

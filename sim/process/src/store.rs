@@ -2,19 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tercet_api::{Error, SnapshotList};
 use tercet_ids::BrokerId;
+use tercet_proto::audit::Journal;
 use tercet_proto::launch::BrokerConfig;
 use tercet_proto::node::NodeId;
 use tercet_supervisor::{Members, Store};
 use tercet_text::units;
 
 use super::cluster_file::{BrokerPorts, ClusterFile};
+use super::created::{Record, Writer};
 use super::dir::Spare;
 use super::plan::preferably;
 use super::ports::Reservation;
+use super::recording_disk::RecordingDisk;
 use super::transfer::{self, How};
 use super::{ClusterDir, cannot, restore, snapshot, wipe};
 
@@ -143,8 +147,12 @@ impl Store for LiveStore {
         self.change_file(|file, _| file.unfinished_topics = names)
     }
 
-    fn erase(&self, broker: BrokerId) -> Result<(), Error> {
-        wipe::state(&self.dir, NodeId::Broker(broker))
+    fn replace_journal(&self, broker: BrokerId, journal: &Journal) -> Result<(), Error> {
+        let (dir, node) = (&self.dir, NodeId::Broker(broker));
+        wipe::state(dir, node)?;
+        let record = Record::open(dir, Writer::Node(node)).map_err(|error| dir.unusable(&error))?;
+        let disk = RecordingDisk::new(dir, node, Arc::new(record));
+        journal.write(&disk, &dir.notes_of(node), 0).map(drop).map_err(|error| dir.unusable(&error))
     }
 
     fn snapshots(&self) -> Result<SnapshotList, Error> {

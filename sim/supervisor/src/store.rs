@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tercet_api::{Error, SnapshotList};
 use tercet_ids::BrokerId;
+use tercet_proto::audit::Journal;
 use tercet_proto::launch::BrokerConfig;
 
 use crate::layout::Members;
@@ -26,8 +27,8 @@ pub trait Store: Send + Sync {
         Ok(())
     }
 
-    /// Removes all that a broker has left, its journal too.
-    fn erase(&self, broker: BrokerId) -> Result<(), Error>;
+    /// Replaces all that a removed broker has left with this journal.
+    fn replace_journal(&self, broker: BrokerId, journal: &Journal) -> Result<(), Error>;
 
     fn snapshots(&self) -> Result<SnapshotList, Error>;
 

@@ -12,6 +12,7 @@ use tercet_host::Disk;
 use tercet_host::disk::{Open, Stat};
 use tercet_host::memory::{MemoryDisk, World};
 use tercet_ids::BrokerId;
+use tercet_proto::audit::Journal;
 use tercet_proto::launch::BrokerConfig;
 use tercet_proto::node::NodeId;
 use tercet_supervisor::{Members, Store};
@@ -91,8 +92,10 @@ impl Store for Disks {
         Ok(())
     }
 
-    fn erase(&self, broker: BrokerId) -> Result<(), Error> {
-        empty(&*self.of(NodeId::Broker(broker))).map_err(failed)
+    fn replace_journal(&self, broker: BrokerId, journal: &Journal) -> Result<(), Error> {
+        let node = NodeId::Broker(broker);
+        let (disk, notes) = (self.of(node), Path::new(NOTES_DIR).join(node.to_string()));
+        empty(&*disk).and_then(|()| journal.write(&*disk, &notes, 0)).map(drop).map_err(failed)
     }
 
     fn snapshots(&self) -> Result<SnapshotList, Error> {

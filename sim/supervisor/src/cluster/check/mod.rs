@@ -4,6 +4,7 @@ mod compare;
 mod hanging;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -63,8 +64,18 @@ impl Cluster {
                 return Err(Error::failed(format!("{broker} did not forget its writes: {error}")));
             }
         }
+        for (broker, dir) in self.journals_of_removed_brokers() {
+            let read = Journal::read(&*self.disk(broker), &dir);
+            let journal = read.map_err(|error| Error::failed(format!("cannot read {}: {error}", dir.display())))?;
+            self.store()?.replace_journal(broker, &journal.without_writes())?;
+        }
+        Ok(())
+    }
+
+    fn journals_of_removed_brokers(&self) -> Vec<(BrokerId, PathBuf)> {
         let layout = self.layout();
-        layout.removed.iter().filter(|id| !layout.brokers.contains_key(id)).try_for_each(|&id| self.store()?.erase(id))
+        let removed = layout.removed.iter().filter(|id| !layout.brokers.contains_key(id));
+        removed.map(|&id| (id, layout.notes_of(NodeId::Broker(id)))).collect()
     }
 
     /// Also returns whether something is unjudged that another try could not judge either.
@@ -106,17 +117,9 @@ impl Cluster {
         let cluster = self.clone();
         let read = move || {
             let (mut journals, layout) = (Journals::default(), cluster.layout());
-            for (&broker, config) in &layout.brokers {
-                if let Some(dir) = &config.journal {
-                    journals.add(broker, dir, Journal::read(&*cluster.disk(broker), dir));
-                }
-            }
-            for &broker in layout.removed.iter().filter(|id| !layout.brokers.contains_key(id)) {
-                let (disk, dir) = (cluster.disk(broker), layout.notes_of(NodeId::Broker(broker)));
-                // `check --forget` erases it.
-                if disk.exists(&dir).unwrap_or(true) {
-                    journals.add(broker, &dir, Journal::read(&*disk, &dir));
-                }
+            let of_members = layout.brokers.iter().filter_map(|(&id, config)| Some((id, config.journal.clone()?)));
+            for (broker, dir) in of_members.chain(cluster.journals_of_removed_brokers()) {
+                journals.add(broker, &dir, Journal::read(&*cluster.disk(broker), &dir));
             }
             journals
         };
