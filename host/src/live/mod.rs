@@ -21,6 +21,7 @@ use crate::{Host, Machine};
 /// cores, and handing work between threads would cost more than it gains.
 pub fn runtime() -> io::Result<tokio::runtime::Runtime> {
     descriptors::raise_limit();
+    descriptors::reserve();
     tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(4).build()
 }
 
