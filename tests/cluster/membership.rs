@@ -93,6 +93,17 @@ fn a_dead_broker_is_replaced() {
 }
 
 #[test]
+fn a_broker_that_starts_while_it_is_removed_stays_removed() {
+    for ms in 1..=12 {
+        simulate(1, async |cluster| {
+            run_all(cluster, &format!("load orders --count 5; add-broker; kill 4 --for {ms}ms; remove-broker 4")).await;
+            assert_eq!(racks(&cluster.run("status --json").await.json()).len(), 3, "back after {ms} ms");
+            run_all(cluster, "wait healthy; check").await;
+        });
+    }
+}
+
+#[test]
 fn a_rolling_restart_never_has_two_nodes_down() {
     simulate(1, async |cluster| {
         cluster.run("load orders --count 5").await.ok();

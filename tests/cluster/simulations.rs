@@ -22,6 +22,8 @@ const ONCE_FAILED: &[(u64, u64)] = &[
     (7718, 15),  // `check` took a compaction for a divergence, once the topic was no longer compacted.
     (7975, 15),  // As 1292.
     (10990, 15), // As 7718.
+    (46810, 15), // A broker that was starting as it was removed registered again.
+    (49210, 15), // Likewise.
 ];
 
 fn simulation(seed: u64, seconds: u64) -> Simulation {

@@ -7,8 +7,9 @@ use futures_util::future::join_all;
 use tercet_api::{
     AddBroker, BrokerAdded, BrokersRemoved, Error, ErrorKind, MEMBERSHIP_WAIT_DEFAULT, RemoveBroker, Serve, parse_rack,
 };
-use tercet_faults::{Fault, FaultKind, Side};
+use tercet_faults::{Fault, FaultKind, FaultTable, Side};
 use tercet_ids::BrokerId;
+use tercet_proto::ErrorCode;
 use tercet_proto::events::list;
 use tercet_proto::metadata::Image;
 use tercet_proto::node::NodeId;
@@ -16,6 +17,7 @@ use tercet_proto::pb::{ReassignRequest, UnregisterBrokerRequest};
 use tercet_text::{counted, units};
 
 use super::conditions::{self, Problems};
+use super::enforce::Changing;
 use super::survey::{ANSWER_LIMIT, Survey};
 use super::wait::limit;
 use super::{Cluster, drain};
@@ -71,13 +73,13 @@ impl Serve<RemoveBroker> for Cluster {
 
         let moved = held(&self.survey().await.image, &leaving).len();
         let what = format!("broker {} to have no replicas, and be unregistered", list(&leaving));
-        let unregistered = self.keep_looking(&what, limit, || self.step_out(&leaving, request.drain)).await;
-        unregistered.map_err(|error| match error.kind {
+        let stopped = self.keep_looking(&what, limit, || self.stop_once_out(&leaving, request.drain)).await;
+        let (changing, table) = stopped.map_err(|error| match error.kind {
             ErrorKind::TimedOut => Error { message: error.message + "; what has begun goes on, so ask again", ..error },
             _ => error,
         })?;
         store.keep_members(&members)?;
-        self.take_out(&leaving).await?;
+        self.take_out(&leaving, table, changing).await?;
         self.let_brokers_learn().await;
         Ok(BrokersRemoved { removed: leaving, moved, hints: self.shortage_hints(members.brokers.len()) })
     }
@@ -96,6 +98,23 @@ impl Cluster {
 
     pub(super) fn change_layout(&self, change: impl FnOnce(&mut Layout)) {
         change(Arc::make_mut(&mut self.0.layout.lock()));
+    }
+
+    /// Nothing can start them again while the result is held.
+    async fn stop_once_out(
+        &self,
+        leaving: &[BrokerId],
+        may_drain: bool,
+    ) -> Result<Result<(Changing<'_>, FaultTable), Problems>, Error> {
+        if let Err(problems) = self.step_out(leaving, may_drain).await? {
+            return Ok(Err(problems));
+        }
+        // They lead nothing, so there is nothing to hand over.
+        let change = self.begin_change().await;
+        let runs = Vec::from_iter(leaving.iter().filter_map(|&id| self.run_of(NodeId::Broker(id))));
+        join_all(runs.iter().map(|run| self.end_now(run))).await;
+        // One that was just starting may have registered again.
+        Ok(self.step_out(leaving, may_drain).await?.map(|()| change))
     }
 
     /// Asks the controller for whatever comes next. An answer that is lost or a refusal shows in the next survey.
@@ -123,20 +142,19 @@ impl Cluster {
             return Ok(Err(held.into_iter().take(NAMED_MAX).collect()));
         }
         let mut problems = Vec::from_iter(conditions::metadata_unknown(&survey));
-        for id in leaving.iter().filter(|id| survey.image.brokers.contains_key(id)) {
-            // A new topic may have been placed on it since the survey.
-            let _ = self.ask(controller, &UnregisterBrokerRequest { broker_id: id.0, only_if_unused: true }).await;
-            problems.push(format!("broker-{id} is still registered"));
+        for id in leaving {
+            // Since the survey it may have registered, or a new topic may have been placed on it.
+            let answer = self.ask(controller, &UnregisterBrokerRequest { broker_id: id.0, only_if_unused: true }).await;
+            let code = answer.ok().and_then(|it| it.failure).map(|failure| failure.error_code());
+            if survey.image.brokers.contains_key(id) || code != Some(ErrorCode::BROKER_ID_NOT_REGISTERED) {
+                problems.push(format!("broker-{id} is still registered"));
+            }
         }
         Ok(if problems.is_empty() { Ok(()) } else { Err(problems) })
     }
 
-    /// They lead nothing, so there is nothing to hand over.
-    async fn take_out(&self, leaving: &[BrokerId]) -> Result<(), Error> {
+    async fn take_out(&self, leaving: &[BrokerId], mut table: FaultTable, changing: Changing<'_>) -> Result<(), Error> {
         let nodes = Vec::from_iter(leaving.iter().copied().map(NodeId::Broker));
-        let (changing, mut table) = self.begin_change().await;
-        let runs = Vec::from_iter(nodes.iter().filter_map(|&node| self.run_of(node)));
-        join_all(runs.iter().map(|run| self.end_now(run))).await;
         self.change_layout(|layout| {
             leaving.iter().for_each(|&id| layout.take_out(id));
             layout.removed.extend(leaving);
