@@ -17,8 +17,8 @@ services:
       - data:/var/lib/tercet
       - token:/var/lib/tercet-token
     healthcheck:
-      # Not `wait healthy`, which any fault that you cause would fail.
-      test: [CMD, kafka-cluster, cluster-id]
+      # A broker answers, and none is still starting. Not `wait healthy`, which any fault that you cause would fail.
+      test: [CMD, bash, -c, "kafka-cluster cluster-id && ! tercet status --json | grep -q '\"state\":\"starting\"'"]
       interval: 2s
       start_period: 10s
 

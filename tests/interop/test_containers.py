@@ -87,6 +87,20 @@ def test_one_container_serves_the_host_and_other_containers(tmp_path):
         assert len(kcat(compose, HOST, "localhost:9092", "-C", "-t", "both", "-e").split()) == 6
 
 
+def test_one_container_is_healthy_under_a_fault_but_not_while_a_broker_starts(tmp_path):
+    with Compose("compose.yaml", tmp_path) as compose:
+        compose.start("tercet")
+        compose.await_health("tercet")
+        compose.exec("tercet", "tercet", "kill", 2)
+        assert compose.is_healthy("tercet")
+        compose.exec("tercet", "tercet", "isolate", 1)
+        compose.exec("tercet", "tercet", "kill", 1, "--for", "1ms")
+        until(lambda: b"broker-1 is starting" in compose.exec("tercet", "tercet", "status").stdout, "its start")
+        assert not compose.is_healthy("tercet")
+        compose.exec("tercet", "tercet", "heal")
+        compose.await_health("tercet")
+
+
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory):
     with Compose("compose.nodes.yaml", tmp_path_factory.mktemp("nodes")) as compose:

@@ -11,6 +11,7 @@ import re
 import shlex
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -114,13 +115,12 @@ class Compose:
             command = [*self._as_image(name), *json.loads(instruction("ENTRYPOINT")[0]), *words]
             self.running[name] = self._spawn(command, stdin=subprocess.DEVNULL)
 
-    def await_health(self, *names: str) -> None:
-        def await_one(name: str) -> None:
-            test = self.services[name]["healthcheck"]["test"][1:]
-            until(lambda: self.exec(name, *test, check=False).returncode == 0, f"{name} to be healthy", every=0.1)
+    def is_healthy(self, name: str) -> bool:
+        return self.exec(name, *self.services[name]["healthcheck"]["test"][1:], check=False).returncode == 0
 
+    def await_health(self, *names: str) -> None:
         for name in names:
-            await_one(name)
+            until(partial(self.is_healthy, name), f"{name} to be healthy", every=0.1)
 
     def stop(self, name: str) -> int:
         self.running[name].terminate()
